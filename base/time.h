@@ -1,0 +1,17 @@
+#pragma once
+
+#include <chrono>
+
+namespace roundel {
+
+using Duration = std::chrono::nanoseconds;
+// A reading of a steady clock. It means nothing to another process.
+using Instant = std::chrono::steady_clock::time_point;
+// For people to read. Nothing's safety depends on it.
+using WallTime = std::chrono::system_clock::time_point;
+
+using namespace std::chrono_literals;
+
+inline double Seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+
+}  // namespace roundel

@@ -1,0 +1,17 @@
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_options(-Wall -Wextra -Werror)
+# Designated initialisers leave out the fields whose defaults are right.
+add_compile_options(-Wno-missing-field-initializers)
+add_link_options(-fuse-ld=mold)
+
+if(ROUNDEL_SANITIZE)
+  add_compile_options(-Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+else()
+  # g++ 12 reports an impossible overlap in std::string at -O2 (GCC bug 105329).
+  add_compile_options(-O2 -g1 -DNDEBUG -Wno-restrict)
+endif()

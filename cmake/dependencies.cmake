@@ -1,0 +1,20 @@
+# Every library comes from Debian 12's packages, which scripts/install lists.
+find_package(Threads REQUIRED)
+find_package(Protobuf REQUIRED) # Debian ships no CONFIG file for it.
+find_package(gRPC CONFIG REQUIRED)
+find_package(absl CONFIG REQUIRED)
+find_package(RocksDB CONFIG REQUIRED)
+find_package(prometheus-cpp CONFIG REQUIRED)
+find_package(Boost 1.81 CONFIG REQUIRED)
+find_package(simdjson CONFIG REQUIRED)
+find_package(fmt CONFIG REQUIRED)
+find_package(spdlog CONFIG REQUIRED)
+find_package(CLI11 CONFIG REQUIRED)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET jemalloc)
+
+if(ROUNDEL_TESTS)
+  find_package(GTest CONFIG REQUIRED)
+endif()

@@ -1,0 +1,5 @@
+foreach(folder raft store capacity replica partition catalog)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()

@@ -1,0 +1,1 @@
+roundel_test(base roundel_base)
