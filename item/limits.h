@@ -1,0 +1,22 @@
+// DynamoDB's limits on items, keys and expressions.
+#pragma once
+
+#include <cstddef>
+
+namespace roundel::item {
+
+inline constexpr size_t kMaxItemBytes = size_t{400} * 1024;
+inline constexpr size_t kMaxAttributeNameBytes = 65535;
+// An attribute's own value is at level 1, the elements of a list or map one level further down.
+inline constexpr size_t kMaxNesting = 32;
+
+inline constexpr size_t kMaxPartitionKeyBytes = 2048;
+inline constexpr size_t kMaxSortKeyBytes = 1024;
+
+inline constexpr size_t kMaxExpressionBytes = 4096;
+inline constexpr size_t kMaxPlaceholderBytes = 255;
+inline constexpr size_t kMaxSubstitutionBytes = size_t{2} * 1024 * 1024;
+inline constexpr size_t kMaxOperators = 300;
+inline constexpr size_t kMaxInOperands = 100;
+
+}  // namespace roundel::item
