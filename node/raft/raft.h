@@ -1,0 +1,102 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "node/raft/effects.h"
+#include "node/raft/messages.h"
+#include "node/raft/options.h"
+#include "node/raft/storage.h"
+#include "node/raft/types.h"
+
+namespace roundel::raft {
+
+// One replica of one Raft group, as a state machine without I/O, clocks or threads. Its driver
+// feeds it any number of events and then calls TakeEffects, so that a turn's proposals and reads
+// share one write and one message to each follower. For one thread at a time.
+class Raft {
+ public:
+  // `reader` must outlive the replica. `seed` is its only source of randomness.
+  Raft(Address self, Recovered recovered, LogReader& reader, uint64_t seed,
+       const Options& options = {});
+  Raft(const Raft&) = delete;
+  Raft& operator=(const Raft&) = delete;
+
+  // Events.
+
+  void Tick();
+  // Ignores a message for another replica, and a reply from one that is not a member.
+  void Step(Message message);
+  // This write and all before it are durable.
+  void Synced(WriteId write);
+  // A link to `node` broke. A leader holds its entries back until the node answers again; a
+  // follower whose leader is there campaigns within a few ticks. A false alarm deposes nobody.
+  void PeerDown(NodeId node);
+
+  // Requests.
+
+  // Gives the entry's index, or nothing unless this replica leads and is not handing over. The
+  // command took effect if the entry that is applied at that index has the current term.
+  std::optional<LogIndex> Propose(Command command);
+  // `next` must differ from membership() by one member, and a new member must be a learner;
+  // otherwise InvalidArgument. Unavailable if Propose would refuse, or until an entry of this term
+  // and the previous change are committed. A leader that stops being a voter then hands over.
+  absl::StatusOr<LogIndex> ProposeMembership(Membership next);
+  // Gives the ticket that Effects::reads will confirm, the same for all reads of a turn, or
+  // nothing unless this replica leads. A ticket dies when role() or term() changes.
+  std::optional<ReadTicket> RequestRead();
+  // Starts a pre-vote now, unless a leader has been heard from lately.
+  void Campaign();
+  // Hands over to `target`, or else to the live voter with the longest log, and gives up after an
+  // election timeout. False unless this replica leads and there is such another voter.
+  bool TransferLeadership(std::optional<ReplicaId> target = std::nullopt);
+
+  // The driver may move from the result, and call other methods while it works through it. It is
+  // valid until the next call.
+  [[nodiscard]] Effects& TakeEffects();
+
+  // Compaction and snapshots.
+
+  // The driver has cut the log through `index`, which is applied.
+  void Compact(LogIndex index);
+  // Describes the state that results from all the entries handed out to be applied.
+  SnapshotInfo DescribeApplied() const;
+  // The follower has been given the whole of a snapshot that ends at `index`.
+  void SnapshotSent(ReplicaId follower, LogIndex index);
+  void SnapshotFailed(ReplicaId follower);
+  // Says whether to install a snapshot that has arrived whole from the leader of `term`. If so,
+  // the driver takes effects at once and, atomically with their hard state and before the rest,
+  // replaces its applied state and its whole log, which is now compacted through `snapshot.last`.
+  [[nodiscard]] bool AcceptSnapshot(Address from, Term term, SnapshotInfo snapshot);
+
+  // State.
+
+  Address self() const;
+  Role role() const;
+  Term term() const;
+  std::optional<Member> leader() const;
+  // Whether this replica leads and has committed an entry of its term.
+  bool established() const;
+  bool transferring() const;
+  // The newest in the log, committed or not. Empty until a new learner is told.
+  const Membership& membership() const;
+  // Empty unless this replica leads.
+  std::vector<FollowerStatus> Followers() const;
+
+  LogPosition compacted() const;
+  LogIndex applied() const;
+  LogIndex commit() const;
+  LogIndex last_index() const;
+  // Applied here and, as last heard, synced by every member: cutting the log through it forces a
+  // snapshot on nobody. It falls back when a member joins or a leader is new.
+  LogIndex replicated() const;
+  // For an index from compacted() to last_index().
+  Term TermAt(LogIndex index) const;
+  uint64_t retained_bytes() const;
+  uint64_t uncommitted_bytes() const;
+};
+
+}  // namespace roundel::raft
