@@ -7,6 +7,7 @@ option(ROUNDEL_TESTS "Build the tests and examples" ON)
 include(cmake/dependencies.cmake)
 include(cmake/compiler.cmake)
 include(cmake/targets.cmake)
+include(cmake/protobuf.cmake)
 
 # A folder may use only the folders before it, and `node` and `router` never use each other.
 foreach(folder base proto item ring net cluster node router client bench cli)

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/id.h"
+#include "roundel/wire/catalog.pb.h"
+
+namespace roundel::cluster {
+
+// The Raft group that holds the catalog.
+inline constexpr PartitionId kCatalogGroup{0};
+
+using TablePtr = std::shared_ptr<const wire::Table>;
+
+// One version of the catalog: members, ring, settings and tables. It never changes, so any thread
+// may read it.
+class Catalog {
+ public:
+  using Tables = std::map<std::string, TablePtr, std::less<>>;
+
+  // Version 0, which knows where everything is and no tables.
+  explicit Catalog(wire::Cluster cluster);
+
+  // This catalog after an update that was made for its version or an earlier one.
+  std::shared_ptr<const Catalog> With(const wire::CatalogUpdate& update) const;
+
+  uint64_t version() const { return version_; }
+  uint64_t fence() const { return fence_; }
+  const wire::Cluster& cluster() const { return *cluster_; }
+  const wire::Settings& settings() const { return cluster_->settings(); }
+  // By name, with those being deleted.
+  const Tables& tables() const { return tables_; }
+
+  // These give null for what does not exist.
+  TablePtr FindTable(std::string_view name) const;
+  const wire::Table* FindTable(TableId id) const;
+  const wire::Member* FindMember(NodeId id) const;
+  const wire::Partition* FindGroup(PartitionId id) const;
+
+  const wire::Partition& PartitionOf(Token token) const;
+
+ private:
+  void SetCluster(wire::Cluster cluster);
+
+  uint64_t version_ = 0;
+  uint64_t fence_ = 0;
+  std::shared_ptr<const wire::Cluster> cluster_;
+  absl::flat_hash_map<PartitionId, const wire::Partition*> groups_;
+  Tables tables_;
+  absl::flat_hash_map<TableId, const wire::Table*> tables_by_id_;
+};
+
+using CatalogPtr = std::shared_ptr<const Catalog>;
+
+}  // namespace roundel::cluster

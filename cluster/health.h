@@ -1,0 +1,36 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <vector>
+
+#include "base/task.h"
+#include "cluster/client.h"
+
+namespace roundel::cluster {
+
+struct NodeHealth {
+  enum class State { kUp, kDraining, kDown };
+
+  wire::Member member;
+  State state = State::kDown;
+  // Of the ring's partitions: how many are placed on the node, and how many it leads.
+  int replicas = 0;
+  int leaders = 0;
+};
+
+struct Health {
+  CatalogPtr catalog;
+  std::vector<NodeHealth> nodes;
+  // Partitions with a replica that is down or far behind; those without a leader are among them.
+  int under_replicated = 0;
+  // Partitions without a leader.
+  int unavailable = 0;
+  // Whether tables can be created and changed.
+  bool catalog_available = false;
+};
+
+// Asks every node, waiting a second at most for each, so it needs no quorum of any group.
+Task<absl::StatusOr<Health>> CheckHealth(Loop& loop, Client& client, Instant deadline);
+
+}  // namespace roundel::cluster

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <string>
+#include <vector>
+
+#include "base/task.h"
+#include "cluster/client.h"
+
+namespace roundel::cluster {
+
+inline constexpr int kMaxPartitions = 4096;
+
+struct InitOptions {
+  std::vector<std::string> seeds;
+  int partitions = 32;
+  wire::Settings settings;
+};
+
+struct InitResult {
+  // False if the seeds were a cluster already, whose shape and settings then stand.
+  bool founded = false;
+  CatalogPtr catalog;
+};
+
+// Waits for the seeds, founds a cluster of them unless they are one, and waits until every
+// partition has a leader. It is safe to repeat, to interrupt, and to run twice at once.
+Task<absl::StatusOr<InitResult>> Initialise(Loop& loop, Client& client, InitOptions options,
+                                            Instant deadline);
+
+}  // namespace roundel::cluster

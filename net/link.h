@@ -1,0 +1,58 @@
+// The network, as routers and nodes see it. gRPC implements it, and so does the simulator.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/loop.h"
+
+namespace roundel::net {
+
+// The most that one Send may carry, and that a handler is given at once.
+inline constexpr size_t kMaxFrameBytes = size_t{16} << 20;
+// A link with more than this waiting to be sent is closed.
+inline constexpr size_t kMaxQueuedBytes = size_t{64} << 20;
+
+// One end of a two-way stream of frames. Frames arrive whole and in order until the link closes,
+// and what is under way then is lost. Frames that queue up may arrive joined end to end.
+// Any thread may call any method, also after the link has closed.
+class Link {
+ public:
+  virtual ~Link() = default;
+
+  // Never blocks. Frames sent while the link is still connecting wait for it.
+  virtual void Send(std::string frame) = 0;
+  // Bytes given to Send that the network has not taken yet.
+  virtual size_t queued_bytes() const = 0;
+  virtual void Close() = 0;
+};
+
+// Is called on its own loop, and never from inside a call to a Link or a Network.
+class LinkHandler {
+ public:
+  virtual ~LinkHandler() = default;
+
+  virtual void OnFrame(const std::shared_ptr<Link>& link, std::string_view frame) = 0;
+  // The last call for a link, whichever end closed it, and also if it never connected.
+  virtual void OnClosed(const std::shared_ptr<Link>& link) = 0;
+};
+
+// Belongs to one loop.
+class Network {
+ public:
+  virtual ~Network() = default;
+
+  // Makes one attempt to open a link to HOST:PORT, on a connection of its own, so that no link
+  // waits behind another. `handler` must last until OnClosed or until the loop stops.
+  virtual std::shared_ptr<Link> Dial(const std::string& address, LinkHandler& handler) = 0;
+};
+
+// A loop with its way to the network.
+struct Worker {
+  Loop& loop;
+  Network& network;
+};
+
+}  // namespace roundel::net

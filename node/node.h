@@ -1,0 +1,52 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "net/link.h"
+#include "node/store/store.h"
+
+namespace prometheus {
+class Registry;
+}
+
+namespace roundel::node {
+
+struct NodeOptions {
+  // Where others reach this node.
+  std::string address;
+  std::string zone;
+  std::vector<std::string> seeds;
+  // How much of each partition's log is kept for a replica that lags. One that falls further
+  // behind is sent a snapshot.
+  uint64_t log_retention_bytes = uint64_t{16} << 20;
+  // Is told, once and on any loop, why the node must not run: its folder is another cluster's.
+  std::function<void(absl::Status)> on_refusal;
+};
+
+// A storage node: a replica of some partitions, and perhaps of the catalog, spread over its
+// workers' loops. Make it before the loops run, and destroy it after they stop and before the
+// store. Its metrics carry its address, so nodes may share a registry.
+class Node {
+ public:
+  Node(NodeOptions options, store::Store& store, const std::vector<net::Worker>& workers,
+       prometheus::Registry& metrics);
+  ~Node();
+
+  // Takes the links that are accepted on the loop of `workers[worker]`.
+  net::LinkHandler& handler(size_t worker);
+
+  // Hands over leadership and finishes the requests under way, taking a few seconds at most, then
+  // calls `done` on one of the loops. Any thread may call it, once.
+  void Drain(std::function<void()> done);
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace roundel::node

@@ -1,0 +1,74 @@
+// A node's disk, as its logic sees it. RocksDB implements it, and so does the simulator.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/loop.h"
+#include "node/store/batch.h"
+
+namespace roundel::store {
+
+// A key's first byte. A range, whether read or deleted, lies within one keyspace: its beginning's.
+enum class Keyspace : char {
+  kItem = 'i',       // Users' items.
+  kLog = 'l',        // Raft's entries: written once, rarely read, and soon deleted.
+  kNode = 'n',       // Who this node is.
+  kPartition = 'p',  // What a partition replicates besides items.
+  kReplica = 'r',    // A replica's vote and positions.
+  kStaging = 's',    // A snapshot on its way in.
+};
+
+// From `begin` up to but not including `end`. It is empty unless `begin` is less than `end`.
+struct Range {
+  std::string begin;
+  std::string end;
+};
+
+enum class Direction { kForward, kBackward };
+
+// Walks a range as it was when the cursor was made. key() and value() last until Next().
+class Cursor {
+ public:
+  virtual ~Cursor() = default;
+
+  virtual bool valid() const = 0;
+  virtual std::string_view key() const = 0;
+  virtual std::string_view value() const = 0;
+  virtual void Next() = 0;
+};
+
+class Reader {
+ public:
+  virtual ~Reader() = default;
+
+  virtual std::optional<std::string> Get(std::string_view key) const = 0;
+  virtual std::unique_ptr<Cursor> Scan(Range range, Direction direction) const = 0;
+};
+
+// An ordered map with one order of writes. After a crash it holds a prefix of those writes, which
+// includes all that were synced. Any thread may call any method.
+//
+// No method reports an error. A failed write, sync or checksum ends the process, because the node
+// can no longer know what it has promised; the other replicas carry on.
+class Store : public Reader {
+ public:
+  // Readable at once. It does not wait for the disk, nor for a sync that is under way.
+  virtual void Write(const Batch& batch) = 0;
+  // Posts `done` to `loop` once every earlier write is on disk. Callers share syncs, and are
+  // answered in order.
+  virtual void Sync(Loop& loop, Loop::Work done) = 0;
+  // A view of this moment, which must not outlive the store.
+  virtual std::unique_ptr<Reader> Pin() const = 0;
+
+  // Whether writes are outrunning the disk, so that more would soon block. Cheap.
+  virtual bool congested() const = 0;
+  // Gauges for monitoring, by names such as "sst_bytes".
+  virtual std::map<std::string, uint64_t> Statistics() const = 0;
+};
+
+}  // namespace roundel::store

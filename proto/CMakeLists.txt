@@ -1,0 +1,2 @@
+# What routers and nodes send each other and what nodes store.
+roundel_protos(wire roundel/wire)
