@@ -1,0 +1,310 @@
+"""Real Roundel processes on loopback, for the system tests and the benchmarks.
+
+    with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder)) as cluster:
+        run("table", "list", "--endpoint", cluster.routers[0].address)
+
+The binary is `roundel` in $ROUNDEL_BUILD_DIR, by default build/.
+"""
+
+import contextlib
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import time
+import urllib.request
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Self, TypedDict, TypeVar, cast
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD_DIR = ROOT / os.environ.get("ROUNDEL_BUILD_DIR", "build")
+BINARY = BUILD_DIR / "roundel"
+
+# Seconds. It is reached only by a failure, so it allows for a sanitized build on a busy machine.
+PATIENCE = 120.0
+
+_SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|: runtime error: ")
+_READY_LINE = re.compile(r"^roundel \w+ is ready on ([^\s,]+).*\n", re.MULTILINE)
+_METRICS_URL = re.compile(r"metrics on (http://\S+)")
+_SAMPLE = re.compile(r"^(\w+)(?:\{(.*)\})? (\S+)", re.MULTILINE)
+_LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
+
+T = TypeVar("T")
+
+
+class NodeStatus(TypedDict):
+    address: str
+    state: str
+    replicas: int
+    leaders: int
+
+
+class Status(TypedDict):
+    nodes: list[NodeStatus]
+    under_replicated: int
+    unavailable: int
+
+
+class ProcessError(Exception):
+    """A process crashed, hung or drew a sanitizer's report."""
+
+
+def wait_until(probe: Callable[[], T | None], what: str, timeout: float = PATIENCE) -> T:
+    """Calls `probe` until it returns something true, and returns that."""
+    deadline = time.monotonic() + timeout
+    while not (result := probe()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {timeout} s for {what}")
+        time.sleep(0.02)
+    return result
+
+
+def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
+    """Ours, without the variables that `roundel` would take for flags."""
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("ROUNDEL_")}
+    return inherited | dict(extra or {})
+
+
+def run(
+    *arguments: object,
+    stdin: str = "",
+    env: Mapping[str, str] | None = None,
+    check: bool = True,
+) -> subprocess.CompletedProcess[str]:
+    """Runs a command of `roundel` to its end. Without `check` it may fail, but never crash."""
+    result = subprocess.run(
+        [BINARY, *map(str, arguments)],
+        input=stdin,
+        env=environment(env),
+        capture_output=True,
+        encoding="utf-8",
+        errors="surrogateescape",
+        timeout=PATIENCE,
+    )
+    crashed = result.returncode < 0 or _SANITIZER_REPORT.search(result.stderr)
+    if crashed or (check and result.returncode != 0):
+        raise ProcessError(f"{result.args} exited with {result.returncode}:\n{result.stderr}")
+    return result
+
+
+_reservations: list[socket.socket] = []
+
+
+def reserve_address() -> str:
+    """A loopback HOST:PORT that stays ours until we exit, even while its server is down.
+
+    Linux gives a bound port to no outgoing connection and to nobody who asks for any free port.
+    As this socket never listens, a server that names the port and sets SO_REUSEADDR can have it.
+    """
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    _reservations.append(holder)
+    return f"127.0.0.1:{holder.getsockname()[1]}"
+
+
+class Server:
+    """A long-running command of `roundel`, which prints to the file `log`.
+
+    It can be started again after it ends. Leaving a `with` block stops it.
+    """
+
+    def __init__(
+        self, log: Path, *arguments: object, env: Mapping[str, str] | None = None
+    ) -> None:
+        self.log = log
+        self.arguments = [str(argument) for argument in arguments]
+        self.address = ""  # Known once it is ready.
+        self._env = environment(env)
+        self._process: subprocess.Popen[bytes] | None = None
+        self._log_start = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+    @property
+    def pid(self) -> int:
+        assert self._process, f"{self.log.stem} is not running"
+        return self._process.pid
+
+    def spawn(self) -> Self:
+        """Starts it without waiting."""
+        assert not self._process, f"{self.log.stem} is running already"
+        with self.log.open("ab") as log:
+            self._log_start = log.tell()
+            self._process = subprocess.Popen(
+                [BINARY, *self.arguments],
+                env=self._env,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+        return self
+
+    def wait_ready(self) -> Self:
+        def ready_line() -> re.Match[str] | None:
+            if self._process and self._process.poll() is not None:
+                self._reap(expected=None)
+            return _READY_LINE.search(self.output())
+
+        self.address = wait_until(ready_line, f"the ready line in {self.log}")[1]
+        return self
+
+    def start(self) -> Self:
+        return self.spawn().wait_ready()
+
+    def stop(self, how: signal.Signals = signal.SIGTERM) -> None:
+        """Signals it if it was started, and raises unless it then exits cleanly."""
+        if self._process:
+            self._process.send_signal(how)
+            self._reap(expected=0)
+
+    def kill(self) -> None:
+        """Sends SIGKILL, and raises if it had died of something else."""
+        assert self._process, f"{self.log.stem} is not running"
+        self._process.kill()
+        self._reap(expected=-signal.SIGKILL)
+
+    def restart(self) -> Self:
+        self.stop()
+        return self.start()
+
+    def wait_exit(self, expected: int) -> str:
+        """Waits for it to end by itself with the status `expected`, and returns its output."""
+        self._reap(expected)
+        return self.output()
+
+    def output(self) -> str:
+        """What it has printed since it was last started."""
+        return self.log.read_bytes()[self._log_start:].decode(errors="replace")
+
+    def metrics(self) -> str:
+        """The Prometheus page of a server that was given --metrics."""
+        url = _METRICS_URL.search(self.output())
+        assert url, f"{self.log.stem} serves no metrics"
+        without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with without_proxy.open(url[1], timeout=PATIENCE) as response:
+            return str(response.read().decode())
+
+    def metric(self, name: str, **labels: str) -> float:
+        """The sum of the samples called `name` that have these labels."""
+        return sum(
+            float(value)
+            for sample, sample_labels, value in _SAMPLE.findall(self.metrics())
+            if sample == name and labels.items() <= set(_LABEL.findall(sample_labels))
+        )
+
+    def _reap(self, expected: int | None) -> None:
+        process, self._process = self._process, None
+        assert process, f"{self.log.stem} is not running"
+        try:
+            process.wait(PATIENCE)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+            raise ProcessError(f"{self.log.stem} would not exit:\n{self.output()}") from None
+        if process.returncode != expected or _SANITIZER_REPORT.search(self.output()):
+            raise ProcessError(
+                f"{self.log.stem} exited with {process.returncode}:\n{self.output()}"
+            )
+
+
+def dev_server(folder: Path, *flags: object) -> Server:
+    """A `roundel dev`, not yet started, with its data in folder/data."""
+    return Server(
+        folder / "dev.log", "dev", "--data-dir", folder / "data",
+        "--grpc", reserve_address(), "--metrics", "127.0.0.1:0", *flags,
+    )
+
+
+class Cluster:
+    """Three node processes and some routers, all with metrics.
+
+    A `with` block starts and initialises them, and stops those still running at its end.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        routers: int = 2,
+        node_flags: Sequence[object] = (),
+        router_flags: Sequence[object] = (),
+        init_flags: Sequence[object] = ("--partitions", 4),
+    ) -> None:
+        addresses = [reserve_address() for _ in range(3)]
+        self.seeds = ",".join(addresses)
+        self.data_dirs = [folder / f"node{i}" for i in range(len(addresses))]
+        shared = ("--seeds", self.seeds, "--metrics", "127.0.0.1:0")
+        self.nodes = [
+            Server(
+                data_dir.with_suffix(".log"), "node", "--data-dir", data_dir,
+                "--listen", address, *shared, *node_flags,
+            )
+            for data_dir, address in zip(self.data_dirs, addresses)
+        ]
+        self.routers = [
+            Server(
+                folder / f"router{i}.log", "router",
+                "--grpc", reserve_address(), *shared, *router_flags,
+            )
+            for i in range(routers)
+        ]
+        self._init_flags = init_flags
+
+    def __enter__(self) -> Self:
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(self.stop)
+            start_all(self.nodes)
+            run("init", "--seeds", self.seeds, *self._init_flags)
+            start_all(self.routers)
+            self.wait_healthy()
+            on_failure.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        """Stops every process, routers first, and raises if any did not exit cleanly."""
+        with contextlib.ExitStack() as stack:
+            for server in self.nodes + self.routers:
+                stack.callback(server.stop)
+
+    def status(self) -> Status | None:
+        """`roundel status --json` through the first router, or None if it cannot say yet."""
+        result = run("status", "--json", "--endpoint", self.routers[0].address, check=False)
+        return cast(Status, json.loads(result.stdout)) if result.returncode == 0 else None
+
+    def wait_status(self, holds: Callable[[Status], bool], what: str) -> Status:
+        def probe() -> Status | None:
+            status = self.status()
+            return status if status and holds(status) else None
+
+        return wait_until(probe, what)
+
+    def wait_healthy(self) -> None:
+        """Waits until every partition has a leader and all its replicas."""
+        self.wait_status(
+            lambda status: status["under_replicated"] == status["unavailable"] == 0,
+            "a healthy cluster",
+        )
+
+    def leader(self) -> Server:
+        """The node that leads the most partitions, once all of them have a leader."""
+        status = self.wait_status(lambda status: status["unavailable"] == 0, "leaders")
+        address = max(status["nodes"], key=lambda node: node["leaders"])["address"]
+        return next(node for node in self.nodes if node.address == address)
+
+
+def start_all(servers: Sequence[Server]) -> None:
+    """Starts the servers side by side."""
+    for server in servers:
+        server.spawn()
+    for server in servers:
+        server.wait_ready()
