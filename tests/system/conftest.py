@@ -1,0 +1,56 @@
+"""Servers for the system tests: `/usr/bin/python3 -m pytest tests/system`.
+
+A server that crashes, draws a sanitizer's report or does not exit with 0 fails its test at
+teardown. Its log is in the test's temporary folder.
+"""
+
+import contextlib
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import connect
+from local_cluster import Cluster, dev_server
+
+
+@pytest.fixture(scope="session")
+def dev(tmp_path_factory):
+    """A `roundel dev` with default settings that all tests share, each with tables of its own."""
+    with dev_server(tmp_path_factory.mktemp("dev")) as server:
+        yield server.start()
+
+
+@pytest.fixture(scope="session")
+def stub(dev):
+    """The gRPC API of `dev`."""
+    return connect(dev)
+
+
+@pytest.fixture
+def owned():
+    """owned(server) returns the server or cluster, and stops it when the test ends."""
+    with contextlib.ExitStack() as stack:
+        yield stack.enter_context
+
+
+@pytest.fixture
+def make_dev(owned, tmp_path):
+    """make_dev(*flags) starts a `roundel dev` for this test alone."""
+    return lambda *flags: owned(dev_server(_new_folder(tmp_path), *flags)).start()
+
+
+@pytest.fixture
+def make_cluster(owned, tmp_path):
+    """make_cluster(**options) starts a healthy local_cluster.Cluster for this test alone."""
+    return lambda **options: owned(Cluster(_new_folder(tmp_path), **options))
+
+
+@pytest.fixture
+def cluster(make_cluster):
+    """Three node processes with four partitions, and two routers."""
+    return make_cluster()
+
+
+def _new_folder(parent):
+    return Path(tempfile.mkdtemp(dir=parent))
