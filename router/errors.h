@@ -1,0 +1,46 @@
+// DynamoDB's errors, as statuses whose codes are those that the gRPC API ends with.
+//
+// An InvalidArgument status from anywhere is a ValidationException, and the three failures of
+// cluster::Client need no translation. Any other status that was not made here is our own fault.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <optional>
+#include <string_view>
+
+#include "base/time.h"
+#include "item/value.h"
+#include "roundel/wire/request.pb.h"
+#include "router/ops/requests.h"
+
+namespace roundel::router {
+
+// What a front door tells its client about a failure, beside the status's code and message.
+struct Error {
+  // DynamoDB's name for it, from a small fixed set.
+  std::string_view name;
+  bool retryable = false;
+  Duration retry_after{};
+  // If not, the request changed nothing.
+  bool outcome_unknown = false;
+  // For a failed condition: the item if it was asked for, and the cost.
+  std::optional<item::Item> item;
+  std::optional<ConsumedCapacity> consumed;
+};
+
+Error DescribeError(const absl::Status& status);
+
+// For a request on items, and for one on the table itself.
+absl::Status ResourceNotFound();
+absl::Status TableNotFound(std::string_view name);
+absl::Status TableBeingDeleted(std::string_view name);
+
+// The router has no room for the request, or takes no more.
+absl::Status RouterOverloaded();
+absl::Status RouterStopping();
+
+// What a node's reply to a request about `table` means for the client: OK if its outcome is.
+absl::Status StatusOf(const wire::Reply& reply, const wire::Table& table);
+
+}  // namespace roundel::router

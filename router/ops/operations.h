@@ -1,0 +1,38 @@
+// The operations. Each has a file of its own name, and validates in the order that DynamoDB does.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include "base/task.h"
+#include "cluster/client.h"
+#include "router/ops/requests.h"
+
+namespace roundel::router {
+
+// What one request runs with.
+struct Context {
+  Loop& loop;
+  cluster::Client& client;
+  Instant deadline;
+};
+
+template <typename T>
+using Answer = Task<absl::StatusOr<T>>;
+
+Answer<WriteResponse> Run(Context context, PutItemRequest request);
+Answer<GetItemResponse> Run(Context context, GetItemRequest request);
+Answer<WriteResponse> Run(Context context, UpdateItemRequest request);
+Answer<WriteResponse> Run(Context context, DeleteItemRequest request);
+Answer<PageResponse> Run(Context context, QueryRequest request);
+Answer<PageResponse> Run(Context context, ScanRequest request);
+Answer<BatchGetItemResponse> Run(Context context, BatchGetItemRequest request);
+Answer<BatchWriteItemResponse> Run(Context context, BatchWriteItemRequest request);
+
+Answer<TableDescription> Run(Context context, CreateTableRequest request);
+Answer<DescribeTableResponse> Run(Context context, DescribeTableRequest request);
+Answer<ListTablesResponse> Run(Context context, ListTablesRequest request);
+Answer<TableDescription> Run(Context context, UpdateTableRequest request);
+Answer<TableDescription> Run(Context context, DeleteTableRequest request);
+Answer<cluster::Health> Run(Context context, DescribeClusterRequest request);
+
+}  // namespace roundel::router
