@@ -1,0 +1,1 @@
+roundel_library(client roundel_base roundel_api_grpc)

@@ -1,0 +1,256 @@
+#include "client/client.h"
+
+#include <absl/strings/cord.h>
+#include <grpcpp/channel.h>
+#include <grpcpp/client_context.h>
+#include <grpcpp/create_channel.h>
+
+#include <algorithm>
+#include <atomic>
+#include <random>
+#include <thread>
+#include <utility>
+
+#include "base/check.h"
+#include "base/status.h"
+#include "roundel/v1/roundel.grpc.pb.h"
+
+namespace roundel::client {
+namespace {
+
+using Stub = v1::Roundel::Stub;
+using Clock = std::chrono::system_clock;  // The only one that gRPC's deadlines take.
+
+constexpr const char* kDetailUrl = "type.googleapis.com/roundel.v1.ErrorDetail";
+constexpr Duration kFirstBackoff = 10ms;
+constexpr Duration kLongestBackoff = 1s;
+// An attempt with less time than this would only turn a clear refusal into an unknown outcome.
+constexpr Duration kShortestAttempt = 200ms;
+
+uint64_t RandomBits() {
+  std::random_device device;
+  return std::uniform_int_distribution<uint64_t>()(device);
+}
+
+std::shared_ptr<grpc::Channel> OpenChannel(const std::string& endpoint) {
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(32 << 20);
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
+  return grpc::CreateCustomChannel("dns:///" + endpoint, grpc::InsecureChannelCredentials(),
+                                   arguments);
+}
+
+absl::Status ToStatus(const v1::Failure& failure) {
+  absl::Status status(static_cast<absl::StatusCode>(failure.code()), failure.message());
+  status.SetPayload(kDetailUrl, absl::Cord(failure.detail().SerializeAsString()));
+  return status;
+}
+
+template <typename Request, typename Response>
+absl::Status FollowPages(Client& client, absl::StatusOr<Response> (Client::*read)(Request),
+                         Request request, const Client::PageVisitor<Response>& visit) {
+  while (true) {
+    ASSIGN_OR_RETURN(const Response page, (client.*read)(request));
+    if (!visit(page) || !page.has_continuation()) return absl::OkStatus();
+    *request.mutable_continuation() = page.continuation();
+  }
+}
+
+}  // namespace
+
+class Client::Connection {
+ public:
+  Connection(std::string endpoint, Options options)
+      : endpoint_(std::move(endpoint)),
+        options_(options),
+        channel_(OpenChannel(endpoint_)),
+        stub_(channel_) {
+    CHECK(options.timeout <= kLongestTimeout, "retries would outlast their request id");
+  }
+
+  template <typename Request, typename Response>
+  absl::StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                                             Response*),
+                                Request request) {
+    std::string request_id;
+    if constexpr (requires { request.request_id(); }) {
+      if (request.request_id().empty()) {
+        request.set_request_id(fmt::format("{:016x}{:016x}", RandomBits(), RandomBits()));
+      }
+      request_id = request.request_id();
+    }
+    Response response;
+    RETURN_IF_ERROR(Persist(request_id, [&](grpc::ClientContext& context) {
+      return (stub_.*method)(&context, request, &response);
+    }));
+    return response;
+  }
+
+ private:
+  using Send = std::function<grpc::Status(grpc::ClientContext&)>;
+
+  // Makes attempts until one settles the call or time runs out. Only writes have a `request_id`.
+  absl::Status Persist(const std::string& request_id, const Send& send) {
+    const Clock::time_point deadline = Clock::now() + options_.timeout;
+    bool in_doubt = false;
+    for (Duration backoff = kFirstBackoff;; backoff = std::min(2 * backoff, kLongestBackoff)) {
+      v1::Failure failure = Attempt(send, deadline);
+      if (failure.code() == grpc::OK) return absl::OkStatus();
+
+      // That a retry was turned away says nothing of the attempts before it.
+      const v1::ErrorDetail& detail = failure.detail();
+      in_doubt = detail.outcome_unknown() || (in_doubt && detail.retryable());
+
+      const Duration pause = std::chrono::milliseconds(detail.retry_after_millis()) +
+                             RandomBits() % backoff.count() * 1ns;
+      if (options_.retry && detail.retryable() && ever_connected_ &&
+          Clock::now() + pause + kShortestAttempt < deadline) {
+        std::this_thread::sleep_for(pause);
+        continue;
+      }
+      in_doubt = in_doubt && !request_id.empty();
+      failure.mutable_detail()->set_outcome_unknown(in_doubt);
+      if (in_doubt) {
+        *failure.mutable_message() += fmt::format(
+            " (the write may have taken effect: to find out, repeat it at once with request id {})",
+            request_id);
+      }
+      return ToStatus(failure);
+    }
+  }
+
+  // The code is OK if the attempt succeeded.
+  v1::Failure Attempt(const Send& send, Clock::time_point deadline) {
+    v1::Failure failure;
+    if (!Connect(deadline)) {
+      failure.set_code(grpc::UNAVAILABLE);
+      failure.set_message(fmt::format("cannot connect to {}", endpoint_));
+      failure.mutable_detail()->set_retryable(true);
+      return failure;
+    }
+
+    grpc::ClientContext context;
+    context.set_deadline(deadline);
+    const grpc::Status status = send(context);
+    if (status.ok()) return failure;
+    failure.set_code(status.error_code());
+
+    v1::RpcStatus trailer;
+    if (trailer.ParseFromString(status.error_details()) && trailer.details_size() > 0 &&
+        trailer.details(0).UnpackTo(failure.mutable_detail())) {
+      failure.set_message(status.error_message());
+      return failure;
+    }
+    // gRPC itself has refused the call, or has lost it on the way there or back.
+    const bool refused = status.error_code() == grpc::UNIMPLEMENTED ||
+                         status.error_code() == grpc::RESOURCE_EXHAUSTED;
+    failure.set_message(fmt::format("no answer from a router at {}{}{}", endpoint_,
+                                    status.error_message().empty() ? "" : ": ",
+                                    status.error_message()));
+    failure.mutable_detail()->set_retryable(!refused);
+    failure.mutable_detail()->set_outcome_unknown(!refused);
+    return failure;
+  }
+
+  // Connecting apart from sending tells a request that never left from one that was lost.
+  bool Connect(Clock::time_point deadline) {
+    while (true) {
+      const grpc_connectivity_state state = channel_->GetState(/*try_to_connect=*/true);
+      if (state == GRPC_CHANNEL_READY) break;
+      if (state == GRPC_CHANNEL_TRANSIENT_FAILURE && !ever_connected_) return false;
+      if (!channel_->WaitForStateChange(state, deadline)) return false;
+    }
+    ever_connected_ = true;
+    return true;
+  }
+
+  const std::string endpoint_;
+  const Options options_;
+  const std::shared_ptr<grpc::Channel> channel_;
+  Stub stub_;
+  std::atomic<bool> ever_connected_ = false;
+};
+
+v1::ErrorDetail DetailOf(const absl::Status& status) {
+  v1::ErrorDetail detail;
+  if (const auto payload = status.GetPayload(kDetailUrl)) {
+    detail.ParseFromString(std::string(*payload));
+  }
+  return detail;
+}
+
+Client::Client(std::string endpoint, Options options)
+    : connection_(std::make_unique<Connection>(std::move(endpoint), options)) {}
+
+Client::~Client() = default;
+
+absl::StatusOr<v1::CreateTableResponse> Client::CreateTable(v1::CreateTableRequest request) {
+  return connection_->Call(&Stub::CreateTable, std::move(request));
+}
+
+absl::StatusOr<v1::DescribeTableResponse> Client::DescribeTable(v1::DescribeTableRequest request) {
+  return connection_->Call(&Stub::DescribeTable, std::move(request));
+}
+
+absl::StatusOr<v1::ListTablesResponse> Client::ListTables(v1::ListTablesRequest request) {
+  return connection_->Call(&Stub::ListTables, std::move(request));
+}
+
+absl::StatusOr<v1::UpdateTableResponse> Client::UpdateTable(v1::UpdateTableRequest request) {
+  return connection_->Call(&Stub::UpdateTable, std::move(request));
+}
+
+absl::StatusOr<v1::DeleteTableResponse> Client::DeleteTable(v1::DeleteTableRequest request) {
+  return connection_->Call(&Stub::DeleteTable, std::move(request));
+}
+
+absl::StatusOr<v1::PutItemResponse> Client::PutItem(v1::PutItemRequest request) {
+  return connection_->Call(&Stub::PutItem, std::move(request));
+}
+
+absl::StatusOr<v1::GetItemResponse> Client::GetItem(v1::GetItemRequest request) {
+  return connection_->Call(&Stub::GetItem, std::move(request));
+}
+
+absl::StatusOr<v1::UpdateItemResponse> Client::UpdateItem(v1::UpdateItemRequest request) {
+  return connection_->Call(&Stub::UpdateItem, std::move(request));
+}
+
+absl::StatusOr<v1::DeleteItemResponse> Client::DeleteItem(v1::DeleteItemRequest request) {
+  return connection_->Call(&Stub::DeleteItem, std::move(request));
+}
+
+absl::StatusOr<v1::QueryResponse> Client::Query(v1::QueryRequest request) {
+  return connection_->Call(&Stub::Query, std::move(request));
+}
+
+absl::StatusOr<v1::ScanResponse> Client::Scan(v1::ScanRequest request) {
+  return connection_->Call(&Stub::Scan, std::move(request));
+}
+
+absl::StatusOr<v1::BatchGetItemResponse> Client::BatchGetItem(v1::BatchGetItemRequest request) {
+  return connection_->Call(&Stub::BatchGetItem, std::move(request));
+}
+
+absl::StatusOr<v1::BatchWriteItemResponse> Client::BatchWriteItem(
+    v1::BatchWriteItemRequest request) {
+  return connection_->Call(&Stub::BatchWriteItem, std::move(request));
+}
+
+absl::StatusOr<v1::DescribeClusterResponse> Client::DescribeCluster() {
+  return connection_->Call(&Stub::DescribeCluster, v1::DescribeClusterRequest());
+}
+
+absl::Status Client::QueryPages(v1::QueryRequest request,
+                                const PageVisitor<v1::QueryResponse>& visit) {
+  return FollowPages(*this, &Client::Query, std::move(request), visit);
+}
+
+absl::Status Client::ScanPages(v1::ScanRequest request,
+                               const PageVisitor<v1::ScanResponse>& visit) {
+  return FollowPages(*this, &Client::Scan, std::move(request), visit);
+}
+
+}  // namespace roundel::client

@@ -1,0 +1,71 @@
+// A blocking client of roundel.v1. proto/roundel/v1 describes the calls.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "base/time.h"
+#include "roundel/v1/roundel.pb.h"
+
+namespace roundel::client {
+
+// With the router's own 30 seconds, this keeps retries within the two minutes in which a request
+// id makes them safe.
+inline constexpr Duration kLongestTimeout = 90s;
+
+struct Options {
+  // For each call or page, with all its retries. At most kLongestTimeout.
+  Duration timeout = 10s;
+  // Whether to repeat a call that was throttled, or whose router or leader went away.
+  bool retry = true;
+};
+
+// What a failed call's status says beyond its code and message. If no router answered, `name` is
+// empty and the client has filled in the rest.
+v1::ErrorDetail DetailOf(const absl::Status& status);
+
+// A write that has no request_id is given one, so that it takes effect once however often it is
+// retried. A router that has never been reached is not waited for. Any thread may call any method.
+class Client {
+ public:
+  // Is given each page, and returns whether it wants the next.
+  template <typename Response>
+  using PageVisitor = std::function<bool(const Response&)>;
+
+  // `endpoint` is a router's HOST:PORT. The first call connects to it.
+  explicit Client(std::string endpoint, Options options = {});
+  ~Client();
+
+  absl::StatusOr<v1::CreateTableResponse> CreateTable(v1::CreateTableRequest request);
+  absl::StatusOr<v1::DescribeTableResponse> DescribeTable(v1::DescribeTableRequest request);
+  absl::StatusOr<v1::ListTablesResponse> ListTables(v1::ListTablesRequest request);
+  absl::StatusOr<v1::UpdateTableResponse> UpdateTable(v1::UpdateTableRequest request);
+  absl::StatusOr<v1::DeleteTableResponse> DeleteTable(v1::DeleteTableRequest request);
+
+  absl::StatusOr<v1::PutItemResponse> PutItem(v1::PutItemRequest request);
+  absl::StatusOr<v1::GetItemResponse> GetItem(v1::GetItemRequest request);
+  absl::StatusOr<v1::UpdateItemResponse> UpdateItem(v1::UpdateItemRequest request);
+  absl::StatusOr<v1::DeleteItemResponse> DeleteItem(v1::DeleteItemRequest request);
+
+  // These read one page.
+  absl::StatusOr<v1::QueryResponse> Query(v1::QueryRequest request);
+  absl::StatusOr<v1::ScanResponse> Scan(v1::ScanRequest request);
+  // These follow continuations.
+  absl::Status QueryPages(v1::QueryRequest request, const PageVisitor<v1::QueryResponse>& visit);
+  absl::Status ScanPages(v1::ScanRequest request, const PageVisitor<v1::ScanResponse>& visit);
+
+  // What a batch leaves unprocessed is the caller's to send again.
+  absl::StatusOr<v1::BatchGetItemResponse> BatchGetItem(v1::BatchGetItemRequest request);
+  absl::StatusOr<v1::BatchWriteItemResponse> BatchWriteItem(v1::BatchWriteItemRequest request);
+
+  absl::StatusOr<v1::DescribeClusterResponse> DescribeCluster();
+
+ private:
+  class Connection;
+  std::unique_ptr<Connection> connection_;
+};
+
+}  // namespace roundel::client
