@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "net/grpc_loop.h"
+#include "net/link.h"
+
+namespace roundel::net {
+
+// Dials links, each a gRPC stream on a connection of its own. A link closes at once if its peer
+// refuses or dies, in 2 s if it cannot connect, and within 8 s if its peer falls silent.
+class GrpcNetwork final : public Network {
+ public:
+  explicit GrpcNetwork(GrpcLoop& loop) : loop_(loop) {}
+  // Stops the loop and cuts the links, so that the loop can drain.
+  ~GrpcNetwork() override;
+
+  std::shared_ptr<Link> Dial(const std::string& address, LinkHandler& handler) override;
+
+ private:
+  GrpcLoop& loop_;
+  std::vector<std::weak_ptr<class GrpcLink>> links_;
+};
+
+}  // namespace roundel::net

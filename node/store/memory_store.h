@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+
+#include "node/store/store.h"
+
+namespace roundel::store {
+
+struct TreeNode;
+
+// The simulator's Store: deterministic, for one thread, with cursors and pins that copy nothing.
+// It plays the disk, so it outlives the nodes and loops that use it, with a Crash between lives.
+class MemoryStore final : public Store {
+ public:
+  // `sync_time` says how long each sync takes. One runs at a time, and those who ask meanwhile
+  // share the next.
+  explicit MemoryStore(std::function<Duration()> sync_time = [] { return Duration(0); });
+
+  // Cuts the power: keeps the synced writes and a prefix of the rest, which `random` picks, and
+  // forgets the syncs that wait. Returns how many writes were lost.
+  size_t Crash(uint64_t random);
+  void set_congested(bool congested) { congested_ = congested; }
+
+  std::optional<std::string> Get(std::string_view key) const override;
+  std::unique_ptr<Cursor> Scan(Range range, Direction direction) const override;
+  void Write(const Batch& batch) override;
+  void Sync(Loop& loop, Loop::Work done) override;
+  std::unique_ptr<Reader> Pin() const override;
+  bool congested() const override { return congested_; }
+  std::map<std::string, uint64_t> Statistics() const override;
+
+ private:
+  struct Waiter {
+    Loop* loop;
+    Loop::Work done;
+  };
+
+  void StartSync();
+  void FinishSync(size_t writes, size_t waiters);
+
+  std::function<Duration()> sync_time_;
+  // What is on disk, and then the state after each write since.
+  std::deque<std::shared_ptr<const TreeNode>> states_;
+  std::deque<Waiter> waiters_;
+  uint64_t crashes_ = 0;
+  bool congested_ = false;
+};
+
+}  // namespace roundel::store
