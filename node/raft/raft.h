@@ -7,10 +7,16 @@
 #include <vector>
 
 #include "node/raft/effects.h"
+#include "node/raft/election_timer.h"
+#include "node/raft/follower.h"
+#include "node/raft/leader.h"
+#include "node/raft/log.h"
 #include "node/raft/messages.h"
 #include "node/raft/options.h"
+#include "node/raft/reads.h"
 #include "node/raft/storage.h"
 #include "node/raft/types.h"
+#include "node/raft/writes.h"
 
 namespace roundel::raft {
 
@@ -20,7 +26,7 @@ namespace roundel::raft {
 class Raft {
  public:
   // `reader` must outlive the replica. `seed` is its only source of randomness.
-  Raft(Address self, Recovered recovered, LogReader& reader, uint64_t seed,
+  Raft(Address self, const Recovered& recovered, LogReader& reader, uint64_t seed,
        const Options& options = {});
   Raft(const Raft&) = delete;
   Raft& operator=(const Raft&) = delete;
@@ -31,7 +37,7 @@ class Raft {
   // Ignores a message for another replica, and a reply from one that is not a member.
   void Step(Message message);
   // This write and all before it are durable.
-  void Synced(WriteId write);
+  void Synced(WriteId write) { writes_.Synced(write); }
   // A link to `node` broke. A leader holds its entries back until the node answers again; a
   // follower whose leader is there campaigns within a few ticks. A false alarm deposes nobody.
   void PeerDown(NodeId node);
@@ -61,9 +67,9 @@ class Raft {
   // Compaction and snapshots.
 
   // The driver has cut the log through `index`, which is applied.
-  void Compact(LogIndex index);
+  void Compact(LogIndex index) { log_.Compact(index); }
   // Describes the state that results from all the entries handed out to be applied.
-  SnapshotInfo DescribeApplied() const;
+  SnapshotInfo DescribeApplied() const { return log_.DescribeApplied(); }
   // The follower has been given the whole of a snapshot that ends at `index`.
   void SnapshotSent(ReplicaId follower, LogIndex index);
   void SnapshotFailed(ReplicaId follower);
@@ -74,29 +80,73 @@ class Raft {
 
   // State.
 
-  Address self() const;
-  Role role() const;
-  Term term() const;
+  Address self() const { return self_; }
+  Role role() const { return role_; }
+  Term term() const { return hard_state_.term; }
   std::optional<Member> leader() const;
   // Whether this replica leads and has committed an entry of its term.
-  bool established() const;
-  bool transferring() const;
+  bool established() const { return leader_ && leader_->established(); }
+  bool transferring() const { return leader_ && leader_->transferring(); }
   // The newest in the log, committed or not. Empty until a new learner is told.
-  const Membership& membership() const;
+  const Membership& membership() const { return log_.membership(); }
   // Empty unless this replica leads.
   std::vector<FollowerStatus> Followers() const;
 
-  LogPosition compacted() const;
-  LogIndex applied() const;
-  LogIndex commit() const;
-  LogIndex last_index() const;
+  LogPosition compacted() const { return log_.compacted(); }
+  LogIndex applied() const { return log_.applied(); }
+  LogIndex commit() const { return log_.commit(); }
+  LogIndex last_index() const { return log_.last().index; }
   // Applied here and, as last heard, synced by every member: cutting the log through it forces a
   // snapshot on nobody. It falls back when a member joins or a leader is new.
   LogIndex replicated() const;
   // For an index from compacted() to last_index().
-  Term TermAt(LogIndex index) const;
-  uint64_t retained_bytes() const;
-  uint64_t uncommitted_bytes() const;
+  Term TermAt(LogIndex index) const { return log_.PositionAt(index).term; }
+  uint64_t retained_bytes() const { return log_.Bytes(compacted().index, last_index()); }
+  uint64_t uncommitted_bytes() const { return log_.Bytes(commit(), last_index()); }
+
+ private:
+  // In raft.cc.
+  bool Admit(const Message& message);
+  void Dispatch(Message message);
+  void Send(Address to, Message::Body body);
+  void EnterTerm(Term term);
+  void StepDown();
+  Follower& Follow(Address leader);
+
+  // In elections.cc.
+  void TickElection();
+  bool MayCampaign() const;
+  void StartPreVote();
+  void StartElection(Ballot ballot);
+  void RequestVotes(Ballot ballot);
+  void ConsiderCandidate(Address candidate, const VoteRequest& request);
+  void GrantPreVote(Address candidate, LogPosition last);
+  void CountVote(ReplicaId voter, VoteGranted grant);
+  void ReleaseVotes();
+
+  const Address self_;
+  const Options options_;
+  HardState hard_state_;
+  Log log_;
+  Writes writes_;
+  ReadRounds reads_;
+  ElectionTimer timer_;
+
+  Role role_ = Role::kFollower;
+  std::optional<Leader> leader_;      // While this replica leads.
+  std::optional<Follower> follower_;  // Once another is known to have won this term.
+  bool leader_alive_ = false;         // Whether that one has been heard from lately.
+
+  std::vector<ReplicaId> pre_votes_;
+  std::vector<ReplicaId> votes_;  // Empty unless this term's election can still be won.
+  // These two wait for the hard state to be synced.
+  std::optional<Ballot> unsent_ballot_;
+  std::optional<Address> unsent_vote_;
+  // Whether a candidate was refused for its shorter log since a leader was last heard from.
+  bool blocks_election_ = false;
+
+  std::vector<Message> outbox_;
+  Effects effects_;
 };
 
 }  // namespace roundel::raft

@@ -1,0 +1,1 @@
+roundel_library(raft roundel_base absl::inlined_vector)
