@@ -5,6 +5,7 @@
 
 #include <absl/status/statusor.h>
 
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,6 +26,7 @@ struct KeySchema {
   KeyAttribute partition;
   std::optional<KeyAttribute> sort;
 
+  size_t size() const { return sort ? 2 : 1; }
   bool Has(std::string_view name) const {
     return name == partition.name || (sort && name == sort->name);
   }
@@ -44,8 +46,11 @@ struct KeyRange {
 absl::Status ValidateKey(const KeySchema& schema, const Item& key);
 // Checks the key attributes of an item that is to be put.
 absl::Status ValidateKeyOfItem(const KeySchema& schema, const Item& item);
+// Checks that the value of `attribute`, one of the schema's, is neither empty nor too long.
+absl::Status ValidateKeySize(const KeySchema& schema, const KeyAttribute& attribute,
+                             const Value& value);
 
-// These take a key, or a whole item, that has passed the check above.
+// These take a key, or a whole item, that has passed its check above.
 std::string EncodeKey(const KeySchema& schema, const Item& item);
 Item KeyOf(const KeySchema& schema, const Item& item);
 

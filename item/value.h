@@ -113,6 +113,7 @@ class Value {
 
   Value() = default;  // Null.
   // Implicit, so that an item reads `Item{{"name", "Ada"}, {"age", Number(36)}}`.
+  // NOLINTBEGIN(google-explicit-constructor)
   Value(Null /*null*/) {}
   template <std::same_as<bool> Bool>  // No pointer or integer becomes a boolean by accident.
   Value(Bool boolean) : variant_(boolean) {}
@@ -124,6 +125,7 @@ class Value {
   Value(Set<Member> set) : variant_(std::move(set)) {}
   Value(List list) : variant_(std::move(list)) {}
   Value(Map map) : variant_(std::move(map)) {}
+  // NOLINTEND(google-explicit-constructor)
 
   Type type() const { return static_cast<Type>(variant_.index()); }
 
