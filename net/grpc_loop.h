@@ -80,6 +80,7 @@ class GrpcLoop final : public Loop {
   bool HandleEvent();
   bool FallAsleep();
   void Wake(std::unique_lock<std::mutex> lock);
+  bool TakeAlarm(const void* tag);
   void RunPosted();
   void RunTimers();
   void RunDeferred();
@@ -92,12 +93,13 @@ class GrpcLoop final : public Loop {
   std::vector<Work> taken_;    // What is being run; a member so that it keeps its capacity.
   std::vector<Timer> timers_;  // A heap, soonest first.
   uint64_t timers_made_ = 0;
+  bool drained_ = false;
 
   std::mutex mu_;
-  std::vector<Work> posted_;            // Guarded by mu_.
-  bool asleep_ = false;                 // Guarded by mu_.
-  bool alarm_set_ = false;              // Guarded by mu_.
-  std::atomic<bool> stopping_ = false;  // Written under mu_.
+  std::vector<Work> posted_;             // Guarded by mu_.
+  bool asleep_ = false;                  // Guarded by mu_.
+  std::atomic<bool> stopping_ = false;   // Written under mu_.
+  std::atomic<bool> alarm_set_ = false;  // Set under mu_; cleared when the alarm leaves the queue.
 
   std::thread thread_;
 };

@@ -9,6 +9,8 @@
 
 namespace roundel::net {
 
+class GrpcLink;
+
 // Dials links, each a gRPC stream on a connection of its own. A link closes at once if its peer
 // refuses or dies, in 2 s if it cannot connect, and within 8 s if its peer falls silent.
 class GrpcNetwork final : public Network {
@@ -21,7 +23,7 @@ class GrpcNetwork final : public Network {
 
  private:
   GrpcLoop& loop_;
-  std::vector<std::weak_ptr<class GrpcLink>> links_;
+  std::vector<std::weak_ptr<GrpcLink>> links_;
 };
 
 }  // namespace roundel::net
