@@ -85,6 +85,13 @@ class Map {
   explicit Map(std::vector<Attribute> attributes);
   Map(std::initializer_list<Attribute> attributes);
 
+  // Defaulted below, where Attribute is complete.
+  Map(const Map& other);
+  Map(Map&& other) noexcept;
+  Map& operator=(const Map& other);
+  Map& operator=(Map&& other) noexcept;
+  ~Map();
+
   // Null if absent. The pointer lasts until the next Put or Erase.
   const Value* Find(std::string_view name) const;
   Value* Find(std::string_view name);
@@ -155,6 +162,11 @@ struct Attribute {
 };
 
 inline Map::Map() = default;
+inline Map::Map(const Map& other) = default;
+inline Map::Map(Map&& other) noexcept = default;
+inline Map& Map::operator=(const Map& other) = default;
+inline Map& Map::operator=(Map&& other) noexcept = default;
+inline Map::~Map() = default;
 inline const Attribute* Map::begin() const { return attributes_.data(); }
 inline const Attribute* Map::end() const { return attributes_.data() + attributes_.size(); }
 inline size_t Map::size() const { return attributes_.size(); }

@@ -1,0 +1,1 @@
+roundel_test(item roundel_item Boost::headers)
