@@ -1,0 +1,85 @@
+#include <string>
+#include <vector>
+
+#include "base/check.h"
+#include "bench/target.h"
+#include "bench/unary_calls.h"
+#include "etcd/kv.pb.h"
+
+namespace roundel::bench {
+namespace {
+
+class EtcdTarget : public Target {
+ public:
+  EtcdTarget(const Connection& connection, bool eventual)
+      : responses_(connection.slots), calls_(connection) {
+    range_.set_serializable(eventual);
+  }
+
+  void Send(Slot slot, const Request& request) override {
+    Response& response = responses_[slot];
+    response.is_range = request.verb == Request::Verb::kGet;
+    if (response.is_range) {
+      range_.set_key(KeyText(request.key));
+      calls_.Start(slot, range_method_, range_, response.range);
+      return;
+    }
+    CHECK(request.verb == Request::Verb::kPut, "OpenEtcd refuses other workloads");
+    put_.set_key(KeyText(request.key));
+    put_.mutable_value()->assign(request.value);
+    calls_.Start(slot, put_method_, put_, response.put);
+  }
+
+  std::optional<Answer> Receive(Instant until) override {
+    const std::optional<UnaryCalls::Ended> call = calls_.Next(until);
+    if (!call) return std::nullopt;
+    Answer answer{.slot = call->slot};
+    const Response& response = responses_[call->slot];
+    if (call->code != absl::StatusCode::kOk) {
+      answer.outcome = Answer::Outcome::kFailed;
+      answer.error = absl::StatusCodeToString(call->code);
+      answer.message = call->message;
+    } else if (response.is_range && response.range.kvs().empty()) {
+      answer.outcome = Answer::Outcome::kNoItem;
+    }
+    return answer;
+  }
+
+ private:
+  struct Response {
+    bool is_range = false;
+    etcd::RangeResponse range;
+    etcd::PutResponse put;
+  };
+
+  const std::string range_method_ = "/etcdserverpb.KV/Range";
+  const std::string put_method_ = "/etcdserverpb.KV/Put";
+  etcd::RangeRequest range_;
+  etcd::PutRequest put_;
+  std::vector<Response> responses_;
+  UnaryCalls calls_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Target>> OpenEtcd(const Connection& connection,
+                                                 const Access& access) {
+  if (access.workload.Has(Kind::kScan) || access.workload.Has(Kind::kAdd)) {
+    return absl::UnimplementedError(fmt::format(
+        "workload {} is not supported on etcd, which is driven with single puts and gets",
+        access.workload.name));
+  }
+  auto target = std::make_unique<EtcdTarget>(connection, access.eventual);
+  for (const std::string& endpoint : connection.endpoints) {
+    target->Send(0, {.verb = Request::Verb::kGet});
+    std::optional<Answer> answer;
+    while (!answer) answer = target->Receive(target->Now() + 1s);
+    if (answer->outcome == Answer::Outcome::kFailed) {
+      return absl::AbortedError(
+          fmt::format("reading from etcd at {}: {}: {}", endpoint, answer->error, answer->message));
+    }
+  }
+  return target;
+}
+
+}  // namespace roundel::bench

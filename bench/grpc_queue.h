@@ -1,0 +1,49 @@
+// What the two kinds of gRPC call share. No other file should include this, as it brings in gRPC.
+#pragma once
+
+#include <grpcpp/grpcpp.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/time.h"
+
+namespace roundel::bench {
+
+inline std::shared_ptr<grpc::Channel> OpenChannel(const std::string& endpoint) {
+  grpc::ChannelArguments arguments;
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  // The default grows to two minutes, which would outlast the outage that it measures.
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
+  return grpc::CreateCustomChannel(endpoint, grpc::InsecureChannelCredentials(), arguments);
+}
+
+struct QueueEvent {
+  void* tag = nullptr;
+  bool ok = false;
+};
+
+// The next event, or nothing once `until` has come.
+inline std::optional<QueueEvent> NextEvent(grpc::CompletionQueue& queue, Instant until) {
+  const Duration wait = until - std::chrono::steady_clock::now();
+  const gpr_timespec deadline = wait > 0ns ? gpr_time_from_nanos(wait.count(), GPR_TIMESPAN)
+                                           : gpr_inf_past(GPR_CLOCK_MONOTONIC);
+  QueueEvent event;
+  if (queue.AsyncNext(&event.tag, &event.ok, deadline) != grpc::CompletionQueue::GOT_EVENT) {
+    return std::nullopt;
+  }
+  return event;
+}
+
+// Waits for the operations of calls that have been cancelled.
+inline void Drain(grpc::CompletionQueue& queue) {
+  queue.Shutdown();
+  QueueEvent event;
+  while (queue.Next(&event.tag, &event.ok)) {
+  }
+}
+
+}  // namespace roundel::bench

@@ -1,0 +1,67 @@
+#include "bench/unary_calls.h"
+
+#include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/impl/codegen/proto_utils.h>
+
+#include <vector>
+
+#include "bench/grpc_queue.h"
+
+namespace roundel::bench {
+
+using google::protobuf::MessageLite;
+
+struct UnaryCalls::State {
+  struct Call {
+    std::optional<grpc::ClientContext> context;
+    std::unique_ptr<grpc::ClientAsyncResponseReader<MessageLite>> reader;  // Lives in `context`.
+    grpc::Status status;
+  };
+
+  explicit State(const Connection& connection)
+      : timeout(connection.timeout), calls(connection.slots) {}
+
+  Duration timeout;
+  grpc::CompletionQueue queue;
+  std::vector<grpc::TemplatedGenericStub<MessageLite, MessageLite>> stubs;
+  uint64_t started = 0;
+  std::vector<Call> calls;
+};
+
+UnaryCalls::UnaryCalls(const Connection& connection) : state_(std::make_unique<State>(connection)) {
+  for (const std::string& endpoint : connection.endpoints) {
+    state_->stubs.emplace_back(OpenChannel(endpoint));
+  }
+}
+
+UnaryCalls::~UnaryCalls() {
+  for (State::Call& call : state_->calls) {
+    if (call.context) call.context->TryCancel();
+  }
+  Drain(state_->queue);
+}
+
+void UnaryCalls::Start(Slot slot, const std::string& method, const MessageLite& request,
+                       MessageLite& response) {
+  State::Call& call = state_->calls[slot];
+  grpc::ClientContext& context = call.context.emplace();
+  context.set_deadline(std::chrono::system_clock::now() + state_->timeout);
+  auto& stub = state_->stubs[state_->started++ % state_->stubs.size()];
+  call.reader = stub.PrepareUnaryCall(&context, method, request, &state_->queue);
+  call.reader->StartCall();
+  call.reader->Finish(&response, &call.status, &call);
+}
+
+std::optional<UnaryCalls::Ended> UnaryCalls::Next(Instant until) {
+  const std::optional<QueueEvent> event = NextEvent(state_->queue, until);
+  if (!event) return std::nullopt;
+  auto* call = static_cast<State::Call*>(event->tag);
+  call->reader.reset();
+  call->context.reset();
+  return Ended{.slot = static_cast<Slot>(call - state_->calls.data()),
+               .code = static_cast<absl::StatusCode>(call->status.error_code()),
+               .message = call->status.error_message(),
+               .details = call->status.error_details()};
+}
+
+}  // namespace roundel::bench

@@ -1,0 +1,97 @@
+#include "bench/workload.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "base/status.h"
+
+namespace roundel::bench {
+namespace {
+
+constexpr uint32_t kLongestScan = 100;
+
+constexpr std::array<std::string_view, 3> kDistributionNames = {"uniform", "zipfian", "latest"};
+
+constexpr auto kWorkloads = std::to_array<Workload>({
+    {"a", Distribution::kZipfian, Kind::kRead, 50, Kind::kUpdate},
+    {"b", Distribution::kZipfian, Kind::kRead, 95, Kind::kUpdate},
+    {"c", Distribution::kZipfian, Kind::kRead},
+    {"d", Distribution::kLatest, Kind::kRead, 95, Kind::kInsert},
+    {"e", Distribution::kZipfian, Kind::kScan, 95, Kind::kInsert},
+    {"f", Distribution::kZipfian, Kind::kRead, 50, Kind::kReadModifyWrite},
+    {"put", Distribution::kUniform, Kind::kUpdate},
+    {"get", Distribution::kUniform, Kind::kRead},
+    {"counter", Distribution::kUniform, Kind::kAdd},
+});
+
+}  // namespace
+
+absl::StatusOr<Workload> Workload::Find(std::string_view name, std::string_view distribution) {
+  const auto* found = std::ranges::find(kWorkloads, name, &Workload::name);
+  if (found == kWorkloads.end()) {
+    return Invalid("--workload must be a, b, c, d, e, f, put, get or counter, not '{}'", name);
+  }
+  Workload workload = *found;
+  if (distribution.empty()) return workload;
+
+  const auto* named = std::ranges::find(kDistributionNames, distribution);
+  if (named == kDistributionNames.end()) {
+    return Invalid("--distribution must be uniform, zipfian or latest, not '{}'", distribution);
+  }
+  workload.distribution = static_cast<Distribution>(named - kDistributionNames.begin());
+  return workload;
+}
+
+std::string_view Workload::DistributionName() const {
+  return kDistributionNames[static_cast<size_t>(distribution)];
+}
+
+Generator::Generator(const Workload& workload, uint64_t keys, size_t value_bytes, uint64_t seed)
+    : workload_(workload),
+      chooser_(workload.distribution, keys),
+      random_(seed),
+      value_bytes_(value_bytes),
+      value_(value_bytes / sizeof(uint64_t) + 1),
+      preloaded_keys_(keys),
+      next_key_(keys) {}
+
+Operation Generator::Next() {
+  const bool first = std::uniform_int_distribution(0, 99)(random_) < workload_.first_percent;
+  Operation operation{.kind = first ? workload_.first : workload_.second};
+  if (operation.kind == Kind::kInsert) {
+    operation.key = KeyToInsert();
+    return operation;
+  }
+  operation.key = chooser_.Choose(
+      random_, unconfirmed_inserts_.empty() ? next_key_ : *unconfirmed_inserts_.begin());
+  if (operation.kind == Kind::kScan) {
+    operation.length = std::uniform_int_distribution<uint32_t>(1, kLongestScan)(random_);
+  }
+  return operation;
+}
+
+void Generator::Finished(const Operation& operation, bool succeeded) {
+  if (operation.kind != Kind::kInsert) return;
+  if (succeeded) {
+    unconfirmed_inserts_.erase(operation.key);
+  } else {
+    failed_inserts_.push_back(operation.key);
+  }
+}
+
+std::string_view Generator::NextValue() {
+  std::ranges::generate(value_, std::ref(random_));
+  return {reinterpret_cast<const char*>(value_.data()), value_bytes_};
+}
+
+uint64_t Generator::KeyToInsert() {
+  if (failed_inserts_.empty()) {
+    unconfirmed_inserts_.insert(next_key_);
+    return next_key_++;
+  }
+  const uint64_t key = failed_inserts_.back();
+  failed_inserts_.pop_back();
+  return key;
+}
+
+}  // namespace roundel::bench

@@ -1,0 +1,82 @@
+// What the load consists of.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <array>
+#include <cstdint>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "bench/keys.h"
+
+namespace roundel::bench {
+
+enum class Kind {
+  kRead,
+  kUpdate,           // Replaces an item.
+  kInsert,           // Writes an item under the next unused key.
+  kScan,             // Reads up to 100 items in the order of their keys.
+  kReadModifyWrite,  // A read and then an update, timed as one.
+  kAdd,              // Adds 1 to the one counter.
+};
+inline constexpr std::array<std::string_view, 6> kKindNames = {
+    "read", "update", "insert", "scan", "read_modify_write", "add"};
+
+// A mix of one or two kinds of operation.
+struct Workload {
+  // One of the names that Options::workload lists, with the named distribution unless that is
+  // empty.
+  static absl::StatusOr<Workload> Find(std::string_view name, std::string_view distribution);
+
+  bool Has(Kind kind) const { return kind == first || (kind == second && first_percent < 100); }
+  // Whether it expects its keys to have items.
+  bool Reads() const { return Has(Kind::kRead) || Has(Kind::kScan); }
+  std::string_view DistributionName() const;
+
+  std::string_view name;
+  Distribution distribution;
+  Kind first;
+  int first_percent = 100;
+  Kind second = first;
+};
+
+struct Operation {
+  Kind kind = Kind::kRead;
+  uint64_t key = 0;
+  // How many items a scan asks for.
+  uint32_t length = 0;
+};
+
+// Draws a workload's operations. It reads only keys that were preloaded or whose insert succeeded.
+class Generator {
+ public:
+  Generator(const Workload& workload, uint64_t keys, size_t value_bytes, uint64_t seed);
+
+  Operation Next();
+  // To be called once for each operation that Next returned.
+  void Finished(const Operation& operation, bool succeeded);
+  // Fresh random bytes, which no store can compress. Valid until the next call.
+  std::string_view NextValue();
+
+  uint64_t preloaded_keys() const { return preloaded_keys_; }
+
+ private:
+  uint64_t KeyToInsert();
+
+  Workload workload_;
+  KeyChooser chooser_;
+  Random random_;
+  size_t value_bytes_;
+  std::vector<uint64_t> value_;
+
+  uint64_t preloaded_keys_;
+  uint64_t next_key_;
+  // Every key below the least of these has an item. Later inserts reuse the keys of failed ones.
+  std::set<uint64_t> unconfirmed_inserts_;
+  std::vector<uint64_t> failed_inserts_;
+};
+
+}  // namespace roundel::bench
