@@ -84,4 +84,14 @@ void Checker::Sent(const Message& message, const Disk& disk) {
   if (!durable) Fail(fmt::format("durability: n{} spoke before its sync", message.from.replica));
 }
 
+void Checker::FirstCommitted(LogPosition entry, const std::vector<const Disk*>& voters) {
+  const size_t copies = std::ranges::count_if(voters, [&](const Disk* disk) {
+    const DiskImage& durable = disk->durable();
+    return entry.index <= durable.last_index() && durable.TermAt(entry.index) == entry.term;
+  });
+  if (2 * copies <= voters.size()) {
+    Fail(fmt::format("durability: entry {} is committed with {} copies", entry.index, copies));
+  }
+}
+
 }  // namespace roundel::raft

@@ -30,8 +30,10 @@ class Checker {
   void Applied(const Machine& machine);
   // Read freshness: a read sees all that was committed before it was asked for.
   void Served(LogIndex index, LogIndex committed_before);
-  // Durability: votes and acknowledgements tell of nothing that a crash could undo.
+  // Durability: votes and acknowledgements tell of nothing that a crash could undo, and an entry
+  // is synced by a majority of voters before it is committed.
   void Sent(const Message& message, const Disk& disk);
+  void FirstCommitted(LogPosition entry, const std::vector<const Disk*>& voters);
 
   void Fail(std::string violation);
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <utility>
+#include <vector>
 
 #include "base/check.h"
 #include "node/raft/membership.h"
@@ -77,9 +78,7 @@ bool Group::CarryOut(Replica& replica, Effects& effects) {
   const Raft& raft = *replica.raft;
   Store(replica, effects);
   NoteRole(replica);
-  const LogIndex committed = checker_.committed();
-  checker_.Committed(raft.commit(), raft.term(), replica.disk.current());
-  tally_.commits += checker_.committed() - committed;
+  NoteCommit(replica);
   if (effects.reads) ServeReads(replica, *effects.reads);
 
   for (Message& message : effects.messages) {
@@ -131,6 +130,20 @@ void Group::NoteRole(Replica& replica) {
     if (!IsVoter(raft.membership(), replica.address.replica)) ++tally_.non_voting_leaders;
     checker_.Elected(replica.address.replica, raft.term(), replica.disk.current());
   }
+}
+
+void Group::NoteCommit(const Replica& replica) {
+  const Raft& raft = *replica.raft;
+  const LogIndex before = checker_.committed();
+  checker_.Committed(raft.commit(), raft.term(), replica.disk.current());
+  if (raft.commit() <= before) return;
+  tally_.commits += raft.commit() - before;
+  if (disks_lie_) return;
+  std::vector<const Disk*> voters;
+  for (const Member& member : raft.membership()) {
+    if (member.voter) voters.push_back(&at(member.replica).disk);
+  }
+  checker_.FirstCommitted({raft.TermAt(raft.commit()), raft.commit()}, voters);
 }
 
 void Group::ServeReads(Replica& replica, const ConfirmedReads& confirmed) {

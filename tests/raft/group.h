@@ -112,6 +112,7 @@ class Group {
   bool CarryOut(Replica& replica, Effects& effects);
   void Store(Replica& replica, const Effects& effects);
   void NoteRole(Replica& replica);
+  void NoteCommit(const Replica& replica);
   void ServeReads(Replica& replica, const ConfirmedReads& confirmed);
   void Install(Replica& replica, const Message& envelope, const Machine& machine);
   Raft* SnapshotSender(const Packet& packet);

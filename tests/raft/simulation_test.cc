@@ -99,6 +99,9 @@ TEST(Checker, CatchesPromisesThatAreNotSynced) {
     checker.Sent({self, self, {1}, body}, disk);
     EXPECT_THAT(checker.violation(), StartsWith("durability"));
   }
+  Checker checker;
+  checker.FirstCommitted({{1}, {1}}, {&disk});
+  EXPECT_THAT(checker.violation(), StartsWith("durability"));
 }
 
 }  // namespace
