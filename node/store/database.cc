@@ -1,0 +1,212 @@
+#include "node/store/database.h"
+
+#include <rocksdb/cache.h>
+#include <rocksdb/filter_policy.h>
+#include <rocksdb/listener.h>
+#include <rocksdb/table.h>
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <thread>
+
+#include "node/store/rocks_status.h"
+#include "node/store/store.h"
+
+namespace roundel::store {
+namespace {
+
+// Indexes into the layout.
+enum Family : uint8_t { kRestFamily, kItemFamily, kLogFamily };
+
+// For each of these RocksDB holds writes back at the limit, and we report congestion at the
+// warning.
+struct Threshold {
+  uint64_t warning;
+  uint64_t limit;
+};
+constexpr Threshold kFullMemtables = {.warning = 2, .limit = 3};
+constexpr Threshold kLevel0Files = {.warning = 24, .limit = 32};
+constexpr Threshold kCompactionDebt = {.warning = uint64_t{48} << 30, .limit = uint64_t{64} << 30};
+
+rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env, uint64_t memory_bytes) {
+  rocksdb::DBOptions options;
+  options.env = &env;
+  // Stops at any damage. Whether it is a torn tail or a loss is for CheckRecoverable to say.
+  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kPointInTimeRecovery;
+  options.max_total_wal_size = memory_bytes / 4;
+  options.allow_fallocate = false;
+  // A table is written back as it grows, so that a sync of the log does not wait behind all of it.
+  options.bytes_per_sync = 1 << 20;
+  // Otherwise a loop that drops a cursor may be the one to delete files.
+  options.avoid_unnecessary_blocking_io = true;
+  options.max_background_jobs =
+      static_cast<int>(std::clamp(std::thread::hardware_concurrency(), 2U, 8U));
+  options.max_open_files = 512;
+  options.max_file_opening_threads = 1;
+  options.max_manifest_file_size = 16 << 20;
+  options.info_log_level = rocksdb::InfoLogLevel::WARN_LEVEL;
+  options.max_log_file_size = 1 << 20;
+  options.keep_log_file_num = 4;
+  options.stats_dump_period_sec = 0;
+  options.stats_persist_period_sec = 0;
+  return options;
+}
+
+rocksdb::ColumnFamilyOptions FamilyOptions(Family family, uint64_t memtable_bytes,
+                                           const std::shared_ptr<rocksdb::Cache>& cache) {
+  rocksdb::ColumnFamilyOptions options;
+  options.write_buffer_size = memtable_bytes;
+  options.max_write_buffer_number = kFullMemtables.limit;
+  options.level0_slowdown_writes_trigger = kLevel0Files.limit;
+  options.level0_stop_writes_trigger = 2 * kLevel0Files.limit;
+  options.soft_pending_compaction_bytes_limit = kCompactionDebt.limit;
+  options.level_compaction_dynamic_level_bytes = true;
+  options.max_bytes_for_level_base = 4 * memtable_bytes;
+  options.target_file_size_base = std::min<uint64_t>(memtable_bytes, 64 << 20);
+  options.compression = rocksdb::kNoCompression;
+
+  rocksdb::BlockBasedTableOptions table;
+  table.block_cache = cache;
+  table.block_size = 8 << 10;
+  table.cache_index_and_filter_blocks = true;
+  table.pin_l0_filter_and_index_blocks_in_cache = true;
+  table.checksum = rocksdb::kXXH3;  // Debian's build computes CRC32C in software.
+
+  if (family != kLogFamily) {
+    // Most reads miss: they ask after a new item, or whether a request was seen before.
+    table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
+    options.memtable_whole_key_filtering = true;
+    options.memtable_prefix_bloom_size_ratio = 0.02;
+    // The first two levels are soon written again. The last entry stands for all further levels.
+    options.compression_per_level = {rocksdb::kNoCompression, rocksdb::kNoCompression,
+                                     rocksdb::kLZ4Compression};
+  }
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+  return options;
+}
+
+// Half of the memory is cache. Memtables take at most 15/32, when every family has three full.
+std::vector<rocksdb::ColumnFamilyDescriptor> Families(uint64_t memory_bytes) {
+  const auto cache = rocksdb::NewLRUCache(memory_bytes / 2, /*num_shard_bits=*/4);
+  return {{rocksdb::kDefaultColumnFamilyName, FamilyOptions(kRestFamily, memory_bytes / 32, cache)},
+          {"items", FamilyOptions(kItemFamily, memory_bytes / 16, cache)},
+          {"log", FamilyOptions(kLogFamily, memory_bytes / 16, cache)}};
+}
+
+bool IsCongested(rocksdb::DB& rocks, rocksdb::ColumnFamilyHandle* family) {
+  using Properties = rocksdb::DB::Properties;
+  uint64_t memtables = 0;
+  uint64_t debt = 0;
+  std::string level0_files;
+  CHECK(rocks.GetIntProperty(family, Properties::kNumImmutableMemTable, &memtables) &&
+            rocks.GetIntProperty(family, Properties::kEstimatePendingCompactionBytes, &debt) &&
+            rocks.GetProperty(family, Properties::kNumFilesAtLevelPrefix + "0", &level0_files),
+        "RocksDB lacks a property");
+  return memtables >= kFullMemtables.warning || debt >= kCompactionDebt.warning ||
+         std::stoull(level0_files) >= kLevel0Files.warning;
+}
+
+}  // namespace
+
+// Measures congestion whenever it may have changed, so that asking costs one load.
+class Database::Watcher final : public rocksdb::EventListener {
+ public:
+  bool congested() const { return congested_; }
+
+  void Watch(const Database* database) {
+    {
+      const std::lock_guard lock(mu_);
+      database_ = database;
+    }
+    Measure();
+  }
+
+  void AfterWrite() {
+    if (sealed_ && sealed_.exchange(false)) Measure();
+  }
+
+  // This comes from inside a write, which is no place to call back into RocksDB.
+  void OnMemTableSealed(const rocksdb::MemTableInfo& /*info*/) override { sealed_ = true; }
+  void OnFlushCompleted(rocksdb::DB* /*rocks*/, const rocksdb::FlushJobInfo& /*info*/) override {
+    Measure();
+  }
+  void OnCompactionCompleted(rocksdb::DB* /*rocks*/,
+                             const rocksdb::CompactionJobInfo& /*info*/) override {
+    Measure();
+  }
+  void OnBackgroundError(rocksdb::BackgroundErrorReason /*reason*/,
+                         rocksdb::Status* error) override {
+    Require(*error, "writing to");
+  }
+
+ private:
+  void Measure() {
+    const std::lock_guard lock(mu_);
+    if (database_ == nullptr) return;
+    congested_ = std::ranges::any_of(database_->families(), [&](auto* family) {
+      return IsCongested(database_->rocks(), family);
+    });
+  }
+
+  std::mutex mu_;                       // Comes before RocksDB's own.
+  const Database* database_ = nullptr;  // Guarded by mu_.
+  std::atomic<bool> sealed_ = false;
+  std::atomic<bool> congested_ = false;
+};
+
+absl::StatusOr<std::unique_ptr<Database>> Database::Open(rocksdb::Env& env, DataFolder& folder,
+                                                         uint64_t memory_bytes) {
+  rocksdb::DBOptions options = DatabaseOptions(env, memory_bytes);
+  const Layout layout = Families(memory_bytes);
+  ASSIGN_OR_RETURN(const std::optional<uint64_t> synced, folder.ReadSynced());
+  if (synced) RETURN_IF_ERROR(CheckRecoverable(options, folder.database_path(), layout, *synced));
+
+  auto database = std::make_unique<Database>();
+  database->watcher_ = std::make_shared<Watcher>();
+  options.create_if_missing = !synced;
+  options.create_missing_column_families = !synced;
+  options.wal_filter = &database->gap_;
+  options.listeners = {database->watcher_};
+  RETURN_IF_ERROR(FromRocks(rocksdb::DB::Open(options, folder.database_path(), layout,
+                                              &database->families_, &database->rocks_)));
+  database->watcher_->Watch(database.get());
+  // Recovery has flushed all that it replayed.
+  RETURN_IF_ERROR(folder.ResetSynced(database->rocks_->GetLatestSequenceNumber()));
+  return database;
+}
+
+// Rehearses the recovery read-only, because the real one deletes the log, damaged or not.
+absl::Status Database::CheckRecoverable(rocksdb::DBOptions options, const std::string& path,
+                                        const Layout& layout, uint64_t synced) {
+  Database trial;
+  options.wal_filter = &trial.gap_;
+  RETURN_IF_ERROR(FromRocks(
+      rocksdb::DB::OpenForReadOnly(options, path, layout, &trial.families_, &trial.rocks_)));
+  const uint64_t recovered =
+      trial.gap_.stopped_after().value_or(trial.rocks_->GetLatestSequenceNumber());
+  if (recovered >= synced) return absl::OkStatus();
+  return Damaged(fmt::format("its log breaks off at change {} of {} synced", recovered, synced));
+}
+
+Database::~Database() {
+  if (watcher_) watcher_->Watch(nullptr);
+  for (rocksdb::ColumnFamilyHandle* family : families_) delete family;
+  delete rocks_;
+}
+
+rocksdb::ColumnFamilyHandle* Database::FamilyOf(std::string_view key) const {
+  CHECK(!key.empty(), "a key is in no keyspace");
+  const auto keyspace = static_cast<Keyspace>(key.front());
+  if (keyspace == Keyspace::kItem) return families_[kItemFamily];
+  return families_[keyspace == Keyspace::kLog ? kLogFamily : kRestFamily];
+}
+
+void Database::Write(rocksdb::WriteBatch& batch) {
+  Require(rocks_->Write({}, &batch), "writing to");
+  watcher_->AfterWrite();
+}
+
+bool Database::congested() const { return watcher_->congested(); }
+
+}  // namespace roundel::store

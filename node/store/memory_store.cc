@@ -1,0 +1,183 @@
+#include "node/store/memory_store.h"
+
+#include <utility>
+
+#include "node/store/range.h"
+
+namespace roundel::store {
+
+// A node of a treap that is never changed. A write copies a few paths and shares the rest, so any
+// past state is one pointer.
+struct TreeNode {
+  struct Entry {
+    std::string key;
+    std::string value;
+    size_t priority;
+  };
+
+  std::shared_ptr<const Entry> entry;
+  std::shared_ptr<const TreeNode> left;
+  std::shared_ptr<const TreeNode> right;
+};
+
+namespace {
+
+using Tree = std::shared_ptr<const TreeNode>;
+
+Tree MakeTree(std::shared_ptr<const TreeNode::Entry> entry, Tree left, Tree right) {
+  return std::make_shared<TreeNode>(std::move(entry), std::move(left), std::move(right));
+}
+
+Tree Leaf(std::string_view key, std::string_view value) {
+  return MakeTree(std::make_shared<TreeNode::Entry>(std::string(key), std::string(value),
+                                                    std::hash<std::string_view>()(key)),
+                  nullptr, nullptr);
+}
+
+// The entries whose keys are less than `key`.
+Tree Below(const Tree& tree, std::string_view key) {
+  if (!tree) return nullptr;
+  if (tree->entry->key >= key) return Below(tree->left, key);
+  return MakeTree(tree->entry, tree->left, Below(tree->right, key));
+}
+
+// The others.
+Tree From(const Tree& tree, std::string_view key) {
+  if (!tree) return nullptr;
+  if (tree->entry->key < key) return From(tree->right, key);
+  return MakeTree(tree->entry, From(tree->left, key), tree->right);
+}
+
+Tree Join(const Tree& low, const Tree& high) {
+  if (!low || !high) return low ? low : high;
+  if (low->entry->priority > high->entry->priority) {
+    return MakeTree(low->entry, low->left, Join(low->right, high));
+  }
+  return MakeTree(high->entry, Join(low, high->left), high->right);
+}
+
+Tree Apply(const Tree& tree, const Batch::Change& change) {
+  const Range replaced = change.kind == Batch::Kind::kDeleteRange
+                             ? WithinKeyspace(change.key, change.operand)
+                             : WithinKeyspace(change.key, Successor(change.key));
+  const Tree added = change.kind == Batch::Kind::kPut ? Leaf(change.key, change.operand) : nullptr;
+  return Join(Join(Below(tree, replaced.begin), added), From(tree, replaced.end));
+}
+
+// Forwards, the first entry from `bound`; backwards, the last one below it.
+const TreeNode::Entry* Nearest(const Tree& tree, std::string_view bound, Direction direction) {
+  const TreeNode::Entry* nearest = nullptr;
+  for (const TreeNode* node = tree.get(); node != nullptr;) {
+    const bool below = node->entry->key < bound;
+    if (below == (direction == Direction::kBackward)) nearest = node->entry.get();
+    node = below ? node->right.get() : node->left.get();
+  }
+  return nearest;
+}
+
+class TreeCursor final : public Cursor {
+ public:
+  TreeCursor(Tree tree, Range range, Direction direction)
+      : tree_(std::move(tree)), range_(std::move(range)), direction_(direction) {
+    entry_ = Nearest(tree_, forward() ? range_.begin : range_.end, direction_);
+  }
+
+  bool valid() const override {
+    return entry_ != nullptr && entry_->key >= range_.begin && entry_->key < range_.end;
+  }
+  std::string_view key() const override { return entry().key; }
+  std::string_view value() const override { return entry().value; }
+  void Next() override {
+    entry_ = Nearest(tree_, forward() ? Successor(key()) : entry().key, direction_);
+  }
+
+ private:
+  bool forward() const { return direction_ == Direction::kForward; }
+  const TreeNode::Entry& entry() const {
+    CHECK(valid(), "the cursor has ended");
+    return *entry_;
+  }
+
+  Tree tree_;
+  Range range_;
+  Direction direction_;
+  const TreeNode::Entry* entry_;
+};
+
+class TreeReader final : public Reader {
+ public:
+  explicit TreeReader(Tree tree) : tree_(std::move(tree)) {}
+
+  std::optional<std::string> Get(std::string_view key) const override {
+    const TreeNode::Entry* entry = Nearest(tree_, key, Direction::kForward);
+    if (entry == nullptr || entry->key != key) return std::nullopt;
+    return entry->value;
+  }
+
+  std::unique_ptr<Cursor> Scan(Range range, Direction direction) const override {
+    return std::make_unique<TreeCursor>(tree_, WithinKeyspace(range.begin, range.end), direction);
+  }
+
+ private:
+  Tree tree_;
+};
+
+}  // namespace
+
+MemoryStore::MemoryStore(std::function<Duration()> sync_time)
+    : sync_time_(std::move(sync_time)), states_(1) {}
+
+size_t MemoryStore::Crash(uint64_t random) {
+  const size_t unsynced = states_.size() - 1;
+  const size_t kept = random % states_.size();
+  states_ = {states_[kept]};
+  waiters_.clear();
+  ++crashes_;
+  return unsynced - kept;
+}
+
+std::optional<std::string> MemoryStore::Get(std::string_view key) const {
+  return TreeReader(states_.back()).Get(key);
+}
+
+std::unique_ptr<Cursor> MemoryStore::Scan(Range range, Direction direction) const {
+  return TreeReader(states_.back()).Scan(std::move(range), direction);
+}
+
+void MemoryStore::Write(const Batch& batch) {
+  if (batch.empty()) return;
+  Tree tree = states_.back();
+  Batch::ForEach(batch.bytes(), [&](const Batch::Change& change) { tree = Apply(tree, change); });
+  states_.push_back(std::move(tree));
+}
+
+void MemoryStore::Sync(Loop& loop, Loop::Work done) {
+  waiters_.push_back({&loop, std::move(done)});
+  if (waiters_.size() == 1) StartSync();
+}
+
+void MemoryStore::StartSync() {
+  waiters_.front().loop->After(sync_time_(), [this, crashes = crashes_, writes = states_.size() - 1,
+                                              waiters = waiters_.size()] {
+    if (crashes == crashes_) FinishSync(writes, waiters);
+  });
+}
+
+void MemoryStore::FinishSync(size_t writes, size_t waiters) {
+  for (; writes > 0; --writes) states_.pop_front();
+  for (; waiters > 0; --waiters) {
+    waiters_.front().loop->Post(std::move(waiters_.front().done));
+    waiters_.pop_front();
+  }
+  if (!waiters_.empty()) StartSync();
+}
+
+std::unique_ptr<Reader> MemoryStore::Pin() const {
+  return std::make_unique<TreeReader>(states_.back());
+}
+
+std::map<std::string, uint64_t> MemoryStore::Statistics() const {
+  return {{"unsynced_writes", states_.size() - 1}};
+}
+
+}  // namespace roundel::store

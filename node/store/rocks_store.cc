@@ -1,0 +1,179 @@
+#include "node/store/rocks_store.h"
+
+#include <rocksdb/env.h>
+#include <rocksdb/file_system.h>
+#include <rocksdb/snapshot.h>
+
+#include <utility>
+
+#include "node/store/database.h"
+#include "node/store/range.h"
+#include "node/store/rocks_status.h"
+#include "node/store/syncer.h"
+
+namespace roundel::store {
+namespace {
+
+class RocksCursor final : public Cursor {
+ public:
+  RocksCursor(const Database& database, const rocksdb::Snapshot* snapshot, const Range& range,
+              Direction direction)
+      : range_(WithinKeyspace(range.begin, range.end)), forward_(direction == Direction::kForward) {
+    if (range_.begin == range_.end) return;
+    rocksdb::ReadOptions options;
+    options.snapshot = snapshot;
+    options.iterate_lower_bound = &begin_;
+    options.iterate_upper_bound = &end_;
+    iterator_.reset(database.rocks().NewIterator(options, database.FamilyOf(range_.begin)));
+    forward_ ? iterator_->SeekToFirst() : iterator_->SeekToLast();
+    Settle();
+  }
+
+  bool valid() const override { return valid_; }
+  std::string_view key() const override { return iterator_->key().ToStringView(); }
+  std::string_view value() const override { return iterator_->value().ToStringView(); }
+  void Next() override {
+    forward_ ? iterator_->Next() : iterator_->Prev();
+    Settle();
+  }
+
+ private:
+  // A block that fails its checksum must not pass for the end of the range.
+  void Settle() {
+    valid_ = iterator_->Valid();
+    if (!valid_) Require(iterator_->status(), "reading");
+  }
+
+  Range range_;
+  rocksdb::Slice begin_ = range_.begin;
+  rocksdb::Slice end_ = range_.end;
+  bool forward_;
+  bool valid_ = false;
+  std::unique_ptr<rocksdb::Iterator> iterator_;
+};
+
+std::optional<std::string> Lookup(const Database& database, const rocksdb::Snapshot* snapshot,
+                                  std::string_view key) {
+  rocksdb::ReadOptions options;
+  options.snapshot = snapshot;
+  std::string value;
+  const rocksdb::Status status = database.rocks().Get(options, database.FamilyOf(key), key, &value);
+  if (status.IsNotFound()) return std::nullopt;
+  Require(status, "reading");
+  return value;
+}
+
+rocksdb::Status AddChange(rocksdb::WriteBatch& batch, rocksdb::ColumnFamilyHandle* family,
+                          const Batch::Change& change) {
+  if (change.kind == Batch::Kind::kPut) return batch.Put(family, change.key, change.operand);
+  if (change.kind == Batch::Kind::kDelete) return batch.Delete(family, change.key);
+  const Range range = WithinKeyspace(change.key, change.operand);
+  if (range.begin == range.end) return rocksdb::Status::OK();
+  return batch.DeleteRange(family, range.begin, range.end);
+}
+
+class RocksPin final : public Reader {
+ public:
+  explicit RocksPin(const Database& database) : database_(database), pin_(&database.rocks()) {}
+
+  std::optional<std::string> Get(std::string_view key) const override {
+    return Lookup(database_, snapshot_, key);
+  }
+  std::unique_ptr<Cursor> Scan(Range range, Direction direction) const override {
+    return std::make_unique<RocksCursor>(database_, snapshot_, range, direction);
+  }
+
+ private:
+  const Database& database_;
+  rocksdb::ManagedSnapshot pin_;
+  const rocksdb::Snapshot* snapshot_ = pin_.snapshot();
+};
+
+class OpenedStore final : public RocksStore {
+ public:
+  OpenedStore(std::unique_ptr<rocksdb::Env> env, std::unique_ptr<DataFolder> folder,
+              std::unique_ptr<Database> database)
+      : env_(std::move(env)),
+        folder_(std::move(folder)),
+        database_(std::move(database)),
+        syncer_(database_->rocks(), *folder_) {}
+
+  // Flushing now is cheaper than replaying the log at the next start.
+  ~OpenedStore() override {
+    rocksdb::FlushOptions options;
+    options.allow_write_stall = true;
+    for (rocksdb::ColumnFamilyHandle* family : database_->families()) {
+      Require(database_->rocks().Flush(options, family), "writing to");
+    }
+  }
+
+  std::optional<std::string> Get(std::string_view key) const override {
+    return Lookup(*database_, nullptr, key);
+  }
+  std::unique_ptr<Cursor> Scan(Range range, Direction direction) const override {
+    return std::make_unique<RocksCursor>(*database_, nullptr, range, direction);
+  }
+  std::unique_ptr<Reader> Pin() const override { return std::make_unique<RocksPin>(*database_); }
+
+  void Write(const Batch& batch) override {
+    // RocksDB's encoding is a little longer than ours.
+    rocksdb::WriteBatch changes(batch.bytes().size() + (batch.bytes().size() / 8) + 64);
+    Batch::ForEach(batch.bytes(), [&](const Batch::Change& change) {
+      Require(AddChange(changes, database_->FamilyOf(change.key), change), "writing to");
+    });
+    if (changes.Count() > 0) database_->Write(changes);
+  }
+
+  void Sync(Loop& loop, Loop::Work done) override { syncer_.Request(loop, std::move(done)); }
+
+  bool congested() const override { return database_->congested(); }
+
+  std::map<std::string, uint64_t> Statistics() const override {
+    using Properties = rocksdb::DB::Properties;
+    const auto total = [&](const std::string& property) {
+      uint64_t value = 0;
+      CHECK(database_->rocks().GetAggregatedIntProperty(property, &value), property);
+      return value;
+    };
+    return {
+        // Every family reports the one cache that they share.
+        {"block_cache_bytes", total(Properties::kBlockCacheUsage) / database_->families().size()},
+        {"congested", congested()},
+        {"full_memtables", total(Properties::kNumImmutableMemTable)},
+        {"memtable_bytes", total(Properties::kSizeAllMemTables)},
+        {"pending_compaction_bytes", total(Properties::kEstimatePendingCompactionBytes)},
+        {"sst_bytes", total(Properties::kLiveSstFilesSize)},
+        {"syncs", syncer_.syncs()},
+    };
+  }
+
+ private:
+  std::unique_ptr<rocksdb::Env> env_;
+  std::unique_ptr<DataFolder> folder_;
+  std::unique_ptr<Database> database_;
+  Syncer syncer_;
+};
+
+absl::StatusOr<std::unique_ptr<RocksStore>> OpenStore(const std::string& path,
+                                                      const RocksOptions& options) {
+  auto env = rocksdb::NewCompositeEnv(
+      HoldWalUntilSync(options.file_system ? options.file_system : rocksdb::FileSystem::Default()));
+  ASSIGN_OR_RETURN(auto folder, DataFolder::Open(*env, path));
+  ASSIGN_OR_RETURN(auto database, Database::Open(*env, *folder, options.memory_bytes));
+  return std::make_unique<OpenedStore>(std::move(env), std::move(folder), std::move(database));
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<RocksStore>> RocksStore::Open(const std::string& folder,
+                                                             const RocksOptions& options) {
+  if (options.memory_bytes < kMinMemoryBytes) {
+    return Invalid("{} bytes of memory are too few for a node; give it at least {} MiB",
+                   options.memory_bytes, kMinMemoryBytes >> 20);
+  }
+  auto store = OpenStore(folder, options);
+  RETURN_IF_ERROR(WithContext(store.status(), fmt::format("cannot use data folder {}", folder)));
+  return store;
+}
+
+}  // namespace roundel::store
