@@ -1,0 +1,27 @@
+# The context is the root of the repository.
+
+FROM debian:bookworm-slim AS toolchain
+COPY scripts/install /usr/local/bin/install-packages
+RUN install-packages build
+
+FROM debian:bookworm-slim AS runtime
+RUN apt-get update -qq \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
+      libabsl20220623 libfmt9 libgrpc++1.51 libjemalloc2 libprometheus-cpp-pull1.0 libprotobuf32 \
+      librocksdb7.8 libsimdjson14 libspdlog1.10 libssl3 libxxhash0 \
+ && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb \
+ && useradd --uid 10001 --home-dir /data --shell /usr/sbin/nologin roundel \
+ && install -d -o roundel -g roundel /data
+
+FROM toolchain AS build
+COPY . /src
+RUN cmake -S /src -B /build -G Ninja -DROUNDEL_TESTS=OFF -DCMAKE_UNITY_BUILD=ON \
+ && ninja -C /build -j "$(nproc)" roundel
+
+FROM runtime
+COPY --from=build /build/roundel /usr/local/bin/roundel
+USER 10001:10001
+WORKDIR /data
+# A library missing from the list above fails the build, and not the first start.
+RUN roundel --help >/dev/null
+ENTRYPOINT ["roundel"]
