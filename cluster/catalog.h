@@ -28,6 +28,8 @@ class Catalog {
 
   // This catalog after an update that was made for its version or an earlier one.
   std::shared_ptr<const Catalog> With(const wire::CatalogUpdate& update) const;
+  // An update that brings any earlier catalog to this one.
+  wire::CatalogUpdate AsUpdate() const;
 
   uint64_t version() const { return version_; }
   uint64_t fence() const { return fence_; }

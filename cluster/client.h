@@ -1,15 +1,15 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
 #include <absl/status/statusor.h>
 
 #include <functional>
-#include <memory>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "base/task.h"
 #include "cluster/catalog.h"
+#include "cluster/connection.h"
 #include "net/link.h"
 #include "roundel/wire/request.pb.h"
 
@@ -19,6 +19,8 @@ namespace roundel::cluster {
 inline constexpr Duration kRetryWindow = 2min;
 // The longest that a call goes on, whatever its deadline. Well inside the retry window.
 inline constexpr Duration kLongestCall = 30s;
+// How long the catalog may hold a watcher's request while nothing changes.
+inline constexpr Duration kLongestWatch = 1s;
 
 // Talks to a cluster: keeps a copy of the catalog, finds leaders, and retries. It belongs to one
 // loop, and lives until that loop stops.
@@ -41,10 +43,11 @@ class Client {
 
   // Starts to watch the catalog once the loop runs.
   Client(net::Worker worker, Options options);
-  ~Client();
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
 
   // The newest catalog heard of, or null before the first.
-  const CatalogPtr& catalog() const;
+  const CatalogPtr& catalog() const { return catalog_; }
   // The same, but it waits for the first.
   Task<absl::StatusOr<CatalogPtr>> KnownCatalog(Instant deadline);
   // A catalog with every change that was acknowledged before the call.
@@ -59,8 +62,30 @@ class Client {
                                              Instant deadline);
 
  private:
-  class Impl;
-  std::unique_ptr<Impl> impl_;
+  // What was last learnt of a group.
+  struct Route {
+    NodeId leader;
+    uint64_t generation = 0;
+  };
+
+  Task<absl::StatusOr<wire::Reply>> CallGroup(PartitionId group, wire::Request request,
+                                              Instant deadline);
+  NodeId Target(PartitionId group, wire::Request& request);
+  NodeId NextReplica(PartitionId group, NodeId node);
+  void Learn(PartitionId group, NodeId asked, const std::optional<wire::Reply>& reply);
+  Connection& ConnectionTo(NodeId node);
+  Connection& ConnectionTo(const std::string& address);
+
+  Task<> Watch();
+  wire::Request Fetch() const;
+  bool Install(const absl::StatusOr<wire::Reply>& reply);
+
+  net::Worker worker_;
+  Options options_;
+  CatalogPtr catalog_;
+  std::map<PartitionId, Route> routes_;
+  std::map<std::string, Connection> connections_;
+  TaskScope tasks_;
 };
 
 }  // namespace roundel::cluster

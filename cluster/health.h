@@ -22,9 +22,9 @@ struct NodeHealth {
 struct Health {
   CatalogPtr catalog;
   std::vector<NodeHealth> nodes;
-  // Partitions with a replica that is down or far behind; those without a leader are among them.
+  // Partitions with a replica that is down or far behind; the unavailable are among them.
   int under_replicated = 0;
-  // Partitions without a leader.
+  // Partitions without a leader and a majority behind it.
   int unavailable = 0;
   // Whether tables can be created and changed.
   bool catalog_available = false;

@@ -1,0 +1,1 @@
+roundel_library(cluster roundel_base roundel_wire roundel_ring)

@@ -1,0 +1,72 @@
+#include "cluster/catalog.h"
+
+#include <algorithm>
+
+namespace roundel::cluster {
+
+Catalog::Catalog(wire::Cluster cluster) { SetCluster(std::move(cluster)); }
+
+void Catalog::SetCluster(wire::Cluster cluster) {
+  cluster_ = std::make_shared<const wire::Cluster>(std::move(cluster));
+  groups_ = {{kCatalogGroup, &cluster_->catalog()}};
+  for (const wire::Partition& partition : cluster_->ring()) {
+    groups_[PartitionId{partition.id()}] = &partition;
+  }
+}
+
+CatalogPtr Catalog::With(const wire::CatalogUpdate& update) const {
+  auto next = std::make_shared<Catalog>(*this);
+  next->version_ = update.version();
+  next->fence_ = update.fence();
+  if (update.has_cluster()) next->SetCluster(update.cluster());
+  if (update.complete()) {
+    next->tables_.clear();
+    next->tables_by_id_.clear();
+  }
+  for (const wire::Table& changed : update.tables()) {
+    auto table = std::make_shared<const wire::Table>(changed);
+    next->tables_by_id_[TableId{table->id()}] = table.get();
+    next->tables_[changed.name()] = std::move(table);
+  }
+  return next;
+}
+
+wire::CatalogUpdate Catalog::AsUpdate() const {
+  wire::CatalogUpdate update;
+  update.set_version(version_);
+  update.set_fence(fence_);
+  update.set_complete(true);
+  *update.mutable_cluster() = *cluster_;
+  for (const auto& [name, table] : tables_) *update.add_tables() = *table;
+  return update;
+}
+
+TablePtr Catalog::FindTable(std::string_view name) const {
+  const auto found = tables_.find(name);
+  return found == tables_.end() ? nullptr : found->second;
+}
+
+const wire::Table* Catalog::FindTable(TableId id) const {
+  const auto found = tables_by_id_.find(id);
+  return found == tables_by_id_.end() ? nullptr : found->second;
+}
+
+const wire::Member* Catalog::FindMember(NodeId id) const {
+  const auto found =
+      std::find_if(cluster_->members().begin(), cluster_->members().end(),
+                   [&](const wire::Member& member) { return member.id() == id.value; });
+  return found == cluster_->members().end() ? nullptr : &*found;
+}
+
+const wire::Partition* Catalog::FindGroup(PartitionId id) const {
+  const auto found = groups_.find(id);
+  return found == groups_.end() ? nullptr : found->second;
+}
+
+const wire::Partition& Catalog::PartitionOf(Token token) const {
+  return *std::partition_point(
+      cluster_->ring().begin(), cluster_->ring().end(),
+      [&](const wire::Partition& partition) { return partition.last_token() < token.value; });
+}
+
+}  // namespace roundel::cluster

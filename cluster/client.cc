@@ -1,0 +1,213 @@
+#include "cluster/client.h"
+
+#include <algorithm>
+
+#include "base/bytes.h"
+#include "base/status.h"
+
+namespace roundel::cluster {
+namespace {
+
+// How long one replica gets to answer before the next is tried. It grows with each silence, so
+// that a slow cluster is not buried in repeats.
+Duration FirstPatience(const wire::Request& request) {
+  if (request.fetch_catalog().wait()) return kLongestWatch + 1s;
+  return request.eventual() ? 250ms : 1s;
+}
+
+// The first retries follow a hint or try another replica, and need no pause.
+constexpr int kPromptRetries = 2;
+
+Duration Backoff(Loop& loop, int failures) {
+  const Duration ceiling = std::min<Duration>(1ms * (1 << std::min(failures, 8)), 50ms);
+  return ceiling / 2 + Duration(loop.Random() % (ceiling.count() / 2));
+}
+
+bool TakesEffect(const wire::Request& request) {
+  return request.has_write() || request.has_catalog_change();
+}
+
+bool IsFinal(wire::Outcome outcome) { return outcome <= wire::REQUEST_ID_REUSED; }
+
+absl::Status GiveUp(PartitionId group, const wire::Request& request, bool overloaded) {
+  const std::string what =
+      group == kCatalogGroup ? "the catalog" : fmt::format("partition {}", group);
+  if (request.repeated()) {
+    return absl::DeadlineExceededError(fmt::format(
+        "a majority of {} did not confirm the write in time; it may or may not take effect", what));
+  }
+  if (overloaded) return absl::ResourceExhaustedError(fmt::format("{} is overloaded", what));
+  return absl::UnavailableError(fmt::format("a majority of {} did not answer in time", what));
+}
+
+}  // namespace
+
+Client::Client(net::Worker worker, Options options)
+    : worker_(worker), options_(std::move(options)), catalog_(std::move(options_.catalog)) {
+  worker_.loop.Post([this] { tasks_.Spawn(Watch()); });
+}
+
+Task<absl::StatusOr<wire::Reply>> Client::Call(Token token, wire::Request request,
+                                               Instant deadline) {
+  if (catalog_ == nullptr) CO_RETURN_IF_ERROR((co_await KnownCatalog(deadline)).status());
+  const PartitionId partition{catalog_->PartitionOf(token).id()};
+  co_return co_await CallGroup(partition, std::move(request), deadline);
+}
+
+Task<absl::StatusOr<wire::Reply>> Client::CallCatalog(wire::Request request, Instant deadline) {
+  if (catalog_ == nullptr) CO_RETURN_IF_ERROR((co_await KnownCatalog(deadline)).status());
+  co_return co_await CallGroup(kCatalogGroup, std::move(request), deadline);
+}
+
+Task<absl::StatusOr<wire::Reply>> Client::CallNode(std::string address, wire::Request request,
+                                                   Instant deadline) {
+  if (catalog_ != nullptr) request.set_cluster(catalog_->cluster().id());
+  Connection::Attempt attempt = co_await ConnectionTo(address).Call(request, deadline);
+  if (!attempt.reply) co_return absl::UnavailableError(fmt::format("{} does not answer", address));
+  co_return *std::move(attempt.reply);
+}
+
+Task<absl::StatusOr<wire::Reply>> Client::CallGroup(PartitionId group, wire::Request request,
+                                                    Instant deadline) {
+  Loop& loop = worker_.loop;
+  deadline = std::min(deadline, loop.Now() + kLongestCall);
+  request.set_cluster(catalog_->cluster().id());
+  request.set_partition(group.value);
+  if (TakesEffect(request) && request.request_id().empty()) {
+    AppendFixed64(*request.mutable_request_id(), loop.Random());
+    AppendFixed64(*request.mutable_request_id(), loop.Random());
+  }
+
+  Duration patience = FirstPatience(request);
+  bool overloaded = false;
+  for (int failures = 0; loop.Now() < deadline; ++failures) {
+    request.set_catalog_version(catalog_->version());
+    request.set_generation(routes_[group].generation);
+    const NodeId node = Target(group, request);
+    const Instant due = std::min(deadline, loop.Now() + patience);
+    Connection::Attempt attempt = co_await ConnectionTo(node).Call(request, due);
+    Learn(group, node, attempt.reply);
+    if (attempt.reply && IsFinal(attempt.reply->outcome())) co_return *std::move(attempt.reply);
+
+    const bool in_doubt =
+        attempt.reply ? attempt.reply->outcome() == wire::INTERRUPTED : attempt.sent;
+    if (in_doubt && TakesEffect(request)) request.set_repeated(true);
+    request.set_follower_may_answer(request.eventual());
+    overloaded = attempt.reply && attempt.reply->outcome() == wire::OVERLOADED;
+    if (loop.Now() >= due) patience += patience / 2;
+    if (overloaded || failures >= kPromptRetries) {
+      co_await Sleep(loop, Backoff(loop, failures - (overloaded ? 0 : kPromptRetries)));
+    }
+  }
+  co_return GiveUp(group, request, overloaded);
+}
+
+NodeId Client::Target(PartitionId group, wire::Request& request) {
+  NodeId& leader = routes_[group].leader;
+  if (catalog_->FindMember(leader) == nullptr) {
+    leader = NodeId{catalog_->FindGroup(group)->replicas(0).node()};
+  }
+  if (!request.eventual() || !ConnectionTo(leader).suspect()) return leader;
+  request.set_follower_may_answer(true);
+  return NextReplica(group, leader);
+}
+
+// The replica after `node`, passing over those that seem to be down unless all do.
+NodeId Client::NextReplica(PartitionId group, NodeId node) {
+  const auto& replicas = catalog_->FindGroup(group)->replicas();
+  int at = 0;
+  while (at < replicas.size() && replicas[at].node() != node.value) ++at;
+  const auto after = [&](int steps) {
+    return NodeId{replicas[(at + steps) % replicas.size()].node()};
+  };
+  for (int steps = 1; steps <= replicas.size(); ++steps) {
+    if (!ConnectionTo(after(steps)).suspect()) return after(steps);
+  }
+  return after(1);
+}
+
+void Client::Learn(PartitionId group, NodeId asked, const std::optional<wire::Reply>& reply) {
+  Route& route = routes_[group];
+  if (reply && reply->outcome() == wire::WRONG_GENERATION) route.generation = reply->generation();
+  if (reply && reply->leader() != 0) {
+    route.leader = NodeId{reply->leader()};
+  } else if (route.leader == asked) {
+    route.leader = NextReplica(group, asked);
+  }
+}
+
+Connection& Client::ConnectionTo(NodeId node) {
+  const std::string* address = options_.locate ? options_.locate(node) : nullptr;
+  return ConnectionTo(address != nullptr ? *address : catalog_->FindMember(node)->address());
+}
+
+Connection& Client::ConnectionTo(const std::string& address) {
+  return connections_.try_emplace(address, worker_, address).first->second;
+}
+
+Task<absl::StatusOr<CatalogPtr>> Client::KnownCatalog(Instant deadline) {
+  for (int tries = 0; catalog_ == nullptr; ++tries) {
+    if (worker_.loop.Now() >= deadline) {
+      co_return absl::UnavailableError(
+          "no seed has answered as part of a cluster; check --seeds, and run `roundel init` if "
+          "the cluster is new");
+    }
+    co_await Sleep(worker_.loop, Backoff(worker_.loop, tries));
+  }
+  co_return catalog_;
+}
+
+Task<absl::StatusOr<CatalogPtr>> Client::ConfirmedCatalog(Instant deadline) {
+  const absl::StatusOr<wire::Reply> reply = co_await CallCatalog(Fetch(), deadline);
+  if (!Install(reply)) co_return reply.status();
+  co_return catalog_;
+}
+
+// Follows the catalog's replicas. The seeds are the way in, and the way back when the addresses
+// that the catalog gave have all gone stale.
+Task<> Client::Watch() {
+  Loop& loop = worker_.loop;
+  bool lost = catalog_ == nullptr;
+  int failures = 0;
+  for (size_t turn = 0;; ++turn) {
+    wire::Request request;
+    absl::StatusOr<wire::Reply> reply;
+    if (lost && !options_.seeds.empty()) {
+      request.mutable_copy_catalog();
+      reply = co_await CallNode(options_.seeds[turn % options_.seeds.size()], std::move(request),
+                                loop.Now() + 1s);
+    } else if (catalog_ != nullptr) {
+      request = Fetch();
+      request.set_eventual(true);
+      request.mutable_fetch_catalog()->set_wait(true);
+      reply = co_await CallGroup(kCatalogGroup, std::move(request), loop.Now() + kLongestWatch * 2);
+    }
+    const bool answered = Install(reply);
+    lost = catalog_ == nullptr || (!lost && !answered);
+    failures = answered ? 0 : failures + 1;
+    if (!answered) co_await Sleep(loop, Backoff(loop, failures));
+  }
+}
+
+wire::Request Client::Fetch() const {
+  wire::Request request;
+  request.mutable_fetch_catalog()->set_since(catalog_ != nullptr ? catalog_->version() : 0);
+  return request;
+}
+
+// Says whether the reply held an update, newer or not.
+bool Client::Install(const absl::StatusOr<wire::Reply>& reply) {
+  if (!reply.ok() || !reply->has_catalog_update()) return false;
+  const wire::CatalogUpdate& update = reply->catalog_update();
+  if (catalog_ == nullptr) {
+    catalog_ = Catalog(update.cluster()).With(update);
+  } else if (update.version() > catalog_->version()) {
+    catalog_ = catalog_->With(update);
+  } else {
+    return true;
+  }
+  if (options_.on_catalog) options_.on_catalog(catalog_);
+  return true;
+}
+
+}  // namespace roundel::cluster

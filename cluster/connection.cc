@@ -1,0 +1,88 @@
+#include "cluster/connection.h"
+
+#include <vector>
+
+namespace roundel::cluster {
+namespace {
+
+constexpr Duration kDialInterval = 50ms;
+constexpr Duration kSuspectFor = 1s;
+// One timer serves all calls, so a call may outlast its deadline by this much.
+constexpr Duration kDeadlineGrain = 20ms;
+
+}  // namespace
+
+Connection::Connection(net::Worker worker, std::string address, std::function<void()> on_down)
+    : worker_(worker), address_(std::move(address)), on_down_(std::move(on_down)) {}
+
+Task<Connection::Attempt> Connection::Call(wire::Request& request, Instant deadline) {
+  Attempt attempt;
+  if (Outlet* outlet = Open()) {
+    Eventual<std::optional<wire::Reply>> reply;
+    request.set_call(++last_call_);
+    outlet->Add(request);
+    waiting_.emplace_hint(waiting_.end(), last_call_, Waiting{&reply, deadline});
+    WatchDeadlines();
+    attempt.sent = true;
+    attempt.reply = co_await reply;
+  }
+  co_return attempt;
+}
+
+void Connection::Send(const wire::RaftMessage& message) {
+  if (Outlet* outlet = Open()) outlet->Add(message);
+}
+
+Outlet* Connection::Open() {
+  if (outlet_ == nullptr) {
+    if (worker_.loop.Now() < next_dial_) return nullptr;
+    next_dial_ = worker_.loop.Now() + kDialInterval;
+    outlet_ = std::make_shared<Outlet>(worker_.loop, worker_.network.Dial(address_, *this));
+  }
+  return outlet_->backed_up() ? nullptr : outlet_.get();
+}
+
+void Connection::OnFrame(const std::shared_ptr<net::Link>& link, std::string_view bytes) {
+  wire::Frame frame;
+  if (!frame.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+    link->Close();
+    return;
+  }
+  suspect_until_ = Instant::min();
+  for (wire::Reply& reply : *frame.mutable_replies()) {
+    const uint64_t call = reply.call();
+    Finish(call, std::move(reply));
+  }
+}
+
+void Connection::OnClosed(const std::shared_ptr<net::Link>& /*link*/) {
+  outlet_ = nullptr;
+  suspect_until_ = worker_.loop.Now() + kSuspectFor;
+  FailCallsDueBy(Instant::max());
+  if (on_down_) on_down_();
+}
+
+void Connection::Finish(uint64_t call, std::optional<wire::Reply> reply) {
+  if (auto found = waiting_.extract(call)) found.mapped().reply->Set(std::move(reply));
+}
+
+void Connection::FailCallsDueBy(Instant time) {
+  // Listed first, because a caller that is resumed may call again.
+  std::vector<uint64_t> due;
+  for (const auto& [call, waiting] : waiting_) {
+    if (waiting.deadline <= time) due.push_back(call);
+  }
+  if (!due.empty()) suspect_until_ = worker_.loop.Now() + kSuspectFor;
+  for (const uint64_t call : due) Finish(call, std::nullopt);
+}
+
+void Connection::WatchDeadlines() {
+  if (waiting_.empty() || std::exchange(watching_deadlines_, true)) return;
+  worker_.loop.After(kDeadlineGrain, [this] {
+    watching_deadlines_ = false;
+    FailCallsDueBy(worker_.loop.Now());
+    WatchDeadlines();
+  });
+}
+
+}  // namespace roundel::cluster

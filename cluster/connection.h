@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/task.h"
+#include "cluster/outlet.h"
+#include "net/link.h"
+
+namespace roundel::cluster {
+
+// Requests and Raft messages to one address, over a link that is dialled when it is needed. It
+// belongs to one loop, and lives until that loop stops.
+class Connection final : private net::LinkHandler {
+ public:
+  struct Attempt {
+    std::optional<wire::Reply> reply;
+    // False if the request surely never left.
+    bool sent = false;
+  };
+
+  // `on_down` hears of each link that breaks or fails to connect.
+  Connection(net::Worker worker, std::string address, std::function<void()> on_down = {});
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+
+  // Sets the request's `call`. There is no reply if the link breaks or the deadline passes.
+  Task<Attempt> Call(wire::Request& request, Instant deadline);
+  // The message is dropped if there is no link or it is backed up.
+  void Send(const wire::RaftMessage& message);
+
+  // Whether the last news, within the past second, is a broken link or a missing reply.
+  bool suspect() const { return worker_.loop.Now() < suspect_until_; }
+
+ private:
+  struct Waiting {
+    Eventual<std::optional<wire::Reply>>* reply;
+    Instant deadline;
+  };
+
+  void OnFrame(const std::shared_ptr<net::Link>& link, std::string_view bytes) override;
+  void OnClosed(const std::shared_ptr<net::Link>& link) override;
+
+  // Null if nothing can be sent just now.
+  Outlet* Open();
+  void Finish(uint64_t call, std::optional<wire::Reply> reply);
+  void FailCallsDueBy(Instant time);
+  void WatchDeadlines();
+
+  net::Worker worker_;
+  std::string address_;
+  std::function<void()> on_down_;
+  std::shared_ptr<Outlet> outlet_;
+  Instant next_dial_ = Instant::min();
+  Instant suspect_until_ = Instant::min();
+  uint64_t last_call_ = 0;
+  std::map<uint64_t, Waiting> waiting_;
+  bool watching_deadlines_ = false;
+};
+
+}  // namespace roundel::cluster

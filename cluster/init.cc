@@ -1,0 +1,168 @@
+#include "cluster/init.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/log.h"
+#include "base/status.h"
+#include "cluster/health.h"
+#include "ring/placement.h"
+
+namespace roundel::cluster {
+namespace {
+
+constexpr Duration kPollInterval = 10ms;
+
+struct Seed {
+  std::string address;
+  wire::NodeDescription node;
+};
+
+Task<absl::StatusOr<Seed>> AwaitSeed(Loop& loop, Client& client, std::string address,
+                                     Instant deadline) {
+  wire::Request request;
+  request.mutable_describe_node()->set_with_genesis(true);
+  Instant complain_at = loop.Now() + 2s;
+  while (loop.Now() < deadline) {
+    const absl::StatusOr<wire::Reply> reply =
+        co_await client.CallNode(address, request, std::min(deadline, loop.Now() + 2s));
+    if (reply.ok() && reply->has_node()) co_return Seed{address, reply->node()};
+    if (loop.Now() >= complain_at) {
+      LogInfo("waiting for the seed {}", address);
+      complain_at = loop.Now() + 10s;
+    }
+    co_await Sleep(loop, kPollInterval);
+  }
+  co_return absl::UnavailableError(
+      fmt::format("the seed {} does not answer; start `roundel node` there", address));
+}
+
+// Depends on nothing but the seeds and the options, so two runs at once found the same cluster.
+absl::StatusOr<wire::Cluster> Genesis(const std::vector<Seed>& seeds, const InitOptions& options) {
+  std::map<NodeId, const Seed*> founders;
+  for (const Seed& seed : seeds) {
+    const auto [other, added] = founders.emplace(NodeId{seed.node.member().id()}, &seed);
+    if (!added) {
+      return Invalid("the seeds {} and {} are the same node, or have copies of one data folder",
+                     other->second->address, seed.address);
+    }
+  }
+
+  wire::Cluster cluster;
+  cluster.set_version(1);
+  *cluster.mutable_settings() = options.settings;
+  std::vector<ring::Host> hosts;
+  for (const auto& [id, seed] : founders) {
+    *cluster.add_members() = seed->node.member();
+    hosts.push_back({id, seed->node.member().zone()});
+  }
+
+  uint64_t last_replica = 0;
+  const auto place = [&](wire::Partition& group, const std::vector<NodeId>& nodes) {
+    group.set_epoch(1);
+    for (const NodeId node : nodes) {
+      wire::Placement& replica = *group.add_replicas();
+      replica.set_replica(++last_replica);
+      replica.set_node(node.value);
+    }
+  };
+  place(*cluster.mutable_catalog(), ring::Place(hosts, 1).front().replicas);
+  for (const ring::Partition& planned : ring::Place(hosts, options.partitions)) {
+    wire::Partition& partition = *cluster.add_ring();
+    partition.set_id(cluster.ring_size());
+    partition.set_first_token(planned.first.value);
+    partition.set_last_token(planned.last.value);
+    place(partition, planned.replicas);
+  }
+
+  const std::string bytes = cluster.SerializeAsString();
+  cluster.set_id(XXH3_64bits(bytes.data(), bytes.size()) | 1);
+  return cluster;
+}
+
+// The cluster that some of the seeds are already part of, or null.
+absl::StatusOr<const wire::Cluster*> Existing(const std::vector<Seed>& seeds) {
+  const Seed* first = nullptr;
+  for (const Seed& seed : seeds) {
+    if (seed.node.cluster() == 0) continue;
+    if (first == nullptr) first = &seed;
+    if (seed.node.cluster() != first->node.cluster()) {
+      return absl::FailedPreconditionError(
+          fmt::format("the seeds {} and {} belong to different clusters; check --seeds",
+                      first->address, seed.address));
+    }
+  }
+  return first != nullptr ? &first->node.genesis() : nullptr;
+}
+
+Task<absl::Status> Bootstrap(Loop& loop, Client& client, const Seed& seed,
+                             const wire::Cluster& genesis, Instant deadline) {
+  wire::Request request;
+  *request.mutable_bootstrap() = genesis;
+  while (true) {
+    const absl::StatusOr<wire::Reply> reply =
+        co_await client.CallNode(seed.address, request, deadline);
+    if (reply.ok() && reply->outcome() == wire::OK) co_return absl::OkStatus();
+    if (reply.ok() && reply->outcome() == wire::INVALID) {
+      co_return absl::FailedPreconditionError(
+          fmt::format("the seed {} {}", seed.address, reply->message()));
+    }
+    if (loop.Now() >= deadline) {
+      co_return absl::UnavailableError(
+          fmt::format("the seed {} stopped answering; run `roundel init` again", seed.address));
+    }
+    co_await Sleep(loop, kPollInterval);
+  }
+}
+
+Task<absl::StatusOr<CatalogPtr>> AwaitLeaders(Loop& loop, Client& client, Instant deadline) {
+  while (true) {
+    CO_ASSIGN_OR_RETURN(const Health health, co_await CheckHealth(loop, client, deadline));
+    if (health.catalog_available && health.unavailable == 0) {
+      co_return co_await client.ConfirmedCatalog(deadline);
+    }
+    if (loop.Now() >= deadline) {
+      co_return absl::UnavailableError(
+          "some partitions have no leader; check that the nodes reach each other at the addresses "
+          "that they advertise");
+    }
+    co_await Sleep(loop, kPollInterval);
+  }
+}
+
+}  // namespace
+
+Task<absl::StatusOr<InitResult>> Initialise(Loop& loop, Client& client, InitOptions options,
+                                            Instant deadline) {
+  if (options.seeds.empty()) co_return Invalid("a cluster needs at least one seed");
+  if (options.partitions < 1 || options.partitions > kMaxPartitions) {
+    co_return Invalid("a cluster has 1 to {} partitions", kMaxPartitions);
+  }
+  std::vector<Seed> seeds;
+  for (const std::string& address : options.seeds) {
+    CO_ASSIGN_OR_RETURN(Seed seed, co_await AwaitSeed(loop, client, address, deadline));
+    seeds.push_back(std::move(seed));
+  }
+
+  CO_ASSIGN_OR_RETURN(const wire::Cluster* existing, Existing(seeds));
+  wire::Cluster genesis;
+  if (existing != nullptr) {
+    genesis = *existing;
+  } else {
+    CO_ASSIGN_OR_RETURN(genesis, Genesis(seeds, options));
+  }
+  // In one order whoever asks, so that of two runs that disagree the second fails at once.
+  std::ranges::sort(seeds, {}, [](const Seed& seed) { return seed.node.member().id(); });
+  for (const Seed& seed : seeds) {
+    if (seed.node.cluster() != 0) continue;
+    CO_RETURN_IF_ERROR(co_await Bootstrap(loop, client, seed, genesis, deadline));
+  }
+
+  InitResult result{.founded = existing == nullptr};
+  CO_ASSIGN_OR_RETURN(result.catalog, co_await AwaitLeaders(loop, client, deadline));
+  co_return result;
+}
+
+}  // namespace roundel::cluster

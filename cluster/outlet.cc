@@ -1,0 +1,30 @@
+#include "cluster/outlet.h"
+
+#include "base/bytes.h"
+
+namespace roundel::cluster {
+namespace {
+
+// Past this a frame gains nothing by waiting for the end of the turn.
+constexpr size_t kFullFrameBytes = 256 << 10;
+constexpr int kLengthDelimited = 2;
+
+}  // namespace
+
+// Writes the bytes that a wire::Frame holding `message` would have, without copying it into one.
+void Outlet::AddField(int field, const google::protobuf::MessageLite& message) {
+  if (frame_.empty()) loop_.Defer([self = shared_from_this()] { self->Flush(); });
+  const size_t size = message.ByteSizeLong();
+  AppendVarint(frame_, field << 3 | kLengthDelimited);
+  AppendVarint(frame_, size);
+  const size_t start = frame_.size();
+  frame_.resize(start + size);
+  message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(frame_.data() + start));
+  if (frame_.size() >= kFullFrameBytes) Flush();
+}
+
+void Outlet::Flush() {
+  if (!frame_.empty()) link_->Send(std::exchange(frame_, {}));
+}
+
+}  // namespace roundel::cluster

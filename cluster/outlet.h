@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/loop.h"
+#include "net/link.h"
+#include "roundel/wire/frame.pb.h"
+
+namespace roundel::cluster {
+
+// Gathers what one loop has for one link, and sends it as a frame when the loop's turn ends.
+// Hold it in a shared_ptr.
+class Outlet : public std::enable_shared_from_this<Outlet> {
+ public:
+  Outlet(Loop& loop, std::shared_ptr<net::Link> link) : loop_(loop), link_(std::move(link)) {}
+
+  void Add(const wire::Request& request) { AddField(wire::Frame::kRequestsFieldNumber, request); }
+  void Add(const wire::Reply& reply) { AddField(wire::Frame::kRepliesFieldNumber, reply); }
+  void Add(const wire::RaftMessage& message) { AddField(wire::Frame::kRaftFieldNumber, message); }
+
+  // Whether the other end is so far behind that it should be given no new work.
+  bool backed_up() const { return link_->queued_bytes() > net::kMaxQueuedBytes / 2; }
+  net::Link& link() const { return *link_; }
+
+ private:
+  void AddField(int field, const google::protobuf::MessageLite& message);
+  void Flush();
+
+  Loop& loop_;
+  std::shared_ptr<net::Link> link_;
+  std::string frame_;
+};
+
+}  // namespace roundel::cluster

@@ -1,0 +1,1 @@
+roundel_library(ring roundel_base PkgConfig::xxhash)

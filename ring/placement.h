@@ -1,0 +1,32 @@
+// Where a new cluster's partitions begin, end and live.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/id.h"
+
+namespace roundel::ring {
+
+inline constexpr size_t kReplicas = 3;
+
+struct Host {
+  NodeId id;
+  // Hosts without a zone fail independently of all others.
+  std::string zone;
+};
+
+struct Partition {
+  Token first;
+  Token last;
+  // kReplicas of the hosts, or all if there are fewer. The first is the preferred leader.
+  std::vector<NodeId> replicas;
+};
+
+// Cuts the ring into `count` equal ranges and places them. Each goes to the hosts that follow it
+// on a consistent-hash ring of virtual nodes, passing over those that already have more than the
+// others, and over zones that it already has while there are more to be had. The result does not
+// depend on the order of `hosts`.
+std::vector<Partition> Place(const std::vector<Host>& hosts, size_t count);
+
+}  // namespace roundel::ring
