@@ -1,5 +1,4 @@
 foreach(folder raft store capacity replica partition catalog)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
+roundel_library(node roundel_partition roundel_catalog)

@@ -1,0 +1,1 @@
+roundel_library(capacity roundel_cluster prometheus-cpp::core)

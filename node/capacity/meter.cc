@@ -1,0 +1,161 @@
+#include "node/capacity/meter.h"
+
+#include <prometheus/counter.h>
+#include <prometheus/registry.h>
+
+#include <algorithm>
+
+namespace roundel::capacity {
+namespace {
+
+prometheus::Family<prometheus::Counter>& Counters(prometheus::Registry& registry,
+                                                  const std::string& name,
+                                                  const std::string& help) {
+  return prometheus::BuildCounter().Name(name).Help(help).Register(registry);
+}
+
+double EvenShare(const cluster::Catalog& catalog) { return 1.0 / catalog.cluster().members_size(); }
+
+// Debt is borne by share. Of a reserve, an idle node too may use an even part, since its share
+// will not show a new demand until it has reported.
+double PartOf(double balance, double share, const cluster::Catalog& catalog) {
+  return balance * (balance > 0 ? std::max(share, EvenShare(catalog)) : share);
+}
+
+bool Active(const wire::FlowReport& flow) {
+  return flow.units() > 0 || flow.throttled_requests() > 0;
+}
+
+}  // namespace
+
+Meter::Meter(prometheus::Registry& registry, std::string node, Instant now)
+    : units_(Counters(registry, "roundel_consumed_units_total", "Capacity units consumed.")),
+      bytes_(Counters(registry, "roundel_consumed_bytes_total",
+                      "The bytes that were rounded up to the consumed units.")),
+      throttles_(Counters(registry, "roundel_throttled_requests_total",
+                          "Requests refused for want of capacity.")),
+      node_(std::move(node)),
+      settled_at_(now) {}
+
+std::optional<Duration> Meter::Admit(const cluster::Catalog& catalog, const wire::Table& table,
+                                     Flow flow, Instant now) {
+  const Limit limit = LimitOf(table, flow, catalog.settings());
+  if (limit.unlimited()) return std::nullopt;
+
+  const std::lock_guard lock(mutex_);
+  Bucket& bucket = AccountOf(table).flows[flow];
+  if (!bucket.tokens) {
+    // The Pool lists every table that is short, so this one is full, unless the Pool has not been
+    // heard from since the node started.
+    bucket.share = EvenShare(catalog);
+    bucket.tokens = pool_term_ != 0 ? PartOf(limit.reserve, bucket.share, catalog) : 1;
+    bucket.refilled_at = now;
+  }
+  // Another loop's reading of the clock may be a little later than this one.
+  now = std::max(now, bucket.refilled_at);
+  const double refill = Seconds(now - bucket.refilled_at) * limit.rate * bucket.share;
+  bucket.tokens = std::min(*bucket.tokens + refill, PartOf(limit.reserve, bucket.share, catalog));
+  bucket.refilled_at = now;
+  if (*bucket.tokens > 0) return std::nullopt;
+
+  wire::FlowReport& report = bucket.unreported;
+  report.set_throttled_requests(report.throttled_requests() + 1);
+  report.mutable_totals()->set_throttled_requests(report.totals().throttled_requests() + 1);
+  bucket.throttles->Increment();
+  // Asking raises the node's share, so the wait is reckoned at no less than an even one.
+  const std::chrono::duration<double> wait(
+      -*bucket.tokens / (limit.rate * std::max(bucket.share, EvenShare(catalog))));
+  return std::chrono::ceil<Duration>(wait);
+}
+
+void Meter::Record(const wire::Table& table, Flow flow, const wire::Charge& charge) {
+  const std::lock_guard lock(mutex_);
+  Bucket& bucket = AccountOf(table).flows[flow];
+  if (bucket.tokens) *bucket.tokens -= charge.units();
+  bucket.unreported.set_units(bucket.unreported.units() + charge.units());
+  wire::Totals& totals = *bucket.unreported.mutable_totals();
+  totals.set_units(totals.units() + charge.units());
+  totals.set_bytes(totals.bytes() + charge.bytes());
+  bucket.units->Increment(charge.units());
+  bucket.bytes->Increment(static_cast<double>(charge.bytes()));
+}
+
+wire::UsageReport Meter::Report(Instant now) const {
+  const std::lock_guard lock(mutex_);
+  wire::UsageReport report;
+  report.set_seconds(Seconds(now - settled_at_));
+  for (const auto& [id, account] : accounts_) {
+    const auto& [read, write] = account.flows;
+    if (!account.totals_wanted && !Active(read.unreported) && !Active(write.unreported)) continue;
+    wire::UsageReport::Table& table = *report.add_tables();
+    table.set_id(id.value);
+    *table.mutable_read() = read.unreported;
+    *table.mutable_write() = write.unreported;
+  }
+  return report;
+}
+
+void Meter::Settle(const cluster::Catalog& catalog, const wire::UsageReport& report,
+                   Instant reported_at, const wire::Grants& grants, Instant now) {
+  const std::lock_guard lock(mutex_);
+  settled_at_ = reported_at;
+  for (const wire::UsageReport::Table& table : report.tables()) {
+    for (const Flow flow : kFlows) {
+      const wire::FlowReport& reported = FlowOf(table, flow);
+      wire::FlowReport& rest = accounts_.at({table.id()}).flows[flow].unreported;
+      rest.set_units(rest.units() - reported.units());
+      rest.set_throttled_requests(rest.throttled_requests() - reported.throttled_requests());
+    }
+  }
+
+  const bool new_pool = std::exchange(pool_term_, grants.term()) != grants.term();
+  std::erase_if(accounts_, [&](const auto& entry) {
+    const bool gone = catalog.FindTable(entry.first) == nullptr;
+    if (gone) Close(entry.second);
+    return gone;
+  });
+  for (auto& [id, account] : accounts_) {
+    account.totals_wanted = new_pool;
+    for (Bucket& bucket : account.flows) bucket.tokens.reset();
+  }
+
+  for (const wire::Grants::Table& granted : grants.tables()) {
+    const wire::Table* table = catalog.FindTable(TableId{granted.id()});
+    if (table == nullptr) continue;
+    for (const Flow flow : kFlows) {
+      if (LimitOf(*table, flow, catalog.settings()).unlimited()) continue;
+      const wire::FlowGrant& grant = FlowOf(granted, flow);
+      Bucket& bucket = AccountOf(*table).flows[flow];
+      bucket.share = grant.share();
+      bucket.tokens = PartOf(grant.balance(), grant.share(), catalog) - bucket.unreported.units();
+      bucket.refilled_at = now;
+    }
+  }
+}
+
+Meter::Account& Meter::AccountOf(const wire::Table& table) {
+  const auto [entry, added] = accounts_.try_emplace({table.id()});
+  if (!added) return entry->second;
+  for (const Flow flow : kFlows) {
+    // The id keeps a table's series apart from those of an earlier table of the same name.
+    const prometheus::Labels labels{{"node", node_},
+                                    {"table", table.name()},
+                                    {"table_id", std::to_string(table.id())},
+                                    {"kind", flow == kRead ? "read" : "write"}};
+    Bucket& bucket = entry->second.flows[flow];
+    bucket.units = &units_.Add(labels);
+    bucket.bytes = &bytes_.Add(labels);
+    bucket.throttles = &throttles_.Add(labels);
+  }
+  return entry->second;
+}
+
+void Meter::Close(const Account& account) {
+  for (const Bucket& bucket : account.flows) {
+    units_.Remove(bucket.units);
+    bytes_.Remove(bucket.bytes);
+    throttles_.Remove(bucket.throttles);
+  }
+}
+
+}  // namespace roundel::capacity

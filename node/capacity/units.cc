@@ -1,0 +1,34 @@
+#include "node/capacity/units.h"
+
+#include <algorithm>
+
+namespace roundel::capacity {
+namespace {
+
+wire::Charge RoundUp(uint64_t bytes, uint64_t unit_bytes, double price) {
+  const uint64_t units = std::max<uint64_t>(1, (bytes + unit_bytes - 1) / unit_bytes);
+  wire::Charge charge;
+  charge.set_units(static_cast<double>(units) * price);
+  charge.set_bytes(bytes);
+  return charge;
+}
+
+}  // namespace
+
+wire::Charge WriteCharge(uint64_t bytes) { return RoundUp(bytes, kWriteUnitBytes, 1); }
+
+wire::Charge ReadCharge(uint64_t bytes, bool eventual, const wire::Settings& settings) {
+  return RoundUp(bytes, settings.read_unit_bytes(), eventual ? 0.5 : 1);
+}
+
+Limit LimitOf(const wire::Table& table, Flow flow, const wire::Settings& settings) {
+  if (settings.no_throttle()) return {};
+  const wire::Throughput& throughput = table.throughput();
+  const auto rate =
+      static_cast<double>(flow == kRead ? throughput.read_units() : throughput.write_units());
+  // A rate is per second, so every table may spend a second's worth at once.
+  const uint32_t seconds = throughput.provisioned() ? std::max(settings.burst_seconds(), 1U) : 1;
+  return {.rate = rate, .reserve = rate * seconds};
+}
+
+}  // namespace roundel::capacity

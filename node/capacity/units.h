@@ -1,0 +1,39 @@
+// What operations cost, and what tables may spend. docs/capacity.md has examples.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "roundel/wire/request.pb.h"
+
+namespace roundel::capacity {
+
+inline constexpr uint64_t kWriteUnitBytes = 1024;
+
+enum Flow : uint8_t { kRead, kWrite };
+inline constexpr std::array kFlows{kRead, kWrite};
+
+wire::Charge WriteCharge(uint64_t bytes);
+wire::Charge ReadCharge(uint64_t bytes, bool eventual, const wire::Settings& settings);
+
+// A token bucket's shape, for the reads or the writes of a whole table.
+struct Limit {
+  double rate = 0;  // Units a second.
+  double reserve = 0;
+
+  bool unlimited() const { return rate == 0; }
+};
+
+Limit LimitOf(const wire::Table& table, Flow flow, const wire::Settings& settings);
+
+// Picks `read` or `write` out of a message that has both.
+template <typename Message>
+const auto& FlowOf(const Message& message, Flow flow) {
+  return flow == kRead ? message.read() : message.write();
+}
+template <typename Message>
+auto& MutableFlowOf(Message& message, Flow flow) {
+  return *(flow == kRead ? message.mutable_read() : message.mutable_write());
+}
+
+}  // namespace roundel::capacity

@@ -1,0 +1,1 @@
+roundel_library(catalog roundel_replica roundel_capacity)

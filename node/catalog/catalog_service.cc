@@ -1,0 +1,160 @@
+#include "node/catalog/catalog_service.h"
+
+#include <algorithm>
+
+#include "cluster/client.h"
+#include "node/catalog/change.h"
+#include "node/store/keys.h"
+#include "node/store/record.h"
+
+namespace roundel::node {
+namespace {
+
+// Spending is saved soon, since losing it would refill a reserve. Losing a refill only costs time.
+constexpr Duration kSaveSpendingAfter = 200ms;
+constexpr Duration kSaveRefillAfter = 5s;
+constexpr size_t kMaxWatchers = 1 << 16;
+
+}  // namespace
+
+void CatalogService::Handle(Call call) {
+  const wire::Request& request = call.request;
+  if (request.has_fetch_catalog()) {
+    Read(std::move(call));
+  } else if (request.has_catalog_change()) {
+    const wire::CatalogChange& change = request.catalog_change();
+    WriteOnce(call, RetryRecords::Identify({}, {}, request.request_id(), change),
+              [&](Tenure& tenure) {
+                CatalogEdit edit(tenure);
+                wire::Reply reply = EvaluateChange(change, host().catalog().tables().size(),
+                                                   host().loop().WallClock(), edit);
+                return Verdict{std::move(reply), std::move(edit).Finish()};
+              });
+  } else if (request.has_node_report() || request.has_describe_usage()) {
+    Answer(call.caller, ServeSoftState(request));
+  } else {
+    Answer(call.caller, ReplyOf(wire::INVALID, "the request is not one for the catalog"));
+  }
+}
+
+void CatalogService::ServeRead(Call call) {
+  const wire::FetchCatalog& fetch = call.request.fetch_catalog();
+  if (!fetch.wait() || ReadHead(host().store()).version() > fetch.since()) {
+    AnswerFetch(call);
+  } else if (watchers_.size() < kMaxWatchers) {
+    watchers_.push_back({std::move(call), host().loop().Now() + cluster::kLongestWatch});
+  } else {
+    Answer(call.caller, ReplyOf(wire::OVERLOADED));
+  }
+}
+
+void CatalogService::AnswerFetch(const Call& call) {
+  wire::Reply reply;
+  if (replica().installing()) {
+    reply.set_outcome(wire::NOT_READY);
+  } else {
+    *reply.mutable_catalog_update() =
+        ReadUpdate(host().store(), call.request.fetch_catalog().since());
+  }
+  Answer(call.caller, std::move(reply));
+}
+
+void CatalogService::OnApplied() {
+  const uint64_t version = ReadHead(host().store()).version();
+  std::erase_if(watchers_, [&](const Watcher& watcher) {
+    const bool behind = watcher.call.request.fetch_catalog().since() < version;
+    if (behind) AnswerFetch(watcher.call);
+    return behind;
+  });
+}
+
+void CatalogService::Tick() {
+  Service::Tick();
+  // A watcher that came for want of a leader is sent on to the new one.
+  const bool elsewhere = replica().tenure() == nullptr && replica().leader() != NodeId{};
+  while (!watchers_.empty() && (elsewhere || watchers_.front().until <= host().loop().Now())) {
+    AnswerFetch(watchers_.front().call);
+    watchers_.pop_front();
+  }
+  if (Tenure* tenure = writable()) SaveBalances(*tenure);
+}
+
+void CatalogService::OnTenure(Tenure& tenure) {
+  Service::OnTenure(tenure);
+  balances_saved_at_ = host().loop().Now();
+  pool_.emplace(store::Decode<wire::Balances>(tenure.Latest(store::CatalogBalancesKey())),
+                balances_saved_at_);
+}
+
+wire::Reply CatalogService::ServeSoftState(const wire::Request& request) {
+  Tenure* tenure = writable();
+  if (tenure == nullptr) return ReplyOf(wire::NOT_LEADER);
+  // The pool forgets the tables that it is not shown, so the host's copy must be the newest.
+  const cluster::Catalog& catalog = host().catalog();
+  if (catalog.version() < ReadHead(host().store()).version()) return ReplyOf(wire::NOT_READY);
+
+  wire::Reply reply;
+  const Instant now = host().loop().Now();
+  if (request.has_describe_usage()) {
+    const wire::Table* table = catalog.FindTable(TableId{request.describe_usage().table()});
+    if (table == nullptr) return ReplyOf(wire::NO_SUCH_TABLE);
+    *reply.mutable_usage() = pool_->Describe(catalog, *table, now);
+    return reply;
+  }
+
+  const wire::NodeReport& report = request.node_report();
+  NoteAddress(report.member(), *tenure);
+  for (const auto& [partition, fence] : report.fences()) {
+    fences_[{partition}] = std::max(fences_[{partition}], fence);
+  }
+  if (!report.fences().empty()) RemoveDroppedTables(*tenure);
+  if (report.has_usage()) {
+    *reply.mutable_grants() = pool_->Exchange(catalog, {report.member().id()}, report.usage(), now);
+    reply.mutable_grants()->set_term(tenure->term().value);
+  }
+  return reply;
+}
+
+void CatalogService::NoteAddress(const wire::Member& member, Tenure& tenure) {
+  const wire::Member* known = host().catalog().FindMember({member.id()});
+  if (known == nullptr || known->address() == member.address()) return;
+  CatalogEdit edit(tenure);
+  wire::Cluster cluster = edit.cluster();
+  for (wire::Member& listed : *cluster.mutable_members()) {
+    if (listed.id() != member.id()) continue;
+    if (listed.address() == member.address()) return;
+    listed.set_address(member.address());
+  }
+  edit.PutCluster(cluster);
+  tenure.Commit(std::move(edit).Finish(), nullptr);
+}
+
+void CatalogService::RemoveDroppedTables(Tenure& tenure) {
+  const cluster::Catalog& catalog = host().catalog();
+  uint64_t everywhere = catalog.fence();
+  for (const wire::Partition& partition : catalog.cluster().ring()) {
+    everywhere = std::min(everywhere, fences_[{partition.id()}]);
+  }
+  for (const auto& [name, table] : catalog.tables()) {
+    if (!table->deleting() || table->version() > everywhere) continue;
+    CatalogEdit edit(tenure);
+    const std::optional<wire::Table> latest = edit.FindTable(name);
+    if (!latest || latest->id() != table->id()) continue;
+    edit.RemoveTable(*latest);
+    tenure.Commit(std::move(edit).Finish(), nullptr);
+  }
+}
+
+void CatalogService::SaveBalances(Tenure& tenure) {
+  const Instant now = host().loop().Now();
+  const Duration interval = pool_->spent_since_save() ? kSaveSpendingAfter : kSaveRefillAfter;
+  if (now - balances_saved_at_ < interval || tenure.full()) return;
+  balances_saved_at_ = now;
+  const std::string balances = pool_->Save().SerializeAsString();
+  if (balances == tenure.Latest(store::CatalogBalancesKey()).value_or("")) return;
+  store::Batch changes;
+  changes.Put(store::CatalogBalancesKey(), balances);
+  tenure.Commit(std::move(changes), nullptr);
+}
+
+}  // namespace roundel::node

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+
+#include "node/capacity/pool.h"
+#include "node/replica/service.h"
+
+namespace roundel::node {
+
+// Serves the catalog. Its leader also takes the nodes' reports, from which it shares out capacity,
+// follows nodes to new addresses, and sees when a deleted table has left every partition.
+class CatalogService final : public Service {
+ public:
+  using Service::Service;
+
+  void Handle(Call call) override;
+  void Tick() override;
+
+ private:
+  struct Watcher {
+    Call call;
+    Instant until;
+  };
+
+  void OnTenure(Tenure& tenure) override;
+  void OnApplied() override;
+  void ServeRead(Call call) override;
+  void AnswerFetch(const Call& call);
+
+  // For a NodeReport or a DescribeUsage.
+  wire::Reply ServeSoftState(const wire::Request& request);
+  void NoteAddress(const wire::Member& member, Tenure& tenure);
+  void RemoveDroppedTables(Tenure& tenure);
+  void SaveBalances(Tenure& tenure);
+
+  std::deque<Watcher> watchers_;
+
+  // Soft state, which reports rebuild.
+  std::optional<capacity::Pool> pool_;
+  Instant balances_saved_at_;
+  std::map<PartitionId, uint64_t> fences_;
+};
+
+}  // namespace roundel::node

@@ -1,0 +1,77 @@
+#include "node/catalog/records.h"
+
+#include "node/store/keys.h"
+#include "node/store/record.h"
+
+namespace roundel::node {
+
+void FoundCatalog(const wire::Cluster& genesis, store::Batch& batch) {
+  wire::CatalogHead head;
+  head.set_version(genesis.version());
+  batch.Put(store::CatalogHeadKey(), head.SerializeAsString());
+  batch.Put(store::CatalogClusterKey(), genesis.SerializeAsString());
+}
+
+wire::CatalogHead ReadHead(const store::Reader& store) {
+  return store::Decode<wire::CatalogHead>(store.Get(store::CatalogHeadKey()));
+}
+
+wire::CatalogUpdate ReadUpdate(const store::Reader& store, uint64_t since) {
+  const wire::CatalogHead head = ReadHead(store);
+  wire::CatalogUpdate update;
+  update.set_version(head.version());
+  update.set_fence(head.fence());
+  if (head.version() <= since) return update;
+
+  auto cluster = store::Decode<wire::Cluster>(store.Get(store::CatalogClusterKey()));
+  if (cluster.version() > since) *update.mutable_cluster() = std::move(cluster);
+  update.set_complete(head.last_removal() > since);
+  const store::Range changed{store::CatalogTableKey(update.complete() ? 0 : since + 1),
+                             store::CatalogTableKey(head.version() + 1)};
+  for (auto row = store.Scan(changed, store::Direction::kForward); row->valid(); row->Next()) {
+    *update.add_tables() = store::Decode<wire::Table>(row->value());
+  }
+  return update;
+}
+
+CatalogEdit::CatalogEdit(const Tenure& tenure)
+    : tenure_(tenure),
+      head_(store::Decode<wire::CatalogHead>(tenure.Latest(store::CatalogHeadKey()))) {
+  head_.set_version(head_.version() + 1);
+}
+
+wire::Cluster CatalogEdit::cluster() const {
+  return store::Decode<wire::Cluster>(tenure_.Latest(store::CatalogClusterKey()));
+}
+
+std::optional<wire::Table> CatalogEdit::FindTable(std::string_view name) const {
+  const uint64_t version = store::DecodeNumber(tenure_.Latest(store::CatalogNameKey(name)));
+  if (version == 0) return std::nullopt;
+  return store::Decode<wire::Table>(tenure_.Latest(store::CatalogTableKey(version)));
+}
+
+void CatalogEdit::PutCluster(wire::Cluster& cluster) {
+  cluster.set_version(version());
+  changes_.Put(store::CatalogClusterKey(), cluster.SerializeAsString());
+}
+
+void CatalogEdit::PutTable(wire::Table& table) {
+  if (table.version() != 0) changes_.Delete(store::CatalogTableKey(table.version()));
+  table.set_version(version());
+  changes_.Put(store::CatalogTableKey(version()), table.SerializeAsString());
+  changes_.Put(store::CatalogNameKey(table.name()), store::EncodeNumber(version()));
+  if (table.deleting()) head_.set_fence(version());
+}
+
+void CatalogEdit::RemoveTable(const wire::Table& table) {
+  changes_.Delete(store::CatalogTableKey(table.version()));
+  changes_.Delete(store::CatalogNameKey(table.name()));
+  head_.set_last_removal(version());
+}
+
+store::Batch CatalogEdit::Finish() && {
+  if (!changes_.empty()) changes_.Put(store::CatalogHeadKey(), head_.SerializeAsString());
+  return std::move(changes_);
+}
+
+}  // namespace roundel::node

@@ -1,0 +1,43 @@
+// The catalog's rows. Every change takes the next version, and a table's row is keyed by the
+// version at which it last changed, so what a watcher lacks is one range.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "node/replica/tenure.h"
+#include "roundel/wire/records.pb.h"
+
+namespace roundel::node {
+
+// The first state of each of the catalog's replicas.
+void FoundCatalog(const wire::Cluster& genesis, store::Batch& batch);
+
+wire::CatalogHead ReadHead(const store::Reader& store);
+wire::CatalogUpdate ReadUpdate(const store::Reader& store, uint64_t since);
+
+// One change to the catalog, on top of all that the leader has proposed.
+class CatalogEdit {
+ public:
+  explicit CatalogEdit(const Tenure& tenure);
+
+  // The version that the change will have.
+  uint64_t version() const { return head_.version(); }
+  wire::Cluster cluster() const;
+  std::optional<wire::Table> FindTable(std::string_view name) const;
+
+  // An edit makes one of these changes at most. The Put methods set the new version.
+  void PutCluster(wire::Cluster& cluster);
+  void PutTable(wire::Table& table);
+  void RemoveTable(const wire::Table& table);
+
+  // Empty if nothing was changed.
+  store::Batch Finish() &&;
+
+ private:
+  const Tenure& tenure_;
+  wire::CatalogHead head_;
+  store::Batch changes_;
+};
+
+}  // namespace roundel::node

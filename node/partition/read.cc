@@ -1,0 +1,123 @@
+#include "node/partition/read.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "base/status.h"
+#include "item/codec.h"
+#include "item/evaluate.h"
+#include "item/expression_codec.h"
+#include "node/capacity/units.h"
+#include "node/partition/stored_item.h"
+#include "node/store/keys.h"
+
+namespace roundel::node {
+namespace {
+
+// As on AWS, the item that reaches this is the last of its page.
+constexpr uint64_t kPageBytes = 1 << 20;
+
+store::Range RangeWithin(const wire::Partition& partition, const wire::ReadRange& read) {
+  const TableId table{read.table()};
+  store::Range range = store::ItemRange(table, {partition.first_token()}, {partition.last_token()});
+  range.begin = std::max(range.begin, store::ItemKey(table, read.lower()));
+  if (!read.upper().empty()) range.end = std::min(range.end, store::ItemKey(table, read.upper()));
+  return range;
+}
+
+// Evaluates items one by one into a page.
+class PageBuilder {
+ public:
+  PageBuilder(const wire::ReadRange& read, wire::Page& page) : read_(read), page_(page) {
+    page_.set_offset_left(read.offset());
+  }
+
+  absl::Status DecodeExpressions() {
+    if (!read_.filter().empty()) {
+      ASSIGN_OR_RETURN(filter_, item::DecodeCondition(read_.filter()));
+    }
+    if (!read_.projection().empty()) {
+      ASSIGN_OR_RETURN(projection_, item::DecodeProjection(read_.projection()));
+    }
+    return absl::OkStatus();
+  }
+
+  void Add(const StoredItem& stored) {
+    bytes_ += stored.size;
+    page_.set_scanned(page_.scanned() + 1);
+    const item::Item decoded = filter_ || projection_ ? stored.Decode() : item::Item{};
+    const bool matches = !filter_ || item::Matches(*filter_, decoded);
+    if (page_.offset_left() > 0) {
+      page_.set_scanned_in_offset(page_.scanned_in_offset() + 1);
+      if (matches) page_.set_offset_left(page_.offset_left() - 1);
+      return;
+    }
+    if (!matches) return;
+    page_.set_count(page_.count() + 1);
+    if (read_.count_only()) return;
+    page_.add_items(projection_ ? item::EncodeItem(item::Project(*projection_, decoded))
+                                : std::string(stored.bytes));
+  }
+
+  bool full() const {
+    return read_.bytes_before() + bytes_ >= kPageBytes ||
+           (read_.limit() != 0 && page_.scanned() - page_.scanned_in_offset() >= read_.limit());
+  }
+  uint64_t bytes() const { return bytes_; }
+
+ private:
+  const wire::ReadRange& read_;
+  wire::Page& page_;
+  std::optional<item::Condition> filter_;
+  std::optional<item::Projection> projection_;
+  uint64_t bytes_ = 0;
+};
+
+// What `bytes` more add to the page's one rounding.
+wire::Charge PageCharge(const wire::Request& request, uint64_t bytes,
+                        const wire::Settings& settings) {
+  const wire::ReadRange& read = request.read_range();
+  wire::Charge charge =
+      capacity::ReadCharge(read.bytes_before() + bytes, request.eventual(), settings);
+  if (read.has_bytes_before()) {
+    const wire::Charge paid =
+        capacity::ReadCharge(read.bytes_before(), request.eventual(), settings);
+    charge.set_units(charge.units() - paid.units());
+    charge.set_bytes(bytes);
+  }
+  return charge;
+}
+
+}  // namespace
+
+wire::Reply ReadItem(const store::Reader& store, const wire::Request& request,
+                     const wire::Settings& settings) {
+  const std::optional<std::string> row =
+      store.Get(store::ItemKey({request.get().table()}, request.get().key()));
+  const StoredItem stored = row ? StoredItem::FromRow(*row) : StoredItem{};
+  wire::Reply reply;
+  if (row) reply.set_item(stored.bytes.data(), stored.bytes.size());
+  *reply.mutable_charge() = capacity::ReadCharge(stored.size, request.eventual(), settings);
+  return reply;
+}
+
+absl::StatusOr<wire::Reply> ReadPage(const store::Reader& store, const wire::Partition& partition,
+                                     const wire::Request& request, const wire::Settings& settings) {
+  const wire::ReadRange& read = request.read_range();
+  wire::Reply reply;
+  PageBuilder page(read, *reply.mutable_page());
+  RETURN_IF_ERROR(page.DecodeExpressions());
+
+  const auto direction = read.backward() ? store::Direction::kBackward : store::Direction::kForward;
+  for (auto row = store.Scan(RangeWithin(partition, read), direction); row->valid(); row->Next()) {
+    page.Add(StoredItem::FromRow(row->value()));
+    if (page.full()) {
+      reply.mutable_page()->set_last_key(std::string(store::KeyInTable(row->key())));
+      break;
+    }
+  }
+  *reply.mutable_charge() = PageCharge(request, page.bytes(), settings);
+  return reply;
+}
+
+}  // namespace roundel::node

@@ -1,0 +1,30 @@
+#include "node/partition/stored_item.h"
+
+#include "base/bytes.h"
+#include "base/check.h"
+#include "item/codec.h"
+
+namespace roundel::node {
+
+StoredItem StoredItem::FromRow(std::string_view row) {
+  ByteReader reader(row);
+  const StoredItem stored{reader.Varint(), reader.Varint(), reader.rest()};
+  CHECK(reader.ok(), "an item's row is malformed");
+  return stored;
+}
+
+std::string StoredItem::ToRow() const {
+  std::string row;
+  AppendVarint(row, version);
+  AppendVarint(row, size);
+  row += bytes;
+  return row;
+}
+
+item::Item StoredItem::Decode() const {
+  absl::StatusOr<item::Item> decoded = item::DecodeItem(bytes);
+  CHECK(decoded.ok(), "a stored item is malformed");
+  return *std::move(decoded);
+}
+
+}  // namespace roundel::node

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "item/value.h"
+
+namespace roundel::node {
+
+// An item's row. The size comes first so that a read can be charged without decoding the item.
+struct StoredItem {
+  // The log index of the write that made it.
+  uint64_t version = 0;
+  // By DynamoDB's rules.
+  uint64_t size = 0;
+  // In item/'s encoding. It points into the row, or into whatever the row is made from.
+  std::string_view bytes;
+
+  static StoredItem FromRow(std::string_view row);
+  std::string ToRow() const;
+  item::Item Decode() const;
+};
+
+}  // namespace roundel::node

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+
+#include "base/task.h"
+#include "cluster/catalog.h"
+#include "node/replica/metrics.h"
+#include "node/store/store.h"
+#include "roundel/wire/request.pb.h"
+
+namespace roundel::node {
+
+class Replica;
+
+// What a replica needs of the shard that it runs on.
+class Host {
+ public:
+  virtual ~Host() = default;
+
+  virtual Loop& loop() = 0;
+  virtual store::Store& store() = 0;
+  virtual Metrics& metrics() = 0;
+  // The newest that this shard has heard of.
+  virtual const cluster::Catalog& catalog() const = 0;
+
+  // Collects the replica's effects at the end of the turn, with those of all others.
+  virtual void Wake(Replica& replica) = 0;
+  // Ends the turn now. Not from within the end of a turn.
+  virtual void EndTurn() = 0;
+
+  // These fill in the cluster.
+  virtual void Send(NodeId to, wire::RaftMessage message) = 0;
+  virtual Task<std::optional<wire::Reply>> CallInBulk(NodeId to, wire::Request request) = 0;
+
+  // Runs `transfer` once those queued before it are done, so that a shard pins one view of the
+  // store at a time and has one snapshot's worth of bandwidth.
+  virtual void QueueTransfer(Task<> transfer) = 0;
+};
+
+}  // namespace roundel::node

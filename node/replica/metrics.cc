@@ -1,0 +1,44 @@
+#include "node/replica/metrics.h"
+
+namespace roundel::node {
+namespace {
+
+template <typename Builder, typename... Buckets>
+auto& Series(Builder builder, prometheus::Registry& registry, const std::string& node,
+             const std::string& name, const std::string& help, Buckets... buckets) {
+  return builder.Name(name).Help(help).Register(registry).Add({{"node", node}}, buckets...);
+}
+
+}  // namespace
+
+Metrics::Metrics(prometheus::Registry& registry, std::string address)
+    : registry(registry),
+      node(std::move(address)),
+      elections(Series(prometheus::BuildCounter(), registry, node, "roundel_elections_total",
+                       "Elections that the node's replicas have won.")),
+      snapshots_sent(Series(prometheus::BuildCounter(), registry, node,
+                            "roundel_snapshots_sent_total",
+                            "Snapshots sent to replicas that were behind the log.")),
+      snapshots_installed(Series(prometheus::BuildCounter(), registry, node,
+                                 "roundel_snapshots_installed_total",
+                                 "Snapshots that the node's replicas have installed.")),
+      sync_seconds(Series(
+          prometheus::BuildHistogram(), registry, node, "roundel_sync_seconds",
+          "Time from writing the log to knowing that it is on disk.",
+          prometheus::Histogram::BucketBoundaries{0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005,
+                                                  0.01, 0.025, 0.05, 0.1, 0.25, 1, 5})),
+      leaders(Series(prometheus::BuildGauge(), registry, node, "roundel_leaders",
+                     "Groups that the node leads.")),
+      lag_entries(Series(prometheus::BuildGauge(), registry, node, "roundel_replica_lag_entries",
+                         "How far the slowest follower of any group that the node leads is behind "
+                         "the commit index.")) {}
+
+void Metrics::SetStoreGauges(const std::map<std::string, uint64_t>& statistics) const {
+  for (const auto& [name, value] : statistics) {
+    Series(prometheus::BuildGauge(), registry, node, "roundel_rocksdb_" + name,
+           "A property of the node's RocksDB.")
+        .Set(static_cast<double>(value));
+  }
+}
+
+}  // namespace roundel::node

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <prometheus/counter.h>
+#include <prometheus/gauge.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+namespace roundel::node {
+
+// A node's series for replication and storage. Any thread may use them.
+struct Metrics {
+  Metrics(prometheus::Registry& registry, std::string address);
+
+  void SetStoreGauges(const std::map<std::string, uint64_t>& statistics) const;
+
+  prometheus::Registry& registry;
+  const std::string node;
+  prometheus::Counter& elections;
+  prometheus::Counter& snapshots_sent;
+  prometheus::Counter& snapshots_installed;
+  prometheus::Histogram& sync_seconds;
+  prometheus::Gauge& leaders;
+  prometheus::Gauge& lag_entries;
+};
+
+}  // namespace roundel::node

@@ -1,0 +1,256 @@
+#include "node/replica/replica.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "node/replica/raft_codec.h"
+#include "node/replica/snapshot_sender.h"
+
+namespace roundel::node {
+namespace {
+
+// The log is cut in steps of this much, which are soon enough for entries to die in memory.
+constexpr uint64_t kCutEntries = 128;
+constexpr uint64_t kCutBytes = 1 << 20;
+// A snapshot is of no use unless the log after it is kept until it has arrived.
+constexpr uint64_t kRetentionFactorWhileSending = 8;
+// A follower that lacks no more committed entries than this counts as in sync.
+constexpr uint64_t kInSyncEntries = 1024;
+// For this long after starting, a preferred leader campaigns without waiting for a timeout.
+constexpr int kEagerTicks = 20;
+// Leadership returns to the preferred replica once it has been in sync for this long.
+constexpr int kReturnTicks = 60;
+
+bool InSync(const raft::FollowerStatus& follower, const raft::Raft& raft) {
+  return follower.live && follower.match >= raft.compacted().index &&
+         follower.match + kInSyncEntries >= raft.commit();
+}
+
+}  // namespace
+
+Replica::Replica(Host& host, NodeId node, wire::ReplicaRecord record, uint64_t log_retention_bytes,
+                 Observer& observer)
+    : host_(host),
+      observer_(observer),
+      log_retention_bytes_(log_retention_bytes),
+      store_(host.store(), std::move(record)),
+      stage_(host.store(), group()),
+      raft_({{store_.record().replica()}, node}, store_.Recover(), store_, host.loop().Random()) {
+  if (installing()) {
+    host_.loop().Post([this] { ContinueInstall(); });
+  } else {
+    store::Batch batch;
+    stage_.Discard(batch);
+    if (!batch.empty()) host_.store().Write(batch);
+  }
+}
+
+NodeId Replica::leader() const {
+  const std::optional<raft::Member> leader = raft_.leader();
+  return leader ? leader->node : NodeId{};
+}
+
+wire::NodeDescription::Replica Replica::Describe() {
+  wire::NodeDescription::Replica description;
+  description.set_partition(id().value);
+  description.set_term(raft_.term().value);
+  description.set_applied(raft_.applied().value);
+  if (tenure() == nullptr) return description;
+  description.set_leader(true);
+  description.add_in_sync(raft_.self().node.value);
+  for (const raft::FollowerStatus& follower : raft_.Followers()) {
+    if (InSync(follower, raft_)) description.add_in_sync(follower.member.node.value);
+  }
+  return description;
+}
+
+uint64_t Replica::Lag() const {
+  raft::LogIndex slowest = raft_.commit();
+  for (const raft::FollowerStatus& follower : raft_.Followers()) {
+    slowest = std::min(slowest, follower.match);
+  }
+  return raft_.commit() - slowest;
+}
+
+void Replica::Tick() {
+  // Without ticks it does not campaign.
+  const bool unfit = installing() || draining_;
+  if (unfit && raft_.role() != raft::Role::kLeader) return;
+  raft_.Tick();
+  if (!unfit) SeekPreferredLeader();
+  Wake();
+}
+
+// Keeps leaders spread as the ring planned them.
+void Replica::SeekPreferredLeader() {
+  const raft::ReplicaId preferred{group().replicas(0).replica()};
+  if (preferred == raft_.self().replica) {
+    if (ticks_ >= kEagerTicks) return;
+    ++ticks_;
+    if (!raft_.leader() && raft_.role() != raft::Role::kCandidate) raft_.Campaign();
+    return;
+  }
+  const auto fit = [&](const raft::FollowerStatus& follower) {
+    return follower.member.replica == preferred && InSync(follower, raft_);
+  };
+  preferred_fit_ticks_ = std::ranges::any_of(raft_.Followers(), fit) ? preferred_fit_ticks_ + 1 : 0;
+  if (preferred_fit_ticks_ >= kReturnTicks) {
+    preferred_fit_ticks_ = 0;
+    raft_.TransferLeadership(preferred);
+  }
+}
+
+void Replica::Receive(wire::RaftMessage message) {
+  // Raft makes up for what is dropped. Entries must not be applied to half a snapshot, nor be
+  // written to a store that would hold up the loop.
+  if (message.kind() == wire::RaftMessage::APPEND && (installing() || host_.store().congested())) {
+    return;
+  }
+  if (message.kind() == wire::RaftMessage::TIMEOUT_NOW && (installing() || draining_)) return;
+  if (std::optional<raft::Message> decoded = FromWire(std::move(message), raft_.self().node)) {
+    raft_.Step(*std::move(decoded));
+    Wake();
+  }
+}
+
+void Replica::PeerDown(NodeId node) {
+  raft_.PeerDown(node);
+  Wake();
+}
+
+void Replica::Synced(raft::WriteId write) {
+  raft_.Synced(write);
+  Wake();
+}
+
+bool Replica::Drain() {
+  draining_ = true;
+  if (raft_.role() != raft::Role::kLeader) return !tenure_;
+  Wake();
+  if (raft_.transferring() || raft_.TransferLeadership()) return false;
+  return !tenure_ || tenure_->idle();
+}
+
+void Replica::Wake() {
+  if (!std::exchange(awake_, true)) host_.Wake(*this);
+}
+
+std::optional<raft::WriteId> Replica::Collect(store::Batch& batch) {
+  awake_ = false;
+  if (accepted_snapshot_) {
+    store_.BeginInstall(*accepted_snapshot_, batch);
+    stage_.ClearGroup(batch);
+    accepted_snapshot_.reset();
+  }
+  effects_ = &raft_.TakeEffects();
+  store_.Save(*effects_, batch);
+  CutLog(batch);
+  for (const raft::Message& message : effects_->messages) {
+    wire::RaftMessage encoded = ToWire(message);
+    encoded.set_partition(id().value);
+    host_.Send(message.to.node, std::move(encoded));
+  }
+  return effects_->write;
+}
+
+void Replica::Written() {
+  const raft::Effects& effects = *std::exchange(effects_, nullptr);
+  if (tenure_ && !tenure_->current()) {
+    tenure_->End();
+    tenure_.reset();
+  }
+  if (tenure_) {
+    tenure_->Advance(raft_.applied(), effects.reads);
+  } else if (raft_.role() == raft::Role::kLeader && !effects.apply.empty() &&
+             effects.apply.back().term == raft_.term()) {
+    host_.metrics().elections.Increment();
+    observer_.OnTenure(tenure_.emplace(raft_, host_.store(), [this] { Wake(); }));
+  }
+  if (!effects.apply.empty()) observer_.OnApplied();
+  for (const raft::Member& follower : effects.need_snapshot) {
+    host_.QueueTransfer(Transfer(follower, raft_.term()));
+  }
+  if (effects.more_to_apply) Wake();
+}
+
+// Cuts what every member has. If a member lags too far, cuts what it lacks as well.
+void Replica::CutLog(store::Batch& batch) {
+  const raft::LogIndex cut = raft_.compacted().index;
+  const uint64_t retained = raft_.retained_bytes() - raft_.uncommitted_bytes();
+  const uint64_t factor = sending_snapshot_ ? kRetentionFactorWhileSending : 1;
+  raft::LogIndex through = std::max(cut, raft_.replicated());
+  if (retained > log_retention_bytes_ * factor) {
+    through = std::max(through, cut + (raft_.applied() - cut + 1) / 2);
+  } else if (through - cut < kCutEntries && retained < kCutBytes) {
+    return;
+  }
+  if (through == cut) return;
+  store_.CutLog({raft_.TermAt(through), through}, batch);
+  raft_.Compact(through);
+}
+
+Task<> Replica::Transfer(raft::Member follower, raft::Term term) {
+  const auto still_leads = [&] {
+    return raft_.role() == raft::Role::kLeader && raft_.term() == term;
+  };
+  if (!still_leads()) co_return;
+  const raft::SnapshotInfo snapshot = raft_.DescribeApplied();
+  wire::SnapshotChunk::End end;
+  end.set_from_node(raft_.self().node.value);
+  end.set_from_replica(raft_.self().replica.value);
+  end.set_term(term.value);
+  *end.mutable_last() = ToWire(snapshot.last);
+  *end.mutable_membership() = ToWire(snapshot.membership);
+
+  sending_snapshot_ = true;
+  const bool sent = co_await SendSnapshot(host_, group(), follower, std::move(end));
+  sending_snapshot_ = false;
+  if (!still_leads()) co_return;
+  if (sent) {
+    host_.metrics().snapshots_sent.Increment();
+    raft_.SnapshotSent(follower.replica, snapshot.last.index);
+  } else {
+    raft_.SnapshotFailed(follower.replica);
+  }
+  Wake();
+}
+
+wire::Outcome Replica::Receive(const wire::SnapshotChunk& chunk) {
+  if (chunk.to_replica() != raft_.self().replica.value) return wire::INVALID;
+  if (installing() || host_.store().congested()) return wire::OVERLOADED;
+  if (!stage_.Add(chunk)) return wire::INVALID;
+  if (!chunk.has_end()) return wire::OK;
+
+  const wire::SnapshotChunk::End& end = chunk.end();
+  raft::SnapshotInfo snapshot{FromWire(end.last()), FromWire(end.membership())};
+  const bool accepted =
+      raft_.AcceptSnapshot({{end.from_replica()}, {end.from_node()}}, {end.term()}, snapshot);
+  Wake();
+  if (accepted) {
+    accepted_snapshot_ = std::move(snapshot);
+    host_.EndTurn();
+    ContinueInstall();
+  } else {
+    store::Batch batch;
+    stage_.Discard(batch);
+    host_.store().Write(batch);
+  }
+  return wire::OK;
+}
+
+void Replica::ContinueInstall() {
+  const bool congested = host_.store().congested();
+  if (congested || stage_.CopySome()) {
+    host_.loop().After(congested ? 50ms : 1ms, [this] { ContinueInstall(); });
+    return;
+  }
+  store::Batch batch;
+  stage_.Discard(batch);
+  store_.FinishInstall(batch);
+  host_.store().Write(batch);
+  host_.metrics().snapshots_installed.Increment();
+  LogInfo("partition {} installed a snapshot at index {}", id(), raft_.applied());
+  observer_.OnApplied();
+}
+
+}  // namespace roundel::node

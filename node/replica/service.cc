@@ -1,0 +1,83 @@
+#include "node/replica/service.h"
+
+namespace roundel::node {
+
+Service::Service(Host& host, NodeId node, wire::ReplicaRecord record, uint64_t log_retention_bytes)
+    : host_(host), replica_(host, node, std::move(record), log_retention_bytes, *this) {}
+
+void Service::Tick() {
+  replica_.Tick();
+  if (writable() != nullptr) retries_->Expire(host_.store(), host_.loop().Now());
+}
+
+void Service::OnTenure(Tenure& tenure) {
+  retries_.emplace(tenure, replica_.id(), host_.loop().Now());
+}
+
+void Service::Read(Call call) {
+  Tenure* tenure = replica_.tenure();
+  const bool follower_will_do = call.request.follower_may_answer() && !replica_.installing();
+  if (call.request.eventual() && (tenure != nullptr || follower_will_do)) {
+    ServeRead(std::move(call));
+  } else if (tenure == nullptr) {
+    Answer(call.caller, ReplyOf(wire::NOT_LEADER));
+  } else if (tenure->full()) {
+    Answer(call.caller, ReplyOf(wire::OVERLOADED));
+  } else {
+    tenure->ConfirmRead([this, call = std::move(call)](bool confirmed) mutable {
+      if (confirmed) {
+        ServeRead(std::move(call));
+      } else {
+        Answer(call.caller, ReplyOf(wire::NOT_LEADER));
+      }
+    });
+  }
+}
+
+void Service::WriteOnce(const Call& call, const RetryRecords::Identity& identity,
+                        absl::FunctionRef<Verdict(Tenure&)> evaluate) {
+  Tenure* tenure = writable();
+  if (tenure == nullptr) {
+    Answer(call.caller, ReplyOf(wire::NOT_LEADER));
+    return;
+  }
+  if (tenure->full() || host_.store().congested() || call.caller.backed_up()) {
+    Answer(call.caller, ReplyOf(wire::OVERLOADED));
+    return;
+  }
+  if (call.request.generation() != retries_->generation()) {
+    wire::Reply reply = ReplyOf(wire::WRONG_GENERATION);
+    reply.set_generation(retries_->generation());
+    Answer(call.caller, std::move(reply));
+    return;
+  }
+
+  const auto answer_with = [&](wire::Reply reply) {
+    return [this, caller = call.caller, reply = std::move(reply)](bool committed) mutable {
+      Answer(caller, committed ? std::move(reply) : ReplyOf(wire::INTERRUPTED));
+    };
+  };
+  if (std::optional<wire::Reply> first = retries_->Find(identity)) {
+    tenure->Settle(answer_with(*std::move(first)));
+    return;
+  }
+  Verdict verdict = evaluate(*tenure);
+  if (!verdict.changes) {
+    Answer(call.caller, std::move(verdict.reply));
+    return;
+  }
+  retries_->Add(identity, verdict.reply, *verdict.changes);
+  tenure->Commit(*std::move(verdict.changes), answer_with(std::move(verdict.reply)));
+}
+
+Tenure* Service::writable() {
+  Tenure* tenure = replica_.tenure();
+  return tenure != nullptr && !tenure->handing_over() ? tenure : nullptr;
+}
+
+void Service::Answer(const Caller& caller, wire::Reply reply) const {
+  reply.set_leader(replica_.leader().value);
+  caller.Answer(std::move(reply));
+}
+
+}  // namespace roundel::node

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include <optional>
+
+#include "node/replica/call.h"
+#include "node/replica/replica.h"
+#include "node/replica/retry_records.h"
+
+namespace roundel::node {
+
+// Answers requests from a replica's state: a partition's items, or the catalog. This base holds
+// what the two share, which is when a read may be served and how a write takes effect once.
+class Service : protected Replica::Observer {
+ public:
+  Service(Host& host, NodeId node, wire::ReplicaRecord record, uint64_t log_retention_bytes);
+
+  Replica& replica() { return replica_; }
+
+  virtual void Handle(Call call) = 0;
+  virtual void Tick();
+  // The host's catalog has changed.
+  virtual void OnCatalog() {}
+  virtual wire::NodeDescription::Replica Describe() { return replica_.Describe(); }
+
+ protected:
+  // What a write comes to. Without `changes` it was turned away, and a retry is judged afresh.
+  struct Verdict {
+    wire::Reply reply;
+    std::optional<store::Batch> changes;
+  };
+
+  void OnTenure(Tenure& tenure) override;
+
+  // Passes the call to ServeRead as soon as the applied state is fresh enough for it.
+  void Read(Call call);
+  virtual void ServeRead(Call call) = 0;
+  // Answers with the request's first result if it has one. If not, commits what `evaluate` decides
+  // and answers then: even a write that fails its condition rests on state that may never commit.
+  void WriteOnce(const Call& call, const RetryRecords::Identity& identity,
+                 absl::FunctionRef<Verdict(Tenure&)> evaluate);
+
+  // Null unless the replica leads and may commit.
+  Tenure* writable();
+  // Tells the caller who leads, too.
+  void Answer(const Caller& caller, wire::Reply reply) const;
+
+  Host& host() { return host_; }
+
+ private:
+  Host& host_;
+  Replica replica_;
+  // Of the latest tenure, and valid only while that is current.
+  std::optional<RetryRecords> retries_;
+};
+
+}  // namespace roundel::node

@@ -1,0 +1,79 @@
+#include "node/replica/tenure.h"
+
+#include "base/check.h"
+
+namespace roundel::node {
+namespace {
+
+constexpr size_t kMaxWaiting = 4096;
+constexpr uint64_t kMaxUncommittedBytes = 4 << 20;
+
+// Takes the waiter out before it is told, since it may add another.
+template <typename Waiter>
+void Release(std::deque<Waiter>& queue, bool succeeded) {
+  Tenure::Done done = std::move(queue.front().done);
+  queue.pop_front();
+  if (done) done(succeeded);
+}
+
+}  // namespace
+
+Tenure::Tenure(raft::Raft& raft, const store::Reader& store, absl::AnyInvocable<void()> wake)
+    : raft_(raft), store_(store), wake_(std::move(wake)), term_(raft.term()) {}
+
+bool Tenure::full() const {
+  return writes_.size() + reads_.size() >= kMaxWaiting ||
+         raft_.uncommitted_bytes() >= kMaxUncommittedBytes;
+}
+
+std::optional<std::string> Tenure::Latest(std::string_view key) const {
+  if (const Overlay::Row* row = overlay_.Find(key)) return std::optional<std::string>(*row);
+  return store_.Get(key);
+}
+
+void Tenure::Commit(store::Batch changes, Done done) {
+  auto command = std::make_shared<const std::string>(std::move(changes).bytes());
+  const std::optional<raft::LogIndex> index = raft_.Propose(command);
+  CHECK(current() && index, "only a leader that is not handing over may commit");
+  overlay_.Add(*command);
+  writes_.push_back({*index, std::move(command), std::move(done)});
+  wake_();
+}
+
+void Tenure::Settle(Done done) {
+  if (writes_.empty()) {
+    done(true);
+  } else {
+    writes_.push_back({writes_.back().index, nullptr, std::move(done)});
+  }
+}
+
+void Tenure::ConfirmRead(Done done) {
+  const std::optional<raft::ReadTicket> ticket = raft_.RequestRead();
+  CHECK(current() && ticket, "only a leader may confirm a read");
+  reads_.push_back({*ticket, std::nullopt, std::move(done)});
+  wake_();
+}
+
+void Tenure::Advance(raft::LogIndex applied, const std::optional<raft::ConfirmedReads>& confirmed) {
+  // A leader never overwrites its own log, so what it applies at an index is what it proposed.
+  while (!writes_.empty() && writes_.front().index <= applied) {
+    if (writes_.front().changes) overlay_.Remove(*writes_.front().changes);
+    Release(writes_, true);
+  }
+  for (auto read = reads_.begin(); confirmed && read != reads_.end(); ++read) {
+    if (read->ticket > confirmed->through) break;
+    if (!read->serve_at) read->serve_at = confirmed->index;
+  }
+  while (!reads_.empty() && reads_.front().serve_at && *reads_.front().serve_at <= applied) {
+    Release(reads_, true);
+  }
+}
+
+void Tenure::End() {
+  overlay_.Clear();
+  while (!writes_.empty()) Release(writes_, false);
+  while (!reads_.empty()) Release(reads_, false);
+}
+
+}  // namespace roundel::node

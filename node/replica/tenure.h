@@ -1,0 +1,73 @@
+#pragma once
+
+#include <absl/functional/any_invocable.h>
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "node/raft/raft.h"
+#include "node/replica/overlay.h"
+#include "node/store/store.h"
+
+namespace roundel::node {
+
+// A replica's time as leader, from applying the first entry of its term until it is deposed: the
+// writes and reads that are under way in it.
+class Tenure {
+ public:
+  // Is told whether the wait succeeded, or the tenure ended first. A write whose tenure ended may
+  // still be committed by the next leader.
+  using Done = absl::AnyInvocable<void(bool succeeded)>;
+
+  // `wake` asks for the Raft's effects to be taken.
+  Tenure(raft::Raft& raft, const store::Reader& store, absl::AnyInvocable<void()> wake);
+
+  raft::Term term() const { return term_; }
+  // Whether the replica still leads in this tenure's term.
+  bool current() const { return raft_.role() == raft::Role::kLeader && raft_.term() == term_; }
+  bool handing_over() const { return raft_.transferring(); }
+  // Whether so much is under way that more should be refused.
+  bool full() const;
+  bool idle() const { return writes_.empty() && reads_.empty(); }
+
+  // A row as it will be once everything proposed is applied. An answer that rests on it must wait
+  // for Commit or Settle.
+  std::optional<std::string> Latest(std::string_view key) const;
+  // Where the next Commit will be in the log.
+  raft::LogIndex next_index() const { return raft_.last_index() + 1; }
+
+  // Replicates `changes`, and waits until they are applied. Not while handing over.
+  void Commit(store::Batch changes, Done done);
+  // Waits until all that is proposed so far is applied.
+  void Settle(Done done);
+  // Waits until the store holds every write that any leader has acknowledged so far.
+  void ConfirmRead(Done done);
+
+  // For the replica, once a turn's effects are in the store.
+  void Advance(raft::LogIndex applied, const std::optional<raft::ConfirmedReads>& confirmed);
+  void End();
+
+ private:
+  struct Write {
+    raft::LogIndex index;
+    raft::Command changes;  // Null for Settle.
+    Done done;
+  };
+  struct Read {
+    raft::ReadTicket ticket;
+    std::optional<raft::LogIndex> serve_at;
+    Done done;
+  };
+
+  raft::Raft& raft_;
+  const store::Reader& store_;
+  absl::AnyInvocable<void()> wake_;
+  raft::Term term_;
+  Overlay overlay_;
+  std::deque<Write> writes_;
+  std::deque<Read> reads_;
+};
+
+}  // namespace roundel::node

@@ -1,0 +1,139 @@
+#include "node/shard.h"
+
+#include <algorithm>
+
+#include "node/catalog/catalog_service.h"
+#include "node/partition/partition.h"
+
+namespace roundel::node {
+namespace {
+
+constexpr Duration kTickInterval = 50ms;
+constexpr Duration kChunkTimeout = 10s;
+
+// Acknowledgements travel with entries, and so share their frames.
+Peers::Lane LaneOf(const wire::RaftMessage& message) {
+  const bool entries = message.kind() == wire::RaftMessage::APPEND ||
+                       message.kind() == wire::RaftMessage::APPEND_ACCEPTED ||
+                       message.kind() == wire::RaftMessage::APPEND_REJECTED;
+  return entries ? Peers::Lane::kEntries : Peers::Lane::kControl;
+}
+
+}  // namespace
+
+Shard::Shard(net::Worker worker, Shared shared)
+    : worker_(worker), shared_(shared), peers_(worker, [this](NodeId node) {
+        for (const auto& [id, service] : services_) service->replica().PeerDown(node);
+      }) {}
+
+void Shard::Start(cluster::CatalogPtr catalog, std::vector<wire::ReplicaRecord> replicas) {
+  catalog_ = std::move(catalog);
+  Host& host = *this;
+  for (wire::ReplicaRecord& record : replicas) {
+    const PartitionId id{record.partition().id()};
+    if (id == cluster::kCatalogGroup) {
+      services_[id] = std::make_unique<CatalogService>(host, shared_.node, std::move(record),
+                                                       shared_.log_retention_bytes);
+    } else {
+      services_[id] = std::make_unique<Partition>(host, shared_.node, std::move(record),
+                                                  shared_.log_retention_bytes, shared_.meter);
+    }
+  }
+  Tick();
+}
+
+void Shard::SetCatalog(cluster::CatalogPtr catalog) {
+  catalog_ = std::move(catalog);
+  for (const auto& [id, service] : services_) service->OnCatalog();
+}
+
+Service* Shard::Find(ClusterId cluster, PartitionId group) {
+  const auto found = services_.find(group);
+  if (found == services_.end() || cluster.value != catalog_->cluster().id()) return nullptr;
+  return found->second.get();
+}
+
+void Shard::Receive(wire::RaftMessage message) {
+  if (Service* service = Find({message.cluster()}, {message.partition()})) {
+    service->replica().Receive(std::move(message));
+  }
+}
+
+void Shard::Handle(Call call) {
+  const wire::Request& request = call.request;
+  Service* service = Find({request.cluster()}, {request.partition()});
+  if (service == nullptr) {
+    call.caller.Answer(ReplyOf(wire::NOT_LEADER));
+  } else if (request.has_snapshot_chunk()) {
+    call.caller.Answer(ReplyOf(service->replica().Receive(request.snapshot_chunk())));
+  } else {
+    service->Handle(std::move(call));
+  }
+}
+
+Shard::Survey Shard::TakeSurvey() {
+  Survey survey;
+  for (const auto& [id, service] : services_) {
+    survey.replicas.push_back(service->Describe());
+    survey.lag = std::max(survey.lag, service->replica().Lag());
+  }
+  return survey;
+}
+
+bool Shard::Drain() {
+  bool drained = true;
+  for (const auto& [id, service] : services_) drained &= service->replica().Drain();
+  return drained;
+}
+
+// A loop that was held up ticks late, not often, so its own pause never looks like others' silence.
+void Shard::Tick() {
+  for (const auto& [id, service] : services_) service->Tick();
+  loop().After(kTickInterval, [this] { Tick(); });
+}
+
+void Shard::Wake(Replica& replica) {
+  if (awake_.empty()) loop().Defer([this] { EndTurn(); });
+  awake_.push_back(&replica);
+}
+
+void Shard::EndTurn() {
+  const std::vector<Replica*> replicas = std::exchange(awake_, {});
+  std::vector<std::pair<Replica*, raft::WriteId>> writes;
+  batch_.Clear();
+  for (Replica* replica : replicas) {
+    if (const auto write = replica->Collect(batch_)) writes.emplace_back(replica, *write);
+  }
+  if (!batch_.empty()) store().Write(batch_);
+  if (!writes.empty()) {
+    store().Sync(loop(), [this, writes = std::move(writes), began = loop().Now()] {
+      metrics().sync_seconds.Observe(Seconds(loop().Now() - began));
+      for (const auto& [replica, write] : writes) replica->Synced(write);
+    });
+  }
+  for (Replica* replica : replicas) replica->Written();
+}
+
+void Shard::Send(NodeId to, wire::RaftMessage message) {
+  message.set_cluster(catalog_->cluster().id());
+  if (cluster::Connection* peer = peers_.To(*catalog_, to, LaneOf(message))) peer->Send(message);
+}
+
+Task<std::optional<wire::Reply>> Shard::CallInBulk(NodeId to, wire::Request request) {
+  request.set_cluster(catalog_->cluster().id());
+  cluster::Connection* peer = peers_.To(*catalog_, to, Peers::Lane::kSnapshots);
+  if (peer == nullptr) co_return std::nullopt;
+  cluster::Connection::Attempt attempt = co_await peer->Call(request, loop().Now() + kChunkTimeout);
+  co_return std::move(attempt.reply);
+}
+
+void Shard::QueueTransfer(Task<> transfer) {
+  transfers_.push_back(std::move(transfer));
+  if (transfers_.size() == 1) tasks_.Spawn(RunTransfers());
+}
+
+Task<> Shard::RunTransfers() {
+  for (; !transfers_.empty(); transfers_.pop_front()) co_await transfers_.front();
+}
+
+}  // namespace roundel::node

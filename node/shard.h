@@ -1,0 +1,74 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "node/capacity/meter.h"
+#include "node/peers.h"
+#include "node/replica/service.h"
+
+namespace roundel::node {
+
+// The replicas that share one loop. All that they do in a turn becomes one write to the store, at
+// most one sync, and one frame for each link. Only that loop may call it.
+class Shard final : private Host {
+ public:
+  // What all of a node's shards have in common.
+  struct Shared {
+    NodeId node;
+    store::Store& store;
+    capacity::Meter& meter;
+    Metrics& metrics;
+    uint64_t log_retention_bytes;
+  };
+
+  struct Survey {
+    std::vector<wire::NodeDescription::Replica> replicas;
+    uint64_t lag = 0;
+  };
+
+  Shard(net::Worker worker, Shared shared);
+
+  // Until then the shard serves nothing. Everything in the store must be synced.
+  void Start(cluster::CatalogPtr catalog, std::vector<wire::ReplicaRecord> replicas);
+  void SetCatalog(cluster::CatalogPtr catalog);
+
+  void Receive(wire::RaftMessage message);
+  void Handle(Call call);
+
+  Survey TakeSurvey();
+  // See Replica::Drain.
+  bool Drain();
+
+  Loop& loop() override { return worker_.loop; }
+  Peers& peers() { return peers_; }
+
+ private:
+  store::Store& store() override { return shared_.store; }
+  Metrics& metrics() override { return shared_.metrics; }
+  const cluster::Catalog& catalog() const override { return *catalog_; }
+  void Wake(Replica& replica) override;
+  void EndTurn() override;
+  void Send(NodeId to, wire::RaftMessage message) override;
+  Task<std::optional<wire::Reply>> CallInBulk(NodeId to, wire::Request request) override;
+  void QueueTransfer(Task<> transfer) override;
+
+  // Null unless the group is here, and of this cluster.
+  Service* Find(ClusterId cluster, PartitionId group);
+  void Tick();
+  Task<> RunTransfers();
+
+  net::Worker worker_;
+  Shared shared_;
+  Peers peers_;
+  cluster::CatalogPtr catalog_;
+  std::map<PartitionId, std::unique_ptr<Service>> services_;
+  std::vector<Replica*> awake_;
+  store::Batch batch_;
+  std::deque<Task<>> transfers_;
+  TaskScope tasks_;
+};
+
+}  // namespace roundel::node

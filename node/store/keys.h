@@ -1,0 +1,85 @@
+// Every key that a node stores. docs/disk-format.md says what each holds.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "base/bytes.h"
+#include "base/id.h"
+#include "node/store/store.h"
+
+namespace roundel::store {
+
+namespace key_detail {
+
+inline void Append(std::string& key, uint64_t number) { AppendFixed64(key, number); }
+inline void Append(std::string& key, std::string_view bytes) { key += bytes; }
+
+template <typename... Parts>
+std::string Join(Keyspace keyspace, Parts... parts) {
+  std::string key(1, static_cast<char>(keyspace));
+  (Append(key, parts), ...);
+  return key;
+}
+
+}  // namespace key_detail
+
+inline Range Prefixed(const std::string& prefix) { return {prefix, PrefixEnd(prefix)}; }
+inline Range Whole(Keyspace keyspace) { return Prefixed(key_detail::Join(keyspace)); }
+
+// The node's own.
+inline constexpr std::string_view kNodeIdKey = "nid";
+inline constexpr std::string_view kGenesisKey = "ngenesis";
+inline constexpr std::string_view kLastClusterKey = "ncluster";
+
+// A replica's own.
+inline std::string ReplicaPrefix() { return key_detail::Join(Keyspace::kReplica, "r"); }
+inline std::string ReplicaKey(PartitionId id) {
+  return key_detail::Join(Keyspace::kReplica, "r", id.value);
+}
+inline std::string AppliedKey(PartitionId id) {
+  return key_detail::Join(Keyspace::kReplica, "a", id.value);
+}
+inline std::string LogKey(PartitionId id, uint64_t index) {
+  return key_detail::Join(Keyspace::kLog, id.value, index);
+}
+inline std::string StagingPrefix(PartitionId id) {
+  return key_detail::Join(Keyspace::kStaging, id.value);
+}
+
+// Replicated, and owned by the partition that holds the token with which `key` begins.
+inline std::string ItemKey(TableId table, std::string_view key) {
+  return key_detail::Join(Keyspace::kItem, table.value, key);
+}
+// These take an ItemKey apart.
+inline TableId TableOf(std::string_view key) { return {ByteReader(key.substr(1)).Fixed64()}; }
+inline std::string_view KeyInTable(std::string_view key) { return key.substr(1 + sizeof(TableId)); }
+// A table's items with tokens from `first` through `last`.
+inline Range ItemRange(TableId table, Token first, Token last) {
+  return {key_detail::Join(Keyspace::kItem, table.value, first.value),
+          PrefixEnd(key_detail::Join(Keyspace::kItem, table.value, last.value))};
+}
+
+// Replicated, and owned by the partition that they name.
+inline std::string PartitionPrefix(PartitionId id) {
+  return key_detail::Join(Keyspace::kPartition, id.value);
+}
+inline std::string FenceKey(PartitionId id) { return PartitionPrefix(id) + 'f'; }
+inline std::string GenerationKey(PartitionId id) { return PartitionPrefix(id) + 'g'; }
+inline std::string RetryKey(PartitionId id, uint64_t generation, std::string_view name = {}) {
+  return key_detail::Join(Keyspace::kPartition, id.value, "r", generation, name);
+}
+
+// The catalog's, which is partition 0.
+inline std::string CatalogHeadKey() { return PartitionPrefix({}) + 'h'; }
+inline std::string CatalogClusterKey() { return PartitionPrefix({}) + 'c'; }
+inline std::string CatalogBalancesKey() { return PartitionPrefix({}) + 'b'; }
+inline std::string CatalogNameKey(std::string_view name) {
+  return key_detail::Join(Keyspace::kPartition, uint64_t{0}, "n", name);
+}
+inline std::string CatalogTableKey(uint64_t version) {
+  return key_detail::Join(Keyspace::kPartition, uint64_t{0}, "t", version);
+}
+
+}  // namespace roundel::store
