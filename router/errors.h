@@ -34,7 +34,7 @@ Error DescribeError(const absl::Status& status);
 // For a request on items, and for one on the table itself.
 absl::Status ResourceNotFound();
 absl::Status TableNotFound(std::string_view name);
-absl::Status TableBeingDeleted(std::string_view name);
+absl::Status TableExists(std::string_view name);
 
 // The router has no room for the request, or takes no more.
 absl::Status RouterOverloaded();

@@ -1,0 +1,44 @@
+// What BatchGetItem and BatchWriteItem share.
+#pragma once
+
+#include <absl/container/flat_hash_set.h>
+#include <absl/status/status.h>
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "router/ops/table.h"
+
+namespace roundel::router {
+
+// A batch may name an item once.
+class DistinctKeys {
+ public:
+  // Takes an encoded key.
+  absl::Status Add(const Table& table, const std::string& key);
+
+ private:
+  absl::flat_hash_set<std::pair<TableId, std::string>> seen_;
+};
+
+// Adds up how the parts of a batch fared.
+class BatchTally {
+ public:
+  void Processed(const ConsumedCapacity& cost);
+  void Failed(const absl::Status& status);
+
+  // OK if some part was processed, and every other is known to have had no effect.
+  absl::Status status() const;
+  Duration retry_after() const { return retry_after_; }
+  // By table.
+  const std::vector<ConsumedCapacity>& consumed() const { return consumed_; }
+
+ private:
+  std::vector<ConsumedCapacity> consumed_;
+  absl::Status first_failure_;
+  absl::Status unknown_outcome_;
+  Duration retry_after_{};
+};
+
+}  // namespace roundel::router

@@ -1,0 +1,81 @@
+#include "router/ops/page.h"
+
+#include <utility>
+
+#include "item/codec.h"
+#include "item/expression_codec.h"
+
+namespace roundel::router {
+
+absl::Status ValidateSelect(const PageOptions& options) {
+  const bool projects = options.projection_expression.has_value();
+  if (options.select == Select::kSpecificAttributes && !projects) {
+    return Invalid(
+        "Must specify the AttributesToGet or ProjectionExpression when choosing to get "
+        "SPECIFIC_ATTRIBUTES");
+  }
+  if (options.select == Select::kAllAttributes && projects) {
+    return Invalid("Cannot specify the ProjectionExpression when choosing to get ALL_ATTRIBUTES");
+  }
+  if (options.select == Select::kCount && projects) {
+    return Invalid("Cannot specify the ProjectionExpression when choosing to get only the Count");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> EncodeStartKey(const Table& table, const item::Item& key) {
+  if (const absl::Status status = item::ValidateKey(table.schema, key); !status.ok()) {
+    return Invalid("The provided starting key is invalid: {}", MessageOf(status));
+  }
+  return item::EncodeKey(table.schema, key);
+}
+
+PageReader::PageReader(const Table& table, const PageOptions& options,
+                       const Expressions& expressions)
+    : table_(table) {
+  page_.consumed.table_name = table.entry->name();
+  next_.set_eventual(!options.consistent_read);
+  wire::ReadRange& read = *next_.mutable_read_range();
+  read.set_table(table.entry->id());
+  if (expressions.filter) read.set_filter(item::EncodeCondition(*expressions.filter));
+  if (expressions.projection) read.set_projection(item::EncodeProjection(*expressions.projection));
+  read.set_count_only(options.select == Select::kCount);
+  read.set_offset(options.offset);
+  read.set_limit(options.limit.value_or(0));
+}
+
+Task<absl::Status> PageReader::Read(Context context, item::KeyRange range, bool backward) {
+  const Token token = item::TokenOf(range.lower);
+  wire::Request request = next_;
+  wire::ReadRange& read = *request.mutable_read_range();
+  read.set_lower(std::move(range.lower));
+  read.set_upper(std::move(range.upper));
+  read.set_backward(backward);
+  CO_ASSIGN_OR_RETURN(const wire::Reply reply,
+                      co_await CallPartition(context, table_, token, std::move(request)));
+  co_return Add(reply);
+}
+
+absl::Status PageReader::Add(const wire::Reply& reply) {
+  const wire::Page& part = reply.page();
+  for (const std::string& encoded : part.items()) {
+    ASSIGN_OR_RETURN(item::Item item, item::DecodeItem(encoded));
+    page_.items.push_back(std::move(item));
+  }
+  page_.count += part.count();
+  page_.scanned_count += part.scanned();
+  page_.offset_left = part.offset_left();
+  page_.consumed.units += reply.charge().units();
+  page_.consumed.bytes += reply.charge().bytes();
+  if (!part.last_key().empty()) {
+    ASSIGN_OR_RETURN(page_.last_evaluated_key, item::DecodeKey(table_.schema, part.last_key()));
+  }
+
+  wire::ReadRange& read = *next_.mutable_read_range();
+  read.set_offset(part.offset_left());
+  if (read.limit() > 0) read.set_limit(read.limit() - (part.scanned() - part.scanned_in_offset()));
+  read.set_bytes_before(page_.consumed.bytes);
+  return absl::OkStatus();
+}
+
+}  // namespace roundel::router

@@ -1,0 +1,38 @@
+// What Query and Scan share.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <string>
+
+#include "router/ops/table.h"
+#include "router/ops/validate.h"
+
+namespace roundel::router {
+
+absl::Status ValidateSelect(const PageOptions& options);
+
+absl::StatusOr<std::string> EncodeStartKey(const Table& table, const item::Item& key);
+
+// Fills one page from one or more ranges of keys. Its arguments must outlive it.
+class PageReader {
+ public:
+  PageReader(const Table& table, const PageOptions& options, const Expressions& expressions);
+
+  // Adds to the page from a range within one partition. An empty upper bound is none.
+  Task<absl::Status> Read(Context context, item::KeyRange range, bool backward);
+
+  // Whether the limit or the page's size has been reached.
+  bool full() const { return page_.last_evaluated_key.has_value(); }
+  PageResponse Take() { return std::move(page_); }
+
+ private:
+  absl::Status Add(const wire::Reply& reply);
+
+  const Table& table_;
+  // The request for the next range, but for its bounds.
+  wire::Request next_;
+  PageResponse page_;
+};
+
+}  // namespace roundel::router

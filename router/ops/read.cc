@@ -1,0 +1,38 @@
+#include "router/ops/read.h"
+
+#include <utility>
+
+#include "item/codec.h"
+#include "item/evaluate.h"
+#include "router/ops/validate.h"
+
+namespace roundel::router {
+
+absl::StatusOr<ReadOptions> PrepareRead(bool consistent,
+                                        const std::optional<std::string>& projection_expression,
+                                        item::Placeholders::Names names) {
+  ASSIGN_OR_RETURN(Expressions expressions, ParseExpressions({.projection = projection_expression},
+                                                             {.names = std::move(names)}));
+  return ReadOptions{consistent, std::move(expressions.projection)};
+}
+
+Answer<GetItemResponse> ReadItem(Context context, const Table& table, std::string key,
+                                 const ReadOptions& options) {
+  const Token token = item::TokenOf(key);
+  wire::Request request;
+  request.set_eventual(!options.consistent);
+  request.mutable_get()->set_table(table.entry->id());
+  request.mutable_get()->set_key(std::move(key));
+  CO_ASSIGN_OR_RETURN(const wire::Reply reply,
+                      co_await CallPartition(context, table, token, std::move(request)));
+
+  GetItemResponse response{.consumed = CostOf(reply, table)};
+  if (reply.has_item()) {
+    CO_ASSIGN_OR_RETURN(item::Item item, item::DecodeItem(reply.item()));
+    if (options.projection) item = item::Project(*options.projection, item);
+    response.item = std::move(item);
+  }
+  co_return response;
+}
+
+}  // namespace roundel::router

@@ -1,0 +1,55 @@
+// How an operation on items finds its table and reaches the table's partitions.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "base/status.h"
+#include "cluster/catalog.h"
+#include "item/key.h"
+#include "router/ops/operations.h"
+
+namespace roundel::router {
+
+struct Table {
+  cluster::TablePtr entry;
+  item::KeySchema schema;
+};
+
+// A table that is being deleted is not found.
+absl::StatusOr<Table> FindTable(const cluster::Catalog& catalog, std::string_view name);
+
+item::KeySchema SchemaOf(const wire::Table& table);
+
+// Sends `request` to the partition that holds `token`. Any outcome but OK becomes its error.
+Answer<wire::Reply> CallPartition(Context context, const Table& table, Token token,
+                                  wire::Request request);
+
+ConsumedCapacity CostOf(const wire::Reply& reply, const Table& table);
+
+// After `failure` under the catalog `used`: a newer catalog that may overturn it, or else the error
+// to report.
+Answer<cluster::CatalogPtr> Reconsider(Context context, const cluster::Catalog& used,
+                                       absl::Status failure);
+
+// Runs `attempt` with the cached catalog, so that requests go on when the catalog has no quorum.
+// The cache may lack a new table, or hold an old one of the same name; so a refusal that rests on
+// it is checked against a confirmed catalog, and the attempt, which changed nothing, runs once
+// more.
+template <typename Attempt>
+auto WithCatalog(Context context, const Attempt& attempt)
+    -> std::invoke_result_t<Attempt, const cluster::Catalog&> {
+  cluster::CatalogPtr catalog = context.client.catalog();
+  if (catalog == nullptr) {
+    CO_ASSIGN_OR_RETURN(catalog, co_await context.client.KnownCatalog(context.deadline));
+  }
+  auto result = co_await attempt(*catalog);
+  if (result.ok()) co_return std::move(result);
+  CO_ASSIGN_OR_RETURN(catalog, co_await Reconsider(context, *catalog, result.status()));
+  co_return co_await attempt(*catalog);
+}
+
+}  // namespace roundel::router

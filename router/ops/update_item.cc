@@ -1,0 +1,59 @@
+#include <utility>
+
+#include "item/codec.h"
+#include "item/evaluate.h"
+#include "item/expression_codec.h"
+#include "item/key_condition.h"
+#include "router/ops/validate.h"
+#include "router/ops/write.h"
+
+namespace roundel::router {
+namespace {
+
+absl::StatusOr<Expressions> PrepareUpdate(UpdateItemRequest& request) {
+  RETURN_IF_ERROR(ValidateTableName(request.table_name));
+  RETURN_IF_ERROR(ValidateRequestId(request.options.request_id));
+  return ParseExpressions(
+      {.update = request.update_expression,
+       .condition = request.options.condition_expression,
+       .none_takes_values = "UpdateExpression and ConditionExpression are null"},
+      std::move(request.options.substitutions));
+}
+
+absl::StatusOr<wire::Write> MakeUpdate(const Table& table, const item::Item& key,
+                                       const item::Update& update) {
+  ASSIGN_OR_RETURN(wire::Write write, WriteTo(table, key));
+  RETURN_IF_ERROR(item::CheckUpdateSparesKey(update, table.schema));
+  write.mutable_update()->set_key_item(item::EncodeItem(key));
+  write.mutable_update()->set_expression(item::EncodeUpdate(update));
+  return write;
+}
+
+void KeepUpdated(const item::Update& update, std::optional<item::Item>& attributes) {
+  if (!attributes) return;
+  attributes = item::Project(item::UpdatedPaths(update), *attributes);
+  if (attributes->empty()) attributes.reset();
+}
+
+}  // namespace
+
+Answer<WriteResponse> Run(Context context, UpdateItemRequest request) {
+  CO_ASSIGN_OR_RETURN(Expressions expressions, PrepareUpdate(request));
+  const item::Update update = std::move(expressions.update).value_or(item::Update());
+
+  const auto attempt = [&](const cluster::Catalog& catalog) -> Answer<WriteResponse> {
+    CO_ASSIGN_OR_RETURN(const Table table, FindTable(catalog, request.table_name));
+    CO_ASSIGN_OR_RETURN(wire::Write write, MakeUpdate(table, request.key, update));
+    co_return co_await SendWrite(context, table, std::move(write), expressions.condition,
+                                 request.options);
+  };
+  CO_ASSIGN_OR_RETURN(WriteResponse response, co_await WithCatalog(context, attempt));
+
+  const ReturnValues wanted = request.options.return_values;
+  if (wanted == ReturnValues::kUpdatedOld || wanted == ReturnValues::kUpdatedNew) {
+    KeepUpdated(update, response.attributes);
+  }
+  co_return response;
+}
+
+}  // namespace roundel::router

@@ -1,0 +1,79 @@
+#include "router/ops/write.h"
+
+#include <utility>
+
+#include "item/codec.h"
+#include "item/expression_codec.h"
+#include "router/ops/validate.h"
+
+namespace roundel::router {
+namespace {
+
+wire::Write Addressed(const Table& table, const item::Item& item) {
+  wire::Write write;
+  write.set_table(table.entry->id());
+  write.set_key(item::EncodeKey(table.schema, item));
+  return write;
+}
+
+}  // namespace
+
+absl::StatusOr<std::optional<item::Condition>> PrepareWholeItemWrite(WriteOptions& options) {
+  RETURN_IF_ERROR(ValidateRequestId(options.request_id));
+  if (options.return_values != ReturnValues::kNone &&
+      options.return_values != ReturnValues::kAllOld) {
+    return Invalid("ReturnValues can only be ALL_OLD or NONE");
+  }
+  ASSIGN_OR_RETURN(Expressions expressions,
+                   ParseExpressions({.condition = options.condition_expression,
+                                     .none_takes_values = "ConditionExpression is null"},
+                                    std::move(options.substitutions)));
+  return std::move(expressions.condition);
+}
+
+absl::StatusOr<wire::Write> MakePut(const Table& table, const item::Item& item) {
+  RETURN_IF_ERROR(item::ValidateKeyOfItem(table.schema, item));
+  wire::Write write = Addressed(table, item);
+  write.mutable_put()->set_item(item::EncodeItem(item));
+  write.mutable_put()->set_size(static_cast<uint32_t>(item::ItemSize(item)));
+  return write;
+}
+
+absl::StatusOr<wire::Write> MakeDelete(const Table& table, const item::Item& key) {
+  ASSIGN_OR_RETURN(wire::Write write, WriteTo(table, key));
+  write.mutable_erase();
+  return write;
+}
+
+absl::StatusOr<wire::Write> WriteTo(const Table& table, const item::Item& key) {
+  RETURN_IF_ERROR(item::ValidateKey(table.schema, key));
+  return Addressed(table, key);
+}
+
+Answer<WriteResponse> SendWrite(Context context, const Table& table, wire::Write write,
+                                const std::optional<item::Condition>& condition,
+                                const WriteOptions& options) {
+  const ReturnValues wanted = options.return_values;
+  const bool wants_old = wanted == ReturnValues::kAllOld || wanted == ReturnValues::kUpdatedOld;
+  const bool wants_new = wanted == ReturnValues::kAllNew || wanted == ReturnValues::kUpdatedNew;
+  if (condition) write.set_condition(item::EncodeCondition(*condition));
+  write.set_return_old(wants_old);
+  write.set_return_new(wants_new);
+  write.set_return_old_if_condition_fails(options.return_item_on_condition_failure);
+
+  const Token token = item::TokenOf(write.key());
+  wire::Request request;
+  request.set_request_id(options.request_id);
+  *request.mutable_write() = std::move(write);
+  CO_ASSIGN_OR_RETURN(const wire::Reply reply,
+                      co_await CallPartition(context, table, token, std::move(request)));
+
+  WriteResponse response{.consumed = CostOf(reply, table)};
+  if (wants_new || (wants_old && reply.has_item())) {
+    const std::string& encoded = wants_new ? reply.new_item() : reply.item();
+    CO_ASSIGN_OR_RETURN(response.attributes, item::DecodeItem(encoded));
+  }
+  co_return response;
+}
+
+}  // namespace roundel::router

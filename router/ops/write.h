@@ -1,0 +1,27 @@
+// What PutItem, UpdateItem, DeleteItem and BatchWriteItem share.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <optional>
+
+#include "item/expression.h"
+#include "router/ops/table.h"
+
+namespace roundel::router {
+
+// Validates the options of a put or a delete, and parses the condition. Takes the substitutions.
+absl::StatusOr<std::optional<item::Condition>> PrepareWholeItemWrite(WriteOptions& options);
+
+// These check the key against the table. The item has passed item::ValidateItem.
+absl::StatusOr<wire::Write> MakePut(const Table& table, const item::Item& item);
+absl::StatusOr<wire::Write> MakeDelete(const Table& table, const item::Item& key);
+// A write whose change is yet to be set.
+absl::StatusOr<wire::Write> WriteTo(const Table& table, const item::Item& key);
+
+// The response's attributes are the whole old or new item, if the options ask for any of it.
+Answer<WriteResponse> SendWrite(Context context, const Table& table, wire::Write write,
+                                const std::optional<item::Condition>& condition,
+                                const WriteOptions& options);
+
+}  // namespace roundel::router
