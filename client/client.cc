@@ -34,7 +34,8 @@ uint64_t RandomBits() {
 
 std::shared_ptr<grpc::Channel> OpenChannel(const std::string& endpoint) {
   grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(32 << 20);
+  // Numbers are sent with all their zeros, so a page can be some 45 times its size as items.
+  arguments.SetMaxReceiveMessageSize(128 << 20);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
@@ -144,13 +145,13 @@ class Client::Connection {
       return failure;
     }
     // gRPC itself has refused the call, or has lost it on the way there or back.
-    const bool refused = status.error_code() == grpc::UNIMPLEMENTED ||
-                         status.error_code() == grpc::RESOURCE_EXHAUSTED;
     failure.set_message(fmt::format("no answer from a router at {}{}{}", endpoint_,
                                     status.error_message().empty() ? "" : ": ",
                                     status.error_message()));
-    failure.mutable_detail()->set_retryable(!refused);
-    failure.mutable_detail()->set_outcome_unknown(!refused);
+    failure.mutable_detail()->set_retryable(status.error_code() == grpc::UNAVAILABLE ||
+                                            status.error_code() == grpc::CANCELLED ||
+                                            status.error_code() == grpc::DEADLINE_EXCEEDED);
+    failure.mutable_detail()->set_outcome_unknown(status.error_code() != grpc::UNIMPLEMENTED);
     return failure;
   }
 

@@ -1,0 +1,155 @@
+#include "cli/command.h"
+
+#include <absl/strings/ascii.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <cstdlib>
+#include <vector>
+
+#include "base/check.h"
+#include "cli/output.h"
+
+namespace roundel::cli {
+namespace {
+
+constexpr int kFailureStatus = 1;
+constexpr int kUsageStatus = 2;
+
+std::string VariableFor(const std::string& flag) {
+  std::string variable = "ROUNDEL_" + absl::AsciiStrToUpper(flag.substr(2));
+  std::ranges::replace(variable, '-', '_');
+  return variable;
+}
+
+std::string FullName(const CLI::App& app) {
+  return app.get_parent() ? FullName(*app.get_parent()) + " " + app.get_name() : app.get_name();
+}
+
+// Keeps the left column to a flag and its value, and a list of commands to their summaries.
+class HelpFormatter : public CLI::Formatter {
+ public:
+  std::string make_option_opts(const CLI::Option* option) const override {
+    return option->get_positional() || option->get_type_name().empty()
+               ? ""
+               : " " + option->get_type_name();
+  }
+
+  std::string make_subcommand(const CLI::App* app) const override {
+    const std::string help = app->get_description();
+    return fmt::format("  {:<10}{}\n", app->get_name(), help.substr(0, help.find('\n')));
+  }
+
+  std::string make_description(const CLI::App* app) const override {
+    return app->get_description() + "\n\n";
+  }
+};
+
+}  // namespace
+
+struct Command::Parser {
+  struct Flag {
+    CLI::Option* option;
+    Assign assign;
+  };
+
+  CLI::App& app;
+  std::vector<Flag> flags;
+  std::vector<std::unique_ptr<Command>> subcommands;
+};
+
+Command::Command(std::unique_ptr<Parser> parser) : parser_(std::move(parser)) {}
+Command::~Command() = default;
+
+Command& Command::Subcommand(const std::string& name, const std::string& help,
+                             const std::string& examples) {
+  CLI::App& app = *parser_->app.add_subcommand(name, help)->group("Commands");
+  if (!examples.empty()) app.footer("Examples:" + examples + "\n\n" + app.get_footer());
+  // CLI11 would also read, and trip over, the variables of commands that were not chosen.
+  app.preparse_callback([&app](size_t /*arguments_left*/) {
+    for (CLI::Option* option : app.get_options()) {
+      if (option->nonpositional() && option != app.get_help_ptr()) {
+        option->envname(VariableFor(option->get_name()));
+      }
+    }
+  });
+  return *parser_->subcommands.emplace_back(new Command(std::make_unique<Parser>(app)));
+}
+
+void Command::AddFlag(const std::string& name, const std::string& value_name, std::string help,
+                      const Presence& presence, Assign assign) {
+  const bool positional = !name.starts_with("--");
+  if (presence.required && !positional) help += " (required)";
+  if (!presence.fallback.empty()) {
+    help += fmt::format(" (default: {})", presence.fallback);
+    CHECK(assign(presence.fallback).ok(), "a flag's default is malformed");
+  }
+  CLI::Option* option = parser_->app.add_option(name, CLI::callback_t(), help)
+                            ->type_name(value_name)
+                            ->required(presence.required)
+                            ->take_last();
+  parser_->flags.push_back({option, std::move(assign)});
+}
+
+void Command::Switch(const std::string& name, bool& target, const std::string& help) {
+  parser_->app.add_flag(name, target, help);
+}
+
+Command& Command::Chosen() {
+  for (const auto& subcommand : parser_->subcommands) {
+    if (subcommand->parser_->app.parsed()) return subcommand->Chosen();
+  }
+  return *this;
+}
+
+absl::Status Command::AssignFlags() {
+  for (const auto& [option, assign] : parser_->flags) {
+    if (option->empty()) continue;
+    const std::string& text = option->results().back();
+    const char* variable = std::getenv(option->get_envname().c_str());
+    const std::string source =
+        variable && text == variable ? option->get_envname() : option->get_name();
+    if (const absl::Status status = assign(text); !status.ok()) return WithContext(status, source);
+  }
+  return absl::OkStatus();
+}
+
+int Command::Main(int argc, char** argv, void (*declare)(Command&)) {
+  CLI::App app("Roundel is a replicated database with DynamoDB's data model.", "roundel");
+  app.formatter(std::make_shared<HelpFormatter>());
+  app.require_subcommand(0, 1);
+  app.set_help_flag("-h,--help", "Print this help");
+  app.set_version_flag("--version", "roundel " ROUNDEL_VERSION, "Print the version");
+  app.footer("Every flag can also be a variable: --data-dir is ROUNDEL_DATA_DIR.");
+  Command root(std::make_unique<Parser>(app));
+  declare(root);
+
+  const auto misused = [&root](std::string_view how) {
+    PrintNote(fmt::format("{}; see `{} --help`", how, FullName(root.Chosen().parser_->app)));
+    return kUsageStatus;
+  };
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help_or_version) {
+    return app.exit(help_or_version);
+  } catch (const CLI::ParseError& error) {
+    return misused(error.what());
+  }
+
+  Command& command = root.Chosen();
+  if (!command.action_) {
+    fmt::print(stderr, "{}", app.help());
+    return kUsageStatus;
+  }
+  absl::Status status = command.AssignFlags();
+  if (!status.ok()) return misused(MessageOf(status));
+  status = command.action_();
+  status.Update(OutputStatus());
+  if (status.ok()) return EXIT_SUCCESS;
+  PrintNote(MessageOf(status));
+  return kFailureStatus;
+}
+
+}  // namespace roundel::cli

@@ -1,0 +1,80 @@
+// What the commands on items have in common.
+#pragma once
+
+#include <string>
+
+#include "cli/command.h"
+#include "cli/remote.h"
+#include "roundel/v1/value.pb.h"
+
+namespace roundel::cli {
+
+// A JSON object, as cli/plain_json.h reads it.
+Syntax<v1::Item> JsonItem();
+
+struct ItemFlags {
+  // The first positional argument.
+  void DeclareTable(Command& command);
+  void DeclareValues(Command& command);
+  // The flags that every such command ends with.
+  void DeclareCommon(Command& command);
+
+  // A request with the table and the placeholders.
+  template <typename Request>
+  Request NewRequest() const {
+    Request request;
+    request.set_table_name(table);
+    for (const auto& [placeholder, name] : names.attributes()) {
+      (*request.mutable_expression_attribute_names())[placeholder] = name.s();
+    }
+    if constexpr (requires { request.expression_attribute_values(); }) {
+      *request.mutable_expression_attribute_values() = values.attributes();
+    }
+    return request;
+  }
+
+  std::string table;
+  v1::Item names;
+  v1::Item values;
+  bool consumed = false;
+  RemoteFlags remote;
+};
+
+struct ReadFlags : ItemFlags {
+  void DeclareReading(Command& command);
+
+  template <typename Request>
+  Request NewRead() const {
+    auto request = NewRequest<Request>();
+    request.set_projection_expression(projection);
+    request.set_consistent_read(consistent);
+    return request;
+  }
+
+  std::string projection;
+  bool consistent = false;
+};
+
+// Adds up what a command's requests cost. If --consumed was given it prints the sum when it is
+// destroyed, since a command that fails has cost something too.
+class CostReport {
+ public:
+  // `kind` is "read" or "write".
+  CostReport(const ItemFlags& flags, const char* kind) : wanted_(flags.consumed), kind_(kind) {}
+  CostReport(const CostReport&) = delete;
+  CostReport& operator=(const CostReport&) = delete;
+  ~CostReport();
+
+  void Add(const v1::ConsumedCapacity& cost) {
+    units_ += cost.units();
+    bytes_ += cost.bytes();
+  }
+
+ private:
+  bool wanted_;
+  const char* kind_;
+  double units_ = 0;
+  uint64_t bytes_ = 0;
+};
+
+}  // namespace roundel::cli

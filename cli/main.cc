@@ -1,0 +1,25 @@
+#include "cli/commands.h"
+
+namespace roundel::cli {
+namespace {
+
+// In the order of --help.
+void DeclareAll(Command& root) {
+  DeclareDevCommand(root);
+  DeclareNodeCommand(root);
+  DeclareInitCommand(root);
+  DeclareRouterCommand(root);
+  DeclarePingCommand(root);
+  DeclareStatusCommand(root);
+  DeclareTableCommands(root);
+  DeclareItemCommands(root);
+  DeclarePageCommands(root);
+  DeclareBenchCommand(root);
+}
+
+}  // namespace
+}  // namespace roundel::cli
+
+int main(int argc, char** argv) {
+  return roundel::cli::Command::Main(argc, argv, roundel::cli::DeclareAll);
+}

@@ -1,0 +1,22 @@
+// Results go to standard output, and everything else to standard error.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace roundel::cli {
+
+// Writes a line of results at once.
+void PrintLine(std::string_view line);
+// Writes results in aligned columns.
+void PrintColumns(const std::vector<std::vector<std::string>>& rows);
+// Writes "roundel: " and the text to standard error, as one line whatever the text holds.
+void PrintNote(std::string_view text);
+
+// An error if some of the results could not be written.
+absl::Status OutputStatus();
+
+}  // namespace roundel::cli

@@ -1,0 +1,34 @@
+// What the commands that call a router have in common.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <string>
+#include <utility>
+
+#include "cli/command.h"
+#include "client/client.h"
+
+namespace roundel::cli {
+
+inline constexpr const char* kDefaultEndpoint = "127.0.0.1:8001";
+
+struct RemoteFlags {
+  void Declare(Command& command);
+  client::Client Connect() const;
+
+  std::string endpoint;
+  Duration timeout{};
+  bool no_retry = false;
+};
+
+// Adds DynamoDB's name for a failed call's error, and advice where the message lacks it.
+absl::Status Explain(const absl::Status& status);
+
+template <typename Response>
+absl::StatusOr<Response> Explain(absl::StatusOr<Response> response) {
+  if (!response.ok()) return Explain(response.status());
+  return response;
+}
+
+}  // namespace roundel::cli

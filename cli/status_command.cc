@@ -1,0 +1,82 @@
+#include <absl/strings/str_join.h>
+
+#include <string>
+#include <vector>
+
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/plain_json.h"
+#include "cli/remote.h"
+
+namespace roundel::cli {
+namespace {
+
+struct StatusFlags {
+  bool json = false;
+  RemoteFlags remote;
+};
+
+const char* NodeStateOf(const v1::NodeStatus& node) {
+  if (node.state() == v1::NODE_STATE_UP) return "up";
+  return node.state() == v1::NODE_STATE_DRAINING ? "draining" : "down";
+}
+
+std::string ClusterToJson(const v1::DescribeClusterResponse& cluster) {
+  std::vector<std::string> nodes;
+  for (const v1::NodeStatus& node : cluster.nodes()) {
+    nodes.push_back(fmt::format(
+        R"({{"address":{},"state":"{}","replicas":{},"leaders":{},"zone":{},"id":"{:016x}"}})",
+        JsonString(node.address()), NodeStateOf(node), node.replicas(), node.leaders(),
+        JsonString(node.zone()), node.id()));
+  }
+  const v1::ClusterSettings& settings = cluster.settings();
+  return fmt::format(
+      R"({{"nodes":[{}],"under_replicated":{},"unavailable":{},"partitions":{},)"
+      R"("catalog_available":{},"cluster_id":"{:016x}","read_unit_bytes":{},"burst_seconds":{},)"
+      R"("no_throttle":{}}})",
+      absl::StrJoin(nodes, ","), cluster.under_replicated(), cluster.unavailable(),
+      cluster.partitions(), cluster.catalog_available(), cluster.cluster_id(),
+      settings.read_unit_bytes(), settings.burst_seconds(), settings.no_throttle());
+}
+
+void PrintCluster(const v1::DescribeClusterResponse& cluster) {
+  const v1::ClusterSettings& settings = cluster.settings();
+  PrintColumns({
+      {"Cluster", fmt::format("{:016x}", cluster.cluster_id())},
+      {"Partitions", fmt::format("{} ({} under-replicated, {} unavailable)", cluster.partitions(),
+                                 cluster.under_replicated(), cluster.unavailable())},
+      {"Catalog", cluster.catalog_available() ? "available"
+                                              : "unavailable: tables cannot be created or changed"},
+      {"Capacity",
+       fmt::format("read units of {} bytes, bursts of {} seconds{}", settings.read_unit_bytes(),
+                   settings.burst_seconds(), settings.no_throttle() ? ", not throttled" : "")},
+  });
+  std::vector<std::vector<std::string>> rows = {{"NODE", "STATE", "REPLICAS", "LEADERS", "ZONE"}};
+  for (const v1::NodeStatus& node : cluster.nodes()) {
+    rows.push_back({node.address(), NodeStateOf(node), std::to_string(node.replicas()),
+                    std::to_string(node.leaders()), node.zone().empty() ? "-" : node.zone()});
+  }
+  PrintLine("");
+  PrintColumns(rows);
+}
+
+absl::Status RunStatus(const StatusFlags& flags) {
+  ASSIGN_OR_RETURN(const auto cluster, Explain(flags.remote.Connect().DescribeCluster()));
+  if (flags.json) {
+    PrintLine(ClusterToJson(cluster));
+  } else {
+    PrintCluster(cluster);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void DeclareStatusCommand(Command& root) {
+  Command& command = root.Subcommand("status", "Show the nodes and the health of the partitions");
+  StatusFlags& flags = command.Runs(RunStatus);
+  command.Switch("--json", flags.json, "Print JSON");
+  flags.remote.Declare(command);
+}
+
+}  // namespace roundel::cli
