@@ -1,0 +1,1 @@
+roundel_test(net roundel_net gRPC::grpc++)

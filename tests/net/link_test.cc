@@ -1,0 +1,249 @@
+#include <gmock/gmock.h>
+
+#include <mutex>
+
+#include "base/status.h"
+#include "net/grpc_network.h"
+#include "net/grpc_server.h"
+#include "tests/net/await.h"
+
+namespace roundel::net {
+namespace {
+
+using testing::ElementsAre;
+
+// Notes what one end of a link is told.
+class Recorder final : public LinkHandler {
+ public:
+  void OnFrame(const std::shared_ptr<Link>& link, std::string_view frame) override {
+    const std::lock_guard lock(mu_);
+    EXPECT_NE(link, closed_link_);
+    link_ = link;
+    frames_.emplace_back(frame);
+    bytes_ += frame.size();
+  }
+  void OnClosed(const std::shared_ptr<Link>& link) override {
+    const std::lock_guard lock(mu_);
+    EXPECT_NE(link, closed_link_);
+    closed_link_ = link;
+    ++closes_;
+  }
+
+  std::vector<std::string> AwaitBytes(size_t bytes) {
+    EXPECT_TRUE(Eventually([&] { return bytes_ >= bytes; }));
+    const std::lock_guard lock(mu_);
+    return frames_;
+  }
+  bool AwaitClose(int count = 1) {
+    return Eventually([&] { return closes_ == count; });
+  }
+  int closes() const { return closes_; }
+  std::shared_ptr<Link> link() {
+    const std::lock_guard lock(mu_);
+    return link_;
+  }
+
+ private:
+  std::mutex mu_;
+  std::shared_ptr<Link> link_;
+  std::shared_ptr<Link> closed_link_;
+  std::vector<std::string> frames_;
+  std::atomic<size_t> bytes_ = 0;
+  std::atomic<int> closes_ = 0;
+};
+
+class LinkTest : public testing::Test {
+ protected:
+  LinkTest() { loop_.Start(); }
+
+  void Bind(const Address& address = {"127.0.0.1", 0}, size_t loops = 1) {
+    server_ = GrpcServer::Bind({.address = address, .loops = loops}).value();
+    address_ = server_->address();
+  }
+  void Serve(const Address& address = {"127.0.0.1", 0}) {
+    Bind(address);
+    server_->AcceptLinks(0, acceptor_);
+    server_->Start();
+  }
+  std::shared_ptr<Link> Dial() {
+    return RunOn(loop_, [&] { return network_.Dial(address_.ToString(), dialler_); });
+  }
+  // A link that both ends have seen.
+  std::shared_ptr<Link> Connect() {
+    std::shared_ptr<Link> link = Dial();
+    link->Send("!");
+    acceptor_.AwaitBytes(++greetings_);
+    return link;
+  }
+
+  Recorder dialler_;
+  Recorder acceptor_;
+  size_t greetings_ = 0;
+  Address address_;
+  std::unique_ptr<GrpcServer> server_;
+  GrpcLoop loop_;
+  GrpcNetwork network_{loop_};
+};
+
+TEST_F(LinkTest, CarriesFramesInOrderBothWays) {
+  Serve({"localhost", 0});
+  const std::shared_ptr<Link> link = Connect();
+  std::string sent;
+  for (int i = 0; i < 5000; ++i) {
+    const std::string frame = std::to_string(i) + std::string(i % 300, '.') + ";";
+    link->Send(frame);
+    acceptor_.link()->Send(frame);
+    sent += frame;
+  }
+  const auto joined = [](const std::vector<std::string>& frames) {
+    std::string all;
+    for (const std::string& frame : frames) {
+      EXPECT_TRUE(frame == "!" || frame.ends_with(';')) << "a frame was split";
+      all += frame;
+    }
+    return all;
+  };
+  EXPECT_TRUE(joined(acceptor_.AwaitBytes(1 + sent.size())) == "!" + sent);
+  EXPECT_TRUE(joined(dialler_.AwaitBytes(sent.size())) == sent);
+  EXPECT_TRUE(Eventually([&] { return link->queued_bytes() == 0; }));
+}
+
+TEST_F(LinkTest, JoinsTheFramesOfOneTurn) {
+  Serve();
+  const std::shared_ptr<Link> link = Connect();
+  RunOn(loop_, [&] {
+    for (const char* frame : {"a", "b", "c"}) link->Send(frame);
+  });
+  EXPECT_THAT(acceptor_.AwaitBytes(4), ElementsAre("!", "abc"));
+}
+
+TEST_F(LinkTest, JoinsNoMoreThanAFrameMayHold) {
+  Serve();
+  const std::shared_ptr<Link> link = Dial();
+  RunOn(loop_, [&] {
+    for (const size_t size : {kMaxFrameBytes - 1, 1UL, 1UL, kMaxFrameBytes}) {
+      link->Send(std::string(size, 'x'));
+    }
+  });
+  std::vector<size_t> sizes;
+  for (const auto& frame : acceptor_.AwaitBytes((2 * kMaxFrameBytes) + 1)) {
+    sizes.push_back(frame.size());
+  }
+  EXPECT_THAT(sizes, ElementsAre(kMaxFrameBytes, 1, kMaxFrameBytes));
+}
+
+TEST_F(LinkTest, EitherEndMayClose) {
+  Serve();
+  Connect()->Close();
+  EXPECT_TRUE(dialler_.AwaitClose() && acceptor_.AwaitClose());
+
+  const std::shared_ptr<Link> link = Connect();
+  acceptor_.link()->Close();
+  EXPECT_TRUE(dialler_.AwaitClose(2) && acceptor_.AwaitClose(2));
+  link->Send("late");
+  link->Close();
+  EXPECT_EQ(link->queued_bytes(), 0);
+}
+
+TEST_F(LinkTest, ClosesWhileConnecting) {
+  Serve();
+  RunOn(loop_, [&] { network_.Dial(address_.ToString(), dialler_)->Close(); });
+  EXPECT_TRUE(dialler_.AwaitClose());
+}
+
+TEST_F(LinkTest, ARefusedDialClosesAndDoesNotHoldBackTheNext) {
+  Serve();
+  server_.reset();
+  for (int attempt = 1; attempt <= 5; ++attempt) {
+    Dial()->Send("lost");
+    EXPECT_TRUE(dialler_.AwaitClose(attempt));
+  }
+  Serve(address_);
+  Connect();
+  EXPECT_EQ(dialler_.closes(), 5);
+}
+
+TEST_F(LinkTest, WaitsForAServerThatIsBoundButNotStarted) {
+  Bind();
+  Dial()->Send("early");
+  server_->AcceptLinks(0, acceptor_);
+  server_->Start();
+  EXPECT_THAT(acceptor_.AwaitBytes(5), ElementsAre("early"));
+}
+
+TEST_F(LinkTest, SpreadsLinksOverTheLoops) {
+  Bind({"127.0.0.1", 0}, 2);
+  Recorder other;
+  server_->AcceptLinks(0, acceptor_);
+  server_->AcceptLinks(1, other);
+  server_->Start();
+  for (int i = 0; i < 4; ++i) Dial()->Send("!");
+  EXPECT_THAT(acceptor_.AwaitBytes(1), testing::Not(testing::IsEmpty()));
+  EXPECT_THAT(other.AwaitBytes(1), testing::Not(testing::IsEmpty()));
+  server_->Stop();
+}
+
+TEST_F(LinkTest, ClosesRatherThanQueueWithoutBoundForAReaderThatHasStopped) {
+  Serve();
+  const std::shared_ptr<Link> link = Connect();
+  server_->loop(0).Stop();
+  size_t most_queued = 0;
+  for (int i = 0; i < 1000 && dialler_.closes() == 0; ++i) {
+    link->Send(std::string(1 << 20, 'x'));
+    most_queued = std::max(most_queued, link->queued_bytes());
+  }
+  EXPECT_TRUE(dialler_.AwaitClose());
+  EXPECT_EQ(most_queued, kMaxQueuedBytes);
+}
+
+TEST_F(LinkTest, StoppingAServerClosesItsLinksWithoutCallingItsHandler) {
+  Serve();
+  for (int i = 0; i < 3; ++i) Connect();
+  server_.reset();
+  EXPECT_TRUE(dialler_.AwaitClose(3));
+  EXPECT_EQ(acceptor_.closes(), 0);
+  acceptor_.link()->Send("after its loop has gone");
+}
+
+TEST_F(LinkTest, DestroyingANetworkClosesItsLinksWithoutCallingItsHandler) {
+  Serve();
+  std::weak_ptr<Link> freed;
+  {
+    GrpcLoop loop;
+    GrpcNetwork network(loop);
+    freed = network.Dial(address_.ToString(), dialler_);
+    freed.lock()->Send("!");
+    loop.Start();
+    acceptor_.AwaitBytes(1);
+  }
+  EXPECT_TRUE(acceptor_.AwaitClose());
+  EXPECT_TRUE(freed.expired());
+  EXPECT_EQ(dialler_.closes(), 0);
+}
+
+TEST_F(LinkTest, AServerThatNeverStartedStopsWithLinksUnderWay) {
+  Bind();
+  server_->AcceptLinks(0, acceptor_);
+  const std::weak_ptr<Link> own =
+      server_->workers()[0].network.Dial(address_.ToString(), acceptor_);
+  Dial()->Send("!");
+  server_->Stop();
+  EXPECT_TRUE(dialler_.AwaitClose());
+  EXPECT_TRUE(own.expired());
+}
+
+TEST_F(LinkTest, APortInUseIsOneLineAndNoNoise) {
+  Serve();
+  for (const char* host : {"127.0.0.1", "localhost"}) {
+    const Address address{host, address_.port};
+    testing::internal::CaptureStderr();
+    const absl::Status status = GrpcServer::Bind({.address = address}).status();
+    EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
+    EXPECT_EQ(MessageOf(status),
+              "cannot listen on " + address.ToString() +
+                  ": the port is in use; stop the program that holds it, or choose another port");
+  }
+}
+
+}  // namespace
+}  // namespace roundel::net

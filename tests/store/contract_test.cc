@@ -1,0 +1,203 @@
+// What every Store promises.
+#include <gmock/gmock.h>
+
+#include <numeric>
+
+#include "node/store/memory_store.h"
+#include "tests/store/support.h"
+
+namespace roundel::store {
+namespace {
+
+using testing::ElementsAre;
+using testing::Pair;
+
+class StoreContract : public testing::TestWithParam<std::string> {
+ protected:
+  StoreContract() { Restart(); }
+
+  void Restart() {
+    if (GetParam() == "Rocks") {
+      store_.reset();
+      store_ = OpenSmall(folder_ / "data").value();
+    } else if (store_) {
+      AwaitSync(*store_);
+      EXPECT_EQ(dynamic_cast<MemoryStore&>(*store_).Crash(0), 0);
+    } else {
+      store_ = std::make_unique<MemoryStore>();
+    }
+  }
+
+  TestFolder folder_;
+  ManualLoop loop_;
+  std::unique_ptr<Store> store_;
+};
+
+INSTANTIATE_TEST_SUITE_P(Stores, StoreContract, testing::Values("Memory", "Rocks"),
+                         [](const auto& test) { return test.param; });
+
+TEST_P(StoreContract, AppliesABatchInOrder) {
+  Batch batch;
+  batch.Put("ia", "gone");
+  batch.Put("ib", "gone");
+  batch.Put("ic", "");
+  batch.DeleteRange("ia", "ic");
+  batch.Put("ib", "again");
+  batch.Put("ra", "gone");
+  batch.Delete("ra");
+  store_->Write(batch);
+  store_->Write({});
+  EXPECT_THAT(AllRows(*store_), ElementsAre(Pair("ib", "again"), Pair("ic", "")));
+  EXPECT_EQ(store_->Get("ic"), "");
+  EXPECT_EQ(store_->Get("ia"), std::nullopt);
+  EXPECT_FALSE(store_->congested());
+  EXPECT_FALSE(store_->Statistics().empty());
+}
+
+TEST_P(StoreContract, KeepsARangeWithinTheKeyspaceOfItsBeginning) {
+  for (const char* key : {"na", "pa", "ra"}) Put(*store_, key, "");
+  EXPECT_THAT(RowsOf(*store_->Scan({"n", "z"}, Direction::kBackward)), ElementsAre(Pair("na", "")));
+  Batch batch;
+  batch.DeleteRange("p", "z");
+  store_->Write(batch);
+  EXPECT_THAT(AllRows(*store_), ElementsAre(Pair("na", ""), Pair("ra", "")));
+}
+
+TEST_P(StoreContract, AnswersSyncsInOrderAndNeverFromInsideTheCall) {
+  std::vector<int> expected(200);
+  std::iota(expected.begin(), expected.end(), 0);
+  std::vector<int> answered;
+  for (const int i : expected) {
+    if (i % 3 == 1) Put(*store_, "ra", std::to_string(i));
+    store_->Sync(loop_, [&, i] { answered.push_back(i); });
+  }
+  EXPECT_THAT(answered, testing::IsEmpty());
+  loop_.RunUntil([&] { return answered.size() == expected.size(); });
+  EXPECT_EQ(answered, expected);
+}
+
+// A std::map that takes random changes and checks random reads.
+class Model {
+ public:
+  explicit Model(std::mt19937_64& random) : random_(&random) {}
+
+  void Change(Batch& batch) {
+    const Range range = AnyRange();
+    const uint64_t choice = Below(20);
+    if (choice == 0) {
+      batch.DeleteRange(range.begin, range.end);
+      std::erase_if(rows_, [&](const auto& row) { return Holds(range, row.first); });
+    } else if (choice < 5) {
+      batch.Delete(range.begin);
+      rows_.erase(range.begin);
+    } else {
+      batch.Put(range.begin, rows_[range.begin] = std::to_string(Below(1000)));
+    }
+  }
+
+  void Check(const Reader& reader) {
+    const Range range = AnyRange();
+    const auto found = rows_.find(range.begin);
+    EXPECT_EQ(reader.Get(range.begin),
+              found == rows_.end() ? std::nullopt : std::optional(found->second));
+    Rows rows = In(range);
+    EXPECT_EQ(RowsOf(*reader.Scan(range, Direction::kForward)), rows);
+    std::ranges::reverse(rows);
+    EXPECT_EQ(RowsOf(*reader.Scan(range, Direction::kBackward)), rows);
+  }
+
+  Rows In(const Range& range) const {
+    Rows rows;
+    for (const auto& row : rows_) {
+      if (Holds(range, row.first)) rows.emplace_back(row);
+    }
+    return rows;
+  }
+
+  // As often empty or inverted as not.
+  Range AnyRange() {
+    const char keyspace = kKeyspaces[Below(kKeyspaces.size())];
+    return {AnyKey(keyspace), AnyKey(keyspace)};
+  }
+
+ private:
+  static bool Holds(const Range& range, const std::string& key) {
+    return range.begin <= key && key < range.end;
+  }
+  uint64_t Below(uint64_t bound) { return (*random_)() % bound; }
+  std::string AnyKey(char keyspace) {
+    std::string key(1, keyspace);
+    for (uint64_t left = Below(4); left > 0; --left) key += "\0a\x80\xff"[Below(4)];
+    return key;
+  }
+
+  std::mt19937_64* random_;
+  std::map<std::string, std::string> rows_;
+};
+
+TEST_P(StoreContract, AgreesWithAMapAndHoldsPinsAndCursorsStill) {
+  std::mt19937_64 random = SeededRandom();
+  Model model(random);
+  for (int life = 0; life < 10 && !HasFailure(); ++life, Restart()) {
+    EXPECT_EQ(AllRows(*store_), model.In({"a", "z"}));
+    for (int round = 0; round < 10; ++round) {
+      Model past = model;
+      const std::unique_ptr<Reader> pin = store_->Pin();
+      const Range range = model.AnyRange();
+      const std::unique_ptr<Cursor> cursor = store_->Scan(range, Direction::kForward);
+      for (int step = 0; step < 15; ++step) {
+        Batch batch;
+        for (uint64_t left = random() % 6; left > 0; --left) model.Change(batch);
+        store_->Write(batch);
+        model.Check(*store_);
+        past.Check(*pin);
+      }
+      EXPECT_EQ(RowsOf(*cursor), past.In(range));
+    }
+  }
+}
+
+TEST(MemoryStore, ACrashKeepsTheSyncedWritesAndAnyPrefixOfTheRest) {
+  std::set<std::string> outcomes;
+  for (uint64_t random = 0; random < 8; ++random) {
+    MemoryStore store;
+    Put(store, "ra", "1");
+    AwaitSync(store);
+    for (const char* value : {"2", "3", "4"}) Put(store, "ra", value);
+    const size_t lost = store.Crash(random);
+    EXPECT_EQ(store.Get("ra"), std::to_string(4 - lost));
+    EXPECT_EQ(store.Crash(0), 0) << "what survived is on disk";
+    outcomes.insert(store.Get("ra").value_or(""));
+  }
+  EXPECT_THAT(outcomes, ElementsAre("1", "2", "3", "4"));
+}
+
+TEST(MemoryStore, ASyncTakesItsTimeAndCoversOnlyEarlierWrites) {
+  ManualLoop loop;
+  MemoryStore store([] { return 5ms; });
+  std::vector<Duration> answered;
+  for (const char* value : {"1", "2", "3"}) {
+    Put(store, "ra", value);
+    store.Sync(loop, [&] { answered.push_back(loop.Now() - Instant()); });
+  }
+  Put(store, "ra", "4");
+  loop.RunUntil([&] { return answered.size() == 1; });
+  EXPECT_EQ(store.Statistics().at("unsynced_writes"), 3);
+  loop.RunUntil([&] { return answered.size() == 3; });
+  EXPECT_THAT(answered, ElementsAre(5ms, 10ms, 10ms));
+}
+
+TEST(MemoryStore, ACrashForgetsTheSyncsThatWait) {
+  ManualLoop loop;
+  MemoryStore store;
+  Put(store, "ra", "1");
+  store.Sync(loop, [] { ADD_FAILURE(); });
+  EXPECT_EQ(store.Crash(0), 1);
+  bool synced = false;
+  store.Sync(loop, [&] { synced = true; });
+  loop.RunUntil([&] { return synced; });
+  EXPECT_EQ(store.Get("ra"), std::nullopt);
+}
+
+}  // namespace
+}  // namespace roundel::store
