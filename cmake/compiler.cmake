@@ -6,6 +6,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Werror)
 # Designated initialisers leave out the fields whose defaults are right.
 add_compile_options(-Wno-missing-field-initializers)
+# Some libraries ask for this, and the precompiled headers must be built as their users are.
+add_compile_options(-pthread)
 add_link_options(-fuse-ld=mold)
 
 if(ROUNDEL_SANITIZE)
