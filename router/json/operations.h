@@ -1,0 +1,50 @@
+// What an operation of the JSON protocol is, and the lists of them.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "base/status.h"
+#include "base/task.h"
+#include "router/json/reader.h"
+#include "router/json/writer.h"
+#include "router/router.h"
+
+namespace roundel::router::json {
+
+// Its views last until the work ends.
+struct Call {
+  // Null if the request is only decoded, and so its work never starts.
+  Router* router = nullptr;
+  std::string_view request_id;
+  std::string_view region;
+};
+
+// Ends with the body of the response.
+using Work = Task<absl::StatusOr<std::string>>;
+
+struct Operation {
+  std::string_view name;
+  // Not a coroutine: the JSON is gone when it returns, so the work must own all that it needs. The
+  // work is dropped unstarted if reading found a fault.
+  Work (*decode)(const Field& input, Call call);
+};
+
+std::span<const Operation> ItemOperations();
+std::span<const Operation> TableOperations();
+
+// The usual work: executes `request`, and has `encode(Writer&, const Response&)` write the members
+// of the response.
+template <typename Request, typename Encode>
+Work Execute(Call call, Request request, Encode encode) {
+  CO_ASSIGN_OR_RETURN(const auto response, co_await call.router->Execute(std::move(request)));
+  Writer out;
+  encode(out, response);
+  co_return std::move(out).Finish();
+}
+
+}  // namespace roundel::router::json
