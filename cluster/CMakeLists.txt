@@ -1,1 +1,1 @@
-roundel_library(cluster roundel_base roundel_wire roundel_ring)
+roundel_library(cluster roundel_base roundel_wire roundel_ring roundel_item)

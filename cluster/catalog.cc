@@ -23,12 +23,19 @@ CatalogPtr Catalog::With(const wire::CatalogUpdate& update) const {
     next->tables_.clear();
     next->tables_by_id_.clear();
   }
-  for (const wire::Table& changed : update.tables()) {
-    auto table = std::make_shared<const wire::Table>(changed);
-    next->tables_by_id_[TableId{table->id()}] = table.get();
-    next->tables_[changed.name()] = std::move(table);
-  }
+  for (const wire::Table& changed : update.tables()) next->SetTable(changed);
   return next;
+}
+
+void Catalog::SetTable(const wire::Table& entry) {
+  TablePtr& table = tables_[entry.name()];
+  if (table != nullptr) {
+    tables_by_id_.erase(table->id());
+    for (const Index& index : table->indexes) tables_by_id_.erase(index.id());
+  }
+  table = std::make_shared<const Table>(entry);
+  tables_by_id_[table->id()] = table.get();
+  for (const Index& index : table->indexes) tables_by_id_[index.id()] = table.get();
 }
 
 wire::CatalogUpdate Catalog::AsUpdate() const {
@@ -37,18 +44,25 @@ wire::CatalogUpdate Catalog::AsUpdate() const {
   update.set_fence(fence_);
   update.set_complete(true);
   *update.mutable_cluster() = *cluster_;
-  for (const auto& [name, table] : tables_) *update.add_tables() = *table;
+  for (const auto& [name, table] : tables_) *update.add_tables() = table->entry;
   return update;
 }
 
-TablePtr Catalog::FindTable(std::string_view name) const {
+const Table* Catalog::FindTable(std::string_view name) const {
   const auto found = tables_.find(name);
-  return found == tables_.end() ? nullptr : found->second;
+  return found == tables_.end() ? nullptr : found->second.get();
 }
 
-const wire::Table* Catalog::FindTable(TableId id) const {
+const Table* Catalog::FindTable(TableId id) const {
   const auto found = tables_by_id_.find(id);
   return found == tables_by_id_.end() ? nullptr : found->second;
+}
+
+const wire::Table* Catalog::FindAccount(TableId id) const {
+  const Table* table = FindTable(id);
+  if (table == nullptr) return nullptr;
+  const Index* index = table->FindIndex(id);
+  return index != nullptr && index->entry.global() ? &index->account : &table->entry;
 }
 
 const wire::Member* Catalog::FindMember(NodeId id) const {

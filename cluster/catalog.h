@@ -8,14 +8,13 @@
 #include <string_view>
 
 #include "base/id.h"
+#include "cluster/table.h"
 #include "roundel/wire/catalog.pb.h"
 
 namespace roundel::cluster {
 
 // The Raft group that holds the catalog.
 inline constexpr PartitionId kCatalogGroup{0};
-
-using TablePtr = std::shared_ptr<const wire::Table>;
 
 // One version of the catalog: members, ring, settings and tables. It never changes, so any thread
 // may read it.
@@ -39,8 +38,11 @@ class Catalog {
   const Tables& tables() const { return tables_; }
 
   // These give null for what does not exist.
-  TablePtr FindTable(std::string_view name) const;
-  const wire::Table* FindTable(TableId id) const;
+  const Table* FindTable(std::string_view name) const;
+  // An index's id gives its table.
+  const Table* FindTable(TableId id) const;
+  // What is metered under this id: a table or a global index.
+  const wire::Table* FindAccount(TableId id) const;
   const wire::Member* FindMember(NodeId id) const;
   const wire::Partition* FindGroup(PartitionId id) const;
 
@@ -48,13 +50,14 @@ class Catalog {
 
  private:
   void SetCluster(wire::Cluster cluster);
+  void SetTable(const wire::Table& entry);
 
   uint64_t version_ = 0;
   uint64_t fence_ = 0;
   std::shared_ptr<const wire::Cluster> cluster_;
   absl::flat_hash_map<PartitionId, const wire::Partition*> groups_;
   Tables tables_;
-  absl::flat_hash_map<TableId, const wire::Table*> tables_by_id_;
+  absl::flat_hash_map<TableId, const Table*> tables_by_id_;
 };
 
 using CatalogPtr = std::shared_ptr<const Catalog>;

@@ -24,10 +24,11 @@ Duration Backoff(Loop& loop, int failures) {
 }
 
 bool TakesEffect(const wire::Request& request) {
-  return request.has_write() || request.has_catalog_change();
+  return request.has_write() || request.has_catalog_change() || request.has_prepare() ||
+         request.has_decide();
 }
 
-bool IsFinal(wire::Outcome outcome) { return outcome <= wire::REQUEST_ID_REUSED; }
+bool IsFinal(wire::Outcome outcome) { return outcome < wire::NOT_LEADER; }
 
 absl::Status GiveUp(PartitionId group, const wire::Request& request, bool overloaded) {
   const std::string what =
@@ -52,6 +53,10 @@ Task<absl::StatusOr<wire::Reply>> Client::Call(Token token, wire::Request reques
   if (catalog_ == nullptr) CO_RETURN_IF_ERROR((co_await KnownCatalog(deadline)).status());
   const PartitionId partition{catalog_->PartitionOf(token).id()};
   co_return co_await CallGroup(partition, std::move(request), deadline);
+}
+
+uint64_t Client::KnownGeneration(Token token) {
+  return routes_[{catalog_->PartitionOf(token).id()}].generation;
 }
 
 Task<absl::StatusOr<wire::Reply>> Client::CallCatalog(wire::Request request, Instant deadline) {

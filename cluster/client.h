@@ -25,7 +25,7 @@ inline constexpr Duration kLongestWatch = 1s;
 // Talks to a cluster: keeps a copy of the catalog, finds leaders, and retries. It belongs to one
 // loop, and lives until that loop stops.
 //
-// A call yields a reply whose outcome is final (REQUEST_ID_REUSED or before), or else:
+// A call yields a reply whose outcome is final (one before NOT_LEADER), or else:
 //   Unavailable        no leader was reached by the deadline, and nothing was changed;
 //   ResourceExhausted  the cluster is overloaded, and nothing was changed;
 //   DeadlineExceeded   the write may or may not take effect.
@@ -53,8 +53,10 @@ class Client {
   // A catalog with every change that was acknowledged before the call.
   Task<absl::StatusOr<CatalogPtr>> ConfirmedCatalog(Instant deadline);
 
-  // Sends a Write, Get or ReadRange to the partition that holds `token`.
+  // Sends a request to the partition that holds `token`.
   Task<absl::StatusOr<wire::Reply>> Call(Token token, wire::Request request, Instant deadline);
+  // No later than that partition's generation of retry records. Only once there is a catalog.
+  uint64_t KnownGeneration(Token token);
   // Sends a request to the catalog's leader.
   Task<absl::StatusOr<wire::Reply>> CallCatalog(wire::Request request, Instant deadline);
   // Makes one attempt, on one node. It fails with Unavailable if there is no answer.

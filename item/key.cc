@@ -106,9 +106,13 @@ Token TokenOf(std::string_view key) { return {ByteReader(key).Fixed64()}; }
 std::string EncodePartitionKey(const Value& partition_key) {
   std::string encoded;
   AppendOrdered(encoded, partition_key);
+  return WithToken(encoded);
+}
+
+std::string WithToken(std::string_view partition_key) {
   std::string key;
-  AppendFixed64(key, XXH3_64bits(encoded.data(), encoded.size()));
-  key += encoded;
+  AppendFixed64(key, XXH3_64bits(partition_key.data(), partition_key.size()));
+  key += partition_key;
   return key;
 }
 

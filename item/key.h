@@ -62,5 +62,7 @@ Token TokenOf(std::string_view key);
 
 // `token | partition key`: how every key with this partition key begins.
 std::string EncodePartitionKey(const Value& partition_key);
+// The same, given the ordered encodings of the partition key's attributes.
+std::string WithToken(std::string_view partition_key);
 
 }  // namespace roundel::item

@@ -12,9 +12,9 @@ namespace {
 
 absl::Status UnsupportedKeyCondition() { return Invalid("Query key condition not supported"); }
 
-// The term on `attribute`, with its values checked.
+// The term on `attribute`, with its values checked. `role` is a key in which it plays its part.
 absl::StatusOr<const KeyTerm*> TermOn(const KeyAttribute& attribute, const KeyCondition& condition,
-                                      const KeySchema& schema) {
+                                      const KeySchema& role) {
   const auto term = std::ranges::find(condition.terms, attribute.name, &KeyTerm::attribute);
   if (term == condition.terms.end()) {
     return Invalid("Query condition missed key schema element: {}", attribute.name);
@@ -23,9 +23,16 @@ absl::StatusOr<const KeyTerm*> TermOn(const KeyAttribute& attribute, const KeyCo
     if (value.type() != attribute.type) {
       return InvalidParameter("Condition parameter type does not match schema type");
     }
-    RETURN_IF_ERROR(ValidateKeySize(schema, attribute, value));
+    RETURN_IF_ERROR(ValidateKeySize(role, attribute, value));
   }
   return &*term;
+}
+
+// A table's key is read as that of an index with one attribute in each part.
+IndexSchema AsIndex(const KeySchema& schema) {
+  IndexSchema index{.partition = {schema.partition}};
+  if (schema.sort) index.sort.push_back(*schema.sort);
+  return index;
 }
 
 KeyRange RangeOfPrefix(const std::string& prefix) { return {prefix, PrefixEnd(prefix)}; }
@@ -64,37 +71,50 @@ absl::StatusOr<KeyRange> RangeOfSortTerm(const std::string& partition, const Key
   }
 }
 
-absl::Status CheckOperandsSpareKey(const std::vector<Operand>& operands, const KeySchema& schema) {
+void CollectAttributes(const std::vector<Operand>& operands, std::vector<std::string_view>& out) {
   for (const Operand& operand : operands) {
-    if (const auto* call = std::get_if<Call>(&operand)) {
-      RETURN_IF_ERROR(CheckOperandsSpareKey(call->arguments, schema));
-    }
-    const auto* path = std::get_if<Path>(&operand);
-    if (path != nullptr && schema.Has(path->attribute)) {
-      return Invalid(
-          "Filter Expression can only contain non-primary key attributes: Primary key attribute: "
-          "{}",
-          path->attribute);
-    }
+    if (const auto* call = std::get_if<Call>(&operand)) CollectAttributes(call->arguments, out);
+    if (const auto* path = std::get_if<Path>(&operand)) out.push_back(path->attribute);
   }
-  return absl::OkStatus();
+}
+
+void CollectAttributes(const Condition& condition, std::vector<std::string_view>& out) {
+  for (const Condition& child : condition.children) CollectAttributes(child, out);
+  CollectAttributes(condition.operands, out);
 }
 
 }  // namespace
 
 absl::StatusOr<KeyRange> RangeOf(const KeyCondition& condition, const KeySchema& schema) {
-  if (condition.terms.size() > schema.size()) {
+  return RangeOf(condition, AsIndex(schema));
+}
+
+absl::StatusOr<KeyRange> RangeOf(const KeyCondition& condition, const IndexSchema& schema) {
+  const size_t key_size = schema.partition.size() + schema.sort.size();
+  if (condition.terms.size() > key_size) {
     return Invalid(
         "The number of query conditions ({}) exceeds the number of key attributes defined in the "
         "schema ({})",
-        condition.terms.size(), schema.size());
+        condition.terms.size(), key_size);
   }
-  ASSIGN_OR_RETURN(const KeyTerm* partition_term, TermOn(schema.partition, condition, schema));
-  if (partition_term->op != Operator::kEqual) return UnsupportedKeyCondition();
-  const std::string partition = EncodePartitionKey(partition_term->values.front());
-  if (!schema.sort || condition.terms.size() == 1) return RangeOfPrefix(partition);
-  ASSIGN_OR_RETURN(const KeyTerm* sort_term, TermOn(*schema.sort, condition, schema));
-  return RangeOfSortTerm(partition, *sort_term);
+  std::string partition;
+  for (const KeyAttribute& attribute : schema.partition) {
+    const KeySchema role{.partition = attribute};
+    ASSIGN_OR_RETURN(const KeyTerm* term, TermOn(attribute, condition, role));
+    if (term->op != Operator::kEqual) return UnsupportedKeyCondition();
+    AppendOrdered(partition, term->values.front());
+  }
+
+  std::string prefix = WithToken(partition);
+  const size_t sort_terms = condition.terms.size() - schema.partition.size();
+  for (size_t i = 0; i < sort_terms; ++i) {
+    const KeySchema role{.partition = schema.partition.front(), .sort = schema.sort[i]};
+    ASSIGN_OR_RETURN(const KeyTerm* term, TermOn(schema.sort[i], condition, role));
+    if (i + 1 == sort_terms) return RangeOfSortTerm(prefix, *term);
+    if (term->op != Operator::kEqual) return UnsupportedKeyCondition();
+    AppendOrdered(prefix, term->values.front());
+  }
+  return RangeOfPrefix(prefix);
 }
 
 absl::Status CheckUpdateSparesKey(const Update& update, const KeySchema& schema) {
@@ -108,10 +128,23 @@ absl::Status CheckUpdateSparesKey(const Update& update, const KeySchema& schema)
 }
 
 absl::Status CheckFilterSparesKey(const Condition& filter, const KeySchema& schema) {
-  for (const Condition& child : filter.children) {
-    RETURN_IF_ERROR(CheckFilterSparesKey(child, schema));
+  return CheckFilterSparesKey(filter, AsIndex(schema));
+}
+
+absl::Status CheckFilterSparesKey(const Condition& filter, const IndexSchema& schema) {
+  for (const std::string_view attribute : AttributesIn(filter)) {
+    if (!schema.Has(attribute)) continue;
+    return Invalid(
+        "Filter Expression can only contain non-primary key attributes: Primary key attribute: {}",
+        attribute);
   }
-  return CheckOperandsSpareKey(filter.operands, schema);
+  return absl::OkStatus();
+}
+
+std::vector<std::string_view> AttributesIn(const Condition& condition) {
+  std::vector<std::string_view> attributes;
+  CollectAttributes(condition, attributes);
+  return attributes;
 }
 
 }  // namespace roundel::item

@@ -7,7 +7,9 @@
 #include <absl/status/status.h>
 
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/time.h"
 #include "item/value.h"
@@ -15,6 +17,16 @@
 #include "router/ops/requests.h"
 
 namespace roundel::router {
+
+// Why one item of a transaction did not go ahead.
+struct CancellationReason {
+  // "None", "ConditionalCheckFailed", "TransactionConflict", "ProvisionedThroughputExceeded",
+  // "ThrottlingError" or "ValidationError".
+  std::string code;
+  // Empty for "None".
+  std::string message;
+  std::optional<item::Item> item;
+};
 
 // What a front door tells its client about a failure, beside the status's code and message.
 struct Error {
@@ -27,6 +39,8 @@ struct Error {
   // For a failed condition: the item if it was asked for, and the cost.
   std::optional<item::Item> item;
   std::optional<ConsumedCapacity> consumed;
+  // For a TransactionCanceledException: one for each item of the request.
+  std::vector<CancellationReason> cancellation_reasons;
 };
 
 Error DescribeError(const absl::Status& status);

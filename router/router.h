@@ -16,12 +16,17 @@ namespace roundel::router {
 
 inline constexpr Duration kDefaultTimeout = 10s;
 
+struct RouterOptions {
+  // Answer a write only once its global index entries can be read.
+  bool wait_for_indexes = false;
+};
+
 // Carries out requests against a cluster, whichever front door they came through. It holds no state
 // that matters. It belongs to one loop, and lives until that loop stops.
 class Router {
  public:
-  Router(net::Worker worker, std::vector<std::string> seeds)
-      : loop_(worker.loop), client_(worker, {.seeds = std::move(seeds)}) {}
+  Router(net::Worker worker, std::vector<std::string> seeds, RouterOptions options = {})
+      : loop_(worker.loop), options_(options), client_(worker, {.seeds = std::move(seeds)}) {}
 
   // Takes any request of router/ops/requests.h and answers within `timeout`, or within
   // cluster::kLongestCall if that is less. DescribeError, in router/errors.h, explains a failure.
@@ -29,7 +34,7 @@ class Router {
   Task<absl::StatusOr<typename Request::Response>> Execute(Request request,
                                                            Duration timeout = kDefaultTimeout) {
     const Instant deadline = loop_.Now() + std::min(timeout, cluster::kLongestCall);
-    return Run(Context{loop_, client_, deadline}, std::move(request));
+    return Run(Context{loop_, client_, deadline, options_.wait_for_indexes}, std::move(request));
   }
 
   // Whether it has heard from the cluster.
@@ -39,6 +44,7 @@ class Router {
 
  private:
   Loop& loop_;
+  RouterOptions options_;
   cluster::Client client_;
 };
 

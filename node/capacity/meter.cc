@@ -110,7 +110,7 @@ void Meter::Settle(const cluster::Catalog& catalog, const wire::UsageReport& rep
 
   const bool new_pool = std::exchange(pool_term_, grants.term()) != grants.term();
   std::erase_if(accounts_, [&](const auto& entry) {
-    const bool gone = catalog.FindTable(entry.first) == nullptr;
+    const bool gone = catalog.FindAccount(entry.first) == nullptr;
     if (gone) Close(entry.second);
     return gone;
   });
@@ -120,7 +120,7 @@ void Meter::Settle(const cluster::Catalog& catalog, const wire::UsageReport& rep
   }
 
   for (const wire::Grants::Table& granted : grants.tables()) {
-    const wire::Table* table = catalog.FindTable(TableId{granted.id()});
+    const wire::Table* table = catalog.FindAccount(TableId{granted.id()});
     if (table == nullptr) continue;
     for (const Flow flow : kFlows) {
       if (LimitOf(*table, flow, catalog.settings()).unlimited()) continue;

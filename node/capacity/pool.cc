@@ -42,12 +42,12 @@ wire::Grants Pool::Exchange(const cluster::Catalog& catalog, NodeId node,
     }
   }
   for (const wire::UsageReport::Table& usage : report.tables()) Debit(catalog, node, usage, now);
-  std::erase_if(usage_, [&](const auto& entry) { return !catalog.FindTable(entry.first); });
+  std::erase_if(usage_, [&](const auto& entry) { return !catalog.FindAccount(entry.first); });
 
   wire::Grants grants;
   for (auto entry = buckets_.begin(); entry != buckets_.end();) {
     auto& [id, bucket] = *entry;
-    const wire::Table* table = catalog.FindTable(id);
+    const wire::Table* table = catalog.FindAccount(id);
     if (table == nullptr || Refill(bucket, *table, catalog.settings(), now)) {
       entry = buckets_.erase(entry);
       continue;
@@ -80,7 +80,7 @@ bool Pool::Refill(Bucket& bucket, const wire::Table& table, const wire::Settings
 void Pool::Debit(const cluster::Catalog& catalog, NodeId node,
                  const wire::UsageReport::Table& usage, Instant now) {
   const TableId id{usage.id()};
-  const wire::Table* table = catalog.FindTable(id);
+  const wire::Table* table = catalog.FindAccount(id);
   if (table == nullptr) return;
   Bucket& bucket = buckets_.try_emplace(id, Bucket{{kFull, kFull}, now}).first->second;
   Refill(bucket, *table, catalog.settings(), now);

@@ -16,7 +16,7 @@ wire::Reply CreateTable(wire::Table table, size_t table_count, WallTime now, Cat
   if (table_count >= kMaxTables) {
     return ReplyOf(wire::INVALID, fmt::format("A cluster holds at most {} tables", kMaxTables));
   }
-  table.set_id(edit.version());
+  table.set_id(edit.NewId());
   table.clear_version();
   table.set_created_unix_millis(
       std::chrono::floor<std::chrono::milliseconds>(now.time_since_epoch()).count());
@@ -37,6 +37,7 @@ wire::Reply DeleteTable(const std::string& name, CatalogEdit& edit) {
   if (!table) return ReplyOf(wire::NO_SUCH_TABLE);
   if (!table->deleting()) {
     table->set_deleting(true);
+    edit.RaiseFence();
     edit.PutTable(*table);
   }
   return Changed(*std::move(table));

@@ -50,6 +50,11 @@ std::optional<wire::Table> CatalogEdit::FindTable(std::string_view name) const {
   return store::Decode<wire::Table>(tenure_.Latest(store::CatalogTableKey(version)));
 }
 
+uint64_t CatalogEdit::NewId() {
+  head_.set_last_id(head_.last_id() + 1);
+  return head_.last_id();
+}
+
 void CatalogEdit::PutCluster(wire::Cluster& cluster) {
   cluster.set_version(version());
   changes_.Put(store::CatalogClusterKey(), cluster.SerializeAsString());
@@ -60,7 +65,6 @@ void CatalogEdit::PutTable(wire::Table& table) {
   table.set_version(version());
   changes_.Put(store::CatalogTableKey(version()), table.SerializeAsString());
   changes_.Put(store::CatalogNameKey(table.name()), store::EncodeNumber(version()));
-  if (table.deleting()) head_.set_fence(version());
 }
 
 void CatalogEdit::RemoveTable(const wire::Table& table) {

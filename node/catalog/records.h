@@ -26,6 +26,12 @@ class CatalogEdit {
   wire::Cluster cluster() const;
   std::optional<wire::Table> FindTable(std::string_view name) const;
 
+  // For a table or an index.
+  uint64_t NewId();
+  // Makes every partition enter this version in its log, as it must when a table is marked as
+  // deleting or an index as creating or deleting.
+  void RaiseFence() { head_.set_fence(version()); }
+
   // An edit makes one of these changes at most. The Put methods set the new version.
   void PutCluster(wire::Cluster& cluster);
   void PutTable(wire::Table& table);

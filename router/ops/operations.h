@@ -14,6 +14,7 @@ struct Context {
   Loop& loop;
   cluster::Client& client;
   Instant deadline;
+  bool wait_for_indexes = false;
 };
 
 template <typename T>
@@ -27,6 +28,8 @@ Answer<PageResponse> Run(Context context, QueryRequest request);
 Answer<PageResponse> Run(Context context, ScanRequest request);
 Answer<BatchGetItemResponse> Run(Context context, BatchGetItemRequest request);
 Answer<BatchWriteItemResponse> Run(Context context, BatchWriteItemRequest request);
+Answer<TransactWriteItemsResponse> Run(Context context, TransactWriteItemsRequest request);
+Answer<TransactGetItemsResponse> Run(Context context, TransactGetItemsRequest request);
 
 Answer<TableDescription> Run(Context context, CreateTableRequest request);
 Answer<DescribeTableResponse> Run(Context context, DescribeTableRequest request);

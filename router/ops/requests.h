@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,16 +13,45 @@
 #include "base/id.h"
 #include "base/time.h"
 #include "cluster/health.h"
+#include "item/expression.h"
+#include "item/index.h"
 #include "item/key.h"
 #include "item/placeholders.h"
 #include "item/value.h"
 
 namespace roundel::router {
 
-struct ConsumedCapacity {
-  std::string table_name;
+struct IndexCapacity {
+  std::string index_name;
+  bool global = false;
   double units = 0;
   uint64_t bytes = 0;
+};
+
+struct ConsumedCapacity {
+  std::string table_name;
+  // With those of the indexes.
+  double units = 0;
+  uint64_t bytes = 0;
+  // Those that cost anything.
+  std::vector<IndexCapacity> indexes;
+};
+
+// The items and local index entries under one partition key.
+struct ItemCollection {
+  std::string table_name;
+  item::Item partition_key;
+  uint64_t bytes = 0;
+};
+
+// A request's expressions as trees. A door that builds trees itself, as from DynamoDB's legacy
+// parameters, passes them in a request's `trees` and gives no text for those.
+struct Expressions {
+  std::optional<item::KeyCondition> key_condition;
+  std::optional<item::Update> update;
+  std::optional<item::Condition> condition;
+  std::optional<item::Condition> filter;
+  std::optional<item::Projection> projection;
 };
 
 // ExpressionAttributeNames and ExpressionAttributeValues.
@@ -42,11 +72,14 @@ struct WriteOptions {
   bool return_item_on_condition_failure = false;
   // Empty for none.
   std::string request_id;
+  Expressions trees;
 };
 
 struct WriteResponse {
   std::optional<item::Item> attributes;
   ConsumedCapacity consumed;
+  // If the table has a local index.
+  std::optional<ItemCollection> collection;
 };
 
 struct PutItemRequest {
@@ -91,14 +124,22 @@ struct GetItemRequest {
   bool consistent_read = false;
   std::optional<std::string> projection_expression;
   item::Placeholders::Names names;
+  Expressions trees;
 };
 
 // Pages
 
-enum class Select : uint8_t { kUnspecified, kAllAttributes, kSpecificAttributes, kCount };
+enum class Select : uint8_t {
+  kUnspecified,
+  kAllAttributes,
+  kAllProjectedAttributes,
+  kSpecificAttributes,
+  kCount,
+};
 
 // What Query and Scan share.
 struct PageOptions {
+  std::optional<std::string> index_name;
   std::optional<std::string> filter_expression;
   std::optional<std::string> projection_expression;
   Substitutions substitutions;
@@ -107,6 +148,7 @@ struct PageOptions {
   std::optional<int64_t> limit;
   uint64_t offset = 0;
   std::optional<item::Item> exclusive_start_key;
+  Expressions trees;
 };
 
 struct PageResponse {
@@ -147,6 +189,7 @@ struct TableKeys {
   bool consistent_read = false;
   std::optional<std::string> projection_expression;
   item::Placeholders::Names names;
+  Expressions trees;
 };
 
 struct TableItems {
@@ -181,6 +224,7 @@ struct BatchWriteItemResponse {
   std::vector<WriteRequest> unprocessed;
   Duration retry_after{};
   std::vector<ConsumedCapacity> consumed;
+  std::vector<ItemCollection> collections;
 };
 
 struct BatchWriteItemRequest {
@@ -191,39 +235,168 @@ struct BatchWriteItemRequest {
   std::string request_id;
 };
 
+// Transactions
+
+struct TransactWrite {
+  enum class Kind : uint8_t { kPut, kUpdate, kDelete, kConditionCheck };
+
+  Kind kind = Kind::kPut;
+  std::string table_name;
+  // For all but a put, the key.
+  item::Item item;
+  std::optional<std::string> update_expression;
+  std::optional<std::string> condition_expression;
+  Substitutions substitutions;
+  bool return_item_on_condition_failure = false;
+};
+
+struct TransactWriteItemsResponse {
+  // By table.
+  std::vector<ConsumedCapacity> consumed;
+  std::vector<ItemCollection> collections;
+  // The token had been committed before, so `consumed` is in read units.
+  bool replayed = false;
+};
+
+struct TransactWriteItemsRequest {
+  static constexpr std::string_view kName = "TransactWriteItems";
+  using Response = TransactWriteItemsResponse;
+
+  std::vector<TransactWrite> writes;
+  // Empty for none. Like a request id, it may have 128 bytes.
+  std::string client_request_token;
+};
+
+struct TransactGet {
+  std::string table_name;
+  item::Item key;
+  std::optional<std::string> projection_expression;
+  item::Placeholders::Names names;
+};
+
+struct TransactGetItemsResponse {
+  // One for each get.
+  std::vector<std::optional<item::Item>> items;
+  std::vector<ConsumedCapacity> consumed;
+};
+
+struct TransactGetItemsRequest {
+  static constexpr std::string_view kName = "TransactGetItems";
+  using Response = TransactGetItemsResponse;
+
+  std::vector<TransactGet> gets;
+};
+
 // Tables
 
+// Units a second. For an on-demand table these are ceilings, and zero is none.
 struct Throughput {
   bool provisioned = false;
   uint64_t read_units = 0;
   uint64_t write_units = 0;
 };
 
-struct TableDescription {
+// Reported as it was set, and changes nothing. Zero is DynamoDB's default.
+struct WarmThroughput {
+  uint64_t read_units = 0;
+  uint64_t write_units = 0;
+};
+
+using Tags = std::map<std::string, std::string>;
+
+struct IndexDefinition {
   std::string name;
-  TableId id;
-  bool deleting = false;
-  WallTime created;
+  bool global = false;
+  item::IndexSchema schema;
+  // These two are a global index's. Its billing mode must be its table's.
+  Throughput throughput;
+  WarmThroughput warm_throughput;
+};
+
+struct TableDefinition {
+  std::string name;
   item::KeySchema key_schema;
   Throughput throughput;
+  std::vector<IndexDefinition> indexes;
+  bool deletion_protection = false;
+  Tags tags;
+  bool infrequent_access = false;
+  WarmThroughput warm_throughput;
+};
+
+// Only DescribeTable measures; it is zero in other descriptions.
+struct Size {
+  uint64_t item_count = 0;
+  uint64_t bytes = 0;
+};
+
+struct IndexDescription {
+  enum class Status : uint8_t { kActive, kCreating, kDeleting };
+
+  IndexDefinition definition;
+  Status status = Status::kActive;
+  // From 0 to 1, while it is being created.
+  double backfilled = 0;
+  Size size;
+};
+
+struct TableDescription {
+  // Without its indexes, which follow.
+  TableDefinition definition;
+  std::vector<IndexDescription> indexes;
+  ClusterId cluster;
+  TableId id;
+  bool deleting = false;
+  Size size;
+  WallTime created;
+  std::optional<WallTime> on_demand_since;
+  std::optional<WallTime> last_increase;
+  std::optional<WallTime> last_decrease;
+  uint32_t decreases_today = 0;
 };
 
 struct CreateTableRequest {
   static constexpr std::string_view kName = "CreateTable";
   using Response = TableDescription;
 
-  std::string table_name;
-  item::KeySchema key_schema;
-  Throughput throughput;
+  TableDefinition table;
   std::string request_id;
 };
 
+// What is absent stays as it is.
+struct RateChange {
+  // These two only for a provisioned table.
+  std::optional<uint64_t> read_units;
+  std::optional<uint64_t> write_units;
+  // These two only for an on-demand one. Zero is no ceiling.
+  std::optional<uint64_t> max_read_units;
+  std::optional<uint64_t> max_write_units;
+  std::optional<uint64_t> warm_read_units;
+  std::optional<uint64_t> warm_write_units;
+};
+
+struct IndexRateChange {
+  std::string index_name;
+  RateChange rates;
+};
+
+// All of it is done, or none.
 struct UpdateTableRequest {
   static constexpr std::string_view kName = "UpdateTable";
   using Response = TableDescription;
 
   std::string table_name;
-  std::optional<Throughput> throughput;
+  // The billing mode.
+  std::optional<bool> provisioned;
+  RateChange rates;
+  // Global ones.
+  std::vector<IndexDefinition> add_indexes;
+  std::vector<std::string> remove_indexes;
+  std::vector<IndexRateChange> index_rates;
+  std::optional<bool> deletion_protection;
+  std::optional<bool> infrequent_access;
+  Tags add_tags;
+  std::vector<std::string> remove_tags;
   std::string request_id;
 };
 
@@ -264,6 +437,8 @@ struct TableUsage {
 struct DescribeTableResponse {
   TableDescription table;
   TableUsage usage;
+  // Of each global index, by name.
+  std::map<std::string, TableUsage> index_usage;
 };
 
 struct DescribeTableRequest {

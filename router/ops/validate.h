@@ -47,14 +47,6 @@ struct ExpressionTexts {
   std::string_view none_takes_values;
 };
 
-struct Expressions {
-  std::optional<item::KeyCondition> key_condition;
-  std::optional<item::Update> update;
-  std::optional<item::Condition> condition;
-  std::optional<item::Condition> filter;
-  std::optional<item::Projection> projection;
-};
-
 // Parses all of one request's expressions, which must use all of its substitutions.
 absl::StatusOr<Expressions> ParseExpressions(const ExpressionTexts& texts,
                                              Substitutions substitutions);

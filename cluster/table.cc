@@ -1,0 +1,91 @@
+#include "cluster/table.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace roundel::cluster {
+namespace {
+
+static_assert(static_cast<int>(item::ProjectionType::kKeysOnly) == wire::Index::KEYS_ONLY &&
+              static_cast<int>(item::ProjectionType::kInclude) == wire::Index::INCLUDE);
+
+item::KeyAttribute FromWire(const wire::KeyAttribute& attribute) {
+  switch (attribute.type()) {
+    case wire::KeyAttribute::NUMBER:
+      return {attribute.name(), item::Type::kNumber};
+    case wire::KeyAttribute::BINARY:
+      return {attribute.name(), item::Type::kBinary};
+    default:
+      return {attribute.name(), item::Type::kString};
+  }
+}
+
+Index IndexOf(const wire::Table& table, const wire::Index& entry) {
+  Index index{.entry = entry};
+  item::IndexSchema& schema = index.schema;
+  for (const auto& key : entry.partition_key()) schema.partition.push_back(FromWire(key));
+  for (const auto& key : entry.sort_key()) schema.sort.push_back(FromWire(key));
+  schema.projection = static_cast<item::ProjectionType>(entry.projection());
+  schema.non_key_attributes = {entry.non_key_attributes().begin(),
+                               entry.non_key_attributes().end()};
+  if (entry.global()) {
+    index.account.set_id(entry.id());
+    index.account.set_name(table.name() + "/" + entry.name());
+    *index.account.mutable_throughput() = entry.throughput();
+  }
+  return index;
+}
+
+}  // namespace
+
+Table::Table(wire::Table table) : entry(std::move(table)) {
+  schema.partition = FromWire(entry.partition_key());
+  if (entry.has_sort_key()) schema.sort = FromWire(entry.sort_key());
+  for (const wire::Index& index : entry.indexes()) indexes.push_back(IndexOf(entry, index));
+}
+
+const Index* Table::FindIndex(TableId index) const {
+  const auto found = std::ranges::find(indexes, index, &Index::id);
+  return found == indexes.end() ? nullptr : &*found;
+}
+
+const Index* Table::FindIndex(std::string_view name) const {
+  const auto found =
+      std::ranges::find_if(indexes, [&](const Index& index) { return index.entry.name() == name; });
+  return found == indexes.end() ? nullptr : &*found;
+}
+
+bool Table::has_local_index() const {
+  return std::ranges::any_of(indexes, [](const Index& index) { return !index.entry.global(); });
+}
+
+bool Table::changing() const {
+  return entry.deleting() || std::ranges::any_of(indexes, [](const Index& index) {
+           return index.creating() || index.deleting();
+         });
+}
+
+wire::KeyAttribute ToWire(const item::KeyAttribute& attribute) {
+  wire::KeyAttribute out;
+  out.set_name(attribute.name);
+  switch (attribute.type) {
+    case item::Type::kNumber:
+      out.set_type(wire::KeyAttribute::NUMBER);
+      break;
+    case item::Type::kBinary:
+      out.set_type(wire::KeyAttribute::BINARY);
+      break;
+    default:
+      out.set_type(wire::KeyAttribute::STRING);
+  }
+  return out;
+}
+
+void SetSchema(const item::IndexSchema& schema, wire::Index& index) {
+  for (const item::KeyAttribute& key : schema.partition) *index.add_partition_key() = ToWire(key);
+  for (const item::KeyAttribute& key : schema.sort) *index.add_sort_key() = ToWire(key);
+  index.set_projection(static_cast<wire::Index::Projection>(schema.projection));
+  for (const std::string& name : schema.non_key_attributes) index.add_non_key_attributes(name);
+}
+
+}  // namespace roundel::cluster
