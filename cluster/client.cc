@@ -1,6 +1,7 @@
 #include "cluster/client.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "base/bytes.h"
 #include "base/status.h"
@@ -18,6 +19,9 @@ Duration FirstPatience(const wire::Request& request) {
 // The first retries follow a hint or try another replica, and need no pause.
 constexpr int kPromptRetries = 2;
 
+// No group is ever in this generation, so an attempt that names it only asks for the real one.
+constexpr uint64_t kUnknownGeneration = std::numeric_limits<uint64_t>::max();
+
 Duration Backoff(Loop& loop, int failures) {
   const Duration ceiling = std::min<Duration>(1ms * (1 << std::min(failures, 8)), 50ms);
   return ceiling / 2 + Duration(loop.Random() % (ceiling.count() / 2));
@@ -29,6 +33,13 @@ bool TakesEffect(const wire::Request& request) {
 }
 
 bool IsFinal(wire::Outcome outcome) { return outcome < wire::NOT_LEADER; }
+
+// Whether the reply, though final, leaves it open what an earlier attempt did. A partition refuses
+// a deleted table without going through its log, where that attempt may be or may yet arrive.
+bool LeavesDoubt(const wire::Request& request, const wire::Reply& reply) {
+  return request.repeated() && !request.has_catalog_change() &&
+         reply.outcome() == wire::NO_SUCH_TABLE;
+}
 
 absl::Status GiveUp(PartitionId group, const wire::Request& request, bool overloaded) {
   const std::string what =
@@ -85,18 +96,29 @@ Task<absl::StatusOr<wire::Reply>> Client::CallGroup(PartitionId group, wire::Req
 
   Duration patience = FirstPatience(request);
   bool overloaded = false;
+  // The earliest in which an attempt may have taken effect.
+  uint64_t doubtful_generation = kUnknownGeneration;
   for (int failures = 0; loop.Now() < deadline; ++failures) {
     request.set_catalog_version(catalog_->version());
-    request.set_generation(routes_[group].generation);
+    request.set_generation(TakesEffect(request) ? Generation(group) : 0);
+    // That attempt's record is gone. The deadline comes first, unless this machine's clock stopped.
+    if (routes_[group].generation > doubtful_generation &&
+        routes_[group].generation - doubtful_generation >= 2) {
+      break;
+    }
     const NodeId node = Target(group, request);
     const Instant due = std::min(deadline, loop.Now() + patience);
     Connection::Attempt attempt = co_await ConnectionTo(node).Call(request, due);
-    Learn(group, node, attempt.reply);
+    Learn(request, node, attempt.reply);
+    if (attempt.reply && LeavesDoubt(request, *attempt.reply)) break;
     if (attempt.reply && IsFinal(attempt.reply->outcome())) co_return *std::move(attempt.reply);
 
     const bool in_doubt =
         attempt.reply ? attempt.reply->outcome() == wire::INTERRUPTED : attempt.sent;
-    if (in_doubt && TakesEffect(request)) request.set_repeated(true);
+    if (in_doubt && TakesEffect(request)) {
+      request.set_repeated(true);
+      doubtful_generation = std::min(doubtful_generation, request.generation());
+    }
     request.set_follower_may_answer(request.eventual());
     overloaded = attempt.reply && attempt.reply->outcome() == wire::OVERLOADED;
     if (loop.Now() >= due) patience += patience / 2;
@@ -131,9 +153,21 @@ NodeId Client::NextReplica(PartitionId group, NodeId node) {
   return after(1);
 }
 
-void Client::Learn(PartitionId group, NodeId asked, const std::optional<wire::Reply>& reply) {
+// With an old guess, an attempt that went unanswered would seem to have outlived its record.
+uint64_t Client::Generation(PartitionId group) {
+  const Route& route = routes_[group];
+  return worker_.loop.Now() < route.generation_expires ? route.generation : kUnknownGeneration;
+}
+
+void Client::Learn(const wire::Request& request, NodeId asked,
+                   const std::optional<wire::Reply>& reply) {
+  const PartitionId group{request.partition()};
   Route& route = routes_[group];
-  if (reply && reply->outcome() == wire::WRONG_GENERATION) route.generation = reply->generation();
+  const bool corrected = reply && reply->outcome() == wire::WRONG_GENERATION;
+  const bool confirmed = reply && IsFinal(reply->outcome()) && TakesEffect(request) &&
+                         request.generation() == route.generation;
+  if (corrected) route.generation = reply->generation();
+  if (corrected || confirmed) route.generation_expires = worker_.loop.Now() + kRetryWindow / 2;
   if (reply && reply->leader() != 0) {
     route.leader = NodeId{reply->leader()};
   } else if (route.leader == asked) {

@@ -68,13 +68,16 @@ class Client {
   struct Route {
     NodeId leader;
     uint64_t generation = 0;
+    // After this the generation is too old a guess to stamp a write with.
+    Instant generation_expires = Instant::min();
   };
 
   Task<absl::StatusOr<wire::Reply>> CallGroup(PartitionId group, wire::Request request,
                                               Instant deadline);
   NodeId Target(PartitionId group, wire::Request& request);
   NodeId NextReplica(PartitionId group, NodeId node);
-  void Learn(PartitionId group, NodeId asked, const std::optional<wire::Reply>& reply);
+  uint64_t Generation(PartitionId group);
+  void Learn(const wire::Request& request, NodeId asked, const std::optional<wire::Reply>& reply);
   Connection& ConnectionTo(NodeId node);
   Connection& ConnectionTo(const std::string& address);
 

@@ -30,7 +30,16 @@ Task<Connection::Attempt> Connection::Call(wire::Request& request, Instant deadl
 }
 
 void Connection::Send(const wire::RaftMessage& message) {
-  if (Outlet* outlet = Open()) outlet->Add(message);
+  if (Outlet* outlet = Open()) {
+    outlet->Add(message);
+  } else if (outlet_ == nullptr && !std::exchange(dial_owed_, true)) {
+    // This may answer a dead leader's last word, which renewed the follower's loyalty. Nothing
+    // more would be sent, and only a dial that fails ends that loyalty before a full timeout.
+    worker_.loop.After(next_dial_ - worker_.loop.Now(), [this] {
+      dial_owed_ = false;
+      Open();
+    });
+  }
 }
 
 Outlet* Connection::Open() {

@@ -55,6 +55,7 @@ class Connection final : private net::LinkHandler {
   std::function<void()> on_down_;
   std::shared_ptr<Outlet> outlet_;
   Instant next_dial_ = Instant::min();
+  bool dial_owed_ = false;
   Instant suspect_until_ = Instant::min();
   uint64_t last_call_ = 0;
   std::map<uint64_t, Waiting> waiting_;

@@ -73,11 +73,8 @@ uint64_t Replica::Lag() const {
 }
 
 void Replica::Tick() {
-  // Without ticks it does not campaign.
-  const bool unfit = installing() || draining_;
-  if (unfit && raft_.role() != raft::Role::kLeader) return;
   raft_.Tick();
-  if (!unfit) SeekPreferredLeader();
+  if (fit_to_lead()) SeekPreferredLeader();
   Wake();
 }
 
@@ -106,7 +103,7 @@ void Replica::Receive(wire::RaftMessage message) {
   if (message.kind() == wire::RaftMessage::APPEND && (installing() || host_.store().congested())) {
     return;
   }
-  if (message.kind() == wire::RaftMessage::TIMEOUT_NOW && (installing() || draining_)) return;
+  if (message.kind() == wire::RaftMessage::TIMEOUT_NOW && !fit_to_lead()) return;
   if (std::optional<raft::Message> decoded = FromWire(std::move(message), raft_.self().node)) {
     raft_.Step(*std::move(decoded));
     Wake();
@@ -146,6 +143,7 @@ std::optional<raft::WriteId> Replica::Collect(store::Batch& batch) {
   store_.Save(*effects_, batch);
   CutLog(batch);
   for (const raft::Message& message : effects_->messages) {
+    if (!fit_to_lead() && std::holds_alternative<raft::VoteRequest>(message.body)) continue;
     wire::RaftMessage encoded = ToWire(message);
     encoded.set_partition(id().value);
     host_.Send(message.to.node, std::move(encoded));

@@ -56,6 +56,8 @@ class Replica {
   void Written();
 
  private:
+  // If not, it asks for no votes. It still ticks, or it would stay loyal to a leader that is gone.
+  bool fit_to_lead() const { return !installing() && !draining_; }
   void Wake();
   void SeekPreferredLeader();
   void CutLog(store::Batch& batch);
