@@ -1,2 +1,4 @@
 roundel_library(net roundel_base)
 target_link_libraries(roundel_net PRIVATE gRPC::grpc++ protobuf::libprotobuf)
+
+add_subdirectory(http)
