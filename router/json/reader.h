@@ -50,6 +50,10 @@ class Field {
   Field Range(int64_t least, int64_t most = std::numeric_limits<int64_t>::max()) const;
   // Notes a constraint of the caller's own. `must` continues "Member must ".
   void Break(std::string_view must) const;
+  // As Break, for a `rule` that is a whole sentence, such as one about a map's keys.
+  void BreakRule(std::string_view rule) const;
+  // If any constraint is broken by now, later ones go unreported.
+  void StopIfBroken() const;
 
   std::optional<std::string_view> String() const;
   std::optional<std::string> OwnedString() const;
@@ -58,7 +62,7 @@ class Field {
   std::optional<bool> Boolean() const;
   // Decoded from base64.
   std::optional<std::string> Bytes() const;
-  // These two give nothing if the field is absent.
+  // These two give nothing if the field is absent. Each element is required.
   std::vector<Field> List() const;
   std::vector<std::pair<std::string_view, Field>> Entries() const;
 
@@ -84,6 +88,8 @@ class Field {
   item::Item Item() const;
   // As Item, but a refusal names the placeholder.
   item::Map PlaceholderValues() const;
+  // As Item, but most refusals name the starting key.
+  item::Item StartKey() const;
 
   // Refuses the request as "not supported" if this field is present.
   void Unsupported() const;
@@ -108,6 +114,9 @@ class Field {
   bool present_ = false;
   bool parent_present_ = true;
 };
+
+// What follows "table/" in a table's ARN, or else all of `name_or_arn`.
+std::string_view TableNameIn(std::string_view name_or_arn);
 
 // One request's JSON and its faults. A thread has one parser, and so one Reader at a time.
 class Reader {
@@ -138,6 +147,8 @@ class Reader {
   absl::InlinedVector<Step, 32> steps_;
   Field root_;
   absl::Status malformed_;
+  std::vector<std::string> broken_;
+  bool stopped_ = false;
   Constraints constraints_;
   absl::Status refusal_;
 };

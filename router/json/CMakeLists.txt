@@ -1,0 +1,1 @@
+roundel_library(router_json roundel_router simdjson::simdjson)

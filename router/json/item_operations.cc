@@ -1,0 +1,23 @@
+#include "router/json/item_operations.h"
+
+#include <array>
+
+namespace roundel::router::json {
+
+std::span<const Operation> ItemOperations() {
+  static constexpr auto kOperations = std::to_array<Operation>({
+      {"GetItem", GetItem},
+      {"PutItem", PutItem},
+      {"UpdateItem", UpdateItem},
+      {"DeleteItem", DeleteItem},
+      {"Query", Query},
+      {"Scan", Scan},
+      {"BatchGetItem", BatchGetItem},
+      {"BatchWriteItem", BatchWriteItem},
+      {"TransactGetItems", TransactGetItems},
+      {"TransactWriteItems", TransactWriteItems},
+  });
+  return kOperations;
+}
+
+}  // namespace roundel::router::json
