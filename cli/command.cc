@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -31,6 +32,10 @@ std::string FullName(const CLI::App& app) {
 // Keeps the left column to a flag and its value, and a list of commands to their summaries.
 class HelpFormatter : public CLI::Formatter {
  public:
+  std::string make_option_name(const CLI::Option* option, bool positional) const override {
+    return absl::StrReplaceAll(Formatter::make_option_name(option, positional), {{"{false}", ""}});
+  }
+
   std::string make_option_opts(const CLI::Option* option) const override {
     return option->get_positional() || option->get_type_name().empty()
                ? ""
@@ -39,7 +44,7 @@ class HelpFormatter : public CLI::Formatter {
 
   std::string make_subcommand(const CLI::App* app) const override {
     const std::string help = app->get_description();
-    return fmt::format("  {:<10}{}\n", app->get_name(), help.substr(0, help.find('\n')));
+    return fmt::format("  {:<11}{}\n", app->get_name(), help.substr(0, help.find('\n')));
   }
 
   std::string make_description(const CLI::App* app) const override {
@@ -93,8 +98,16 @@ void Command::AddFlag(const std::string& name, const std::string& value_name, st
   parser_->flags.push_back({option, std::move(assign)});
 }
 
+void Command::AddRepeatable(const std::string& name, const std::string& value_name,
+                            const std::string& help, Assign assign) {
+  AddFlag(name, value_name, help, {}, std::move(assign));
+  CLI::Option& option = *parser_->flags.back().option->take_all();
+  if (option.get_positional()) option.allow_extra_args();
+}
+
 void Command::Switch(const std::string& name, bool& target, const std::string& help) {
-  parser_->app.add_flag(name, target, help);
+  const std::string negation = target ? ",!--no-" + name.substr(2) : "";
+  parser_->app.add_flag(name + negation, target, help);
 }
 
 Command& Command::Chosen() {
@@ -107,11 +120,12 @@ Command& Command::Chosen() {
 absl::Status Command::AssignFlags() {
   for (const auto& [option, assign] : parser_->flags) {
     if (option->empty()) continue;
-    const std::string& text = option->results().back();
     const char* variable = std::getenv(option->get_envname().c_str());
-    const std::string source =
-        variable && text == variable ? option->get_envname() : option->get_name();
-    if (const absl::Status status = assign(text); !status.ok()) return WithContext(status, source);
+    for (const std::string& text : option->reduced_results()) {
+      const bool from_variable = variable && text == variable;
+      RETURN_IF_ERROR(
+          WithContext(assign(text), from_variable ? option->get_envname() : option->get_name()));
+    }
   }
   return absl::OkStatus();
 }

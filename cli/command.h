@@ -8,13 +8,14 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "cli/syntax.h"
 
 namespace roundel::cli {
 
 // A flag is also read from the environment: --data-dir from ROUNDEL_DATA_DIR. The command line
-// wins, and of a repeated flag the last.
+// wins, and of a repeated Flag the last.
 class Command {
  public:
   struct Presence {
@@ -54,7 +55,18 @@ class Command {
             });
   }
 
-  // A flag without a value.
+  // A flag, or the last positional argument, that may be given any number of times.
+  template <typename T>
+  void Repeatable(const std::string& name, Syntax<T> syntax, std::vector<T>& target,
+                  const std::string& help) {
+    AddRepeatable(name, syntax.name, help,
+                  [parse = std::move(syntax.parse), &target](std::string_view text) {
+                    ASSIGN_OR_RETURN(target.emplace_back(), parse(text));
+                    return absl::OkStatus();
+                  });
+  }
+
+  // A flag without a value. One whose target starts true is turned off by --no-NAME.
   void Switch(const std::string& name, bool& target, const std::string& help);
 
  private:
@@ -65,6 +77,8 @@ class Command {
 
   void AddFlag(const std::string& name, const std::string& value_name, std::string help,
                const Presence& presence, Assign assign);
+  void AddRepeatable(const std::string& name, const std::string& value_name,
+                     const std::string& help, Assign assign);
   // The deepest command that the arguments named.
   Command& Chosen();
   absl::Status AssignFlags();

@@ -16,6 +16,7 @@ void DeclareTableCommands(Command& root);
 void DeclareItemCommands(Command& root);
 // query and scan.
 void DeclarePageCommands(Command& root);
+void DeclareTransactCommands(Command& root);
 void DeclareBenchCommand(Command& root);
 
 }  // namespace roundel::cli

@@ -27,7 +27,7 @@ struct WriteFlags : ItemFlags {
 
 absl::Status RunGet(const GetFlags& flags) {
   client::Client client = flags.remote.Connect();
-  CostReport cost(flags, "read");
+  CostReport cost(flags.consumed, "read");
   auto request = flags.NewRead<v1::GetItemRequest>();
   return ForEachItem(flags.key, [&](v1::Item key, uint64_t /*index*/) {
     *request.mutable_key() = std::move(key);
@@ -52,7 +52,7 @@ absl::Status WriteEach(const WriteFlags& flags, Request request, v1::Item* (Requ
   request.set_request_id(flags.request_id);
 
   client::Client client = flags.remote.Connect();
-  CostReport cost(flags, "write");
+  CostReport cost(flags.consumed, "write");
   return ForEachItem(flags.subject, [&](v1::Item item, uint64_t index) {
     *(request.*subject)() = std::move(item);
     if (index > 0 && !flags.request_id.empty()) {

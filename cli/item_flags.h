@@ -55,12 +55,12 @@ struct ReadFlags : ItemFlags {
   bool consistent = false;
 };
 
-// Adds up what a command's requests cost. If --consumed was given it prints the sum when it is
+// Adds up what a command's requests cost. If `wanted`, it prints the sum when it is
 // destroyed, since a command that fails has cost something too.
 class CostReport {
  public:
   // `kind` is "read" or "write".
-  CostReport(const ItemFlags& flags, const char* kind) : wanted_(flags.consumed), kind_(kind) {}
+  CostReport(bool wanted, const char* kind) : wanted_(wanted), kind_(kind) {}
   CostReport(const CostReport&) = delete;
   CostReport& operator=(const CostReport&) = delete;
   ~CostReport();

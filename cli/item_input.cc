@@ -8,7 +8,6 @@
 
 #include "base/status.h"
 #include "cli/output.h"
-#include "cli/plain_json.h"
 
 namespace roundel::cli {
 namespace {
@@ -64,21 +63,21 @@ class ObjectSplitter {
 };
 
 absl::Status VisitJson(const absl::StatusOr<std::string>& text, uint64_t index,
-                       const ItemVisitor& visit) {
+                       const ItemVisitor& visit, JsonParser parse) {
   RETURN_IF_ERROR(text.status());
-  ASSIGN_OR_RETURN(v1::Item item, ItemFromJson(*text));
+  ASSIGN_OR_RETURN(v1::Item item, parse(*text));
   return visit(std::move(item), index);
 }
 
 }  // namespace
 
-absl::Status ForEachItem(const std::string& argument, const ItemVisitor& visit) {
-  if (argument != "-") return VisitJson(argument, 0, visit);
+absl::Status ForEachItem(const std::string& argument, const ItemVisitor& visit, JsonParser parse) {
+  if (argument != "-") return VisitJson(argument, 0, visit, parse);
 
   if (isatty(STDIN_FILENO) != 0) PrintNote("reading JSON objects; press Ctrl-D to end");
   ObjectSplitter input;
   for (uint64_t index = 0; input.Seek(); ++index) {
-    if (const absl::Status status = VisitJson(input.Take(), index, visit); !status.ok()) {
+    if (const absl::Status status = VisitJson(input.Take(), index, visit, parse); !status.ok()) {
       return WithContext(status, fmt::format("line {}", input.first_line()));
     }
   }

@@ -14,6 +14,7 @@ void DeclareAll(Command& root) {
   DeclareTableCommands(root);
   DeclareItemCommands(root);
   DeclarePageCommands(root);
+  DeclareTransactCommands(root);
   DeclareBenchCommand(root);
 }
 

@@ -17,6 +17,7 @@ namespace roundel::cli {
 namespace {
 
 struct PageFlags : ReadFlags {
+  std::string index;
   std::string filter;
   std::optional<uint32_t> limit;
   uint64_t offset = 0;
@@ -38,6 +39,7 @@ struct ScanFlags : PageFlags {
 template <typename Request>
 Request NewPagedRead(const PageFlags& flags) {
   auto request = flags.NewRead<Request>();
+  request.set_index_name(flags.index);
   request.set_filter_expression(flags.filter);
   if (flags.limit) request.set_limit(*flags.limit);
   if (flags.count) request.set_select(v1::SELECT_COUNT);
@@ -63,7 +65,7 @@ absl::Status PrintPages(
     const PageFlags& flags, Request request,
     absl::Status (client::Client::*read)(Request, const client::Client::PageVisitor<Response>&)) {
   client::Client client = flags.remote.Connect();
-  CostReport cost(flags, "read");
+  CostReport cost(flags.consumed, "read");
   uint64_t count = 0;
   const absl::Status status = (client.*read)(std::move(request), [&](const Response& page) {
     cost.Add(page.consumed_capacity());
@@ -115,6 +117,7 @@ absl::Status RunScan(const ScanFlags& flags) {
 }
 
 void DeclarePaging(Command& command, PageFlags& flags) {
+  command.Flag("--index", Text("NAME"), flags.index, "Read this index of the table");
   command.Switch("--all", flags.all, "Read every page, and not only the first");
   command.Switch("--count", flags.count, "Print how many items match, and not the items");
   command.Flag("--filter", Text("EXPRESSION"), flags.filter, "Keep the items for which this holds");

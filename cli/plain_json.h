@@ -33,6 +33,8 @@ inline bool LooksLikeTag(std::string_view name) {
 
 // Takes one whole JSON object, in which no object has a name twice.
 absl::StatusOr<v1::Item> ItemFromJson(std::string_view text);
+// The same for an object whose members may be items, and so may nest one level deeper.
+absl::StatusOr<v1::Item> EnvelopeFromJson(std::string_view text);
 
 // One line, with names in byte order.
 std::string ItemToJson(const v1::Item& item);

@@ -18,8 +18,8 @@ namespace {
 
 namespace json = simdjson::ondemand;
 
-// The text of a binary in a set lies three levels below the set.
-constexpr size_t kMaxJsonDepth = item::kMaxNesting + 3;
+// The text of a binary in a set lies three levels below the set, and an envelope adds one.
+constexpr size_t kMaxJsonDepth = item::kMaxNesting + 4;
 // No item takes more JSON values than this for each of its bytes.
 constexpr size_t kMaxJsonValues = 4 * item::kMaxItemBytes;
 
@@ -174,7 +174,9 @@ class JsonReader {
         break;
       }
       case json::json_type::null:
-        RETURN_IF_ERROR(Checked(source.is_null()).status());
+        if (!Checked(source.is_null()).value_or(false)) {
+          return Invalid("malformed JSON: a word that begins with n is not null");
+        }
         value.set_null(true);
         break;
     }
@@ -184,9 +186,7 @@ class JsonReader {
   size_t values_ = 0;
 };
 
-}  // namespace
-
-absl::StatusOr<v1::Item> ItemFromJson(std::string_view text) {
+absl::StatusOr<v1::Item> ObjectFromJson(std::string_view text, size_t levels) {
   const simdjson::padded_string padded(text);
   json::parser parser(kMaxJsonBytes);
   ASSIGN_OR_RETURN(json::document document, Checked(parser.iterate(padded)));
@@ -199,9 +199,19 @@ absl::StatusOr<v1::Item> ItemFromJson(std::string_view text) {
     return Invalid("malformed JSON: there is more after the object");
   }
   for (const auto& [name, value] : item.attributes()) {
-    if (!NestsWithin(value, item::kMaxNesting)) return item::NestingError();
+    if (!NestsWithin(value, levels)) return item::NestingError();
   }
   return item;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::Item> ItemFromJson(std::string_view text) {
+  return ObjectFromJson(text, item::kMaxNesting);
+}
+
+absl::StatusOr<v1::Item> EnvelopeFromJson(std::string_view text) {
+  return ObjectFromJson(text, item::kMaxNesting + 1);
 }
 
 }  // namespace roundel::cli

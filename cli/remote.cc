@@ -8,8 +8,9 @@ namespace {
 std::string_view AdviceFor(const v1::ErrorDetail& detail) {
   if (detail.outcome_unknown()) return "";
   if (detail.name().empty()) return "; start `roundel dev`, or name a router with --endpoint";
-  if (detail.name() == "ResourceNotFoundException")
+  if (detail.name() == "ResourceNotFoundException") {
     return "; `roundel table list` shows the tables";
+  }
   if (detail.name() == "ProvisionedThroughputExceededException") {
     return "; `roundel table update` changes a table's rates";
   }

@@ -13,6 +13,7 @@
 
 #include "base/status.h"
 #include "base/time.h"
+#include "net/address.h"
 
 namespace roundel::cli {
 
@@ -27,7 +28,7 @@ struct Syntax {
 Syntax<std::string> Text(std::string name);
 Syntax<std::string> Folder();
 // HOST:PORT. Port 0, which asks for any free port, makes sense only for listening.
-Syntax<std::string> ListenAddress();
+Syntax<net::Address> ListenAddress();
 Syntax<std::string> Address();
 // Distinct addresses, with commas between.
 Syntax<std::vector<std::string>> Addresses();

@@ -2,6 +2,8 @@
 
 #include <optional>
 #include <string>
+#include <thread>
+#include <utility>
 #include <vector>
 
 #include "cli/commands.h"
@@ -9,52 +11,45 @@
 #include "cli/plain_json.h"
 #include "cli/remote.h"
 #include "cli/table_report.h"
+#include "cli/table_syntax.h"
 
 namespace roundel::cli {
 namespace {
+
+constexpr const char* kIndexHelp =
+    "NAME, then with commas between: hash=KEY:TYPE,\nrange=KEY:TYPE, keys-only or "
+    "include=ATTRIBUTE,\nread-units=N, write-units=N";
 
 // Each command declares those that it uses.
 struct TableFlags {
   std::string table;
   v1::KeyAttribute hash;
   std::optional<v1::KeyAttribute> range;
-  std::optional<uint64_t> read_units;
-  std::optional<uint64_t> write_units;
+  Rates rates;
   bool on_demand = false;
+  std::vector<IndexSpec> global_indexes;
+  std::vector<IndexSpec> local_indexes;
+  std::vector<std::string> removed_indexes;
+  std::vector<IndexRates> index_rates;
+  std::optional<bool> protect;
+  bool wait = false;
   bool json = false;
   RemoteFlags remote;
 };
 
-absl::StatusOr<v1::KeyAttribute> ParseKeyAttribute(std::string_view text) {
-  const size_t colon = text.rfind(':');
-  if (colon == std::string_view::npos) {
-    return Invalid("give the key a type: {0}:S (string), {0}:N (number) or {0}:B (binary)", text);
-  }
-  const auto types = Choice<v1::KeyType>(
-      "", {{"S", v1::KEY_TYPE_STRING}, {"N", v1::KEY_TYPE_NUMBER}, {"B", v1::KEY_TYPE_BINARY}});
-  v1::KeyAttribute key;
-  ASSIGN_OR_RETURN(*key.mutable_name(), Text("").parse(text.substr(0, colon)));
-  ASSIGN_OR_RETURN(const v1::KeyType type, types.parse(text.substr(colon + 1)));
-  key.set_type(type);
-  return key;
-}
-
 // What the flags ask of a table that now has the throughput `current`.
 absl::StatusOr<v1::Throughput> ThroughputOf(const TableFlags& flags,
                                             const v1::Throughput& current) {
-  const bool provisioned = !flags.on_demand && (flags.read_units || flags.write_units);
-  v1::Throughput wanted;
-  if (provisioned && current.billing_mode() == v1::BILLING_MODE_PROVISIONED) {
-    wanted = current;
-  } else if (provisioned && !(flags.read_units && flags.write_units)) {
+  if (flags.on_demand || !flags.rates.any()) {
+    return flags.rates.Over({}, v1::BILLING_MODE_ON_DEMAND);
+  }
+  if (current.billing_mode() != v1::BILLING_MODE_PROVISIONED &&
+      !(flags.rates.read_units && flags.rates.write_units)) {
     return Invalid(
         "give both --read-units and --write-units to provision a table, or add --on-demand to set "
         "a ceiling");
   }
-  wanted.set_billing_mode(provisioned ? v1::BILLING_MODE_PROVISIONED : v1::BILLING_MODE_ON_DEMAND);
-  if (flags.read_units) wanted.set_read_units(*flags.read_units);
-  if (flags.write_units) wanted.set_write_units(*flags.write_units);
-  return wanted;
+  return flags.rates.Over(current, v1::BILLING_MODE_PROVISIONED);
 }
 
 absl::StatusOr<v1::DescribeTableResponse> FetchTable(client::Client& client,
@@ -75,6 +70,15 @@ absl::Status RunTableCreate(const TableFlags& flags) {
   *request.mutable_partition_key() = flags.hash;
   if (flags.range) *request.mutable_sort_key() = *flags.range;
   ASSIGN_OR_RETURN(*request.mutable_throughput(), ThroughputOf(flags, {}));
+  const v1::BillingMode mode = request.throughput().billing_mode();
+  for (const IndexSpec& spec : flags.global_indexes) {
+    *request.add_indexes() = spec.ToIndex(v1::INDEX_KIND_GLOBAL, mode);
+  }
+  for (const IndexSpec& spec : flags.local_indexes) {
+    v1::Index& index = *request.add_indexes() = spec.ToIndex(v1::INDEX_KIND_LOCAL, mode);
+    if (index.partition_key().empty()) *index.add_partition_key() = flags.hash;
+  }
+  request.set_deletion_protection(flags.protect.value_or(false));
   ASSIGN_OR_RETURN(const auto response, Explain(flags.remote.Connect().CreateTable(request)));
   PrintOutcome("Created", response.table());
   return absl::OkStatus();
@@ -110,17 +114,65 @@ absl::Status RunTableDescribe(const TableFlags& flags) {
   return absl::OkStatus();
 }
 
+// The rates that an index will have after `change`, in its table's billing mode.
+absl::StatusOr<v1::IndexThroughput> IndexThroughputOf(const IndexRates& change,
+                                                      const v1::TableDescription& table,
+                                                      v1::BillingMode mode) {
+  for (const v1::IndexDescription& each : table.indexes()) {
+    if (each.index().index_name() != change.index) continue;
+    v1::IndexThroughput wanted;
+    wanted.set_index_name(change.index);
+    *wanted.mutable_throughput() = change.rates.Over(each.index().throughput(), mode);
+    return wanted;
+  }
+  return Invalid("the table {} has no index {}", table.table_name(), change.index);
+}
+
+absl::StatusOr<v1::UpdateTableRequest> UpdateOf(const TableFlags& flags,
+                                                const v1::TableDescription& table) {
+  v1::UpdateTableRequest request;
+  request.set_table_name(flags.table);
+  v1::BillingMode mode = table.throughput().billing_mode();
+  if (flags.on_demand || flags.rates.any()) {
+    ASSIGN_OR_RETURN(*request.mutable_throughput(), ThroughputOf(flags, table.throughput()));
+    mode = request.throughput().billing_mode();
+  }
+  for (const IndexSpec& spec : flags.global_indexes) {
+    *request.add_add_indexes() = spec.ToIndex(v1::INDEX_KIND_GLOBAL, mode);
+  }
+  for (const std::string& name : flags.removed_indexes) request.add_remove_indexes(name);
+  for (const IndexRates& change : flags.index_rates) {
+    ASSIGN_OR_RETURN(*request.add_index_throughputs(), IndexThroughputOf(change, table, mode));
+  }
+  if (flags.protect) request.set_deletion_protection(*flags.protect);
+  return request;
+}
+
+absl::Status AwaitIndexes(client::Client& client, const std::string& table) {
+  std::string reported;
+  for (;; std::this_thread::sleep_for(200ms)) {
+    ASSIGN_OR_RETURN(const auto current, FetchTable(client, table));
+    std::vector<std::string> pending;
+    for (const v1::IndexDescription& each : current.table().indexes()) {
+      if (each.status() == v1::INDEX_STATUS_ACTIVE) continue;
+      pending.push_back(fmt::format("{} is {}", each.index().index_name(), IndexStateToText(each)));
+    }
+    if (pending.empty()) return absl::OkStatus();
+    const std::string progress = absl::StrJoin(pending, "; ");
+    if (std::exchange(reported, progress) != progress) PrintNote(progress);
+  }
+}
+
 absl::Status RunTableUpdate(const TableFlags& flags) {
-  if (!flags.on_demand && !flags.read_units && !flags.write_units) {
-    return Invalid("nothing to change: give --read-units, --write-units or --on-demand");
+  if (!flags.on_demand && !flags.rates.any() && !flags.protect && flags.global_indexes.empty() &&
+      flags.removed_indexes.empty() && flags.index_rates.empty()) {
+    return Invalid("nothing to change; see `roundel table update --help`");
   }
   client::Client client = flags.remote.Connect();
   ASSIGN_OR_RETURN(const auto current, FetchTable(client, flags.table));
-  v1::UpdateTableRequest request;
-  request.set_table_name(flags.table);
-  ASSIGN_OR_RETURN(*request.mutable_throughput(),
-                   ThroughputOf(flags, current.table().throughput()));
+  ASSIGN_OR_RETURN(const v1::UpdateTableRequest request, UpdateOf(flags, current.table()));
   ASSIGN_OR_RETURN(const auto response, Explain(client.UpdateTable(request)));
+  if (flags.wait) RETURN_IF_ERROR(AwaitIndexes(client, flags.table));
   PrintOutcome("Updated", response.table());
   return absl::OkStatus();
 }
@@ -138,24 +190,35 @@ void DeclareTableName(Command& command, TableFlags& flags) {
 }
 
 void DeclareRates(Command& command, TableFlags& flags) {
-  command.Flag("--read-units", Integer<uint64_t>(), flags.read_units,
+  command.Flag("--read-units", Integer<uint64_t>(), flags.rates.read_units,
                "Provision this many read units a second");
-  command.Flag("--write-units", Integer<uint64_t>(), flags.write_units,
+  command.Flag("--write-units", Integer<uint64_t>(), flags.rates.write_units,
                "Provision this many write units a second");
   command.Switch("--on-demand", flags.on_demand, "Provision nothing; any units given are ceilings");
+}
+
+void DeclareProtection(Command& command, TableFlags& flags) {
+  command.Flag("--deletion-protection", Choice<bool>("on|off", {{"on", true}, {"off", false}}),
+               flags.protect, "While this is on, the table cannot be deleted");
 }
 
 void DeclareTableCreate(Command& table) {
   Command& command = table.Subcommand("create", "Create a table", R"(
   roundel table create music --hash artist:S --range song:S
-  roundel table create users --hash id:N --read-units 100 --write-units 50)");
+  roundel table create users --hash id:N --read-units 100 --write-units 50
+  roundel table create plays --hash user:S --range at:N \
+      --global-index by_song,hash=song:S,range=at:N,keys-only \
+      --local-index by_length,range=seconds:N,include=song)");
   TableFlags& flags = command.Runs(RunTableCreate);
   DeclareTableName(command, flags);
-  const Syntax<v1::KeyAttribute> key{"NAME:TYPE", ParseKeyAttribute};
-  command.Flag("--hash", key, flags.hash, "The partition key, of type S, N or B",
+  command.Flag("--hash", TypedKey(), flags.hash, "The partition key, of type S, N or B",
                Command::Required());
-  command.Flag("--range", key, flags.range, "The sort key, of type S, N or B");
+  command.Flag("--range", TypedKey(), flags.range, "The sort key, of type S, N or B");
   DeclareRates(command, flags);
+  command.Repeatable("--global-index", IndexSpecs(), flags.global_indexes, kIndexHelp);
+  command.Repeatable("--local-index", IndexSpecs(), flags.local_indexes,
+                     "The same, without hash= and units");
+  DeclareProtection(command, flags);
   flags.remote.Declare(command);
 }
 
@@ -167,7 +230,7 @@ void DeclareTableList(Command& table) {
 }
 
 void DeclareTableDescribe(Command& table) {
-  Command& command = table.Subcommand("describe", "Show a table's keys, capacity and consumption");
+  Command& command = table.Subcommand("describe", "Show a table's keys, indexes and capacity");
   TableFlags& flags = command.Runs(RunTableDescribe);
   DeclareTableName(command, flags);
   command.Switch("--json", flags.json, "Print JSON");
@@ -175,12 +238,20 @@ void DeclareTableDescribe(Command& table) {
 }
 
 void DeclareTableUpdate(Command& table) {
-  Command& command = table.Subcommand("update", "Change a table's capacity while it serves", R"(
+  Command& command =
+      table.Subcommand("update", "Change capacity or indexes while a table serves", R"(
   roundel table update users --write-units 500
-  roundel table update users --on-demand)");
+  roundel table update users --on-demand
+  roundel table update users --add-index by_email,hash=email:S --wait)");
   TableFlags& flags = command.Runs(RunTableUpdate);
   DeclareTableName(command, flags);
   DeclareRates(command, flags);
+  command.Repeatable("--add-index", IndexSpecs(), flags.global_indexes, kIndexHelp);
+  command.Repeatable("--remove-index", Text("NAME"), flags.removed_indexes, "A global index");
+  command.Repeatable("--index-units", IndexRateChanges(), flags.index_rates,
+                     "NAME,read-units=N,write-units=N of a global index");
+  command.Switch("--wait", flags.wait, "Wait until indexes are filled or gone");
+  DeclareProtection(command, flags);
   flags.remote.Declare(command);
 }
 

@@ -12,6 +12,8 @@
 namespace roundel::cli {
 namespace {
 
+using Rows = std::vector<std::vector<std::string>>;
+
 bool IsProvisioned(const v1::Throughput& throughput) {
   return throughput.billing_mode() == v1::BILLING_MODE_PROVISIONED;
 }
@@ -62,31 +64,29 @@ std::string CapacityToJson(uint64_t rate, const v1::Consumption& consumed,
                      ConsumptionMembers(consumed), reserve.units(), reserve.max_units());
 }
 
-}  // namespace
-
-std::string ThroughputToText(const v1::Throughput& throughput) {
-  const std::string rates =
-      fmt::format("{} read and {} write units a second", RateToText(throughput.read_units()),
-                  RateToText(throughput.write_units()));
-  if (IsProvisioned(throughput)) return "provisioned, " + rates;
-  if (throughput.read_units() == 0 && throughput.write_units() == 0) return "on demand";
-  return "on demand, up to " + rates;
+// The members that a table and a global index have in common.
+std::string UsageMembers(const v1::Throughput& throughput, const v1::TableUsage& usage) {
+  std::vector<std::string> nodes;
+  for (const v1::NodeUsage& node : usage.nodes()) {
+    nodes.push_back(fmt::format(R"({{"address":{},"read":{{{}}},"write":{{{}}}}})",
+                                JsonString(node.address()), ConsumptionMembers(node.read()),
+                                ConsumptionMembers(node.write())));
+  }
+  return fmt::format(R"("read":{},"write":{},"nodes":[{}])",
+                     CapacityToJson(throughput.read_units(), usage.read(), usage.read_reserve()),
+                     CapacityToJson(throughput.write_units(), usage.write(), usage.write_reserve()),
+                     absl::StrJoin(nodes, ","));
 }
 
-void PrintTable(const v1::DescribeTableResponse& description) {
-  const v1::TableDescription& table = description.table();
-  const v1::TableUsage& usage = description.usage();
-  PrintColumns({
-      {"Table", fmt::format("{} ({})", table.table_name(), StateOf(table))},
-      {"Created", CreationOf(table)},
-      {"Hash key", KeyToText(table.partition_key())},
-      {"Range key", table.has_sort_key() ? KeyToText(table.sort_key()) : "none"},
-      {"Capacity", ThroughputToText(table.throughput())},
+void AddCapacityRows(const v1::Throughput& throughput, const v1::TableUsage& usage, Rows& rows) {
+  rows.push_back({"Capacity", ThroughputToText(throughput)});
+  rows.push_back(
       {"Burst reserve", fmt::format("read {}, write {}", ReserveToText(usage.read_reserve()),
-                                    ReserveToText(usage.write_reserve()))},
-  });
+                                    ReserveToText(usage.write_reserve()))});
+}
 
-  std::vector<std::vector<std::string>> rows = {
+void PrintConsumption(const v1::TableUsage& usage) {
+  Rows rows = {
       {"CONSUMED", "", "UNITS/S", "UNITS", "BYTES", "THROTTLED"},
       ConsumptionRow("all nodes", "read", usage.read()),
       ConsumptionRow("", "write", usage.write()),
@@ -99,25 +99,120 @@ void PrintTable(const v1::DescribeTableResponse& description) {
   PrintColumns(rows);
 }
 
+const char* KindOf(const v1::Index& index) {
+  return index.kind() == v1::INDEX_KIND_GLOBAL ? "global" : "local";
+}
+
+const char* StateOf(const v1::IndexDescription& index) {
+  if (index.status() == v1::INDEX_STATUS_CREATING) return "creating";
+  return index.status() == v1::INDEX_STATUS_DELETING ? "deleting" : "active";
+}
+
+const char* ProjectionOf(const v1::Index& index) {
+  if (index.projection() == v1::PROJECTION_TYPE_INCLUDE) return "include";
+  return index.projection() == v1::PROJECTION_TYPE_KEYS_ONLY ? "keys-only" : "all";
+}
+
+std::vector<std::string> KeysToText(
+    const google::protobuf::RepeatedPtrField<v1::KeyAttribute>& keys) {
+  std::vector<std::string> texts;
+  for (const v1::KeyAttribute& key : keys) texts.push_back(KeyToText(key));
+  return texts;
+}
+
+template <typename Strings>
+std::string StringsToJson(const Strings& strings) {
+  const auto quote = [](std::string* out, const std::string& text) { *out += JsonString(text); };
+  return fmt::format("[{}]", absl::StrJoin(strings, ",", quote));
+}
+
+// Null for a local index, whose table pays.
+const v1::TableUsage* UsageOf(const v1::Index& index, const v1::DescribeTableResponse& table) {
+  if (index.kind() != v1::INDEX_KIND_GLOBAL) return nullptr;
+  const auto found = table.index_usage().find(index.index_name());
+  return found == table.index_usage().end() ? &v1::TableUsage::default_instance() : &found->second;
+}
+
+void PrintIndex(const v1::IndexDescription& description, const v1::TableUsage* usage) {
+  const v1::Index& index = description.index();
+  Rows rows = {
+      {"Index", fmt::format("{} ({}, {})", index.index_name(), KindOf(index),
+                            IndexStateToText(description))},
+      {"Hash key", absl::StrJoin(KeysToText(index.partition_key()), " ")},
+      {"Range key",
+       index.sort_key().empty() ? "none" : absl::StrJoin(KeysToText(index.sort_key()), " ")},
+      {"Projection",
+       fmt::format("{} {}", ProjectionOf(index), absl::StrJoin(index.non_key_attributes(), " "))},
+      {"Items", fmt::format("{} ({} bytes)", description.item_count(), description.size_bytes())},
+  };
+  if (usage) AddCapacityRows(index.throughput(), *usage, rows);
+  PrintLine("");
+  PrintColumns(rows);
+  if (usage) PrintConsumption(*usage);
+}
+
+std::string IndexToJson(const v1::IndexDescription& description, const v1::TableUsage* usage) {
+  const v1::Index& index = description.index();
+  const bool creating = description.status() == v1::INDEX_STATUS_CREATING;
+  return fmt::format(
+      R"({{"name":{},"kind":"{}","state":"{}","backfill_progress":{},"hash":{},"range":{},)"
+      R"("projection":"{}","include":{},"items":{},"bytes":{}{}}})",
+      JsonString(index.index_name()), KindOf(index), StateOf(description),
+      creating ? description.backfill_progress() : 1,
+      StringsToJson(KeysToText(index.partition_key())), StringsToJson(KeysToText(index.sort_key())),
+      ProjectionOf(index), StringsToJson(index.non_key_attributes()), description.item_count(),
+      description.size_bytes(), usage ? "," + UsageMembers(index.throughput(), *usage) : "");
+}
+
+}  // namespace
+
+std::string ThroughputToText(const v1::Throughput& throughput) {
+  const std::string rates =
+      fmt::format("{} read and {} write units a second", RateToText(throughput.read_units()),
+                  RateToText(throughput.write_units()));
+  if (IsProvisioned(throughput)) return "provisioned, " + rates;
+  if (throughput.read_units() == 0 && throughput.write_units() == 0) return "on demand";
+  return "on demand, up to " + rates;
+}
+
+std::string IndexStateToText(const v1::IndexDescription& index) {
+  if (index.status() != v1::INDEX_STATUS_CREATING) return StateOf(index);
+  return fmt::format("creating, {}% filled", static_cast<int>(100 * index.backfill_progress()));
+}
+
+void PrintTable(const v1::DescribeTableResponse& description) {
+  const v1::TableDescription& table = description.table();
+  Rows rows = {
+      {"Table", fmt::format("{} ({}{})", table.table_name(), StateOf(table),
+                            table.deletion_protection() ? ", protected from deletion" : "")},
+      {"Created", CreationOf(table)},
+      {"Hash key", KeyToText(table.partition_key())},
+      {"Range key", table.has_sort_key() ? KeyToText(table.sort_key()) : "none"},
+      {"Items", fmt::format("{} ({} bytes)", table.item_count(), table.size_bytes())},
+  };
+  AddCapacityRows(table.throughput(), description.usage(), rows);
+  PrintColumns(rows);
+  PrintConsumption(description.usage());
+  for (const v1::IndexDescription& index : table.indexes()) {
+    PrintIndex(index, UsageOf(index.index(), description));
+  }
+}
+
 std::string TableToJson(const v1::DescribeTableResponse& description) {
   const v1::TableDescription& table = description.table();
-  const v1::TableUsage& usage = description.usage();
-  std::vector<std::string> nodes;
-  for (const v1::NodeUsage& node : usage.nodes()) {
-    nodes.push_back(fmt::format(R"({{"address":{},"read":{{{}}},"write":{{{}}}}})",
-                                JsonString(node.address()), ConsumptionMembers(node.read()),
-                                ConsumptionMembers(node.write())));
+  std::vector<std::string> indexes;
+  for (const v1::IndexDescription& index : table.indexes()) {
+    indexes.push_back(IndexToJson(index, UsageOf(index.index(), description)));
   }
   return fmt::format(
-      R"({{"name":{},"id":{},"state":"{}","created":"{}","hash":{},"range":{},"mode":"{}",)"
-      R"("read":{},"write":{},"nodes":[{}]}})",
+      R"({{"name":{},"id":{},"state":"{}","created":"{}","hash":{},"range":{},"items":{},)"
+      R"("bytes":{},"deletion_protection":{},"mode":"{}",{},"indexes":[{}]}})",
       JsonString(table.table_name()), table.table_id(), StateOf(table), CreationOf(table),
       JsonString(KeyToText(table.partition_key())),
-      table.has_sort_key() ? JsonString(KeyToText(table.sort_key())) : "null",
+      table.has_sort_key() ? JsonString(KeyToText(table.sort_key())) : "null", table.item_count(),
+      table.size_bytes(), table.deletion_protection(),
       IsProvisioned(table.throughput()) ? "provisioned" : "on-demand",
-      CapacityToJson(table.throughput().read_units(), usage.read(), usage.read_reserve()),
-      CapacityToJson(table.throughput().write_units(), usage.write(), usage.write_reserve()),
-      absl::StrJoin(nodes, ","));
+      UsageMembers(table.throughput(), description.usage()), absl::StrJoin(indexes, ","));
 }
 
 }  // namespace roundel::cli

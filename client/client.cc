@@ -240,6 +240,16 @@ absl::StatusOr<v1::BatchWriteItemResponse> Client::BatchWriteItem(
   return connection_->Call(&Stub::BatchWriteItem, std::move(request));
 }
 
+absl::StatusOr<v1::TransactWriteItemsResponse> Client::TransactWriteItems(
+    v1::TransactWriteItemsRequest request) {
+  return connection_->Call(&Stub::TransactWriteItems, std::move(request));
+}
+
+absl::StatusOr<v1::TransactGetItemsResponse> Client::TransactGetItems(
+    v1::TransactGetItemsRequest request) {
+  return connection_->Call(&Stub::TransactGetItems, std::move(request));
+}
+
 absl::StatusOr<v1::DescribeClusterResponse> Client::DescribeCluster() {
   return connection_->Call(&Stub::DescribeCluster, v1::DescribeClusterRequest());
 }

@@ -61,6 +61,12 @@ class Client {
   absl::StatusOr<v1::BatchGetItemResponse> BatchGetItem(v1::BatchGetItemRequest request);
   absl::StatusOr<v1::BatchWriteItemResponse> BatchWriteItem(v1::BatchWriteItemRequest request);
 
+  // DetailOf a cancelled transaction has a reason for each item.
+  absl::StatusOr<v1::TransactWriteItemsResponse> TransactWriteItems(
+      v1::TransactWriteItemsRequest request);
+  absl::StatusOr<v1::TransactGetItemsResponse> TransactGetItems(
+      v1::TransactGetItemsRequest request);
+
   absl::StatusOr<v1::DescribeClusterResponse> DescribeCluster();
 
  private:

@@ -1,0 +1,16 @@
+roundel_library(cli roundel_node roundel_router_grpc roundel_client roundel_bench
+                CLI11::CLI11 simdjson::simdjson prometheus-cpp::pull absl::time)
+file(GLOB serving CONFIGURE_DEPENDS serve/*.cc)
+target_sources(roundel_cli PRIVATE ${serving})
+set_property(SOURCE command.cc PROPERTY COMPILE_DEFINITIONS ROUNDEL_VERSION="${PROJECT_VERSION}")
+# Parsing flags takes no time, and CLI11 is slow to optimise.
+set_property(SOURCE command.cc PROPERTY COMPILE_OPTIONS -O0)
+set_property(SOURCE command.cc PROPERTY SKIP_PRECOMPILE_HEADERS ON)
+
+add_executable(roundel main.cc)
+target_link_libraries(roundel PRIVATE roundel_cli)
+roundel_use_precompiled(roundel product_headers)
+set_target_properties(roundel PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(NOT ROUNDEL_SANITIZE)
+  target_link_libraries(roundel PRIVATE PkgConfig::jemalloc)
+endif()

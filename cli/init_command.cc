@@ -1,0 +1,51 @@
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/serve/session.h"
+#include "cli/server_flags.h"
+#include "cluster/init.h"
+
+namespace roundel::cli {
+namespace {
+
+struct InitFlags {
+  cluster::InitOptions options;
+  SettingsFlags settings;
+  Duration timeout{};
+};
+
+absl::Status RunInit(const InitFlags& flags) {
+  cluster::InitOptions options = flags.options;
+  options.settings = flags.settings.ToSettings();
+  Session session({.seeds = options.seeds});
+  const Instant deadline = std::chrono::steady_clock::now() + flags.timeout;
+  ASSIGN_OR_RETURN(const cluster::InitResult result,
+                   session.Run(cluster::Initialise, options, deadline).get());
+
+  const wire::Cluster& cluster = result.catalog->cluster();
+  PrintLine(fmt::format("{} cluster {:016x}: {} node{}, {} partition{}",
+                        result.founded ? "Founded" : "The seeds are already", cluster.id(),
+                        cluster.members_size(), cluster.members_size() == 1 ? "" : "s",
+                        cluster.ring_size(), cluster.ring_size() == 1 ? "" : "s"));
+  if (cluster.ring_size() != options.partitions ||
+      cluster.settings().SerializeAsString() != options.settings.SerializeAsString()) {
+    PrintNote("the cluster keeps its partitions and settings, which differ from these flags");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void DeclareInitCommand(Command& root) {
+  Command& command = root.Subcommand(
+      "init", "Make a cluster of new nodes\nIt waits for the seeds, and is safe to repeat.", R"(
+  roundel init --seeds 127.0.0.1:7001,127.0.0.1:7002,127.0.0.1:7003)");
+  InitFlags& flags = command.Runs(RunInit);
+  DeclareSeeds(command, flags.options.seeds);
+  command.Flag("--partitions", Integer(1, cluster::kMaxPartitions), flags.options.partitions,
+               "Fixed for the cluster's life", Command::Default("32"));
+  flags.settings.Declare(command);
+  command.Flag("--timeout", Timeout(24h), flags.timeout, "How long to wait for the seeds",
+               Command::Default("300"));
+}
+
+}  // namespace roundel::cli

@@ -1,0 +1,70 @@
+#include "cli/commands.h"
+#include "cli/serve/lifetime.h"
+#include "cli/serve/node_server.h"
+#include "cli/server_flags.h"
+#include "node/store/rocks_store.h"
+
+namespace roundel::cli {
+namespace {
+
+struct NodeFlags {
+  std::string data_dir;
+  net::Address listen;
+  std::optional<std::string> advertise;
+  node::NodeOptions node;
+  store::RocksOptions store;
+  ServerFlags server;
+};
+
+absl::Status CheckNodeAddresses(const NodeFlags& flags) {
+  RETURN_IF_ERROR(flags.server.CheckExposure("--listen", flags.listen));
+  ASSIGN_OR_RETURN(const net::Address advertised,
+                   net::ParseAddress(flags.advertise.value_or(flags.listen.ToString())));
+  if (!advertised.IsWildcard()) return absl::OkStatus();
+  return Invalid("others cannot dial {}; give --advertise the HOST:PORT where they reach this node",
+                 advertised.ToString());
+}
+
+absl::Status RunNode(const NodeFlags& flags) {
+  RETURN_IF_ERROR(CheckNodeAddresses(flags));
+  Lifetime lifetime;
+  MetricsServer metrics;
+  RETURN_IF_ERROR(flags.server.ServeMetrics(metrics));
+  // The store is first, because peers would wait on a port that is open while it recovers.
+  ASSIGN_OR_RETURN(auto store, store::RocksStore::Open(flags.data_dir, flags.store));
+  ASSIGN_OR_RETURN(const auto server, NodeServer::Bind(flags.listen, flags.server.threads));
+
+  node::NodeOptions options = flags.node;
+  options.address = flags.advertise.value_or(server->address().ToString());
+  options.on_refusal = [&lifetime](const absl::Status& why) { lifetime.Fail(why); };
+  server->Start(std::move(options), std::move(store), metrics.registry());
+  AnnounceReady("node", server->address().ToString(), metrics);
+
+  RETURN_IF_ERROR(lifetime.AwaitEnd());
+  server->Drain();
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void DeclareNodeCommand(Command& root) {
+  Command& command = root.Subcommand("node", "Run a storage node", R"(
+  roundel node --data-dir data1 --listen 127.0.0.1:7001 \
+      --seeds 127.0.0.1:7001,127.0.0.1:7002,127.0.0.1:7003)");
+  NodeFlags& flags = command.Runs(RunNode);
+  command.Flag("--data-dir", Folder(), flags.data_dir, "Made if it is missing",
+               Command::Required());
+  command.Flag("--listen", ListenAddress(), flags.listen, "For routers and other nodes",
+               Command::Required());
+  DeclareSeeds(command, flags.node.seeds);
+  command.Flag("--advertise", Address(), flags.advertise,
+               "Where others reach this node (default: --listen)");
+  command.Flag("--zone", Text("NAME"), flags.node.zone, "Replicas are spread over zones");
+  command.Flag("--memory", ByteCount(store::kMinMemoryBytes), flags.store.memory_bytes,
+               "For RocksDB's cache and write buffers", Command::Default("1GiB"));
+  command.Flag("--log-retention", ByteCount(1 << 10), flags.node.log_retention_bytes,
+               "Log that a partition keeps for a lagging replica", Command::Default("16MiB"));
+  flags.server.Declare(command, DefaultThreads());
+}
+
+}  // namespace roundel::cli

@@ -1,0 +1,32 @@
+#include "cli/commands.h"
+#include "cli/router_server.h"
+
+namespace roundel::cli {
+namespace {
+
+struct RouterCommandFlags {
+  std::vector<std::string> seeds;
+  RouterFlags router;
+  ServerFlags server;
+};
+
+absl::Status RunRouter(const RouterCommandFlags& flags) {
+  Lifetime lifetime;
+  MetricsServer metrics;
+  RETURN_IF_ERROR(flags.server.ServeMetrics(metrics));
+  ASSIGN_OR_RETURN(const auto router, RouterServer::Bind(flags.router, flags.server, metrics));
+  return router->Serve("router", flags.seeds, lifetime);
+}
+
+}  // namespace
+
+void DeclareRouterCommand(Command& root) {
+  Command& command = root.Subcommand("router", "Serve the API in front of a cluster", R"(
+  roundel router --seeds 127.0.0.1:7001,127.0.0.1:7002,127.0.0.1:7003)");
+  RouterCommandFlags& flags = command.Runs(RunRouter);
+  DeclareSeeds(command, flags.seeds);
+  flags.router.Declare(command);
+  flags.server.Declare(command, DefaultThreads());
+}
+
+}  // namespace roundel::cli

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "net/address.h"
+
+namespace prometheus {
+class Exposer;
+class Registry;
+}  // namespace prometheus
+
+namespace roundel::cli {
+
+// A process's metrics, and the page that shows them to Prometheus.
+class MetricsServer {
+ public:
+  MetricsServer();
+  ~MetricsServer();
+
+  // Serves /metrics, if there is an address.
+  absl::Status Listen(const std::optional<net::Address>& address);
+
+  prometheus::Registry& registry() { return *registry_; }
+  // Empty unless it listens.
+  const std::string& url() const { return url_; }
+
+ private:
+  std::shared_ptr<prometheus::Registry> registry_;
+  std::unique_ptr<prometheus::Exposer> exposer_;
+  std::string url_;
+};
+
+}  // namespace roundel::cli

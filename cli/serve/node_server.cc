@@ -1,0 +1,33 @@
+#include "cli/serve/node_server.h"
+
+#include <future>
+
+#include "base/status.h"
+
+namespace roundel::cli {
+
+absl::StatusOr<std::unique_ptr<NodeServer>> NodeServer::Bind(const net::Address& address,
+                                                             size_t threads) {
+  ASSIGN_OR_RETURN(auto server, net::GrpcServer::Bind({.address = address, .loops = threads}));
+  return std::unique_ptr<NodeServer>(new NodeServer(std::move(server)));
+}
+
+NodeServer::~NodeServer() { server_->Stop(); }
+
+void NodeServer::Start(node::NodeOptions options, std::unique_ptr<store::Store> store,
+                       prometheus::Registry& metrics) {
+  store_ = std::move(store);
+  const std::vector<net::Worker> workers = server_->workers();
+  node_ = std::make_unique<node::Node>(std::move(options), *store_, workers, metrics);
+  for (size_t i = 0; i < workers.size(); ++i) server_->AcceptLinks(i, node_->handler(i));
+  server_->Start();
+}
+
+void NodeServer::Drain() {
+  const auto drained = std::make_shared<std::promise<void>>();
+  const std::future<void> done = drained->get_future();
+  node_->Drain([drained] { drained->set_value(); });
+  done.wait();
+}
+
+}  // namespace roundel::cli

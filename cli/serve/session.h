@@ -1,0 +1,51 @@
+#pragma once
+
+#include <future>
+#include <optional>
+#include <utility>
+
+#include "base/task.h"
+#include "cluster/client.h"
+#include "net/grpc_loop.h"
+#include "net/grpc_network.h"
+
+namespace roundel::cli {
+
+// A client of the nodes on a loop of its own, for a command that talks to them without a router.
+// Destroying it abandons what it runs.
+class Session {
+ public:
+  explicit Session(cluster::Client::Options options)
+      : network_(loop_), client_({loop_, *network_}, std::move(options)) {
+    loop_.Start();
+  }
+  ~Session() {
+    network_.reset();
+    loop_.Drain();
+  }
+
+  // Runs the coroutine errand(loop, client, arguments...) on the loop.
+  template <typename T, typename... Arguments>
+  std::future<T> Run(Task<T> (*errand)(Loop&, cluster::Client&, Arguments...),
+                     std::type_identity_t<Arguments>... arguments) {
+    std::promise<T> promise;
+    std::future<T> result = promise.get_future();
+    loop_.Post(
+        [this, task = Fulfil(errand(loop_, client_, std::move(arguments)...),
+                             std::move(promise))]() mutable { tasks_.Spawn(std::move(task)); });
+    return result;
+  }
+
+ private:
+  template <typename T>
+  static Task<> Fulfil(Task<T> task, std::promise<T> promise) {
+    promise.set_value(co_await task);
+  }
+
+  net::GrpcLoop loop_;
+  std::optional<net::GrpcNetwork> network_;
+  cluster::Client client_;
+  TaskScope tasks_;
+};
+
+}  // namespace roundel::cli

@@ -1,0 +1,49 @@
+// What the commands that run or found a cluster have in common.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/command.h"
+#include "cli/serve/metrics_server.h"
+#include "net/address.h"
+#include "roundel/wire/catalog.pb.h"
+
+namespace roundel::cli {
+
+// One for each core that the process may use, less one for the disk and the network.
+size_t DefaultThreads();
+
+void DeclareSeeds(Command& command, std::vector<std::string>& seeds);
+
+struct ServerFlags {
+  void Declare(Command& command, size_t default_threads);
+
+  // Refuses an address beyond loopback, unless --insecure was given.
+  absl::Status CheckExposure(std::string_view flag, const net::Address& address) const;
+  absl::Status ServeMetrics(MetricsServer& server) const;
+
+  size_t threads = 1;
+  std::optional<net::Address> metrics;
+  bool insecure = false;
+};
+
+// Prints the line that scripts wait for: "roundel COMMAND is ready on ADDRESSES".
+void AnnounceReady(std::string_view command, std::string_view addresses,
+                   const MetricsServer& metrics);
+
+struct SettingsFlags {
+  void Declare(Command& command);
+  wire::Settings ToSettings() const;
+
+  uint32_t read_unit_bytes = 0;
+  uint32_t burst_seconds = 0;
+  bool no_throttle = false;
+};
+
+}  // namespace roundel::cli
