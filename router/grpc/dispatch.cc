@@ -1,0 +1,69 @@
+#include "router/grpc/dispatch.h"
+
+#include <utility>
+
+#include "base/check.h"
+#include "base/status.h"
+#include "router/grpc/items.h"
+#include "router/grpc/tables.h"
+#include "router/grpc/transactions.h"
+
+namespace roundel::router::rpc {
+namespace {
+
+template <typename In, typename Out>
+Task<absl::Status> Translate(Router& router, In* in, Out* out, Duration timeout) {
+  auto request = Take(*in);
+  if (!request.ok()) co_return std::move(request).status();
+  auto response = co_await router.Execute(*std::move(request), timeout);
+  if (response.ok()) Fill(*std::move(response), *out);
+  co_return response.status();
+}
+
+}  // namespace
+
+Task<absl::Status> Dispatch(Router& router, v1::PipelineRequest& in, v1::PipelineResponse& out,
+                            Duration timeout) {
+  const auto run = [&](auto* request, auto* response) {
+    return Translate(router, request, response, timeout);
+  };
+  switch (in.request_case()) {
+    case v1::PipelineRequest::kPutItem:
+      return run(in.mutable_put_item(), out.mutable_put_item());
+    case v1::PipelineRequest::kGetItem:
+      return run(in.mutable_get_item(), out.mutable_get_item());
+    case v1::PipelineRequest::kUpdateItem:
+      return run(in.mutable_update_item(), out.mutable_update_item());
+    case v1::PipelineRequest::kDeleteItem:
+      return run(in.mutable_delete_item(), out.mutable_delete_item());
+    case v1::PipelineRequest::kQuery:
+      return run(in.mutable_query(), out.mutable_query());
+    case v1::PipelineRequest::kScan:
+      return run(in.mutable_scan(), out.mutable_scan());
+    case v1::PipelineRequest::kBatchGetItem:
+      return run(in.mutable_batch_get_item(), out.mutable_batch_get_item());
+    case v1::PipelineRequest::kBatchWriteItem:
+      return run(in.mutable_batch_write_item(), out.mutable_batch_write_item());
+    case v1::PipelineRequest::kTransactWriteItems:
+      return run(in.mutable_transact_write_items(), out.mutable_transact_write_items());
+    case v1::PipelineRequest::kTransactGetItems:
+      return run(in.mutable_transact_get_items(), out.mutable_transact_get_items());
+    case v1::PipelineRequest::kCreateTable:
+      return run(in.mutable_create_table(), out.mutable_create_table());
+    case v1::PipelineRequest::kDescribeTable:
+      return run(in.mutable_describe_table(), out.mutable_describe_table());
+    case v1::PipelineRequest::kListTables:
+      return run(in.mutable_list_tables(), out.mutable_list_tables());
+    case v1::PipelineRequest::kUpdateTable:
+      return run(in.mutable_update_table(), out.mutable_update_table());
+    case v1::PipelineRequest::kDeleteTable:
+      return run(in.mutable_delete_table(), out.mutable_delete_table());
+    case v1::PipelineRequest::kDescribeCluster:
+      return run(in.mutable_describe_cluster(), out.mutable_describe_cluster());
+    case v1::PipelineRequest::REQUEST_NOT_SET:
+      break;
+  }
+  CHECK(false, "an empty envelope was dispatched");
+}
+
+}  // namespace roundel::router::rpc

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <google/protobuf/arena.h>
+
+#include <array>
+#include <cstddef>
+
+#include "roundel/v1/roundel.pb.h"
+
+namespace roundel::router::rpc {
+
+// A request and its response, on an arena that needs no allocation for those of usual size.
+class Exchange {
+ public:
+  Exchange()
+      : arena_(block_.data(), block_.size()),
+        request_(google::protobuf::Arena::CreateMessage<v1::PipelineRequest>(&arena_)),
+        response_(google::protobuf::Arena::CreateMessage<v1::PipelineResponse>(&arena_)) {}
+
+  v1::PipelineRequest& request() { return *request_; }
+  v1::PipelineResponse& response() { return *response_; }
+
+ private:
+  alignas(8) std::array<char, 2048> block_;
+  google::protobuf::Arena arena_;
+  v1::PipelineRequest* request_;
+  v1::PipelineResponse* response_;
+};
+
+}  // namespace roundel::router::rpc

@@ -1,0 +1,93 @@
+#include "router/grpc/grpc_door.h"
+
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/server_builder.h>
+
+#include <utility>
+#include <vector>
+
+#include "base/status.h"
+#include "router/grpc/buffers.h"
+#include "router/grpc/desk.h"
+#include "router/grpc/pipeline.h"
+#include "router/grpc/service.h"
+#include "router/grpc/unary.h"
+
+namespace roundel::router {
+namespace {
+
+// What lives on one loop.
+struct Lane {
+  Lane(rpc::Service& service, grpc::ServerCompletionQueue& queue, Router& router,
+       prometheus::Registry& registry)
+      : desk(router, registry), pipelines({service, queue, desk}) {
+    rpc::AcceptUnaryCalls({service, queue, desk});
+  }
+
+  rpc::Desk desk;
+  rpc::Pipelines pipelines;
+};
+
+void SetLimits(grpc::ServerBuilder& builder) {
+  // Up to twice the limit, we refuse a request ourselves, and it gets an ErrorDetail.
+  builder.SetMaxReceiveMessageSize(2 * rpc::kMaxRequestBytes);
+  // A client that has vanished must not keep what its streams hold.
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  // Clients may watch us in the same way.
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 1000);
+}
+
+}  // namespace
+
+struct GrpcDoor::Parts {
+  rpc::Service service;
+  std::unique_ptr<net::GrpcServer> server;
+  std::vector<std::unique_ptr<Lane>> lanes;
+};
+
+absl::StatusOr<std::unique_ptr<GrpcDoor>> GrpcDoor::Bind(const net::Address& address,
+                                                         size_t loops) {
+  // Loading the library does this too, but the linker drops a library that nothing calls.
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+
+  auto parts = std::make_unique<Parts>();
+  const auto configure = [&](grpc::ServerBuilder& builder) {
+    SetLimits(builder);
+    builder.RegisterService(&parts->service);
+  };
+  ASSIGN_OR_RETURN(parts->server, net::GrpcServer::Bind({.address = address,
+                                                         .loops = loops,
+                                                         .configure = configure,
+                                                         .health_services = {rpc::kServiceName}}));
+  return std::unique_ptr<GrpcDoor>(new GrpcDoor(std::move(parts)));
+}
+
+GrpcDoor::GrpcDoor(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+
+GrpcDoor::~GrpcDoor() { Stop(); }
+
+net::GrpcServer& GrpcDoor::server() { return *parts_->server; }
+
+void GrpcDoor::Serve(size_t loop, Router& router, prometheus::Registry& registry) {
+  parts_->lanes.push_back(
+      std::make_unique<Lane>(parts_->service, server().queue(loop), router, registry));
+}
+
+void GrpcDoor::Drain(Duration grace) {
+  for (const std::unique_ptr<Lane>& each : parts_->lanes) {
+    each->desk.loop().Post([&lane = *each] {
+      lane.desk.Close();
+      lane.pipelines.Drain();
+    });
+  }
+  server().FinishCalls(grace);
+}
+
+void GrpcDoor::Stop() {
+  server().Stop();
+  parts_->lanes.clear();
+}
+
+}  // namespace roundel::router

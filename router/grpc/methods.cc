@@ -1,0 +1,62 @@
+#include "router/grpc/methods.h"
+
+#include <fmt/core.h>
+#include <google/protobuf/descriptor.h>
+
+#include "base/check.h"
+
+namespace roundel::router::rpc {
+namespace {
+
+using google::protobuf::Descriptor;
+using google::protobuf::FieldDescriptor;
+
+const FieldDescriptor* FieldHolding(const Descriptor& envelope, const Descriptor* type) {
+  const FieldDescriptor* found = nullptr;
+  for (int i = 0; i < envelope.field_count(); ++i) {
+    if (envelope.field(i)->message_type() == type) found = envelope.field(i);
+  }
+  CHECK(found != nullptr, "the Pipeline stream carries every method");
+  return found;
+}
+
+std::vector<Method> ListMethods() {
+  const Descriptor& requests = *v1::PipelineRequest::descriptor();
+  const Descriptor& responses = *v1::PipelineResponse::descriptor();
+  const google::protobuf::ServiceDescriptor& service = *requests.file()->service(0);
+  std::vector<Method> methods;
+  for (int i = 0; i < service.method_count(); ++i) {
+    const google::protobuf::MethodDescriptor& method = *service.method(i);
+    if (method.client_streaming()) continue;
+    methods.push_back({.index = methods.size(),
+                       .name = method.name(),
+                       .path = fmt::format("/{}/{}", kServiceName, method.name()),
+                       .request_field = FieldHolding(requests, method.input_type()),
+                       .response_field = FieldHolding(responses, method.output_type())});
+  }
+  return methods;
+}
+
+}  // namespace
+
+google::protobuf::Message& Method::RequestIn(v1::PipelineRequest& envelope) const {
+  return *v1::PipelineRequest::GetReflection()->MutableMessage(&envelope, request_field);
+}
+
+const google::protobuf::Message& Method::ResponseIn(const v1::PipelineResponse& envelope) const {
+  return v1::PipelineResponse::GetReflection()->GetMessage(envelope, response_field);
+}
+
+const std::vector<Method>& Methods() {
+  static const std::vector<Method> methods = ListMethods();
+  return methods;
+}
+
+const Method* MethodOf(const v1::PipelineRequest& envelope) {
+  for (const Method& method : Methods()) {
+    if (method.request_field->number() == envelope.request_case()) return &method;
+  }
+  return nullptr;
+}
+
+}  // namespace roundel::router::rpc

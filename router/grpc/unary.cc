@@ -1,0 +1,97 @@
+#include "router/grpc/unary.h"
+
+#include <grpcpp/support/async_unary_call.h>
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+
+#include "base/status.h"
+#include "net/grpc_loop.h"
+#include "router/grpc/buffers.h"
+#include "router/grpc/desk.h"
+
+namespace roundel::router::rpc {
+namespace {
+
+// For each method and loop. Calls that arrive together beyond this wait in gRPC for their turn.
+constexpr int kCallsAwaited = 16;
+constexpr Duration kLongestMargin = 250ms;
+
+// Owns itself while gRPC holds its tag, and belongs to its coroutine in between.
+class UnaryCall final : public net::Completion {
+ public:
+  static void Await(const Entrance& entrance, const Method& method) {
+    auto* call = new UnaryCall(entrance, method);
+    entrance.service.RequestUnary(method, call->context_, call->request_, call->responder_,
+                                  entrance.queue, call->tag());
+  }
+
+  void Done(bool ok) override {
+    std::unique_ptr<UnaryCall> self(this);
+    const bool arrived = ok && !ticket_;
+    if (!arrived) return;
+    Await(entrance_, method_);
+    ticket_.emplace(entrance_.desk);
+    entrance_.desk.Spawn(Serve(std::move(self)));
+  }
+  void Discard() override { delete this; }
+
+ private:
+  UnaryCall(const Entrance& entrance, const Method& method)
+      : entrance_(entrance), method_(method) {}
+
+  Task<> Serve(std::unique_ptr<UnaryCall> self) {
+    Exchange exchange;
+    const Duration timeout = Timeout();
+    absl::Status admitted = Admit(exchange, timeout);
+    co_await entrance_.desk.Answer(method_, exchange, std::move(admitted), timeout);
+    Finish(exchange.response(), self.release()->tag());
+  }
+
+  absl::Status Admit(Exchange& exchange, Duration timeout) {
+    const size_t bytes = request_.Length();
+    ticket_->Add(bytes);
+    RETURN_IF_ERROR(CheckRequestSize(bytes));
+    RETURN_IF_ERROR(entrance_.desk.Admit());
+    if (timeout < Duration::zero()) {
+      return absl::UnavailableError("The deadline passed before the request could run");
+    }
+    return Parse(request_, method_.RequestIn(exchange.request()));
+  }
+
+  // It ends a little early, so that the client hears why the call failed before it gives up.
+  Duration Timeout() const {
+    const WallTime deadline = context_.deadline();
+    if (deadline == WallTime::max()) return Duration::zero();
+    const Duration left = deadline - entrance_.desk.loop().WallClock();
+    return left - std::min(left / 10, kLongestMargin);
+  }
+
+  void Finish(v1::PipelineResponse& response, void* finished) {
+    if (response.has_failure()) {
+      responder_.FinishWithError(ToGrpcStatus(*response.mutable_failure()), finished);
+      return;
+    }
+    const grpc::ByteBuffer bytes = Serialize(method_.ResponseIn(response));
+    ticket_->Add(bytes.Length());
+    responder_.Finish(bytes, grpc::Status::OK, finished);
+  }
+
+  Entrance entrance_;
+  const Method& method_;
+  grpc::ServerContext context_;
+  grpc::ByteBuffer request_;
+  grpc::ServerAsyncResponseWriter<grpc::ByteBuffer> responder_{&context_};
+  std::optional<Desk::Ticket> ticket_;  // From when the call arrives.
+};
+
+}  // namespace
+
+void AcceptUnaryCalls(const Entrance& entrance) {
+  for (const Method& method : Methods()) {
+    for (int i = 0; i < kCallsAwaited; ++i) UnaryCall::Await(entrance, method);
+  }
+}
+
+}  // namespace roundel::router::rpc
