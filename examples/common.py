@@ -1,7 +1,7 @@
 """What the Python examples share: a connection, and items as dicts of strings and integers."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import grpc
@@ -22,7 +22,9 @@ def connect() -> RoundelStub:
     return stub
 
 
-def create_empty_table(stub: RoundelStub, name: str, **keys: type) -> None:
+def create_empty_table(
+    stub: RoundelStub, name: str, indexes: Sequence[api.Index] = (), /, **keys: type
+) -> None:
     """Replaces the table. `keys` are its hash key and, if it has one, its range key."""
     try:
         stub.DeleteTable(api.DeleteTableRequest(table_name=name))
@@ -33,7 +35,7 @@ def create_empty_table(stub: RoundelStub, name: str, **keys: type) -> None:
         role: {"name": key, "type": api.KEY_TYPE_NUMBER if kind is int else api.KEY_TYPE_STRING}
         for role, (key, kind) in zip(("partition_key", "sort_key"), keys.items())
     }
-    stub.CreateTable(api.CreateTableRequest(table_name=name, **schema))
+    stub.CreateTable(api.CreateTableRequest(table_name=name, indexes=indexes, **schema))
 
 
 def to_values(plain: Plain) -> dict[str, api.Value]:
@@ -61,12 +63,12 @@ def put(stub: RoundelStub, table: str, **attributes: str | int) -> None:
 def query(
     stub: RoundelStub, table: str, key_condition: str, values: Plain, **more: Any
 ) -> Iterator[Plain]:
-    """Every item that a strongly consistent query finds, page after page."""
+    """Every item that a query finds, page after page. A table is read strongly, an index is not."""
     request = api.QueryRequest(
         table_name=table,
         key_condition_expression=key_condition,
         expression_attribute_values=to_values(values),
-        consistent_read=True,
+        consistent_read="index_name" not in more,
         **more,
     )
     while True:

@@ -5,13 +5,14 @@ teardown. Its log is in the test's temporary folder.
 """
 
 import contextlib
+import functools
 import tempfile
 from pathlib import Path
 
 import pytest
 
 from harness import connect
-from local_cluster import Cluster, dev_server
+from local_cluster import Cluster, dev_server, run
 
 
 @pytest.fixture(scope="session")
@@ -25,6 +26,12 @@ def dev(tmp_path_factory):
 def stub(dev):
     """The gRPC API of `dev`."""
     return connect(dev)
+
+
+@pytest.fixture
+def roundel(dev):
+    """roundel(*arguments) is local_cluster.run, against `dev`."""
+    return functools.partial(run, env={"ROUNDEL_ENDPOINT": dev.address})
 
 
 @pytest.fixture
