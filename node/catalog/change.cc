@@ -1,5 +1,7 @@
 #include "node/catalog/change.h"
 
+#include "base/status.h"
+#include "node/catalog/table_change.h"
 #include "node/replica/call.h"
 
 namespace roundel::node {
@@ -11,30 +13,45 @@ wire::Reply Changed(wire::Table table) {
   return reply;
 }
 
-wire::Reply CreateTable(wire::Table table, size_t table_count, WallTime now, CatalogEdit& edit) {
+wire::Reply Refused(const absl::Status& refusal) {
+  wire::Outcome outcome = wire::INVALID;
+  if (absl::IsFailedPrecondition(refusal)) outcome = wire::IN_USE;
+  if (absl::IsResourceExhausted(refusal)) outcome = wire::LIMIT_EXCEEDED;
+  if (absl::IsNotFound(refusal)) outcome = wire::NO_SUCH_INDEX;
+  return ReplyOf(outcome, std::string(MessageOf(refusal)));
+}
+
+wire::Reply EvaluateCreate(wire::Table table, size_t table_count, WallTime now, CatalogEdit& edit) {
+  if (absl::Status status = StartTable(table, now, edit); !status.ok()) return Refused(status);
   if (edit.FindTable(table.name())) return ReplyOf(wire::TABLE_EXISTS);
   if (table_count >= kMaxTables) {
-    return ReplyOf(wire::INVALID, fmt::format("A cluster holds at most {} tables", kMaxTables));
+    return ReplyOf(
+        wire::LIMIT_EXCEEDED,
+        fmt::format("Subscriber limit exceeded: A cluster holds at most {} tables", kMaxTables));
   }
-  table.set_id(edit.NewId());
-  table.clear_version();
-  table.set_created_unix_millis(
-      std::chrono::floor<std::chrono::milliseconds>(now.time_since_epoch()).count());
   edit.PutTable(table);
   return Changed(std::move(table));
 }
 
-wire::Reply SetThroughput(const wire::CatalogChange::SetThroughput& change, CatalogEdit& edit) {
+wire::Reply EvaluateAlter(const wire::CatalogChange::AlterTable& change, WallTime now,
+                          CatalogEdit& edit) {
   std::optional<wire::Table> table = edit.FindTable(change.table());
-  if (!table || table->deleting()) return ReplyOf(wire::NO_SUCH_TABLE);
-  *table->mutable_throughput() = change.throughput();
+  if (!table) return ReplyOf(wire::NO_SUCH_TABLE);
+  if (absl::Status status = AlterTable(change, now, *table, edit); !status.ok()) {
+    return Refused(status);
+  }
   edit.PutTable(*table);
   return Changed(*std::move(table));
 }
 
-wire::Reply DeleteTable(const std::string& name, CatalogEdit& edit) {
+wire::Reply EvaluateDelete(const std::string& name, CatalogEdit& edit) {
   std::optional<wire::Table> table = edit.FindTable(name);
   if (!table) return ReplyOf(wire::NO_SUCH_TABLE);
+  if (table->deletion_protection()) {
+    return ReplyOf(wire::INVALID,
+                   "Resource cannot be deleted as it is currently protected against deletion. "
+                   "Disable deletion protection first.");
+  }
   if (!table->deleting()) {
     table->set_deleting(true);
     edit.RaiseFence();
@@ -43,7 +60,7 @@ wire::Reply DeleteTable(const std::string& name, CatalogEdit& edit) {
   return Changed(*std::move(table));
 }
 
-wire::Reply SetSettings(const wire::Settings& settings, CatalogEdit& edit) {
+wire::Reply EvaluateSettings(const wire::Settings& settings, CatalogEdit& edit) {
   if (settings.read_unit_bytes() == 0) return ReplyOf(wire::INVALID, "A read unit cannot be empty");
   wire::Cluster cluster = edit.cluster();
   *cluster.mutable_settings() = settings;
@@ -57,13 +74,13 @@ wire::Reply EvaluateChange(const wire::CatalogChange& change, size_t table_count
                            CatalogEdit& edit) {
   switch (change.kind_case()) {
     case wire::CatalogChange::kCreateTable:
-      return CreateTable(change.create_table(), table_count, now, edit);
-    case wire::CatalogChange::kSetThroughput:
-      return SetThroughput(change.set_throughput(), edit);
+      return EvaluateCreate(change.create_table(), table_count, now, edit);
+    case wire::CatalogChange::kAlterTable:
+      return EvaluateAlter(change.alter_table(), now, edit);
     case wire::CatalogChange::kDeleteTable:
-      return DeleteTable(change.delete_table(), edit);
+      return EvaluateDelete(change.delete_table(), edit);
     case wire::CatalogChange::kSetSettings:
-      return SetSettings(change.set_settings(), edit);
+      return EvaluateSettings(change.set_settings(), edit);
     case wire::CatalogChange::KIND_NOT_SET:
       break;
   }

@@ -1,7 +1,4 @@
-// What the operations on tables share.
 #pragma once
-
-#include <absl/status/statusor.h>
 
 #include <string>
 
@@ -9,12 +6,14 @@
 
 namespace roundel::router {
 
-absl::StatusOr<wire::Throughput> ValidThroughput(const Throughput& throughput);
+struct ChangedTable {
+  TableDescription description;
+  // Of the catalog, with the change.
+  uint64_t version = 0;
+};
 
-// Makes a change to the table of this name, and gives the table as changed.
-Answer<wire::Table> ChangeTable(Context context, std::string name, wire::CatalogChange change,
-                                std::string request_id);
-
-TableDescription DescriptionOf(const wire::Table& table);
+// Makes a change to the table of this name.
+Answer<ChangedTable> ChangeTable(Context context, std::string name, wire::CatalogChange change,
+                                 std::string request_id);
 
 }  // namespace roundel::router

@@ -10,9 +10,9 @@ namespace {
 // The client watches the catalog, so looking costs no message.
 constexpr Duration kLookInterval = 5ms;
 
-bool IsGone(const wire::Table& deleting, const cluster::CatalogPtr& catalog) {
-  return catalog != nullptr && catalog->version() >= deleting.version() &&
-         catalog->FindTable(TableId{deleting.id()}) == nullptr;
+bool IsGone(const ChangedTable& deleting, const cluster::CatalogPtr& catalog) {
+  return catalog != nullptr && catalog->version() >= deleting.version &&
+         catalog->FindTable(deleting.description.id) == nullptr;
 }
 
 }  // namespace
@@ -22,7 +22,7 @@ Answer<TableDescription> Run(Context context, DeleteTableRequest request) {
   wire::CatalogChange change;
   change.set_delete_table(request.table_name);
   CO_ASSIGN_OR_RETURN(
-      const wire::Table deleting,
+      ChangedTable deleting,
       co_await ChangeTable(context, request.table_name, std::move(change), request.request_id));
 
   // The deletion stands whether or not it finishes in time.
@@ -30,7 +30,7 @@ Answer<TableDescription> Run(Context context, DeleteTableRequest request) {
          context.loop.Now() + kLookInterval < context.deadline) {
     co_await Sleep(context.loop, kLookInterval);
   }
-  co_return DescriptionOf(deleting);
+  co_return std::move(deleting.description);
 }
 
 }  // namespace roundel::router

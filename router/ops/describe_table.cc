@@ -1,10 +1,10 @@
 #include <algorithm>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "base/status.h"
-#include "router/errors.h"
-#include "router/ops/catalog_change.h"
-#include "router/ops/validate.h"
+#include "router/ops/inspect_table.h"
 
 namespace roundel::router {
 namespace {
@@ -44,22 +44,41 @@ TableUsage UsageOf(const wire::TableUsage& reported, const wire::Throughput& thr
   return usage;
 }
 
+// `account` is a table or a global index. One that is being deleted has no usage.
+Answer<TableUsage> AskUsage(Context context, const cluster::Catalog& catalog,
+                            const wire::Table& account) {
+  wire::Request ask;
+  ask.mutable_describe_usage()->set_table(account.id());
+  CO_ASSIGN_OR_RETURN(const wire::Reply reply,
+                      co_await context.client.CallCatalog(std::move(ask), context.deadline));
+  co_return UsageOf(reply.usage(), account.throughput(), catalog);
+}
+
 }  // namespace
 
 Answer<DescribeTableResponse> Run(Context context, DescribeTableRequest request) {
-  CO_RETURN_IF_ERROR(ValidateTableName(request.table_name));
   CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog,
-                      co_await context.client.ConfirmedCatalog(context.deadline));
-  const cluster::TablePtr table = catalog->FindTable(request.table_name);
-  if (table == nullptr) co_return TableNotFound(request.table_name);
+                      co_await CatalogWithTable(context, request.table_name));
+  const cluster::Table& table = *catalog->FindTable(request.table_name);
 
-  wire::Request ask;
-  ask.mutable_describe_usage()->set_table(table->id());
-  // A table that is being deleted has no usage, and is still described.
-  CO_ASSIGN_OR_RETURN(const wire::Reply reply,
-                      co_await context.client.CallCatalog(std::move(ask), context.deadline));
-  co_return DescribeTableResponse{DescriptionOf(*table),
-                                  UsageOf(reply.usage(), table->throughput(), *catalog)};
+  std::vector<Answer<TableUsage>> asks;
+  asks.push_back(AskUsage(context, *catalog, table.entry));
+  for (const cluster::Index& index : table.indexes) {
+    if (index.entry.global()) asks.push_back(AskUsage(context, *catalog, index.account));
+  }
+  Task<TableDescription> measuring = MeasureTable(context, *catalog, table);
+  measuring.Start();
+  std::vector<absl::StatusOr<TableUsage>> usages = co_await WhenAll(std::move(asks));
+
+  DescribeTableResponse response;
+  response.table = co_await measuring;
+  auto usage = usages.begin();
+  CO_ASSIGN_OR_RETURN(response.usage, std::move(*usage++));
+  for (const cluster::Index& index : table.indexes) {
+    if (!index.entry.global()) continue;
+    CO_ASSIGN_OR_RETURN(response.index_usage[index.entry.name()], std::move(*usage++));
+  }
+  co_return std::move(response);
 }
 
 }  // namespace roundel::router

@@ -1,11 +1,10 @@
 #include "base/status.h"
 #include "router/ops/operations.h"
+#include "router/ops/table_rules.h"
 #include "router/ops/validate.h"
 
 namespace roundel::router {
 namespace {
-
-constexpr int64_t kMaxTablesListed = 100;
 
 absl::Status ValidateListTables(const ListTablesRequest& request) {
   Constraints constraints;

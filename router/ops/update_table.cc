@@ -2,23 +2,36 @@
 
 #include "base/status.h"
 #include "router/ops/catalog_change.h"
+#include "router/ops/table_entry.h"
+#include "router/ops/table_rules.h"
 #include "router/ops/validate.h"
 
 namespace roundel::router {
+namespace {
+
+absl::Status ValidateUpdateTable(const UpdateTableRequest& request) {
+  RETURN_IF_ERROR(ValidateTableName(request.table_name));
+  if (ChangesNothing(request)) {
+    return Invalid(
+        "At least one of ProvisionedThroughput, BillingMode, UpdateStreamEnabled, "
+        "GlobalSecondaryIndexUpdates or SSESpecification or ReplicaUpdates is required");
+  }
+  RETURN_IF_ERROR(ValidateRateChange(request.rates));
+  RETURN_IF_ERROR(ValidateIndexUpdates(request));
+  RETURN_IF_ERROR(ValidateTags(request.add_tags));
+  return ValidateTagKeys(request.remove_tags);
+}
+
+}  // namespace
 
 Answer<TableDescription> Run(Context context, UpdateTableRequest request) {
-  CO_RETURN_IF_ERROR(ValidateTableName(request.table_name));
-  if (!request.throughput) co_return Invalid("UpdateTable needs something to change: Throughput");
-
+  CO_RETURN_IF_ERROR(ValidateUpdateTable(request));
   wire::CatalogChange change;
-  wire::CatalogChange::SetThroughput& set = *change.mutable_set_throughput();
-  set.set_table(request.table_name);
-  CO_ASSIGN_OR_RETURN(*set.mutable_throughput(), ValidThroughput(*request.throughput));
-
+  *change.mutable_alter_table() = ToWire(request);
   CO_ASSIGN_OR_RETURN(
-      const wire::Table updated,
+      ChangedTable updated,
       co_await ChangeTable(context, request.table_name, std::move(change), request.request_id));
-  co_return DescriptionOf(updated);
+  co_return std::move(updated.description);
 }
 
 }  // namespace roundel::router

@@ -1,0 +1,61 @@
+// DynamoDB's limits on a table. A router checks a request against them, and the catalog checks the
+// table that results.
+#pragma once
+
+#include <absl/status/status.h>
+#include <fmt/core.h>
+
+#include <cstddef>
+#include <string_view>
+#include <utility>
+
+#include "item/messages.h"
+
+namespace roundel::cluster {
+
+inline constexpr size_t kMaxLocalIndexes = 5;
+inline constexpr size_t kMaxGlobalIndexes = 20;
+// Over all of a table's indexes.
+inline constexpr size_t kMaxProjectedAttributes = 100;
+inline constexpr size_t kMaxTags = 50;
+// Of all of a table's tags, keys and values.
+inline constexpr size_t kMaxTagBytes = 10 * 1024;
+
+template <typename... Args>
+absl::Status InvalidParameter(fmt::format_string<Args...> format, Args&&... args) {
+  return item::InvalidParameter(fmt::format(format, std::forward<Args>(args)...));
+}
+
+// The refusals that both a router and the catalog may have cause for.
+
+inline absl::Status ProvisionOnDemand() {
+  return InvalidParameter(
+      "Neither ReadCapacityUnits nor WriteCapacityUnits can be specified when BillingMode is "
+      "PAY_PER_REQUEST");
+}
+
+inline absl::Status IndexProvisionOnDemand(std::string_view index) {
+  return InvalidParameter(
+      "ProvisionedThroughput should not be specified for index: {} when BillingMode is "
+      "PAY_PER_REQUEST",
+      index);
+}
+
+inline absl::Status NoProvision() {
+  return InvalidParameter(
+      "ProvisionedThroughput must be specified when BillingMode is PROVISIONED");
+}
+
+inline absl::Status CeilingWhenProvisioned(bool on_reads) {
+  return InvalidParameter(
+      "Max{}RequestUnits for OnDemandThroughput cannot be specified when the table BillingMode is "
+      "PROVISIONED",
+      on_reads ? "Read" : "Write");
+}
+
+inline absl::Status TooManyTags() {
+  return absl::InvalidArgumentError(
+      "Number of Tags exceed the current limit for the provided ResourceArn");
+}
+
+}  // namespace roundel::cluster

@@ -1,0 +1,174 @@
+#include "node/catalog/table_change.h"
+
+#include <absl/status/statusor.h>
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/status.h"
+#include "cluster/table_limits.h"
+#include "node/catalog/rates.h"
+
+namespace roundel::node {
+namespace {
+
+using Alteration = wire::CatalogChange::AlterTable;
+using cluster::InvalidParameter;
+
+absl::Status StillInUse(std::string_view what, std::string_view name) {
+  return absl::FailedPreconditionError(fmt::format(
+      "Attempt to change a resource which is still in use: {} is being deleted: {}", what, name));
+}
+
+wire::Index* IndexNamed(std::string_view name, wire::Table& table) {
+  for (wire::Index& index : *table.mutable_indexes()) {
+    if (index.name() == name) return &index;
+  }
+  return nullptr;
+}
+
+absl::StatusOr<wire::Index*> IndexToChange(std::string_view name, wire::Table& table) {
+  wire::Index* index = IndexNamed(name, table);
+  if (index == nullptr) {
+    return absl::NotFoundError(
+        fmt::format("Requested resource not found: Index {} for table {}", name, table.name()));
+  }
+  if (!index->global()) {
+    return InvalidParameter("Cannot change an index that is not a GlobalSecondaryIndex: {}", name);
+  }
+  if (index->state() == wire::Index::DELETING) return StillInUse("Index", name);
+  return index;
+}
+
+// Every partition must enter the change in its log before it acts on it.
+void Enter(wire::Index::State state, wire::Index& index, CatalogEdit& edit) {
+  index.set_state(state);
+  index.set_since(edit.version());
+  edit.RaiseFence();
+}
+
+absl::Status AddIndex(const wire::Index& definition, wire::Table& table, CatalogEdit& edit) {
+  if (const wire::Index* namesake = IndexNamed(definition.name(), table)) {
+    if (namesake->state() == wire::Index::DELETING) return StillInUse("Index", definition.name());
+    return Invalid("Attempting to create an index which already exists");
+  }
+  wire::Index& index = *table.add_indexes() = definition;
+  index.set_id(edit.NewId());
+  Enter(wire::Index::CREATING, index, edit);
+  return StartRates(index);
+}
+
+void ChangeTags(const Alteration& change, wire::Table& table) {
+  std::map<std::string, std::string> tags;
+  for (const wire::Tag& tag : table.tags()) tags[tag.key()] = tag.value();
+  for (const std::string& key : change.remove_tags()) tags.erase(key);
+  for (const wire::Tag& tag : change.add_tags()) tags[tag.key()] = tag.value();
+  table.clear_tags();
+  for (const auto& [key, value] : tags) {
+    wire::Tag& tag = *table.add_tags();
+    tag.set_key(key);
+    tag.set_value(value);
+  }
+}
+
+// An attribute has one type in all the keys that it is part of.
+absl::Status CheckKeyTypes(const wire::Table& table) {
+  std::vector<const wire::KeyAttribute*> keys = {&table.partition_key()};
+  if (table.has_sort_key()) keys.push_back(&table.sort_key());
+  for (const wire::Index& index : table.indexes()) {
+    for (const wire::KeyAttribute& key : index.partition_key()) keys.push_back(&key);
+    for (const wire::KeyAttribute& key : index.sort_key()) keys.push_back(&key);
+  }
+  std::map<std::string_view, wire::KeyAttribute::Type> types;
+  for (const wire::KeyAttribute* key : keys) {
+    const wire::KeyAttribute::Type first = types.emplace(key->name(), key->type()).first->second;
+    if (first == key->type()) continue;
+    return InvalidParameter(
+        "Attributes cannot be redefined. Attribute {} has the type {} in one key and {} in another",
+        key->name(), wire::KeyAttribute::Type_Name(first),
+        wire::KeyAttribute::Type_Name(key->type()));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckIndexLimits(const wire::Table& table) {
+  size_t global = 0;
+  size_t projected = 0;
+  for (const wire::Index& index : table.indexes()) {
+    if (index.global()) ++global;
+    projected += index.non_key_attributes().size();
+  }
+  if (global > cluster::kMaxGlobalIndexes) {
+    return absl::ResourceExhaustedError(fmt::format(
+        "Subscriber limit exceeded: Number of global secondary indexes exceeds per-table limit of "
+        "{}",
+        cluster::kMaxGlobalIndexes));
+  }
+  if (projected > cluster::kMaxProjectedAttributes) {
+    return InvalidParameter(
+        "Number of projected attributes in all indexes exceeds limit of {}, number of projected "
+        "attributes:{}",
+        cluster::kMaxProjectedAttributes, projected);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckTagLimits(const wire::Table& table) {
+  if (std::cmp_greater(table.tags_size(), cluster::kMaxTags)) return cluster::TooManyTags();
+  size_t bytes = 0;
+  for (const wire::Tag& tag : table.tags()) bytes += tag.key().size() + tag.value().size();
+  if (bytes <= cluster::kMaxTagBytes) return absl::OkStatus();
+  return Invalid("Tag set size {} bytes is above max size limit of {} bytes", bytes,
+                 cluster::kMaxTagBytes);
+}
+
+absl::Status CheckTable(const wire::Table& table) {
+  RETURN_IF_ERROR(CheckIndexBilling(table));
+  RETURN_IF_ERROR(CheckKeyTypes(table));
+  RETURN_IF_ERROR(CheckIndexLimits(table));
+  return CheckTagLimits(table);
+}
+
+}  // namespace
+
+absl::Status StartTable(wire::Table& table, WallTime now, CatalogEdit& edit) {
+  RETURN_IF_ERROR(CheckTable(table));
+  table.set_id(edit.NewId());
+  table.clear_version();
+  table.set_created_unix_millis(
+      std::chrono::floor<std::chrono::milliseconds>(now.time_since_epoch()).count());
+  RETURN_IF_ERROR(StartRates(table, now));
+  for (wire::Index& index : *table.mutable_indexes()) {
+    index.set_id(edit.NewId());
+    index.set_state(wire::Index::ACTIVE);
+    index.set_since(edit.version());
+    if (index.global()) RETURN_IF_ERROR(StartRates(index));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status AlterTable(const Alteration& change, WallTime now, wire::Table& table,
+                        CatalogEdit& edit) {
+  if (table.deleting()) return StillInUse("Table", table.name());
+  for (const std::string& name : change.remove_indexes()) {
+    ASSIGN_OR_RETURN(wire::Index* const index, IndexToChange(name, table));
+    Enter(wire::Index::DELETING, *index, edit);
+  }
+  RETURN_IF_ERROR(ChangeRates(change, now, table));
+  for (const Alteration::IndexRates& update : change.index_rates()) {
+    ASSIGN_OR_RETURN(wire::Index* const index, IndexToChange(update.index(), table));
+    RETURN_IF_ERROR(ChangeRates(update.rates(), *index));
+  }
+  for (const wire::Index& index : change.add_indexes()) {
+    RETURN_IF_ERROR(AddIndex(index, table, edit));
+  }
+  if (change.has_deletion_protection()) table.set_deletion_protection(change.deletion_protection());
+  if (change.has_infrequent_access()) table.set_infrequent_access(change.infrequent_access());
+  ChangeTags(change, table);
+  return CheckTable(table);
+}
+
+}  // namespace roundel::node
