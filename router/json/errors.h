@@ -10,6 +10,9 @@ namespace roundel::router::json {
 // The body is not JSON, or not of the types that the operation takes. `message` may be empty.
 absl::Status SerializationError(std::string_view message);
 absl::Status UnknownOperation();
+absl::Status AccessDenied(std::string_view message);
+// The TableNotFoundException that only the operations on backups have.
+absl::Status NoTableToBackUp(std::string_view name);
 // A ValidationException for an operation or a parameter that DynamoDB has and Roundel lacks.
 absl::Status NotSupported(std::string_view what);
 

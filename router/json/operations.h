@@ -21,7 +21,7 @@ struct Call {
   // Null if the request is only decoded, and so its work never starts.
   Router* router = nullptr;
   std::string_view request_id;
-  std::string_view region;
+  std::string_view host;
 };
 
 // Ends with the body of the response.

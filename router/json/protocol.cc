@@ -93,7 +93,7 @@ absl::StatusOr<Work> Prepare(const Operation* operation, std::string_view body, 
 Task<Response> Serve(Router& router, Request request) {
   const Operation* operation = FindOperation(request.target);
   absl::StatusOr<Work> work =
-      Prepare(operation, request.body, {&router, request.request_id, request.region});
+      Prepare(operation, request.body, {&router, request.request_id, request.host});
   Response response;
   if (!work.ok()) {
     response = ErrorResponse(work.status());

@@ -20,8 +20,8 @@ struct Request {
   std::string_view body;
   // The same for every retry of a request, or empty. At most 128 bytes.
   std::string_view request_id;
-  // Of the signature, or empty. It only shows in ARNs.
-  std::string_view region;
+  // The Host header if it is printable ASCII, or empty. DescribeEndpoints answers with it.
+  std::string_view host;
 };
 
 struct Response {

@@ -1,0 +1,186 @@
+#include "router/json/table_description.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+
+namespace roundel::router::json {
+namespace {
+
+void WriteCount(Writer& out, std::string_view key, uint64_t count) {
+  out.Key(key).Integer(static_cast<int64_t>(count));
+}
+
+void WriteTimeIfAny(Writer& out, std::string_view key, std::optional<WallTime> time) {
+  if (time) out.Key(key).Time(*time);
+}
+
+// In the shape of a random UUID, whose marks take six bits.
+std::string UuidOf(const TableDescription& table) {
+  const uint64_t high = table.cluster.value;
+  const uint64_t low = table.id.value;
+  return fmt::format("{:08x}-{:04x}-4{:03x}-8{:03x}-{:012x}", high >> 32, (high >> 16) & 0xffff,
+                     high & 0xfff, (low >> 48) & 0xfff, low & 0xffff'ffff'ffff);
+}
+
+std::string_view NameOfKeyType(item::Type type) {
+  if (type == item::Type::kNumber) return "N";
+  return type == item::Type::kBinary ? "B" : "S";
+}
+
+std::string_view NameOfProjection(item::ProjectionType type) {
+  if (type == item::ProjectionType::kKeysOnly) return "KEYS_ONLY";
+  return type == item::ProjectionType::kInclude ? "INCLUDE" : "ALL";
+}
+
+std::string_view NameOfStatus(IndexDescription::Status status) {
+  if (status == IndexDescription::Status::kCreating) return "CREATING";
+  return status == IndexDescription::Status::kDeleting ? "DELETING" : "ACTIVE";
+}
+
+std::span<const item::KeyAttribute> SortKeyOf(const item::KeySchema& schema) {
+  if (!schema.sort) return {};
+  return {&*schema.sort, 1};
+}
+
+void WriteAttributeDefinitions(Writer& out, const TableDescription& table) {
+  std::map<std::string_view, item::Type> types;
+  const auto add = [&types](std::span<const item::KeyAttribute> keys) {
+    for (const item::KeyAttribute& key : keys) types.emplace(key.name, key.type);
+  };
+  add({&table.definition.key_schema.partition, 1});
+  add(SortKeyOf(table.definition.key_schema));
+  for (const IndexDescription& index : table.indexes) {
+    add(index.definition.schema.partition);
+    add(index.definition.schema.sort);
+  }
+  out.Key("AttributeDefinitions").BeginArray();
+  for (const auto& [name, type] : types) {
+    out.BeginObject().Key("AttributeName").String(name);
+    out.Key("AttributeType").String(NameOfKeyType(type)).EndObject();
+  }
+  out.EndArray();
+}
+
+void WriteKeySchema(Writer& out, std::span<const item::KeyAttribute> partition,
+                    std::span<const item::KeyAttribute> sort) {
+  const auto write = [&out](const item::KeyAttribute& key, std::string_view role) {
+    out.BeginObject().Key("AttributeName").String(key.name).Key("KeyType").String(role).EndObject();
+  };
+  out.Key("KeySchema").BeginArray();
+  for (const item::KeyAttribute& key : partition) write(key, "HASH");
+  for (const item::KeyAttribute& key : sort) write(key, "RANGE");
+  out.EndArray();
+}
+
+void WriteProjection(Writer& out, const item::IndexSchema& schema) {
+  out.Key("Projection").BeginObject();
+  out.Key("ProjectionType").String(NameOfProjection(schema.projection));
+  if (!schema.non_key_attributes.empty()) {
+    out.Key("NonKeyAttributes").BeginArray();
+    for (const std::string& name : schema.non_key_attributes) out.String(name);
+    out.EndArray();
+  }
+  out.EndObject();
+}
+
+// `history` is null for an index, whose changes of rate are not recorded.
+void WriteProvision(Writer& out, const Throughput& rates, const TableDescription* history) {
+  out.Key("ProvisionedThroughput").BeginObject();
+  if (history != nullptr) {
+    WriteTimeIfAny(out, "LastIncreaseDateTime", history->last_increase);
+    WriteTimeIfAny(out, "LastDecreaseDateTime", history->last_decrease);
+  }
+  WriteCount(out, "NumberOfDecreasesToday", history != nullptr ? history->decreases_today : 0);
+  WriteCount(out, "ReadCapacityUnits", rates.provisioned ? rates.read_units : 0);
+  WriteCount(out, "WriteCapacityUnits", rates.provisioned ? rates.write_units : 0);
+  out.EndObject();
+}
+
+void WriteCeilings(Writer& out, const Throughput& rates) {
+  if (rates.provisioned || (rates.read_units == 0 && rates.write_units == 0)) return;
+  const auto ceiling = [](uint64_t units) { return units == 0 ? -1 : static_cast<int64_t>(units); };
+  out.Key("OnDemandThroughput").BeginObject();
+  out.Key("MaxReadRequestUnits").Integer(ceiling(rates.read_units));
+  out.Key("MaxWriteRequestUnits").Integer(ceiling(rates.write_units)).EndObject();
+}
+
+void WriteWarmth(Writer& out, const WarmThroughput& warm) {
+  out.Key("WarmThroughput").BeginObject();
+  WriteCount(out, "ReadUnitsPerSecond", warm.read_units);
+  WriteCount(out, "WriteUnitsPerSecond", warm.write_units);
+  out.Key("Status").String("ACTIVE").EndObject();
+}
+
+void WriteIndexDescription(Writer& out, const IndexDescription& index, std::string_view table_arn) {
+  const IndexDefinition& definition = index.definition;
+  out.BeginObject().Key("IndexName").String(definition.name);
+  out.Key("IndexArn").String(fmt::format("{}/index/{}", table_arn, definition.name));
+  WriteKeySchema(out, definition.schema.partition, definition.schema.sort);
+  WriteProjection(out, definition.schema);
+  WriteCount(out, "IndexSizeBytes", index.size.bytes);
+  WriteCount(out, "ItemCount", index.size.item_count);
+  if (definition.global) {
+    out.Key("IndexStatus").String(NameOfStatus(index.status));
+    if (index.status == IndexDescription::Status::kCreating) out.Key("Backfilling").Boolean(true);
+    WriteProvision(out, definition.throughput, nullptr);
+    WriteCeilings(out, definition.throughput);
+    WriteWarmth(out, definition.warm_throughput);
+  }
+  out.EndObject();
+}
+
+void WriteIndexes(Writer& out, const TableDescription& table, bool global, std::string_view arn) {
+  const auto listed = [global](const IndexDescription& index) {
+    return index.definition.global == global;
+  };
+  if (std::ranges::none_of(table.indexes, listed)) return;
+  out.Key(global ? "GlobalSecondaryIndexes" : "LocalSecondaryIndexes").BeginArray();
+  for (const IndexDescription& index : table.indexes) {
+    if (listed(index)) WriteIndexDescription(out, index, arn);
+  }
+  out.EndArray();
+}
+
+void WriteBilling(Writer& out, const TableDescription& table) {
+  const TableDefinition& definition = table.definition;
+  out.Key("BillingModeSummary").BeginObject().Key("BillingMode");
+  out.String(definition.throughput.provisioned ? "PROVISIONED" : "PAY_PER_REQUEST");
+  WriteTimeIfAny(out, "LastUpdateToPayPerRequestDateTime", table.on_demand_since);
+  out.EndObject();
+  WriteProvision(out, definition.throughput, &table);
+  WriteCeilings(out, definition.throughput);
+  WriteWarmth(out, definition.warm_throughput);
+  out.Key("TableClassSummary").BeginObject().Key("TableClass");
+  out.String(definition.infrequent_access ? "STANDARD_INFREQUENT_ACCESS" : "STANDARD").EndObject();
+}
+
+}  // namespace
+
+void WriteTable(Writer& out, const TableDescription& table) {
+  const TableDefinition& definition = table.definition;
+  const std::string arn =
+      fmt::format("arn:aws:dynamodb:{}:{}:table/{}", kRegion, kAccount, definition.name);
+  out.BeginObject().Key("TableName").String(definition.name);
+  out.Key("TableArn").String(arn).Key("TableId").String(UuidOf(table));
+  out.Key("TableStatus").String(table.deleting ? "DELETING" : "ACTIVE");
+  out.Key("CreationDateTime").Time(table.created);
+  WriteAttributeDefinitions(out, table);
+  WriteKeySchema(out, {&definition.key_schema.partition, 1}, SortKeyOf(definition.key_schema));
+  WriteCount(out, "TableSizeBytes", table.size.bytes);
+  WriteCount(out, "ItemCount", table.size.item_count);
+  WriteBilling(out, table);
+  WriteIndexes(out, table, /*global=*/false, arn);
+  WriteIndexes(out, table, /*global=*/true, arn);
+  out.Key("DeletionProtectionEnabled").Boolean(definition.deletion_protection).EndObject();
+}
+
+void WriteChangedTable(Writer& out, const TableDescription& table) {
+  WriteTable(out.Key("TableDescription"), table);
+}
+
+}  // namespace roundel::router::json

@@ -1,0 +1,14 @@
+// The operations on tables that have files of their own.
+#pragma once
+
+#include "router/json/operations.h"
+
+namespace roundel::router::json {
+
+Work CreateTable(const Field& input, Call call);
+Work UpdateTable(const Field& input, Call call);
+Work TagResource(const Field& input, Call call);
+Work UntagResource(const Field& input, Call call);
+Work ListTagsOfResource(const Field& input, Call call);
+
+}  // namespace roundel::router::json

@@ -1,0 +1,36 @@
+// The parameters that the operations on tables share, except keys and indexes.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "router/json/reader.h"
+#include "router/ops/requests.h"
+
+namespace roundel::router::json {
+
+// The request's TableName. If it is faulty, DynamoDB reports no other broken constraint.
+std::string SubjectTable(const Field& input);
+
+// Whether BillingMode is PROVISIONED.
+std::optional<bool> ReadProvisioned(const Field& input);
+// Whether TableClass is STANDARD_INFREQUENT_ACCESS.
+std::optional<bool> ReadInfrequentAccess(const Field& input);
+
+// The ProvisionedThroughput, OnDemandThroughput and WarmThroughput of `owner`, which messages call
+// `title`: "table" or "index NAME".
+RateChange ReadRates(const Field& owner, std::string_view title);
+// The rates of something new, which is provisioned if it was given a ProvisionedThroughput.
+absl::StatusOr<Throughput> ThroughputOf(const RateChange& rates);
+WarmThroughput WarmThroughputOf(const RateChange& rates);
+
+Tags ReadTags(const Field& list);
+
+// Refuses streams, encryption with KMS and global tables. Gives whether the request mentions any of
+// them, if only to turn it off.
+bool RefuseAbsentFeatures(const Field& input);
+
+}  // namespace roundel::router::json

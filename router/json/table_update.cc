@@ -1,0 +1,112 @@
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/status.h"
+#include "cluster/table_limits.h"
+#include "item/messages.h"
+#include "router/errors.h"
+#include "router/json/table_description.h"
+#include "router/json/table_keys.h"
+#include "router/json/table_operations.h"
+#include "router/json/table_parameters.h"
+#include "router/ops/inspect_table.h"
+#include "router/ops/table_rules.h"
+
+namespace roundel::router::json {
+namespace {
+
+using cluster::InvalidParameter;
+
+std::string IndexNameOf(const Field& action) {
+  return action["IndexName"].Required().IndexName().value_or("");
+}
+
+// A new index's keys must be defined in this request, even those that the table has already.
+absl::Status AddIndex(const IndexParameters& given, const AttributeDefinitions& attributes,
+                      UpdateTableRequest& request) {
+  if (attributes.empty()) {
+    return InvalidParameter("AttributeDefinitions is not specified for index: {}", given.name);
+  }
+  RETURN_IF_ERROR(CheckDistinct(attributes));
+  ASSIGN_OR_RETURN(IndexDefinition index, ResolveIndex(given, attributes));
+  request.add_indexes.push_back(std::move(index));
+  return absl::OkStatus();
+}
+
+void ReadIndexUpdate(const Field& update, const AttributeDefinitions& attributes,
+                     UpdateTableRequest& request) {
+  const Field change = update["Update"];
+  const Field create = update["Create"];
+  const Field remove = update["Delete"];
+  if (change) {
+    std::string name = IndexNameOf(change);
+    const RateChange rates = ReadRates(change, "index " + item::Excerpt(name));
+    request.index_rates.push_back({std::move(name), rates});
+  }
+  if (create) update.Refuse(AddIndex(ReadIndex(create, /*global=*/true), attributes, request));
+  if (remove) request.remove_indexes.push_back(IndexNameOf(remove));
+  if (!change && !create && !remove) {
+    update.Refuse(InvalidParameter(
+        "One of GlobalSecondaryIndexUpdate.Update, GlobalSecondaryIndexUpdate.Create, "
+        "GlobalSecondaryIndexUpdate.Delete must not be null"));
+  }
+}
+
+absl::Status CheckBillingChange(const UpdateTableRequest& request) {
+  if (!request.provisioned || *request.provisioned == request.rates.read_units.has_value()) {
+    return absl::OkStatus();
+  }
+  return *request.provisioned ? cluster::NoProvision() : cluster::ProvisionOnDemand();
+}
+
+// Roundel could do more at once, but a program that came to rely on it would fail on AWS.
+absl::Status CheckOneIndexAtOnce(const UpdateTableRequest& request) {
+  if (request.add_indexes.size() + request.remove_indexes.size() <= 1) return absl::OkStatus();
+  RETURN_IF_ERROR(ValidateIndexUpdates(request));
+  wire::Reply refusal;
+  refusal.set_outcome(wire::LIMIT_EXCEEDED);
+  refusal.set_message(
+      "Subscriber limit exceeded: Only 1 online index can be created or deleted simultaneously per "
+      "table");
+  return StatusOf(refusal, wire::Table());
+}
+
+void ReadChanges(const Field& input, UpdateTableRequest& request) {
+  const AttributeDefinitions attributes = ReadAttributeDefinitions(input["AttributeDefinitions"]);
+  request.provisioned = ReadProvisioned(input);
+  request.rates = ReadRates(input, "table");
+  input.Refuse(CheckBillingChange(request));
+  for (const Field& update : input["GlobalSecondaryIndexUpdates"].List()) {
+    ReadIndexUpdate(update, attributes, request);
+  }
+  input.Refuse(CheckOneIndexAtOnce(request));
+  request.deletion_protection = input["DeletionProtectionEnabled"].Boolean();
+  request.infrequent_access = ReadInfrequentAccess(input);
+}
+
+void RefuseAbsentUpdates(const Field& input) {
+  input["MultiRegionConsistency"].Unsupported();
+  for (const char* name : {"ReplicaUpdates", "GlobalTableWitnessUpdates", "VectorIndexUpdates"}) {
+    if (const Field updates = input[name]; !updates.List().empty()) updates.Unsupported();
+  }
+}
+
+}  // namespace
+
+Work UpdateTable(const Field& input, Call call) {
+  UpdateTableRequest request{.table_name = SubjectTable(input),
+                             .request_id = std::string(call.request_id)};
+  if (input["TableName"]) {
+    const bool turns_off = RefuseAbsentFeatures(input);
+    RefuseAbsentUpdates(input);
+    ReadChanges(input, request);
+    if (turns_off && ChangesNothing(request)) {
+      return Execute(call, InspectTableRequest{.table_name = request.table_name},
+                     WriteChangedTable);
+    }
+  }
+  return Execute(call, std::move(request), WriteChangedTable);
+}
+
+}  // namespace roundel::router::json
