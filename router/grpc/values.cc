@@ -168,7 +168,7 @@ void Fill(ConsumedCapacity consumed, v1::ConsumedCapacity& out) {
     part.set_index_name(std::move(index.index_name));
     part.set_units(index.units);
     part.set_bytes(index.bytes);
-    part.set_global(index.global);
+    part.set_is_global(index.global);
   }
 }
 
