@@ -21,24 +21,40 @@ wire::Reply Refused(const absl::Status& refusal) {
   return ReplyOf(outcome, std::string(MessageOf(refusal)));
 }
 
-wire::Reply EvaluateCreate(wire::Table table, size_t table_count, WallTime now, CatalogEdit& edit) {
+absl::Status CheckRoom(size_t more_bytes, const cluster::Catalog& known) {
+  size_t bytes = more_bytes;
+  for (const auto& [name, table] : known.tables()) bytes += table->entry.ByteSizeLong();
+  if (bytes <= kMaxCatalogBytes) return absl::OkStatus();
+  return absl::ResourceExhaustedError(fmt::format(
+      "Subscriber limit exceeded: The definitions and tags of all tables may take {} bytes",
+      kMaxCatalogBytes));
+}
+
+wire::Reply EvaluateCreate(wire::Table table, const cluster::Catalog& known, WallTime now,
+                           CatalogEdit& edit) {
   if (absl::Status status = StartTable(table, now, edit); !status.ok()) return Refused(status);
   if (edit.FindTable(table.name())) return ReplyOf(wire::TABLE_EXISTS);
-  if (table_count >= kMaxTables) {
+  if (known.tables().size() >= kMaxTables) {
     return ReplyOf(
         wire::LIMIT_EXCEEDED,
         fmt::format("Subscriber limit exceeded: A cluster holds at most {} tables", kMaxTables));
   }
+  if (absl::Status room = CheckRoom(table.ByteSizeLong(), known); !room.ok()) return Refused(room);
   edit.PutTable(table);
   return Changed(std::move(table));
 }
 
-wire::Reply EvaluateAlter(const wire::CatalogChange::AlterTable& change, WallTime now,
-                          CatalogEdit& edit) {
+wire::Reply EvaluateAlter(const wire::CatalogChange::AlterTable& change,
+                          const cluster::Catalog& known, WallTime now, CatalogEdit& edit) {
   std::optional<wire::Table> table = edit.FindTable(change.table());
   if (!table) return ReplyOf(wire::NO_SUCH_TABLE);
   if (absl::Status status = AlterTable(change, now, *table, edit); !status.ok()) {
     return Refused(status);
+  }
+  // A full catalog still takes the changes that lead to making room.
+  if (!change.add_indexes().empty() || !change.add_tags().empty()) {
+    if (absl::Status room = CheckRoom(change.ByteSizeLong(), known); !room.ok())
+      return Refused(room);
   }
   edit.PutTable(*table);
   return Changed(*std::move(table));
@@ -70,13 +86,13 @@ wire::Reply EvaluateSettings(const wire::Settings& settings, CatalogEdit& edit) 
 
 }  // namespace
 
-wire::Reply EvaluateChange(const wire::CatalogChange& change, size_t table_count, WallTime now,
-                           CatalogEdit& edit) {
+wire::Reply EvaluateChange(const wire::CatalogChange& change, const cluster::Catalog& known,
+                           WallTime now, CatalogEdit& edit) {
   switch (change.kind_case()) {
     case wire::CatalogChange::kCreateTable:
-      return EvaluateCreate(change.create_table(), table_count, now, edit);
+      return EvaluateCreate(change.create_table(), known, now, edit);
     case wire::CatalogChange::kAlterTable:
-      return EvaluateAlter(change.alter_table(), now, edit);
+      return EvaluateAlter(change.alter_table(), known, now, edit);
     case wire::CatalogChange::kDeleteTable:
       return EvaluateDelete(change.delete_table(), edit);
     case wire::CatalogChange::kSetSettings:

@@ -1,16 +1,19 @@
 #pragma once
 
 #include "base/time.h"
+#include "cluster/catalog.h"
 #include "node/catalog/records.h"
 #include "roundel/wire/request.pb.h"
 
 namespace roundel::node {
 
-// Keeps the whole catalog well within one frame.
 inline constexpr size_t kMaxTables = 10000;
+// Of all the tables' entries. It keeps the whole catalog well within one frame.
+inline constexpr size_t kMaxCatalogBytes = size_t{8} << 20;
 
-// Decides a user's change, and makes it in `edit` if it is allowed.
-wire::Reply EvaluateChange(const wire::CatalogChange& change, size_t table_count, WallTime now,
-                           CatalogEdit& edit);
+// Decides a user's change, and makes it in `edit` if it is allowed. `known` may lack the latest
+// changes, and serves only for the two limits above.
+wire::Reply EvaluateChange(const wire::CatalogChange& change, const cluster::Catalog& known,
+                           WallTime now, CatalogEdit& edit);
 
 }  // namespace roundel::node
