@@ -24,6 +24,10 @@ CatalogPtr Catalog::With(const wire::CatalogUpdate& update) const {
     next->tables_by_id_.clear();
   }
   for (const wire::Table& changed : update.tables()) next->SetTable(changed);
+  next->changing_tables_.clear();
+  for (const auto& [name, table] : next->tables_) {
+    if (table->changing()) next->changing_tables_.push_back(table.get());
+  }
   return next;
 }
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/id.h"
 #include "cluster/table.h"
@@ -36,6 +37,8 @@ class Catalog {
   const wire::Settings& settings() const { return cluster_->settings(); }
   // By name, with those being deleted.
   const Tables& tables() const { return tables_; }
+  // Those that are Table::changing.
+  const std::vector<const Table*>& changing_tables() const { return changing_tables_; }
 
   // These give null for what does not exist.
   const Table* FindTable(std::string_view name) const;
@@ -58,6 +61,7 @@ class Catalog {
   absl::flat_hash_map<PartitionId, const wire::Partition*> groups_;
   Tables tables_;
   absl::flat_hash_map<TableId, const Table*> tables_by_id_;
+  std::vector<const Table*> changing_tables_;
 };
 
 using CatalogPtr = std::shared_ptr<const Catalog>;

@@ -56,7 +56,7 @@ absl::Status GiveUp(PartitionId group, const wire::Request& request, bool overlo
 
 Client::Client(net::Worker worker, Options options)
     : worker_(worker), options_(std::move(options)), catalog_(std::move(options_.catalog)) {
-  worker_.loop.Post([this] { tasks_.Spawn(Watch()); });
+  if (options_.watch) worker_.loop.Post([this] { tasks_.Spawn(Watch()); });
 }
 
 Task<absl::StatusOr<wire::Reply>> Client::Call(Token token, wire::Request request,

@@ -39,6 +39,8 @@ class Client {
     std::function<void(const CatalogPtr&)> on_catalog;
     // Knows nodes' addresses better than the catalog does, or gives null.
     std::function<const std::string*(NodeId)> locate;
+    // If not, the owner passes on each new catalog with SetCatalog.
+    bool watch = true;
   };
 
   // Starts to watch the catalog once the loop runs.
@@ -52,6 +54,7 @@ class Client {
   Task<absl::StatusOr<CatalogPtr>> KnownCatalog(Instant deadline);
   // A catalog with every change that was acknowledged before the call.
   Task<absl::StatusOr<CatalogPtr>> ConfirmedCatalog(Instant deadline);
+  void SetCatalog(CatalogPtr catalog) { catalog_ = std::move(catalog); }
 
   // Sends a request to the partition that holds `token`.
   Task<absl::StatusOr<wire::Reply>> Call(Token token, wire::Request request, Instant deadline);

@@ -10,6 +10,9 @@ inline constexpr size_t kMaxAttributeNameBytes = 65535;
 // An attribute's own value is at level 1, the elements of a list or map one level further down.
 inline constexpr size_t kMaxNesting = 32;
 
+inline constexpr size_t kMaxTransactionItems = 100;
+inline constexpr size_t kMaxTransactionBytes = size_t{4} * 1024 * 1024;
+
 inline constexpr size_t kMaxPartitionKeyBytes = 2048;
 inline constexpr size_t kMaxSortKeyBytes = 1024;
 

@@ -184,12 +184,15 @@ class Node::Impl {
       const std::vector<Shard::Survey> surveys = co_await shards_.Ask(&Shard::TakeSurvey);
       double leaders = 0;
       uint64_t lag = 0;
+      uint64_t outbox_bytes = 0;
       for (const Shard::Survey& survey : surveys) {
         lag = std::max(lag, survey.lag);
+        outbox_bytes += survey.outbox_bytes;
         for (const auto& replica : survey.replicas) leaders += replica.leader() ? 1 : 0;
       }
       metrics_.leaders.Set(leaders);
       metrics_.lag_entries.Set(static_cast<double>(lag));
+      metrics_.outbox_bytes.Set(static_cast<double>(outbox_bytes));
       metrics_.SetStoreGauges(store_.Statistics());
     }
   }

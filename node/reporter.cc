@@ -18,8 +18,8 @@ Reporter::Reporter(wire::Member self, const Shards& shards, cluster::Client& cli
 }
 
 void Reporter::OnCatalog() {
-  fence_pause_ = 1ms;
-  if (!reporting_fences_ && AnyTableDeleting()) tasks_.Spawn(ReportFences());
+  progress_pause_ = 1ms;
+  if (!reporting_progress_ && AnyTableChanging()) tasks_.Spawn(ReportProgress());
 }
 
 Task<> Reporter::ReportUsage() {
@@ -37,25 +37,24 @@ Task<> Reporter::ReportUsage() {
   }
 }
 
-// Eager at first, because somebody is waiting for the table to go.
-Task<> Reporter::ReportFences() {
+// Eager at first, because somebody is waiting for the change to finish.
+Task<> Reporter::ReportProgress() {
   Loop& loop = shards_.home();
-  reporting_fences_ = true;
-  while (AnyTableDeleting()) {
-    co_await Sleep(loop, fence_pause_);
-    fence_pause_ = std::min(fence_pause_ * 2, kBusyInterval);
+  reporting_progress_ = true;
+  while (AnyTableChanging()) {
+    co_await Sleep(loop, progress_pause_);
+    progress_pause_ = std::min(progress_pause_ * 2, kBusyInterval);
     const std::vector<Shard::Survey> surveys = co_await shards_.Ask(&Shard::TakeSurvey);
     wire::Request request = NewReport();
-    auto& fences = *request.mutable_node_report()->mutable_fences();
     for (const Shard::Survey& survey : surveys) {
       for (const wire::NodeDescription::Replica& replica : survey.replicas) {
-        if (replica.fence() != 0) fences[replica.partition()] = replica.fence();
+        if (replica.leader()) *request.mutable_node_report()->add_leaders() = replica;
       }
     }
     // The next report makes up for one that is lost.
     (co_await client_.CallCatalog(std::move(request), loop.Now() + kReportTimeout)).IgnoreError();
   }
-  reporting_fences_ = false;
+  reporting_progress_ = false;
 }
 
 wire::Request Reporter::NewReport() const {
@@ -64,9 +63,6 @@ wire::Request Reporter::NewReport() const {
   return request;
 }
 
-bool Reporter::AnyTableDeleting() const {
-  return std::ranges::any_of(client_.catalog()->tables(),
-                             [](const auto& entry) { return entry.second->deleting(); });
-}
+bool Reporter::AnyTableChanging() const { return !client_.catalog()->changing_tables().empty(); }
 
 }  // namespace roundel::node

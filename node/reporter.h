@@ -5,8 +5,8 @@
 
 namespace roundel::node {
 
-// Tells the catalog's leader where this node is, what it has served, and which fences its
-// partitions have applied. It runs on the node's home loop.
+// Tells the catalog's leader where this node is, what it has served, and how far its
+// partitions have got with changes to tables. It runs on the node's home loop.
 class Reporter {
  public:
   // `client` must have a catalog.
@@ -17,16 +17,16 @@ class Reporter {
 
  private:
   Task<> ReportUsage();
-  Task<> ReportFences();
+  Task<> ReportProgress();
   wire::Request NewReport() const;
-  bool AnyTableDeleting() const;
+  bool AnyTableChanging() const;
 
   wire::Member self_;
   const Shards& shards_;
   cluster::Client& client_;
   capacity::Meter& meter_;
-  bool reporting_fences_ = false;
-  Duration fence_pause_{};
+  bool reporting_progress_ = false;
+  Duration progress_pause_{};
   TaskScope tasks_;
 };
 

@@ -22,12 +22,17 @@ Peers::Lane LaneOf(const wire::RaftMessage& message) {
 }  // namespace
 
 Shard::Shard(net::Worker worker, Shared shared)
-    : worker_(worker), shared_(shared), peers_(worker, [this](NodeId node) {
-        for (const auto& [id, service] : services_) service->replica().PeerDown(node);
-      }) {}
+    : worker_(worker),
+      shared_(shared),
+      peers_(worker,
+             [this](NodeId node) {
+               for (const auto& [id, service] : services_) service->replica().PeerDown(node);
+             }),
+      client_(worker,
+              {.locate = [this](NodeId node) { return peers_.Learnt(node); }, .watch = false}) {}
 
 void Shard::Start(cluster::CatalogPtr catalog, std::vector<wire::ReplicaRecord> replicas) {
-  catalog_ = std::move(catalog);
+  client_.SetCatalog(std::move(catalog));
   Host& host = *this;
   for (wire::ReplicaRecord& record : replicas) {
     const PartitionId id{record.partition().id()};
@@ -43,13 +48,13 @@ void Shard::Start(cluster::CatalogPtr catalog, std::vector<wire::ReplicaRecord> 
 }
 
 void Shard::SetCatalog(cluster::CatalogPtr catalog) {
-  catalog_ = std::move(catalog);
+  client_.SetCatalog(std::move(catalog));
   for (const auto& [id, service] : services_) service->OnCatalog();
 }
 
 Service* Shard::Find(ClusterId cluster, PartitionId group) {
   const auto found = services_.find(group);
-  if (found == services_.end() || cluster.value != catalog_->cluster().id()) return nullptr;
+  if (found == services_.end() || cluster.value != catalog().cluster().id()) return nullptr;
   return found->second.get();
 }
 
@@ -76,6 +81,7 @@ Shard::Survey Shard::TakeSurvey() {
   for (const auto& [id, service] : services_) {
     survey.replicas.push_back(service->Describe());
     survey.lag = std::max(survey.lag, service->replica().Lag());
+    survey.outbox_bytes += service->outbox_bytes();
   }
   return survey;
 }
@@ -115,13 +121,13 @@ void Shard::EndTurn() {
 }
 
 void Shard::Send(NodeId to, wire::RaftMessage message) {
-  message.set_cluster(catalog_->cluster().id());
-  if (cluster::Connection* peer = peers_.To(*catalog_, to, LaneOf(message))) peer->Send(message);
+  message.set_cluster(catalog().cluster().id());
+  if (cluster::Connection* peer = peers_.To(catalog(), to, LaneOf(message))) peer->Send(message);
 }
 
 Task<std::optional<wire::Reply>> Shard::CallInBulk(NodeId to, wire::Request request) {
-  request.set_cluster(catalog_->cluster().id());
-  cluster::Connection* peer = peers_.To(*catalog_, to, Peers::Lane::kSnapshots);
+  request.set_cluster(catalog().cluster().id());
+  cluster::Connection* peer = peers_.To(catalog(), to, Peers::Lane::kSnapshots);
   if (peer == nullptr) co_return std::nullopt;
   cluster::Connection::Attempt attempt = co_await peer->Call(request, loop().Now() + kChunkTimeout);
   co_return std::move(attempt.reply);

@@ -27,6 +27,7 @@ class Shard final : private Host {
   struct Survey {
     std::vector<wire::NodeDescription::Replica> replicas;
     uint64_t lag = 0;
+    uint64_t outbox_bytes = 0;
   };
 
   Shard(net::Worker worker, Shared shared);
@@ -48,7 +49,8 @@ class Shard final : private Host {
  private:
   store::Store& store() override { return shared_.store; }
   Metrics& metrics() override { return shared_.metrics; }
-  const cluster::Catalog& catalog() const override { return *catalog_; }
+  const cluster::Catalog& catalog() const override { return *client_.catalog(); }
+  cluster::Client& client() override { return client_; }
   void Wake(Replica& replica) override;
   void EndTurn() override;
   void Send(NodeId to, wire::RaftMessage message) override;
@@ -63,7 +65,7 @@ class Shard final : private Host {
   net::Worker worker_;
   Shared shared_;
   Peers peers_;
-  cluster::CatalogPtr catalog_;
+  cluster::Client client_;
   std::map<PartitionId, std::unique_ptr<Service>> services_;
   std::vector<Replica*> awake_;
   store::Batch batch_;

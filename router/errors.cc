@@ -1,6 +1,7 @@
 #include "router/errors.h"
 
 #include <absl/strings/cord.h>
+#include <absl/strings/str_join.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -16,6 +17,8 @@ namespace {
 
 // Where a code does not say enough, the node's reply travels with the status.
 constexpr const char* kReplyPayload = "roundel/reply";
+constexpr const char* kReasonsPayload = "roundel/reasons";
+constexpr Duration kConflictRetryAfter = 10ms;
 constexpr Duration kUsualRetryAfter = 100ms;
 
 absl::Status WithReply(absl::Status status, const wire::Reply& reply, const wire::Table& table) {
@@ -34,13 +37,29 @@ Error DescribeReply(const std::string& payload) {
   wire::Reply reply;
   CHECK(reply.ParseFromString(std::string(reader.rest())), "WithReply wrote it");
 
-  if (reply.outcome() == wire::REQUEST_ID_REUSED) {
-    return {.name = "IdempotentParameterMismatchException"};
-  }
-  if (reply.outcome() == wire::THROTTLED) {
-    return {.name = provisioned ? "ProvisionedThroughputExceededException" : "ThrottlingException",
-            .retryable = true,
-            .retry_after = std::chrono::milliseconds(std::max(reply.retry_after_millis(), 1U))};
+  switch (reply.outcome()) {
+    case wire::REQUEST_ID_REUSED:
+      return {.name = "IdempotentParameterMismatchException"};
+    case wire::IN_USE:
+      return {.name = "ResourceInUseException"};
+    case wire::LIMIT_EXCEEDED:
+      return {.name = "LimitExceededException"};
+    case wire::LOCKED:
+      return {.name = "TransactionConflictException",
+              .retryable = true,
+              .retry_after = kConflictRetryAfter};
+    case wire::IN_PROGRESS:
+      return {.name = "TransactionInProgressException",
+              .retryable = true,
+              .retry_after = kUsualRetryAfter,
+              .outcome_unknown = true};
+    case wire::THROTTLED:
+      return {
+          .name = provisioned ? "ProvisionedThroughputExceededException" : "ThrottlingException",
+          .retryable = true,
+          .retry_after = std::chrono::milliseconds(std::max(reply.retry_after_millis(), 1U))};
+    default:
+      break;
   }
   Error error{.name = "ConditionalCheckFailedException"};
   error.consumed = ConsumedCapacity{table_name, reply.charge().units(), reply.charge().bytes()};
@@ -50,18 +69,41 @@ Error DescribeReply(const std::string& payload) {
   return error;
 }
 
-absl::Status Throttled(const wire::Table& table) {
+Error DescribeReasons(const std::string& payload) {
+  Error error{.name = "TransactionCanceledException", .retryable = true};
+  for (ByteReader reader(payload); !reader.at_end();) {
+    CancellationReason reason{std::string(reader.Sized()), std::string(reader.Sized())};
+    if (reader.Varint() != 0) reason.item = item::ReadItem(reader);
+    if (reason.code == "ConditionalCheckFailed" || reason.code == "ValidationError") {
+      error.retryable = false;
+    }
+    error.cancellation_reasons.push_back(std::move(reason));
+  }
+  if (error.retryable) error.retry_after = kConflictRetryAfter;
+  return error;
+}
+
+absl::Status Throttled(const wire::Reply& reply, const wire::Table& table) {
+  if (!table.throughput().provisioned()) {
+    return absl::ResourceExhaustedError(
+        "Throughput exceeds the maximum OnDemandThroughput configured on table or index");
+  }
   return absl::ResourceExhaustedError(
-      table.throughput().provisioned()
+      reply.throttled_index() == 0
           ? "The level of configured provisioned throughput for the table was exceeded. Consider "
             "increasing your provisioning level with the UpdateTable API."
-          : "Throughput exceeds the maximum OnDemandThroughput configured on table or index");
+          : "The level of configured provisioned throughput for one or more global secondary "
+            "indexes of the table was exceeded. Consider increasing your provisioning level for "
+            "the under-provisioned global secondary indexes with the UpdateTable API");
 }
 
 }  // namespace
 
 Error DescribeError(const absl::Status& status) {
   if (auto payload = status.GetPayload(kReplyPayload)) return DescribeReply(std::string(*payload));
+  if (auto payload = status.GetPayload(kReasonsPayload)) {
+    return DescribeReasons(std::string(*payload));
+  }
   switch (status.code()) {
     case absl::StatusCode::kInvalidArgument:
       return {.name = "ValidationException"};
@@ -109,11 +151,22 @@ absl::Status StatusOf(const wire::Reply& reply, const wire::Table& table) {
       return absl::InvalidArgumentError(reply.message());
     case wire::NO_SUCH_TABLE:
       return ResourceNotFound();
+    case wire::NO_SUCH_INDEX:
+      return absl::NotFoundError(reply.message());
+    case wire::IN_USE:
+    case wire::LIMIT_EXCEEDED:
+      return WithReply(absl::FailedPreconditionError(reply.message()), reply, table);
+    case wire::LOCKED:
+      return WithReply(absl::AbortedError("Transaction is ongoing for the item"), reply, table);
+    case wire::IN_PROGRESS:
+      return WithReply(
+          absl::AbortedError("The transaction with the given request token is already in progress"),
+          reply, table);
     case wire::CONDITION_FAILED:
       return WithReply(absl::FailedPreconditionError("The conditional request failed"), reply,
                        table);
     case wire::THROTTLED:
-      return WithReply(Throttled(table), reply, table);
+      return WithReply(Throttled(reply, table), reply, table);
     case wire::REQUEST_ID_REUSED:
       return WithReply(Invalid("The request id was already used for a different request"), reply,
                        table);
@@ -121,6 +174,55 @@ absl::Status StatusOf(const wire::Reply& reply, const wire::Table& table) {
       return absl::InternalError(
           fmt::format("A node answered {}", wire::Outcome_Name(reply.outcome())));
   }
+}
+
+CancellationReason ReasonOf(const wire::Reply& reply, const wire::Table& table) {
+  const absl::Status status = StatusOf(reply, table);
+  CancellationReason reason = ReasonOf(status);
+  if (reply.outcome() == wire::CONDITION_FAILED) {
+    reason.code = "ConditionalCheckFailed";
+    reason.item = DescribeError(status).item;
+  } else if (reply.outcome() == wire::LOCKED) {
+    reason.code = "TransactionConflict";
+  } else if (reply.outcome() == wire::THROTTLED) {
+    reason.code =
+        table.throughput().provisioned() ? "ProvisionedThroughputExceeded" : "ThrottlingError";
+  }
+  return reason;
+}
+
+CancellationReason ReasonOf(const absl::Status& status) {
+  return {status.ok() ? "None" : "ValidationError", std::string(MessageOf(status))};
+}
+
+absl::Status TransactionCancelled(const std::vector<CancellationReason>& reasons) {
+  std::string payload;
+  std::vector<std::string> codes;
+  for (const auto& [code, message, item] : reasons) {
+    AppendSized(payload, code);
+    AppendSized(payload, message);
+    AppendVarint(payload, item ? 1 : 0);
+    if (item) item::AppendItem(payload, *item);
+    codes.push_back(code);
+  }
+  absl::StatusCode code = absl::StatusCode::kAborted;
+  if (std::ranges::count(codes, "ConditionalCheckFailed") > 0) {
+    code = absl::StatusCode::kFailedPrecondition;
+  }
+  if (std::ranges::count(codes, "ValidationError") > 0) code = absl::StatusCode::kInvalidArgument;
+  absl::Status status(
+      code, fmt::format("Transaction cancelled, please refer cancellation reasons for specific "
+                        "reasons [{}]",
+                        absl::StrJoin(codes, ", ")));
+  status.SetPayload(kReasonsPayload, absl::Cord(std::move(payload)));
+  return status;
+}
+
+absl::Status TokenMismatch() {
+  wire::Reply reply;
+  reply.set_outcome(wire::REQUEST_ID_REUSED);
+  return WithReply(Invalid("The ClientRequestToken was already used for a different request"),
+                   reply, {});
 }
 
 }  // namespace roundel::router

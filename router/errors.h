@@ -56,5 +56,11 @@ absl::Status RouterStopping();
 
 // What a node's reply to a request about `table` means for the client: OK if its outcome is.
 absl::Status StatusOf(const wire::Reply& reply, const wire::Table& table);
+// The same as the reason for one item of a transaction.
+CancellationReason ReasonOf(const wire::Reply& reply, const wire::Table& table);
+// The reason for an item that is invalid, or "None" if `status` is OK.
+CancellationReason ReasonOf(const absl::Status& status);
+absl::Status TransactionCancelled(const std::vector<CancellationReason>& reasons);
+absl::Status TokenMismatch();
 
 }  // namespace roundel::router

@@ -1,6 +1,7 @@
 #include "node/capacity/meter.h"
 
 #include <prometheus/counter.h>
+#include <prometheus/histogram.h>
 #include <prometheus/registry.h>
 
 #include <algorithm>
@@ -34,6 +35,10 @@ Meter::Meter(prometheus::Registry& registry, std::string node, Instant now)
                       "The bytes that were rounded up to the consumed units.")),
       throttles_(Counters(registry, "roundel_throttled_requests_total",
                           "Requests refused for want of capacity.")),
+      lags_(prometheus::BuildHistogram()
+                .Name("roundel_index_lag_seconds")
+                .Help("The time from a write until its global index entry could be read.")
+                .Register(registry)),
       node_(std::move(node)),
       settled_at_(now) {}
 
@@ -78,6 +83,18 @@ void Meter::Record(const wire::Table& table, Flow flow, const wire::Charge& char
   totals.set_bytes(totals.bytes() + charge.bytes());
   bucket.units->Increment(charge.units());
   bucket.bytes->Increment(static_cast<double>(charge.bytes()));
+}
+
+void Meter::RecordLag(const wire::Table& index, Duration lag) {
+  const std::lock_guard lock(mutex_);
+  prometheus::Histogram*& series = AccountOf(index).lag;
+  if (series == nullptr) {
+    series = &lags_.Add(
+        {{"node", node_}, {"table", index.name()}, {"table_id", std::to_string(index.id())}},
+        prometheus::Histogram::BucketBoundaries{0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25,
+                                                1, 5, 30});
+  }
+  series->Observe(Seconds(lag));
 }
 
 wire::UsageReport Meter::Report(Instant now) const {
@@ -151,6 +168,7 @@ Meter::Account& Meter::AccountOf(const wire::Table& table) {
 }
 
 void Meter::Close(const Account& account) {
+  if (account.lag != nullptr) lags_.Remove(account.lag);
   for (const Bucket& bucket : account.flows) {
     units_.Remove(bucket.units);
     bytes_.Remove(bucket.bytes);

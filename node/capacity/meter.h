@@ -12,6 +12,7 @@
 
 namespace prometheus {
 class Counter;
+class Histogram;
 class Registry;
 template <typename T>
 class Family;
@@ -32,6 +33,8 @@ class Meter {
   std::optional<Duration> Admit(const cluster::Catalog& catalog, const wire::Table& table,
                                 Flow flow, Instant now);
   void Record(const wire::Table& table, Flow flow, const wire::Charge& charge);
+  // For a global index: the time from a write until its entry could be read.
+  void RecordLag(const wire::Table& index, Duration lag);
 
   // Describes the tables with any activity that the Pool has not acknowledged.
   wire::UsageReport Report(Instant now) const;
@@ -53,6 +56,7 @@ class Meter {
   struct Account {
     std::array<Bucket, 2> flows;
     bool totals_wanted = false;
+    prometheus::Histogram* lag = nullptr;
   };
 
   Account& AccountOf(const wire::Table& table);
@@ -61,6 +65,7 @@ class Meter {
   prometheus::Family<prometheus::Counter>& units_;
   prometheus::Family<prometheus::Counter>& bytes_;
   prometheus::Family<prometheus::Counter>& throttles_;
+  prometheus::Family<prometheus::Histogram>& lags_;
   const std::string node_;
 
   mutable std::mutex mutex_;

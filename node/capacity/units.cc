@@ -21,6 +21,11 @@ wire::Charge ReadCharge(uint64_t bytes, bool eventual, const wire::Settings& set
   return RoundUp(bytes, settings.read_unit_bytes(), eventual ? 0.5 : 1);
 }
 
+void AddCharge(const wire::Charge& charge, wire::Charge& sum) {
+  sum.set_units(sum.units() + charge.units());
+  sum.set_bytes(sum.bytes() + charge.bytes());
+}
+
 Limit LimitOf(const wire::Table& table, Flow flow, const wire::Settings& settings) {
   if (settings.no_throttle()) return {};
   const wire::Throughput& throughput = table.throughput();

@@ -15,6 +15,7 @@ inline constexpr std::array kFlows{kRead, kWrite};
 
 wire::Charge WriteCharge(uint64_t bytes);
 wire::Charge ReadCharge(uint64_t bytes, bool eventual, const wire::Settings& settings);
+void AddCharge(const wire::Charge& charge, wire::Charge& sum);
 
 // A token bucket's shape, for the reads or the writes of a whole table.
 struct Limit {

@@ -26,8 +26,8 @@ void CatalogService::Handle(Call call) {
     WriteOnce(call, RetryRecords::Identify({}, {}, request.request_id(), change),
               [&](Tenure& tenure) {
                 CatalogEdit edit(tenure);
-                wire::Reply reply = EvaluateChange(change, host().catalog().tables().size(),
-                                                   host().loop().WallClock(), edit);
+                wire::Reply reply =
+                    EvaluateChange(change, host().catalog(), host().loop().WallClock(), edit);
                 return Verdict{std::move(reply), std::move(edit).Finish()};
               });
   } else if (request.has_node_report() || request.has_describe_usage()) {
@@ -96,7 +96,7 @@ wire::Reply CatalogService::ServeSoftState(const wire::Request& request) {
   wire::Reply reply;
   const Instant now = host().loop().Now();
   if (request.has_describe_usage()) {
-    const wire::Table* table = catalog.FindTable(TableId{request.describe_usage().table()});
+    const wire::Table* table = catalog.FindAccount(TableId{request.describe_usage().table()});
     if (table == nullptr) return ReplyOf(wire::NO_SUCH_TABLE);
     *reply.mutable_usage() = pool_->Describe(catalog, *table, now);
     return reply;
@@ -104,10 +104,8 @@ wire::Reply CatalogService::ServeSoftState(const wire::Request& request) {
 
   const wire::NodeReport& report = request.node_report();
   NoteAddress(report.member(), *tenure);
-  for (const auto& [partition, fence] : report.fences()) {
-    fences_[{partition}] = std::max(fences_[{partition}], fence);
-  }
-  if (!report.fences().empty()) RemoveDroppedTables(*tenure);
+  progress_.Note(catalog, report);
+  if (!report.leaders().empty()) progress_.FinishChanges(catalog, *tenure);
   if (report.has_usage()) {
     *reply.mutable_grants() = pool_->Exchange(catalog, {report.member().id()}, report.usage(), now);
     reply.mutable_grants()->set_term(tenure->term().value);
@@ -127,22 +125,6 @@ void CatalogService::NoteAddress(const wire::Member& member, Tenure& tenure) {
   }
   edit.PutCluster(cluster);
   tenure.Commit(std::move(edit).Finish(), nullptr);
-}
-
-void CatalogService::RemoveDroppedTables(Tenure& tenure) {
-  const cluster::Catalog& catalog = host().catalog();
-  uint64_t everywhere = catalog.fence();
-  for (const wire::Partition& partition : catalog.cluster().ring()) {
-    everywhere = std::min(everywhere, fences_[{partition.id()}]);
-  }
-  for (const auto& [name, table] : catalog.tables()) {
-    if (!table->deleting() || table->version() > everywhere) continue;
-    CatalogEdit edit(tenure);
-    const std::optional<wire::Table> latest = edit.FindTable(name);
-    if (!latest || latest->id() != table->id()) continue;
-    edit.RemoveTable(*latest);
-    tenure.Commit(std::move(edit).Finish(), nullptr);
-  }
 }
 
 void CatalogService::SaveBalances(Tenure& tenure) {

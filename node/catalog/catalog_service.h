@@ -1,16 +1,16 @@
 #pragma once
 
 #include <deque>
-#include <map>
 #include <optional>
 
 #include "node/capacity/pool.h"
+#include "node/catalog/progress.h"
 #include "node/replica/service.h"
 
 namespace roundel::node {
 
 // Serves the catalog. Its leader also takes the nodes' reports, from which it shares out capacity,
-// follows nodes to new addresses, and sees when a deleted table has left every partition.
+// follows nodes to new addresses, and sees when every partition has done its part of a change.
 class CatalogService final : public Service {
  public:
   using Service::Service;
@@ -32,7 +32,6 @@ class CatalogService final : public Service {
   // For a NodeReport or a DescribeUsage.
   wire::Reply ServeSoftState(const wire::Request& request);
   void NoteAddress(const wire::Member& member, Tenure& tenure);
-  void RemoveDroppedTables(Tenure& tenure);
   void SaveBalances(Tenure& tenure);
 
   std::deque<Watcher> watchers_;
@@ -40,7 +39,7 @@ class CatalogService final : public Service {
   // Soft state, which reports rebuild.
   std::optional<capacity::Pool> pool_;
   Instant balances_saved_at_;
-  std::map<PartitionId, uint64_t> fences_;
+  Progress progress_;
 };
 
 }  // namespace roundel::node

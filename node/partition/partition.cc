@@ -1,131 +1,251 @@
 #include "node/partition/partition.h"
 
+#include <algorithm>
+
 #include "base/status.h"
 #include "item/key.h"
+#include "node/partition/backfill.h"
+#include "node/partition/delivery.h"
 #include "node/partition/read.h"
-#include "node/partition/write.h"
 #include "node/store/keys.h"
-#include "node/store/record.h"
 
 namespace roundel::node {
 namespace {
 
-wire::Reply ReplyOrInvalid(absl::StatusOr<wire::Reply> reply) {
-  if (reply.ok()) return *std::move(reply);
-  return ReplyOf(wire::INVALID, std::string(MessageOf(reply.status())));
+// Whether every key that the request names is one of the partition's.
+bool IsAddressedTo(const wire::Partition& partition, const wire::Request& request) {
+  const auto holds = [&](const auto& keyed) {
+    const Token token = item::TokenOf(keyed.key());
+    return keyed.key().size() >= sizeof(Token) && partition.first_token() <= token.value &&
+           token.value <= partition.last_token();
+  };
+  return (!request.has_write() || holds(request.write())) &&
+         (!request.has_get() || holds(request.get())) &&
+         std::ranges::all_of(request.prepare().writes(), holds) &&
+         std::ranges::all_of(request.read_versions().gets(), holds) &&
+         std::ranges::all_of(request.deliver().changes(), holds);
 }
 
-bool HoldsKey(const wire::Partition& partition, std::string_view key) {
-  if (key.size() < sizeof(Token)) return false;
-  const Token token = item::TokenOf(key);
-  return partition.first_token() <= token.value && token.value <= partition.last_token();
+// The table or index that a plain read is of.
+TableId SubjectOf(const wire::Request& request) {
+  if (request.has_get()) return {request.get().table()};
+  if (request.has_measure()) return {request.measure().table()};
+  const wire::ReadRange& range = request.read_range();
+  return {range.index() != 0 ? range.index() : range.table()};
 }
 
 }  // namespace
 
 Partition::Partition(Host& host, NodeId node, wire::ReplicaRecord record,
                      uint64_t log_retention_bytes, capacity::Meter& meter)
-    : Service(host, node, std::move(record), log_retention_bytes), meter_(meter) {}
+    : Service(host, node, std::move(record), log_retention_bytes),
+      gate_(host, replica(), meter),
+      outbox_(host, replica(), gate_, meter),
+      writer_(replica().id(), gate_, outbox_, locks_),
+      participant_(host, replica(), gate_, writer_, locks_),
+      home_(host, replica()) {}
 
 void Partition::Handle(Call call) {
-  const wire::Request& request = call.request;
-  const wire::Partition& partition = replica().group();
-  if (request.has_write() && HoldsKey(partition, request.write().key())) {
-    const wire::Write& write = request.write();
-    const RetryRecords::Identity identity = RetryRecords::Identify(
-        item::TokenOf(write.key()), store::ItemKey({write.table()}, write.key()),
-        request.request_id(), write);
-    WriteOnce(call, identity, [&](Tenure& tenure) { return Write(request, tenure); });
-  } else if (request.has_read_range() ||
-             (request.has_get() && HoldsKey(partition, request.get().key()))) {
-    Read(std::move(call));
-  } else {
-    Answer(call.caller, ReplyOf(wire::INVALID, "the request is not one for this partition"));
+  const bool ours = IsAddressedTo(replica().group(), call.request);
+  switch (ours ? call.request.kind_case() : wire::Request::KIND_NOT_SET) {
+    case wire::Request::kGet:
+    case wire::Request::kReadRange:
+    case wire::Request::kMeasure:
+      Read(std::move(call));
+      break;
+    case wire::Request::kWrite:
+      Write(call);
+      break;
+    case wire::Request::kDeliver:
+      Deliver(call);
+      break;
+    case wire::Request::kPrepare:
+      Prepare(call);
+      break;
+    case wire::Request::kDecide:
+      Decide(call);
+      break;
+    case wire::Request::kResolve:
+      Resolve(call);
+      break;
+    case wire::Request::kReadVersions:
+      ReadVersions(call);
+      break;
+    default:
+      Answer(call.caller, ReplyOf(wire::INVALID, "the request is not one for this partition"));
   }
-}
-
-Service::Verdict Partition::Write(const wire::Request& request, Tenure& tenure) {
-  const TableId table{request.write().table()};
-  if (auto refusal = Refusal(request, table, capacity::kWrite)) return {*std::move(refusal)};
-  const std::string key = store::ItemKey(table, request.write().key());
-  store::Batch changes;
-  wire::Reply reply = ReplyOrInvalid(
-      EvaluateWrite(request.write(), key, tenure.Latest(key), tenure.next_index().value, changes));
-  meter_.Record(*host().catalog().FindTable(table), capacity::kWrite, reply.charge());
-  return {std::move(reply), std::move(changes)};
 }
 
 void Partition::ServeRead(Call call) {
-  const wire::Request& request = call.request;
-  const TableId table{request.has_get() ? request.get().table() : request.read_range().table()};
-  std::optional<wire::Reply> refusal = call.caller.backed_up()
-                                           ? ReplyOf(wire::OVERLOADED)
-                                           : Refusal(request, table, capacity::kRead);
-  if (refusal) {
-    Answer(call.caller, *std::move(refusal));
-    return;
-  }
-  const cluster::Catalog& catalog = host().catalog();
-  wire::Reply reply = request.has_get() ? ReadItem(host().store(), request, catalog.settings())
-                                        : ReplyOrInvalid(ReadPage(host().store(), replica().group(),
-                                                                  request, catalog.settings()));
-  meter_.Record(*catalog.FindTable(table), capacity::kRead, reply.charge());
-  Answer(call.caller, std::move(reply));
+  Answer(call.caller,
+         call.caller.backed_up() ? ReplyOf(wire::OVERLOADED) : EvaluateRead(call.request));
 }
 
-std::optional<wire::Reply> Partition::Refusal(const wire::Request& request, TableId id,
-                                              capacity::Flow flow) {
-  const cluster::Catalog& catalog = host().catalog();
-  if (catalog.version() < fence_) return ReplyOf(wire::NOT_READY);
-  const wire::Table* table = catalog.FindTable(id);
-  if (table == nullptr && catalog.version() < request.catalog_version()) {
-    return ReplyOf(wire::NOT_READY);
-  }
-  if (table == nullptr || table->deleting()) return ReplyOf(wire::NO_SUCH_TABLE);
+wire::Reply Partition::EvaluateRead(const wire::Request& request) {
+  const TableId subject = SubjectOf(request);
+  Gate::Passage passage = gate_.Find(request, subject);
+  if (auto* refusal = std::get_if<wire::Reply>(&passage)) return std::move(*refusal);
+  const cluster::Table& table = *std::get<const cluster::Table*>(passage);
+  const Shelf shelf{host().store(), replica().group(), table, host().catalog().settings()};
+  if (request.has_measure()) return Measure(shelf);
 
   // A page is admitted once, in its first part.
-  if (request.repeated() || request.read_range().has_bytes_before()) return std::nullopt;
-  const std::optional<Duration> wait = meter_.Admit(catalog, *table, flow, host().loop().Now());
-  if (!wait) return std::nullopt;
-  wire::Reply reply = ReplyOf(wire::THROTTLED);
-  reply.set_retry_after_millis(std::chrono::floor<std::chrono::milliseconds>(*wait).count() + 1);
-  return reply;
+  if (!request.read_range().has_bytes_before()) {
+    if (auto refusal = gate_.Throttle(request, subject, capacity::kRead)) return *refusal;
+  }
+  absl::StatusOr<wire::Reply> reply =
+      request.has_get() ? ReadItem(shelf, request) : ReadPage(shelf, request);
+  if (!reply.ok()) return ReplyOf(wire::INVALID, std::string(MessageOf(reply.status())));
+  gate_.Charge(table, capacity::kRead, *reply);
+  return *std::move(reply);
+}
+
+void Partition::Write(const Call& call) {
+  const wire::Request& request = call.request;
+  const wire::Write& write = request.write();
+  const auto evaluate = [&](Tenure& tenure) -> Verdict {
+    Writer::Judgement judgement = writer_.Judge(request, write, tenure);
+    // An earlier attempt may arrive once the lock has gone, so this one cannot be told "no".
+    if (judgement.reply.outcome() == wire::LOCKED && request.repeated()) {
+      return {ReplyOf(wire::NOT_READY)};
+    }
+    if (judgement.table == nullptr) return {std::move(judgement.reply)};
+    gate_.Charge(*judgement.table, capacity::kWrite, judgement.reply);
+    Edit edit = writer_.NewEdit(tenure);
+    if (judgement.effect) writer_.Apply(*judgement.effect, tenure, edit);
+    return {std::move(judgement.reply), edit.Finish()};
+  };
+  const auto conclude = [this, wait = request.wait_for_indexes()](const Caller& caller,
+                                                                  wire::Reply reply) {
+    const bool indexed = reply.index_charges_size() > 0;
+    AnswerAfterIndexes(caller, std::move(reply), wait && indexed);
+  };
+  WriteOnce(call,
+            RetryRecords::Identify(item::TokenOf(write.key()),
+                                   store::ItemKey({write.table()}, write.key()),
+                                   request.request_id(), write),
+            evaluate, conclude);
+}
+
+void Partition::Deliver(const Call& call) {
+  Tenure* tenure = Admit(call);
+  if (tenure == nullptr) return;
+  Edit edit = writer_.NewEdit(*tenure);
+  if (auto refusal = TakeDelivery(call.request, replica().id(), gate_, *tenure, edit)) {
+    Answer(call.caller, *std::move(refusal));
+  } else {
+    tenure->Commit(edit.Finish(), AnswerIfDone(call.caller, {}));
+  }
+}
+
+void Partition::Prepare(const Call& call) {
+  const wire::Prepare& prepare = call.request.prepare();
+  const wire::Transaction& transaction = prepare.transaction();
+  WriteOnce(call, RetryRecords::Identify({}, "prepare", transaction.attempt(), transaction),
+            [&](Tenure& tenure) { return participant_.Prepare(call.request, tenure); });
+}
+
+// A router's commit and a participant's abort are one request, so that the first stands.
+void Partition::Decide(const Call& call) {
+  const wire::Transaction& transaction = call.request.decide().transaction();
+  WriteOnce(
+      call,
+      RetryRecords::Identify({transaction.home()}, "decide", transaction.attempt(), transaction),
+      [&](Tenure& /*tenure*/) { return home_.Decide(call.request, call.request.generation()); },
+      [this](const Caller& caller, const wire::Reply& reply) {
+        home_.Complete(reply.decision(), AnswerIfDone(caller, reply));
+      });
+}
+
+// It is never refused for overload, which it relieves.
+void Partition::Resolve(const Call& call) {
+  Tenure* tenure = writable();
+  if (tenure == nullptr || !gate_.open()) {
+    Answer(call.caller, ReplyOf(tenure == nullptr ? wire::NOT_LEADER : wire::NOT_READY));
+    return;
+  }
+  const wire::Resolve& resolve = call.request.resolve();
+  Tenure::Done done = [this, caller = call.caller,
+                       wait = call.request.wait_for_indexes()](bool applied) {
+    AnswerAfterIndexes(caller, ReplyOf(applied ? wire::OK : wire::INTERRUPTED), applied && wait);
+  };
+  if (participant_.Resolve(resolve.attempt(), resolve.commit(), *tenure)) {
+    tenure->Settle(std::move(done));
+  } else {
+    // It was resolved before, unless this leader was deposed before the prepare.
+    tenure->Vouch(std::move(done));
+  }
+}
+
+void Partition::ReadVersions(const Call& call) {
+  Tenure* tenure = replica().tenure();
+  if (tenure == nullptr || tenure->full() || call.caller.backed_up()) {
+    Answer(call.caller, ReplyOf(tenure == nullptr ? wire::NOT_LEADER : wire::OVERLOADED));
+    return;
+  }
+  tenure->Vouch(AnswerIfDone(call.caller, participant_.ReadVersions(call.request, *tenure)));
+}
+
+void Partition::AnswerAfterIndexes(const Caller& caller, wire::Reply reply, bool wait) {
+  if (wait) {
+    outbox_.Await(AnswerIfDone(caller, std::move(reply)));
+  } else {
+    Answer(caller, std::move(reply));
+  }
 }
 
 void Partition::OnTenure(Tenure& tenure) {
   Service::OnTenure(tenure);
-  fence_ = store::DecodeNumber(tenure.Latest(store::FenceKey(replica().id())));
-  RaiseFence();
+  gate_.Begin(tenure);
+  outbox_.Begin();
+  writer_.Begin(tenure);
+  participant_.Begin();
+  home_.Begin(tenure);
+  OnCatalog();
+}
+
+void Partition::OnTenureEnd() {
+  outbox_.End();
+  locks_.Clear();
+  home_.End();
+}
+
+void Partition::OnCatalog() {
+  if (Tenure* tenure = writable()) gate_.Follow(*tenure);
+  outbox_.Pump();
 }
 
 void Partition::Tick() {
   Service::Tick();
-  RaiseFence();
-}
-
-// Drops the items of the tables that are being deleted. The same entry bars every later leader from
-// serving under a catalog in which they still exist, however stale it and its routers are.
-void Partition::RaiseFence() {
-  const cluster::Catalog& catalog = host().catalog();
   Tenure* tenure = writable();
-  if (tenure == nullptr || catalog.fence() <= fence_) return;
-  const wire::Partition& partition = replica().group();
-  store::Batch changes;
-  for (const auto& [name, table] : catalog.tables()) {
-    if (!table->deleting() || table->version() <= fence_) continue;
-    const store::Range items =
-        store::ItemRange({table->id()}, {partition.first_token()}, {partition.last_token()});
-    changes.DeleteRange(items.begin, items.end);
+  if (tenure == nullptr) return;
+  gate_.Follow(*tenure);
+  outbox_.Trim(*tenure);
+  home_.Trim(*tenure);
+  participant_.RecoverOverdue();
+  for (const cluster::Table* table : host().catalog().changing_tables()) {
+    for (const cluster::Index& index : table->indexes) {
+      if (index.creating() && !table->entry.deleting() && gate_.open() &&
+          gate_.applied_fence() >= index.entry.since()) {
+        StepBackfill(host(), replica(), outbox_, *table, index);
+      }
+    }
   }
-  fence_ = catalog.fence();
-  changes.Put(store::FenceKey(replica().id()), store::EncodeNumber(fence_));
-  tenure->Commit(std::move(changes), nullptr);
 }
 
 wire::NodeDescription::Replica Partition::Describe() {
   wire::NodeDescription::Replica description = Service::Describe();
-  if (description.leader()) {
-    description.set_fence(store::DecodeNumber(host().store().Get(store::FenceKey(replica().id()))));
+  if (!description.leader()) return description;
+  description.set_fence(gate_.applied_fence());
+  for (const cluster::Table* table : host().catalog().changing_tables()) {
+    for (const cluster::Index& index : table->indexes) {
+      const raft::LogIndex finished_at =
+          BackfillMark::FromRow(host().store().Get(store::BackfillKey(replica().id(), index.id())))
+              .finished_at;
+      if (index.creating() && finished_at.value != 0 && outbox_.Delivered(finished_at)) {
+        description.add_backfilled(index.id().value);
+      }
+    }
   }
   return description;
 }

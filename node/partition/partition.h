@@ -1,13 +1,12 @@
 #pragma once
 
-#include <optional>
-
-#include "node/capacity/meter.h"
-#include "node/replica/service.h"
+#include "node/partition/home.h"
+#include "node/partition/participant.h"
 
 namespace roundel::node {
 
-// Serves one range of tokens, of every table.
+// Serves one range of tokens, of every table and index. It passes each request to the part whose
+// business it is, and holds the answer until what that rests on is safe.
 class Partition final : public Service {
  public:
   Partition(Host& host, NodeId node, wire::ReplicaRecord record, uint64_t log_retention_bytes,
@@ -15,21 +14,33 @@ class Partition final : public Service {
 
   void Handle(Call call) override;
   void Tick() override;
-  void OnCatalog() override { RaiseFence(); }
+  void OnCatalog() override;
   wire::NodeDescription::Replica Describe() override;
+  uint64_t outbox_bytes() const override { return outbox_.bytes(); }
 
  private:
   void OnTenure(Tenure& tenure) override;
+  void OnTenureEnd() override;
+  void OnApplied() override { outbox_.Pump(); }
+
   void ServeRead(Call call) override;
-  Verdict Write(const wire::Request& request, Tenure& tenure);
+  wire::Reply EvaluateRead(const wire::Request& request);
+  void Write(const Call& call);
+  void Deliver(const Call& call);
+  void Prepare(const Call& call);
+  void Decide(const Call& call);
+  void Resolve(const Call& call);
+  void ReadVersions(const Call& call);
 
-  // Why a request for the table cannot be served now, if it cannot.
-  std::optional<wire::Reply> Refusal(const wire::Request& request, TableId id, capacity::Flow flow);
-  void RaiseFence();
+  // Answers once the global indexes have all that is applied, if `wait` is set.
+  void AnswerAfterIndexes(const Caller& caller, wire::Reply reply, bool wait);
 
-  capacity::Meter& meter_;
-  // The catalog version below which this partition may not be served, as of the latest tenure.
-  uint64_t fence_ = 0;
+  Gate gate_;
+  Outbox outbox_;
+  Locks locks_;
+  Writer writer_;
+  Participant participant_;
+  Home home_;
 };
 
 }  // namespace roundel::node

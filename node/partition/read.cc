@@ -8,6 +8,8 @@
 #include "item/evaluate.h"
 #include "item/expression_codec.h"
 #include "node/capacity/units.h"
+#include "node/partition/backfill.h"
+#include "node/partition/edit.h"
 #include "node/partition/stored_item.h"
 #include "node/store/keys.h"
 
@@ -18,7 +20,7 @@ namespace {
 constexpr uint64_t kPageBytes = 1 << 20;
 
 store::Range RangeWithin(const wire::Partition& partition, const wire::ReadRange& read) {
-  const TableId table{read.table()};
+  const TableId table{read.index() != 0 ? read.index() : read.table()};
   store::Range range = store::ItemRange(table, {partition.first_token()}, {partition.last_token()});
   range.begin = std::max(range.begin, store::ItemKey(table, read.lower()));
   if (!read.upper().empty()) range.end = std::min(range.end, store::ItemKey(table, read.upper()));
@@ -42,8 +44,11 @@ class PageBuilder {
     return absl::OkStatus();
   }
 
-  void Add(const StoredItem& stored) {
-    bytes_ += stored.size;
+  // `whole` is the item that an index entry stands for, if it was fetched.
+  void Add(const StoredItem& row, const std::optional<StoredItem>& whole) {
+    const StoredItem& stored = whole ? *whole : row;
+    bytes_ += row.size;
+    if (whole) fetched_bytes_ += whole->size;
     page_.set_scanned(page_.scanned() + 1);
     const item::Item decoded = filter_ || projection_ ? stored.Decode() : item::Item{};
     const bool matches = !filter_ || item::Matches(*filter_, decoded);
@@ -56,11 +61,11 @@ class PageBuilder {
     page_.set_count(page_.count() + 1);
     if (read_.count_only()) return;
     page_.add_items(projection_ ? item::EncodeItem(item::Project(*projection_, decoded))
-                                : std::string(stored.bytes));
+                                : std::string((read_.return_entries() ? row : stored).bytes));
   }
 
   bool full() const {
-    return read_.bytes_before() + bytes_ >= kPageBytes ||
+    return read_.bytes_before() + bytes_ + fetched_bytes_ >= kPageBytes ||
            (read_.limit() != 0 && page_.scanned() - page_.scanned_in_offset() >= read_.limit());
   }
   uint64_t bytes() const { return bytes_; }
@@ -71,6 +76,7 @@ class PageBuilder {
   std::optional<item::Condition> filter_;
   std::optional<item::Projection> projection_;
   uint64_t bytes_ = 0;
+  uint64_t fetched_bytes_ = 0;
 };
 
 // What `bytes` more add to the page's one rounding.
@@ -88,35 +94,79 @@ wire::Charge PageCharge(const wire::Request& request, uint64_t bytes,
   return charge;
 }
 
+// The row of the item that a local index's entry stands for. The two are written together.
+std::string FetchItem(const Shelf& shelf, const StoredItem& entry) {
+  std::optional<std::string> row = shelf.store.Get(
+      store::ItemKey(shelf.table.id(), item::EncodeKey(shelf.table.schema, entry.Decode())));
+  CHECK(row.has_value(), "a local index has an entry without an item");
+  return *std::move(row);
+}
+
+wire::Measures::Part& AddTally(const Shelf& shelf, TableId id, wire::Measures& measures) {
+  const Tally tally = Tally::FromRow(shelf.store.Get(store::TallyKey({shelf.partition.id()}, id)));
+  wire::Measures::Part& part = *measures.add_parts();
+  part.set_id(id.value);
+  part.set_count(tally.count);
+  part.set_bytes(tally.bytes);
+  return part;
+}
+
 }  // namespace
 
-wire::Reply ReadItem(const store::Reader& store, const wire::Request& request,
-                     const wire::Settings& settings) {
+wire::Reply ReadItem(const Shelf& shelf, const wire::Request& request) {
   const std::optional<std::string> row =
-      store.Get(store::ItemKey({request.get().table()}, request.get().key()));
+      shelf.store.Get(store::ItemKey(shelf.table.id(), request.get().key()));
   const StoredItem stored = row ? StoredItem::FromRow(*row) : StoredItem{};
   wire::Reply reply;
   if (row) reply.set_item(stored.bytes.data(), stored.bytes.size());
-  *reply.mutable_charge() = capacity::ReadCharge(stored.size, request.eventual(), settings);
+  *reply.mutable_charge() = capacity::ReadCharge(stored.size, request.eventual(), shelf.settings);
   return reply;
 }
 
-absl::StatusOr<wire::Reply> ReadPage(const store::Reader& store, const wire::Partition& partition,
-                                     const wire::Request& request, const wire::Settings& settings) {
+absl::StatusOr<wire::Reply> ReadPage(const Shelf& shelf, const wire::Request& request) {
   const wire::ReadRange& read = request.read_range();
   wire::Reply reply;
   PageBuilder page(read, *reply.mutable_page());
   RETURN_IF_ERROR(page.DecodeExpressions());
 
   const auto direction = read.backward() ? store::Direction::kBackward : store::Direction::kForward;
-  for (auto row = store.Scan(RangeWithin(partition, read), direction); row->valid(); row->Next()) {
-    page.Add(StoredItem::FromRow(row->value()));
+  for (auto row = shelf.store.Scan(RangeWithin(shelf.partition, read), direction); row->valid();
+       row->Next()) {
+    const StoredItem stored = StoredItem::FromRow(row->value());
+    std::optional<std::string> fetched;
+    if (read.fetch()) fetched = FetchItem(shelf, stored);
+    const std::optional<StoredItem> whole = StoredItem::FromRowIfAny(fetched);
+    if (whole) {
+      capacity::AddCharge(capacity::ReadCharge(whole->size, request.eventual(), shelf.settings),
+                          *reply.mutable_charge());
+    }
+    page.Add(stored, whole);
     if (page.full()) {
       reply.mutable_page()->set_last_key(std::string(store::KeyInTable(row->key())));
       break;
     }
   }
-  *reply.mutable_charge() = PageCharge(request, page.bytes(), settings);
+
+  wire::Charge charge = PageCharge(request, page.bytes(), shelf.settings);
+  if (read.index() == 0) {
+    *reply.mutable_charge() = std::move(charge);
+  } else {
+    wire::IndexCharge& part = *reply.add_index_charges();
+    part.set_index(read.index());
+    *part.mutable_charge() = std::move(charge);
+  }
+  return reply;
+}
+
+wire::Reply Measure(const Shelf& shelf) {
+  wire::Reply reply;
+  AddTally(shelf, shelf.table.id(), *reply.mutable_measures());
+  for (const cluster::Index& index : shelf.table.indexes) {
+    const BackfillMark mark = BackfillMark::FromRow(
+        shelf.store.Get(store::BackfillKey({shelf.partition.id()}, index.id())));
+    AddTally(shelf, index.id(), *reply.mutable_measures())
+        .set_backfilled(mark.Fraction(shelf.partition));
+  }
   return reply;
 }
 

@@ -2,15 +2,23 @@
 
 #include <absl/status/statusor.h>
 
+#include "cluster/table.h"
 #include "node/store/store.h"
 #include "roundel/wire/request.pb.h"
 
 namespace roundel::node {
 
-// These answer a request of their kind from `store`, with its charge.
-wire::Reply ReadItem(const store::Reader& store, const wire::Request& request,
-                     const wire::Settings& settings);
-absl::StatusOr<wire::Reply> ReadPage(const store::Reader& store, const wire::Partition& partition,
-                                     const wire::Request& request, const wire::Settings& settings);
+// What one partition has applied of one table and its indexes.
+struct Shelf {
+  const store::Reader& store;
+  const wire::Partition& partition;
+  const cluster::Table& table;
+  const wire::Settings& settings;
+};
+
+// These answer a request of their kind, with its charges.
+wire::Reply ReadItem(const Shelf& shelf, const wire::Request& request);
+absl::StatusOr<wire::Reply> ReadPage(const Shelf& shelf, const wire::Request& request);
+wire::Reply Measure(const Shelf& shelf);
 
 }  // namespace roundel::node

@@ -13,6 +13,11 @@ StoredItem StoredItem::FromRow(std::string_view row) {
   return stored;
 }
 
+std::optional<StoredItem> StoredItem::FromRowIfAny(const std::optional<std::string>& row) {
+  if (!row) return std::nullopt;
+  return FromRow(*row);
+}
+
 std::string StoredItem::ToRow() const {
   std::string row;
   AppendVarint(row, version);

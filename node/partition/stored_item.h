@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -18,6 +19,7 @@ struct StoredItem {
   std::string_view bytes;
 
   static StoredItem FromRow(std::string_view row);
+  static std::optional<StoredItem> FromRowIfAny(const std::optional<std::string>& row);
   std::string ToRow() const;
   item::Item Decode() const;
 };

@@ -28,47 +28,72 @@ absl::StatusOr<bool> Holds(const std::string& encoded_condition, const item::Ite
   return item::Matches(condition, item);
 }
 
-}  // namespace
-
-absl::StatusOr<wire::Reply> EvaluateWrite(const wire::Write& write, const std::string& key,
-                                          const std::optional<std::string>& old_row,
-                                          uint64_t version, store::Batch& changes) {
-  const StoredItem old = old_row ? StoredItem::FromRow(*old_row) : StoredItem{};
-  // A plain put or delete never decodes an item.
-  const bool inspects = write.has_update() || !write.condition().empty();
-  item::Item old_item = old_row && inspects ? old.Decode() : item::Item{};
-  ASSIGN_OR_RETURN(const bool allowed, Holds(write.condition(), old_item));
-
-  StoredItem next{.version = version};
-  std::string updated_bytes;
-  if (write.has_put()) {
-    next.size = write.put().size();
-    next.bytes = write.put().item();
-  } else if (write.has_update()) {
-    // Also when the condition failed, which costs what the write would have.
-    const absl::StatusOr<item::Item> updated = Updated(write.update(), std::move(old_item));
-    if (allowed && !updated.ok()) return updated.status();
-    if (updated.ok()) next.size = item::ItemSize(*updated);
-    if (allowed) next.bytes = updated_bytes = item::EncodeItem(*updated);
+// What an allowed write does. `next_item` is empty unless the write is an update.
+absl::StatusOr<Effect> Allow(const cluster::Table& table, const wire::Write& write,
+                             const std::optional<StoredItem>& old, item::Item next_item) {
+  std::optional<Content> next;
+  if (write.has_update()) {
+    next = ContentOf(next_item);
+  } else if (write.has_put()) {
+    next = write.put();
+    if (!table.indexes.empty()) {
+      ASSIGN_OR_RETURN(next_item, item::DecodeItem(next->item()));
+    }
   } else if (!write.has_erase()) {
     return absl::UnimplementedError("this node's release does not support the write");
   }
+  for (const cluster::Index& index : table.indexes) {
+    if (index.deleting()) continue;
+    absl::Status fits = ValidateIndexKeyOfItem(index.entry.name(), index.schema, next_item);
+    if (fits.ok()) continue;
+    // An item that was unfit for the index before the index came can still be updated otherwise.
+    const bool as_before =
+        write.has_update() && old &&
+        ValidateIndexKeyOfItem(index.entry.name(), index.schema, old->Decode()) == fits;
+    if (!as_before) return fits;
+  }
+  return EffectOf(table, write.key(), old, std::move(next), next_item);
+}
 
-  wire::Reply reply;
-  *reply.mutable_charge() =
-      capacity::WriteCharge(allowed || old_row ? std::max(old.size, next.size) : 0);
-  if (old_row && (allowed ? write.return_old() : write.return_old_if_condition_fails())) {
-    reply.set_item(std::string(old.bytes));
+}  // namespace
+
+absl::StatusOr<Evaluation> EvaluateWrite(const cluster::Table& table, const wire::Write& write,
+                                         const std::optional<std::string>& old_row) {
+  const std::optional<StoredItem> old = StoredItem::FromRowIfAny(old_row);
+  // A plain put or delete never decodes an item.
+  const bool inspects = write.has_update() || !write.condition().empty();
+  item::Item old_item = old && inspects ? old->Decode() : item::Item{};
+  ASSIGN_OR_RETURN(const bool allowed, Holds(write.condition(), old_item));
+
+  uint64_t next_size = write.put().size();
+  item::Item next_item;
+  if (write.has_update()) {
+    // Also when the condition failed, which costs what the write would have.
+    absl::StatusOr<item::Item> updated = Updated(write.update(), std::move(old_item));
+    if (allowed && !updated.ok()) return updated.status();
+    if (updated.ok()) next_item = *std::move(updated);
+    next_size = item::ItemSize(next_item);
   }
-  if (!allowed) {
-    reply.set_outcome(wire::CONDITION_FAILED);
-  } else if (!write.has_erase()) {
-    changes.Put(key, next.ToRow());
-    if (write.return_new()) reply.set_new_item(std::string(next.bytes));
-  } else if (old_row) {
-    changes.Delete(key);
+
+  Evaluation result;
+  wire::Reply& reply = result.reply;
+  if (!old && !allowed) next_size = 0;
+  *reply.mutable_charge() = capacity::WriteCharge(std::max(old ? old->size : 0, next_size));
+  if (old && (allowed ? write.return_old() : write.return_old_if_condition_fails())) {
+    reply.set_item(std::string(old->bytes));
   }
-  return reply;
+  if (!allowed) reply.set_outcome(wire::CONDITION_FAILED);
+  if (!allowed || write.has_check()) return result;
+
+  ASSIGN_OR_RETURN(result.effect, Allow(table, write, old, std::move(next_item)));
+  const Effect& effect = *result.effect;
+  if (write.return_new() && effect.next) reply.set_new_item(effect.next->item());
+  for (const Effect::OnIndex& change : effect.indexes) {
+    wire::IndexCharge& part = *reply.add_index_charges();
+    part.set_index(change.index->id().value);
+    *part.mutable_charge() = change.charge();
+  }
+  return result;
 }
 
 }  // namespace roundel::node

@@ -5,15 +5,19 @@
 #include <optional>
 #include <string>
 
-#include "node/store/batch.h"
-#include "roundel/wire/request.pb.h"
+#include "node/partition/effect.h"
 
 namespace roundel::node {
 
-// Decides a put, update or delete of the item at `key`, whose row is `old_row`. Adds what changes
-// to `changes`, and gives the answer with its charge. A write that fails changes nothing.
-absl::StatusOr<wire::Reply> EvaluateWrite(const wire::Write& write, const std::string& key,
-                                          const std::optional<std::string>& old_row,
-                                          uint64_t version, store::Batch& changes);
+struct Evaluation {
+  // With its charges.
+  wire::Reply reply;
+  // Nothing if the write fails its condition, or is only a check.
+  std::optional<Effect> effect;
+};
+
+// Decides a write to the item whose row is `old_row`.
+absl::StatusOr<Evaluation> EvaluateWrite(const cluster::Table& table, const wire::Write& write,
+                                         const std::optional<std::string>& old_row);
 
 }  // namespace roundel::node

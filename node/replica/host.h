@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/task.h"
-#include "cluster/catalog.h"
+#include "cluster/client.h"
 #include "node/replica/metrics.h"
 #include "node/store/store.h"
 #include "roundel/wire/request.pb.h"
@@ -22,6 +22,8 @@ class Host {
   virtual Metrics& metrics() = 0;
   // The newest that this shard has heard of.
   virtual const cluster::Catalog& catalog() const = 0;
+  // For calling other partitions. It has the same catalog.
+  virtual cluster::Client& client() = 0;
 
   // Collects the replica's effects at the end of the turn, with those of all others.
   virtual void Wake(Replica& replica) = 0;

@@ -31,7 +31,9 @@ Metrics::Metrics(prometheus::Registry& registry, std::string address)
                      "Groups that the node leads.")),
       lag_entries(Series(prometheus::BuildGauge(), registry, node, "roundel_replica_lag_entries",
                          "How far the slowest follower of any group that the node leads is behind "
-                         "the commit index.")) {}
+                         "the commit index.")),
+      outbox_bytes(Series(prometheus::BuildGauge(), registry, node, "roundel_index_backlog_bytes",
+                          "Changes that the node has yet to deliver to global indexes.")) {}
 
 void Metrics::SetStoreGauges(const std::map<std::string, uint64_t>& statistics) const {
   for (const auto& [name, value] : statistics) {

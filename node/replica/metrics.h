@@ -25,6 +25,7 @@ struct Metrics {
   prometheus::Histogram& sync_seconds;
   prometheus::Gauge& leaders;
   prometheus::Gauge& lag_entries;
+  prometheus::Gauge& outbox_bytes;
 };
 
 }  // namespace roundel::node

@@ -155,6 +155,7 @@ void Replica::Written() {
   const raft::Effects& effects = *std::exchange(effects_, nullptr);
   if (tenure_ && !tenure_->current()) {
     tenure_->End();
+    observer_.OnTenureEnd();
     tenure_.reset();
   }
   if (tenure_) {

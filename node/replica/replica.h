@@ -20,6 +20,7 @@ class Replica {
    public:
     virtual ~Observer() = default;
     virtual void OnTenure(Tenure& tenure) = 0;
+    virtual void OnTenureEnd() {}
     // The applied state has changed.
     virtual void OnApplied() {}
   };

@@ -32,17 +32,10 @@ RetryRecords::Identity RetryRecords::Identify(Token token, std::string_view subj
 }
 
 RetryRecords::RetryRecords(Tenure& tenure, PartitionId group, Instant now)
-    : tenure_(tenure),
-      group_(group),
-      generation_(store::DecodeNumber(tenure.Latest(store::GenerationKey(group)))),
-      began_(now) {}
+    : rows_(tenure, store::RetryPrefix(group), kGenerationLength, now) {}
 
 std::optional<wire::Reply> RetryRecords::Find(const Identity& identity) const {
-  std::optional<std::string> record =
-      tenure_.Latest(store::RetryKey(group_, generation_, identity.name));
-  if (!record && generation_ > 0) {
-    record = tenure_.Latest(store::RetryKey(group_, generation_ - 1, identity.name));
-  }
+  const std::optional<std::string> record = rows_.Find(identity.name);
   if (!record) return std::nullopt;
   ByteReader reader(*record);
   if (reader.Fixed64() != identity.fingerprint) return ReplyOf(wire::REQUEST_ID_REUSED);
@@ -53,20 +46,7 @@ void RetryRecords::Add(const Identity& identity, const wire::Reply& result,
                        store::Batch& changes) const {
   std::string record = store::EncodeNumber(identity.fingerprint);
   result.AppendToString(&record);
-  changes.Put(store::RetryKey(group_, generation_, identity.name), record);
-}
-
-void RetryRecords::Expire(const store::Reader& applied, Instant now) {
-  if (now - began_ < kGenerationLength) return;
-  began_ = now;
-  const std::string oldest = store::RetryKey(group_, generation_ > 0 ? generation_ - 1 : 0);
-  const store::Range held{oldest, store::RetryKey(group_, generation_ + 1)};
-  if (!applied.Scan(held, store::Direction::kForward)->valid()) return;
-
-  store::Batch changes;
-  if (generation_ > 0) changes.DeleteRange(oldest, store::RetryKey(group_, generation_));
-  changes.Put(store::GenerationKey(group_), store::EncodeNumber(++generation_));
-  tenure_.Commit(std::move(changes), nullptr);
+  rows_.Put(identity.name, record, changes);
 }
 
 }  // namespace roundel::node

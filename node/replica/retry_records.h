@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "base/time.h"
-#include "node/replica/tenure.h"
+#include "node/replica/generations.h"
 #include "roundel/wire/request.pb.h"
 
 namespace roundel::node {
@@ -14,9 +14,9 @@ namespace roundel::node {
 // A leader's memory of the requests that its group has carried out, and of their results. A record
 // is committed with the changes that it stands for, so it holds through failovers and snapshots.
 //
-// Records are kept in generations, each longer than the retry window. Starting one deletes the one
-// before last, with a single range. An attempt names the generation that it was sent in and is
-// evaluated only in that one, so one that was delayed until its record was gone is never applied.
+// Records are kept in generations, each longer than the retry window. An attempt names the
+// generation that it was sent in and is evaluated only in that one, so one that was delayed until
+// its record was gone is never applied.
 class RetryRecords {
  public:
   // A request's place among the records, and a digest of what it asks for.
@@ -31,20 +31,15 @@ class RetryRecords {
 
   RetryRecords(Tenure& tenure, PartitionId group, Instant now);
 
-  uint64_t generation() const { return generation_; }
+  uint64_t generation() const { return rows_.current(); }
   // The first result, or REQUEST_ID_REUSED. It may rest on a record that is not committed yet.
   std::optional<wire::Reply> Find(const Identity& identity) const;
   void Add(const Identity& identity, const wire::Reply& result, store::Batch& changes) const;
 
-  // Starts a generation if one is due and `applied` holds any record.
-  void Expire(const store::Reader& applied, Instant now);
+  void Expire(const store::Reader& applied, Instant now) { rows_.Expire(applied, now); }
 
  private:
-  Tenure& tenure_;
-  PartitionId group_;
-  uint64_t generation_;
-  // Measured on this leader's own steady clock, so a change of leader only makes it longer.
-  Instant began_;
+  Generations rows_;
 };
 
 }  // namespace roundel::node

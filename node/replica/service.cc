@@ -35,30 +35,31 @@ void Service::Read(Call call) {
 }
 
 void Service::WriteOnce(const Call& call, const RetryRecords::Identity& identity,
-                        absl::FunctionRef<Verdict(Tenure&)> evaluate) {
-  Tenure* tenure = writable();
-  if (tenure == nullptr) {
-    Answer(call.caller, ReplyOf(wire::NOT_LEADER));
-    return;
-  }
-  if (tenure->full() || host_.store().congested() || call.caller.backed_up()) {
-    Answer(call.caller, ReplyOf(wire::OVERLOADED));
-    return;
-  }
+                        absl::FunctionRef<Verdict(Tenure&)> evaluate, Sequel sequel) {
+  Tenure* tenure = Admit(call);
+  if (tenure == nullptr) return;
   if (call.request.generation() != retries_->generation()) {
     wire::Reply reply = ReplyOf(wire::WRONG_GENERATION);
     reply.set_generation(retries_->generation());
-    Answer(call.caller, std::move(reply));
+    // A sender must not learn of a generation that may never commit.
+    tenure->Settle([this, caller = call.caller, reply = std::move(reply)](bool committed) {
+      Answer(caller, committed ? reply : ReplyOf(wire::NOT_LEADER));
+    });
     return;
   }
 
-  const auto answer_with = [&](wire::Reply reply) {
-    return [this, caller = call.caller, reply = std::move(reply)](bool committed) mutable {
-      Answer(caller, committed ? std::move(reply) : ReplyOf(wire::INTERRUPTED));
+  const auto conclude = [&](wire::Reply reply) {
+    return [this, caller = call.caller, reply = std::move(reply),
+            sequel = std::move(sequel)](bool committed) mutable {
+      if (committed && sequel) {
+        sequel(caller, std::move(reply));
+      } else {
+        Answer(caller, committed ? std::move(reply) : ReplyOf(wire::INTERRUPTED));
+      }
     };
   };
   if (std::optional<wire::Reply> first = retries_->Find(identity)) {
-    tenure->Settle(answer_with(*std::move(first)));
+    tenure->Settle(conclude(*std::move(first)));
     return;
   }
   Verdict verdict = evaluate(*tenure);
@@ -67,7 +68,18 @@ void Service::WriteOnce(const Call& call, const RetryRecords::Identity& identity
     return;
   }
   retries_->Add(identity, verdict.reply, *verdict.changes);
-  tenure->Commit(*std::move(verdict.changes), answer_with(std::move(verdict.reply)));
+  tenure->Commit(*std::move(verdict.changes), conclude(std::move(verdict.reply)));
+}
+
+Tenure* Service::Admit(const Call& call) {
+  Tenure* tenure = writable();
+  if (tenure == nullptr) {
+    Answer(call.caller, ReplyOf(wire::NOT_LEADER));
+  } else if (tenure->full() || host_.store().congested() || call.caller.backed_up()) {
+    Answer(call.caller, ReplyOf(wire::OVERLOADED));
+    return nullptr;
+  }
+  return tenure;
 }
 
 Tenure* Service::writable() {
@@ -78,6 +90,12 @@ Tenure* Service::writable() {
 void Service::Answer(const Caller& caller, wire::Reply reply) const {
   reply.set_leader(replica_.leader().value);
   caller.Answer(std::move(reply));
+}
+
+Tenure::Done Service::AnswerIfDone(Caller caller, wire::Reply reply) const {
+  return [this, caller = std::move(caller), reply = std::move(reply)](bool done) mutable {
+    Answer(caller, done ? std::move(reply) : ReplyOf(wire::INTERRUPTED));
+  };
 }
 
 }  // namespace roundel::node

@@ -2,6 +2,7 @@
 
 #include <absl/functional/function_ref.h>
 
+#include <functional>
 #include <optional>
 
 #include "node/replica/call.h"
@@ -9,6 +10,12 @@
 #include "node/replica/retry_records.h"
 
 namespace roundel::node {
+
+// What a write comes to. Without `changes` it was turned away, and a retry is judged afresh.
+struct Verdict {
+  wire::Reply reply;
+  std::optional<store::Batch> changes;
+};
 
 // Answers requests from a replica's state: a partition's items, or the catalog. This base holds
 // what the two share, which is when a read may be served and how a write takes effect once.
@@ -23,13 +30,12 @@ class Service : protected Replica::Observer {
   // The host's catalog has changed.
   virtual void OnCatalog() {}
   virtual wire::NodeDescription::Replica Describe() { return replica_.Describe(); }
+  // What it has yet to deliver to global indexes.
+  virtual uint64_t outbox_bytes() const { return 0; }
 
  protected:
-  // What a write comes to. Without `changes` it was turned away, and a retry is judged afresh.
-  struct Verdict {
-    wire::Reply reply;
-    std::optional<store::Batch> changes;
-  };
+  // Takes over a write's result once that is committed, in place of answering at once.
+  using Sequel = std::function<void(const Caller&, wire::Reply)>;
 
   void OnTenure(Tenure& tenure) override;
 
@@ -39,12 +45,16 @@ class Service : protected Replica::Observer {
   // Answers with the request's first result if it has one. If not, commits what `evaluate` decides
   // and answers then: even a write that fails its condition rests on state that may never commit.
   void WriteOnce(const Call& call, const RetryRecords::Identity& identity,
-                 absl::FunctionRef<Verdict(Tenure&)> evaluate);
+                 absl::FunctionRef<Verdict(Tenure&)> evaluate, Sequel sequel = {});
 
   // Null unless the replica leads and may commit.
   Tenure* writable();
+  // The same, if there is room for another write. If not, the call has been answered.
+  Tenure* Admit(const Call& call);
   // Tells the caller who leads, too.
   void Answer(const Caller& caller, wire::Reply reply) const;
+  // Gives the caller `reply` if the wait succeeds, and INTERRUPTED if not.
+  Tenure::Done AnswerIfDone(Caller caller, wire::Reply reply) const;
 
   Host& host() { return host_; }
 

@@ -55,6 +55,16 @@ void Tenure::ConfirmRead(Done done) {
   wake_();
 }
 
+void Tenure::Vouch(Done done) {
+  Settle([this, done = std::move(done)](bool settled) mutable {
+    if (settled) {
+      ConfirmRead(std::move(done));
+    } else {
+      done(false);
+    }
+  });
+}
+
 void Tenure::Advance(raft::LogIndex applied, const std::optional<raft::ConfirmedReads>& confirmed) {
   // A leader never overwrites its own log, so what it applies at an index is what it proposed.
   while (!writes_.empty() && writes_.front().index <= applied) {

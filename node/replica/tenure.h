@@ -37,6 +37,7 @@ class Tenure {
   std::optional<std::string> Latest(std::string_view key) const;
   // Where the next Commit will be in the log.
   raft::LogIndex next_index() const { return raft_.last_index() + 1; }
+  raft::LogIndex applied() const { return raft_.applied(); }
 
   // Replicates `changes`, and waits until they are applied. Not while handing over.
   void Commit(store::Batch changes, Done done);
@@ -44,6 +45,8 @@ class Tenure {
   void Settle(Done done);
   // Waits until the store holds every write that any leader has acknowledged so far.
   void ConfirmRead(Done done);
+  // Waits until what Latest gives now is known to be committed, and to have been the newest.
+  void Vouch(Done done);
 
   // For the replica, once a turn's effects are in the store.
   void Advance(raft::LogIndex applied, const std::optional<raft::ConfirmedReads>& confirmed);

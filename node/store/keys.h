@@ -66,9 +66,33 @@ inline std::string PartitionPrefix(PartitionId id) {
   return key_detail::Join(Keyspace::kPartition, id.value);
 }
 inline std::string FenceKey(PartitionId id) { return PartitionPrefix(id) + 'f'; }
-inline std::string GenerationKey(PartitionId id) { return PartitionPrefix(id) + 'g'; }
-inline std::string RetryKey(PartitionId id, uint64_t generation, std::string_view name = {}) {
-  return key_detail::Join(Keyspace::kPartition, id.value, "r", generation, name);
+// Generations of rows begin with these two.
+inline std::string RetryPrefix(PartitionId id) { return PartitionPrefix(id) + 'r'; }
+inline std::string TokenPrefix(PartitionId id) { return PartitionPrefix(id) + 'k'; }
+inline std::string OutboxPrefix(PartitionId id) { return PartitionPrefix(id) + 'o'; }
+inline std::string OutboxKey(PartitionId id, uint64_t index) {
+  return key_detail::Join(Keyspace::kPartition, id.value, "o", index);
+}
+inline std::string DeliveredKey(PartitionId id, PartitionId source) {
+  return key_detail::Join(Keyspace::kPartition, id.value, "m", source.value);
+}
+inline std::string PreparedKey(PartitionId id, std::string_view attempt) {
+  return key_detail::Join(Keyspace::kPartition, id.value, "x", attempt);
+}
+inline std::string CommitKey(PartitionId id, std::string_view attempt) {
+  return key_detail::Join(Keyspace::kPartition, id.value, "d", attempt);
+}
+
+// What a partition keeps about one table or index.
+inline std::string TablePrefix(PartitionId id, TableId table) {
+  return key_detail::Join(Keyspace::kPartition, id.value, "t", table.value);
+}
+inline std::string TallyKey(PartitionId id, TableId table) { return TablePrefix(id, table) + 's'; }
+inline std::string BackfillKey(PartitionId id, TableId index) {
+  return TablePrefix(id, index) + 'b';
+}
+inline std::string CollectionKey(PartitionId id, TableId table, const std::string& partition_key) {
+  return TablePrefix(id, table) + 'c' + partition_key;
 }
 
 // The catalog's, which is partition 0.

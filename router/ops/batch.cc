@@ -7,19 +7,11 @@
 namespace roundel::router {
 
 absl::Status DistinctKeys::Add(const Table& table, const std::string& key) {
-  if (seen_.emplace(TableId{table.entry->id()}, key).second) return absl::OkStatus();
+  if (seen_.emplace(table.id(), key).second) return absl::OkStatus();
   return Invalid("Provided list of item keys contains duplicates");
 }
 
-void BatchTally::Processed(const ConsumedCapacity& cost) {
-  const auto sum = std::ranges::find(consumed_, cost.table_name, &ConsumedCapacity::table_name);
-  if (sum == consumed_.end()) {
-    consumed_.push_back(cost);
-  } else {
-    sum->units += cost.units;
-    sum->bytes += cost.bytes;
-  }
-}
+void BatchTally::Processed(const ConsumedCapacity& cost) { AddCost(cost, consumed_); }
 
 void BatchTally::Failed(const absl::Status& status) {
   const Error error = DescribeError(status);

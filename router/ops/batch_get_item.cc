@@ -43,8 +43,9 @@ absl::StatusOr<std::vector<ReadOptions>> PrepareBatchGet(const BatchGetItemReque
     }
     keys += table.keys.size();
     if (keys > kMaxBatchKeys) return Invalid("Too many items requested for the BatchGetItem call");
-    ASSIGN_OR_RETURN(ReadOptions options,
-                     PrepareRead(table.consistent_read, table.projection_expression, table.names));
+    ASSIGN_OR_RETURN(
+        ReadOptions options,
+        PrepareRead(table.consistent_read, table.projection_expression, table.names, table.trees));
     all_options.push_back(std::move(options));
   }
   return all_options;
@@ -59,13 +60,13 @@ class BatchGet {
   absl::Status Plan(const cluster::Catalog& catalog) {
     DistinctKeys distinct;
     for (const TableKeys& asked : request_.tables) {
-      ASSIGN_OR_RETURN(Table table, FindTable(catalog, asked.table_name));
+      ASSIGN_OR_RETURN(const Table& table, FindTable(catalog, asked.table_name));
       for (const item::Item& key : asked.keys) {
         RETURN_IF_ERROR(item::ValidateKey(table.schema, key));
         reads_.push_back({tables_.size(), &key, item::EncodeKey(table.schema, key)});
         RETURN_IF_ERROR(distinct.Add(table, reads_.back().encoded_key));
       }
-      tables_.push_back(std::move(table));
+      tables_.emplace_back(table);
       response_.tables.push_back({.table_name = asked.table_name});
     }
     return absl::OkStatus();
@@ -134,7 +135,7 @@ class BatchGet {
 
   const BatchGetItemRequest& request_;
   const std::vector<ReadOptions>& options_;
-  std::vector<Table> tables_;
+  std::vector<TableRef> tables_;
   std::vector<Read> reads_;
   BatchTally tally_;
   BatchGetItemResponse response_;

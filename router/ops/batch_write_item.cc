@@ -15,7 +15,7 @@ namespace {
 constexpr size_t kMaxBatchWrites = 25;
 
 struct PlannedWrite {
-  Table table;
+  const Table& table;
   wire::Write write;
   WriteOptions options;
 };
@@ -50,12 +50,12 @@ absl::StatusOr<std::vector<PlannedWrite>> PlanWrites(const cluster::Catalog& cat
   std::vector<PlannedWrite> plan;
   DistinctKeys keys;
   for (const auto& [table_name, kind, item] : request.writes) {
-    ASSIGN_OR_RETURN(Table table, FindTable(catalog, table_name));
+    ASSIGN_OR_RETURN(const Table& table, FindTable(catalog, table_name));
     ASSIGN_OR_RETURN(wire::Write write, kind == WriteRequest::Kind::kPut ? MakePut(table, item)
                                                                          : MakeDelete(table, item));
     RETURN_IF_ERROR(keys.Add(table, write.key()));
     WriteOptions options{.request_id = IdOfWrite(request.request_id, write)};
-    plan.push_back({std::move(table), std::move(write), std::move(options)});
+    plan.push_back({table, std::move(write), std::move(options)});
   }
   return plan;
 }
@@ -76,6 +76,7 @@ Answer<BatchWriteItemResponse> WriteBatch(Context context, const cluster::Catalo
   for (size_t i = 0; i < results.size(); ++i) {
     if (results[i].ok()) {
       tally.Processed(results[i]->consumed);
+      AddCollection(results[i]->collection, response.collections);
     } else {
       tally.Failed(results[i].status());
       response.unprocessed.push_back(request.writes[i]);

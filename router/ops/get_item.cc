@@ -9,10 +9,10 @@ Answer<GetItemResponse> Run(Context context, GetItemRequest request) {
   CO_RETURN_IF_ERROR(ValidateTableName(request.table_name));
   CO_ASSIGN_OR_RETURN(const ReadOptions options,
                       PrepareRead(request.consistent_read, request.projection_expression,
-                                  std::move(request.names)));
+                                  std::move(request.names), std::move(request.trees)));
 
   const auto attempt = [&](const cluster::Catalog& catalog) -> Answer<GetItemResponse> {
-    CO_ASSIGN_OR_RETURN(const Table table, FindTable(catalog, request.table_name));
+    CO_ASSIGN_OR_RETURN(const Table& table, FindTable(catalog, request.table_name));
     CO_RETURN_IF_ERROR(item::ValidateKey(table.schema, request.key));
     std::string key = item::EncodeKey(table.schema, request.key);
     co_return co_await ReadItem(context, table, std::move(key), options);

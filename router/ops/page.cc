@@ -7,8 +7,13 @@
 
 namespace roundel::router {
 
-absl::Status ValidateSelect(const PageOptions& options) {
-  const bool projects = options.projection_expression.has_value();
+absl::Status ValidatePageOptions(const PageOptions& options) {
+  if (options.index_name) {
+    Constraints constraints;
+    constraints.CheckTableName("indexName", *options.index_name);
+    RETURN_IF_ERROR(constraints.status());
+  }
+  const bool projects = options.projection_expression || options.trees.projection;
   if (options.select == Select::kSpecificAttributes && !projects) {
     return Invalid(
         "Must specify the AttributesToGet or ProjectionExpression when choosing to get "
@@ -17,26 +22,26 @@ absl::Status ValidateSelect(const PageOptions& options) {
   if (options.select == Select::kAllAttributes && projects) {
     return Invalid("Cannot specify the ProjectionExpression when choosing to get ALL_ATTRIBUTES");
   }
+  if (options.select == Select::kAllProjectedAttributes && projects) {
+    return Invalid(
+        "Cannot specify the ProjectionExpression when choosing to get ALL_PROJECTED_ATTRIBUTES");
+  }
+  if (options.select == Select::kAllProjectedAttributes && !options.index_name) {
+    return Invalid("ALL_PROJECTED_ATTRIBUTES can be used only when Querying using an IndexName");
+  }
   if (options.select == Select::kCount && projects) {
     return Invalid("Cannot specify the ProjectionExpression when choosing to get only the Count");
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::string> EncodeStartKey(const Table& table, const item::Item& key) {
-  if (const absl::Status status = item::ValidateKey(table.schema, key); !status.ok()) {
-    return Invalid("The provided starting key is invalid: {}", MessageOf(status));
-  }
-  return item::EncodeKey(table.schema, key);
-}
-
-PageReader::PageReader(const Table& table, const PageOptions& options,
+PageReader::PageReader(const Source& source, const PageOptions& options,
                        const Expressions& expressions)
-    : table_(table) {
-  page_.consumed.table_name = table.entry->name();
+    : source_(source) {
+  page_.consumed.table_name = source.table().entry.name();
   next_.set_eventual(!options.consistent_read);
   wire::ReadRange& read = *next_.mutable_read_range();
-  read.set_table(table.entry->id());
+  source.Address(read);
   if (expressions.filter) read.set_filter(item::EncodeCondition(*expressions.filter));
   if (expressions.projection) read.set_projection(item::EncodeProjection(*expressions.projection));
   read.set_count_only(options.select == Select::kCount);
@@ -52,7 +57,7 @@ Task<absl::Status> PageReader::Read(Context context, item::KeyRange range, bool 
   read.set_upper(std::move(range.upper));
   read.set_backward(backward);
   CO_ASSIGN_OR_RETURN(const wire::Reply reply,
-                      co_await CallPartition(context, table_, token, std::move(request)));
+                      co_await CallPartition(context, source_.table(), token, std::move(request)));
   co_return Add(reply);
 }
 
@@ -65,10 +70,9 @@ absl::Status PageReader::Add(const wire::Reply& reply) {
   page_.count += part.count();
   page_.scanned_count += part.scanned();
   page_.offset_left = part.offset_left();
-  page_.consumed.units += reply.charge().units();
-  page_.consumed.bytes += reply.charge().bytes();
+  AddCost(CostOf(reply, source_.table()), page_.consumed);
   if (!part.last_key().empty()) {
-    ASSIGN_OR_RETURN(page_.last_evaluated_key, item::DecodeKey(table_.schema, part.last_key()));
+    ASSIGN_OR_RETURN(page_.last_evaluated_key, source_.DecodeKey(part.last_key()));
   }
 
   wire::ReadRange& read = *next_.mutable_read_range();

@@ -3,21 +3,17 @@
 
 #include <absl/status/statusor.h>
 
-#include <string>
-
-#include "router/ops/table.h"
+#include "router/ops/source.h"
 #include "router/ops/validate.h"
 
 namespace roundel::router {
 
-absl::Status ValidateSelect(const PageOptions& options);
+absl::Status ValidatePageOptions(const PageOptions& options);
 
-absl::StatusOr<std::string> EncodeStartKey(const Table& table, const item::Item& key);
-
-// Fills one page from one or more ranges of keys. Its arguments must outlive it.
+// Fills one page from one or more ranges of keys. Its source must outlive it.
 class PageReader {
  public:
-  PageReader(const Table& table, const PageOptions& options, const Expressions& expressions);
+  PageReader(const Source& source, const PageOptions& options, const Expressions& expressions);
 
   // Adds to the page from a range within one partition. An empty upper bound is none.
   Task<absl::Status> Read(Context context, item::KeyRange range, bool backward);
@@ -29,7 +25,7 @@ class PageReader {
  private:
   absl::Status Add(const wire::Reply& reply);
 
-  const Table& table_;
+  const Source& source_;
   // The request for the next range, but for its bounds.
   wire::Request next_;
   PageResponse page_;

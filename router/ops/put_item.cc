@@ -12,7 +12,7 @@ Answer<WriteResponse> Run(Context context, PutItemRequest request) {
   CO_ASSIGN_OR_RETURN(const auto condition, PrepareWholeItemWrite(request.options));
 
   const auto attempt = [&](const cluster::Catalog& catalog) -> Answer<WriteResponse> {
-    CO_ASSIGN_OR_RETURN(const Table table, FindTable(catalog, request.table_name));
+    CO_ASSIGN_OR_RETURN(const Table& table, FindTable(catalog, request.table_name));
     CO_ASSIGN_OR_RETURN(wire::Write write, MakePut(table, request.item));
     co_return co_await SendWrite(context, table, std::move(write), condition, request.options);
   };

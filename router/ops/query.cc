@@ -1,7 +1,6 @@
 #include <utility>
 
 #include "base/bytes.h"
-#include "item/key_condition.h"
 #include "router/ops/page.h"
 
 namespace roundel::router {
@@ -20,14 +19,14 @@ absl::StatusOr<QueryPlan> PrepareQuery(QueryRequest& request) {
     constraints.Add("Limit", "have value greater than or equal to 1");
   }
   RETURN_IF_ERROR(constraints.status());
-  RETURN_IF_ERROR(ValidateSelect(options));
+  RETURN_IF_ERROR(ValidatePageOptions(options));
   ASSIGN_OR_RETURN(Expressions expressions,
                    ParseExpressions({.key_condition = request.key_condition_expression,
                                      .filter = options.filter_expression,
                                      .projection = options.projection_expression,
                                      .none_takes_values =
                                          "FilterExpression and KeyConditionExpression are null"},
-                                    std::move(options.substitutions)));
+                                    std::move(options.substitutions), std::move(options.trees)));
   if (!expressions.key_condition) {
     return Invalid(
         "Either the KeyConditions or KeyConditionExpression parameter must be specified in the "
@@ -37,12 +36,12 @@ absl::StatusOr<QueryPlan> PrepareQuery(QueryRequest& request) {
 }
 
 // The keys that satisfy the key condition and come after the start key.
-absl::StatusOr<item::KeyRange> KeysLeft(const Table& table, const QueryRequest& request,
+absl::StatusOr<item::KeyRange> KeysLeft(const Source& source, const QueryRequest& request,
                                         const item::KeyCondition& condition) {
-  ASSIGN_OR_RETURN(item::KeyRange range, item::RangeOf(condition, table.schema));
+  ASSIGN_OR_RETURN(item::KeyRange range, source.RangeOf(condition));
   if (!request.options.exclusive_start_key) return range;
 
-  ASSIGN_OR_RETURN(std::string start, EncodeStartKey(table, *request.options.exclusive_start_key));
+  ASSIGN_OR_RETURN(std::string start, source.EncodeStartKey(*request.options.exclusive_start_key));
   if (item::TokenOf(start) != item::TokenOf(range.lower)) {
     return Invalid(
         "The provided starting key is outside query boundaries based on provided conditions");
@@ -64,12 +63,13 @@ Answer<PageResponse> Run(Context context, QueryRequest request) {
   CO_ASSIGN_OR_RETURN(const QueryPlan plan, PrepareQuery(request));
 
   const auto attempt = [&](const cluster::Catalog& catalog) -> Answer<PageResponse> {
-    CO_ASSIGN_OR_RETURN(const Table table, FindTable(catalog, request.table_name));
-    CO_ASSIGN_OR_RETURN(item::KeyRange range, KeysLeft(table, request, plan.key_condition));
+    CO_ASSIGN_OR_RETURN(const Table& table, FindTable(catalog, request.table_name));
+    CO_ASSIGN_OR_RETURN(const Source source, Source::Of(table, request.options, plan.expressions));
+    CO_ASSIGN_OR_RETURN(item::KeyRange range, KeysLeft(source, request, plan.key_condition));
     if (plan.expressions.filter) {
-      CO_RETURN_IF_ERROR(item::CheckFilterSparesKey(*plan.expressions.filter, table.schema));
+      CO_RETURN_IF_ERROR(source.CheckFilterSparesKey(*plan.expressions.filter));
     }
-    PageReader reader(table, request.options, plan.expressions);
+    PageReader reader(source, request.options, plan.expressions);
     CO_RETURN_IF_ERROR(co_await reader.Read(context, std::move(range), request.backward));
     co_return reader.Take();
   };

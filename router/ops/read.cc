@@ -10,9 +10,10 @@ namespace roundel::router {
 
 absl::StatusOr<ReadOptions> PrepareRead(bool consistent,
                                         const std::optional<std::string>& projection_expression,
-                                        item::Placeholders::Names names) {
-  ASSIGN_OR_RETURN(Expressions expressions, ParseExpressions({.projection = projection_expression},
-                                                             {.names = std::move(names)}));
+                                        item::Placeholders::Names names, Expressions trees) {
+  ASSIGN_OR_RETURN(Expressions expressions,
+                   ParseExpressions({.projection = projection_expression},
+                                    {.names = std::move(names)}, std::move(trees)));
   return ReadOptions{consistent, std::move(expressions.projection)};
 }
 
@@ -21,7 +22,7 @@ Answer<GetItemResponse> ReadItem(Context context, const Table& table, std::strin
   const Token token = item::TokenOf(key);
   wire::Request request;
   request.set_eventual(!options.consistent);
-  request.mutable_get()->set_table(table.entry->id());
+  request.mutable_get()->set_table(table.entry.id());
   request.mutable_get()->set_key(std::move(key));
   CO_ASSIGN_OR_RETURN(const wire::Reply reply,
                       co_await CallPartition(context, table, token, std::move(request)));

@@ -18,7 +18,7 @@ struct ReadOptions {
 
 absl::StatusOr<ReadOptions> PrepareRead(bool consistent,
                                         const std::optional<std::string>& projection_expression,
-                                        item::Placeholders::Names names);
+                                        item::Placeholders::Names names, Expressions trees = {});
 
 // Takes an encoded key.
 Answer<GetItemResponse> ReadItem(Context context, const Table& table, std::string key,

@@ -46,11 +46,11 @@ absl::StatusOr<Expressions> PrepareScan(ScanRequest& request) {
   constraints.CheckRange("limit", options.limit, 1);
   RETURN_IF_ERROR(constraints.status());
   RETURN_IF_ERROR(ValidateSegment(request));
-  RETURN_IF_ERROR(ValidateSelect(options));
+  RETURN_IF_ERROR(ValidatePageOptions(options));
   return ParseExpressions({.filter = options.filter_expression,
                            .projection = options.projection_expression,
                            .none_takes_values = "FilterExpression is null"},
-                          std::move(options.substitutions));
+                          std::move(options.substitutions), std::move(options.trees));
 }
 
 // Segments are equal slices of the tokens, so they do not depend on how the ring is partitioned.
@@ -70,10 +70,10 @@ std::string PrefixOf(Token token) {
   return prefix;
 }
 
-absl::StatusOr<std::string> StartOfPage(const Table& table, const PageOptions& options,
+absl::StatusOr<std::string> StartOfPage(const Source& source, const PageOptions& options,
                                         Segment segment) {
   if (!options.exclusive_start_key) return PrefixOf(segment.first);
-  ASSIGN_OR_RETURN(const std::string start, EncodeStartKey(table, *options.exclusive_start_key));
+  ASSIGN_OR_RETURN(const std::string start, source.EncodeStartKey(*options.exclusive_start_key));
   if (const Token token = item::TokenOf(start); token < segment.first || token > segment.last) {
     return Invalid(
         "The provided Exclusive start key does not map to the provided Segment and TotalSegments "
@@ -89,9 +89,10 @@ Answer<PageResponse> Run(Context context, ScanRequest request) {
   const Segment segment = SegmentOf(request);
 
   const auto attempt = [&](const cluster::Catalog& catalog) -> Answer<PageResponse> {
-    CO_ASSIGN_OR_RETURN(const Table table, FindTable(catalog, request.table_name));
-    CO_ASSIGN_OR_RETURN(std::string lower, StartOfPage(table, request.options, segment));
-    PageReader reader(table, request.options, expressions);
+    CO_ASSIGN_OR_RETURN(const Table& table, FindTable(catalog, request.table_name));
+    CO_ASSIGN_OR_RETURN(const Source source, Source::Of(table, request.options, expressions));
+    CO_ASSIGN_OR_RETURN(std::string lower, StartOfPage(source, request.options, segment));
+    PageReader reader(source, request.options, expressions);
     while (true) {
       const wire::Partition& partition = catalog.PartitionOf(item::TokenOf(lower));
       const Token last = std::min(segment.last, Token{partition.last_token()});

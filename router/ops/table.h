@@ -3,9 +3,11 @@
 
 #include <absl/status/statusor.h>
 
+#include <functional>
 #include <string_view>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "base/status.h"
 #include "cluster/catalog.h"
@@ -14,21 +16,20 @@
 
 namespace roundel::router {
 
-struct Table {
-  cluster::TablePtr entry;
-  item::KeySchema schema;
-};
+using cluster::Table;
+using TableRef = std::reference_wrapper<const Table>;
 
 // A table that is being deleted is not found.
-absl::StatusOr<Table> FindTable(const cluster::Catalog& catalog, std::string_view name);
-
-item::KeySchema SchemaOf(const wire::Table& table);
+absl::StatusOr<TableRef> FindTable(const cluster::Catalog& catalog, std::string_view name);
 
 // Sends `request` to the partition that holds `token`. Any outcome but OK becomes its error.
 Answer<wire::Reply> CallPartition(Context context, const Table& table, Token token,
                                   wire::Request request);
 
 ConsumedCapacity CostOf(const wire::Reply& reply, const Table& table);
+void AddCost(const ConsumedCapacity& cost, ConsumedCapacity& sum);
+// Keeps one sum for each table.
+void AddCost(const ConsumedCapacity& cost, std::vector<ConsumedCapacity>& sums);
 
 // After `failure` under the catalog `used`: a newer catalog that may overturn it, or else the error
 // to report.

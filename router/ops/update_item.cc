@@ -1,9 +1,6 @@
 #include <utility>
 
-#include "item/codec.h"
 #include "item/evaluate.h"
-#include "item/expression_codec.h"
-#include "item/key_condition.h"
 #include "router/ops/validate.h"
 #include "router/ops/write.h"
 
@@ -17,16 +14,7 @@ absl::StatusOr<Expressions> PrepareUpdate(UpdateItemRequest& request) {
       {.update = request.update_expression,
        .condition = request.options.condition_expression,
        .none_takes_values = "UpdateExpression and ConditionExpression are null"},
-      std::move(request.options.substitutions));
-}
-
-absl::StatusOr<wire::Write> MakeUpdate(const Table& table, const item::Item& key,
-                                       const item::Update& update) {
-  ASSIGN_OR_RETURN(wire::Write write, WriteTo(table, key));
-  RETURN_IF_ERROR(item::CheckUpdateSparesKey(update, table.schema));
-  write.mutable_update()->set_key_item(item::EncodeItem(key));
-  write.mutable_update()->set_expression(item::EncodeUpdate(update));
-  return write;
+      std::move(request.options.substitutions), std::move(request.options.trees));
 }
 
 void KeepUpdated(const item::Update& update, std::optional<item::Item>& attributes) {
@@ -42,7 +30,7 @@ Answer<WriteResponse> Run(Context context, UpdateItemRequest request) {
   const item::Update update = std::move(expressions.update).value_or(item::Update());
 
   const auto attempt = [&](const cluster::Catalog& catalog) -> Answer<WriteResponse> {
-    CO_ASSIGN_OR_RETURN(const Table table, FindTable(catalog, request.table_name));
+    CO_ASSIGN_OR_RETURN(const Table& table, FindTable(catalog, request.table_name));
     CO_ASSIGN_OR_RETURN(wire::Write write, MakeUpdate(table, request.key, update));
     co_return co_await SendWrite(context, table, std::move(write), expressions.condition,
                                  request.options);

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/status.h"
+#include "item/limits.h"
 #include "item/parser.h"
 
 namespace roundel::router {
@@ -58,6 +59,14 @@ void Constraints::CheckTableName(std::string_view field, std::string_view name) 
   CheckLength(field, name, name.empty() ? 1 : kMinTableNameBytes, kMaxTableNameBytes);
 }
 
+void Constraints::CheckTransactionSize(size_t items) {
+  if (items == 0) Add("transactItems", "[]", "have length greater than or equal to 1");
+  if (items > item::kMaxTransactionItems) {
+    Add("transactItems", fmt::format("[{} items]", items),
+        fmt::format("have length less than or equal to {}", item::kMaxTransactionItems));
+  }
+}
+
 void Constraints::Add(std::string_view field, std::string_view constraint) {
   broken_.push_back(
       fmt::format("Value at '{}' failed to satisfy constraint: Member must {}", field, constraint));
@@ -87,7 +96,7 @@ absl::Status ValidateRequestId(std::string_view id) {
 }
 
 absl::StatusOr<Expressions> ParseExpressions(const ExpressionTexts& texts,
-                                             Substitutions substitutions) {
+                                             Substitutions substitutions, Expressions trees) {
   const bool takes_values = texts.key_condition || texts.update || texts.condition || texts.filter;
   if (!substitutions.names.empty() && !takes_values && !texts.projection) {
     return Invalid("ExpressionAttributeNames can only be specified when using expressions");
@@ -96,7 +105,6 @@ absl::StatusOr<Expressions> ParseExpressions(const ExpressionTexts& texts,
     return Invalid("ExpressionAttributeValues can only be specified when using expressions: {}",
                    texts.none_takes_values);
   }
-  Expressions trees;
   if (!takes_values && !texts.projection) return trees;
 
   ASSIGN_OR_RETURN(

@@ -23,6 +23,7 @@ class Constraints {
   void CheckRange(std::string_view field, std::optional<int64_t> value, int64_t least,
                   int64_t most = std::numeric_limits<int64_t>::max());
   void CheckTableName(std::string_view field, std::string_view name);
+  void CheckTransactionSize(size_t items);
   // For where DynamoDB does not quote the value.
   void Add(std::string_view field, std::string_view constraint);
 
@@ -47,8 +48,9 @@ struct ExpressionTexts {
   std::string_view none_takes_values;
 };
 
-// Parses all of one request's expressions, which must use all of its substitutions.
+// Parses all of one request's expressions, which must use all of its substitutions, and adds them
+// to `trees`.
 absl::StatusOr<Expressions> ParseExpressions(const ExpressionTexts& texts,
-                                             Substitutions substitutions);
+                                             Substitutions substitutions, Expressions trees = {});
 
 }  // namespace roundel::router

@@ -1,9 +1,11 @@
 #include "router/ops/write.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "item/codec.h"
 #include "item/expression_codec.h"
+#include "item/key_condition.h"
 #include "router/ops/validate.h"
 
 namespace roundel::router {
@@ -11,7 +13,7 @@ namespace {
 
 wire::Write Addressed(const Table& table, const item::Item& item) {
   wire::Write write;
-  write.set_table(table.entry->id());
+  write.set_table(table.entry.id());
   write.set_key(item::EncodeKey(table.schema, item));
   return write;
 }
@@ -27,12 +29,16 @@ absl::StatusOr<std::optional<item::Condition>> PrepareWholeItemWrite(WriteOption
   ASSIGN_OR_RETURN(Expressions expressions,
                    ParseExpressions({.condition = options.condition_expression,
                                      .none_takes_values = "ConditionExpression is null"},
-                                    std::move(options.substitutions)));
+                                    std::move(options.substitutions), std::move(options.trees)));
   return std::move(expressions.condition);
 }
 
 absl::StatusOr<wire::Write> MakePut(const Table& table, const item::Item& item) {
   RETURN_IF_ERROR(item::ValidateKeyOfItem(table.schema, item));
+  for (const cluster::Index& index : table.indexes) {
+    if (index.deleting()) continue;
+    RETURN_IF_ERROR(item::ValidateIndexKeyOfItem(index.entry.name(), index.schema, item));
+  }
   wire::Write write = Addressed(table, item);
   write.mutable_put()->set_item(item::EncodeItem(item));
   write.mutable_put()->set_size(static_cast<uint32_t>(item::ItemSize(item)));
@@ -45,9 +51,36 @@ absl::StatusOr<wire::Write> MakeDelete(const Table& table, const item::Item& key
   return write;
 }
 
+absl::StatusOr<wire::Write> MakeUpdate(const Table& table, const item::Item& key,
+                                       const item::Update& update) {
+  ASSIGN_OR_RETURN(wire::Write write, WriteTo(table, key));
+  RETURN_IF_ERROR(item::CheckUpdateSparesKey(update, table.schema));
+  write.mutable_update()->set_key_item(item::EncodeItem(key));
+  write.mutable_update()->set_expression(item::EncodeUpdate(update));
+  return write;
+}
+
 absl::StatusOr<wire::Write> WriteTo(const Table& table, const item::Item& key) {
   RETURN_IF_ERROR(item::ValidateKey(table.schema, key));
   return Addressed(table, key);
+}
+
+std::optional<ItemCollection> CollectionOf(const wire::Reply& reply, const Table& table,
+                                           std::string_view key) {
+  if (!reply.has_collection_bytes()) return std::nullopt;
+  item::Item partition_key = *item::DecodeKey(table.schema, key);
+  partition_key.Erase(table.schema.sort->name);
+  return ItemCollection{table.entry.name(), std::move(partition_key), reply.collection_bytes()};
+}
+
+void AddCollection(const std::optional<ItemCollection>& collection,
+                   std::vector<ItemCollection>& collections) {
+  if (!collection) return;
+  std::erase_if(collections, [&](const ItemCollection& earlier) {
+    return earlier.table_name == collection->table_name &&
+           earlier.partition_key == collection->partition_key;
+  });
+  collections.push_back(*collection);
 }
 
 Answer<WriteResponse> SendWrite(Context context, const Table& table, wire::Write write,
@@ -61,14 +94,17 @@ Answer<WriteResponse> SendWrite(Context context, const Table& table, wire::Write
   write.set_return_new(wants_new);
   write.set_return_old_if_condition_fails(options.return_item_on_condition_failure);
 
-  const Token token = item::TokenOf(write.key());
+  const std::string key = write.key();
   wire::Request request;
   request.set_request_id(options.request_id);
+  request.set_wait_for_indexes(context.wait_for_indexes);
   *request.mutable_write() = std::move(write);
-  CO_ASSIGN_OR_RETURN(const wire::Reply reply,
-                      co_await CallPartition(context, table, token, std::move(request)));
+  CO_ASSIGN_OR_RETURN(
+      const wire::Reply reply,
+      co_await CallPartition(context, table, item::TokenOf(key), std::move(request)));
 
-  WriteResponse response{.consumed = CostOf(reply, table)};
+  WriteResponse response{.consumed = CostOf(reply, table),
+                         .collection = CollectionOf(reply, table, key)};
   if (wants_new || (wants_old && reply.has_item())) {
     const std::string& encoded = wants_new ? reply.new_item() : reply.item();
     CO_ASSIGN_OR_RETURN(response.attributes, item::DecodeItem(encoded));

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+
+#include "cluster/catalog.h"
+#include "node/replica/tenure.h"
+#include "roundel/wire/request.pb.h"
+
+namespace roundel::node {
+
+// How far the partitions have got with the changes that each must carry out: deleting a table, and
+// creating or deleting an index. It is soft state, which the nodes' reports rebuild.
+class Progress {
+ public:
+  void Note(const cluster::Catalog& catalog, const wire::NodeReport& report);
+  // Commits the end of every change that all partitions have done.
+  void FinishChanges(const cluster::Catalog& catalog, Tenure& tenure);
+
+ private:
+  std::map<PartitionId, uint64_t> fences_;
+  // By index.
+  std::map<TableId, std::set<PartitionId>> backfilled_;
+};
+
+}  // namespace roundel::node

@@ -1,0 +1,42 @@
+#include "node/partition/delivery.h"
+
+#include <map>
+#include <string_view>
+#include <utility>
+
+#include "node/store/keys.h"
+#include "node/store/record.h"
+
+namespace roundel::node {
+
+std::optional<wire::Reply> TakeDelivery(const wire::Request& request, PartitionId partition,
+                                        Gate& gate, Tenure& tenure, Edit& edit) {
+  const std::string mark_key = store::DeliveredKey(partition, {request.deliver().source()});
+  const uint64_t mark = store::DecodeNumber(tenure.Latest(mark_key));
+  uint64_t highest = mark;
+  // Only the last change to each row.
+  std::map<std::pair<TableId, std::string_view>, const Content*> rows;
+  for (const wire::IndexChange& change : request.deliver().changes()) {
+    if (change.sequence() <= mark) continue;
+    highest = change.sequence();
+    Gate::Passage passage = gate.FindForWrite(request, {change.index()}, tenure);
+    if (auto* refusal = std::get_if<wire::Reply>(&passage)) {
+      if (refusal->outcome() != wire::NO_SUCH_TABLE) return std::move(*refusal);
+      continue;
+    }
+    rows[{TableId{change.index()}, change.key()}] = change.has_put() ? &change.put() : nullptr;
+  }
+
+  for (const auto& [place, next] : rows) {
+    const auto& [index, key] = place;
+    std::optional<uint64_t> old_size;
+    if (const auto old = tenure.Latest(store::ItemKey(index, key))) {
+      old_size = StoredItem::FromRow(*old).size;
+    }
+    edit.SetRow(index, key, old_size, next);
+  }
+  edit.changes().Put(mark_key, store::EncodeNumber(highest));
+  return std::nullopt;
+}
+
+}  // namespace roundel::node

@@ -1,0 +1,97 @@
+#include "node/partition/edit.h"
+
+#include "node/store/keys.h"
+#include "node/store/record.h"
+
+namespace roundel::node {
+
+Tally Tally::FromRow(const std::optional<std::string>& row) {
+  if (!row) return {};
+  ByteReader reader(*row);
+  const Tally tally{reader.Varint(), reader.Varint()};
+  CHECK(reader.ok(), "a stored tally is malformed");
+  return tally;
+}
+
+std::string Tally::ToRow() const {
+  std::string row;
+  AppendVarint(row, count);
+  AppendVarint(row, bytes);
+  return row;
+}
+
+std::string CollectionKeyOf(PartitionId partition, const Effect& effect) {
+  const item::KeySchema& schema = effect.table->schema;
+  const absl::StatusOr<item::Item> key = item::DecodeKey(schema, effect.key);
+  CHECK(key.ok(), "a router sent a malformed key");
+  return store::CollectionKey(partition, effect.table->id(),
+                              item::EncodePartitionKey(*key->Find(schema.partition.name)));
+}
+
+Edit::Edit(Tenure& tenure, PartitionId partition, Outbox& outbox)
+    : tenure_(tenure), partition_(partition), outbox_(outbox) {}
+
+void Edit::Apply(const Effect& effect) {
+  SetRow(effect.table->id(), effect.key, effect.old_size, effect.next ? &*effect.next : nullptr);
+  for (const Effect::OnIndex& change : effect.indexes) ApplyToIndex(change);
+  if (effect.table->has_local_index()) {
+    collections_[CollectionKeyOf(partition_, effect)] += effect.CollectionGrowth();
+  }
+}
+
+void Edit::ApplyToIndex(const Effect::OnIndex& change) {
+  const auto& [index, old, next] = change;
+  const bool removes_old = old && (!next || change.moves());
+  if (index->entry.global()) {
+    if (removes_old) Send(*index, old->key, nullptr);
+    if (next) Send(*index, next->key, &next->content);
+    return;
+  }
+  std::optional<uint64_t> old_size;
+  if (old) old_size = old->content.size();
+  if (removes_old) SetRow(index->id(), old->key, std::exchange(old_size, std::nullopt), nullptr);
+  if (next) SetRow(index->id(), next->key, old_size, &next->content);
+}
+
+void Edit::SetRow(TableId id, std::string_view key, std::optional<uint64_t> old_size,
+                  const Content* next) {
+  if (next != nullptr) {
+    const StoredItem row{tenure_.next_index().value, next->size(), next->item()};
+    changes_.Put(store::ItemKey(id, key), row.ToRow());
+  } else if (old_size) {
+    changes_.Delete(store::ItemKey(id, key));
+  }
+  Tally& growth = tallies_[id];
+  growth.count += (next != nullptr ? 1 : 0) - (old_size ? 1 : 0);
+  growth.bytes += (next != nullptr ? next->size() : 0) - old_size.value_or(0);
+}
+
+void Edit::Send(const cluster::Index& index, const std::string& key, const Content* next) {
+  wire::IndexChange& change = *owed_.add_changes();
+  change.set_index(index.id().value);
+  change.set_key(key);
+  if (next != nullptr) *change.mutable_put() = *next;
+  owed_bytes_ += key.size() + change.put().item().size();
+}
+
+store::Batch Edit::Finish() {
+  for (const auto& [id, growth] : std::exchange(tallies_, {})) {
+    if (growth.count == 0 && growth.bytes == 0) continue;
+    const std::string key = store::TallyKey(partition_, id);
+    const Tally old = Tally::FromRow(tenure_.Latest(key));
+    changes_.Put(key, Tally{old.count + growth.count, old.bytes + growth.bytes}.ToRow());
+  }
+  for (const auto& [key, growth] : std::exchange(collections_, {})) {
+    if (const uint64_t bytes = store::DecodeNumber(tenure_.Latest(key)) + growth; bytes != 0) {
+      changes_.Put(key, store::EncodeNumber(bytes));
+    } else {
+      changes_.Delete(key);
+    }
+  }
+  if (std::exchange(owed_bytes_, 0) != 0) {
+    outbox_.Add(std::exchange(owed_, {}), tenure_.next_index(), changes_);
+  }
+  return std::exchange(changes_, {});
+}
+
+}  // namespace roundel::node

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "node/partition/effect.h"
+#include "node/partition/outbox.h"
+#include "node/replica/tenure.h"
+
+namespace roundel::node {
+
+// How many rows of a table or an index a partition holds, and their size.
+struct Tally {
+  static Tally FromRow(const std::optional<std::string>& row);
+  std::string ToRow() const;
+
+  uint64_t count = 0;
+  uint64_t bytes = 0;
+};
+
+// The key of the size of the item collection that the effect's item is in.
+std::string CollectionKeyOf(PartitionId partition, const Effect& effect);
+
+// Builds a partition's next log entry: rows of items and indexes, the tallies that follow them, and
+// what is owed to global indexes. Nothing else may be committed between Finish and its commit.
+class Edit {
+ public:
+  Edit(Tenure& tenure, PartitionId partition, Outbox& outbox);
+
+  // No two effects may be on one item.
+  void Apply(const Effect& effect);
+  // Puts or, without `next`, deletes a row of a table or an index.
+  void SetRow(TableId id, std::string_view key, std::optional<uint64_t> old_size,
+              const Content* next);
+  // The same for a global index, wherever its row is.
+  void Send(const cluster::Index& index, const std::string& key, const Content* next);
+
+  store::Batch& changes() { return changes_; }
+  size_t bytes() const { return changes_.bytes().size() + owed_bytes_; }
+  // Leaves the edit empty.
+  store::Batch Finish();
+
+ private:
+  void ApplyToIndex(const Effect::OnIndex& change);
+
+  Tenure& tenure_;
+  PartitionId partition_;
+  Outbox& outbox_;
+  store::Batch changes_;
+  // The growth of each, modulo 2^64.
+  std::map<TableId, Tally> tallies_;
+  std::map<std::string, uint64_t> collections_;
+  wire::OutboxRecord owed_;
+  size_t owed_bytes_ = 0;
+};
+
+}  // namespace roundel::node

@@ -1,0 +1,68 @@
+#include "node/partition/effect.h"
+
+#include <algorithm>
+
+#include "item/codec.h"
+#include "node/capacity/units.h"
+
+namespace roundel::node {
+namespace {
+
+int64_t SizeOfEntry(const std::optional<IndexEntry>& entry) {
+  return entry ? entry->content.size() : 0;
+}
+
+}  // namespace
+
+Content ContentOf(const item::Item& item) {
+  Content content;
+  content.set_item(item::EncodeItem(item));
+  content.set_size(static_cast<uint32_t>(item::ItemSize(item)));
+  return content;
+}
+
+std::optional<IndexEntry> EntryFor(const cluster::Table& table, const cluster::Index& index,
+                                   const item::Item& item) {
+  std::optional<std::string> key = item::EncodeEntryKey(table.schema, index.schema, item);
+  if (!key) return std::nullopt;
+  const bool whole = index.schema.projection == item::ProjectionType::kAll;
+  return IndexEntry{*std::move(key),
+                    whole ? ContentOf(item) : ContentOf(EntryOf(table.schema, index.schema, item))};
+}
+
+wire::Charge Effect::OnIndex::charge() const {
+  if (!moves()) return capacity::WriteCharge(std::max(SizeOfEntry(old), SizeOfEntry(next)));
+  wire::Charge both = capacity::WriteCharge(SizeOfEntry(old));
+  capacity::AddCharge(capacity::WriteCharge(SizeOfEntry(next)), both);
+  return both;
+}
+
+int64_t Effect::CollectionGrowth() const {
+  int64_t growth = int64_t{next ? next->size() : 0} - static_cast<int64_t>(old_size.value_or(0));
+  for (const OnIndex& change : indexes) {
+    if (!change.index->entry.global()) growth += SizeOfEntry(change.next) - SizeOfEntry(change.old);
+  }
+  return growth;
+}
+
+Effect EffectOf(const cluster::Table& table, std::string key, const std::optional<StoredItem>& old,
+                std::optional<Content> next, const item::Item& next_item) {
+  Effect effect{.table = &table, .key = std::move(key), .next = std::move(next)};
+  if (old) effect.old_size = old->size;
+  if (table.indexes.empty()) return effect;
+
+  const item::Item old_item = old ? old->Decode() : item::Item{};
+  for (const cluster::Index& index : table.indexes) {
+    if (index.deleting()) continue;
+    Effect::OnIndex change{&index, EntryFor(table, index, old_item),
+                           EntryFor(table, index, next_item)};
+    // An entry holds its own key, so equal contents mean equal keys.
+    const bool same = change.old && change.next
+                          ? change.old->content.item() == change.next->content.item()
+                          : !change.old && !change.next;
+    if (!same) effect.indexes.push_back(std::move(change));
+  }
+  return effect;
+}
+
+}  // namespace roundel::node

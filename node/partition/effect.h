@@ -1,0 +1,55 @@
+// What replacing or deleting one item comes to, for the item and for its table's indexes.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cluster/table.h"
+#include "node/partition/stored_item.h"
+#include "roundel/wire/request.pb.h"
+
+namespace roundel::node {
+
+// An item or an index entry, encoded, with its size.
+using Content = wire::Write::Put;
+
+Content ContentOf(const item::Item& item);
+
+struct IndexEntry {
+  std::string key;
+  Content content;
+};
+
+// Nothing if the index has no entry for the item.
+std::optional<IndexEntry> EntryFor(const cluster::Table& table, const cluster::Index& index,
+                                   const item::Item& item);
+
+struct Effect {
+  struct OnIndex {
+    const cluster::Index* index = nullptr;
+    std::optional<IndexEntry> old;
+    std::optional<IndexEntry> next;
+
+    bool moves() const { return old && next && old->key != next->key; }
+    wire::Charge charge() const;
+  };
+
+  // Of the item and its local index entries.
+  int64_t CollectionGrowth() const;
+
+  const cluster::Table* table = nullptr;
+  std::string key;
+  std::optional<uint64_t> old_size;
+  // Nothing to delete the item.
+  std::optional<Content> next;
+  // Only the indexes whose entries change.
+  std::vector<OnIndex> indexes;
+};
+
+// `next_item` is `next` decoded, or empty. It is needed only if the table has indexes.
+Effect EffectOf(const cluster::Table& table, std::string key, const std::optional<StoredItem>& old,
+                std::optional<Content> next, const item::Item& next_item);
+
+}  // namespace roundel::node

@@ -1,0 +1,91 @@
+#include "node/partition/gate.h"
+
+#include "node/replica/call.h"
+#include "node/store/keys.h"
+#include "node/store/record.h"
+
+namespace roundel::node {
+namespace {
+
+void DropRows(const wire::Partition& partition, TableId id, store::Batch& changes) {
+  for (const store::Range& rows :
+       {store::ItemRange(id, {partition.first_token()}, {partition.last_token()}),
+        store::Prefixed(store::TablePrefix({partition.id()}, id))}) {
+    changes.DeleteRange(rows.begin, rows.end);
+  }
+}
+
+}  // namespace
+
+Gate::Gate(Host& host, const Replica& replica, capacity::Meter& meter)
+    : host_(host), replica_(replica), meter_(meter) {}
+
+void Gate::Begin(Tenure& tenure) {
+  fence_ = store::DecodeNumber(tenure.Latest(store::FenceKey(replica_.id())));
+}
+
+uint64_t Gate::applied_fence() const {
+  return store::DecodeNumber(host_.store().Get(store::FenceKey(replica_.id())));
+}
+
+void Gate::Follow(Tenure& tenure) {
+  if (host_.catalog().fence() > fence_) Raise(tenure);
+}
+
+void Gate::Raise(Tenure& tenure) {
+  const cluster::Catalog& catalog = host_.catalog();
+  store::Batch changes;
+  for (const auto& [name, table] : catalog.tables()) {
+    if (table->entry.version() <= fence_) continue;
+    if (table->entry.deleting()) DropRows(replica_.group(), table->id(), changes);
+    for (const cluster::Index& index : table->indexes) {
+      if (table->entry.deleting() || index.deleting()) {
+        DropRows(replica_.group(), index.id(), changes);
+      }
+    }
+  }
+  fence_ = catalog.version();
+  changes.Put(store::FenceKey(replica_.id()), store::EncodeNumber(fence_));
+  tenure.Commit(std::move(changes), nullptr);
+}
+
+Gate::Passage Gate::Find(const wire::Request& request, TableId id) const {
+  const cluster::Catalog& catalog = host_.catalog();
+  const cluster::Table* table = catalog.FindTable(id);
+  if (!open() || (table == nullptr && catalog.version() < request.catalog_version())) {
+    return ReplyOf(wire::NOT_READY);
+  }
+  if (table == nullptr || table->entry.deleting()) return ReplyOf(wire::NO_SUCH_TABLE);
+  const cluster::Index* index = table->FindIndex(id);
+  if (index != nullptr && index->deleting()) return ReplyOf(wire::NO_SUCH_TABLE);
+  return table;
+}
+
+Gate::Passage Gate::FindForWrite(const wire::Request& request, TableId id, Tenure& tenure) {
+  Passage passage = Find(request, id);
+  const auto* table = std::get_if<const cluster::Table*>(&passage);
+  if (table != nullptr && (*table)->entry.version() > fence_) Raise(tenure);
+  return passage;
+}
+
+std::optional<wire::Reply> Gate::Throttle(const wire::Request& request, TableId id,
+                                          capacity::Flow flow) {
+  if (request.repeated()) return std::nullopt;
+  const cluster::Catalog& catalog = host_.catalog();
+  const wire::Table& account = *catalog.FindAccount(id);
+  const std::optional<Duration> wait = meter_.Admit(catalog, account, flow, host_.loop().Now());
+  if (!wait) return std::nullopt;
+  wire::Reply reply = ReplyOf(wire::THROTTLED);
+  reply.set_retry_after_millis(std::chrono::floor<std::chrono::milliseconds>(*wait).count() + 1);
+  if (&account != &catalog.FindTable(id)->entry) reply.set_throttled_index(id.value);
+  return reply;
+}
+
+void Gate::Charge(const cluster::Table& table, capacity::Flow flow, const wire::Reply& reply) {
+  meter_.Record(table.entry, flow, reply.charge());
+  for (const wire::IndexCharge& part : reply.index_charges()) {
+    meter_.Record(*host_.catalog().FindAccount({part.index()}), flow, part.charge());
+  }
+}
+
+}  // namespace roundel::node

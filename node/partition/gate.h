@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <variant>
+
+#include "node/capacity/meter.h"
+#include "node/replica/replica.h"
+
+namespace roundel::node {
+
+// Decides whether a partition may serve a table now, by the catalog and by the table's capacity.
+//
+// It keeps the partition's fence: a catalog version in the log, below which no leader may act. So
+// however stale a later leader and its routers are, it never writes under an older schema than one
+// that the log has seen, nor takes a table that it has not heard of for one that was deleted.
+class Gate {
+ public:
+  // The table, or the answer that refuses the request.
+  using Passage = std::variant<const cluster::Table*, wire::Reply>;
+
+  Gate(Host& host, const Replica& replica, capacity::Meter& meter);
+
+  void Begin(Tenure& tenure);
+  // Whether the host's catalog has reached the fence.
+  bool open() const { return host_.catalog().version() >= fence_; }
+  uint64_t applied_fence() const;
+  // Raises the fence if the catalog asks for it, and drops the rows of what is being deleted.
+  void Follow(Tenure& tenure);
+
+  // Takes the id of a table or an index, and refuses one that is being deleted.
+  Passage Find(const wire::Request& request, TableId id) const;
+  // The same, and it raises the fence to cover the table.
+  Passage FindForWrite(const wire::Request& request, TableId id, Tenure& tenure);
+
+  // A refusal if the table or index with this id, which was found, has no capacity left.
+  std::optional<wire::Reply> Throttle(const wire::Request& request, TableId id,
+                                      capacity::Flow flow);
+  // Records the reply's charges.
+  void Charge(const cluster::Table& table, capacity::Flow flow, const wire::Reply& reply);
+
+ private:
+  void Raise(Tenure& tenure);
+
+  Host& host_;
+  const Replica& replica_;
+  capacity::Meter& meter_;
+  // As of the latest tenure.
+  uint64_t fence_ = 0;
+};
+
+}  // namespace roundel::node

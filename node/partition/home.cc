@@ -1,0 +1,151 @@
+#include "node/partition/home.h"
+
+#include "node/store/keys.h"
+#include "node/store/record.h"
+
+namespace roundel::node {
+namespace {
+
+constexpr Duration kTokenLife = 10min;
+constexpr size_t kMaxUnfinished = 4096;
+constexpr size_t kMaxWaitersPerCommit = 64;
+constexpr Duration kResolveTimeout = 5s;
+constexpr Duration kResolvePause = 50ms;
+
+wire::Reply Decided(wire::Decision decision) {
+  wire::Reply reply;
+  *reply.mutable_decision() = std::move(decision);
+  return reply;
+}
+
+}  // namespace
+
+Home::Home(Host& host, const Replica& replica) : host_(host), replica_(replica) {}
+
+void Home::Begin(Tenure& tenure) {
+  tokens_.emplace(tenure, store::TokenPrefix(replica_.id()), kTokenLife, host_.loop().Now());
+  const store::Range commits = store::Prefixed(store::CommitKey(replica_.id(), {}));
+  for (auto row = host_.store().Scan(commits, store::Direction::kForward); row->valid();
+       row->Next()) {
+    auto decide = store::Decode<wire::Decide>(row->value());
+    unfinished_[decide.transaction().attempt()] = {.decide = decide, .driven = true};
+    tasks_.Spawn(Drive(std::move(decide)));
+  }
+}
+
+void Home::End() {
+  ++ended_;
+  tokens_.reset();
+  untrimmed_.clear();
+  for (auto& [attempt, commit] : std::exchange(unfinished_, {})) {
+    for (Tenure::Done& done : commit.waiters) done(false);
+  }
+}
+
+void Home::Trim(Tenure& tenure) {
+  tokens_->Expire(host_.store(), host_.loop().Now());
+  if (untrimmed_.empty()) return;
+  store::Batch changes;
+  for (const std::string& attempt : std::exchange(untrimmed_, {})) {
+    changes.Delete(store::CommitKey(replica_.id(), attempt));
+  }
+  tenure.Commit(std::move(changes), nullptr);
+}
+
+Verdict Home::Decide(const wire::Request& request, uint64_t generation) {
+  const wire::Transaction& transaction = request.decide().transaction();
+  if (std::optional<wire::Decision> earlier = Earlier(transaction)) {
+    return {Decided(*std::move(earlier)), store::Batch()};
+  }
+  // An abort is only a retry record, so a commit that might have outlived one comes too late.
+  if (!request.decide().commit() || generation > request.decide().began_in() + 1) {
+    return {Decided({}), store::Batch()};
+  }
+  if (unfinished_.size() >= kMaxUnfinished) return {ReplyOf(wire::OVERLOADED)};
+
+  wire::Decide& decide = unfinished_[transaction.attempt()].decide;
+  decide = request.decide();
+  decide.set_wait_for_indexes(request.wait_for_indexes());
+  store::Batch changes;
+  changes.Put(store::CommitKey(replica_.id(), transaction.attempt()), decide.SerializeAsString());
+
+  wire::Decision decision;
+  decision.set_kind(wire::Decision::COMMITTED);
+  decision.set_attempt(transaction.attempt());
+  if (!transaction.name().empty()) {
+    wire::Decision kept = decision;
+    *kept.mutable_sizes() = decide.sizes();
+    tokens_->Put(transaction.name(),
+                 store::EncodeNumber(transaction.fingerprint()) + kept.SerializeAsString(),
+                 changes);
+  }
+  return {Decided(std::move(decision)), std::move(changes)};
+}
+
+// What an earlier commit, of this attempt or under its name, means for it.
+std::optional<wire::Decision> Home::Earlier(const wire::Transaction& transaction) const {
+  wire::Decision decision;
+  if (unfinished_.contains(transaction.attempt())) {
+    decision.set_kind(wire::Decision::COMMITTED);
+    decision.set_attempt(transaction.attempt());
+    return decision;
+  }
+  if (transaction.name().empty()) return std::nullopt;
+  const std::optional<std::string> row = tokens_->Find(transaction.name());
+  if (!row) return std::nullopt;
+  ByteReader reader(*row);
+  if (reader.Fixed64() != transaction.fingerprint()) {
+    decision.set_kind(wire::Decision::MISMATCHED);
+    return decision;
+  }
+  decision = store::Decode<wire::Decision>(reader.rest());
+  if (decision.attempt() != transaction.attempt()) decision.set_kind(wire::Decision::REPLAYED);
+  return decision;
+}
+
+void Home::Complete(const wire::Decision& decision, Tenure::Done done) {
+  const auto found = unfinished_.find(decision.attempt());
+  if (found == unfinished_.end()) {
+    done(true);
+    return;
+  }
+  Unfinished& commit = found->second;
+  if (commit.waiters.size() >= kMaxWaitersPerCommit) {
+    // The oldest has most likely given up.
+    commit.waiters.front()(false);
+    commit.waiters.erase(commit.waiters.begin());
+  }
+  commit.waiters.push_back(std::move(done));
+  if (!std::exchange(commit.driven, true)) tasks_.Spawn(Drive(commit.decide));
+}
+
+Task<> Home::Drive(wire::Decide decide) {
+  const uint64_t ended = ended_;
+  wire::Request request;
+  request.set_wait_for_indexes(decide.wait_for_indexes());
+  request.mutable_resolve()->set_attempt(decide.transaction().attempt());
+  request.mutable_resolve()->set_commit(true);
+
+  std::vector<Token> left;
+  for (const uint64_t token : decide.participants()) left.push_back({token});
+  while (true) {
+    std::vector<Task<absl::StatusOr<wire::Reply>>> calls;
+    calls.reserve(left.size());
+    for (const Token token : left) {
+      calls.push_back(host_.client().Call(token, request, host_.loop().Now() + kResolveTimeout));
+    }
+    const auto replies = co_await WhenAll(std::move(calls));
+    const std::vector<Token> asked = std::exchange(left, {});
+    for (size_t i = 0; i < asked.size(); ++i) {
+      if (!replies[i].ok() || replies[i]->outcome() != wire::OK) left.push_back(asked[i]);
+    }
+    if (ended != ended_) co_return;
+    if (left.empty()) break;
+    co_await Sleep(host_.loop(), kResolvePause);
+  }
+  auto finished = unfinished_.extract(decide.transaction().attempt());
+  untrimmed_.push_back(finished.key());
+  for (Tenure::Done& done : finished.mapped().waiters) done(true);
+}
+
+}  // namespace roundel::node

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/task.h"
+#include "node/replica/generations.h"
+#include "node/replica/service.h"
+
+namespace roundel::node {
+
+// A leader's part in the transactions that its partition decides (docs/transactions.md). It keeps
+// the record of a commit until it has seen every participant apply it.
+class Home {
+ public:
+  Home(Host& host, const Replica& replica);
+
+  // For the partition, as its tenure begins and ends.
+  void Begin(Tenure& tenure);
+  void End();
+  // Deletes the records that are no longer needed.
+  void Trim(Tenure& tenure);
+
+  // For an attempt that has no retry record in `generation` or the one before.
+  Verdict Decide(const wire::Request& request, uint64_t generation);
+  // Once a decision is committed: waits until the attempt that it names is applied everywhere.
+  void Complete(const wire::Decision& decision, Tenure::Done done);
+
+ private:
+  struct Unfinished {
+    wire::Decide decide;
+    bool driven = false;
+    std::vector<Tenure::Done> waiters;
+  };
+
+  std::optional<wire::Decision> Earlier(const wire::Transaction& transaction) const;
+  Task<> Drive(wire::Decide decide);
+
+  Host& host_;
+  const Replica& replica_;
+  // Clients' tokens, with the attempts that committed under them.
+  std::optional<Generations> tokens_;
+  // By attempt.
+  std::map<std::string, Unfinished> unfinished_;
+  std::vector<std::string> untrimmed_;
+  // Counts tenures, so that a task knows when its own has ended.
+  uint64_t ended_ = 0;
+  TaskScope tasks_;
+};
+
+}  // namespace roundel::node

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/time.h"
+#include "roundel/wire/records.pb.h"
+
+namespace roundel::node {
+
+// A leader's index of its partition's prepared transactions, as of all that it has proposed. The
+// records themselves are replicated; this spares a plain write from reading any.
+class Locks {
+ public:
+  struct Holder {
+    wire::Transaction transaction;
+    // As store::ItemKey makes them.
+    std::vector<std::string> keys;
+    uint64_t bytes = 0;
+    // When to ask its home what became of it.
+    Instant overdue_at;
+  };
+
+  void Add(const wire::PreparedRecord& record, Instant overdue_at);
+  void Remove(const std::string& attempt);
+  void Clear() { *this = {}; }
+
+  // Null if the item is free.
+  const Holder* HolderOf(std::string_view key) const;
+  // By attempt.
+  std::map<std::string, Holder>& holders() { return holders_; }
+  // Whether no more should be prepared.
+  bool full() const;
+
+ private:
+  std::map<std::string, Holder> holders_;
+  absl::flat_hash_map<std::string_view, const Holder*> by_key_;
+  uint64_t bytes_ = 0;
+};
+
+}  // namespace roundel::node

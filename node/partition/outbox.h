@@ -1,0 +1,76 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <vector>
+
+#include "base/task.h"
+#include "node/capacity/meter.h"
+#include "node/partition/gate.h"
+#include "roundel/wire/records.pb.h"
+
+namespace roundel::node {
+
+// Carries a partition's changes to global indexes. A change is committed with its item, under the
+// entry's log index, and deleted once the partition that holds its row has committed it.
+//
+// One round of deliveries is under way at a time, so each target gets changes in order. A new
+// leader repeats some, which the target knows by their sequence and drops.
+class Outbox {
+ public:
+  Outbox(Host& host, Replica& replica, const Gate& gate, capacity::Meter& meter);
+
+  // For the partition, as its tenure begins and ends.
+  void Begin();
+  void End();
+
+  // Adds the record to `changes`, which must be committed at `index`.
+  void Add(wire::OutboxRecord record, raft::LogIndex index, store::Batch& changes);
+  // Starts on whatever is applied and not delivered.
+  void Pump();
+  // Deletes what has been delivered.
+  void Trim(Tenure& tenure);
+
+  // Whether writes that would add to it must be refused.
+  bool full() const;
+  uint64_t bytes() const { return bytes_; }
+  bool Delivered(raft::LogIndex through) const;
+  // Waits until all that is applied now has been delivered.
+  void Await(Tenure::Done done);
+
+ private:
+  struct Pending {
+    raft::LogIndex index;
+    uint64_t bytes = 0;
+  };
+  struct Waiter {
+    raft::LogIndex through;
+    Tenure::Done done;
+  };
+  struct Round {
+    size_t records = 0;
+    std::map<PartitionId, wire::Request> deliveries;
+    // For each change: its index, and when it was written.
+    std::vector<std::pair<TableId, WallTime>> written;
+  };
+
+  bool CanDeliver();
+  Task<> Run();
+  Round NextRound();
+  Task<bool> Deliver(Round& round);
+  void Complete(const Round& round);
+
+  Host& host_;
+  Replica& replica_;
+  const Gate& gate_;
+  capacity::Meter& meter_;
+  std::deque<Pending> pending_;
+  uint64_t bytes_ = 0;
+  std::vector<raft::LogIndex> untrimmed_;
+  std::deque<Waiter> waiters_;
+  // Counts tenures, so that a round knows when its own has ended.
+  uint64_t ended_ = 0;
+  TaskScope tasks_;
+};
+
+}  // namespace roundel::node

@@ -1,0 +1,192 @@
+#include "node/partition/participant.h"
+
+#include <algorithm>
+
+#include "item/limits.h"
+#include "node/store/keys.h"
+#include "node/store/record.h"
+
+namespace roundel::node {
+namespace {
+
+// How long a router gets to finish. A new leader has kept everybody waiting already.
+constexpr Duration kLockPatience = 2s;
+constexpr Duration kInheritedLockPatience = 500ms;
+constexpr Duration kRecoveryTimeout = 1500ms;
+// With their index entries, a transaction's writes may be far too much for one log entry.
+constexpr size_t kCommitEntryBytes = 1 << 20;
+
+wire::Reply TooLarge() {
+  return ReplyOf(wire::INVALID, "Transaction request cannot be larger than 4 MB");
+}
+
+void Double(wire::Charge& charge) { charge.set_units(charge.units() * 2); }
+
+// Whether the answer is for the whole Prepare, and not a reason for one item.
+bool ConcernsAll(wire::Outcome outcome) {
+  return outcome == wire::NO_SUCH_TABLE || outcome == wire::IN_PROGRESS ||
+         outcome >= wire::NOT_LEADER;
+}
+
+wire::PreparedRecord::Change ChangeOf(const wire::Write& write, std::optional<Effect>& effect) {
+  wire::PreparedRecord::Change change;
+  change.set_table(write.table());
+  change.set_key(write.key());
+  if (effect && effect->next) {
+    *change.mutable_put() = *std::move(effect->next);
+  } else if (effect) {
+    change.mutable_erase();
+  }
+  return change;
+}
+
+}  // namespace
+
+Participant::Participant(Host& host, Replica& replica, Gate& gate, Writer& writer, Locks& locks)
+    : host_(host), replica_(replica), gate_(gate), writer_(writer), locks_(locks) {}
+
+void Participant::Begin() {
+  const store::Range prepared = store::Prefixed(store::PreparedKey(replica_.id(), {}));
+  for (auto row = host_.store().Scan(prepared, store::Direction::kForward); row->valid();
+       row->Next()) {
+    locks_.Add(store::Decode<wire::PreparedRecord>(row->value()),
+               host_.loop().Now() + kInheritedLockPatience);
+  }
+}
+
+Verdict Participant::Prepare(const wire::Request& request, Tenure& tenure) {
+  if (locks_.full()) return {ReplyOf(wire::OVERLOADED)};
+  wire::Reply reply;
+  wire::PreparedRecord record;
+  std::vector<const cluster::Table*> tables;
+  size_t bytes = 0;
+  for (const wire::Write& write : request.prepare().writes()) {
+    Writer::Judgement judgement = writer_.Judge(request, write, tenure);
+    if (ConcernsAll(judgement.reply.outcome())) return {std::move(judgement.reply)};
+    if (judgement.reply.outcome() != wire::OK) reply.set_outcome(wire::CANCELLED);
+    *record.add_changes() = ChangeOf(write, judgement.effect);
+    bytes += record.changes().rbegin()->put().size() + judgement.reply.item().size();
+    if (bytes > item::kMaxTransactionBytes) return {TooLarge(), store::Batch()};
+    tables.push_back(judgement.table);
+    *reply.add_items() = std::move(judgement.reply);
+  }
+
+  for (int i = 0; i < reply.items_size(); ++i) {
+    wire::Reply& item = *reply.mutable_items(i);
+    Double(*item.mutable_charge());
+    if (reply.outcome() != wire::OK) item.clear_index_charges();
+    if (tables[i] != nullptr) gate_.Charge(*tables[i], capacity::kWrite, item);
+  }
+  store::Batch changes;
+  if (reply.outcome() == wire::OK) {
+    *record.mutable_transaction() = request.prepare().transaction();
+    changes.Put(store::PreparedKey(replica_.id(), record.transaction().attempt()),
+                record.SerializeAsString());
+    locks_.Add(record, host_.loop().Now() + kLockPatience);
+  }
+  return {std::move(reply), std::move(changes)};
+}
+
+// If only the first entries commit, the record stays, and the next leader writes the same again.
+bool Participant::Resolve(const std::string& attempt, bool commit, Tenure& tenure) {
+  if (!locks_.holders().contains(attempt)) return false;
+  gate_.Follow(tenure);
+  const std::string key = store::PreparedKey(replica_.id(), attempt);
+  Edit edit = writer_.NewEdit(tenure);
+  if (commit) {
+    const auto record = store::Decode<wire::PreparedRecord>(tenure.Latest(key));
+    for (const wire::PreparedRecord::Change& change : record.changes()) {
+      if (edit.bytes() >= kCommitEntryBytes) tenure.Commit(edit.Finish(), nullptr);
+      ApplyPrepared(change, tenure, edit);
+    }
+  }
+  edit.changes().Delete(key);
+  tenure.Commit(edit.Finish(), nullptr);
+  locks_.Remove(attempt);
+  return true;
+}
+
+// Index entries are worked out now, so that an index added since the prepare gets them too.
+void Participant::ApplyPrepared(const wire::PreparedRecord::Change& change, Tenure& tenure,
+                                Edit& edit) {
+  const cluster::Table* table = host_.catalog().FindTable(TableId{change.table()});
+  if (table == nullptr || table->entry.deleting()) return;
+  if (!change.has_put() && !change.has_erase()) return;
+  std::optional<Content> next;
+  item::Item next_item;
+  if (change.has_put()) {
+    next = change.put();
+    if (!table->indexes.empty()) next_item = StoredItem{.bytes = next->item()}.Decode();
+  }
+  const std::optional<std::string> old = tenure.Latest(store::ItemKey(table->id(), change.key()));
+  writer_.Apply(
+      EffectOf(*table, change.key(), StoredItem::FromRowIfAny(old), std::move(next), next_item),
+      tenure, edit);
+}
+
+void Participant::RecoverOverdue() {
+  const Instant now = host_.loop().Now();
+  std::vector<wire::Transaction> overdue;
+  for (auto& [attempt, holder] : locks_.holders()) {
+    if (now < holder.overdue_at) continue;
+    holder.overdue_at = now + kRecoveryTimeout;
+    overdue.push_back(holder.transaction);
+  }
+  for (wire::Transaction& transaction : overdue) tasks_.Spawn(Recover(std::move(transaction)));
+}
+
+// The home sees a commit through by itself, so only an abort is left to do here.
+Task<> Participant::Recover(wire::Transaction transaction) {
+  wire::Request request;
+  *request.mutable_decide()->mutable_transaction() = transaction;
+  const Token home{transaction.home()};
+  const absl::StatusOr<wire::Reply> reply =
+      co_await host_.client().Call(home, std::move(request), host_.loop().Now() + kRecoveryTimeout);
+  if (!reply.ok() || !reply->has_decision()) co_return;
+  Tenure* tenure = replica_.tenure();
+  if (reply->decision().kind() != wire::Decision::COMMITTED && tenure != nullptr &&
+      !tenure->handing_over()) {
+    Resolve(transaction.attempt(), /*commit=*/false, *tenure);
+  }
+}
+
+wire::Reply Participant::ReadVersions(const wire::Request& request, const Tenure& tenure) {
+  const wire::ReadVersions& read = request.read_versions();
+  const bool first_round = read.known_versions_size() != read.gets_size();
+  wire::Reply reply;
+  std::vector<const cluster::Table*> tables;
+  size_t bytes = 0;
+  for (const wire::Get& get : read.gets()) {
+    Gate::Passage passage = gate_.Find(request, {get.table()});
+    if (auto* refusal = std::get_if<wire::Reply>(&passage)) return std::move(*refusal);
+    tables.push_back(std::get<const cluster::Table*>(passage));
+    wire::Reply& item = *reply.add_items();
+    if (auto refusal =
+            first_round ? gate_.Throttle(request, {get.table()}, capacity::kRead) : std::nullopt) {
+      item = *std::move(refusal);
+      continue;
+    }
+
+    const std::string key = store::ItemKey({get.table()}, get.key());
+    const std::optional<std::string> row = tenure.Latest(key);
+    const StoredItem stored =
+        row ? StoredItem::FromRow(*row) : StoredItem{writer_.VersionOfAbsent(get.key())};
+    if ((bytes += stored.size) > item::kMaxTransactionBytes) return TooLarge();
+    if (locks_.HolderOf(key) != nullptr) item.set_outcome(wire::LOCKED);
+    item.set_version(stored.version);
+    if (row && (first_round || stored.version != read.known_versions(reply.items_size() - 1))) {
+      item.set_item(std::string(stored.bytes));
+    }
+    if (first_round) {
+      *item.mutable_charge() =
+          capacity::ReadCharge(stored.size, /*eventual=*/false, host_.catalog().settings());
+      Double(*item.mutable_charge());
+    }
+  }
+  for (int i = 0; first_round && i < reply.items_size(); ++i) {
+    gate_.Charge(*tables[i], capacity::kRead, reply.items(i));
+  }
+  return reply;
+}
+
+}  // namespace roundel::node

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "base/task.h"
+#include "node/partition/writer.h"
+#include "node/replica/service.h"
+
+namespace roundel::node {
+
+// A leader's part in the transactions that touch its items (docs/transactions.md).
+class Participant {
+ public:
+  Participant(Host& host, Replica& replica, Gate& gate, Writer& writer, Locks& locks);
+
+  void Begin();
+
+  // Locks the items and keeps what they will become, or else cancels.
+  Verdict Prepare(const wire::Request& request, Tenure& tenure);
+  // Commits whatever ends the attempt, and says whether it was prepared. The gate must be open.
+  bool Resolve(const std::string& attempt, bool commit, Tenure& tenure);
+  // Asks after the transactions that have held their locks for too long.
+  void RecoverOverdue();
+
+  // Reads what has been proposed, so the reply must wait until that is known to be committed.
+  wire::Reply ReadVersions(const wire::Request& request, const Tenure& tenure);
+
+ private:
+  void ApplyPrepared(const wire::PreparedRecord::Change& change, Tenure& tenure, Edit& edit);
+  Task<> Recover(wire::Transaction transaction);
+
+  Host& host_;
+  Replica& replica_;
+  Gate& gate_;
+  Writer& writer_;
+  Locks& locks_;
+  TaskScope tasks_;
+};
+
+}  // namespace roundel::node

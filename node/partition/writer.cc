@@ -1,0 +1,79 @@
+#include "node/partition/writer.h"
+
+#include <xxhash.h>
+
+#include "base/status.h"
+#include "node/replica/call.h"
+#include "node/store/keys.h"
+#include "node/store/record.h"
+
+namespace roundel::node {
+namespace {
+
+constexpr uint64_t kAbsentBit = uint64_t{1} << 63;
+
+Writer::Judgement TurnAway(wire::Reply reply) { return {{std::move(reply)}}; }
+
+}  // namespace
+
+Writer::Writer(PartitionId partition, Gate& gate, Outbox& outbox, const Locks& locks)
+    : partition_(partition), gate_(gate), outbox_(outbox), locks_(locks) {}
+
+void Writer::Begin(const Tenure& tenure) { deleted_at_.fill(tenure.applied().value); }
+
+Writer::Judgement Writer::Judge(const wire::Request& request, const wire::Write& write,
+                                Tenure& tenure) {
+  Gate::Passage passage = gate_.FindForWrite(request, {write.table()}, tenure);
+  if (auto* refusal = std::get_if<wire::Reply>(&passage)) return TurnAway(std::move(*refusal));
+  const cluster::Table& table = *std::get<const cluster::Table*>(passage);
+
+  const std::string key = store::ItemKey(table.id(), write.key());
+  if (const Locks::Holder* holder = locks_.HolderOf(key)) {
+    const std::string& name = request.prepare().transaction().name();
+    const bool twin = !name.empty() && name == holder->transaction.name();
+    return TurnAway(ReplyOf(twin ? wire::IN_PROGRESS : wire::LOCKED));
+  }
+  if (auto refusal = gate_.Throttle(request, table.id(), capacity::kWrite)) {
+    return TurnAway(*std::move(refusal));
+  }
+
+  absl::StatusOr<Evaluation> evaluation = EvaluateWrite(table, write, tenure.Latest(key));
+  if (!evaluation.ok()) {
+    return {{ReplyOf(wire::INVALID, std::string(MessageOf(evaluation.status())))}, &table};
+  }
+  if (const std::optional<Effect>& effect = evaluation->effect) {
+    if (auto refusal = RefusalByIndexes(request, *effect)) return TurnAway(*std::move(refusal));
+    if (table.has_local_index()) {
+      const uint64_t bytes =
+          store::DecodeNumber(tenure.Latest(CollectionKeyOf(partition_, *effect)));
+      evaluation->reply.set_collection_bytes(bytes + effect->CollectionGrowth());
+    }
+  }
+  return {*std::move(evaluation), &table};
+}
+
+std::optional<wire::Reply> Writer::RefusalByIndexes(const wire::Request& request,
+                                                    const Effect& effect) {
+  for (const Effect::OnIndex& change : effect.indexes) {
+    if (!change.index->entry.global()) continue;
+    if (outbox_.full()) return ReplyOf(wire::OVERLOADED);
+    if (auto refusal = gate_.Throttle(request, change.index->id(), capacity::kWrite)) {
+      return refusal;
+    }
+  }
+  return std::nullopt;
+}
+
+void Writer::Apply(const Effect& effect, const Tenure& tenure, Edit& edit) {
+  edit.Apply(effect);
+  if (effect.old_size && !effect.next) {
+    deleted_at_[XXH3_64bits(effect.key.data(), effect.key.size()) % deleted_at_.size()] =
+        tenure.next_index().value;
+  }
+}
+
+uint64_t Writer::VersionOfAbsent(std::string_view key) const {
+  return kAbsentBit | deleted_at_[XXH3_64bits(key.data(), key.size()) % deleted_at_.size()];
+}
+
+}  // namespace roundel::node

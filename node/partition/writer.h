@@ -1,0 +1,44 @@
+#pragma once
+
+#include <array>
+
+#include "node/partition/edit.h"
+#include "node/partition/gate.h"
+#include "node/partition/locks.h"
+#include "node/partition/write.h"
+
+namespace roundel::node {
+
+// Judges and makes a leader's writes to items, whether they come alone or in a transaction.
+class Writer {
+ public:
+  struct Judgement : Evaluation {
+    // Null if the write was turned away for a reason that may pass, or for want of its table.
+    const cluster::Table* table = nullptr;
+  };
+
+  Writer(PartitionId partition, Gate& gate, Outbox& outbox, const Locks& locks);
+
+  void Begin(const Tenure& tenure);
+
+  // Changes no item and charges nothing. It may raise the fence, so judge before making an Edit.
+  Judgement Judge(const wire::Request& request, const wire::Write& write, Tenure& tenure);
+  Edit NewEdit(Tenure& tenure) { return {tenure, partition_, outbox_}; }
+  void Apply(const Effect& effect, const Tenure& tenure, Edit& edit);
+
+  // Stands for the version of an item that is absent. It differs from every stored version, and
+  // changes if the item comes and goes again.
+  uint64_t VersionOfAbsent(std::string_view key) const;
+
+ private:
+  std::optional<wire::Reply> RefusalByIndexes(const wire::Request& request, const Effect& effect);
+
+  PartitionId partition_;
+  Gate& gate_;
+  Outbox& outbox_;
+  const Locks& locks_;
+  // By a hash of the key: a log index no earlier than the last deletion.
+  std::array<uint64_t, 64> deleted_at_{};
+};
+
+}  // namespace roundel::node

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/time.h"
+#include "node/replica/tenure.h"
+
+namespace roundel::node {
+
+// Replicated rows that are kept for at least a given time. They are written in generations of that
+// length, and starting one deletes the one before last, with a single range.
+class Generations {
+ public:
+  // The key `prefix` holds the current generation's number, and the rows' keys begin with it.
+  Generations(Tenure& tenure, std::string prefix, Duration length, Instant now);
+
+  uint64_t current() const { return current_; }
+  // It may give a row that is not committed yet.
+  std::optional<std::string> Find(std::string_view name) const;
+  void Put(std::string_view name, std::string_view value, store::Batch& changes) const;
+
+  // Starts a generation if one is due and `applied` holds any row.
+  void Expire(const store::Reader& applied, Instant now);
+
+ private:
+  std::string Key(uint64_t generation, std::string_view name = {}) const;
+
+  Tenure& tenure_;
+  std::string prefix_;
+  Duration length_;
+  uint64_t current_;
+  // Measured on this leader's own steady clock, so a change of leader only makes it longer.
+  Instant began_;
+};
+
+}  // namespace roundel::node

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <string>
+#include <string_view>
+
+#include "router/ops/table.h"
+
+namespace roundel::router {
+
+// What a Query or a Scan reads: a table or one of its indexes. The table must outlive it.
+class Source {
+ public:
+  // Checks that the index exists, and can give what the request asks for.
+  static absl::StatusOr<Source> Of(const Table& table, const PageOptions& options,
+                                   const Expressions& expressions);
+
+  const Table& table() const { return table_; }
+  void Address(wire::ReadRange& read) const;
+
+  absl::StatusOr<item::KeyRange> RangeOf(const item::KeyCondition& condition) const;
+  absl::Status CheckFilterSparesKey(const item::Condition& filter) const;
+  absl::StatusOr<std::string> EncodeStartKey(const item::Item& key) const;
+  absl::StatusOr<item::Item> DecodeKey(std::string_view key) const;
+
+ private:
+  explicit Source(const Table& table) : table_(table) {}
+
+  absl::Status PlanAttributes(const PageOptions& options, const Expressions& expressions);
+
+  const Table& table_;
+  const cluster::Index* index_ = nullptr;
+  // As in wire::ReadRange.
+  bool fetch_ = false;
+  bool return_entries_ = false;
+};
+
+}  // namespace roundel::router
