@@ -20,6 +20,9 @@ constexpr uint64_t kInSyncEntries = 1024;
 constexpr int kEagerTicks = 20;
 // Leadership returns to the preferred replica once it has been in sync for this long.
 constexpr int kReturnTicks = 60;
+// By then it must have synced what was committed this long before. A hand-over to a disk that is
+// stalled would fail, and hold up writes until it did.
+constexpr int kProofTicks = 4;
 
 bool InSync(const raft::FollowerStatus& follower, const raft::Raft& raft) {
   return follower.live && follower.match >= raft.compacted().index &&
@@ -87,8 +90,11 @@ void Replica::SeekPreferredLeader() {
     if (!raft_.leader() && raft_.role() != raft::Role::kCandidate) raft_.Campaign();
     return;
   }
+  if (preferred_fit_ticks_ == kReturnTicks - kProofTicks) preferred_must_match_ = raft_.commit();
+  const bool last_tick = preferred_fit_ticks_ + 1 == kReturnTicks;
   const auto fit = [&](const raft::FollowerStatus& follower) {
-    return follower.member.replica == preferred && InSync(follower, raft_);
+    return follower.member.replica == preferred && InSync(follower, raft_) &&
+           (!last_tick || follower.match >= preferred_must_match_);
   };
   preferred_fit_ticks_ = std::ranges::any_of(raft_.Followers(), fit) ? preferred_fit_ticks_ + 1 : 0;
   if (preferred_fit_ticks_ >= kReturnTicks) {

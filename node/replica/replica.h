@@ -79,6 +79,7 @@ class Replica {
   int ticks_ = 0;
   // For how long the preferred leader has been fit to take over from this one.
   int preferred_fit_ticks_ = 0;
+  raft::LogIndex preferred_must_match_;
   // These pass from one step of a turn to the next.
   std::optional<raft::SnapshotInfo> accepted_snapshot_;
   const raft::Effects* effects_ = nullptr;
