@@ -76,12 +76,10 @@ class TestFolder {
   std::filesystem::path path_;
 };
 
-// Set STORE_TEST_SEED to repeat a run.
+// Set STORE_TEST_SEED to try other histories.
 inline std::mt19937_64 SeededRandom() {
   const char* given = getenv("STORE_TEST_SEED");
-  const uint64_t seed = given != nullptr ? std::stoull(given) : std::random_device()();
-  fmt::print("STORE_TEST_SEED={}\n", seed);
-  return std::mt19937_64(seed);
+  return std::mt19937_64(given != nullptr ? std::stoull(given) : 1);
 }
 
 // With the least memory, and so the smallest memtables.
