@@ -1,0 +1,48 @@
+// A provisioned table under more load than it has capacity for, in simulated time.
+#include "tests/sim/load.h"
+#include "tests/sim/scenario.h"
+
+namespace roundel::sim {
+namespace {
+
+constexpr int kRate = 1000;
+constexpr double kTolerance = 0.05 * kRate;
+
+void ExpectRateHeld(SteadyLoad::Kind kind, int keys, int per_second) {
+  Scenario s({.partitions = 6, .burst_seconds = 1});
+  s.Do(Create("metered", {true, kRate, kRate}));
+  SteadyLoad load(s, "metered", kind, keys, per_second);
+  EXPECT_GT(load.Measure(2s), 1.3 * kRate) << "with the reserve";
+  EXPECT_NEAR(load.Measure(2s), kRate, kTolerance);
+  const Key hot{"metered", "0"};
+  s.LeaderOf(keys == 1 ? PartitionId{s.layout().PartitionOf(hot.token()).id()}
+                       : cluster::kCatalogGroup)
+      .Kill();
+  EXPECT_NEAR(load.Measure(4s), kRate, kTolerance) << "through the failover";
+  EXPECT_NEAR(load.Measure(1s), kRate, kTolerance) << "after it";
+}
+
+TEST(Capacity, HoldsWritesOfUniformKeys) { ExpectRateHeld(SteadyLoad::Kind::kPut, 100, 2 * kRate); }
+TEST(Capacity, HoldsWritesOfAHotKey) { ExpectRateHeld(SteadyLoad::Kind::kPut, 1, 2 * kRate); }
+
+TEST(Capacity, HoldsStrongReads) {
+  for (const int keys : {1, 100}) ExpectRateHeld(SteadyLoad::Kind::kStrongGet, keys, 2 * kRate);
+}
+
+TEST(Capacity, HoldsEventualReadsAtHalfThePrice) {
+  for (const int keys : {1, 100}) ExpectRateHeld(SteadyLoad::Kind::kEventualGet, keys, 4 * kRate);
+}
+
+TEST(Capacity, ARestartDoesNotRefillTheReserve) {
+  Scenario s({.burst_seconds = 20});
+  s.Do(Create("metered", {true, 50, 50}));
+  SteadyLoad load(s, "metered", SteadyLoad::Kind::kStrongGet, 100, 500);
+  EXPECT_NEAR(load.Measure(5s) * 5, (20 + 5) * 50, 50);
+  for (NodeHost& node : s.nodes()) node.CutPower();
+  for (RouterHost& router : s.routers()) router.Kill();
+  s.Heal();
+  EXPECT_NEAR(load.Measure(10s), 50, 10);
+}
+
+}  // namespace
+}  // namespace roundel::sim

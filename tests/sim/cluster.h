@@ -1,0 +1,105 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/check.h"
+#include "tests/sim/hosts.h"
+
+namespace roundel::sim {
+
+struct Shape {
+  int nodes = 3;
+  int routers = 2;
+  int partitions = 3;
+  size_t loops = 1;  // In each node.
+  uint64_t log_retention_bytes = node::NodeOptions().log_retention_bytes;
+  uint32_t burst_seconds = 300;
+  Duration slowest_sync = 2ms;
+  router::RouterOptions router_options;
+};
+
+using Rows = std::map<std::string, std::string>;
+Rows RowsIn(const store::Reader& store, const store::Range& range);
+
+// The product's nodes and routers in a world of their own, initialised and ready. Methods that
+// return a result rather than a task run the world until they have it, so no task may call them.
+class Cluster {
+ public:
+  Cluster(uint64_t seed, const Shape& shape);
+  ~Cluster();
+
+  World& world() { return world_; }
+  Network& network() { return network_; }
+  std::deque<NodeHost>& nodes() { return nodes_; }
+  std::deque<RouterHost>& routers() { return routers_; }
+  NodeHost& AnyNode() { return nodes_[world_.Below(nodes_.size())]; }
+  RouterHost& AnyRouter() { return routers_[world_.Below(routers_.size())]; }
+
+  // These belong to an observer's host, which no fault touches. Clients run there.
+  Loop& loop() { return observer_.loop; }
+  cluster::Client& client() { return *client_; }
+  // Sends a node a message that no replica did.
+  void Forge(const std::string& address, const wire::RaftMessage& message);
+
+  template <typename T>
+  T Await(Task<T> task) {
+    std::optional<T> result;
+    TaskScope scope;
+    scope.Spawn(Store(std::move(task), result));
+    CHECK(world_.RunUntil([&] { return result.has_value(); }, 1h), "the task never ended");
+    return *std::move(result);
+  }
+  template <typename Request>
+  ResultOf<Request> Execute(Request request, int router = 0,
+                            Duration timeout = router::kDefaultTimeout) {
+    return Await(routers_[router].Send(std::move(request), timeout));
+  }
+
+  // Follows every page. It reads a table strongly.
+  absl::StatusOr<std::vector<item::Item>> ScanAll(const std::string& table,
+                                                  std::optional<std::string> index = {});
+
+  // As at the founding.
+  const cluster::Catalog& layout() const { return *layout_; }
+  // The preferred leader is first.
+  std::vector<NodeHost*> ReplicasOf(PartitionId group);
+  // Waits until a node says that it leads, and gives the one with the latest term.
+  NodeHost& LeaderOf(PartitionId group);
+  // The replicated rows that the node holds for the group.
+  Rows RowsOf(NodeHost& node, PartitionId group) const;
+  // A counter's sum over all nodes and all their lives.
+  uint64_t Metric(const std::string& name) const;
+
+  // Blocks both ways between these hosts and all other nodes and routers.
+  void Isolate(const std::vector<std::string>& side);
+  std::vector<Network::Hop> HopsAround(const std::vector<std::string>& side) const;
+  // Mends the network and the disks, and starts whatever is not running.
+  void Heal();
+  // Waits for the replicas of each group to hold equal rows.
+  absl::Status Converge();
+
+ private:
+  template <typename T>
+  static Task<> Store(Task<T> task, std::optional<T>& result) {
+    result.emplace(co_await task);
+  }
+
+  absl::Status CompareReplicas(PartitionId group);
+
+  World world_;
+  Network network_{world_};
+  std::unique_ptr<prometheus::Registry> metrics_;
+  std::deque<NodeHost> nodes_;
+  std::deque<RouterHost> routers_;
+  net::Worker observer_;
+  std::optional<cluster::Client> client_;
+  std::map<std::string, cluster::Connection> forgers_;
+  cluster::CatalogPtr layout_;
+};
+
+}  // namespace roundel::sim

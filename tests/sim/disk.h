@@ -1,0 +1,65 @@
+#pragma once
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "node/store/memory_store.h"
+#include "tests/sim/world.h"
+
+namespace roundel::sim {
+
+// A store that can stall, fall behind and lie.
+class Disk final : public store::Store {
+ public:
+  Disk(World& world, Duration slowest_sync)
+      : store_([&world, slowest_sync] { return world.Between(slowest_sync / 10, slowest_sync); }) {}
+
+  // No sync begins while the disk is stalled.
+  void set_stalled(bool stalled) {
+    stalled_ = stalled;
+    for (auto& [loop, done] : std::exchange(held_, {})) Sync(*loop, std::move(done));
+  }
+  void set_congested(bool congested) { store_.set_congested(congested); }
+  // From now on it reports syncs that it has not made.
+  void Lie() { lying_ = true; }
+
+  uint64_t writes() const { return writes_; }
+  size_t unsynced() const { return store_.Statistics().at("unsynced_writes"); }
+  // Loses that many of the last writes, or all that are not synced if those are fewer.
+  void Crash(size_t lost) {
+    held_.clear();
+    store_.Crash(unsynced() - std::min(lost, unsynced()));
+  }
+
+  std::optional<std::string> Get(std::string_view key) const override { return store_.Get(key); }
+  std::unique_ptr<store::Cursor> Scan(store::Range range,
+                                      store::Direction direction) const override {
+    return store_.Scan(std::move(range), direction);
+  }
+  void Write(const store::Batch& batch) override {
+    if (!batch.empty()) ++writes_;
+    store_.Write(batch);
+  }
+  void Sync(Loop& loop, Loop::Work done) override {
+    if (lying_) {
+      loop.Post(std::move(done));
+    } else if (stalled_) {
+      held_.emplace_back(&loop, std::move(done));
+    } else {
+      store_.Sync(loop, std::move(done));
+    }
+  }
+  std::unique_ptr<store::Reader> Pin() const override { return store_.Pin(); }
+  bool congested() const override { return store_.congested(); }
+  std::map<std::string, uint64_t> Statistics() const override { return store_.Statistics(); }
+
+ private:
+  store::MemoryStore store_;
+  std::vector<std::pair<Loop*, Loop::Work>> held_;
+  uint64_t writes_ = 0;
+  bool stalled_ = false;
+  bool lying_ = false;
+};
+
+}  // namespace roundel::sim

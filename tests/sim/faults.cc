@@ -1,0 +1,152 @@
+#include "tests/sim/faults.h"
+
+#include <algorithm>
+#include <array>
+
+namespace roundel::sim {
+namespace {
+
+// Longer than a leader puts up with a stalled disk.
+constexpr Duration kLongestFault = 7s;
+
+// Most faults end near an election timeout, where there is most to go wrong.
+Duration FaultLength(World& world) {
+  return world.Between(1ms, world.OneIn(6) ? kLongestFault : 2s);
+}
+
+template <typename Host>
+void RestartLater(World& world, Host& host) {
+  world.After(FaultLength(world), [&host] { host.Start(); });
+}
+
+void CutPowerOf(World& world, NodeHost& node) {
+  node.CutPower(world.OneIn(2) ? SIZE_MAX : world.Below(node.disk().unsynced() + 1));
+  RestartLater(world, node);
+}
+
+void CutPower(Cluster& cluster) { CutPowerOf(cluster.world(), cluster.AnyNode()); }
+
+void Blackout(Cluster& cluster) {
+  for (NodeHost& node : cluster.nodes()) CutPowerOf(cluster.world(), node);
+}
+
+void KillNode(Cluster& cluster) {
+  NodeHost& node = cluster.AnyNode();
+  node.Kill();
+  RestartLater(cluster.world(), node);
+}
+
+void DrainNode(Cluster& cluster) {
+  NodeHost& node = cluster.AnyNode();
+  node.Drain([&cluster, &node] {
+    node.Kill();
+    RestartLater(cluster.world(), node);
+  });
+}
+
+void KillRouter(Cluster& cluster) {
+  RouterHost& router = cluster.AnyRouter();
+  router.Kill();
+  RestartLater(cluster.world(), router);
+}
+
+void PauseNode(Cluster& cluster) {
+  cluster.AnyNode().process().Pause(FaultLength(cluster.world()));
+}
+
+void PauseRouter(Cluster& cluster) {
+  cluster.AnyRouter().process().Pause(FaultLength(cluster.world()));
+}
+
+void SuspendNode(Cluster& cluster) {
+  cluster.AnyNode().process().Suspend(FaultLength(cluster.world()));
+}
+
+void BlockForAWhile(Cluster& cluster, const std::vector<Network::Hop>& hops) {
+  for (const Network::Hop& hop : hops) cluster.network().Block(hop);
+  cluster.world().After(FaultLength(cluster.world()), [&cluster, hops] {
+    for (const Network::Hop& hop : hops) cluster.network().Unblock(hop);
+  });
+}
+
+// With a router on its side, a deposed leader has someone to mislead.
+void Split(Cluster& cluster) {
+  std::vector<std::string> side{cluster.AnyNode().address()};
+  if (cluster.world().OneIn(2)) side.push_back(cluster.AnyRouter().address());
+  BlockForAWhile(cluster, cluster.HopsAround(side));
+}
+
+void SplitOneWay(Cluster& cluster) {
+  std::vector<Network::Hop> hops = cluster.HopsAround({cluster.AnyNode().address()});
+  std::erase_if(hops, [&](const Network::Hop& /*hop*/) { return cluster.world().OneIn(2); });
+  BlockForAWhile(cluster, hops);
+}
+
+void BreakLinks(Cluster& cluster) { cluster.network().BreakLinks(cluster.AnyNode().address()); }
+
+template <void (Disk::*Set)(bool)>
+void AfflictDisk(Cluster& cluster) {
+  Disk& disk = cluster.AnyNode().disk();
+  (disk.*Set)(true);
+  cluster.world().After(FaultLength(cluster.world()), [&disk] { (disk.*Set)(false); });
+}
+
+struct Fault {
+  const char* name;
+  void (*inject)(Cluster&);
+};
+
+constexpr std::array kFaults{
+    Fault{"power cuts", CutPower},
+    Fault{"power cuts of all nodes", Blackout},
+    Fault{"nodes killed", KillNode},
+    Fault{"nodes drained", DrainNode},
+    Fault{"nodes paused", PauseNode},
+    Fault{"nodes suspended", SuspendNode},
+    Fault{"routers killed", KillRouter},
+    Fault{"routers paused", PauseRouter},
+    Fault{"partitions", Split},
+    Fault{"one-way partitions", SplitOneWay},
+    Fault{"links broken", BreakLinks},
+    Fault{"disks stalled", AfflictDisk<&Disk::set_stalled>},
+    Fault{"disks congested", AfflictDisk<&Disk::set_congested>},
+};
+
+}  // namespace
+
+void InjectFaults(Cluster& cluster, Duration duration) {
+  World& world = cluster.world();
+  // Some bugs need one fault again and again, and hide when all kinds are mixed.
+  std::vector<Fault> chosen{kFaults[world.Below(kFaults.size())]};
+  for (const Fault& fault : kFaults) {
+    if (world.OneIn(2)) chosen.push_back(fault);
+  }
+  const Duration longest_calm = world.Between(500ms, 3s);
+  cluster.network().set_longest_delay(world.OneIn(2) ? 5ms : 200ms);
+  for (const Instant end = world.now() + duration; world.now() < end;) {
+    world.RunFor(world.Between({}, longest_calm));
+    const Fault& fault = chosen[world.Below(chosen.size())];
+    world.Count(fault.name);
+    fault.inject(cluster);
+  }
+  cluster.network().set_longest_delay({});
+}
+
+void EndFaults(Cluster& cluster) {
+  const auto paused = [](auto& host) { return host.process().paused(); };
+  for (cluster.Heal(); std::ranges::any_of(cluster.nodes(), &NodeHost::draining) ||
+                       std::ranges::any_of(cluster.nodes(), paused) ||
+                       std::ranges::any_of(cluster.routers(), paused);
+       cluster.Heal()) {
+    cluster.world().RunFor(100ms);
+  }
+}
+
+std::vector<std::string> FaultNames() {
+  std::vector<std::string> names;
+  names.reserve(kFaults.size());
+  for (const Fault& fault : kFaults) names.emplace_back(fault.name);
+  return names;
+}
+
+}  // namespace roundel::sim

@@ -1,0 +1,36 @@
+#include "tests/sim/load.h"
+
+namespace roundel::sim {
+
+SteadyLoad::SteadyLoad(Cluster& cluster, std::string table, Kind kind, int keys, int per_second)
+    : cluster_(cluster) {
+  tasks_.Spawn(Offer(std::move(table), kind, keys, Duration(1s) / per_second));
+}
+
+double SteadyLoad::Measure(Duration duration) {
+  units_ = 0;
+  cluster_.world().RunFor(duration);
+  return units_ / Seconds(duration);
+}
+
+template <typename Request>
+Task<> SteadyLoad::Send(Request request) {
+  RouterHost& router = cluster_.routers()[++sent_ % cluster_.routers().size()];
+  const ResultOf<Request> result = co_await router.Send(std::move(request));
+  if (result.ok()) units_ += result->consumed.units;
+}
+
+Task<> SteadyLoad::Offer(std::string table, Kind kind, int keys, Duration interval) {
+  for (;; co_await Sleep(cluster_.loop(), interval)) {
+    const Key key{table, std::to_string(cluster_.world().Below(keys))};
+    if (kind == Kind::kPut) {
+      tasks_.Spawn(Send(Put(key, 0)));
+    } else {
+      router::GetItemRequest get = Get(key);
+      get.consistent_read = kind == Kind::kStrongGet;
+      tasks_.Spawn(Send(std::move(get)));
+    }
+  }
+}
+
+}  // namespace roundel::sim

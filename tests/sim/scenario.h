@@ -1,0 +1,66 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <memory>
+#include <optional>
+
+#include "tests/sim/cluster.h"
+#include "tests/sim/requests.h"
+
+namespace roundel::sim {
+
+inline constexpr PartitionId kFirstPartition{1};
+
+// A cluster with one table, whose routers have found the leader of `key`'s partition. Times in a
+// scenario are simulated, and so exact.
+class Scenario : public Cluster {
+ public:
+  explicit Scenario(const Shape& shape = {.partitions = 1}, uint64_t seed = 1)
+      : Cluster(seed, shape) {
+    EXPECT_EQ(Execute(Create(key.table)).status(), absl::OkStatus());
+    for (int router = 0; router < shape.routers; ++router) Do(Delete(key), router);
+  }
+
+  void Wait(Duration duration) { world().RunFor(duration); }
+
+  // Expects success.
+  template <typename Request>
+  Request::Response Do(Request request, int router = 0) {
+    ResultOf<Request> result = Execute(std::move(request), router);
+    EXPECT_EQ(result.status(), absl::OkStatus()) << Request::kName;
+    return std::move(result).value_or(typename Request::Response());
+  }
+  Value Read(int router = 0) { return ValueOf(Do(Get(key), router).item); }
+  Value Increment(const std::string& request_id = {}, int router = 0) {
+    return ValueOf(Do(Add(key, request_id), router).attributes);
+  }
+
+  // Sends the request now. Await gives its result, and must be called.
+  template <typename Request>
+  Task<ResultOf<Request>> Begin(Request request, int router = 0,
+                                Duration timeout = router::kDefaultTimeout) {
+    Task<ResultOf<Request>> call = routers()[router].Send(std::move(request), timeout);
+    call.Start();
+    return call;
+  }
+
+  // The replicas of `key`'s partition. The first leads unless something has gone wrong.
+  NodeHost& Replica(int rank) { return *ReplicasOf(partition())[rank]; }
+  NodeHost& Leader() { return LeaderOf(partition()); }
+  PartitionId partition() const { return {layout().PartitionOf(key.token()).id()}; }
+
+  // Until the next tap, loses the replies that `lost` picks.
+  void LoseReplies(std::function<bool(const Network::Hop&, const wire::Reply&)> lost) {
+    network().set_tap([lost = std::move(lost)](const Network::Hop& hop, wire::Frame& frame) {
+      auto& replies = *frame.mutable_replies();
+      const auto picked = [&](const wire::Reply& reply) { return lost(hop, reply); };
+      replies.erase(std::remove_if(replies.begin(), replies.end(), picked), replies.end());
+    });
+  }
+  void RemoveTap() { network().set_tap(nullptr); }
+
+  const Key key{"items", "key"};
+};
+
+}  // namespace roundel::sim

@@ -1,0 +1,66 @@
+#include "tests/sim/simulation.h"
+
+#include <array>
+
+#include "tests/sim/faults.h"
+#include "tests/sim/indexes.h"
+#include "tests/sim/recreation.h"
+#include "tests/sim/registers.h"
+#include "tests/sim/relay.h"
+#include "tests/sim/transfers.h"
+
+namespace roundel::sim {
+namespace {
+
+constexpr Duration kFaultyTime = 20s;
+
+Shape DrawShape(uint64_t seed) {
+  World dice(~seed);
+  constexpr std::array kNodeCounts{1, 3, 3, 3, 3, 3, 4, 5};
+  Shape shape;
+  shape.nodes = kNodeCounts[dice.Below(kNodeCounts.size())];
+  shape.routers = 2 + dice.Below(2);
+  shape.partitions = 1 + dice.Below(4);
+  shape.loops = 1 + dice.Below(3);
+  // So little that a replica that is away for a moment needs a snapshot.
+  if (!dice.OneIn(3)) shape.log_retention_bytes = 1024 << dice.Below(5);
+  shape.slowest_sync = dice.OneIn(3) ? 30ms : 2ms;
+  shape.router_options.wait_for_indexes = dice.OneIn(3);
+  return shape;
+}
+
+}  // namespace
+
+Report Simulate(uint64_t seed) {
+  Cluster cluster(seed, DrawShape(seed));
+  std::vector<std::unique_ptr<Workload>> workloads;
+  workloads.push_back(std::make_unique<Registers>(cluster));
+  workloads.push_back(std::make_unique<Counters>(cluster));
+  // Half of the rest, to keep a run short.
+  if (seed % 2 == 0) {
+    workloads.push_back(std::make_unique<Transfers>(cluster));
+    workloads.push_back(std::make_unique<Relay>(cluster));
+  } else {
+    workloads.push_back(std::make_unique<Indexes>(cluster));
+    workloads.push_back(std::make_unique<Recreation>(cluster));
+  }
+  // Then a generation of retry records ends among the faults.
+  if (cluster.world().OneIn(4)) {
+    cluster.world().RunFor(2 * (cluster::kRetryWindow + cluster::kLongestCall) - 3s);
+  }
+
+  for (const auto& workload : workloads) workload->Start(4);
+  InjectFaults(cluster, kFaultyTime);
+  for (const auto& workload : workloads) workload->Stop();
+  EndFaults(cluster);
+
+  absl::Status verdict;
+  for (const auto& workload : workloads) verdict.Update(workload->Finish());
+  verdict.Update(cluster.Converge());
+  World& world = cluster.world();
+  world.Count("elections", cluster.Metric("roundel_elections_total"));
+  world.Count("snapshots installed", cluster.Metric("roundel_snapshots_installed_total"));
+  return {verdict, world.tally(), world.digest()};
+}
+
+}  // namespace roundel::sim

@@ -1,0 +1,71 @@
+#include "tests/sim/world.h"
+
+#include <algorithm>
+
+namespace roundel::sim {
+
+void World::At(Instant time, Loop::Work work) {
+  events_.emplace(std::max(time, now_), std::move(work));
+}
+
+void World::RunFor(Duration duration) {
+  RunUntil([] { return false; }, duration);
+}
+
+bool World::RunUntil(absl::FunctionRef<bool()> done, Duration limit) {
+  const Instant end = now_ + limit;
+  while (!done()) {
+    if (events_.empty() || events_.begin()->first > end) {
+      now_ = end;
+      return false;
+    }
+    auto event = events_.extract(events_.begin());
+    now_ = event.key();
+    digest_ = digest_ * 1099511628211 + now_.time_since_epoch().count();
+    event.mapped()();
+  }
+  return true;
+}
+
+Process::Process(World& world, std::string host, size_t loops)
+    : world_(world), host_(std::move(host)), clock_lag_(world.Between(0h, 500h)) {
+  while (loops_.size() < loops) loops_.emplace_back(*this);
+}
+
+void Process::Pause(Duration duration) {
+  if (paused()) return;
+  resumes_at_ = world_.now() + duration;
+  world_.At(resumes_at_, [this] {
+    for (auto& [time, work] : std::exchange(held_, {})) At(time, std::move(work));
+  });
+}
+
+void Process::Suspend(Duration duration) {
+  if (!paused()) clock_lag_ += duration;
+  Pause(duration);
+}
+
+void Process::At(Instant time, Loop::Work work) {
+  world_.At(time + clock_lag_, [this, time, work = std::move(work)]() mutable {
+    if (!alive_) return;
+    if (paused()) {
+      held_.emplace_back(time, std::move(work));
+    } else if (Now() < time) {
+      At(time, std::move(work));
+    } else {
+      work();
+    }
+  });
+}
+
+WallTime Process::SimulatedLoop::WallClock() const {
+  return WallTime(24h * 365 * 55) + Now().time_since_epoch();
+}
+
+// The wait stands for the rest of a turn. It lets batches form, and loops overtake each other.
+void Process::SimulatedLoop::Enqueue(Instant& last, Duration longest_wait, Work work) {
+  last = std::max(last, Now() + process_.world_.Between(1us, longest_wait));
+  process_.At(last, std::move(work));
+}
+
+}  // namespace roundel::sim

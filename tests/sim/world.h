@@ -1,0 +1,111 @@
+// Simulated time and processes. Everything runs in the caller's thread, from one seed.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <random>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/loop.h"
+
+namespace roundel::sim {
+
+// How often each thing happened.
+using Tally = std::map<std::string, uint64_t>;
+
+class World {
+ public:
+  explicit World(uint64_t seed) : random_(seed) {}
+
+  Instant now() const { return now_; }
+
+  // The standard's distributions differ between libraries, and a seed must replay anywhere.
+  uint64_t Random() { return random_(); }
+  int Below(size_t bound) { return static_cast<int>(Random() % bound); }
+  bool OneIn(size_t odds) { return Below(odds) == 0; }
+  Duration Between(Duration least, Duration most) {
+    return least + Duration(Random() % ((most - least).count() + 1));
+  }
+
+  // Work that is due at one time runs in the order in which it was given.
+  void At(Instant time, Loop::Work work);
+  void After(Duration delay, Loop::Work work) { At(now_ + delay, std::move(work)); }
+
+  // These two are not for work that the world is running.
+  void RunFor(Duration duration);
+  // Asks `done` after each event. False if `limit` passes first.
+  bool RunUntil(absl::FunctionRef<bool()> done, Duration limit = 60s);
+
+  void Count(const std::string& what, uint64_t times = 1) { tally_[what] += times; }
+  const Tally& tally() const { return tally_; }
+  // Of the time of every event so far. Any difference between two runs soon shows in it.
+  uint64_t digest() const { return digest_; }
+
+ private:
+  std::mt19937_64 random_;
+  Instant now_{1000h};
+  std::multimap<Instant, Loop::Work> events_;
+  Tally tally_;
+  uint64_t digest_ = 0;
+};
+
+// One life of a program on a host, with a clock of its own. It must last as long as the world runs.
+class Process {
+ public:
+  Process(World& world, std::string host, size_t loops);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+
+  const std::string& host() const { return host_; }
+  size_t loop_count() const { return loops_.size(); }
+  Loop& loop(size_t index = 0) { return loops_[index]; }
+
+  bool alive() const { return alive_; }
+  void Stop() { alive_ = false; }
+
+  bool paused() const { return world_.now() < resumes_at_; }
+  Instant resumes_at() const { return resumes_at_; }
+  // As by SIGSTOP. It does nothing to a process that is paused already.
+  void Pause(Duration duration);
+  // As a virtual machine is: its clock stops too.
+  void Suspend(Duration duration);
+
+ private:
+  class SimulatedLoop final : public Loop {
+   public:
+    explicit SimulatedLoop(Process& process) : process_(process) {}
+
+    Instant Now() const override { return process_.Now(); }
+    WallTime WallClock() const override;
+    uint64_t Random() override { return process_.world_.Random(); }
+    void Post(Work work) override { Enqueue(last_posted_, 20us, std::move(work)); }
+    void Defer(Work work) override { Enqueue(last_deferred_, 100us, std::move(work)); }
+    void After(Duration delay, Work work) override { process_.At(Now() + delay, std::move(work)); }
+
+   private:
+    void Enqueue(Instant& last, Duration longest_wait, Work work);
+
+    Process& process_;
+    Instant last_posted_;
+    Instant last_deferred_;
+  };
+
+  Instant Now() const { return world_.now() - clock_lag_; }
+  // By the process's own clock.
+  void At(Instant time, Loop::Work work);
+
+  World& world_;
+  std::string host_;
+  std::deque<SimulatedLoop> loops_;
+  bool alive_ = true;
+  Duration clock_lag_;
+  Instant resumes_at_;
+  std::vector<std::pair<Instant, Loop::Work>> held_;
+};
+
+}  // namespace roundel::sim
