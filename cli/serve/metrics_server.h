@@ -9,9 +9,8 @@
 #include "net/address.h"
 
 namespace prometheus {
-class Exposer;
 class Registry;
-}  // namespace prometheus
+}
 
 namespace roundel::cli {
 
@@ -19,9 +18,8 @@ namespace roundel::cli {
 class MetricsServer {
  public:
   MetricsServer();
-  ~MetricsServer();
 
-  // Serves /metrics, if there is an address.
+  // Serves /metrics, if there is an address, until the process exits. Call it once in a process.
   absl::Status Listen(const std::optional<net::Address>& address);
 
   prometheus::Registry& registry() { return *registry_; }
@@ -30,7 +28,6 @@ class MetricsServer {
 
  private:
   std::shared_ptr<prometheus::Registry> registry_;
-  std::unique_ptr<prometheus::Exposer> exposer_;
   std::string url_;
 };
 
