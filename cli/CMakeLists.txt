@@ -1,5 +1,5 @@
-roundel_library(cli roundel_node roundel_router_grpc roundel_client roundel_bench
-                CLI11::CLI11 simdjson::simdjson prometheus-cpp::pull absl::time)
+roundel_library(cli roundel_node roundel_router_grpc roundel_router_http roundel_client
+                roundel_bench CLI11::CLI11 simdjson::simdjson prometheus-cpp::pull absl::time)
 file(GLOB serving CONFIGURE_DEPENDS serve/*.cc)
 target_sources(roundel_cli PRIVATE ${serving})
 set_property(SOURCE command.cc PROPERTY COMPILE_DEFINITIONS ROUNDEL_VERSION="${PROJECT_VERSION}")

@@ -14,7 +14,7 @@ constexpr int kMaxDevNodes = 16;
 struct DevFlags {
   DevOptions cluster;
   SettingsFlags settings;
-  RouterFlags router{.wait_for_indexes = true};
+  RouterFlags router{.http = {.on_by_default = true}, .wait_for_indexes = true};
   ServerFlags server;
 };
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "cli/http_flags.h"
 #include "cli/serve/lifetime.h"
 #include "cli/server_flags.h"
 #include "net/address.h"
@@ -19,6 +20,7 @@ struct RouterFlags {
   void Declare(Command& command);
 
   net::Address grpc;
+  HttpFlags http;
   bool wait_for_indexes = false;
 };
 

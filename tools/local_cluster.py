@@ -28,6 +28,7 @@ PATIENCE = 120.0
 
 _SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|: runtime error: ")
 _READY_LINE = re.compile(r"^roundel \w+ is ready on ([^\s,]+).*\n", re.MULTILINE)
+_HTTP_ADDRESS = re.compile(r"DynamoDB on http://([^\s,]+)")
 _METRICS_URL = re.compile(r"metrics on (http://\S+)")
 _SAMPLE = re.compile(r"^(\w+)(?:\{(.*)\})? (\S+)", re.MULTILINE)
 _LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
@@ -118,6 +119,7 @@ class Server:
         self.log = log
         self.arguments = [str(argument) for argument in arguments]
         self.address = ""  # Known once it is ready.
+        self.http_address = ""  # Likewise, if it has that door.
         self._env = environment(env)
         self._process: subprocess.Popen[bytes] | None = None
         self._log_start = 0
@@ -153,7 +155,10 @@ class Server:
                 self._reap(expected=None)
             return _READY_LINE.search(self.output())
 
-        self.address = wait_until(ready_line, f"the ready line in {self.log}")[1]
+        line = wait_until(ready_line, f"the ready line in {self.log}")
+        self.address = line[1]
+        if http := _HTTP_ADDRESS.search(line[0]):
+            self.http_address = http[1]
         return self
 
     def start(self) -> Self:
@@ -219,7 +224,8 @@ def dev_server(folder: Path, *flags: object) -> Server:
     """A `roundel dev`, not yet started, with its data in folder/data."""
     return Server(
         folder / "dev.log", "dev", "--data-dir", folder / "data",
-        "--grpc", reserve_address(), "--metrics", "127.0.0.1:0", *flags,
+        "--grpc", reserve_address(), "--http", reserve_address(), "--metrics", "127.0.0.1:0",
+        *flags,
     )
 
 
@@ -251,7 +257,7 @@ class Cluster:
         self.routers = [
             Server(
                 folder / f"router{i}.log", "router",
-                "--grpc", reserve_address(), *shared, *router_flags,
+                "--grpc", reserve_address(), "--http", reserve_address(), *shared, *router_flags,
             )
             for i in range(routers)
         ]

@@ -1,0 +1,166 @@
+#include "router/http/connection.h"
+
+#include <absl/strings/match.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "router/errors.h"
+
+namespace roundel::router::http {
+namespace {
+
+using net::http::Parser;
+using State = Parser::State;
+
+// So much of a body is outside the budget, so that large requests cannot shut out small ones.
+constexpr size_t kFreeBodyBytes = 16 * 1024;
+constexpr Duration kLongestLinger = 5s;
+
+Instant SteadyNow() { return std::chrono::steady_clock::now(); }
+
+void Release(std::string& text) {
+  text.clear();
+  text.shrink_to_fit();
+}
+
+}  // namespace
+
+Connection::Connection(std::unique_ptr<Socket> socket, Desk& desk)
+    : socket_(std::move(socket)),
+      desk_(desk),
+      parser_(Parser::Kind::kRequests, kMaxBodyBytes),
+      buffered_(desk.buffered_bytes) {}
+
+Task<> Connection::Run() {
+  while (true) {
+    Exchange exchange;
+    const Arrival arrival = co_await ReadRequest(exchange);
+    if (arrival == Arrival::kNever) co_return;
+    exchange.began = SteadyNow();
+    deadline_ = Instant::max();
+
+    if (arrival == Arrival::kWhole) {
+      desk_.reception.Receive(parser_.message(), std::chrono::system_clock::now(), exchange);
+    }
+    if (exchange.step != Exchange::Step::kAnswer) {
+      desk_.dispatcher.Dispatch(exchange);
+      co_await exchange.returned;
+    }
+
+    const bool is_last = arrival == Arrival::kRefused || draining_ || !parser_.message().keep_alive;
+    const bool written = co_await Answer(exchange, is_last);
+    if (!written) co_return;
+    if (is_last) break;
+    parser_.Next();
+  }
+  co_await Linger();
+}
+
+void Connection::Expire(Instant now) {
+  if (now > deadline_) socket_->Close();
+}
+
+void Connection::Drain() {
+  draining_ = true;
+  if (idle_) socket_->Close();
+}
+
+Task<Connection::Arrival> Connection::ReadRequest(Exchange& exchange) {
+  Allow(desk_.idle_timeout);
+  bool invited = false;
+  while (true) {
+    if (std::optional<json::Response> refusal = Refusal()) {
+      exchange.response = *std::move(refusal);
+      co_return Arrival::kRefused;
+    }
+    if (parser_.state() == State::kDone) co_return Arrival::kWhole;
+    if (AwaitsContinue() && !std::exchange(invited, true)) {
+      co_await socket_->Write("HTTP/1.1 100 Continue\r\n\r\n", "");
+    }
+
+    idle_ = parser_.state() == State::kEmpty;
+    if (idle_ && draining_) co_return Arrival::kNever;
+    const size_t bytes = co_await socket_->Read(parser_.space());
+    if (bytes == 0) co_return Arrival::kNever;
+    parser_.Received(bytes);
+    // Only the first bytes earn more time, so that a trickle cannot hold the connection.
+    if (std::exchange(idle_, false) && parser_.state() != State::kEmpty) Allow(desk_.idle_timeout);
+  }
+}
+
+std::optional<json::Response> Connection::Refusal() {
+  switch (parser_.state()) {
+    case State::kHeadTooLarge:
+      return json::ErrorResponse(
+          431, "RequestHeaderSectionTooLarge",
+          fmt::format("The request's headers exceed {} bytes", Parser::kMaxHeadBytes));
+    case State::kBodyTooLarge:
+      return json::ErrorResponse(413, "RequestEntityTooLarge",
+                                 fmt::format("The request's body exceeds {} bytes", kMaxBodyBytes));
+    case State::kMalformed:
+      return json::ErrorResponse(400, "MalformedHttpRequestException",
+                                 "The request is not valid HTTP/1.1: " + parser_.fault());
+    default:
+      if (Hold(parser_.message().body.size())) return std::nullopt;
+      return json::ErrorResponse(RouterOverloaded());
+  }
+}
+
+bool Connection::AwaitsContinue() {
+  const net::http::Message& request = parser_.message();
+  if (parser_.state() != State::kInBody || request.is_http_1_0) return false;
+  return absl::EqualsIgnoreCase(std::string(request.headers.Find("expect").value_or("")),
+                                "100-continue");
+}
+
+// Health checks and browsers' preflights are no operations.
+void Connection::Record(const Exchange& exchange) {
+  if (exchange.step == Exchange::Step::kServe || !exchange.response.error.empty()) {
+    desk_.recorder.Record(exchange.response, SteadyNow() - exchange.began);
+  }
+}
+
+Task<bool> Connection::Answer(Exchange& exchange, bool is_last) {
+  net::http::Message& request = parser_.message();
+  json::Response& response = exchange.response;
+  if (request.body.size() > kFreeBodyBytes) Release(request.body);
+  if (!Hold(response.body.size())) {
+    // A write has been made by now, so the error must be one that leaves the outcome open.
+    const std::string_view operation = response.operation;
+    Release(response.body);
+    response = json::ErrorResponse(500, "InternalServerError",
+                                   "The router has no room to hold the answer; try again");
+    response.operation = operation;
+    Hold(0);
+  }
+  Record(exchange);
+
+  if (is_last) {
+    exchange.extra_headers += "Connection: close\r\n";
+  } else if (request.is_http_1_0) {
+    exchange.extra_headers += "Connection: keep-alive\r\n";
+  }
+  desk_.head_writer.Write(response, exchange.extra_headers, std::chrono::system_clock::now(),
+                          head_);
+  if (request.method == "HEAD") response.body.clear();
+  Allow(desk_.idle_timeout);
+  return socket_->Write(head_, response.body);
+}
+
+// Closing with input unread would reset the connection, and the client could lose its answer.
+Task<> Connection::Linger() {
+  Hold(0);
+  Allow(std::min(desk_.idle_timeout, kLongestLinger));
+  socket_->FinishWriting();
+  std::string discarded(kFreeBodyBytes, '\0');
+  for (size_t bytes = 1; bytes > 0;) bytes = co_await socket_->Read(discarded);
+}
+
+bool Connection::Hold(size_t body_bytes) {
+  return buffered_.Resize(body_bytes - std::min(body_bytes, kFreeBodyBytes));
+}
+
+void Connection::Allow(Duration patience) { deadline_ = SteadyNow() + patience; }
+
+}  // namespace roundel::router::http

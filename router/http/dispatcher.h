@@ -1,0 +1,39 @@
+#pragma once
+
+#include <absl/functional/any_invocable.h>
+
+#include <vector>
+
+#include "base/task.h"
+#include "router/http/exchange.h"
+#include "router/router.h"
+
+namespace roundel::router::http {
+
+// Carries exchanges from one thread of sockets to a Router's loop and back. All that either side
+// has ready in one turn crosses together, so a busy door seldom wakes a thread.
+class Dispatcher {
+ public:
+  // `post_home` runs work on the sockets' thread, behind the work that is ready there. Any thread
+  // may call it.
+  Dispatcher(Router& router, absl::AnyInvocable<void(Loop::Work)> post_home)
+      : router_(router), post_home_(std::move(post_home)) {}
+
+  // For the sockets' thread, where `exchange.returned` is later set.
+  void Dispatch(Exchange& exchange);
+
+ private:
+  using Batch = std::vector<Exchange*>;
+
+  void SendOutbound();
+  Task<> Answer(Exchange& exchange);
+  void SendHomebound();
+
+  Router& router_;
+  absl::AnyInvocable<void(Loop::Work)> post_home_;
+  Batch outbound_;   // For the sockets' thread.
+  Batch homebound_;  // For the loop.
+  TaskScope tasks_;  // For the loop.
+};
+
+}  // namespace roundel::router::http

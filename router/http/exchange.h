@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+
+#include "base/task.h"
+#include "base/time.h"
+#include "router/json/protocol.h"
+
+namespace roundel::router::http {
+
+// A request and its answer. It belongs to its connection's thread, except that it is lent to a
+// Router's loop if it is dispatched.
+struct Exchange {
+  enum class Step {
+    kAnswer,  // The response is here already.
+    kServe,
+    kCheckHealth,
+  };
+
+  Step step = Step::kAnswer;
+  Instant began;
+  json::Request request;
+  // What `request.request_id` views.
+  std::string request_id;
+
+  json::Response response;
+  // Whole lines, beyond those that every response has.
+  std::string extra_headers;
+  // Set once a dispatched exchange is back.
+  Eventual<bool> returned;
+};
+
+}  // namespace roundel::router::http

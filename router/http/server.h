@@ -1,0 +1,47 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <memory>
+
+#include "router/http/options.h"
+
+namespace prometheus {
+class Registry;
+}  // namespace prometheus
+
+namespace roundel::router {
+class Router;
+}  // namespace roundel::router
+
+namespace roundel::router::http {
+
+// The front door that speaks DynamoDB's JSON protocol over HTTP/1.1; docs/http.md has its rules.
+// Each Router gets a thread for its share of the sockets and signatures.
+//
+// One thread, not a loop's, takes it through its life: Bind; Serve with each Router; Start;
+// perhaps Drain; stop the Routers' loops; destroy the server; destroy the Routers and their loops.
+class Server {
+ public:
+  // Clients that connect before Start wait for it.
+  static absl::StatusOr<std::unique_ptr<Server>> Bind(const Options& options,
+                                                      prometheus::Registry& registry);
+  ~Server();
+
+  // With the port that was picked, if 0 was asked for.
+  const net::Address& address() const;
+
+  void Serve(Router& router);
+  void Start();
+  // Stops listening, closes the idle connections, and waits up to `grace` for the requests that
+  // have begun to be answered.
+  void Drain(Duration grace);
+
+ private:
+  class Listener;
+  explicit Server(std::unique_ptr<Listener> listener);
+
+  std::unique_ptr<Listener> listener_;
+};
+
+}  // namespace roundel::router::http
