@@ -26,7 +26,6 @@ absl::Status CheckRange(std::string_view flag, double value, double least, doubl
 }
 
 absl::Status CheckOptions(const Options& options) {
-  if (options.endpoints.empty()) return Invalid("--endpoint needs at least one HOST:PORT");
   RETURN_IF_ERROR(CheckRange("--keys", static_cast<double>(options.keys), 1, kMaxKeys));
   RETURN_IF_ERROR(CheckRange("--value-bytes", options.value_bytes, 0, 400 * 1024));
   RETURN_IF_ERROR(CheckRange("--concurrency", options.concurrency, 1, 4096));
@@ -38,16 +37,22 @@ absl::Status CheckOptions(const Options& options) {
 
 absl::StatusOr<std::unique_ptr<Target>> OpenTarget(const Options& options,
                                                    const Workload& workload) {
-  const Connection connection{.endpoints = options.endpoints,
-                              .slots = options.concurrency,
-                              .timeout = FromSeconds(options.timeout_seconds)};
+  Connection connection{.endpoints = options.endpoints,
+                        .slots = options.concurrency,
+                        .timeout = FromSeconds(options.timeout_seconds),
+                        .signing = {options.access_key, options.secret_key, options.region}};
+  if (connection.endpoints.empty()) {
+    connection.endpoints = {options.target == "http" ? "127.0.0.1:8000" : "127.0.0.1:8001"};
+  }
   Access access{.workload = workload, .table = options.table, .eventual = options.eventual};
+  if (access.table.empty() && workload.Has(Kind::kIndexedUpdate)) access.table = "bench_indexed";
   if (access.table.empty()) access.table = workload.Has(Kind::kScan) ? "bench_ordered" : "bench";
 
   if (options.target == "grpc") return OpenRoundelUnary(connection, access);
   if (options.target == "stream") return OpenRoundelStream(connection, access);
+  if (options.target == "http") return OpenHttp(connection, access);
   if (options.target == "etcd") return OpenEtcd(connection, access);
-  return Invalid("--target must be grpc, stream or etcd, not '{}'", options.target);
+  return Invalid("--target must be grpc, stream, http or etcd, not '{}'", options.target);
 }
 
 void ShowProgress(const Options& options, std::string_view text) {

@@ -11,15 +11,22 @@ namespace roundel::bench {
 
 // Each field is a flag. Run checks the values.
 struct Options {
-  // --endpoint HOST:PORT[,HOST:PORT...]: where the requests go, in turn.
-  std::vector<std::string> endpoints = {"127.0.0.1:8001"};
-  // --target: grpc (unary calls), stream (one pipelining stream per endpoint) or etcd.
+  // --endpoint HOST:PORT[,HOST:PORT...]: where the requests go, in turn. Empty means the
+  // target's door of `roundel dev`.
+  std::vector<std::string> endpoints;
+  // --target: grpc (unary calls), stream (one pipelining stream per endpoint), http (DynamoDB's
+  // protocol) or etcd.
   std::string target = "grpc";
+  // --access-key, --secret-key and --region: what signs the requests of the target http.
+  std::string access_key = "bench";
+  std::string secret_key = "bench";
+  std::string region = "us-east-1";
   // --table: created on demand if it is missing. Its hash key is the string `pk`.
-  // Empty means `bench`, or `bench_ordered` for workload e, which needs the numeric range key `sk`.
+  // Empty means `bench`, or `bench_ordered` for workload e, which needs the numeric range key `sk`,
+  // or `bench_indexed` for the workload indexed, which needs a global index.
   std::string table;
 
-  // --workload: a, b, c, d, e or f (YCSB), put, get or counter.
+  // --workload: a, b, c, d, e or f (YCSB), put, get, counter, indexed or transact.
   std::string workload = "a";
   // --distribution: uniform, zipfian or latest. Empty means the workload's own.
   std::string distribution;

@@ -22,13 +22,19 @@ Request PutOf(uint64_t key, Generator& generator) {
   return {.verb = Verb::kPut, .key = key, .value = generator.NextValue()};
 }
 
-Request FirstRequestOf(const Operation& operation, Generator& generator) {
+Request FirstRequestOf(const Operation& operation, Generator& generator, Slot slot, size_t slots) {
   switch (operation.kind) {
     case Kind::kUpdate:
     case Kind::kInsert:
+    case Kind::kIndexedUpdate:
       return PutOf(operation.key, generator);
     case Kind::kScan:
       return {.verb = Verb::kScan, .key = operation.key, .length = operation.length};
+    case Kind::kTransact:
+      // Each slot has keys of its own, so that none is cancelled by a conflict.
+      return {.verb = Verb::kTransact,
+              .key = operation.key - operation.key % (2 * slots) + 2 * slot,
+              .value = generator.NextValue()};
     case Kind::kAdd:
       return {.verb = Verb::kAdd};
     case Kind::kRead:
@@ -111,7 +117,7 @@ class Driver {
     const Slot slot = free_slots_.back();
     free_slots_.pop_back();
     const Operation operation = generator_.Next();
-    const Request request = FirstRequestOf(operation, generator_);
+    const Request request = FirstRequestOf(operation, generator_, slot, pace_.slots);
     flights_[slot] = {.operation = operation,
                       .timed_from = TimedFrom(Due(started_++)),
                       .has_write_left = operation.kind == Kind::kReadModifyWrite};

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <array>
 #include <string>
 #include <vector>
 
@@ -64,7 +66,9 @@ class EtcdTarget : public Target {
 
 absl::StatusOr<std::unique_ptr<Target>> OpenEtcd(const Connection& connection,
                                                  const Access& access) {
-  if (access.workload.Has(Kind::kScan) || access.workload.Has(Kind::kAdd)) {
+  if (std::ranges::any_of(
+          std::array{Kind::kScan, Kind::kAdd, Kind::kIndexedUpdate, Kind::kTransact},
+          [&](Kind kind) { return access.workload.Has(kind); })) {
     return absl::UnimplementedError(fmt::format(
         "workload {} is not supported on etcd, which is driven with single puts and gets",
         access.workload.name));

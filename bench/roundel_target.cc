@@ -4,17 +4,12 @@
 #include <utility>
 
 #include "base/status.h"
+#include "bench/table_layout.h"
 #include "bench/target.h"
 #include "bench/transport.h"
 
 namespace roundel::bench {
 namespace {
-
-constexpr const char* kHashKey = "pk";
-constexpr const char* kRangeKey = "sk";
-
-// Only items that share a hash key have an order, so for scans each run of this many shares one.
-constexpr uint64_t kItemsPerHashKey = 1000;
 
 v1::Value& Attribute(v1::Item& item, const char* name) {
   return (*item.mutable_attributes())[name];
@@ -34,15 +29,15 @@ Answer AnswerOf(const v1::PipelineResponse& response) {
     answer.write_units = response.put_item().consumed_capacity().units();
   } else if (response.has_update_item()) {
     answer.write_units = response.update_item().consumed_capacity().units();
+  } else if (response.has_transact_write_items()) {
+    answer.write_units = response.transact_write_items().consumed_capacity(0).units();
   } else if (response.has_query()) {
     answer.read_units = response.query().consumed_capacity().units();
     if (response.query().items().empty()) answer.outcome = Answer::Outcome::kNoItem;
   } else {
     answer.error = ErrorName(response.failure());
     answer.message = response.failure().message();
-    const bool throttled = answer.error == "ProvisionedThroughputExceededException" ||
-                           answer.error == "ThrottlingException";
-    answer.outcome = throttled ? Answer::Outcome::kThrottled : Answer::Outcome::kFailed;
+    answer.outcome = OutcomeOfError(answer.error);
   }
   return answer;
 }
@@ -53,8 +48,11 @@ class RoundelTarget : public Target {
       : transport_(std::move(transport)),
         timeout_millis_(std::chrono::ceil<std::chrono::milliseconds>(timeout).count()),
         table_(access.table),
-        ordered_(access.workload.Has(Kind::kScan)) {
+        ordered_(access.workload.Has(Kind::kScan)),
+        indexed_(access.workload.Has(Kind::kIndexedUpdate)) {
     put_.mutable_put_item()->set_table_name(table_);
+    transact_.mutable_transact_write_items()->add_writes()->set_table_name(table_);
+    transact_.mutable_transact_write_items()->add_writes()->set_table_name(table_);
 
     v1::GetItemRequest& get = *get_.mutable_get_item();
     get.set_table_name(table_);
@@ -102,13 +100,15 @@ class RoundelTarget : public Target {
   }
 
  private:
-  std::string HashKeyOf(uint64_t key) const {
-    return KeyText(ordered_ ? key - key % kItemsPerHashKey : key);
+  void SetKey(v1::Item& item, uint64_t key) const {
+    Attribute(item, kHashKey).set_s(HashKeyOf(key, ordered_));
+    if (ordered_) Attribute(item, kRangeKey).set_n(std::to_string(key));
   }
 
-  void SetKey(v1::Item& item, uint64_t key) const {
-    Attribute(item, kHashKey).set_s(HashKeyOf(key));
-    if (ordered_) Attribute(item, kRangeKey).set_n(std::to_string(key));
+  void SetItem(v1::Item& item, uint64_t key, std::string_view value) const {
+    SetKey(item, key);
+    Attribute(item, "v").mutable_b()->assign(value);
+    if (indexed_) Attribute(item, kIndexKey).set_s(IndexKeyOf(key));
   }
 
   v1::PipelineRequest& Fill(const Request& request) {
@@ -116,15 +116,20 @@ class RoundelTarget : public Target {
       case Request::Verb::kGet:
         SetKey(*get_.mutable_get_item()->mutable_key(), request.key);
         return get_;
-      case Request::Verb::kPut: {
-        v1::Item& item = *put_.mutable_put_item()->mutable_item();
-        SetKey(item, request.key);
-        Attribute(item, "v").mutable_b()->assign(request.value);
+      case Request::Verb::kPut:
+        SetItem(*put_.mutable_put_item()->mutable_item(), request.key, request.value);
         return put_;
+      case Request::Verb::kTransact: {
+        uint64_t key = request.key;
+        for (v1::TransactWrite& write :
+             *transact_.mutable_transact_write_items()->mutable_writes()) {
+          SetItem(*write.mutable_put_item(), key++, request.value);
+        }
+        return transact_;
       }
       case Request::Verb::kScan: {
         auto& values = *scan_.mutable_query()->mutable_expression_attribute_values();
-        values[":run"].set_s(HashKeyOf(request.key));
+        values[":run"].set_s(HashKeyOf(request.key, ordered_));
         values[":from"].set_n(std::to_string(request.key));
         scan_.mutable_query()->set_limit(request.length);
         return scan_;
@@ -158,10 +163,19 @@ class RoundelTarget : public Target {
       create.mutable_sort_key()->set_name(kRangeKey);
       create.mutable_sort_key()->set_type(v1::KEY_TYPE_NUMBER);
     }
+    if (indexed_) {
+      v1::Index& index = *create.add_indexes();
+      index.set_index_name(kIndexName);
+      index.set_kind(v1::INDEX_KIND_GLOBAL);
+      v1::KeyAttribute& key = *index.add_partition_key();
+      key.set_name(kIndexKey);
+      key.set_type(v1::KEY_TYPE_STRING);
+    }
     return request;
   }
 
   absl::Status CheckKeys(const v1::TableDescription& table) const {
+    if (indexed_ && table.indexes().empty()) return MissingIndex();
     const auto is = [](const v1::KeyAttribute& key, const char* name, v1::KeyType type) {
       return key.name() == name && key.type() == type;
     };
@@ -169,20 +183,20 @@ class RoundelTarget : public Target {
         (ordered_ ? is(table.sort_key(), kRangeKey, v1::KEY_TYPE_NUMBER) : !table.has_sort_key())) {
       return absl::OkStatus();
     }
-    return Invalid("this workload needs the string hash key `{}` and {}; choose another --table",
-                   kHashKey,
-                   ordered_ ? fmt::format("the number range key `{}`", kRangeKey) : "no range key");
+    return WrongKeys(ordered_);
   }
 
   std::unique_ptr<Transport> transport_;
   uint32_t timeout_millis_;
   std::string table_;
   bool ordered_;
+  bool indexed_;
   // Kept from request to request, so that sending one allocates little.
   v1::PipelineRequest get_;
   v1::PipelineRequest put_;
   v1::PipelineRequest scan_;
   v1::PipelineRequest add_;
+  v1::PipelineRequest transact_;
 };
 
 absl::StatusOr<std::unique_ptr<Target>> OpenRoundel(std::unique_ptr<Transport> transport,

@@ -20,11 +20,12 @@ namespace roundel::bench {
 using Slot = size_t;
 
 struct Request {
-  enum class Verb { kGet, kPut, kScan, kAdd };
+  // A transaction puts its value under its key and the next.
+  enum class Verb { kGet, kPut, kScan, kAdd, kTransact };
 
   Verb verb = Verb::kGet;
   uint64_t key = 0;
-  std::string_view value;  // Of a put.
+  std::string_view value;  // Of a put or a transaction.
   uint32_t length = 0;     // Of a scan.
 };
 
@@ -52,11 +53,19 @@ class Target {
   virtual Instant Now() const { return std::chrono::steady_clock::now(); }
 };
 
+// What signs requests over HTTP.
+struct Signing {
+  std::string access_key;
+  std::string secret_key;
+  std::string region;
+};
+
 // How to reach a target.
 struct Connection {
   std::vector<std::string> endpoints;
   size_t slots = 1;
   Duration timeout{};
+  Signing signing;
 };
 
 // How a target is to be used.
@@ -66,12 +75,14 @@ struct Access {
   bool eventual = false;
 };
 
-// Each checks that every endpoint answers and that the target can run the workload. Roundel's
-// create the table if it is missing.
+// Each checks that every endpoint answers and that the target can run the workload. All but
+// etcd's create the table if it is missing.
 absl::StatusOr<std::unique_ptr<Target>> OpenRoundelUnary(const Connection& connection,
                                                          const Access& access);
 absl::StatusOr<std::unique_ptr<Target>> OpenRoundelStream(const Connection& connection,
                                                           const Access& access);
+absl::StatusOr<std::unique_ptr<Target>> OpenHttp(const Connection& connection,
+                                                 const Access& access);
 absl::StatusOr<std::unique_ptr<Target>> OpenEtcd(const Connection& connection,
                                                  const Access& access);
 

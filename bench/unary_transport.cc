@@ -39,6 +39,9 @@ class UnaryTransport : public Transport {
       call("UpdateItem", request.update_item(), response.mutable_update_item());
     } else if (request.has_query()) {
       call("Query", request.query(), response.mutable_query());
+    } else if (request.has_transact_write_items()) {
+      call("TransactWriteItems", request.transact_write_items(),
+           response.mutable_transact_write_items());
     } else if (request.has_describe_table()) {
       call("DescribeTable", request.describe_table(), response.mutable_describe_table());
     } else {

@@ -22,6 +22,8 @@ constexpr auto kWorkloads = std::to_array<Workload>({
     {"put", Distribution::kUniform, Kind::kUpdate},
     {"get", Distribution::kUniform, Kind::kRead},
     {"counter", Distribution::kUniform, Kind::kAdd},
+    {"indexed", Distribution::kUniform, Kind::kIndexedUpdate},
+    {"transact", Distribution::kUniform, Kind::kTransact},
 });
 
 }  // namespace
@@ -29,7 +31,9 @@ constexpr auto kWorkloads = std::to_array<Workload>({
 absl::StatusOr<Workload> Workload::Find(std::string_view name, std::string_view distribution) {
   const auto* found = std::ranges::find(kWorkloads, name, &Workload::name);
   if (found == kWorkloads.end()) {
-    return Invalid("--workload must be a, b, c, d, e, f, put, get or counter, not '{}'", name);
+    return Invalid(
+        "--workload must be a, b, c, d, e, f, put, get, counter, indexed or transact, not '{}'",
+        name);
   }
   Workload workload = *found;
   if (distribution.empty()) return workload;

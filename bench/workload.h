@@ -21,9 +21,11 @@ enum class Kind {
   kScan,             // Reads up to 100 items in the order of their keys.
   kReadModifyWrite,  // A read and then an update, timed as one.
   kAdd,              // Adds 1 to the one counter.
+  kIndexedUpdate,    // An update in a table with a global index.
+  kTransact,         // Updates two items in a transaction.
 };
-inline constexpr std::array<std::string_view, 6> kKindNames = {
-    "read", "update", "insert", "scan", "read_modify_write", "add"};
+inline constexpr std::array<std::string_view, 8> kKindNames = {
+    "read", "update", "insert", "scan", "read_modify_write", "add", "indexed_update", "transact"};
 
 // A mix of one or two kinds of operation.
 struct Workload {

@@ -1,5 +1,3 @@
-#include <absl/strings/str_join.h>
-
 #include "bench/bench.h"
 #include "cli/commands.h"
 
@@ -13,9 +11,15 @@ void DeclarePreset(Command& command, const std::string& name, const Syntax<T>& s
   command.Flag(name, syntax, option, help, Command::Default(fmt::format("{}", option)));
 }
 
+void DeclareSigning(Command& command, bench::Options& options) {
+  DeclarePreset(command, "--access-key", Text("KEY"), options.access_key, "Signs http requests");
+  DeclarePreset(command, "--secret-key", Text("KEY"), options.secret_key, "Its secret");
+  DeclarePreset(command, "--region", Text("NAME"), options.region, "Of the signatures");
+}
+
 void DeclareWorkload(Command& command, bench::Options& options) {
   DeclarePreset(command, "--workload", Text("NAME"), options.workload,
-                "YCSB's a to f, or put, get or counter");
+                "YCSB's a to f, or put, get, counter, indexed or transact");
   command.Flag("--distribution", Text("NAME"), options.distribution,
                "uniform, zipfian or latest (default: the workload's)");
   DeclarePreset(command, "--keys", Integer<uint64_t>(), options.keys,
@@ -49,9 +53,10 @@ void DeclareBenchCommand(Command& root) {
   roundel bench --workload put
   roundel bench --workload b --distribution uniform --rate 2000 --seconds 30 --json)");
   bench::Options& options = command.Runs(bench::Run);
-  command.Flag("--endpoint", Addresses(), options.endpoints, "Routers, used in turn",
-               Command::Default(absl::StrJoin(options.endpoints, ",")));
-  DeclarePreset(command, "--target", Text("NAME"), options.target, "grpc, stream or etcd");
+  command.Flag("--endpoint", Addresses(), options.endpoints,
+               "Routers, used in turn (default: 127.0.0.1:8001, or :8000 for http)");
+  DeclarePreset(command, "--target", Text("NAME"), options.target, "grpc, stream, http or etcd");
+  DeclareSigning(command, options);
   command.Flag("--table", Text("NAME"), options.table,
                "Created if missing (default: bench, or bench_ordered for e)");
   DeclareWorkload(command, options);

@@ -11,7 +11,11 @@ import pytest
 from harness import api, connect, create_table, from_item, to_item
 from local_cluster import PATIENCE, ROOT, reserve_address, run, wait_until
 
-TARGETS = ["grpc", "stream"]
+TARGETS = ["grpc", "stream", "http"]
+
+
+def door(server, target):
+    return server.http_address if target == "http" else server.address
 
 
 def bench(endpoint, flags, check=True):
@@ -57,7 +61,7 @@ def counter(stub, table):
 def test_preloads_a_new_table_and_runs(dev, stub, target, workload, kinds):
     table = f"bench_{target}_{workload}"
     report = report_of(
-        dev.address,
+        door(dev, target),
         f"--target {target} --workload {workload} --table {table} --keys 50 --operations 200",
     )
     done = {kind: operation["succeeded"] for kind, operation in report["operations"].items()}
@@ -80,7 +84,7 @@ def test_reads_as_strongly_as_asked(dev, stub, flags, units):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_counts_each_add_once_over_two_routers(cluster, target):
-    endpoints = ",".join(router.address for router in cluster.routers)
+    endpoints = ",".join(door(router, target) for router in cluster.routers)
     report = report_of(endpoints, f"--target {target} --workload counter --operations 500")
     assert report["succeeded"] == counter(connect(cluster.routers[0]), "bench") == 500
 
@@ -96,7 +100,7 @@ def test_fixed_rate_sends_its_schedule_and_shows_progress(dev, stub):
 @pytest.mark.parametrize("target", TARGETS)
 def test_a_missing_item_fails_the_run(dev, stub, target):
     flags = f"--target {target} --table {create_table(stub)} --workload get --no-preload"
-    report = report_of(dev.address, f"{flags} --operations 20", check=False)
+    report = report_of(door(dev, target), f"{flags} --operations 20", check=False)
     assert (report["succeeded"], report["errors"]) == (0, {"MissingItem": 20})
 
 
@@ -106,7 +110,7 @@ def test_throttles_are_counted_apart(make_dev, target):
     slow = api.Throughput(billing_mode=api.BILLING_MODE_PROVISIONED, read_units=1, write_units=1)
     table = create_table(connect(server), throughput=slow)
     report = report_of(
-        server.address, f"--target {target} --table {table} --workload put --operations 300"
+        door(server, target), f"--target {target} --table {table} --workload put --operations 300"
     )
     assert report["throttled"] == 300 - report["succeeded"] > 0
     assert report["write_units"] == report["succeeded"]
@@ -120,7 +124,7 @@ def test_ends_with_failures_when_its_server_is(make_dev, target, fault):
     table = create_table(stub)
     flags = f"--target {target} --table {table} --workload counter --seconds 3 --timeout 2"
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(report_of, server.address, flags, check=False)
+        running = pool.submit(report_of, door(server, target), flags, check=False)
         wait_until(lambda: counter(stub, table) > 0, "the load to begin")
         if fault == "killed":
             server.kill()
@@ -161,7 +165,7 @@ def test_leaves_a_table_with_other_keys_alone(dev, stub):
 @pytest.mark.parametrize("target", TARGETS)
 def test_does_not_start_unless_every_endpoint_answers(dev, target):
     nobody = reserve_address()
-    result = bench(f"{dev.address},{nobody}", f"--target {target}", check=False)
+    result = bench(f"{door(dev, target)},{nobody}", f"--target {target}", check=False)
     assert result.returncode != 0 and nobody in result.stderr and not result.stdout
 
 

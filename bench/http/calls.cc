@@ -1,0 +1,199 @@
+#include "bench/http/calls.h"
+
+#include <algorithm>
+#include <boost/asio/connect.hpp>
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/write.hpp>
+#include <deque>
+#include <utility>
+#include <vector>
+
+#include "base/status.h"
+#include "bench/http/request_writer.h"
+#include "net/address.h"
+#include "net/http/parser.h"
+
+namespace roundel::bench {
+namespace {
+
+namespace asio = boost::asio;
+using asio::ip::tcp;
+using boost::system::error_code;
+using net::http::Parser;
+
+constexpr size_t kMaxResponseBytes = 64 * 1024 * 1024;
+// A server may close a connection just as it is used again. Node's does so after five seconds.
+constexpr Duration kLongestIdle = 2s;
+
+Instant TimeNow() { return std::chrono::steady_clock::now(); }
+
+struct HttpLine {
+  explicit HttpLine(asio::io_context& io) : socket(io.get_executor()) {}
+
+  asio::basic_stream_socket<tcp, asio::io_context::executor_type> socket;
+  Parser parser{Parser::Kind::kResponses, kMaxResponseBytes};
+  Instant last_used;
+};
+
+struct HttpEndpoint {
+  std::string host;
+  tcp::resolver::results_type addresses;
+  std::vector<std::unique_ptr<HttpLine>> idle;
+};
+
+class AsioCalls final : public HttpCalls {
+ public:
+  explicit AsioCalls(const Connection& connection)
+      : timeout_(connection.timeout), writer_(connection.signing), calls_(connection.slots) {}
+
+  absl::Status AddEndpoint(const std::string& host) {
+    ASSIGN_OR_RETURN(const net::Address address, net::ParseAddress(host));
+    error_code error;
+    const auto found = tcp::resolver(io_).resolve(address.host, std::to_string(address.port),
+                                                  tcp::resolver::numeric_service, error);
+    if (error) return Invalid("looking up {}: {}", host, error.message());
+    endpoints_.push_back({.host = host, .addresses = found});
+    return absl::OkStatus();
+  }
+
+  void Start(Slot slot, std::string_view operation, std::string_view body) override {
+    const Instant now = TimeNow();
+    Call& call = calls_[slot];
+    call.endpoint = &endpoints_[started_++ % endpoints_.size()];
+    call.deadline = now + timeout_;
+    call.timed_out = false;
+    first_deadline_ = std::min(first_deadline_, call.deadline);
+    writer_.Write(call.endpoint->host, operation, body, call.request);
+
+    auto& idle = call.endpoint->idle;
+    if (idle.empty() || idle.back()->last_used + kLongestIdle < now) {
+      idle.clear();
+      Dial(slot);
+    } else {
+      call.line = std::move(idle.back());
+      idle.pop_back();
+      Write(slot);
+    }
+  }
+
+  std::optional<Ended> Next(Instant until) override {
+    while (ended_.empty()) {
+      if (io_.run_one_until(std::min(until, first_deadline_)) == 0) io_.poll();
+      const Instant now = TimeNow();
+      if (now >= first_deadline_) Expire(now);
+      if (now >= until && ended_.empty()) return std::nullopt;
+    }
+    Ended ended = std::move(ended_.front());
+    ended_.pop_front();
+    return ended;
+  }
+
+ private:
+  struct Call {
+    HttpEndpoint* endpoint = nullptr;
+    std::unique_ptr<HttpLine> line;  // Null unless it is in flight.
+    std::string request;
+    Instant deadline;
+    bool timed_out = false;
+  };
+
+  void Dial(Slot slot) {
+    Call& call = calls_[slot];
+    call.line = std::make_unique<HttpLine>(io_);
+    asio::async_connect(call.line->socket, call.endpoint->addresses,
+                        [this, slot](error_code error, const tcp::endpoint& /*chosen*/) {
+                          if (!error)
+                            calls_[slot].line->socket.set_option(tcp::no_delay(true), error);
+                          error ? Fail(slot, error.message()) : Write(slot);
+                        });
+  }
+
+  void Write(Slot slot) {
+    Call& call = calls_[slot];
+    asio::async_write(call.line->socket, asio::buffer(call.request),
+                      [this, slot](error_code error, size_t /*bytes*/) {
+                        error ? Fail(slot, error.message()) : Read(slot);
+                      });
+  }
+
+  void Read(Slot slot) {
+    HttpLine& line = *calls_[slot].line;
+    const std::span<char> space = line.parser.space();
+    line.socket.async_read_some(
+        asio::buffer(space.data(), space.size()),
+        [this, slot](error_code error, size_t bytes) { OnRead(slot, error, bytes); });
+  }
+
+  void OnRead(Slot slot, error_code error, size_t bytes) {
+    Parser& parser = calls_[slot].line->parser;
+    if (error && error != asio::error::eof) {
+      Fail(slot, error.message());
+      return;
+    }
+    error ? parser.ReceivedEnd() : parser.Received(bytes);
+    if (parser.unfinished()) {
+      Read(slot);
+    } else if (parser.state() == Parser::State::kDone) {
+      Succeed(slot);
+    } else {
+      Fail(slot, parser.fault().empty() ? "the response is too large" : parser.fault());
+    }
+  }
+
+  void Succeed(Slot slot) {
+    std::unique_ptr<HttpLine> line = std::move(calls_[slot].line);
+    net::http::Message& response = line->parser.message();
+    ended_.push_back({.slot = slot, .status = response.status, .body = std::move(response.body)});
+    if (!response.keep_alive || !line->socket.is_open()) return;
+    line->parser.Next();
+    if (line->parser.state() != Parser::State::kEmpty) return;
+    line->last_used = TimeNow();
+    calls_[slot].endpoint->idle.push_back(std::move(line));
+  }
+
+  void Fail(Slot slot, std::string_view why) {
+    Call& call = calls_[slot];
+    ended_.push_back({.slot = slot,
+                      .body = fmt::format("{}: {}", call.endpoint->host,
+                                          call.timed_out ? "no answer in time" : why),
+                      .timed_out = call.timed_out});
+    call.line.reset();
+  }
+
+  // Closing a socket makes its operation fail.
+  void Expire(Instant now) {
+    first_deadline_ = Instant::max();
+    for (Call& call : calls_) {
+      if (!call.line) continue;
+      call.timed_out = call.deadline <= now;
+      if (call.timed_out) {
+        call.line->socket.close();
+      } else {
+        first_deadline_ = std::min(first_deadline_, call.deadline);
+      }
+    }
+  }
+
+  asio::io_context io_{1};
+  // Keeps io_ from stopping while no call is in flight.
+  asio::executor_work_guard<asio::io_context::executor_type> busy_{io_.get_executor()};
+  Duration timeout_;
+  RequestWriter writer_;
+  std::deque<HttpEndpoint> endpoints_;
+  std::vector<Call> calls_;
+  std::deque<Ended> ended_;
+  size_t started_ = 0;
+  Instant first_deadline_ = Instant::max();  // No call is due sooner.
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<HttpCalls>> HttpCalls::Open(const Connection& connection) {
+  auto calls = std::make_unique<AsioCalls>(connection);
+  for (const std::string& host : connection.endpoints) RETURN_IF_ERROR(calls->AddEndpoint(host));
+  return calls;
+}
+
+}  // namespace roundel::bench
