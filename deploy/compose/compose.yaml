@@ -1,4 +1,5 @@
-# Three nodes and two routers on one host. The routers serve gRPC on 127.0.0.1:8001 and :8002.
+# Three nodes and two routers on one host. The routers serve gRPC on 127.0.0.1:8001 and :8002, and
+# the first serves DynamoDB's protocol on 127.0.0.1:8000.
 #
 #   docker compose up --detach
 #   docker compose exec router1 roundel status
@@ -44,7 +45,8 @@ x-router: &router
   <<: *roundel
   restart: unless-stopped
   stop_grace_period: 30s
-  command: [router, "--grpc=0.0.0.0:8001", "--metrics=0.0.0.0:9100", --insecure]
+  command:
+    [router, "--grpc=0.0.0.0:8001", "--http=0.0.0.0:8000", "--metrics=0.0.0.0:9100", --insecure]
   depends_on:
     init: {condition: service_completed_successfully}
   healthcheck:
@@ -83,7 +85,7 @@ services:
 
   router1:
     <<: *router
-    ports: ["127.0.0.1:8001:8001"]
+    ports: ["127.0.0.1:8000:8000", "127.0.0.1:8001:8001"]
 
   router2:
     <<: *router
