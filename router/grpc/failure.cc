@@ -33,11 +33,14 @@ void FillReason(CancellationReason reason, v1::CancellationReason& out) {
   if (reason.item) Fill(*std::move(reason.item), *out.mutable_item());
 }
 
+// Cuts the middle, because a long message quotes a long value and then says what is wrong with it.
 void Shorten(std::string& text, size_t bytes) {
   if (text.size() <= bytes) return;
-  while (bytes > 0 && item::ContinuesCharacter(text[bytes])) --bytes;
-  text.resize(bytes);
-  text += "...";
+  size_t from = bytes / 2;
+  size_t to = text.size() - bytes / 2;
+  while (from > 0 && item::ContinuesCharacter(text[from])) --from;
+  while (to < text.size() && item::ContinuesCharacter(text[to])) ++to;
+  text.replace(from, to - from, "...");
 }
 
 template <typename Holder>

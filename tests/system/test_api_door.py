@@ -1,0 +1,238 @@
+"""The gRPC door itself: the Pipeline stream, reflection, health, deadlines and stopping."""
+
+import itertools
+import os
+import queue
+import signal
+
+import grpc
+import pytest
+from google.protobuf import descriptor_pb2, wrappers_pb2
+
+from api_table import Table, fields, invalid, nested, sized
+from harness import api, connect, fails, from_item, open_channel, to_item
+from local_cluster import PATIENCE, start_all, wait_until
+
+KEY = {"pk": "k"}
+SERVICE = "roundel.v1.Roundel"
+
+
+class Stream:
+    """A Pipeline stream, on which one request at a time is sent and answered."""
+
+    def __init__(self, stub):
+        self._requests = queue.SimpleQueue()
+        self.responses = stub.Pipeline(iter(self._requests.get, None), timeout=PATIENCE)
+
+    def ask(self, **request):
+        self._requests.put(api.PipelineRequest(tag=7, **request))
+        response = next(self.responses)
+        assert response.tag == 7
+        return response
+
+    def close(self):
+        self._requests.put(None)
+
+
+@pytest.fixture
+def open_stream():
+    streams = []
+    yield lambda stub: streams.append(Stream(stub)) or streams[-1]
+    for stream in streams:
+        stream.close()
+
+
+def test_the_pipeline_carries_every_method(stub, open_stream):
+    stream = open_stream(stub)
+    table = {"table_name": "pipelined"}
+    key = {**table, "key": to_item(KEY)}
+    requests = {
+        "create_table": {**table, "partition_key": {"name": "pk", "type": api.KEY_TYPE_STRING}},
+        "describe_table": table,
+        "list_tables": {},
+        "update_table": {**table, "deletion_protection": False},
+        "put_item": {**table, "item": to_item(KEY)},
+        "get_item": key,
+        "update_item": key,
+        "query": api.QueryRequest(
+            **table, **fields(key_condition_expression="pk = :k", values={"k": "k"})),
+        "scan": table,
+        "batch_get_item": {"tables": [{**table, "keys": [to_item(KEY)]}]},
+        "batch_write_item": {"writes": [{**table, "put_item": to_item(KEY)}]},
+        "transact_write_items": {"writes": [{**table, "put_item": to_item(KEY)}]},
+        "transact_get_items": {"gets": [key]},
+        "delete_item": key,
+        "delete_table": table,
+        "describe_cluster": {},
+    }
+    assert len(requests) == len(api.DESCRIPTOR.services_by_name["Roundel"].methods) - 1
+    for name, request in requests.items():
+        response = stream.ask(**{name: request})
+        assert response.WhichOneof("response") == name, response
+    stream.close()
+    assert list(stream.responses) == []
+
+
+def test_the_pipeline_answers_each_of_many_requests_once(stub):
+    table = Table(stub)
+    add = api.UpdateItemRequest(table_name=table.name, key=to_item(KEY), **fields(
+        update_expression="ADD n :one", values={"one": 1}, return_values=api.RETURN_VALUES_ALL_NEW))
+    tags = range(1, 2001)
+    responses = list(stub.Pipeline(api.PipelineRequest(tag=tag, update_item=add) for tag in tags))
+    assert sorted(response.tag for response in responses) == list(tags)
+    assert sorted(from_item(r.update_item.attributes)["n"] for r in responses) == list(tags)
+
+
+def test_a_failure_on_the_pipeline_is_whole_and_the_stream_goes_on(stub, open_stream):
+    table, stream = Table(stub), open_stream(stub)
+    item = {**sized(100_000, **KEY), "deep": nested(32)}
+    put = api.PutItemRequest(
+        table_name=table.name, item=to_item(item), return_item_on_condition_failure=True,
+        condition_expression="attribute_not_exists(pk)")
+    assert stream.ask(put_item=put).HasField("put_item")
+    failure = stream.ask(put_item=put).failure
+    assert failure.code == grpc.StatusCode.FAILED_PRECONDITION.value[0]
+    assert from_item(failure.detail.item) == item
+
+    put.item.attributes["deep"].CopyFrom(to_item({"v": nested(33)}).attributes["v"])
+    assert "Nesting Levels" in stream.ask(put_item=put).failure.message
+    assert stream.ask().failure.detail.name == "ValidationException"
+    got = stream.ask(batch_get_item={"tables": [table.batch_keys([KEY], consistent_read=True)]})
+    assert from_item(got.batch_get_item.tables[0].items[0]) == item
+
+
+def test_a_stream_that_is_not_read_is_not_served_without_bound(make_dev):
+    dev = make_dev()
+    table = Table(connect(dev))
+    table.put(sized(100_000, **KEY))
+    get = api.PipelineRequest(get_item={"table_name": table.name, "key": to_item(KEY)})
+    unread = connect(dev).Pipeline(iter([get] * 2000))
+
+    def served():
+        return dev.metric("roundel_requests_total", operation="GetItem")
+
+    wait_until(lambda: served() >= 256, "the stream to fill")
+    for _ in range(50):
+        table.put({"pk": "other"})
+    assert served() < 1000
+    assert sum(1 for _ in unread) == 2000
+
+    abandoned = connect(dev).Pipeline(iter([get] * 2000))
+    next(abandoned)
+    abandoned.cancel()
+    assert table.item({"pk": "other"})
+
+
+def test_bytes_that_are_no_request_are_explained(dev):
+    channel = open_channel(dev.address)
+    for garbage in (b"\xff\xff", b"\x0a\x02\xc3\x28"):
+        with invalid("not a valid roundel.v1.GetItemRequest"):
+            channel.unary_unary(f"/{SERVICE}/GetItem")(garbage)
+    with invalid("not a valid roundel.v1.PipelineRequest"):
+        list(channel.stream_stream(f"/{SERVICE}/Pipeline")(iter([b"\xff\xff"])))
+    with invalid("tableName"):
+        channel.unary_unary(f"/{SERVICE}/GetItem")(b"")
+    with pytest.raises(grpc.RpcError) as unknown:
+        channel.unary_unary(f"/{SERVICE}/NoSuchMethod")(b"")
+    assert unknown.value.code() == grpc.StatusCode.UNIMPLEMENTED
+
+
+def test_a_request_over_16_megabytes_is_refused(stub, open_stream):
+    table = Table(stub)
+    request = api.PutItemRequest(table_name=table.name, item=to_item(sized(16 << 20, **KEY)))
+    with invalid("the limit is 16777216"):
+        stub.PutItem(request)
+    assert "the limit is 16777216" in open_stream(stub).ask(put_item=request).failure.message
+
+
+def test_health(dev):
+    check = open_channel(dev.address).unary_unary("/grpc.health.v1.Health/Check")
+    for name in ("", SERVICE):
+        assert check(wrappers_pb2.StringValue(value=name).SerializeToString()) == b"\x08\x01"
+
+
+def test_reflection(dev):
+    def ask(field, text):
+        call = open_channel(dev.address).stream_stream(
+            "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo")
+        [answer] = call(iter([bytes([field << 3 | 2, len(text)]) + text.encode()]))
+        return answer
+
+    list_services, file_containing_symbol = 7, 4
+    assert SERVICE.encode() in ask(list_services, "*")
+    file = descriptor_pb2.FileDescriptorProto.FromString(api.DESCRIPTOR.serialized_pb)
+    answer = ask(file_containing_symbol, SERVICE)
+    assert all(name.encode() in answer for name in file.dependency)
+    assert all(method.name.encode() in answer for method in file.service[0].method)
+
+
+def test_requests_errors_and_latency_are_counted(dev, stub, open_stream):
+    def counts():
+        return [dev.metric("roundel_requests_total", operation="Scan"),
+                dev.metric("roundel_request_duration_seconds_count", operation="Scan"),
+                dev.metric("roundel_request_errors_total", operation="Scan",
+                           error="ResourceNotFoundException")]
+
+    table = Table(stub)
+    before = counts()
+    table.scan()
+    open_stream(stub).ask(scan={"table_name": "absent"})
+    assert [now - then for now, then in zip(counts(), before)] == [2, 2, 1]
+
+
+def test_without_a_quorum_a_request_fails_with_a_retryable_error(cluster, open_stream):
+    stub = connect(cluster.routers[0])
+    table = Table(stub)
+    table.put(KEY)
+    for node in cluster.nodes[1:]:
+        node.kill()
+    put = api.PutItemRequest(table_name=table.name, item=to_item(KEY))
+    with fails() as failure:
+        stub.PutItem(put, timeout=3)
+    assert failure.detail.retryable
+    assert open_stream(stub).ask(put_item=put, timeout_millis=100).failure.detail.retryable
+
+
+def test_a_full_router_refuses_requests_and_recovers(make_cluster):
+    cluster = make_cluster(routers=1, router_flags=("--threads", 1))
+    router = cluster.routers[0]
+    table = Table(connect(router))
+    for node in cluster.nodes:
+        node.kill()
+    get = api.GetItemRequest(table_name=table.name, key=to_item(KEY), consistent_read=True)
+    stuck = [api.PipelineRequest(get_item=get, timeout_millis=30_000)] * 256
+    streams = [table.stub.Pipeline(iter(stuck)) for _ in range(17)]
+    wait_until(lambda: router.metric("roundel_request_errors_total", error="RequestLimitExceeded"),
+               "the router to fill")
+    start_all(cluster.nodes)
+    failures = [response.failure for stream in streams for response in stream]
+    assert len(failures) == 17 * 256
+    assert all(failure.detail.retryable for failure in failures if failure.code)
+    assert any("The router has too many" in failure.message for failure in failures)
+    assert table.item(KEY) is None
+
+
+def test_a_router_that_stops_under_load_answers_all_that_it_ran(make_dev):
+    dev = make_dev()
+    table = Table(connect(dev))
+    add = api.PipelineRequest(update_item=api.UpdateItemRequest(
+        table_name=table.name, key=to_item(KEY),
+        **fields(update_expression="ADD n :one", values={"one": 1})))
+    responses = table.stub.Pipeline(itertools.repeat(add, 1_000_000))
+    answered = [next(responses) for _ in range(100)]
+    os.kill(dev.pid, signal.SIGTERM)
+    with fails("ServiceUnavailable", "stopping"):
+        answered.extend(responses)
+    dev.wait_exit(0)
+    table.stub = connect(dev.start())
+    assert table.item(KEY)["n"] == sum(each.HasField("update_item") for each in answered)
+
+
+def test_a_stopping_router_ends_its_idle_streams(make_dev, open_stream):
+    dev = make_dev()
+    stream = open_stream(connect(dev))
+    assert stream.ask(list_tables={}).HasField("list_tables")
+    dev.stop()
+    with fails("ServiceUnavailable", "stopping") as failure:
+        next(stream.responses)
+    assert failure.code == grpc.StatusCode.UNAVAILABLE and failure.detail.retryable
