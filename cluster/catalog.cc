@@ -25,8 +25,12 @@ CatalogPtr Catalog::With(const wire::CatalogUpdate& update) const {
   }
   for (const wire::Table& changed : update.tables()) next->SetTable(changed);
   next->changing_tables_.clear();
+  next->expiring_tables_.clear();
+  next->streamed_tables_.clear();
   for (const auto& [name, table] : next->tables_) {
     if (table->changing()) next->changing_tables_.push_back(table.get());
+    if (table->expires() && !table->entry.deleting()) next->expiring_tables_.push_back(table.get());
+    if (!table->entry.streams().empty()) next->streamed_tables_.push_back(table.get());
   }
   return next;
 }
@@ -36,10 +40,17 @@ void Catalog::SetTable(const wire::Table& entry) {
   if (table != nullptr) {
     tables_by_id_.erase(table->id());
     for (const Index& index : table->indexes) tables_by_id_.erase(index.id());
+    for (const wire::Stream& stream : table->entry.streams()) tables_by_id_.erase({stream.id()});
   }
   table = std::make_shared<const Table>(entry);
   tables_by_id_[table->id()] = table.get();
   for (const Index& index : table->indexes) tables_by_id_[index.id()] = table.get();
+  for (const wire::Stream& stream : entry.streams()) tables_by_id_[{stream.id()}] = table.get();
+}
+
+Duration Catalog::stream_retention() const {
+  const std::chrono::seconds set(settings().stream_retention_seconds());
+  return set != 0s ? set : 24h;
 }
 
 wire::CatalogUpdate Catalog::AsUpdate() const {

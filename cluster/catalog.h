@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/id.h"
+#include "base/time.h"
 #include "cluster/table.h"
 #include "roundel/wire/catalog.pb.h"
 
@@ -35,14 +36,17 @@ class Catalog {
   uint64_t fence() const { return fence_; }
   const wire::Cluster& cluster() const { return *cluster_; }
   const wire::Settings& settings() const { return cluster_->settings(); }
-  // By name, with those being deleted.
+  Duration stream_retention() const;
+  // By name, with those being deleted and the heirs of deleted ones.
   const Tables& tables() const { return tables_; }
-  // Those that are Table::changing.
+  // Those that are Table::changing; whose items expire; that have any stream.
   const std::vector<const Table*>& changing_tables() const { return changing_tables_; }
+  const std::vector<const Table*>& expiring_tables() const { return expiring_tables_; }
+  const std::vector<const Table*>& streamed_tables() const { return streamed_tables_; }
 
   // These give null for what does not exist.
   const Table* FindTable(std::string_view name) const;
-  // An index's id gives its table.
+  // The id of an index or a stream gives its table.
   const Table* FindTable(TableId id) const;
   // What is metered under this id: a table or a global index.
   const wire::Table* FindAccount(TableId id) const;
@@ -62,6 +66,8 @@ class Catalog {
   Tables tables_;
   absl::flat_hash_map<TableId, const Table*> tables_by_id_;
   std::vector<const Table*> changing_tables_;
+  std::vector<const Table*> expiring_tables_;
+  std::vector<const Table*> streamed_tables_;
 };
 
 using CatalogPtr = std::shared_ptr<const Catalog>;

@@ -12,7 +12,7 @@ namespace {
 // How long one replica gets to answer before the next is tried. It grows with each silence, so
 // that a slow cluster is not buried in repeats.
 Duration FirstPatience(const wire::Request& request) {
-  if (request.fetch_catalog().wait()) return kLongestWatch + 1s;
+  if (request.fetch_catalog().wait() || request.read_stream().wait()) return kLongestWatch + 1s;
   return request.eventual() ? 250ms : 1s;
 }
 

@@ -55,14 +55,28 @@ const Index* Table::FindIndex(std::string_view name) const {
   return found == indexes.end() ? nullptr : &*found;
 }
 
+const wire::Stream* Table::FindStream(TableId stream) const {
+  const auto found = std::ranges::find(entry.streams(), stream.value, &wire::Stream::id);
+  return found == entry.streams().end() ? nullptr : &*found;
+}
+
+const wire::Stream* Table::open_stream() const {
+  const auto& streams = entry.streams();
+  return streams.empty() || streams.rbegin()->until() != 0 ? nullptr : &*streams.rbegin();
+}
+
 bool Table::has_local_index() const {
   return std::ranges::any_of(indexes, [](const Index& index) { return !index.entry.global(); });
 }
 
 bool Table::changing() const {
-  return entry.deleting() || std::ranges::any_of(indexes, [](const Index& index) {
-           return index.creating() || index.deleting();
-         });
+  return entry.deleting() || std::ranges::any_of(entry.streams(), IsChanging) ||
+         std::ranges::any_of(
+             indexes, [](const Index& index) { return index.creating() || index.deleting(); });
+}
+
+bool IsChanging(const wire::Stream& stream) {
+  return stream.state() != wire::Stream::ENABLED && stream.state() != wire::Stream::DISABLED;
 }
 
 wire::KeyAttribute ToWire(const item::KeyAttribute& attribute) {

@@ -30,8 +30,17 @@ struct Table {
   // These give null for what does not exist.
   const Index* FindIndex(TableId index) const;
   const Index* FindIndex(std::string_view name) const;
+  const wire::Stream* FindStream(TableId stream) const;
+  // The stream that writes go to.
+  const wire::Stream* open_stream() const;
+
   bool has_local_index() const;
-  // Whether every partition has something to do for it: to drop rows, or to backfill an index.
+  bool expires() const { return !entry.ttl_attribute().empty(); }
+  // Whether a write must look inside its item, to keep indexes or expiry rows.
+  bool derives_rows() const { return !indexes.empty() || expires(); }
+  // Whether it only keeps the streams of a deleted table.
+  bool is_heir() const { return !entry.former_name().empty(); }
+  // Whether every partition has something to do for it: to fence, to drop rows, or to backfill.
   bool changing() const;
 
   wire::Table entry;
@@ -40,6 +49,8 @@ struct Table {
 };
 
 using TablePtr = std::shared_ptr<const Table>;
+
+bool IsChanging(const wire::Stream& stream);
 
 wire::KeyAttribute ToWire(const item::KeyAttribute& attribute);
 // Sets the keys and the projection.

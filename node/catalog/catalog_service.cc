@@ -4,6 +4,7 @@
 
 #include "cluster/client.h"
 #include "node/catalog/change.h"
+#include "node/catalog/stream_change.h"
 #include "node/store/keys.h"
 #include "node/store/record.h"
 
@@ -76,7 +77,13 @@ void CatalogService::Tick() {
     AnswerFetch(watchers_.front().call);
     watchers_.pop_front();
   }
-  if (Tenure* tenure = writable()) SaveBalances(*tenure);
+  Tenure* tenure = writable();
+  if (tenure == nullptr) return;
+  SaveBalances(*tenure);
+  if (host().loop().Now() >= retire_streams_at_) {
+    retire_streams_at_ = host().loop().Now() + 1s;
+    RetireStreams(host().catalog(), host().loop().WallClock(), *tenure);
+  }
 }
 
 void CatalogService::OnTenure(Tenure& tenure) {
@@ -105,7 +112,8 @@ wire::Reply CatalogService::ServeSoftState(const wire::Request& request) {
   const wire::NodeReport& report = request.node_report();
   NoteAddress(report.member(), *tenure);
   progress_.Note(catalog, report);
-  if (!report.leaders().empty()) progress_.FinishChanges(catalog, *tenure);
+  if (!report.leaders().empty())
+    progress_.FinishChanges(catalog, host().loop().WallClock(), *tenure);
   if (report.has_usage()) {
     *reply.mutable_grants() = pool_->Exchange(catalog, {report.member().id()}, report.usage(), now);
     reply.mutable_grants()->set_term(tenure->term().value);

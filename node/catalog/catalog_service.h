@@ -39,6 +39,7 @@ class CatalogService final : public Service {
   // Soft state, which reports rebuild.
   std::optional<capacity::Pool> pool_;
   Instant balances_saved_at_;
+  Instant retire_streams_at_;
   Progress progress_;
 };
 

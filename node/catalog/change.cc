@@ -1,6 +1,7 @@
 #include "node/catalog/change.h"
 
 #include "base/status.h"
+#include "node/catalog/stream_change.h"
 #include "node/catalog/table_change.h"
 #include "node/replica/call.h"
 
@@ -40,6 +41,7 @@ wire::Reply EvaluateCreate(wire::Table table, const cluster::Catalog& known, Wal
         fmt::format("Subscriber limit exceeded: A cluster holds at most {} tables", kMaxTables));
   }
   if (absl::Status room = CheckRoom(table.ByteSizeLong(), known); !room.ok()) return Refused(room);
+  StartStream(now, table, edit);
   edit.PutTable(table);
   return Changed(std::move(table));
 }
@@ -48,11 +50,12 @@ wire::Reply EvaluateAlter(const wire::CatalogChange::AlterTable& change,
                           const cluster::Catalog& known, WallTime now, CatalogEdit& edit) {
   std::optional<wire::Table> table = edit.FindTable(change.table());
   if (!table) return ReplyOf(wire::NO_SUCH_TABLE);
-  if (absl::Status status = AlterTable(change, now, *table, edit); !status.ok()) {
-    return Refused(status);
-  }
+  absl::Status status = AlterTable(change, now, *table, edit);
+  status.Update(AlterStream(change, now, *table, edit));
+  status.Update(AlterTimeToLive(change, *table, edit));
+  if (!status.ok()) return Refused(status);
   // A full catalog still takes the changes that lead to making room.
-  if (!change.add_indexes().empty() || !change.add_tags().empty()) {
+  if (!change.add_indexes().empty() || !change.add_tags().empty() || change.has_enable_stream()) {
     if (absl::Status room = CheckRoom(change.ByteSizeLong(), known); !room.ok())
       return Refused(room);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "node/catalog/records.h"
+#include "node/catalog/stream_change.h"
 
 namespace roundel::node {
 
@@ -18,7 +19,7 @@ void Progress::Note(const cluster::Catalog& catalog, const wire::NodeReport& rep
   });
 }
 
-void Progress::FinishChanges(const cluster::Catalog& catalog, Tenure& tenure) {
+void Progress::FinishChanges(const cluster::Catalog& catalog, WallTime now, Tenure& tenure) {
   uint64_t fenced = catalog.version();
   for (const wire::Partition& partition : catalog.cluster().ring()) {
     fenced = std::min(fenced, fences_[{partition.id()}]);
@@ -39,15 +40,23 @@ void Progress::FinishChanges(const cluster::Catalog& catalog, Tenure& tenure) {
     if (table->deleting()) {
       if (table->version() > fenced) continue;
       edit.RemoveTable(*table);
+      BequeathStreams(*table, now, edit);
     } else {
-      if (std::ranges::none_of(indexes, dropped) && std::ranges::none_of(indexes, filled)) continue;
+      const bool streams_settled = SettleStreams(fenced, *table);
+      if (!streams_settled && std::ranges::none_of(indexes, dropped) &&
+          std::ranges::none_of(indexes, filled))
+        continue;
       indexes.erase(std::remove_if(indexes.begin(), indexes.end(), dropped), indexes.end());
       for (wire::Index& index : indexes) {
         if (!filled(index)) continue;
         index.set_state(wire::Index::ACTIVE);
         index.set_since(edit.version());
       }
-      edit.PutTable(*table);
+      if (changing->is_heir() && table->streams().empty()) {
+        edit.RemoveTable(*table);
+      } else {
+        edit.PutTable(*table);
+      }
     }
     tenure.Commit(std::move(edit).Finish(), nullptr);
   }

@@ -11,12 +11,12 @@
 namespace roundel::node {
 
 // How far the partitions have got with the changes that each must carry out: deleting a table, and
-// creating or deleting an index. It is soft state, which the nodes' reports rebuild.
+// adding or removing an index or a stream. It is soft state, which the nodes' reports rebuild.
 class Progress {
  public:
   void Note(const cluster::Catalog& catalog, const wire::NodeReport& report);
   // Commits the end of every change that all partitions have done.
-  void FinishChanges(const cluster::Catalog& catalog, Tenure& tenure);
+  void FinishChanges(const cluster::Catalog& catalog, WallTime now, Tenure& tenure);
 
  private:
   std::map<PartitionId, uint64_t> fences_;

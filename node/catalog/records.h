@@ -28,11 +28,10 @@ class CatalogEdit {
 
   // For a table or an index.
   uint64_t NewId();
-  // Makes every partition enter this version in its log, as it must when a table is marked as
-  // deleting or an index as creating or deleting.
+  // Makes every partition enter this version in its log, as it must when what a write does changes.
   void RaiseFence() { head_.set_fence(version()); }
 
-  // An edit makes one of these changes at most. The Put methods set the new version.
+  // An edit puts one cluster or one table at most. The Put methods set the new version.
   void PutCluster(wire::Cluster& cluster);
   void PutTable(wire::Table& table);
   void RemoveTable(const wire::Table& table);

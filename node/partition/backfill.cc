@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "node/partition/edit.h"
 #include "node/store/keys.h"
 
 namespace roundel::node {
@@ -35,16 +34,12 @@ double BackfillMark::Fraction(const wire::Partition& partition) const {
          (static_cast<double>(partition.last_token() - partition.first_token()) + 1);
 }
 
-void StepBackfill(Host& host, Replica& replica, Outbox& outbox, const cluster::Table& table,
-                  const cluster::Index& index) {
+bool StepBackfill(Host& host, Replica& replica, Writer& writer, const cluster::Table& table,
+                  const std::string& mark_key,
+                  absl::FunctionRef<void(std::string_view key, const item::Item&, Edit&)> derive) {
   Tenure& tenure = *replica.tenure();
-  const std::string mark_key = store::BackfillKey(replica.id(), index.id());
   BackfillMark mark = BackfillMark::FromRow(tenure.Latest(mark_key));
-  // Users' writes come first.
-  if (mark.finished_at.value != 0 || outbox.bytes() > kBytesPerTick || tenure.full() ||
-      host.store().congested()) {
-    return;
-  }
+  if (mark.finished_at.value != 0) return true;
 
   const wire::Cluster& cluster = host.catalog().cluster();
   const uint64_t leaders_per_node = std::max(1, cluster.ring_size() / cluster.members_size());
@@ -53,7 +48,7 @@ void StepBackfill(Host& host, Replica& replica, Outbox& outbox, const cluster::T
       store::ItemRange(table.id(), {partition.first_token()}, {partition.last_token()});
   if (!mark.next_key.empty()) rest.begin = store::ItemKey(table.id(), mark.next_key);
 
-  Edit edit(tenure, replica.id(), outbox);
+  Edit edit = writer.NewEdit(tenure);
   const auto row = host.store().Scan(std::move(rest), store::Direction::kForward);
   for (uint64_t items = 0, bytes = 0; row->valid() && items * leaders_per_node < kItemsPerTick &&
                                       bytes * leaders_per_node < kBytesPerTick;
@@ -62,10 +57,7 @@ void StepBackfill(Host& host, Replica& replica, Outbox& outbox, const cluster::T
     bytes += row->value().size();
     // A write that is proposed and not applied comes before this step in the log.
     const std::optional<std::string> latest = tenure.Latest(row->key());
-    if (!latest) continue;
-    if (const auto entry = EntryFor(table, index, StoredItem::FromRow(*latest).Decode())) {
-      edit.Send(index, entry->key, &entry->content);
-    }
+    if (latest) derive(store::KeyInTable(row->key()), StoredItem::FromRow(*latest).Decode(), edit);
   }
   if (row->valid()) {
     mark.next_key = store::KeyInTable(row->key());
@@ -74,6 +66,7 @@ void StepBackfill(Host& host, Replica& replica, Outbox& outbox, const cluster::T
   }
   edit.changes().Put(mark_key, mark.ToRow());
   tenure.Commit(edit.Finish(), nullptr);
+  return false;
 }
 
 }  // namespace roundel::node

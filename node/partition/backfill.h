@@ -1,15 +1,17 @@
-// Fills a new global index from the items that a partition already has. The entries go through the
-// outbox, in the one order of the log, so none overtakes a newer write to its item.
+// Derives rows from the items that a partition already has, for a new global index or for expiry.
+// Its steps take their place in the one order of the log, so none overtakes a newer write.
 #pragma once
+
+#include <absl/functional/function_ref.h>
 
 #include <optional>
 #include <string>
 
-#include "node/partition/outbox.h"
+#include "node/partition/writer.h"
 
 namespace roundel::node {
 
-// How far one partition has got with one index. It is replicated, so any leader can go on.
+// How far one partition has got with one backfill. It is replicated, so any leader can go on.
 struct BackfillMark {
   static BackfillMark FromRow(const std::optional<std::string>& row);
   std::string ToRow() const;
@@ -22,10 +24,11 @@ struct BackfillMark {
   std::string next_key;
 };
 
-// Takes the next step, if one is left. The fence that brought the index must be applied, so that
-// the store holds every item that was written without it. Call it once a tick: a step's size makes
-// a node read about 2,500 items or 5 MB a second.
-void StepBackfill(Host& host, Replica& replica, Outbox& outbox, const cluster::Table& table,
-                  const cluster::Index& index);
+// Takes the next step, or else says that none is left. The fence that called for the backfill must
+// be applied, so that the store holds every item that was written without it. Call it once a tick:
+// a step's size makes a node read about 2,500 items or 5 MB a second.
+bool StepBackfill(Host& host, Replica& replica, Writer& writer, const cluster::Table& table,
+                  const std::string& mark_key,
+                  absl::FunctionRef<void(std::string_view key, const item::Item&, Edit&)> derive);
 
 }  // namespace roundel::node

@@ -1,5 +1,6 @@
 #include "node/partition/edit.h"
 
+#include "node/partition/stream.h"
 #include "node/store/keys.h"
 #include "node/store/record.h"
 
@@ -28,12 +29,15 @@ std::string CollectionKeyOf(PartitionId partition, const Effect& effect) {
                               item::EncodePartitionKey(*key->Find(schema.partition.name)));
 }
 
-Edit::Edit(Tenure& tenure, PartitionId partition, Outbox& outbox)
-    : tenure_(tenure), partition_(partition), outbox_(outbox) {}
+Edit::Edit(Tenure& tenure, PartitionId partition, WallTime now, Outbox& outbox,
+           ExpirySchedule& schedule)
+    : tenure_(tenure), partition_(partition), now_(now), outbox_(outbox), schedule_(schedule) {}
 
 void Edit::Apply(const Effect& effect) {
   SetRow(effect.table->id(), effect.key, effect.old_size, effect.next ? &*effect.next : nullptr);
   for (const Effect::OnIndex& change : effect.indexes) ApplyToIndex(change);
+  MoveExpiry(*effect.table, effect.key, effect.old_expiry, effect.next_expiry);
+  if (effect.record) Record(*effect.table->open_stream(), *effect.record);
   if (effect.table->has_local_index()) {
     collections_[CollectionKeyOf(partition_, effect)] += effect.CollectionGrowth();
   }
@@ -74,7 +78,31 @@ void Edit::Send(const cluster::Index& index, const std::string& key, const Conte
   owed_bytes_ += key.size() + change.put().item().size();
 }
 
+void Edit::MoveExpiry(const cluster::Table& table, std::string_view key,
+                      std::optional<uint64_t> from, std::optional<uint64_t> to) {
+  if (from == to) return;
+  const std::string prefix = store::ExpiryPrefix(partition_, table.id(), table.entry.ttl_since());
+  if (from) changes_.Delete(store::ExpiryKey(prefix, *from, key));
+  if (!to) return;
+  std::string row_key = store::ExpiryKey(prefix, *to, key);
+  changes_.Put(row_key, {});
+  schedule_.Add(table.id(), std::move(row_key), tenure_.next_index());
+}
+
+void Edit::Record(const wire::Stream& stream, const wire::StreamRecord& record) {
+  CHECK(records_ < kRecordsPerEntry, "too many stream records in one entry");
+  wire::StreamRecord time;
+  time.set_written_unix_millis(
+      std::chrono::floor<std::chrono::milliseconds>(now_.time_since_epoch()).count());
+  // Two messages end to end are read as one.
+  std::string row = time.SerializeAsString();
+  record.AppendToString(&row);
+  const uint64_t sequence = tenure_.next_index().value * kRecordsPerEntry + records_++;
+  changes_.Put(store::StreamKey(partition_, {stream.id()}, sequence), row);
+}
+
 store::Batch Edit::Finish() {
+  records_ = 0;
   for (const auto& [id, growth] : std::exchange(tallies_, {})) {
     if (growth.count == 0 && growth.bytes == 0) continue;
     const std::string key = store::TallyKey(partition_, id);

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "node/partition/effect.h"
+#include "node/partition/expiry_schedule.h"
 #include "node/partition/outbox.h"
 #include "node/replica/tenure.h"
 
@@ -23,11 +24,13 @@ struct Tally {
 // The key of the size of the item collection that the effect's item is in.
 std::string CollectionKeyOf(PartitionId partition, const Effect& effect);
 
-// Builds a partition's next log entry: rows of items and indexes, the tallies that follow them, and
-// what is owed to global indexes. Nothing else may be committed between Finish and its commit.
+// Builds a partition's next log entry: rows of items and indexes, the tallies that follow them,
+// expiry rows, stream records, and what is owed to global indexes. Nothing else may be committed
+// between Finish and its commit.
 class Edit {
  public:
-  Edit(Tenure& tenure, PartitionId partition, Outbox& outbox);
+  Edit(Tenure& tenure, PartitionId partition, WallTime now, Outbox& outbox,
+       ExpirySchedule& schedule);
 
   // No two effects may be on one item.
   void Apply(const Effect& effect);
@@ -36,6 +39,8 @@ class Edit {
               const Content* next);
   // The same for a global index, wherever its row is.
   void Send(const cluster::Index& index, const std::string& key, const Content* next);
+  void MoveExpiry(const cluster::Table& table, std::string_view key, std::optional<uint64_t> from,
+                  std::optional<uint64_t> to);
 
   store::Batch& changes() { return changes_; }
   size_t bytes() const { return changes_.bytes().size() + owed_bytes_; }
@@ -44,16 +49,20 @@ class Edit {
 
  private:
   void ApplyToIndex(const Effect::OnIndex& change);
+  void Record(const wire::Stream& stream, const wire::StreamRecord& record);
 
   Tenure& tenure_;
   PartitionId partition_;
+  WallTime now_;
   Outbox& outbox_;
+  ExpirySchedule& schedule_;
   store::Batch changes_;
   // The growth of each, modulo 2^64.
   std::map<TableId, Tally> tallies_;
   std::map<std::string, uint64_t> collections_;
   wire::OutboxRecord owed_;
   size_t owed_bytes_ = 0;
+  uint64_t records_ = 0;
 };
 
 }  // namespace roundel::node

@@ -1,6 +1,7 @@
 #include "node/partition/effect.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "item/codec.h"
 #include "node/capacity/units.h"
@@ -10,6 +11,27 @@ namespace {
 
 int64_t SizeOfEntry(const std::optional<IndexEntry>& entry) {
   return entry ? entry->content.size() : 0;
+}
+
+std::optional<wire::StreamRecord> RecordOf(const Effect& effect,
+                                           const std::optional<StoredItem>& old) {
+  const wire::Stream* stream = effect.table->open_stream();
+  const std::optional<Content>& next = effect.next;
+  const bool same = old && next ? old->bytes == next->item() : !old && !next;
+  if (stream == nullptr || same) return std::nullopt;
+
+  wire::StreamRecord record;
+  if (old) record.set_kind(next ? wire::StreamRecord::MODIFY : wire::StreamRecord::REMOVE);
+  record.set_key(effect.key);
+  const bool both = stream->view() == wire::Stream::NEW_AND_OLD_IMAGES;
+  if (old && (both || stream->view() == wire::Stream::OLD_IMAGE)) {
+    record.mutable_old_image()->set_item(old->bytes.data(), old->bytes.size());
+    record.mutable_old_image()->set_size(static_cast<uint32_t>(old->size));
+  }
+  if (next && (both || stream->view() == wire::Stream::NEW_IMAGE)) {
+    *record.mutable_new_image() = *next;
+  }
+  return record;
 }
 
 }  // namespace
@@ -28,6 +50,16 @@ std::optional<IndexEntry> EntryFor(const cluster::Table& table, const cluster::I
   const bool whole = index.schema.projection == item::ProjectionType::kAll;
   return IndexEntry{*std::move(key),
                     whole ? ContentOf(item) : ContentOf(EntryOf(table.schema, index.schema, item))};
+}
+
+std::optional<uint64_t> ExpiryOf(const cluster::Table& table, const item::Item& item) {
+  const item::Value* value = table.expires() ? item.Find(table.entry.ttl_attribute()) : nullptr;
+  const item::Number* time = value != nullptr ? value->As<item::Number>() : nullptr;
+  constexpr int kLatestExponent = 11;  // Thirty thousand years.
+  if (time == nullptr || time->negative() || time->exponent() > kLatestExponent)
+    return std::nullopt;
+  // Rounded up, so that no item goes early.
+  return static_cast<uint64_t>(std::ceil(std::stod(time->ToString())));
 }
 
 wire::Charge Effect::OnIndex::charge() const {
@@ -49,9 +81,12 @@ Effect EffectOf(const cluster::Table& table, std::string key, const std::optiona
                 std::optional<Content> next, const item::Item& next_item) {
   Effect effect{.table = &table, .key = std::move(key), .next = std::move(next)};
   if (old) effect.old_size = old->size;
-  if (table.indexes.empty()) return effect;
+  effect.record = RecordOf(effect, old);
+  if (!table.derives_rows()) return effect;
 
   const item::Item old_item = old ? old->Decode() : item::Item{};
+  effect.old_expiry = ExpiryOf(table, old_item);
+  effect.next_expiry = ExpiryOf(table, next_item);
   for (const cluster::Index& index : table.indexes) {
     if (index.deleting()) continue;
     Effect::OnIndex change{&index, EntryFor(table, index, old_item),

@@ -1,4 +1,4 @@
-// What replacing or deleting one item comes to, for the item and for its table's indexes.
+// What replacing or deleting one item comes to, for the item and for all that follows it.
 #pragma once
 
 #include <cstdint>
@@ -26,6 +26,9 @@ struct IndexEntry {
 std::optional<IndexEntry> EntryFor(const cluster::Table& table, const cluster::Index& index,
                                    const item::Item& item);
 
+// When the item expires, in whole seconds of Unix time.
+std::optional<uint64_t> ExpiryOf(const cluster::Table& table, const item::Item& item);
+
 struct Effect {
   struct OnIndex {
     const cluster::Index* index = nullptr;
@@ -46,9 +49,13 @@ struct Effect {
   std::optional<Content> next;
   // Only the indexes whose entries change.
   std::vector<OnIndex> indexes;
+  std::optional<uint64_t> old_expiry;
+  std::optional<uint64_t> next_expiry;
+  // For the table's open stream, if it has one and the item changes. It has no time yet.
+  std::optional<wire::StreamRecord> record;
 };
 
-// `next_item` is `next` decoded, or empty. It is needed only if the table has indexes.
+// `next_item` is `next` decoded, or empty. It is needed only if the table derives rows.
 Effect EffectOf(const cluster::Table& table, std::string key, const std::optional<StoredItem>& old,
                 std::optional<Content> next, const item::Item& next_item);
 

@@ -15,6 +15,15 @@ void DropRows(const wire::Partition& partition, TableId id, store::Batch& change
   }
 }
 
+// A stream outlives its table, and an index does not.
+bool IsDeleting(const cluster::Table& table, TableId id) {
+  if (const wire::Stream* stream = table.FindStream(id)) {
+    return stream->state() == wire::Stream::DELETING;
+  }
+  const cluster::Index* index = table.FindIndex(id);
+  return table.entry.deleting() || (index != nullptr && index->deleting());
+}
+
 }  // namespace
 
 Gate::Gate(Host& host, const Replica& replica, capacity::Meter& meter)
@@ -38,6 +47,14 @@ void Gate::Raise(Tenure& tenure) {
   for (const auto& [name, table] : catalog.tables()) {
     if (table->entry.version() <= fence_) continue;
     if (table->entry.deleting()) DropRows(replica_.group(), table->id(), changes);
+    if (const uint64_t since = table->entry.ttl_since(); since > fence_) {
+      changes.DeleteRange(store::ExpiryBackfillKey(replica_.id(), table->id(), 0),
+                          store::ExpiryBackfillKey(replica_.id(), table->id(), since));
+    }
+    for (const wire::Stream& stream : table->entry.streams()) {
+      if (stream.state() == wire::Stream::DELETING)
+        DropRows(replica_.group(), {stream.id()}, changes);
+    }
     for (const cluster::Index& index : table->indexes) {
       if (table->entry.deleting() || index.deleting()) {
         DropRows(replica_.group(), index.id(), changes);
@@ -55,9 +72,7 @@ Gate::Passage Gate::Find(const wire::Request& request, TableId id) const {
   if (!open() || (table == nullptr && catalog.version() < request.catalog_version())) {
     return ReplyOf(wire::NOT_READY);
   }
-  if (table == nullptr || table->entry.deleting()) return ReplyOf(wire::NO_SUCH_TABLE);
-  const cluster::Index* index = table->FindIndex(id);
-  if (index != nullptr && index->deleting()) return ReplyOf(wire::NO_SUCH_TABLE);
+  if (table == nullptr || IsDeleting(*table, id)) return ReplyOf(wire::NO_SUCH_TABLE);
   return table;
 }
 

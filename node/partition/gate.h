@@ -27,7 +27,7 @@ class Gate {
   // Raises the fence if the catalog asks for it, and drops the rows of what is being deleted.
   void Follow(Tenure& tenure);
 
-  // Takes the id of a table or an index, and refuses one that is being deleted.
+  // Takes the id of a table, an index or a stream, and refuses one that is being deleted.
   Passage Find(const wire::Request& request, TableId id) const;
   // The same, and it raises the fence to cover the table.
   Passage FindForWrite(const wire::Request& request, TableId id, Tenure& tenure);

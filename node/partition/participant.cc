@@ -116,7 +116,7 @@ void Participant::ApplyPrepared(const wire::PreparedRecord::Change& change, Tenu
   item::Item next_item;
   if (change.has_put()) {
     next = change.put();
-    if (!table->indexes.empty()) next_item = StoredItem{.bytes = next->item()}.Decode();
+    if (table->derives_rows()) next_item = StoredItem{.bytes = next->item()}.Decode();
   }
   const std::optional<std::string> old = tenure.Latest(store::ItemKey(table->id(), change.key()));
   writer_.Apply(

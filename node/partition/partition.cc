@@ -7,10 +7,13 @@
 #include "node/partition/backfill.h"
 #include "node/partition/delivery.h"
 #include "node/partition/read.h"
+#include "node/partition/stream.h"
 #include "node/store/keys.h"
 
 namespace roundel::node {
 namespace {
+
+constexpr size_t kMaxSubscribers = 1024;
 
 // Whether every key that the request names is one of the partition's.
 bool IsAddressedTo(const wire::Partition& partition, const wire::Request& request) {
@@ -26,10 +29,16 @@ bool IsAddressedTo(const wire::Partition& partition, const wire::Request& reques
          std::ranges::all_of(request.deliver().changes(), holds);
 }
 
-// The table or index that a plain read is of.
+bool HasNoNews(const wire::Reply& reply) {
+  const wire::StreamPage& page = reply.stream_page();
+  return reply.has_stream_page() && page.records().empty() && !page.closed();
+}
+
+// The table, index or stream that a plain read is of.
 TableId SubjectOf(const wire::Request& request) {
   if (request.has_get()) return {request.get().table()};
   if (request.has_measure()) return {request.measure().table()};
+  if (request.has_read_stream()) return {request.read_stream().stream()};
   const wire::ReadRange& range = request.read_range();
   return {range.index() != 0 ? range.index() : range.table()};
 }
@@ -41,9 +50,10 @@ Partition::Partition(Host& host, NodeId node, wire::ReplicaRecord record,
     : Service(host, node, std::move(record), log_retention_bytes),
       gate_(host, replica(), meter),
       outbox_(host, replica(), gate_, meter),
-      writer_(replica().id(), gate_, outbox_, locks_),
+      writer_(host.loop(), replica().id(), gate_, outbox_, locks_, expiry_schedule_),
       participant_(host, replica(), gate_, writer_, locks_),
-      home_(host, replica()) {}
+      home_(host, replica()),
+      upkeep_(host, replica(), gate_, outbox_, writer_, locks_, expiry_schedule_) {}
 
 void Partition::Handle(Call call) {
   const bool ours = IsAddressedTo(replica().group(), call.request);
@@ -51,6 +61,7 @@ void Partition::Handle(Call call) {
     case wire::Request::kGet:
     case wire::Request::kReadRange:
     case wire::Request::kMeasure:
+    case wire::Request::kReadStream:
       Read(std::move(call));
       break;
     case wire::Request::kWrite:
@@ -77,17 +88,26 @@ void Partition::Handle(Call call) {
 }
 
 void Partition::ServeRead(Call call) {
-  Answer(call.caller,
-         call.caller.backed_up() ? ReplyOf(wire::OVERLOADED) : EvaluateRead(call.request));
+  wire::Reply reply =
+      call.caller.backed_up() ? ReplyOf(wire::OVERLOADED) : EvaluateRead(call.request);
+  if (!call.request.read_stream().wait() || !HasNoNews(reply)) {
+    Answer(call.caller, std::move(reply));
+  } else if (subscribers_.size() < kMaxSubscribers) {
+    subscribers_.push_back({std::move(call), host().loop().Now() + cluster::kLongestWatch});
+  } else {
+    Answer(call.caller, ReplyOf(wire::OVERLOADED));
+  }
 }
 
 wire::Reply Partition::EvaluateRead(const wire::Request& request) {
+  if (replica().installing()) return ReplyOf(wire::NOT_READY);
   const TableId subject = SubjectOf(request);
   Gate::Passage passage = gate_.Find(request, subject);
   if (auto* refusal = std::get_if<wire::Reply>(&passage)) return std::move(*refusal);
   const cluster::Table& table = *std::get<const cluster::Table*>(passage);
   const Shelf shelf{host().store(), replica().group(), table, host().catalog().settings()};
   if (request.has_measure()) return Measure(shelf);
+  if (request.has_read_stream()) return ReadStream(shelf, request.read_stream());
 
   // A page is admitted once, in its first part.
   if (!request.read_range().has_bytes_before()) {
@@ -201,6 +221,7 @@ void Partition::OnTenure(Tenure& tenure) {
   writer_.Begin(tenure);
   participant_.Begin();
   home_.Begin(tenure);
+  upkeep_.Begin();
   OnCatalog();
 }
 
@@ -210,6 +231,16 @@ void Partition::OnTenureEnd() {
   home_.End();
 }
 
+void Partition::OnApplied() {
+  outbox_.Pump();
+  std::erase_if(subscribers_, [this](const Subscriber& subscriber) {
+    wire::Reply reply = EvaluateRead(subscriber.call.request);
+    if (HasNoNews(reply)) return false;
+    Answer(subscriber.call.caller, std::move(reply));
+    return true;
+  });
+}
+
 void Partition::OnCatalog() {
   if (Tenure* tenure = writable()) gate_.Follow(*tenure);
   outbox_.Pump();
@@ -217,20 +248,17 @@ void Partition::OnCatalog() {
 
 void Partition::Tick() {
   Service::Tick();
+  for (; !subscribers_.empty() && subscribers_.front().until <= host().loop().Now();
+       subscribers_.pop_front()) {
+    Answer(subscribers_.front().call.caller, EvaluateRead(subscribers_.front().call.request));
+  }
   Tenure* tenure = writable();
   if (tenure == nullptr) return;
   gate_.Follow(*tenure);
   outbox_.Trim(*tenure);
   home_.Trim(*tenure);
   participant_.RecoverOverdue();
-  for (const cluster::Table* table : host().catalog().changing_tables()) {
-    for (const cluster::Index& index : table->indexes) {
-      if (index.creating() && !table->entry.deleting() && gate_.open() &&
-          gate_.applied_fence() >= index.entry.since()) {
-        StepBackfill(host(), replica(), outbox_, *table, index);
-      }
-    }
-  }
+  upkeep_.Step();
 }
 
 wire::NodeDescription::Replica Partition::Describe() {

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <deque>
+
 #include "node/partition/home.h"
 #include "node/partition/participant.h"
+#include "node/partition/upkeep.h"
 
 namespace roundel::node {
 
@@ -19,9 +22,15 @@ class Partition final : public Service {
   uint64_t outbox_bytes() const override { return outbox_.bytes(); }
 
  private:
+  // A read of a stream that waits for its next record.
+  struct Subscriber {
+    Call call;
+    Instant until;
+  };
+
   void OnTenure(Tenure& tenure) override;
   void OnTenureEnd() override;
-  void OnApplied() override { outbox_.Pump(); }
+  void OnApplied() override;
 
   void ServeRead(Call call) override;
   wire::Reply EvaluateRead(const wire::Request& request);
@@ -38,9 +47,12 @@ class Partition final : public Service {
   Gate gate_;
   Outbox outbox_;
   Locks locks_;
+  ExpirySchedule expiry_schedule_;
   Writer writer_;
   Participant participant_;
   Home home_;
+  Upkeep upkeep_;
+  std::deque<Subscriber> subscribers_;
 };
 
 }  // namespace roundel::node

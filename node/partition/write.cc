@@ -36,7 +36,7 @@ absl::StatusOr<Effect> Allow(const cluster::Table& table, const wire::Write& wri
     next = ContentOf(next_item);
   } else if (write.has_put()) {
     next = write.put();
-    if (!table.indexes.empty()) {
+    if (table.derives_rows()) {
       ASSIGN_OR_RETURN(next_item, item::DecodeItem(next->item()));
     }
   } else if (!write.has_erase()) {

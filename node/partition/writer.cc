@@ -16,8 +16,14 @@ Writer::Judgement TurnAway(wire::Reply reply) { return {{std::move(reply)}}; }
 
 }  // namespace
 
-Writer::Writer(PartitionId partition, Gate& gate, Outbox& outbox, const Locks& locks)
-    : partition_(partition), gate_(gate), outbox_(outbox), locks_(locks) {}
+Writer::Writer(Loop& loop, PartitionId partition, Gate& gate, Outbox& outbox, const Locks& locks,
+               ExpirySchedule& schedule)
+    : loop_(loop),
+      partition_(partition),
+      gate_(gate),
+      outbox_(outbox),
+      locks_(locks),
+      schedule_(schedule) {}
 
 void Writer::Begin(const Tenure& tenure) { deleted_at_.fill(tenure.applied().value); }
 

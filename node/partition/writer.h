@@ -17,13 +17,16 @@ class Writer {
     const cluster::Table* table = nullptr;
   };
 
-  Writer(PartitionId partition, Gate& gate, Outbox& outbox, const Locks& locks);
+  Writer(Loop& loop, PartitionId partition, Gate& gate, Outbox& outbox, const Locks& locks,
+         ExpirySchedule& schedule);
 
   void Begin(const Tenure& tenure);
 
   // Changes no item and charges nothing. It may raise the fence, so judge before making an Edit.
   Judgement Judge(const wire::Request& request, const wire::Write& write, Tenure& tenure);
-  Edit NewEdit(Tenure& tenure) { return {tenure, partition_, outbox_}; }
+  Edit NewEdit(Tenure& tenure) {
+    return {tenure, partition_, loop_.WallClock(), outbox_, schedule_};
+  }
   void Apply(const Effect& effect, const Tenure& tenure, Edit& edit);
 
   // Stands for the version of an item that is absent. It differs from every stored version, and
@@ -33,10 +36,12 @@ class Writer {
  private:
   std::optional<wire::Reply> RefusalByIndexes(const wire::Request& request, const Effect& effect);
 
+  Loop& loop_;
   PartitionId partition_;
   Gate& gate_;
   Outbox& outbox_;
   const Locks& locks_;
+  ExpirySchedule& schedule_;
   // By a hash of the key: a log index no earlier than the last deletion.
   std::array<uint64_t, 64> deleted_at_{};
 };

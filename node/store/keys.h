@@ -83,7 +83,7 @@ inline std::string CommitKey(PartitionId id, std::string_view attempt) {
   return key_detail::Join(Keyspace::kPartition, id.value, "d", attempt);
 }
 
-// What a partition keeps about one table or index.
+// What a partition keeps about one table, index or stream.
 inline std::string TablePrefix(PartitionId id, TableId table) {
   return key_detail::Join(Keyspace::kPartition, id.value, "t", table.value);
 }
@@ -93,6 +93,21 @@ inline std::string BackfillKey(PartitionId id, TableId index) {
 }
 inline std::string CollectionKey(PartitionId id, TableId table, const std::string& partition_key) {
   return TablePrefix(id, table) + 'c' + partition_key;
+}
+inline std::string StreamKey(PartitionId id, TableId stream, uint64_t sequence) {
+  return key_detail::Join(Keyspace::kPartition, id.value, "t", stream.value, "r", sequence);
+}
+inline std::string TrimKey(PartitionId id, TableId stream) { return TablePrefix(id, stream) + 'm'; }
+// Expiry rows, which are made afresh whenever expiry is turned on: at the catalog version `since`.
+inline std::string ExpiryBackfillKey(PartitionId id, TableId table, uint64_t since) {
+  return key_detail::Join(Keyspace::kPartition, id.value, "t", table.value, "e", since);
+}
+inline std::string ExpiryPrefix(PartitionId id, TableId table, uint64_t since) {
+  return ExpiryBackfillKey(id, table, since) + 'r';
+}
+inline std::string ExpiryKey(std::string prefix, uint64_t unix_seconds, std::string_view key) {
+  AppendFixed64(prefix, unix_seconds);
+  return prefix += key;
 }
 
 // The catalog's, which is partition 0.

@@ -1,0 +1,84 @@
+#include "node/partition/stream.h"
+
+#include <limits>
+#include <memory>
+#include <optional>
+
+#include "node/store/keys.h"
+#include "node/store/record.h"
+
+namespace roundel::node {
+namespace {
+
+constexpr size_t kStreamPageBytes = 1 << 20;
+
+std::unique_ptr<store::Cursor> RecordsFrom(const store::Reader& store, PartitionId partition,
+                                           TableId stream, uint64_t sequence) {
+  return store.Scan({store::StreamKey(partition, stream, sequence),
+                     store::StreamKey(partition, stream, std::numeric_limits<uint64_t>::max())},
+                    store::Direction::kForward);
+}
+
+uint64_t SequenceAt(const store::Cursor& row) {
+  return ByteReader(row.key().substr(row.key().size() - sizeof(uint64_t))).Fixed64();
+}
+
+}  // namespace
+
+wire::Reply ReadStream(const Shelf& shelf, const wire::ReadStream& read) {
+  const PartitionId partition{shelf.partition.id()};
+  const TableId id{read.stream()};
+  wire::Reply reply;
+  wire::StreamPage& page = *reply.mutable_stream_page();
+  page.set_trimmed_below(store::DecodeNumber(shelf.store.Get(store::TrimKey(partition, id))));
+  page.set_end((store::DecodeNumber(shelf.store.Get(store::AppliedKey(partition))) + 1) *
+               kRecordsPerEntry);
+
+  const auto row =
+      RecordsFrom(shelf.store, partition, id, std::max(read.from(), page.trimmed_below()));
+  for (size_t bytes = 0; row->valid() && page.records().size() < int64_t{read.limit()};
+       row->Next()) {
+    bytes += row->value().size();
+    if (bytes > kStreamPageBytes && !page.records().empty()) break;
+    wire::StreamRecord& record = *page.add_records();
+    record = store::Decode<wire::StreamRecord>(row->value());
+    record.set_sequence(SequenceAt(*row));
+  }
+  const uint64_t until = shelf.table.FindStream(id)->until();
+  page.set_closed(until != 0 &&
+                  store::DecodeNumber(shelf.store.Get(store::FenceKey(partition))) >= until);
+  page.set_more(row->valid());
+  return reply;
+}
+
+// By bisection, so that it reads a few dozen records however many it deletes.
+void TrimStream(const store::Reader& applied, PartitionId partition, TableId stream,
+                WallTime cutoff, Tenure& tenure) {
+  const auto first_if_old = [&](uint64_t from) -> std::optional<uint64_t> {
+    const auto row = RecordsFrom(applied, partition, stream, from);
+    if (!row->valid()) return std::nullopt;
+    const std::chrono::milliseconds written(
+        store::Decode<wire::StreamRecord>(row->value()).written_unix_millis());
+    if (WallTime(written) >= cutoff) return std::nullopt;
+    return SequenceAt(*row);
+  };
+  const uint64_t trimmed = store::DecodeNumber(tenure.Latest(store::TrimKey(partition, stream)));
+  std::optional<uint64_t> last_old = first_if_old(trimmed);
+  if (!last_old) return;
+  for (uint64_t kept = (tenure.applied().value + 1) * kRecordsPerEntry; kept > *last_old + 1;) {
+    const uint64_t middle = *last_old + (kept - *last_old) / 2;
+    if (const std::optional<uint64_t> old = first_if_old(middle)) {
+      last_old = old;
+    } else {
+      kept = middle;
+    }
+  }
+
+  store::Batch changes;
+  changes.DeleteRange(store::StreamKey(partition, stream, trimmed),
+                      store::StreamKey(partition, stream, *last_old + 1));
+  changes.Put(store::TrimKey(partition, stream), store::EncodeNumber(*last_old + 1));
+  tenure.Commit(std::move(changes), nullptr);
+}
+
+}  // namespace roundel::node

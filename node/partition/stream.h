@@ -1,0 +1,21 @@
+// A partition's shard of each stream. A record's sequence is its entry's log index times
+// kRecordsPerEntry, plus its place in the entry, so it is the same on every replica.
+#pragma once
+
+#include <cstdint>
+
+#include "node/partition/read.h"
+#include "node/replica/tenure.h"
+
+namespace roundel::node {
+
+inline constexpr uint64_t kRecordsPerEntry = 1000;
+
+// Answers a ReadStream for a stream of the shelf's table.
+wire::Reply ReadStream(const Shelf& shelf, const wire::ReadStream& read);
+
+// Deletes the records that were written before `cutoff`.
+void TrimStream(const store::Reader& applied, PartitionId partition, TableId stream,
+                WallTime cutoff, Tenure& tenure);
+
+}  // namespace roundel::node

@@ -1,0 +1,92 @@
+#include "node/partition/upkeep.h"
+
+#include <algorithm>
+
+#include "node/partition/backfill.h"
+#include "node/partition/expiry.h"
+#include "node/partition/stream.h"
+#include "node/store/keys.h"
+
+namespace roundel::node {
+namespace {
+
+// Users' writes come first.
+constexpr uint64_t kBusyOutboxBytes = 256 << 10;
+
+}  // namespace
+
+Upkeep::Upkeep(Host& host, Replica& replica, Gate& gate, Outbox& outbox, Writer& writer,
+               const Locks& locks, ExpirySchedule& schedule)
+    : host_(host),
+      replica_(replica),
+      gate_(gate),
+      outbox_(outbox),
+      writer_(writer),
+      locks_(locks),
+      schedule_(schedule) {}
+
+void Upkeep::Begin() {
+  schedule_.Clear();
+  expiry_filled_.clear();
+  trimmed_at_ = {};
+}
+
+void Upkeep::Step() {
+  schedule_.Advance(replica_.tenure()->applied());
+  if (!gate_.open()) return;
+  for (const cluster::Table* table : host_.catalog().changing_tables()) FillIndexes(*table);
+  for (const cluster::Table* table : host_.catalog().expiring_tables()) Expire(*table);
+  TrimStreams();
+}
+
+bool Upkeep::has_room() const {
+  return outbox_.bytes() <= kBusyOutboxBytes && !replica_.tenure()->full() &&
+         !host_.store().congested();
+}
+
+void Upkeep::FillIndexes(const cluster::Table& table) {
+  for (const cluster::Index& index : table.indexes) {
+    if (!index.creating() || table.entry.deleting() || !has_room() ||
+        gate_.applied_fence() < index.entry.since()) {
+      continue;
+    }
+    StepBackfill(host_, replica_, writer_, table, store::BackfillKey(replica_.id(), index.id()),
+                 [&](std::string_view /*key*/, const item::Item& item, Edit& edit) {
+                   if (const auto entry = EntryFor(table, index, item)) {
+                     edit.Send(index, entry->key, &entry->content);
+                   }
+                 });
+  }
+}
+
+void Upkeep::Expire(const cluster::Table& table) {
+  if (!has_room()) return;
+  const uint64_t since = table.entry.ttl_since();
+  if (uint64_t& filled = expiry_filled_[table.id()]; filled != since) {
+    if (gate_.applied_fence() < since) return;
+    const bool finished = StepBackfill(
+        host_, replica_, writer_, table, store::ExpiryBackfillKey(replica_.id(), table.id(), since),
+        [&](std::string_view key, const item::Item& item, Edit& edit) {
+          edit.MoveExpiry(table, key, std::nullopt, ExpiryOf(table, item));
+        });
+    if (finished) filled = since;
+  }
+  ExpireSome(host_, replica_, writer_, locks_, schedule_, table);
+}
+
+void Upkeep::TrimStreams() {
+  const Duration retention = host_.catalog().stream_retention();
+  const Instant now = host_.loop().Now();
+  if (trimmed_at_ != Instant{} && now - trimmed_at_ < std::min<Duration>(retention / 8, 5min))
+    return;
+  trimmed_at_ = now;
+  for (const cluster::Table* table : host_.catalog().streamed_tables()) {
+    for (const wire::Stream& stream : table->entry.streams()) {
+      if (stream.state() == wire::Stream::DELETING) continue;
+      TrimStream(host_.store(), replica_.id(), {stream.id()}, host_.loop().WallClock() - retention,
+                 *replica_.tenure());
+    }
+  }
+}
+
+}  // namespace roundel::node
