@@ -248,6 +248,7 @@ struct TransactWrite {
   std::optional<std::string> condition_expression;
   Substitutions substitutions;
   bool return_item_on_condition_failure = false;
+  Expressions trees;
 };
 
 struct TransactWriteItemsResponse {

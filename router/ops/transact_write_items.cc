@@ -15,16 +15,17 @@ absl::StatusOr<Expressions> PrepareAction(TransactWrite& write) {
   using Kind = TransactWrite::Kind;
   RETURN_IF_ERROR(ValidateTableName(write.table_name));
   if (write.kind == Kind::kPut) RETURN_IF_ERROR(item::ValidateItem(write.item));
-  if ((write.kind == Kind::kUpdate) != write.update_expression.has_value()) {
+  if ((write.kind == Kind::kUpdate) != (write.update_expression || write.trees.update)) {
     return Invalid("An Update, and no other action, must have an UpdateExpression");
   }
-  if (write.kind == Kind::kConditionCheck && !write.condition_expression) {
+  if (write.kind == Kind::kConditionCheck && !write.condition_expression &&
+      !write.trees.condition) {
     return Invalid("A ConditionCheck must have a ConditionExpression");
   }
   return ParseExpressions({.update = write.update_expression,
                            .condition = write.condition_expression,
                            .none_takes_values = "ConditionExpression is null"},
-                          std::move(write.substitutions));
+                          std::move(write.substitutions), std::move(write.trees));
 }
 
 absl::StatusOr<std::vector<Expressions>> PrepareTransactWrite(TransactWriteItemsRequest& request) {
