@@ -122,7 +122,7 @@ absl::Status Command::AssignFlags() {
     if (option->empty()) continue;
     const char* variable = std::getenv(option->get_envname().c_str());
     for (const std::string& text : option->reduced_results()) {
-      const bool from_variable = variable && text == variable;
+      const bool from_variable = variable != nullptr && text == variable;
       RETURN_IF_ERROR(
           WithContext(assign(text), from_variable ? option->get_envname() : option->get_name()));
     }

@@ -152,3 +152,18 @@ def test_a_node_may_move_to_another_port(cluster):
         and moved.address in [node["address"] for node in status["nodes"]],
         "the new address",
     )
+
+
+def test_a_router_without_a_cluster_says_so_and_stops_cleanly(owned, tmp_path):
+    address = reserve_address()
+    arguments = ["router", "--seeds", reserve_address(), "--grpc", address]
+    router = owned(Server(tmp_path / "router.log", *arguments)).spawn()
+    ping = ["ping", "--endpoint", address, "--no-retry", "--timeout", 1]
+    wait_until(lambda: "run `roundel init`" in refusal(*ping), "the router's advice")
+    router.stop()
+    assert "is ready" not in router.output()
+
+
+@pytest.mark.parametrize("off", ["--no-wait-for-indexes", "--wait-for-indexes=false"])
+def test_dev_takes_a_switch_in_its_negative_forms(make_dev, off):
+    assert status_of(make_dev("--nodes", 1, off))["unavailable"] == 0
