@@ -1,0 +1,40 @@
+# The fuzzers, for scripts/fuzz, which runs this from the root of the repository. Each group of
+# sources is compiled as one file.
+
+out := build/fuzz
+CXX := clang++-19
+sanitizers := address,undefined
+CXXFLAGS := -std=c++20 -O1 -gline-tables-only -I. -isystem $(out) \
+            -fsanitize=fuzzer-no-link,$(sanitizers) -fno-sanitize-recover=all
+# libstdc++ 12 calls what it has itself deprecated.
+CXXFLAGS += -Wno-deprecated-declarations
+LDLIBS := -lfmt -lspdlog -lxxhash -lcrypto -lsimdjson \
+          $(shell pkg-config --libs absl_statusor absl_flat_hash_map absl_time protobuf)
+
+base := $(wildcard base/*.cc) tests/fuzz/entry.cc
+item := $(wildcard item/*.cc)
+number := tests/fuzz/number_fuzzer.cc
+expression := tests/fuzz/expression_fuzzer.cc
+signature := tests/fuzz/signature_fuzzer.cc $(wildcard net/http/*.cc) \
+             router/http/authorization.cc router/http/verifier.cc
+json := tests/fuzz/json_fuzzer.cc $(wildcard router/json/*.cc)
+rules := router/errors.cc router/ops/validate.cc router/ops/table_rules.cc
+
+$(out)/number $(out)/expression: $(out)/item.o
+$(out)/json: $(out)/item.o $(out)/rules.o
+$(out)/json.o $(out)/rules.o: $(out)/protos
+# Decoding refers to the work that would follow it, and so to the whole router, but never starts it.
+# A call of address zero means that `rules` lacks a source.
+$(out)/json: LDFLAGS := -no-pie -Wl,--unresolved-symbols=ignore-in-object-files
+
+$(addprefix $(out)/,number expression signature json): %: %.o $(out)/base.o
+	$(CXX) -fsanitize=fuzzer,$(sanitizers) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
+$(out)/protos: $(wildcard proto/roundel/*/*.proto)
+	protoc -Iproto --cpp_out=$(out) $^ && touch $@
+
+.SECONDEXPANSION:
+$(out)/%.o: $$($$*)
+	$(CXX) $(CXXFLAGS) -MMD -MP $(addprefix -include ,$($*)) -x c++ -c /dev/null -o $@
+
+-include $(wildcard $(out)/*.d)
