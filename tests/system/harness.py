@@ -9,6 +9,7 @@ import dataclasses
 import decimal
 import importlib
 import itertools
+import os
 import shutil
 import subprocess
 import sys
@@ -20,6 +21,10 @@ from local_cluster import ROOT
 
 # Enough that arithmetic on the API's numbers is exact.
 decimal.DefaultContext.prec = decimal.getcontext().prec = 300
+
+# A router that is stopping waits for each client to acknowledge, which an idle one does only when
+# it next polls. Unlike os.environ, this does not reach the servers.
+os.putenv("GRPC_CLIENT_CHANNEL_BACKUP_POLL_INTERVAL_MS", "100")
 
 
 def _import_stubs():
