@@ -9,6 +9,10 @@ add_compile_options(-Wno-missing-field-initializers)
 # Some libraries ask for this, and the precompiled headers must be built as their users are.
 add_compile_options(-pthread)
 add_link_options(-fuse-ld=mold)
+if(CMAKE_UNITY_BUILD)
+  # It takes an included .cc file for a header, and objects to its anonymous namespace.
+  add_compile_options(-Wno-subobject-linkage)
+endif()
 
 if(ROUNDEL_SANITIZE)
   add_compile_options(-Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all)

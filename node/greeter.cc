@@ -12,7 +12,7 @@ Greeter::Greeter(wire::Member self, const std::vector<std::string>& seeds, Loop&
     ++other_seeds_;
     tasks_.Spawn(Greet(seed, {}));
   }
-  const cluster::CatalogPtr catalog = client.catalog();
+  const cluster::CatalogPtr& catalog = client.catalog();
   for (const wire::Member& member : catalog->cluster().members()) {
     if (member.id() != self_.id() && std::ranges::count(seeds, member.address()) == 0) {
       tasks_.Spawn(Greet(member.address(), {member.id()}));

@@ -203,7 +203,7 @@ class Node::Impl {
       const std::vector<bool> drained = co_await shards_.Ask(&Shard::Drain);
       // Even when all are drained, so that the last answers leave.
       co_await Sleep(home_.loop, 10ms);
-      if (std::find(drained.begin(), drained.end(), false) == drained.end()) break;
+      if (std::ranges::count(drained, false) == 0) break;
     }
     done();
   }

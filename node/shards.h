@@ -26,7 +26,7 @@ class Shards {
 
   // Calls a copy of `news` with each shard, on the shard's loop; at home, at once.
   template <typename News>
-  void Tell(News news) const {
+  void Tell(const News& news) const {
     news(*shards_.front());
     for (size_t i = 1; i < size(); ++i) {
       shards_[i]->loop().Post([news, &shard = *shards_[i]] { news(shard); });

@@ -1,4 +1,4 @@
-# Three nodes and two routers on one host. The routers serve gRPC on 127.0.0.1:8001 and :8002, and
+# Three nodes and two routers on one host. The routers serve gRPC on 127.0.0.1:8001 and :8011, and
 # the first serves DynamoDB's protocol on 127.0.0.1:8000.
 #
 #   docker compose up --detach
@@ -89,7 +89,7 @@ services:
 
   router2:
     <<: *router
-    ports: ["127.0.0.1:8002:8001"]
+    ports: ["127.0.0.1:8011:8001"]
 
   bench:
     <<: *roundel

@@ -171,7 +171,8 @@ wire::Reply Participant::ReadVersions(const wire::Request& request, const Tenure
     const std::optional<std::string> row = tenure.Latest(key);
     const StoredItem stored =
         row ? StoredItem::FromRow(*row) : StoredItem{writer_.VersionOfAbsent(get.key())};
-    if ((bytes += stored.size) > item::kMaxTransactionBytes) return TooLarge();
+    bytes += stored.size;
+    if (bytes > item::kMaxTransactionBytes) return TooLarge();
     if (locks_.HolderOf(key) != nullptr) item.set_outcome(wire::LOCKED);
     item.set_version(stored.version);
     if (row && (first_round || stored.version != read.known_versions(reply.items_size() - 1))) {

@@ -5,7 +5,7 @@ namespace {
 
 template <typename Builder, typename... Buckets>
 auto& Series(Builder builder, prometheus::Registry& registry, const std::string& node,
-             const std::string& name, const std::string& help, Buckets... buckets) {
+             const std::string& name, const std::string& help, const Buckets&... buckets) {
   return builder.Name(name).Help(help).Register(registry).Add({{"node", node}}, buckets...);
 }
 
