@@ -1,5 +1,6 @@
 file(GLOB operations CONFIGURE_DEPENDS ops/*.cc)
-roundel_library(router roundel_cluster roundel_item prometheus-cpp::core PkgConfig::xxhash)
+roundel_library(router roundel_cluster roundel_item prometheus-cpp::core PkgConfig::xxhash
+                absl::strings absl::time)
 target_sources(roundel_router PRIVATE ${operations})
 
 foreach(door grpc json http)

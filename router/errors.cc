@@ -18,6 +18,8 @@ namespace {
 // Where a code does not say enough, the node's reply travels with the status.
 constexpr const char* kReplyPayload = "roundel/reply";
 constexpr const char* kReasonsPayload = "roundel/reasons";
+constexpr const char* kTrimmedPayload = "roundel/trimmed";
+constexpr const char* kExpiredPayload = "roundel/expired";
 constexpr Duration kConflictRetryAfter = 10ms;
 constexpr Duration kUsualRetryAfter = 100ms;
 
@@ -104,6 +106,8 @@ Error DescribeError(const absl::Status& status) {
   if (auto payload = status.GetPayload(kReasonsPayload)) {
     return DescribeReasons(std::string(*payload));
   }
+  if (status.GetPayload(kTrimmedPayload)) return {.name = "TrimmedDataAccessException"};
+  if (status.GetPayload(kExpiredPayload)) return {.name = "ExpiredIteratorException"};
   switch (status.code()) {
     case absl::StatusCode::kInvalidArgument:
       return {.name = "ValidationException"};
@@ -135,6 +139,20 @@ absl::Status TableNotFound(std::string_view name) {
 
 absl::Status TableExists(std::string_view name) {
   return absl::AlreadyExistsError(fmt::format("Table already exists: {}", name));
+}
+
+absl::Status TrimmedData() {
+  absl::Status status = absl::OutOfRangeError(
+      "The operation attempted to read past the oldest stream record in a shard");
+  status.SetPayload(kTrimmedPayload, absl::Cord());
+  return status;
+}
+
+absl::Status ExpiredIterator() {
+  absl::Status status =
+      absl::FailedPreconditionError("The shard iterator has expired: it lasts for 15 minutes");
+  status.SetPayload(kExpiredPayload, absl::Cord());
+  return status;
 }
 
 absl::Status RouterOverloaded() {

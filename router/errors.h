@@ -50,6 +50,10 @@ absl::Status ResourceNotFound();
 absl::Status TableNotFound(std::string_view name);
 absl::Status TableExists(std::string_view name);
 
+// For a read of a stream.
+absl::Status TrimmedData();
+absl::Status ExpiredIterator();
+
 // The router has no room for the request, or takes no more.
 absl::Status RouterOverloaded();
 absl::Status RouterStopping();

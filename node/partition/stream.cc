@@ -12,15 +12,22 @@ namespace {
 
 constexpr size_t kStreamPageBytes = 1 << 20;
 
-std::unique_ptr<store::Cursor> RecordsFrom(const store::Reader& store, PartitionId partition,
-                                           TableId stream, uint64_t sequence) {
+std::unique_ptr<store::Cursor> RecordsFrom(
+    const store::Reader& store, PartitionId partition, TableId stream, uint64_t sequence,
+    store::Direction direction = store::Direction::kForward) {
   return store.Scan({store::StreamKey(partition, stream, sequence),
                      store::StreamKey(partition, stream, std::numeric_limits<uint64_t>::max())},
-                    store::Direction::kForward);
+                    direction);
 }
 
 uint64_t SequenceAt(const store::Cursor& row) {
   return ByteReader(row.key().substr(row.key().size() - sizeof(uint64_t))).Fixed64();
+}
+
+// Unlike the log's end, this stays the same once the shard is closed.
+uint64_t EndOfRecords(const store::Reader& store, PartitionId partition, TableId stream) {
+  const auto row = RecordsFrom(store, partition, stream, 0, store::Direction::kBackward);
+  return row->valid() ? SequenceAt(*row) + 1 : 0;
 }
 
 }  // namespace
@@ -47,6 +54,9 @@ wire::Reply ReadStream(const Shelf& shelf, const wire::ReadStream& read) {
   const uint64_t until = shelf.table.FindStream(id)->until();
   page.set_closed(until != 0 &&
                   store::DecodeNumber(shelf.store.Get(store::FenceKey(partition))) >= until);
+  if (page.closed()) {
+    page.set_end(std::max(page.trimmed_below(), EndOfRecords(shelf.store, partition, id)));
+  }
   page.set_more(row->valid());
   return reply;
 }

@@ -5,6 +5,7 @@
 #include "base/check.h"
 #include "base/status.h"
 #include "router/grpc/items.h"
+#include "router/grpc/streams.h"
 #include "router/grpc/tables.h"
 #include "router/grpc/transactions.h"
 
@@ -58,6 +59,18 @@ Task<absl::Status> Dispatch(Router& router, v1::PipelineRequest& in, v1::Pipelin
       return run(in.mutable_update_table(), out.mutable_update_table());
     case v1::PipelineRequest::kDeleteTable:
       return run(in.mutable_delete_table(), out.mutable_delete_table());
+    case v1::PipelineRequest::kListStreams:
+      return run(in.mutable_list_streams(), out.mutable_list_streams());
+    case v1::PipelineRequest::kDescribeStream:
+      return run(in.mutable_describe_stream(), out.mutable_describe_stream());
+    case v1::PipelineRequest::kGetShardIterator:
+      return run(in.mutable_get_shard_iterator(), out.mutable_get_shard_iterator());
+    case v1::PipelineRequest::kGetRecords:
+      return run(in.mutable_get_records(), out.mutable_get_records());
+    case v1::PipelineRequest::kUpdateTimeToLive:
+      return run(in.mutable_update_time_to_live(), out.mutable_update_time_to_live());
+    case v1::PipelineRequest::kDescribeTimeToLive:
+      return run(in.mutable_describe_time_to_live(), out.mutable_describe_time_to_live());
     case v1::PipelineRequest::kDescribeCluster:
       return run(in.mutable_describe_cluster(), out.mutable_describe_cluster());
     case v1::PipelineRequest::REQUEST_NOT_SET:

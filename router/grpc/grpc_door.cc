@@ -11,6 +11,7 @@
 #include "router/grpc/desk.h"
 #include "router/grpc/pipeline.h"
 #include "router/grpc/service.h"
+#include "router/grpc/subscriptions.h"
 #include "router/grpc/unary.h"
 
 namespace roundel::router {
@@ -20,12 +21,15 @@ namespace {
 struct Lane {
   Lane(rpc::Service& service, grpc::ServerCompletionQueue& queue, Router& router,
        prometheus::Registry& registry)
-      : desk(router, registry), pipelines({service, queue, desk}) {
+      : desk(router, registry),
+        pipelines({service, queue, desk}),
+        subscriptions({service, queue, desk}, router, registry) {
     rpc::AcceptUnaryCalls({service, queue, desk});
   }
 
   rpc::Desk desk;
   rpc::Pipelines pipelines;
+  rpc::Subscriptions subscriptions;
 };
 
 void SetLimits(grpc::ServerBuilder& builder) {
@@ -80,6 +84,7 @@ void GrpcDoor::Drain(Duration grace) {
     each->desk.loop().Post([&lane = *each] {
       lane.desk.Close();
       lane.pipelines.Drain();
+      lane.subscriptions.Drain();
     });
   }
   server().FinishCalls(grace);

@@ -27,7 +27,7 @@ std::vector<Method> ListMethods() {
   std::vector<Method> methods;
   for (int i = 0; i < service.method_count(); ++i) {
     const google::protobuf::MethodDescriptor& method = *service.method(i);
-    if (method.client_streaming()) continue;
+    if (method.server_streaming()) continue;
     methods.push_back({.index = methods.size(),
                        .name = method.name(),
                        .path = fmt::format("/{}/{}", kServiceName, method.name()),

@@ -11,6 +11,7 @@
 namespace roundel::router::rpc {
 
 inline constexpr const char* kServiceName = "roundel.v1.Roundel";
+inline constexpr const char* kSubscribePath = "/roundel.v1.Roundel/Subscribe";
 inline constexpr const char* kPipelinePath = "/roundel.v1.Roundel/Pipeline";
 
 struct Method {

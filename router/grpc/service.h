@@ -17,6 +17,7 @@ class Service final : public grpc::Service {
 
   Service() {
     for (const Method& method : Methods()) Add(method.path.c_str(), RpcMethod::NORMAL_RPC);
+    Add(kSubscribePath, RpcMethod::SERVER_STREAMING);
     Add(kPipelinePath, RpcMethod::BIDI_STREAMING);
   }
 
@@ -24,6 +25,12 @@ class Service final : public grpc::Service {
                     Responder& responder, grpc::ServerCompletionQueue& queue, void* tag) {
     RequestAsyncUnary(static_cast<int>(method.index), &context, &request, &responder, &queue,
                       &queue, tag);
+  }
+
+  void RequestSubscribe(grpc::ServerContext& context, grpc::ByteBuffer& request, Responder& stream,
+                        grpc::ServerCompletionQueue& queue, void* tag) {
+    RequestAsyncServerStreaming(methods_added_ - 2, &context, &request, &stream, &queue, &queue,
+                                tag);
   }
 
   void RequestPipeline(grpc::ServerContext& context, Responder& stream,

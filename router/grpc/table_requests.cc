@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "base/status.h"
+#include "router/grpc/streams.h"
 #include "router/grpc/tables.h"
 #include "router/grpc/values.h"
 
@@ -98,6 +99,7 @@ absl::StatusOr<CreateTableRequest> Take(v1::CreateTableRequest& in) {
     ASSIGN_OR_RETURN(table.throughput, ThroughputOf(in.throughput()));
   }
   ASSIGN_OR_RETURN(table.indexes, IndexesOf(in.indexes()));
+  ASSIGN_OR_RETURN(table.stream_view, ViewOf(in.stream_view()));
   return CreateTableRequest{.table = std::move(table), .request_id = in.request_id()};
 }
 
@@ -128,6 +130,8 @@ absl::StatusOr<UpdateTableRequest> Take(v1::UpdateTableRequest& in) {
     request.index_rates.push_back({index.index_name(), RatesOf(wanted)});
   }
   if (in.has_deletion_protection()) request.deletion_protection = in.deletion_protection();
+  ASSIGN_OR_RETURN(request.enable_stream, ViewOf(in.enable_stream()));
+  request.disable_stream = in.disable_stream();
   return request;
 }
 

@@ -1,5 +1,6 @@
 #include <chrono>
 
+#include "router/grpc/streams.h"
 #include "router/grpc/tables.h"
 
 namespace roundel::router::rpc {
@@ -91,6 +92,8 @@ void Describe(const TableDescription& table, v1::TableDescription& out) {
   out.set_deletion_protection(definition.deletion_protection);
   out.set_item_count(table.size.item_count);
   out.set_size_bytes(table.size.bytes);
+  if (table.latest_stream) Fill(*table.latest_stream, *out.mutable_latest_stream());
+  out.set_time_to_live_attribute(table.time_to_live_attribute);
 }
 
 void Describe(const Consumption& consumption, v1::Consumption& out) {
@@ -160,6 +163,7 @@ void Fill(const cluster::Health& health, v1::DescribeClusterResponse& out) {
   out.mutable_settings()->set_read_unit_bytes(settings.read_unit_bytes());
   out.mutable_settings()->set_burst_seconds(settings.burst_seconds());
   out.mutable_settings()->set_no_throttle(settings.no_throttle());
+  out.mutable_settings()->set_stream_retention_seconds(health.catalog->stream_retention() / 1s);
   for (const cluster::NodeHealth& node : health.nodes) Describe(node, *out.add_nodes());
   out.set_partitions(health.catalog->cluster().ring_size());
   out.set_under_replicated(health.under_replicated);

@@ -36,6 +36,7 @@ struct Operation {
 
 std::span<const Operation> ItemOperations();
 std::span<const Operation> TableOperations();
+std::span<const Operation> StreamOperations();
 
 // The usual work: executes `request`, and has `encode(Writer&, const Response&)` write the members
 // of the response.

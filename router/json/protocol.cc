@@ -52,10 +52,7 @@ constexpr auto kAbsentOperations = std::to_array<std::string_view>({
     "UpdateGlobalTableSettings",
     "UpdateKinesisStreamingDestination",
     "UpdateTableReplicaAutoScaling",
-    "UpdateTimeToLive",
 });
-constexpr auto kStreamsOperations = std::to_array<std::string_view>(
-    {"DescribeStream", "GetRecords", "GetShardIterator", "ListStreams"});
 
 // An absent operation has no `decode`.
 using OperationsByTarget = absl::flat_hash_map<std::string, Operation>;
@@ -68,7 +65,7 @@ OperationsByTarget IndexOperations() {
   for (const Operation& operation : ItemOperations()) add(kTargetPrefix, operation);
   for (const Operation& operation : TableOperations()) add(kTargetPrefix, operation);
   for (const std::string_view name : kAbsentOperations) add(kTargetPrefix, {name, nullptr});
-  for (const std::string_view name : kStreamsOperations) add(kStreamsTargetPrefix, {name, nullptr});
+  for (const Operation& operation : StreamOperations()) add(kStreamsTargetPrefix, operation);
   return all;
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/status.h"
 #include "cluster/table_limits.h"
+#include "router/json/stream_parameters.h"
 #include "router/json/table_description.h"
 #include "router/json/table_keys.h"
 #include "router/json/table_operations.h"
@@ -114,6 +115,7 @@ Work CreateTable(const Field& input, Call call) {
   CreateTableRequest request{.table = {.name = SubjectTable(input)},
                              .request_id = std::string(call.request_id)};
   if (input["TableName"]) {
+    request.table.stream_view = ReadStreamSpecification(input["StreamSpecification"]);
     RefuseAbsentFeatures(input);
     input["ResourcePolicy"].Unsupported();
     input["GlobalTableSourceArn"].Unsupported();

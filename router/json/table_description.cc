@@ -8,6 +8,8 @@
 #include <span>
 #include <string>
 
+#include "router/json/stream_parameters.h"
+
 namespace roundel::router::json {
 namespace {
 
@@ -40,6 +42,11 @@ std::string_view NameOfProjection(item::ProjectionType type) {
 std::string_view NameOfStatus(IndexDescription::Status status) {
   if (status == IndexDescription::Status::kCreating) return "CREATING";
   return status == IndexDescription::Status::kDeleting ? "DELETING" : "ACTIVE";
+}
+
+std::string_view NameOfStatus(const TableDescription& table) {
+  if (table.deleting) return "DELETING";
+  return table.latest_stream && table.latest_stream->changing() ? "UPDATING" : "ACTIVE";
 }
 
 std::span<const item::KeyAttribute> SortKeyOf(const item::KeySchema& schema) {
@@ -101,12 +108,15 @@ void WriteProvision(Writer& out, const Throughput& rates, const TableDescription
   out.EndObject();
 }
 
-void WriteCeilings(Writer& out, const Throughput& rates) {
-  if (rates.provisioned || (rates.read_units == 0 && rates.write_units == 0)) return;
+void WriteCeilings(Writer& out, const Throughput& rates, const RateChange& asked) {
+  const bool reads = rates.read_units != 0 || asked.max_read_units;
+  const bool writes = rates.write_units != 0 || asked.max_write_units;
+  if (rates.provisioned || (!reads && !writes)) return;
   const auto ceiling = [](uint64_t units) { return units == 0 ? -1 : static_cast<int64_t>(units); };
   out.Key("OnDemandThroughput").BeginObject();
-  out.Key("MaxReadRequestUnits").Integer(ceiling(rates.read_units));
-  out.Key("MaxWriteRequestUnits").Integer(ceiling(rates.write_units)).EndObject();
+  if (reads) out.Key("MaxReadRequestUnits").Integer(ceiling(rates.read_units));
+  if (writes) out.Key("MaxWriteRequestUnits").Integer(ceiling(rates.write_units));
+  out.EndObject();
 }
 
 void WriteWarmth(Writer& out, const WarmThroughput& warm) {
@@ -128,7 +138,7 @@ void WriteIndexDescription(Writer& out, const IndexDescription& index, std::stri
     out.Key("IndexStatus").String(NameOfStatus(index.status));
     if (index.status == IndexDescription::Status::kCreating) out.Key("Backfilling").Boolean(true);
     WriteProvision(out, definition.throughput, nullptr);
-    WriteCeilings(out, definition.throughput);
+    WriteCeilings(out, definition.throughput, {});
     WriteWarmth(out, definition.warm_throughput);
   }
   out.EndObject();
@@ -146,14 +156,14 @@ void WriteIndexes(Writer& out, const TableDescription& table, bool global, std::
   out.EndArray();
 }
 
-void WriteBilling(Writer& out, const TableDescription& table) {
+void WriteBilling(Writer& out, const TableDescription& table, const RateChange& asked) {
   const TableDefinition& definition = table.definition;
   out.Key("BillingModeSummary").BeginObject().Key("BillingMode");
   out.String(definition.throughput.provisioned ? "PROVISIONED" : "PAY_PER_REQUEST");
   WriteTimeIfAny(out, "LastUpdateToPayPerRequestDateTime", table.on_demand_since);
   out.EndObject();
   WriteProvision(out, definition.throughput, &table);
-  WriteCeilings(out, definition.throughput);
+  WriteCeilings(out, definition.throughput, asked);
   WriteWarmth(out, definition.warm_throughput);
   out.Key("TableClassSummary").BeginObject().Key("TableClass");
   out.String(definition.infrequent_access ? "STANDARD_INFREQUENT_ACCESS" : "STANDARD").EndObject();
@@ -161,21 +171,26 @@ void WriteBilling(Writer& out, const TableDescription& table) {
 
 }  // namespace
 
-void WriteTable(Writer& out, const TableDescription& table) {
+void WriteTableKey(Writer& out, const item::KeySchema& schema) {
+  WriteKeySchema(out, {&schema.partition, 1}, SortKeyOf(schema));
+}
+
+void WriteTable(Writer& out, const TableDescription& table, const RateChange& asked) {
   const TableDefinition& definition = table.definition;
   const std::string arn =
       fmt::format("arn:aws:dynamodb:{}:{}:table/{}", kRegion, kAccount, definition.name);
   out.BeginObject().Key("TableName").String(definition.name);
   out.Key("TableArn").String(arn).Key("TableId").String(UuidOf(table));
-  out.Key("TableStatus").String(table.deleting ? "DELETING" : "ACTIVE");
+  out.Key("TableStatus").String(NameOfStatus(table));
   out.Key("CreationDateTime").Time(table.created);
   WriteAttributeDefinitions(out, table);
-  WriteKeySchema(out, {&definition.key_schema.partition, 1}, SortKeyOf(definition.key_schema));
+  WriteTableKey(out, definition.key_schema);
   WriteCount(out, "TableSizeBytes", table.size.bytes);
   WriteCount(out, "ItemCount", table.size.item_count);
-  WriteBilling(out, table);
+  WriteBilling(out, table, asked);
   WriteIndexes(out, table, /*global=*/false, arn);
   WriteIndexes(out, table, /*global=*/true, arn);
+  if (table.latest_stream) WriteLatestStream(out, *table.latest_stream);
   out.Key("DeletionProtectionEnabled").Boolean(definition.deletion_protection).EndObject();
 }
 

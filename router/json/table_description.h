@@ -11,9 +11,12 @@ namespace roundel::router::json {
 inline constexpr std::string_view kRegion = "us-east-1";
 inline constexpr std::string_view kAccount = "123456789012";
 
-// A TableDescription.
-void WriteTable(Writer& out, const TableDescription& table);
-// The members of the response to CreateTable, UpdateTable or DeleteTable.
+// The member KeySchema.
+void WriteTableKey(Writer& out, const item::KeySchema& schema);
+// A TableDescription. A ceiling that has just been `asked` away shows as -1; any other that the
+// table lacks is left out.
+void WriteTable(Writer& out, const TableDescription& table, const RateChange& asked = {});
+// The members of the response to a request that changes a table.
 void WriteChangedTable(Writer& out, const TableDescription& table);
 
 }  // namespace roundel::router::json

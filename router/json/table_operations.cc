@@ -47,14 +47,6 @@ Work ListTables(const Field& input, Call call) {
   return Execute(call, std::move(request), WriteTableNames);
 }
 
-Work DescribeTimeToLive(const Field& input, Call call) {
-  return Execute(call, InspectTableRequest{.table_name = SubjectTable(input)},
-                 [](Writer& out, const TableDescription& /*table*/) {
-                   out.Key("TimeToLiveDescription").BeginObject();
-                   out.Key("TimeToLiveStatus").String("DISABLED").EndObject();
-                 });
-}
-
 // As DynamoDB answers for any table without point-in-time recovery.
 Work DescribeBackupsOf(InspectTableRequest request, Call call) {
   const auto table = co_await call.router->Execute(request);
@@ -101,6 +93,7 @@ std::span<const Operation> TableOperations() {
       {"TagResource", TagResource},
       {"UntagResource", UntagResource},
       {"ListTagsOfResource", ListTagsOfResource},
+      {"UpdateTimeToLive", UpdateTimeToLive},
       {"DescribeTimeToLive", DescribeTimeToLive},
       {"DescribeContinuousBackups", DescribeContinuousBackups},
       {"DescribeLimits", DescribeLimits},

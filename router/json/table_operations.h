@@ -10,5 +10,7 @@ Work UpdateTable(const Field& input, Call call);
 Work TagResource(const Field& input, Call call);
 Work UntagResource(const Field& input, Call call);
 Work ListTagsOfResource(const Field& input, Call call);
+Work UpdateTimeToLive(const Field& input, Call call);
+Work DescribeTimeToLive(const Field& input, Call call);
 
 }  // namespace roundel::router::json

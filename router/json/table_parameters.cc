@@ -32,19 +32,6 @@ std::optional<uint64_t> ReadWarmUnits(const Field& field) {
   return std::max<int64_t>(*units, 1);
 }
 
-bool RefuseStream(const Field& stream) {
-  static constexpr auto kViews = std::to_array<std::string_view>(
-      {"OLD_IMAGE", "KEYS_ONLY", "NEW_AND_OLD_IMAGES", "NEW_IMAGE"});
-  const bool has_view = stream["StreamViewType"].OneOf(kViews).has_value();
-  if (stream["StreamEnabled"].Required().Boolean().value_or(false)) {
-    stream.Refuse(NotSupported("Enabling a stream with StreamSpecification"));
-  } else if (has_view) {
-    stream.Refuse(
-        InvalidParameter("StreamViewType cannot be specified when StreamEnabled is false"));
-  }
-  return static_cast<bool>(stream);
-}
-
 bool RefuseEncryption(const Field& encryption) {
   static constexpr auto kTypes = std::to_array<std::string_view>({"AES256", "KMS"});
   const bool has_type = encryption["SSEType"].OneOf(kTypes).has_value();
@@ -85,9 +72,15 @@ std::optional<bool> ReadProvisioned(const Field& input) {
 }
 
 std::optional<bool> ReadInfrequentAccess(const Field& input) {
-  static constexpr auto kClasses =
-      std::to_array<Choice<bool>>({{"STANDARD", false}, {"STANDARD_INFREQUENT_ACCESS", true}});
-  return input["TableClass"].Enum(kClasses);
+  const std::optional<std::string_view> name = input["TableClass"].String();
+  if (!name) return std::nullopt;
+  const bool infrequent = name == "STANDARD_INFREQUENT_ACCESS";
+  if (!infrequent && name != "STANDARD") {
+    input.Refuse(Invalid(
+        "Invalid table-class parameter provided. Please try again with a valid table-class value: "
+        "[STANDARD, STANDARD_INFREQUENT_ACCESS]."));
+  }
+  return infrequent;
 }
 
 RateChange ReadRates(const Field& owner, std::string_view title) {
@@ -109,7 +102,10 @@ absl::StatusOr<Throughput> ThroughputOf(const RateChange& rates) {
                             .write_units = rates.max_write_units.value_or(0)};
   if (!rates.read_units || !rates.write_units) return ceilings;
   if (ceilings.read_units != 0 || ceilings.write_units != 0) {
-    return cluster::CeilingWhenProvisioned(ceilings.read_units != 0);
+    return InvalidParameter(
+        "Max{}RequestUnits for OnDemandThroughput cannot be specified when table BillingMode is "
+        "PROVISIONED.",
+        ceilings.read_units != 0 ? "Read" : "Write");
   }
   return Throughput{
       .provisioned = true, .read_units = *rates.read_units, .write_units = *rates.write_units};
@@ -138,10 +134,9 @@ Tags ReadTags(const Field& list) {
 }
 
 bool RefuseAbsentFeatures(const Field& input) {
-  const bool stream = RefuseStream(input["StreamSpecification"]);
   const bool encryption = RefuseEncryption(input["SSESpecification"]);
   const bool replication = RefuseReplication(input["GlobalTableSettingsReplicationMode"]);
-  return stream || encryption || replication;
+  return encryption || replication;
 }
 
 }  // namespace roundel::router::json

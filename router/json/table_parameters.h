@@ -29,7 +29,7 @@ WarmThroughput WarmThroughputOf(const RateChange& rates);
 
 Tags ReadTags(const Field& list);
 
-// Refuses streams, encryption with KMS and global tables. Gives whether the request mentions any of
+// Refuses encryption with KMS and global tables. Gives whether the request mentions either of
 // them, if only to turn it off.
 bool RefuseAbsentFeatures(const Field& input);
 

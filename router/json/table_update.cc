@@ -6,6 +6,7 @@
 #include "cluster/table_limits.h"
 #include "item/messages.h"
 #include "router/errors.h"
+#include "router/json/stream_parameters.h"
 #include "router/json/table_description.h"
 #include "router/json/table_keys.h"
 #include "router/json/table_operations.h"
@@ -46,7 +47,10 @@ void ReadIndexUpdate(const Field& update, const AttributeDefinitions& attributes
   }
   if (create) update.Refuse(AddIndex(ReadIndex(create, /*global=*/true), attributes, request));
   if (remove) request.remove_indexes.push_back(IndexNameOf(remove));
-  if (!change && !create && !remove) {
+  if ((change && create) || (change && remove) || (create && remove)) {
+    update.Refuse(InvalidParameter(
+        "Only one global secondary index action is allowed per GlobalSecondaryIndexUpdate object"));
+  } else if (!change && !create && !remove) {
     update.Refuse(InvalidParameter(
         "One of GlobalSecondaryIndexUpdate.Update, GlobalSecondaryIndexUpdate.Create, "
         "GlobalSecondaryIndexUpdate.Delete must not be null"));
@@ -98,6 +102,9 @@ Work UpdateTable(const Field& input, Call call) {
   UpdateTableRequest request{.table_name = SubjectTable(input),
                              .request_id = std::string(call.request_id)};
   if (input["TableName"]) {
+    const Field stream = input["StreamSpecification"];
+    request.enable_stream = ReadStreamSpecification(stream);
+    request.disable_stream = stream && !request.enable_stream;
     const bool turns_off = RefuseAbsentFeatures(input);
     RefuseAbsentUpdates(input);
     ReadChanges(input, request);
@@ -106,7 +113,10 @@ Work UpdateTable(const Field& input, Call call) {
                      WriteChangedTable);
     }
   }
-  return Execute(call, std::move(request), WriteChangedTable);
+  const auto encode = [asked = request.rates](Writer& out, const TableDescription& table) {
+    WriteTable(out.Key("TableDescription"), table, asked);
+  };
+  return Execute(call, std::move(request), encode);
 }
 
 }  // namespace roundel::router::json

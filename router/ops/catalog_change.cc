@@ -8,6 +8,12 @@
 #include "router/ops/validate.h"
 
 namespace roundel::router {
+namespace {
+
+// The client watches the catalog, so looking costs no message.
+constexpr Duration kLookInterval = 5ms;
+
+}  // namespace
 
 Answer<ChangedTable> ChangeTable(Context context, std::string name, wire::CatalogChange change,
                                  std::string request_id) {
@@ -28,6 +34,16 @@ Answer<ChangedTable> ChangeTable(Context context, std::string name, wire::Catalo
   ChangedTable changed{DescriptionOf(table, cluster, context.loop.WallClock()),
                        table.entry.version()};
   co_return std::move(changed);
+}
+
+Task<> AwaitChange(Context context, const ChangedTable& changed,
+                   bool (*pending)(const cluster::Table&)) {
+  while (context.loop.Now() + kLookInterval < context.deadline) {
+    const cluster::Catalog& catalog = *context.client.catalog();
+    const cluster::Table* table = catalog.FindTable(changed.description.id);
+    if (catalog.version() >= changed.version && (table == nullptr || !pending(*table))) break;
+    co_await Sleep(context.loop, kLookInterval);
+  }
 }
 
 }  // namespace roundel::router

@@ -16,4 +16,10 @@ struct ChangedTable {
 Answer<ChangedTable> ChangeTable(Context context, std::string name, wire::CatalogChange change,
                                  std::string request_id);
 
+// Waits until the table has been through the change, which is when `pending` no longer holds for it
+// or it is gone. The change stands whether or not it finishes in time, so this ends at the
+// deadline.
+Task<> AwaitChange(Context context, const ChangedTable& changed,
+                   bool (*pending)(const cluster::Table&));
+
 }  // namespace roundel::router

@@ -7,13 +7,7 @@
 namespace roundel::router {
 namespace {
 
-// The client watches the catalog, so looking costs no message.
-constexpr Duration kLookInterval = 5ms;
-
-bool IsGone(const ChangedTable& deleting, const cluster::CatalogPtr& catalog) {
-  return catalog != nullptr && catalog->version() >= deleting.version &&
-         catalog->FindTable(deleting.description.id) == nullptr;
-}
+bool IsBeingDeleted(const cluster::Table& table) { return table.entry.deleting(); }
 
 }  // namespace
 
@@ -24,12 +18,7 @@ Answer<TableDescription> Run(Context context, DeleteTableRequest request) {
   CO_ASSIGN_OR_RETURN(
       ChangedTable deleting,
       co_await ChangeTable(context, request.table_name, std::move(change), request.request_id));
-
-  // The deletion stands whether or not it finishes in time.
-  while (!IsGone(deleting, context.client.catalog()) &&
-         context.loop.Now() + kLookInterval < context.deadline) {
-    co_await Sleep(context.loop, kLookInterval);
-  }
+  co_await AwaitChange(context, deleting, IsBeingDeleted);
   co_return std::move(deleting.description);
 }
 

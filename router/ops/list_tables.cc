@@ -24,12 +24,15 @@ Answer<ListTablesResponse> Run(Context context, ListTablesRequest request) {
 
   ListTablesResponse response;
   const cluster::Catalog::Tables& tables = catalog->tables();
-  auto next = tables.upper_bound(request.exclusive_start_table_name.value_or(""));
-  for (int64_t room = request.limit.value_or(kMaxTablesListed); room > 0 && next != tables.end();
-       --room, ++next) {
+  for (auto next = tables.upper_bound(request.exclusive_start_table_name.value_or(""));
+       next != tables.end(); ++next) {
+    if (next->second->is_heir()) continue;
+    if (std::ssize(response.table_names) == request.limit.value_or(kMaxTablesListed)) {
+      response.last_evaluated_table_name = response.table_names.back();
+      break;
+    }
     response.table_names.push_back(next->first);
   }
-  if (next != tables.end()) response.last_evaluated_table_name = response.table_names.back();
   co_return response;
 }
 

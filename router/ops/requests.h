@@ -314,6 +314,27 @@ struct IndexDefinition {
   WarmThroughput warm_throughput;
 };
 
+enum class StreamView : uint8_t { kKeysOnly, kNewImage, kOldImage, kNewAndOldImages };
+enum class StreamStatus : uint8_t { kEnabled, kEnabling, kDisabling, kDisabled };
+
+struct StreamName {
+  std::string table_name;
+  std::string label;
+
+  auto operator<=>(const StreamName&) const = default;
+};
+
+struct StreamSummary {
+  bool changing() const {
+    return status == StreamStatus::kEnabling || status == StreamStatus::kDisabling;
+  }
+
+  StreamName name;
+  StreamView view = StreamView::kKeysOnly;
+  StreamStatus status = StreamStatus::kEnabled;
+  WallTime created;
+};
+
 struct TableDefinition {
   std::string name;
   item::KeySchema key_schema;
@@ -323,6 +344,7 @@ struct TableDefinition {
   Tags tags;
   bool infrequent_access = false;
   WarmThroughput warm_throughput;
+  std::optional<StreamView> stream_view;
 };
 
 // Only DescribeTable measures; it is zero in other descriptions.
@@ -342,7 +364,7 @@ struct IndexDescription {
 };
 
 struct TableDescription {
-  // Without its indexes, which follow.
+  // Without its indexes and its stream, which follow.
   TableDefinition definition;
   std::vector<IndexDescription> indexes;
   ClusterId cluster;
@@ -354,6 +376,8 @@ struct TableDescription {
   std::optional<WallTime> last_increase;
   std::optional<WallTime> last_decrease;
   uint32_t decreases_today = 0;
+  std::optional<StreamSummary> latest_stream;
+  std::string time_to_live_attribute;
 };
 
 struct CreateTableRequest {
@@ -398,6 +422,9 @@ struct UpdateTableRequest {
   std::optional<bool> infrequent_access;
   Tags add_tags;
   std::vector<std::string> remove_tags;
+  // At most one of these two.
+  std::optional<StreamView> enable_stream;
+  bool disable_stream = false;
   std::string request_id;
 };
 

@@ -1,10 +1,15 @@
 #include "router/ops/table_entry.h"
 
+#include <absl/time/time.h>
+
 #include <chrono>
 #include <optional>
 
 namespace roundel::router {
 namespace {
+
+static_assert(static_cast<int>(StreamView::kOldImage) == wire::Stream::OLD_IMAGE &&
+              static_cast<int>(StreamStatus::kDisabling) == wire::Stream::DISABLING);
 
 // These two take a table or a global index, and its entry.
 template <typename Definition, typename Entry>
@@ -79,6 +84,9 @@ wire::Table ToWire(const TableDefinition& table) {
   entry.set_deletion_protection(table.deletion_protection);
   WriteTags(table.tags, *entry.mutable_tags());
   entry.set_infrequent_access(table.infrequent_access);
+  if (table.stream_view) {
+    entry.add_streams()->set_view(static_cast<wire::Stream::View>(*table.stream_view));
+  }
   return entry;
 }
 
@@ -100,6 +108,10 @@ wire::CatalogChange::AlterTable ToWire(const UpdateTableRequest& request) {
   if (request.infrequent_access) change.set_infrequent_access(*request.infrequent_access);
   WriteTags(request.add_tags, *change.mutable_add_tags());
   for (const std::string& key : request.remove_tags) change.add_remove_tags(key);
+  if (request.enable_stream) {
+    change.set_enable_stream(static_cast<wire::Stream::View>(*request.enable_stream));
+  }
+  change.set_disable_stream(request.disable_stream);
   return change;
 }
 
@@ -123,7 +135,30 @@ TableDescription DescriptionOf(const cluster::Table& table, ClusterId cluster, W
   }
   const WallTime midnight = std::chrono::floor<std::chrono::days>(now);
   if (out.last_decrease >= midnight) out.decreases_today = entry.decreases();
+  if (const wire::Stream* stream = LatestStreamOf(table)) {
+    out.latest_stream = SummaryOf(table, *stream);
+  }
+  out.time_to_live_attribute = entry.ttl_attribute();
   return out;
+}
+
+const std::string& PublicNameOf(const cluster::Table& table) {
+  return table.is_heir() ? table.entry.former_name() : table.entry.name();
+}
+
+const wire::Stream* LatestStreamOf(const cluster::Table& table) {
+  const auto& streams = table.entry.streams();
+  if (streams.empty() || streams.rbegin()->state() == wire::Stream::DELETING) return nullptr;
+  return &*streams.rbegin();
+}
+
+StreamSummary SummaryOf(const cluster::Table& table, const wire::Stream& stream) {
+  const absl::Time created = absl::FromUnixMillis(stream.created_unix_millis());
+  return {.name = {PublicNameOf(table),
+                   absl::FormatTime("%Y-%m-%dT%H:%M:%E3S", created, absl::UTCTimeZone())},
+          .view = static_cast<StreamView>(stream.view()),
+          .status = static_cast<StreamStatus>(stream.state()),
+          .created = absl::ToChronoTime(created)};
 }
 
 }  // namespace roundel::router

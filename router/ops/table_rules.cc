@@ -44,6 +44,8 @@ absl::Status CheckKeyNames(std::span<const item::KeyAttribute> key) {
   }
   RETURN_IF_ERROR(constraints.status());
   if (names.size() == key.size()) return absl::OkStatus();
+  if (key.size() > 2)
+    return Invalid("The KeySchema contains multiple key attributes with the same name");
   return Invalid("Both the Hash Key and the Range Key element in the KeySchema have the same name");
 }
 
@@ -80,7 +82,7 @@ absl::Status CheckProjection(const item::IndexSchema& schema) {
   for (const std::string& name : names) {
     constraints.CheckLength("projection.nonKeyAttributes.member", name, 1, kMaxKeyNameBytes);
     if (!seen.insert(name).second) {
-      return InvalidParameter("Duplicate value in attribute name: {}", name);
+      return InvalidParameter("Duplicate element in NonKeyAttributes: {}", name);
     }
   }
   return constraints.status();
@@ -116,7 +118,10 @@ absl::Status CheckIndexMode(const Throughput& table, const IndexDefinition& inde
   if (table.provisioned) {
     return InvalidParameter("ProvisionedThroughput is not specified for index: {}", index.name);
   }
-  return cluster::IndexProvisionOnDemand(index.name);
+  return InvalidParameter(
+      "ProvisionedThroughput should not be specified for index: {} when BillingMode is "
+      "PAY_PER_REQUEST",
+      index.name);
 }
 
 // DynamoDB takes letters, digits and spaces of any script. All that is not ASCII passes for those.
@@ -267,7 +272,7 @@ bool ChangesNothing(const UpdateTableRequest& request) {
   return !request.provisioned && ChangesNoRate(request.rates) && request.add_indexes.empty() &&
          request.remove_indexes.empty() && request.index_rates.empty() &&
          !request.deletion_protection && !request.infrequent_access && request.add_tags.empty() &&
-         request.remove_tags.empty();
+         request.remove_tags.empty() && !request.enable_stream && !request.disable_stream;
 }
 
 absl::Status ValidateTags(const Tags& tags) {

@@ -22,6 +22,11 @@ absl::Status ValidateUpdateTable(const UpdateTableRequest& request) {
   return ValidateTagKeys(request.remove_tags);
 }
 
+bool HasChangingStream(const cluster::Table& table) {
+  const wire::Stream* stream = LatestStreamOf(table);
+  return stream != nullptr && cluster::IsChanging(*stream);
+}
+
 }  // namespace
 
 Answer<TableDescription> Run(Context context, UpdateTableRequest request) {
@@ -31,6 +36,14 @@ Answer<TableDescription> Run(Context context, UpdateTableRequest request) {
   CO_ASSIGN_OR_RETURN(
       ChangedTable updated,
       co_await ChangeTable(context, request.table_name, std::move(change), request.request_id));
+  if (request.enable_stream || request.disable_stream) {
+    co_await AwaitChange(context, updated, HasChangingStream);
+    const cluster::Catalog& catalog = *context.client.catalog();
+    const cluster::Table* table = catalog.FindTable(updated.description.id);
+    if (table != nullptr && catalog.version() >= updated.version) {
+      co_return DescriptionOf(*table, updated.description.cluster, context.loop.WallClock());
+    }
+  }
   co_return std::move(updated.description);
 }
 

@@ -1,0 +1,155 @@
+#include "router/grpc/streams.h"
+
+#include <utility>
+
+#include "router/grpc/values.h"
+
+namespace roundel::router::rpc {
+namespace {
+
+// Each enum of streams has the router's values, after an UNSPECIFIED one.
+template <typename Api, typename Enum>
+constexpr Api ToApiEnum(Enum value) {
+  return static_cast<Api>(static_cast<int>(value) + 1);
+}
+
+static_assert(ToApiEnum<v1::StreamView>(StreamView::kOldImage) == v1::STREAM_VIEW_OLD_IMAGE);
+static_assert(ToApiEnum<v1::StreamStatus>(StreamStatus::kDisabling) == v1::STREAM_STATUS_DISABLING);
+static_assert(ToApiEnum<v1::StreamRecord::Event>(StreamRecord::Event::kModify) ==
+              v1::StreamRecord::EVENT_MODIFY);
+static_assert(ToApiEnum<v1::ShardIteratorType>(GetShardIteratorRequest::Type::kAtSequenceNumber) ==
+              v1::SHARD_ITERATOR_TYPE_AT_SEQUENCE_NUMBER);
+
+StreamName StreamNameOf(const v1::StreamName& in) { return {in.table_name(), in.label()}; }
+
+void FillStreamName(const StreamName& name, v1::StreamName& out) {
+  out.set_table_name(name.table_name);
+  out.set_label(name.label);
+}
+
+void FillTimeToLive(const TimeToLive& expiry, v1::TimeToLive& out) {
+  out.set_enabled(expiry.enabled);
+  out.set_attribute_name(expiry.attribute_name);
+}
+
+void FillRecords(std::vector<StreamRecord> records,
+                 google::protobuf::RepeatedPtrField<v1::StreamRecord>& out) {
+  for (StreamRecord& record : records) Fill(std::move(record), *out.Add());
+}
+
+}  // namespace
+
+absl::StatusOr<std::optional<StreamView>> ViewOf(v1::StreamView view) {
+  if (!v1::StreamView_IsValid(view)) return UnknownEnum("stream view", view);
+  if (view == v1::STREAM_VIEW_UNSPECIFIED) return std::optional<StreamView>();
+  return std::optional(static_cast<StreamView>(view - 1));
+}
+
+void Fill(const StreamSummary& stream, v1::StreamSummary& out) {
+  FillStreamName(stream.name, *out.mutable_name());
+  out.set_view(ToApiEnum<v1::StreamView>(stream.view));
+  out.set_status(ToApiEnum<v1::StreamStatus>(stream.status));
+  out.set_created_unix_millis(stream.created.time_since_epoch() / 1ms);
+}
+
+absl::StatusOr<ListStreamsRequest> Take(v1::ListStreamsRequest& in) {
+  ListStreamsRequest request{.table_name = TakeText(in.mutable_table_name())};
+  if (in.has_exclusive_start_stream()) {
+    request.exclusive_start_stream = StreamNameOf(in.exclusive_start_stream());
+  }
+  if (in.has_limit()) request.limit = in.limit();
+  return request;
+}
+
+absl::StatusOr<DescribeStreamRequest> Take(v1::DescribeStreamRequest& in) {
+  DescribeStreamRequest request{StreamNameOf(in.stream()),
+                                TakeText(in.mutable_exclusive_start_shard_id())};
+  if (in.has_limit()) request.limit = in.limit();
+  return request;
+}
+
+absl::StatusOr<GetShardIteratorRequest> Take(v1::GetShardIteratorRequest& in) {
+  if (!v1::ShardIteratorType_IsValid(in.type()) ||
+      in.type() == v1::SHARD_ITERATOR_TYPE_UNSPECIFIED) {
+    return UnknownEnum("type", in.type());
+  }
+  GetShardIteratorRequest request{StreamNameOf(in.stream()), in.shard_id(),
+                                  static_cast<GetShardIteratorRequest::Type>(in.type() - 1)};
+  if (in.has_sequence_number()) request.sequence_number = in.sequence_number();
+  return request;
+}
+
+absl::StatusOr<GetRecordsRequest> Take(v1::GetRecordsRequest& in) {
+  GetRecordsRequest request{in.shard_iterator()};
+  if (in.has_limit()) request.limit = in.limit();
+  return request;
+}
+
+SubscribeRequest Take(v1::SubscribeRequest& in) {
+  return {StreamNameOf(in.stream()), in.from_oldest(), std::move(*in.mutable_position())};
+}
+
+absl::StatusOr<UpdateTimeToLiveRequest> Take(v1::UpdateTimeToLiveRequest& in) {
+  return UpdateTimeToLiveRequest{in.table_name(),
+                                 {in.time_to_live().enabled(), in.time_to_live().attribute_name()},
+                                 in.request_id()};
+}
+
+absl::StatusOr<DescribeTimeToLiveRequest> Take(v1::DescribeTimeToLiveRequest& in) {
+  return DescribeTimeToLiveRequest{in.table_name()};
+}
+
+void Fill(StreamRecord record, v1::StreamRecord& out) {
+  out.set_event_id(std::move(record.event_id));
+  out.set_event(ToApiEnum<v1::StreamRecord::Event>(record.event));
+  out.set_shard_id(std::move(record.shard_id));
+  out.set_sequence_number(record.sequence_number);
+  out.set_written_unix_millis(record.written.time_since_epoch() / 1ms);
+  Fill(std::move(record.key), *out.mutable_key());
+  if (record.old_image) Fill(*std::move(record.old_image), *out.mutable_old_image());
+  if (record.new_image) Fill(*std::move(record.new_image), *out.mutable_new_image());
+  out.set_size_bytes(record.size_bytes);
+  out.set_expired(record.expired);
+}
+
+void Fill(const ListStreamsResponse& response, v1::ListStreamsResponse& out) {
+  for (const StreamSummary& stream : response.streams) Fill(stream, *out.add_streams());
+  if (response.last_evaluated_stream) {
+    FillStreamName(*response.last_evaluated_stream, *out.mutable_last_evaluated_stream());
+  }
+}
+
+void Fill(const DescribeStreamResponse& response, v1::DescribeStreamResponse& out) {
+  Fill(response.stream, *out.mutable_stream());
+  for (const ShardDescription& each : response.shards) {
+    v1::Shard& shard = *out.add_shards();
+    shard.set_shard_id(each.shard_id);
+    shard.set_starting_sequence_number(each.starting_sequence_number);
+    if (each.ending_sequence_number) shard.set_ending_sequence_number(*each.ending_sequence_number);
+  }
+  out.set_last_evaluated_shard_id(response.last_evaluated_shard_id.value_or(""));
+}
+
+void Fill(const GetShardIteratorResponse& response, v1::GetShardIteratorResponse& out) {
+  out.set_shard_iterator(response.shard_iterator);
+}
+
+void Fill(GetRecordsResponse response, v1::GetRecordsResponse& out) {
+  FillRecords(std::move(response.records), *out.mutable_records());
+  out.set_next_shard_iterator(response.next_shard_iterator.value_or(""));
+}
+
+void Fill(RecordBatch batch, v1::SubscribeResponse& out) {
+  FillRecords(std::move(batch.records), *out.mutable_records());
+  out.set_position(std::move(batch.position));
+}
+
+void Fill(const TimeToLive& expiry, v1::UpdateTimeToLiveResponse& out) {
+  FillTimeToLive(expiry, *out.mutable_time_to_live());
+}
+
+void Fill(const TimeToLive& expiry, v1::DescribeTimeToLiveResponse& out) {
+  FillTimeToLive(expiry, *out.mutable_time_to_live());
+}
+
+}  // namespace roundel::router::rpc
