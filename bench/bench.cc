@@ -9,6 +9,7 @@
 #include "base/status.h"
 #include "bench/driver.h"
 #include "bench/report.h"
+#include "bench/subscriber.h"
 #include "bench/target.h"
 
 namespace roundel::bench {
@@ -32,18 +33,28 @@ absl::Status CheckOptions(const Options& options) {
   if (options.rate != 0) RETURN_IF_ERROR(CheckRange("--rate", options.rate, 0.001, 1e9));
   RETURN_IF_ERROR(CheckRange("--seconds", options.seconds, 0.001, kMaxSeconds));
   RETURN_IF_ERROR(CheckRange("--warmup", options.warmup_seconds, 0, kMaxSeconds));
+  if (options.subscribe &&
+      (options.workload != "put" || (options.target != "grpc" && options.target != "stream") ||
+       options.table.empty() || options.value_bytes < Subscriber::kStampBytes)) {
+    return Invalid(
+        "--subscribe needs --workload put, --target grpc or stream, a --table with a stream, and "
+        "values of {} bytes or more",
+        Subscriber::kStampBytes);
+  }
   return CheckRange("--timeout", options.timeout_seconds, 0.001, 3600);
+}
+
+std::vector<std::string> EndpointsOf(const Options& options) {
+  if (!options.endpoints.empty()) return options.endpoints;
+  return {options.target == "http" ? "127.0.0.1:8000" : "127.0.0.1:8001"};
 }
 
 absl::StatusOr<std::unique_ptr<Target>> OpenTarget(const Options& options,
                                                    const Workload& workload) {
-  Connection connection{.endpoints = options.endpoints,
-                        .slots = options.concurrency,
-                        .timeout = FromSeconds(options.timeout_seconds),
-                        .signing = {options.access_key, options.secret_key, options.region}};
-  if (connection.endpoints.empty()) {
-    connection.endpoints = {options.target == "http" ? "127.0.0.1:8000" : "127.0.0.1:8001"};
-  }
+  const Connection connection{.endpoints = EndpointsOf(options),
+                              .slots = options.concurrency,
+                              .timeout = FromSeconds(options.timeout_seconds),
+                              .signing = {options.access_key, options.secret_key, options.region}};
   Access access{.workload = workload, .table = options.table, .eventual = options.eventual};
   if (access.table.empty() && workload.Has(Kind::kIndexedUpdate)) access.table = "bench_indexed";
   if (access.table.empty()) access.table = workload.Has(Kind::kScan) ? "bench_ordered" : "bench";
@@ -71,6 +82,18 @@ Tally ApplyLoad(const Options& options, Target& target, Generator& generator, do
     since_start += recent.elapsed;
     ShowProgress(options, ProgressLine(since_start, recent));
   });
+}
+
+absl::StatusOr<Tally> Measure(const Options& options, Target& target, Generator& generator) {
+  if (!options.subscribe) {
+    return ApplyLoad(options, target, generator, options.seconds, options.operations);
+  }
+  Subscriber subscriber(target);
+  RETURN_IF_ERROR(subscriber.Start(EndpointsOf(options).front(), options.table));
+  Tally tally = ApplyLoad(options, subscriber, generator, options.seconds, options.operations);
+  ASSIGN_OR_RETURN(tally.stream_lag,
+                   subscriber.Await(tally.Latency().count(), FromSeconds(options.timeout_seconds)));
+  return tally;
 }
 
 absl::Status Verdict(const Tally& tally) {
@@ -102,7 +125,7 @@ absl::Status Run(const Options& options) {
   }
 
   ShowProgress(options, "Measuring\n");
-  const Tally tally = ApplyLoad(options, *target, generator, options.seconds, options.operations);
+  ASSIGN_OR_RETURN(const Tally tally, Measure(options, *target, generator));
   fmt::print("{}", (options.json ? JsonReport : TableReport)(options, workload, tally));
   return Verdict(tally);
 }

@@ -54,6 +54,10 @@ struct Options {
   // --timeout: seconds after which a request fails.
   double timeout_seconds = 10;
 
+  // --subscribe: also time each put from its sending until a subscriber sees it. The table must
+  // have a stream with new images.
+  bool subscribe = false;
+
   // --json: print the report as one JSON object instead of a table. Among its fields are `seconds`,
   // `succeeded`, `throttled`, `failed`, `throughput` (successes a second), `read_units`,
   // `write_units`, `latency_ms` (`p50`, `p99`, ...) and `errors` (counts by name).

@@ -107,6 +107,7 @@ std::string TableReport(const Options& options, const Workload& workload, const 
   const auto kinds = LatencyByKind(workload, tally);
   for (const auto& [name, latency] : kinds) out += TableRow(name, latency, tally.elapsed);
   if (kinds.size() > 1) out += TableRow("all", tally.Latency(), tally.elapsed);
+  if (options.subscribe) out += TableRow("to the subscriber", tally.stream_lag, tally.elapsed);
 
   out += '\n';
   const auto add_total = [&](std::string_view label, double total) {
@@ -154,6 +155,7 @@ std::string JsonReport(const Options& options, const Workload& workload, const T
       .Add("latency_ms", LatencyJson(latency))
       .Add("operations", operations.Text())
       .Add("errors", errors.Text());
+  if (options.subscribe) report.Add("stream_lag_ms", LatencyJson(tally.stream_lag));
   return report.Text() + '\n';
 }
 

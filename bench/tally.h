@@ -35,6 +35,8 @@ struct Tally {
   uint64_t unsent = 0;
   double read_units = 0;
   double write_units = 0;
+  // Of a whole run with a subscriber.
+  Histogram stream_lag;
 };
 
 }  // namespace roundel::bench

@@ -61,6 +61,8 @@ void DeclareBenchCommand(Command& root) {
                "Created if missing (default: bench, or bench_ordered for e)");
   DeclareWorkload(command, options);
   DeclarePace(command, options);
+  command.Switch("--subscribe", options.subscribe,
+                 "Time each put until the table's stream brings it");
   command.Switch("--json", options.json, "Print the report as JSON");
   command.Switch("--quiet", options.quiet, "Print no progress");
 }

@@ -15,6 +15,7 @@ void DeclareAll(Command& root) {
   DeclareItemCommands(root);
   DeclarePageCommands(root);
   DeclareTransactCommands(root);
+  DeclareWatchCommand(root);
   DeclareBenchCommand(root);
 }
 

@@ -55,6 +55,8 @@ void SettingsFlags::Declare(Command& command) {
   command.Flag("--burst-seconds", Integer<uint32_t>(0, 86'400), burst_seconds,
                "How much unused capacity a table keeps", Command::Default("300"));
   command.Switch("--no-throttle", no_throttle, "Meter capacity, but never throttle");
+  command.Flag("--stream-retention", Integer<uint32_t>(1, 365 * 86'400), stream_retention_seconds,
+               "Seconds for which streams keep their records", Command::Default("86400"));
 }
 
 wire::Settings SettingsFlags::ToSettings() const {
@@ -62,6 +64,7 @@ wire::Settings SettingsFlags::ToSettings() const {
   settings.set_read_unit_bytes(read_unit_bytes);
   settings.set_burst_seconds(burst_seconds);
   settings.set_no_throttle(no_throttle);
+  settings.set_stream_retention_seconds(stream_retention_seconds);
   return settings;
 }
 

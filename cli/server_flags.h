@@ -43,6 +43,7 @@ struct SettingsFlags {
 
   uint32_t read_unit_bytes = 0;
   uint32_t burst_seconds = 0;
+  uint32_t stream_retention_seconds = 0;
   bool no_throttle = false;
 };
 

@@ -33,10 +33,11 @@ std::string ClusterToJson(const v1::DescribeClusterResponse& cluster) {
   return fmt::format(
       R"({{"nodes":[{}],"under_replicated":{},"unavailable":{},"partitions":{},)"
       R"("catalog_available":{},"cluster_id":"{:016x}","read_unit_bytes":{},"burst_seconds":{},)"
-      R"("no_throttle":{}}})",
+      R"("no_throttle":{},"stream_retention_seconds":{}}})",
       absl::StrJoin(nodes, ","), cluster.under_replicated(), cluster.unavailable(),
       cluster.partitions(), cluster.catalog_available(), cluster.cluster_id(),
-      settings.read_unit_bytes(), settings.burst_seconds(), settings.no_throttle());
+      settings.read_unit_bytes(), settings.burst_seconds(), settings.no_throttle(),
+      settings.stream_retention_seconds());
 }
 
 void PrintCluster(const v1::DescribeClusterResponse& cluster) {

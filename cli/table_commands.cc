@@ -32,6 +32,9 @@ struct TableFlags {
   std::vector<std::string> removed_indexes;
   std::vector<IndexRates> index_rates;
   std::optional<bool> protect;
+  std::optional<v1::StreamView> stream;
+  std::optional<std::string> ttl_attribute;
+  bool ttl_off = false;
   bool wait = false;
   bool json = false;
   RemoteFlags remote;
@@ -64,6 +67,19 @@ void PrintOutcome(std::string_view verb, const v1::TableDescription& table) {
                         ThroughputToText(table.throughput())));
 }
 
+// A call of its own, after the table's other changes.
+absl::Status SetTimeToLive(client::Client& client, const TableFlags& flags,
+                           const v1::TableDescription& table) {
+  if (!flags.ttl_attribute && !flags.ttl_off) return absl::OkStatus();
+  v1::UpdateTimeToLiveRequest request;
+  request.set_table_name(flags.table);
+  request.mutable_time_to_live()->set_enabled(!flags.ttl_off);
+  request.mutable_time_to_live()->set_attribute_name(
+      flags.ttl_attribute.value_or(table.time_to_live_attribute()));
+  const absl::Status status = Explain(client.UpdateTimeToLive(request).status());
+  return status.ok() ? status : WithContext(status, "setting the time to live");
+}
+
 absl::Status RunTableCreate(const TableFlags& flags) {
   v1::CreateTableRequest request;
   request.set_table_name(flags.table);
@@ -79,9 +95,11 @@ absl::Status RunTableCreate(const TableFlags& flags) {
     if (index.partition_key().empty()) *index.add_partition_key() = flags.hash;
   }
   request.set_deletion_protection(flags.protect.value_or(false));
-  ASSIGN_OR_RETURN(const auto response, Explain(flags.remote.Connect().CreateTable(request)));
+  request.set_stream_view(flags.stream.value_or(v1::STREAM_VIEW_UNSPECIFIED));
+  client::Client client = flags.remote.Connect();
+  ASSIGN_OR_RETURN(const auto response, Explain(client.CreateTable(request)));
   PrintOutcome("Created", response.table());
-  return absl::OkStatus();
+  return SetTimeToLive(client, flags, response.table());
 }
 
 absl::Status RunTableList(const TableFlags& flags) {
@@ -145,6 +163,8 @@ absl::StatusOr<v1::UpdateTableRequest> UpdateOf(const TableFlags& flags,
     ASSIGN_OR_RETURN(*request.add_index_throughputs(), IndexThroughputOf(change, table, mode));
   }
   if (flags.protect) request.set_deletion_protection(*flags.protect);
+  if (flags.stream) request.set_enable_stream(*flags.stream);
+  if (flags.stream == v1::STREAM_VIEW_UNSPECIFIED) request.set_disable_stream(true);
   return request;
 }
 
@@ -164,16 +184,27 @@ absl::Status AwaitIndexes(client::Client& client, const std::string& table) {
 }
 
 absl::Status RunTableUpdate(const TableFlags& flags) {
-  if (!flags.on_demand && !flags.rates.any() && !flags.protect && flags.global_indexes.empty() &&
-      flags.removed_indexes.empty() && flags.index_rates.empty()) {
+  const bool alters = flags.on_demand || flags.rates.any() || flags.protect || flags.stream ||
+                      !flags.global_indexes.empty() || !flags.removed_indexes.empty() ||
+                      !flags.index_rates.empty();
+  if (!alters && !flags.ttl_attribute && !flags.ttl_off) {
     return Invalid("nothing to change; see `roundel table update --help`");
   }
+  if (flags.ttl_attribute && flags.ttl_off) return Invalid("give --ttl or --ttl-off, not both");
   client::Client client = flags.remote.Connect();
   ASSIGN_OR_RETURN(const auto current, FetchTable(client, flags.table));
-  ASSIGN_OR_RETURN(const v1::UpdateTableRequest request, UpdateOf(flags, current.table()));
-  ASSIGN_OR_RETURN(const auto response, Explain(client.UpdateTable(request)));
+  v1::TableDescription table = current.table();
+  if (flags.ttl_off && table.time_to_live_attribute().empty()) {
+    return Invalid("the items of {} have no time to live", flags.table);
+  }
+  if (alters) {
+    ASSIGN_OR_RETURN(const v1::UpdateTableRequest request, UpdateOf(flags, table));
+    ASSIGN_OR_RETURN(const auto response, Explain(client.UpdateTable(request)));
+    table = response.table();
+  }
+  RETURN_IF_ERROR(SetTimeToLive(client, flags, table));
   if (flags.wait) RETURN_IF_ERROR(AwaitIndexes(client, flags.table));
-  PrintOutcome("Updated", response.table());
+  PrintOutcome("Updated", table);
   return absl::OkStatus();
 }
 
@@ -202,6 +233,13 @@ void DeclareProtection(Command& command, TableFlags& flags) {
                flags.protect, "While this is on, the table cannot be deleted");
 }
 
+void DeclareStreamAndExpiry(Command& command, TableFlags& flags) {
+  command.Flag("--stream", StreamViews(), flags.stream,
+               "Record changes: keys-only, new, old, new-and-old or off");
+  command.Flag("--ttl", Text("ATTRIBUTE"), flags.ttl_attribute,
+               "Delete each item at this time, in seconds since 1970");
+}
+
 void DeclareTableCreate(Command& table) {
   Command& command = table.Subcommand("create", "Create a table", R"(
   roundel table create music --hash artist:S --range song:S
@@ -218,6 +256,7 @@ void DeclareTableCreate(Command& table) {
   command.Repeatable("--global-index", IndexSpecs(), flags.global_indexes, kIndexHelp);
   command.Repeatable("--local-index", IndexSpecs(), flags.local_indexes,
                      "The same, without hash= and units");
+  DeclareStreamAndExpiry(command, flags);
   DeclareProtection(command, flags);
   flags.remote.Declare(command);
 }
@@ -238,8 +277,7 @@ void DeclareTableDescribe(Command& table) {
 }
 
 void DeclareTableUpdate(Command& table) {
-  Command& command =
-      table.Subcommand("update", "Change capacity or indexes while a table serves", R"(
+  Command& command = table.Subcommand("update", "Change a table while it serves", R"(
   roundel table update users --write-units 500
   roundel table update users --on-demand
   roundel table update users --add-index by_email,hash=email:S --wait)");
@@ -251,6 +289,8 @@ void DeclareTableUpdate(Command& table) {
   command.Repeatable("--index-units", IndexRateChanges(), flags.index_rates,
                      "NAME,read-units=N,write-units=N of a global index");
   command.Switch("--wait", flags.wait, "Wait until indexes are filled or gone");
+  DeclareStreamAndExpiry(command, flags);
+  command.Switch("--ttl-off", flags.ttl_off, "Stop deleting items that have expired");
   DeclareProtection(command, flags);
   flags.remote.Declare(command);
 }

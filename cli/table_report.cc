@@ -8,6 +8,7 @@
 
 #include "cli/output.h"
 #include "cli/plain_json.h"
+#include "cli/table_syntax.h"
 
 namespace roundel::cli {
 namespace {
@@ -164,6 +165,23 @@ std::string IndexToJson(const v1::IndexDescription& description, const v1::Table
       description.size_bytes(), usage ? "," + UsageMembers(index.throughput(), *usage) : "");
 }
 
+const char* StateOf(const v1::StreamSummary& stream) {
+  if (stream.status() == v1::STREAM_STATUS_ENABLING) return "enabling";
+  if (stream.status() == v1::STREAM_STATUS_DISABLING) return "disabling";
+  return stream.status() == v1::STREAM_STATUS_DISABLED ? "disabled" : "enabled";
+}
+
+std::string StreamToText(const v1::StreamSummary& stream) {
+  return fmt::format("{} ({}, {})", stream.name().label(), StreamViewToText(stream.view()),
+                     StateOf(stream));
+}
+
+std::string StreamToJson(const v1::StreamSummary& stream) {
+  return fmt::format(R"({{"label":{},"view":"{}","state":"{}"}})",
+                     JsonString(stream.name().label()), StreamViewToText(stream.view()),
+                     StateOf(stream));
+}
+
 }  // namespace
 
 std::string ThroughputToText(const v1::Throughput& throughput) {
@@ -190,6 +208,10 @@ void PrintTable(const v1::DescribeTableResponse& description) {
       {"Range key", table.has_sort_key() ? KeyToText(table.sort_key()) : "none"},
       {"Items", fmt::format("{} ({} bytes)", table.item_count(), table.size_bytes())},
   };
+  if (table.has_latest_stream()) rows.push_back({"Stream", StreamToText(table.latest_stream())});
+  if (!table.time_to_live_attribute().empty()) {
+    rows.push_back({"Time to live", table.time_to_live_attribute()});
+  }
   AddCapacityRows(table.throughput(), description.usage(), rows);
   PrintColumns(rows);
   PrintConsumption(description.usage());
@@ -206,11 +228,13 @@ std::string TableToJson(const v1::DescribeTableResponse& description) {
   }
   return fmt::format(
       R"({{"name":{},"id":{},"state":"{}","created":"{}","hash":{},"range":{},"items":{},)"
-      R"("bytes":{},"deletion_protection":{},"mode":"{}",{},"indexes":[{}]}})",
+      R"("bytes":{},"deletion_protection":{},"stream":{},"ttl":{},"mode":"{}",{},"indexes":[{}]}})",
       JsonString(table.table_name()), table.table_id(), StateOf(table), CreationOf(table),
       JsonString(KeyToText(table.partition_key())),
       table.has_sort_key() ? JsonString(KeyToText(table.sort_key())) : "null", table.item_count(),
       table.size_bytes(), table.deletion_protection(),
+      table.has_latest_stream() ? StreamToJson(table.latest_stream()) : "null",
+      table.time_to_live_attribute().empty() ? "null" : JsonString(table.time_to_live_attribute()),
       IsProvisioned(table.throughput()) ? "provisioned" : "on-demand",
       UsageMembers(table.throughput(), description.usage()), absl::StrJoin(indexes, ","));
 }

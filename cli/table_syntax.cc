@@ -96,4 +96,28 @@ v1::Index IndexSpec::ToIndex(v1::IndexKind kind, v1::BillingMode mode) const {
   return result;
 }
 
+Syntax<v1::StreamView> StreamViews() {
+  std::vector<std::pair<std::string, v1::StreamView>> choices;
+  for (int number = v1::StreamView_MIN; number <= v1::StreamView_MAX; ++number) {
+    const auto view = static_cast<v1::StreamView>(number);
+    choices.emplace_back(StreamViewToText(view), view);
+  }
+  return Choice("VIEW", std::move(choices));
+}
+
+const char* StreamViewToText(v1::StreamView view) {
+  switch (view) {
+    case v1::STREAM_VIEW_KEYS_ONLY:
+      return "keys-only";
+    case v1::STREAM_VIEW_NEW_IMAGE:
+      return "new";
+    case v1::STREAM_VIEW_OLD_IMAGE:
+      return "old";
+    case v1::STREAM_VIEW_NEW_AND_OLD_IMAGES:
+      return "new-and-old";
+    default:
+      return "off";
+  }
+}
+
 }  // namespace roundel::cli

@@ -41,4 +41,8 @@ struct IndexRates {
 // As in by_song,write-units=50.
 Syntax<IndexRates> IndexRateChanges();
 
+// "off" is STREAM_VIEW_UNSPECIFIED.
+Syntax<v1::StreamView> StreamViews();
+const char* StreamViewToText(v1::StreamView view);
+
 }  // namespace roundel::cli

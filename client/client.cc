@@ -89,8 +89,38 @@ class Client::Connection {
     return response;
   }
 
+  absl::Status Subscribe(v1::SubscribeRequest request,
+                         const PageVisitor<v1::SubscribeResponse>& visit) {
+    for (bool resume = true; resume;) {
+      RETURN_IF_ERROR(Persist("", [&](grpc::ClientContext& context) {
+        bool begun = false;
+        const grpc::Status status = Follow(context, request, visit, begun);
+        // It gets the whole of the timeout again.
+        resume = begun && options_.retry && status.error_code() == grpc::UNAVAILABLE;
+        return resume ? grpc::Status::OK : status;
+      }));
+    }
+    return absl::OkStatus();
+  }
+
  private:
   using Send = std::function<grpc::Status(grpc::ClientContext&)>;
+
+  // One call of Subscribe, which moves the request's position on.
+  grpc::Status Follow(grpc::ClientContext& context, v1::SubscribeRequest& request,
+                      const PageVisitor<v1::SubscribeResponse>& visit, bool& begun) {
+    context.set_deadline(Clock::time_point::max());
+    const auto reader = stub_.Subscribe(&context, request);
+    bool wanted = true;
+    for (v1::SubscribeResponse response; wanted && reader->Read(&response);) {
+      begun = true;
+      request.set_position(response.position());
+      wanted = visit(response);
+    }
+    if (!wanted) context.TryCancel();
+    const grpc::Status status = reader->Finish();
+    return wanted ? status : grpc::Status::OK;
+  }
 
   // Makes attempts until one settles the call or time runs out. Only writes have a `request_id`.
   absl::Status Persist(const std::string& request_id, const Send& send) {
@@ -248,6 +278,16 @@ absl::StatusOr<v1::TransactWriteItemsResponse> Client::TransactWriteItems(
 absl::StatusOr<v1::TransactGetItemsResponse> Client::TransactGetItems(
     v1::TransactGetItemsRequest request) {
   return connection_->Call(&Stub::TransactGetItems, std::move(request));
+}
+
+absl::Status Client::Subscribe(v1::SubscribeRequest request,
+                               const PageVisitor<v1::SubscribeResponse>& visit) {
+  return connection_->Subscribe(std::move(request), visit);
+}
+
+absl::StatusOr<v1::UpdateTimeToLiveResponse> Client::UpdateTimeToLive(
+    v1::UpdateTimeToLiveRequest request) {
+  return connection_->Call(&Stub::UpdateTimeToLive, std::move(request));
 }
 
 absl::StatusOr<v1::DescribeClusterResponse> Client::DescribeCluster() {

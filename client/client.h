@@ -67,6 +67,13 @@ class Client {
   absl::StatusOr<v1::TransactGetItemsResponse> TransactGetItems(
       v1::TransactGetItemsRequest request);
 
+  // Gives `visit` each response until it wants no more or the stream ends. A subscription that
+  // breaks is resumed from its last position, and the timeout is for doing that.
+  absl::Status Subscribe(v1::SubscribeRequest request,
+                         const PageVisitor<v1::SubscribeResponse>& visit);
+  absl::StatusOr<v1::UpdateTimeToLiveResponse> UpdateTimeToLive(
+      v1::UpdateTimeToLiveRequest request);
+
   absl::StatusOr<v1::DescribeClusterResponse> DescribeCluster();
 
  private:

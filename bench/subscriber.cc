@@ -1,0 +1,80 @@
+#include "bench/subscriber.h"
+
+#include <cstring>
+
+#include "base/status.h"
+#include "client/client.h"
+
+namespace roundel::bench {
+namespace {
+
+std::optional<Instant> StampOf(const v1::StreamRecord& record) {
+  const auto& attributes = record.new_image().attributes();
+  const auto value = attributes.find("v");
+  if (value == attributes.end() || value->second.b().size() < Subscriber::kStampBytes) {
+    return std::nullopt;
+  }
+  Instant::rep ticks = 0;
+  std::memcpy(&ticks, value->second.b().data(), sizeof ticks);
+  return Instant(Instant::duration(ticks));
+}
+
+}  // namespace
+
+Subscriber::~Subscriber() {
+  {
+    const std::scoped_lock lock(mu_);
+    wanted_ = false;
+  }
+  if (thread_.joinable()) thread_.join();
+}
+
+absl::Status Subscriber::Start(const std::string& endpoint, const std::string& table) {
+  thread_ = std::thread([this, endpoint, table] { Follow(endpoint, table); });
+  std::unique_lock lock(mu_);
+  changed_.wait(lock, [this] { return begun_ || !failure_.ok(); });
+  return failure_;
+}
+
+absl::StatusOr<Histogram> Subscriber::Await(uint64_t puts, Duration patience) {
+  std::unique_lock lock(mu_);
+  changed_.wait_for(lock, patience, [&] { return lag_.count() >= puts || !failure_.ok(); });
+  RETURN_IF_ERROR(failure_);
+  if (lag_.count() >= puts) return lag_;
+  return absl::AbortedError(
+      fmt::format("the subscriber saw the new images of only {} of {} puts", lag_.count(), puts));
+}
+
+void Subscriber::Send(Slot slot, const Request& request) {
+  const Instant::rep ticks = Now().time_since_epoch().count();
+  stamped_ = request.value;
+  std::memcpy(stamped_.data(), &ticks, sizeof ticks);
+  Request put = request;
+  put.value = stamped_;
+  target_.Send(slot, put);
+}
+
+void Subscriber::Follow(const std::string& endpoint, const std::string& table) {
+  v1::SubscribeRequest request;
+  request.mutable_stream()->set_table_name(table);
+  const Instant start = Now();
+  const auto time_records = [&](const v1::SubscribeResponse& response) {
+    const Instant now = Now();
+    const std::scoped_lock lock(mu_);
+    for (const v1::StreamRecord& record : response.records()) {
+      const std::optional<Instant> sent = StampOf(record);
+      if (sent && start <= *sent && *sent <= now) lag_.Add(now - *sent);
+    }
+    begun_ = true;
+    changed_.notify_one();
+    return wanted_;
+  };
+  absl::Status status = client::Client(endpoint).Subscribe(request, time_records);
+  status.Update(absl::AbortedError("the stream is disabled"));
+
+  const std::scoped_lock lock(mu_);
+  failure_ = WithContext(status, "subscribing to " + table);
+  changed_.notify_one();
+}
+
+}  // namespace roundel::bench
