@@ -8,7 +8,7 @@ set_property(SOURCE command.cc PROPERTY COMPILE_OPTIONS -O0)
 set_property(SOURCE command.cc PROPERTY SKIP_PRECOMPILE_HEADERS ON)
 
 add_executable(roundel main.cc)
-target_link_libraries(roundel PRIVATE roundel_cli)
+target_link_libraries(roundel PRIVATE roundel_cli absl::synchronization)
 roundel_use_precompiled(roundel product_headers)
 set_target_properties(roundel PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 if(NOT ROUNDEL_SANITIZE)

@@ -1,3 +1,5 @@
+#include <absl/synchronization/mutex.h>
+
 #include "cli/commands.h"
 
 namespace roundel::cli {
@@ -23,5 +25,7 @@ void DeclareAll(Command& root) {
 }  // namespace roundel::cli
 
 int main(int argc, char** argv) {
+  // Debian's abseil tracks the order of every lock that gRPC takes, even in a release build.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   return roundel::cli::Command::Main(argc, argv, roundel::cli::DeclareAll);
 }
