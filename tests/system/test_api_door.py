@@ -65,10 +65,11 @@ def test_the_pipeline_carries_every_method(stub, open_stream):
         "delete_table": table,
         "describe_cluster": {},
     }
-    assert len(requests) == len(api.DESCRIPTOR.services_by_name["Roundel"].methods) - 1
     for name, request in requests.items():
         response = stream.ask(**{name: request})
         assert response.WhichOneof("response") == name, response
+    for field in api.PipelineRequest.DESCRIPTOR.oneofs_by_name["request"].fields:
+        assert "holds no request" not in stream.ask(**{field.name: {}}).failure.message
     stream.close()
     assert list(stream.responses) == []
 
@@ -96,7 +97,7 @@ def test_a_failure_on_the_pipeline_is_whole_and_the_stream_goes_on(stub, open_st
 
     put.item.attributes["deep"].CopyFrom(to_item({"v": nested(33)}).attributes["v"])
     assert "Nesting Levels" in stream.ask(put_item=put).failure.message
-    assert stream.ask().failure.detail.name == "ValidationException"
+    assert "holds no request" in stream.ask().failure.message
     got = stream.ask(batch_get_item={"tables": [table.batch_keys([KEY], consistent_read=True)]})
     assert from_item(got.batch_get_item.tables[0].items[0]) == item
 
