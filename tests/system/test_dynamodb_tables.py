@@ -42,7 +42,8 @@ def provisioned(reads, writes):
 
 
 def ceilings(reads, writes):
-    return {"OnDemandThroughput": {"MaxReadRequestUnits": reads, "MaxWriteRequestUnits": writes}}
+    both = {"MaxReadRequestUnits": reads, "MaxWriteRequestUnits": writes}
+    return {"OnDemandThroughput": {k: units for k, units in both.items() if units is not None}}
 
 
 def warm(reads, writes, **more):
@@ -88,19 +89,19 @@ class Table:
         self.name = f"control{next(_numbers)}"
         self.arn = ARN + self.name
 
-    def _send(self, operation, given):
+    def send(self, operation, given):
         body = {"ResourceArn": self.arn} if "Resource" in operation else {"TableName": self.name}
         if operation == "CreateTable":
             body |= {"AttributeDefinitions": attributes(p="S"), "KeySchema": key("p"), **ON_DEMAND}
         return self._connection.call(request(operation, body | given))
 
     def call(self, operation, **given):
-        response = self._send(operation, given)
+        response = self.send(operation, given)
         assert response.status == 200, response.body
         return response.json
 
     def fails(self, operation, cause, error="ValidationException", **given):
-        response = self._send(operation, given)
+        response = self.send(operation, given)
         assert response.outcome == (400, error), response.body
         assert cause in response.json.get("message", response.json.get("Message"))
 
@@ -153,7 +154,7 @@ def test_a_description_is_complete(table):
         "GlobalSecondaryIndexes": [{
             **index("far", "ab", "s", "INCLUDE", ["x"]), "IndexArn": table.arn + "/index/far",
             "IndexStatus": "ACTIVE", "IndexSizeBytes": 0, "ItemCount": 0,
-            **unprovisioned, **ceilings(7, -1), **warm(12000, 4000, Status="ACTIVE")}]}
+            **unprovisioned, **ceilings(7, None), **warm(12000, 4000, Status="ACTIVE")}]}
 
 
 def test_items_and_entries_are_counted(table):
@@ -187,7 +188,7 @@ BAD_DEFINITIONS = [
     ("second KeySchemaElement is not a RANGE", with_local() | {"KeySchema": key("ps")}),
     ("does not exactly match", {"AttributeDefinitions": attributes(p="S", a="S")}),
     ("AttributeDefinitions: [p, a], keys used: [p]", with_global(index("one", "p"))),
-    ("Duplicate AttributeName", with_global(index("one", "p"))
+    ("Attribute Name is duplicated: p", with_global(index("one", "p"))
      | {"AttributeDefinitions": attributes(p="S") + attributes(p="N")}),
     ("List of LocalSecondaryIndexes is empty", with_local()),
     ("Table KeySchema does not have a range key",
@@ -200,7 +201,7 @@ BAD_DEFINITIONS = [
     ("Unknown ProjectionType: null", with_global(index("one", projection=None))),
     ("is ALL, but NonKeyAttributes is specified", with_global(index("one", include=["x"]))),
     ("NonKeyAttributes is not specified", with_global(index("one", projection="INCLUDE"))),
-    ("Duplicate value in attribute name: x",
+    ("Duplicate element in NonKeyAttributes: x",
      with_global(index("one", projection="INCLUDE", include=["x", "x"]))),
     ("less than or equal to 20", with_global(including("one", 21))),
     ("projected attributes:102", with_global(*(including(f"i_{i}", 17) for i in range(6)))),
@@ -214,8 +215,9 @@ BAD_DEFINITIONS = [
     ("must precede RANGE", with_local() | {
         "LocalSecondaryIndexes": None,
         "GlobalSecondaryIndexes": [index("one", KeySchema=key("a", "s") + key("p"))]}),
+    ("Invalid table-class", {"TableClass": "COLD"}),
     ("cannot be prefixed with aws:", {"Tags": tags(**{"aws:own": ""})}),
-    ("not supported", {"StreamSpecification": {"StreamEnabled": True}}),
+    ("StreamViewType must be specified", {"StreamSpecification": {"StreamEnabled": True}}),
     ("not supported", {"SSESpecification": {"Enabled": True}}),
     ("not supported", {"SSESpecification": {"KMSMasterKeyId": "alias/mine"}}),
     ("ResourcePolicy is not supported", {"ResourcePolicy": "{}"}),
@@ -251,7 +253,7 @@ def test_rates_change_within_the_billing_mode(table):
     assert history["LastDecreaseDateTime"] > 0 and history["LastIncreaseDateTime"] > 0
     assert history["NumberOfDecreasesToday"] == 1
     assert lowered["WarmThroughput"]["ReadUnitsPerSecond"] == 9
-    assert table.update(StreamSpecification={"StreamEnabled": False})["TableName"] == table.name
+    assert table.update(SSESpecification={"Enabled": False})["TableName"] == table.name
 
 
 def test_indexes_follow_the_billing_mode(table):
@@ -260,7 +262,9 @@ def test_indexes_follow_the_billing_mode(table):
     assert rates_of(switched) == rates_of(switched["GlobalSecondaryIndexes"][0]) == (0, 0)
     assert table.update(**ON_DEMAND) == switched
     assert table.update(**ceilings(-1, None)) == switched | ceilings(-1, 20)
-    assert "OnDemandThroughput" not in table.update(**ceilings(None, -1))
+    assert table.describe() == switched | ceilings(None, 20)
+    table.update(**ceilings(None, -1))
+    assert "OnDemandThroughput" not in table.describe()
     table.fails("UpdateTable", "Neither ReadCapacityUnits nor", **rates(1, 1))
     table.fails("UpdateTable", "only Updates for index", **updates(rerating("far", **rates(1, 1))))
 
@@ -287,6 +291,8 @@ def test_global_indexes_come_and_go(table):
         ("not a GlobalSecondaryIndex: near", updates(removal("near"))),
         ("Only one global secondary index update", updates(removal("far"), removal("far"))),
         ("must not be null", updates({})),
+        ("Only one global secondary index action", updates(create | removal("far"), b="N")),
+        ("specified for index: new when", updates({"Create": index("new", **rates(1, 1))}, a="S")),
     ]:
         table.fails("UpdateTable", cause, **change)
     table.fails("UpdateTable", "Index gone", "ResourceNotFoundException",
@@ -307,6 +313,20 @@ def test_limits_hold_for_the_table_that_would_result(table):
     table.update(**updates({"Create": including("last", 5)}, a="S"))
     table.fails("UpdateTable", "per-table limit of 20", "LimitExceededException",
                 **updates({"Create": index("more")}, a="S"))
+
+
+def test_the_catalog_fills_up_before_it_outgrows_a_message(make_dev):
+    names = [f"{i:0255}" for i in range(20)]
+    bulky = with_global(*(index(f"i_{i}", projection="INCLUDE", include=names) for i in range(5)))
+    bulky["Tags"] = tags(**{f"k{i}": "v" * 250 for i in range(40)})
+    with RawConnection(make_dev()) as connection:
+        tables = [Table(connection) for _ in range(300)]
+        made = list(itertools.takewhile(
+            lambda table: table.send("CreateTable", bulky).status == 200, tables))
+        assert 200 < len(made) < 300
+        tables[-1].fails("CreateTable", "all tables", "LimitExceededException", **bulky)
+        made[0].call("DeleteTable")
+        tables[-1].create(**bulky)
 
 
 def test_a_protected_table_stays(table):
@@ -337,7 +357,8 @@ def test_tags(table):
         ("Tag set size", tags(**{f"k{i}": "v" * 256 for i in range(40)})),
     ]:
         table.fails("TagResource", cause, Tags=bad)
-    for arn in (table.name, table.arn + "/index/far", "arn:aws:s3:::table/" + table.name):
+    table.fails("ListTagsOfResource", "must start with 'arn:'", ResourceArn=table.name)
+    for arn in (table.arn + "/index/far", "arn:aws:s3:::table/" + table.name):
         table.fails("ListTagsOfResource", "Invalid TableArn", ResourceArn=arn)
     assert table.call("ListTagsOfResource") == {"Tags": tags(a="été", b="")}
 
