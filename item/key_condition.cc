@@ -12,12 +12,20 @@ namespace {
 
 absl::Status UnsupportedKeyCondition() { return Invalid("Query key condition not supported"); }
 
+// The parser gives no other operator, but a tree that was built directly may have one.
+bool IsIndexable(Operator op) {
+  return op == Operator::kBeginsWith || (op <= Operator::kBetween && op != Operator::kNotEqual);
+}
+
 // The term on `attribute`, with its values checked. `role` is a key in which it plays its part.
 absl::StatusOr<const KeyTerm*> TermOn(const KeyAttribute& attribute, const KeyCondition& condition,
                                       const KeySchema& role) {
   const auto term = std::ranges::find(condition.terms, attribute.name, &KeyTerm::attribute);
   if (term == condition.terms.end()) {
     return Invalid("Query condition missed key schema element: {}", attribute.name);
+  }
+  if (!IsIndexable(term->op)) {
+    return Invalid("Attempted conditional constraint is not an indexable operation");
   }
   for (const Value& value : term->values) {
     if (value.type() != attribute.type) {

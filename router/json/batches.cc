@@ -122,7 +122,7 @@ Work BatchGetItem(const Field& input, Call call) {
   Report report;
   BatchGetItemRequest request;
   const Field tables = input["RequestItems"].Required();
-  const TableEntries entries = tables.Entries();
+  const TableEntries entries = tables.Entries("KeysAndAttributes");
   CheckTableNames(tables, entries);
   for (const auto& [table, keys] : entries) {
     request.tables.push_back(ReadTableKeys(report.AddTable(table), keys));
@@ -141,7 +141,8 @@ Work BatchWriteItem(const Field& input, Call call) {
   report.ReadCollectionOption(input);
   const Field tables = input["RequestItems"].Required();
   input.StopIfBroken();
-  const TableEntries entries = tables.Entries();
+  const TableEntries entries =
+      tables.Entries("java.util.List<com.amazonaws.dynamodb.v20120810.WriteRequest>");
   CheckTableNames(tables, entries);
 
   BatchWriteItemRequest request{.request_id = std::string(call.request_id)};

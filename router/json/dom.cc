@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/status.h"
+#include "item/messages.h"
 #include "router/json/errors.h"
 
 namespace roundel::router::json {
@@ -22,6 +23,17 @@ std::string_view TokenName(Dom::Element scalar) {
   if (scalar.is_string()) return "STRING";
   if (scalar.is_null()) return "NULL";
   return scalar.type() == simdjson::dom::element_type::DOUBLE ? "DECIMAL" : "NUMBER";
+}
+
+std::string JavaNameOf(std::string_view type) {
+  if (type.find('.') != std::string_view::npos) return std::string(type);
+  return fmt::format("com.amazonaws.dynamodb.v20120810.{}", type);
+}
+
+// Abseil skips white space, which shows in the size, and spare bits, which show in the last group.
+bool IsCanonical(std::string_view base64, std::string_view bytes) {
+  const std::string_view last_group = bytes.substr(bytes.size() - bytes.size() % 3);
+  return base64.size() == (bytes.size() + 2) / 3 * 4 && base64.ends_with(item::Base64(last_group));
 }
 
 }  // namespace
@@ -53,11 +65,9 @@ std::optional<std::string> Dom::Bytes(Element element) const {
     return Malformed(fmt::format(
         "Base64 encoded length is expected a multiple of 4 bytes but found: {}", text.size()));
   }
-  // Abseil skips white space, which the size then shows.
-  const size_t digits = text.find_last_not_of('=') + 1;
   std::string bytes;
-  if (!absl::Base64Unescape({text.data(), text.size()}, &bytes) || bytes.size() != digits * 3 / 4) {
-    return Malformed("Invalid Base64 character found");
+  if (!absl::Base64Unescape({text.data(), text.size()}, &bytes) || !IsCanonical(text, bytes)) {
+    return Malformed("Invalid last non-pad Base64 character dectected");  // AWS's spelling.
   }
   return bytes;
 }
@@ -67,14 +77,21 @@ std::optional<simdjson::dom::array> Dom::List(Element element) const {
   return Malformed(element.is_object() ? kUnexpectedObject : kUnexpectedScalar);
 }
 
-std::optional<simdjson::dom::object> Dom::Map(Element element) const {
-  return Structure(element, /*nested=*/false);
+std::optional<simdjson::dom::object> Dom::Map(Element element, std::string_view type) const {
+  if (element.is_object()) return element.get_object().value_unsafe();
+  if (!element.is_array()) return Malformed(kUnexpectedScalar);
+  return Malformed(fmt::format("Unrecognized collection type java.util.Map<java.lang.String, {}>",
+                               JavaNameOf(type)));
 }
 
-std::optional<simdjson::dom::object> Dom::Structure(Element element, bool nested) const {
+std::optional<simdjson::dom::object> Dom::Structure(Element element, std::string_view type,
+                                                    bool nested) const {
   if (element.is_object()) return element.get_object().value_unsafe();
-  if (element.is_array()) return Malformed(kUnexpectedArray);
-  return Malformed(nested ? "Unexpected value type in payload" : kUnexpectedScalar);
+  if (!element.is_array()) {
+    return Malformed(nested ? "Unexpected value type in payload" : kUnexpectedScalar);
+  }
+  if (type.empty()) return Malformed(kUnexpectedArray);
+  return Malformed("Unrecognized collection type class " + JavaNameOf(type));
 }
 
 std::nullopt_t Dom::Malformed(std::string_view message) const {

@@ -23,9 +23,11 @@ struct Dom {
   std::optional<bool> Boolean(Element element) const;
   std::optional<std::string> Bytes(Element element) const;
   std::optional<simdjson::dom::array> List(Element element) const;
-  std::optional<simdjson::dom::object> Map(Element element) const;
+  // Each `type` is as for Field::Entries, or empty if it is not known.
+  std::optional<simdjson::dom::object> Map(Element element, std::string_view type) const;
   // `nested` is for an element of a list or a value of a map.
-  std::optional<simdjson::dom::object> Structure(Element element, bool nested) const;
+  std::optional<simdjson::dom::object> Structure(Element element, std::string_view type,
+                                                 bool nested) const;
 
   std::nullopt_t Malformed(std::string_view message) const;
   // `type` is Java's name for the scalar that was expected.

@@ -148,7 +148,7 @@ class Operands {
 std::vector<Comparison> ReadComparisons(const Field& map) {
   Operands operands(map);
   std::vector<Comparison> comparisons;
-  for (const auto& [name, entry] : map.Entries()) {
+  for (const auto& [name, entry] : map.Entries("Condition")) {
     const auto op = entry["ComparisonOperator"].Required().Enum(kComparisons);
     comparisons.push_back({operands.Name(name), op.value_or(Operator::kEqual),
                            operands.Values(entry["AttributeValueList"])});
@@ -248,11 +248,11 @@ absl::StatusOr<item::Action> ReadAction(std::string_view name, const Field& entr
 
 // Reads each entry of a map with `read`, which may refuse it.
 template <typename T>
-std::vector<T> ReadEach(const Field& map,
+std::vector<T> ReadEach(const Field& map, std::string_view type,
                         absl::StatusOr<T> (*read)(std::string_view, const Field&, Operands&)) {
   Operands operands(map);
   std::vector<T> all;
-  for (const auto& [name, entry] : map.Entries()) {
+  for (const auto& [name, entry] : map.Entries(type)) {
     absl::StatusOr<T> one = read(name, entry, operands);
     map.Refuse(one.status());
     if (one.ok()) all.push_back(*std::move(one));
@@ -274,7 +274,7 @@ std::optional<item::Projection> ReadAttributesToGet(const Field& input) {
 }
 
 std::optional<item::Update> ReadAttributeUpdates(const Field& input) {
-  item::Update update{ReadEach(input["AttributeUpdates"], ReadAction)};
+  item::Update update{ReadEach(input["AttributeUpdates"], "AttributeValueUpdate", ReadAction)};
   if (update.actions.empty()) return std::nullopt;
   return update;
 }
@@ -286,17 +286,11 @@ std::optional<item::KeyCondition> ReadKeyConditions(const Field& input) {
   if (condition.terms.empty() || (condition.terms.size() > 2 && !input["IndexName"])) {
     input.Refuse(Invalid("Conditions can be of length 1 or 2 only"));
   }
-  for (const auto& [attribute, op, values] : condition.terms) {
-    if (values.empty() || op == Operator::kNotEqual || op == Operator::kIn ||
-        op == Operator::kContains || op == Operator::kNot) {
-      input.Refuse(Invalid("Attempted conditional constraint is not an indexable operation"));
-    }
-  }
   return condition;
 }
 
 std::optional<item::Condition> ReadExpected(const Field& input) {
-  return Connect(input, ReadEach(input["Expected"], ReadExpectation));
+  return Connect(input, ReadEach(input["Expected"], "ExpectedAttributeValue", ReadExpectation));
 }
 
 std::optional<item::Condition> ReadFilter(const Field& input, std::string_view parameter) {

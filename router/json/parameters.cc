@@ -65,7 +65,7 @@ absl::Status MixedStyles(std::string_view legacy, std::string_view expressions) 
 item::Placeholders::Names ReadNames(const Field& input) {
   const Field field = input["ExpressionAttributeNames"];
   item::Placeholders::Names names;
-  for (const auto& [placeholder, name] : field.Entries()) {
+  for (const auto& [placeholder, name] : field.Entries("java.lang.String")) {
     names.emplace(placeholder, name.String().value_or(""));
   }
   if (field && names.empty()) input.Refuse(Invalid("ExpressionAttributeNames must not be empty"));
@@ -76,6 +76,7 @@ Substitutions ReadSubstitutions(const Field& input) {
   const Field values = input["ExpressionAttributeValues"];
   Substitutions substitutions{ReadNames(input), values.PlaceholderValues()};
   if (values && substitutions.values.empty()) {
+    input.Refuse(item::Placeholders::Create(substitutions.names, {}).status());  // It comes first.
     input.Refuse(Invalid("ExpressionAttributeValues must not be empty"));
   }
   return substitutions;

@@ -80,7 +80,7 @@ void CheckName(const Field& field, std::string_view name, size_t least) {
   const auto fits = [](char c) {
     return absl::ascii_isalnum(c) || c == '_' || c == '-' || c == '.';
   };
-  if (!std::ranges::all_of(name, fits)) {
+  if (!std::ranges::all_of(name, fits) || (name.empty() && least > 1)) {
     field.Break("satisfy regular expression pattern: [a-zA-Z0-9_.-]+");
   }
   const size_t length = item::Utf16Length(name);
@@ -111,8 +111,9 @@ Field Field::operator[](std::string_view member) const {
   std::optional<Dom::Element> element;
   std::optional<simdjson::dom::object> object;
   if (present_) {
-    const bool nested = reader_->steps_[step_].kind != Reader::Step::Kind::kMember;
-    object = dom.Structure(Dom::ElementOf(*this), nested);
+    const Reader::Step& own = reader_->steps_[step_];
+    object =
+        dom.Structure(Dom::ElementOf(*this), own.type, own.kind != Reader::Step::Kind::kMember);
   }
   if (Dom::Element found; object && object->at_key(member).get(found) == simdjson::SUCCESS) {
     element = found;
@@ -204,14 +205,14 @@ std::vector<Field> Field::List() const {
   return fields;
 }
 
-std::vector<std::pair<std::string_view, Field>> Field::Entries() const {
+std::vector<std::pair<std::string_view, Field>> Field::Entries(std::string_view type) const {
   const Dom dom = Dom::Of(*this);
-  const auto map = present_ ? dom.Map(Dom::ElementOf(*this)) : std::nullopt;
+  const auto map = present_ ? dom.Map(Dom::ElementOf(*this), type) : std::nullopt;
   std::vector<std::pair<std::string_view, Field>> entries;
   if (!map || !dom.HasRoomFor(map->size())) return entries;
   entries.reserve(map->size());
   for (const auto [name, element] : *map) {
-    const Reader::Step step{step_, Reader::Step::Kind::kEntry, name};
+    const Reader::Step step{step_, Reader::Step::Kind::kEntry, name, 0, type};
     entries.emplace_back(name, dom.Reach(step, element).Required());
   }
   return entries;
@@ -246,8 +247,6 @@ void Field::Unsupported() const {
 }
 
 void Field::Refuse(absl::Status status) const { reader_->refusal_.Update(std::move(status)); }
-
-Constraints& Field::constraints() const { return reader_->constraints_; }
 
 std::string Field::path() const {
   std::string path;
@@ -288,7 +287,6 @@ absl::Status Reader::status() const {
     return Invalid("{} validation error{} detected: {}", broken_.size(),
                    broken_.size() == 1 ? "" : "s", absl::StrJoin(broken_, "; "));
   }
-  RETURN_IF_ERROR(constraints_.status());
   return refusal_;
 }
 

@@ -21,7 +21,6 @@
 #include <vector>
 
 #include "item/value.h"
-#include "router/ops/validate.h"
 
 namespace roundel::router::json {
 
@@ -62,9 +61,10 @@ class Field {
   std::optional<bool> Boolean() const;
   // Decoded from base64.
   std::optional<std::string> Bytes() const;
-  // These two give nothing if the field is absent. Each element is required.
+  // These two give nothing if the field is absent. Each element is required. `type` is the model's
+  // name for the map's values, or Java's if it has a dot, for AWS's message about a wrong type.
   std::vector<Field> List() const;
-  std::vector<std::pair<std::string_view, Field>> Entries() const;
+  std::vector<std::pair<std::string_view, Field>> Entries(std::string_view type) const;
 
   // The index of the string in `names`, which are in the order of AWS's message.
   std::optional<size_t> OneOf(std::span<const std::string_view> names) const;
@@ -86,6 +86,8 @@ class Field {
   // refusal.
   item::Value Value() const;
   item::Item Item() const;
+  // As Value, but a refusal goes to `refusal`, if that is still OK, and not to the request.
+  item::Value Value(absl::Status& refusal) const;
   // As Item, but a refusal names the placeholder.
   item::Map PlaceholderValues() const;
   // As Item, but most refusals name the starting key.
@@ -95,7 +97,6 @@ class Field {
   void Unsupported() const;
   // Notes any other fault of the request, unless `status` is OK.
   void Refuse(absl::Status status) const;
-  Constraints& constraints() const;
   // As constraints name it: "keySchema.1.member.keyType".
   std::string path() const;
 
@@ -142,6 +143,8 @@ class Reader {
     Kind kind = Kind::kMember;
     std::string_view name;
     size_t position = 0;
+    // Of an entry's value.
+    std::string_view type;
   };
 
   absl::InlinedVector<Step, 32> steps_;
@@ -149,7 +152,6 @@ class Reader {
   absl::Status malformed_;
   std::vector<std::string> broken_;
   bool stopped_ = false;
-  Constraints constraints_;
   absl::Status refusal_;
 };
 

@@ -16,6 +16,7 @@
 namespace roundel::router::json {
 namespace {
 
+constexpr std::string_view kValueType = "AttributeValue";
 constexpr auto kBareCauses =
     std::to_array<std::string_view>({"duplicates", "number", "Number", "numeric"});
 
@@ -24,12 +25,12 @@ class ValueReader {
  public:
   explicit ValueReader(const Field& field) : dom_(Dom::Of(field)) {}
 
-  item::Value Read(Dom::Element element, size_t level) {
+  item::Value Read(Dom::Element element, size_t level, bool nested = true) {
     if (level > item::kMaxNesting) return Refuse(item::NestingError());
     item::Value value;
     size_t types = 0;
     if (!element.is_null()) {
-      const auto members = dom_.Structure(element, /*nested=*/true);
+      const auto members = dom_.Structure(element, kValueType, nested);
       if (!members) return value;
       for (const auto [name, content] : *members) {
         const std::optional<item::Type> type = item::TypeNamed(name);
@@ -47,7 +48,7 @@ class ValueReader {
   }
 
   item::Map ReadMap(Dom::Element element, size_t level) {
-    const auto entries = dom_.Map(element);
+    const auto entries = dom_.Map(element, kValueType);
     if (!entries) return {};
     std::vector<item::Attribute> attributes;
     attributes.reserve(entries->size());
@@ -135,10 +136,18 @@ class ValueReader {
 }  // namespace
 
 item::Value Field::Value() const {
+  absl::Status refusal;
+  item::Value value = Value(refusal);
+  Refuse(std::move(refusal));
+  return value;
+}
+
+item::Value Field::Value(absl::Status& refusal) const {
   if (!present_) return {};
   ValueReader reader(*this);
-  item::Value value = reader.Read(Dom::ElementOf(*this), 1);
-  Refuse(reader.refusal());
+  const bool nested = reader_->steps_[step_].kind != Reader::Step::Kind::kMember;
+  item::Value value = reader.Read(Dom::ElementOf(*this), 1, nested);
+  refusal.Update(reader.refusal());
   return value;
 }
 
@@ -155,6 +164,7 @@ item::Map Field::PlaceholderValues() const {
   ValueReader reader(*this);
   item::Map values = reader.ReadMap(Dom::ElementOf(*this), 1);
   if (!reader.refusal().ok()) {
+    Refuse(item::Placeholders::Create({}, values).status());  // A bad key comes first.
     Refuse(item::InvalidPlaceholderValue(reader.refused_attribute(), reader.refusal()));
   }
   return values;

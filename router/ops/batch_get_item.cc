@@ -8,6 +8,7 @@
 
 #include "item/limits.h"
 #include "router/ops/batch.h"
+#include "router/ops/key_use.h"
 #include "router/ops/read.h"
 #include "router/ops/validate.h"
 
@@ -61,6 +62,9 @@ class BatchGet {
     DistinctKeys distinct;
     for (const TableKeys& asked : request_.tables) {
       ASSIGN_OR_RETURN(const Table& table, FindTable(catalog, asked.table_name));
+      if (const auto& projection = options_[tables_.size()].projection) {
+        RETURN_IF_ERROR(CheckKeyPaths(table, *projection));
+      }
       for (const item::Item& key : asked.keys) {
         RETURN_IF_ERROR(item::ValidateKey(table.schema, key));
         reads_.push_back({tables_.size(), &key, item::EncodeKey(table.schema, key)});

@@ -45,14 +45,28 @@ std::string IdOfWrite(std::string batch_id, const wire::Write& write) {
   return batch_id;
 }
 
+item::Item KeyAttributesIn(const item::Item& item, const item::KeySchema& schema) {
+  item::Item key;
+  for (const auto& [name, value] : item) {
+    if (schema.Has(name)) key.Put(name, value);
+  }
+  return key;
+}
+
+absl::StatusOr<wire::Write> MakeBatchWrite(const Table& table, const WriteRequest& write) {
+  if (write.kind == WriteRequest::Kind::kDelete) return MakeDelete(table, write.item);
+  // Unlike PutItem, this does not say which key attribute is missing or of the wrong type.
+  RETURN_IF_ERROR(item::ValidateKey(table.schema, KeyAttributesIn(write.item, table.schema)));
+  return MakePut(table, write.item);
+}
+
 absl::StatusOr<std::vector<PlannedWrite>> PlanWrites(const cluster::Catalog& catalog,
                                                      const BatchWriteItemRequest& request) {
   std::vector<PlannedWrite> plan;
   DistinctKeys keys;
-  for (const auto& [table_name, kind, item] : request.writes) {
-    ASSIGN_OR_RETURN(const Table& table, FindTable(catalog, table_name));
-    ASSIGN_OR_RETURN(wire::Write write, kind == WriteRequest::Kind::kPut ? MakePut(table, item)
-                                                                         : MakeDelete(table, item));
+  for (const WriteRequest& asked : request.writes) {
+    ASSIGN_OR_RETURN(const Table& table, FindTable(catalog, asked.table_name));
+    ASSIGN_OR_RETURN(wire::Write write, MakeBatchWrite(table, asked));
     RETURN_IF_ERROR(keys.Add(table, write.key()));
     WriteOptions options{.request_id = IdOfWrite(request.request_id, write)};
     plan.push_back({table, std::move(write), std::move(options)});

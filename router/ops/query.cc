@@ -38,10 +38,12 @@ absl::StatusOr<QueryPlan> PrepareQuery(QueryRequest& request) {
 // The keys that satisfy the key condition and come after the start key.
 absl::StatusOr<item::KeyRange> KeysLeft(const Source& source, const QueryRequest& request,
                                         const item::KeyCondition& condition) {
-  ASSIGN_OR_RETURN(item::KeyRange range, source.RangeOf(condition));
-  if (!request.options.exclusive_start_key) return range;
+  const std::optional<item::Item>& start_key = request.options.exclusive_start_key;
+  if (!start_key) return source.RangeOf(condition);
 
-  ASSIGN_OR_RETURN(std::string start, source.EncodeStartKey(*request.options.exclusive_start_key));
+  RETURN_IF_ERROR(source.CheckStartKeyShape(*start_key));
+  ASSIGN_OR_RETURN(item::KeyRange range, source.RangeOf(condition));
+  ASSIGN_OR_RETURN(std::string start, source.EncodeStartKey(*start_key));
   if (item::TokenOf(start) != item::TokenOf(range.lower)) {
     return Invalid(
         "The provided starting key is outside query boundaries based on provided conditions");
@@ -64,11 +66,12 @@ Answer<PageResponse> Run(Context context, QueryRequest request) {
 
   const auto attempt = [&](const cluster::Catalog& catalog) -> Answer<PageResponse> {
     CO_ASSIGN_OR_RETURN(const Table& table, FindTable(catalog, request.table_name));
-    CO_ASSIGN_OR_RETURN(const Source source, Source::Of(table, request.options, plan.expressions));
+    CO_ASSIGN_OR_RETURN(Source source, Source::Of(table, request.options));
     CO_ASSIGN_OR_RETURN(item::KeyRange range, KeysLeft(source, request, plan.key_condition));
     if (plan.expressions.filter) {
       CO_RETURN_IF_ERROR(source.CheckFilterSparesKey(*plan.expressions.filter));
     }
+    CO_RETURN_IF_ERROR(source.PlanAttributes(request.options, plan.expressions));
     PageReader reader(source, request.options, plan.expressions);
     CO_RETURN_IF_ERROR(co_await reader.Read(context, std::move(range), request.backward));
     co_return reader.Take();

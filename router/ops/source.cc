@@ -7,11 +7,11 @@
 
 #include "item/key_condition.h"
 #include "item/messages.h"
+#include "router/ops/key_use.h"
 
 namespace roundel::router {
 
-absl::StatusOr<Source> Source::Of(const Table& table, const PageOptions& options,
-                                  const Expressions& expressions) {
+absl::StatusOr<Source> Source::Of(const Table& table, const PageOptions& options) {
   Source source(table);
   if (!options.index_name) return source;
   const cluster::Index* index = table.FindIndex(*options.index_name);
@@ -25,12 +25,17 @@ absl::StatusOr<Source> Source::Of(const Table& table, const PageOptions& options
     return Invalid("Cannot read from backfilling global secondary index: {}", *options.index_name);
   }
   source.index_ = index;
-  RETURN_IF_ERROR(source.PlanAttributes(options, expressions));
   return source;
 }
 
-// A local index fetches what it lacks. A global one cannot, so its filter sees only the entry.
 absl::Status Source::PlanAttributes(const PageOptions& options, const Expressions& expressions) {
+  if (index_ != nullptr) RETURN_IF_ERROR(PlanFetch(options, expressions));
+  if (expressions.projection) RETURN_IF_ERROR(CheckKeyPaths(table_, *expressions.projection));
+  return expressions.filter ? CheckKeyPaths(table_, *expressions.filter) : absl::OkStatus();
+}
+
+// A local index fetches what it lacks. A global one cannot, so its filter sees only the entry.
+absl::Status Source::PlanFetch(const PageOptions& options, const Expressions& expressions) {
   const auto lacks = [&](std::string_view attribute) {
     return !item::Projects(table_.schema, index_->schema, attribute);
   };
@@ -76,7 +81,27 @@ absl::Status Source::CheckFilterSparesKey(const item::Condition& filter) const {
                            : item::CheckFilterSparesKey(filter, table_.schema);
 }
 
+absl::Status Source::CheckStartKeyShape(const item::Item& key) const {
+  std::vector<item::KeyAttribute> own{table_.schema.partition};
+  if (table_.schema.sort) own.push_back(*table_.schema.sort);
+  size_t size = own.size();
+  if (index_ != nullptr) {
+    own = index_->schema.partition;
+    own.insert(own.end(), index_->schema.sort.begin(), index_->schema.sort.end());
+    for (const item::KeyAttribute& part : own) size += table_.schema.Has(part.name) ? 0 : 1;
+  }
+  for (const auto& [name, type] : own) {
+    const item::Value* value = key.Find(name);
+    if (key.size() != size || value == nullptr) {
+      return Invalid("The provided starting key is invalid");
+    }
+    if (value->type() != type) return Invalid("The provided key element does not match the schema");
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::string> Source::EncodeStartKey(const item::Item& key) const {
+  if (index_ != nullptr) RETURN_IF_ERROR(CheckStartKeyShape(key));
   const absl::Status status = index_ != nullptr
                                   ? item::ValidateEntryKey(table_.schema, index_->schema, key)
                                   : item::ValidateKey(table_.schema, key);

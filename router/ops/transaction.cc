@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "router/ops/key_use.h"
+
 namespace roundel::router {
 
 absl::StatusOr<wire::Request*> TransactionPlan::Add(const Table& table, const std::string& key) {
@@ -29,6 +31,9 @@ void TransactionPlan::Reject(const Table& table, const absl::Status& fault) {
 
 absl::Status TransactionPlan::status() const {
   if (std::ranges::all_of(faults_, &absl::Status::ok)) return absl::OkStatus();
+  if (const auto empty = std::ranges::find_if(faults_, IsEmptyKey); empty != faults_.end()) {
+    return *empty;
+  }
   std::vector<CancellationReason> reasons;
   reasons.reserve(faults_.size());
   for (const absl::Status& fault : faults_) reasons.push_back(ReasonOf(fault));

@@ -31,7 +31,7 @@ class TransactionPlan {
   absl::StatusOr<wire::Request*> Add(const Table& table, const std::string& key);
   // Adds the next item as one that is invalid.
   void Reject(const Table& table, const absl::Status& fault);
-  // A cancellation if any was rejected.
+  // A cancellation if any was rejected, but an empty key fails the request as a whole.
   absl::Status status() const;
 
   const Table& TableAt(size_t place) const { return tables_[place]; }

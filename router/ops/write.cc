@@ -6,6 +6,7 @@
 #include "item/codec.h"
 #include "item/expression_codec.h"
 #include "item/key_condition.h"
+#include "router/ops/key_use.h"
 #include "router/ops/validate.h"
 
 namespace roundel::router {
@@ -35,10 +36,7 @@ absl::StatusOr<std::optional<item::Condition>> PrepareWholeItemWrite(WriteOption
 
 absl::StatusOr<wire::Write> MakePut(const Table& table, const item::Item& item) {
   RETURN_IF_ERROR(item::ValidateKeyOfItem(table.schema, item));
-  for (const cluster::Index& index : table.indexes) {
-    if (index.deleting()) continue;
-    RETURN_IF_ERROR(item::ValidateIndexKeyOfItem(index.entry.name(), index.schema, item));
-  }
+  RETURN_IF_ERROR(CheckIndexKeys(table, item));
   wire::Write write = Addressed(table, item);
   write.mutable_put()->set_item(item::EncodeItem(item));
   write.mutable_put()->set_size(static_cast<uint32_t>(item::ItemSize(item)));
@@ -55,6 +53,7 @@ absl::StatusOr<wire::Write> MakeUpdate(const Table& table, const item::Item& key
                                        const item::Update& update) {
   ASSIGN_OR_RETURN(wire::Write write, WriteTo(table, key));
   RETURN_IF_ERROR(item::CheckUpdateSparesKey(update, table.schema));
+  RETURN_IF_ERROR(CheckIndexKeys(table, update));
   write.mutable_update()->set_key_item(item::EncodeItem(key));
   write.mutable_update()->set_expression(item::EncodeUpdate(update));
   return write;
