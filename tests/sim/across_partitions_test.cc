@@ -20,8 +20,7 @@ void EditRequests(Cluster& cluster, RequestEdit edit) {
   cluster.network().set_tap([edit = std::move(edit)](const Network::Hop& hop, wire::Frame& frame) {
     auto& requests = *frame.mutable_requests();
     for (wire::Request& request : requests) edit(hop, request);
-    const auto lost = [](const wire::Request& request) { return request.call() == 0; };
-    requests.erase(std::remove_if(requests.begin(), requests.end(), lost), requests.end());
+    EraseIf(requests, [](const wire::Request& request) { return request.call() == 0; });
   });
 }
 

@@ -3,8 +3,8 @@
 namespace roundel::sim {
 
 SteadyLoad::SteadyLoad(Cluster& cluster, std::string table, Kind kind, int keys, int per_second)
-    : cluster_(cluster) {
-  tasks_.Spawn(Offer(std::move(table), kind, keys, Duration(1s) / per_second));
+    : cluster_(cluster), table_(std::move(table)) {
+  tasks_.Spawn(Offer(kind, keys, Duration(1s) / per_second));
 }
 
 double SteadyLoad::Measure(Duration duration) {
@@ -20,9 +20,9 @@ Task<> SteadyLoad::Send(Request request) {
   if (result.ok()) units_ += result->consumed.units;
 }
 
-Task<> SteadyLoad::Offer(std::string table, Kind kind, int keys, Duration interval) {
+Task<> SteadyLoad::Offer(Kind kind, int keys, Duration interval) {
   for (;; co_await Sleep(cluster_.loop(), interval)) {
-    const Key key{table, std::to_string(cluster_.world().Below(keys))};
+    const Key key{table_, std::to_string(cluster_.world().Below(keys))};
     if (kind == Kind::kPut) {
       tasks_.Spawn(Send(Put(key, 0)));
     } else {

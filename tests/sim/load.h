@@ -19,11 +19,12 @@ class SteadyLoad {
   double Measure(Duration duration);
 
  private:
-  Task<> Offer(std::string table, Kind kind, int keys, Duration interval);
+  Task<> Offer(Kind kind, int keys, Duration interval);
   template <typename Request>
   Task<> Send(Request request);
 
   Cluster& cluster_;
+  std::string table_;
   size_t sent_ = 0;
   double units_ = 0;
   TaskScope tasks_;

@@ -15,7 +15,7 @@ class Recreation final : public Workload {
 
   // Repeats the request until its outcome is certain.
   template <typename Request>
-  Task<ResultOf<Request>> Insist(Request request);
+  Task<ResultOf<Request>> Insist(const Request& request);
 
   // The steps follow one another, so one client takes them at a time.
   bool busy_ = false;

@@ -67,7 +67,7 @@ Task<> Registers::Step() {
   }
 }
 
-Task<> Registers::ReadNeighbours(Key key) {
+Task<> Registers::ReadNeighbours(const Key& key) {
   std::vector<std::pair<Cell*, History::Call>> calls;
   for (Cell& cell : cells()) {
     if (cell.key.partition == key.partition) calls.emplace_back(&cell, cell.history.Begin());

@@ -36,7 +36,7 @@ class Registers final : public Linearizable {
   Task<> Step() override;
   template <typename Request>
   Task<> Write(Cell& cell, Request request, Operation operation);
-  Task<> ReadNeighbours(Key key);
+  Task<> ReadNeighbours(const Key& key);
 };
 
 // Additions, each retried under one request id through any routers, and strong gets.

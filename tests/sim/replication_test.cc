@@ -293,6 +293,7 @@ TEST(Bounds, ALeaderThatCannotCommitRejectsWhatItHasNoRoomFor) {
   Scenario s;
   for (const int rank : {1, 2}) s.Replica(rank).disk().set_stalled(true);
   std::vector<Task<ResultOf<router::PutItemRequest>>> puts;
+  puts.reserve(30);
   for (int i = 0; i < 30; ++i) {
     puts.push_back(s.Begin(Put({s.key.table, s.key.partition, i}, i, 300 << 10), 0, 500ms));
   }

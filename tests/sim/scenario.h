@@ -12,6 +12,13 @@ namespace roundel::sim {
 
 inline constexpr PartitionId kFirstPartition{1};
 
+template <typename Message, typename Predicate>
+void EraseIf(google::protobuf::RepeatedPtrField<Message>& messages, Predicate picked) {
+  for (int i = messages.size() - 1; i >= 0; --i) {
+    if (picked(messages[i])) messages.DeleteSubrange(i, 1);
+  }
+}
+
 // A cluster with one table, whose routers have found the leader of `key`'s partition. Times in a
 // scenario are simulated, and so exact.
 class Scenario : public Cluster {
@@ -53,9 +60,7 @@ class Scenario : public Cluster {
   // Until the next tap, loses the replies that `lost` picks.
   void LoseReplies(std::function<bool(const Network::Hop&, const wire::Reply&)> lost) {
     network().set_tap([lost = std::move(lost)](const Network::Hop& hop, wire::Frame& frame) {
-      auto& replies = *frame.mutable_replies();
-      const auto picked = [&](const wire::Reply& reply) { return lost(hop, reply); };
-      replies.erase(std::remove_if(replies.begin(), replies.end(), picked), replies.end());
+      EraseIf(*frame.mutable_replies(), [&](const wire::Reply& reply) { return lost(hop, reply); });
     });
   }
   void RemoveTap() { network().set_tap(nullptr); }
