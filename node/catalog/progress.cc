@@ -46,7 +46,9 @@ void Progress::FinishChanges(const cluster::Catalog& catalog, WallTime now, Tenu
       if (!streams_settled && std::ranges::none_of(indexes, dropped) &&
           std::ranges::none_of(indexes, filled))
         continue;
-      indexes.erase(std::remove_if(indexes.begin(), indexes.end(), dropped), indexes.end());
+      for (auto index = indexes.begin(); index != indexes.end();) {
+        index = dropped(*index) ? indexes.erase(index) : std::next(index);
+      }
       for (wire::Index& index : indexes) {
         if (!filled(index)) continue;
         index.set_state(wire::Index::ACTIVE);
