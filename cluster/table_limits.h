@@ -6,7 +6,6 @@
 #include <fmt/core.h>
 
 #include <cstddef>
-#include <string_view>
 #include <utility>
 
 #include "item/messages.h"
@@ -34,23 +33,9 @@ inline absl::Status ProvisionOnDemand() {
       "PAY_PER_REQUEST");
 }
 
-inline absl::Status IndexProvisionOnDemand(std::string_view index) {
-  return InvalidParameter(
-      "ProvisionedThroughput should not be specified for index: {} when BillingMode is "
-      "PAY_PER_REQUEST",
-      index);
-}
-
 inline absl::Status NoProvision() {
   return InvalidParameter(
       "ProvisionedThroughput must be specified when BillingMode is PROVISIONED");
-}
-
-inline absl::Status CeilingWhenProvisioned(bool on_reads) {
-  return InvalidParameter(
-      "Max{}RequestUnits for OnDemandThroughput cannot be specified when the table BillingMode is "
-      "PROVISIONED",
-      on_reads ? "Read" : "Write");
 }
 
 inline absl::Status TooManyTags() {

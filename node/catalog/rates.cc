@@ -43,18 +43,16 @@ template <typename Owner>
 absl::Status StartWarm(Owner& owner) {
   const wire::WarmThroughput asked = owner.warm_throughput();
   WarmUp(owner);
-  const auto too_low = [&](std::string_view field) {
-    return InvalidParameter("Requested {} for WarmThroughput for {} is lower than {}", field,
-                            Title(owner),
-                            owner.throughput().provisioned() ? "its ProvisionedThroughput"
-                                                             : "initial throughput for OnDemand");
+  const auto too_low = [&](std::string_view flow) {
+    const std::string least = owner.throughput().provisioned()
+                                  ? fmt::format("{}CapacityUnits of ProvisionedThroughput", flow)
+                                  : "initial throughput for OnDemand";
+    return InvalidParameter("Requested {}UnitsPerSecond for WarmThroughput for {} is lower than {}",
+                            flow, Title(owner), least);
   };
-  if (asked.read_units() != 0 && asked.read_units() < owner.warm_throughput().read_units()) {
-    return too_low("ReadUnitsPerSecond");
-  }
-  if (asked.write_units() != 0 && asked.write_units() < owner.warm_throughput().write_units()) {
-    return too_low("WriteUnitsPerSecond");
-  }
+  const wire::WarmThroughput& warm = owner.warm_throughput();
+  if (asked.read_units() != 0 && asked.read_units() < warm.read_units()) return too_low("Read");
+  if (asked.write_units() != 0 && asked.write_units() < warm.write_units()) return too_low("Write");
   return absl::OkStatus();
 }
 
@@ -89,7 +87,10 @@ absl::Status ChangeCeilings(const RateChange& change, wire::Throughput& rates) {
 absl::Status ChangeProvision(const RateChange& change, std::string_view title,
                              wire::Throughput& rates) {
   if (change.has_max_read_units() || change.has_max_write_units()) {
-    return cluster::CeilingWhenProvisioned(change.has_max_read_units());
+    return InvalidParameter(
+        "Max{}RequestUnits for OnDemandThroughput cannot be specified when the table BillingMode "
+        "is PROVISIONED",
+        change.has_max_read_units() ? "Read" : "Write");
   }
   if (!change.has_read_units() && !change.has_write_units()) return absl::OkStatus();
 
@@ -119,6 +120,18 @@ absl::Status ApplyRates(const RateChange& change, Owner& owner) {
 
 bool LacksRates(const wire::Throughput& rates) {
   return rates.provisioned() && (rates.read_units() == 0 || rates.write_units() == 0);
+}
+
+absl::Status WrongMode(const wire::Index& index) {
+  if (index.throughput().provisioned()) {
+    return InvalidParameter(
+        "Neither ReadCapacityUnits nor WriteCapacityUnits can be specified for index: {} when "
+        "BillingMode is PAY_PER_REQUEST",
+        index.name());
+  }
+  return InvalidParameter(
+      "Both ReadCapacityUnits and WriteCapacityUnits must be specified for index: {}",
+      index.name());
 }
 
 void SwitchMode(bool provisioned, WallTime now, wire::Table& table) {
@@ -184,12 +197,8 @@ absl::Status CheckIndexBilling(const wire::Table& table) {
   std::vector<std::string> lacking;
   for (const wire::Index& index : table.indexes()) {
     if (!index.global() || index.state() == wire::Index::DELETING) continue;
-    if (index.throughput().provisioned() && !provisioned) {
-      return cluster::IndexProvisionOnDemand(index.name());
-    }
-    if (index.throughput().provisioned() != provisioned || LacksRates(index.throughput())) {
-      lacking.push_back(index.name());
-    }
+    if (index.throughput().provisioned() != provisioned) return WrongMode(index);
+    if (LacksRates(index.throughput())) lacking.push_back(index.name());
   }
   if (lacking.empty()) return absl::OkStatus();
   return InvalidParameter("ProvisionedThroughput must be specified for index: {}",

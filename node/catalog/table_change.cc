@@ -30,14 +30,15 @@ wire::Index* IndexNamed(std::string_view name, wire::Table& table) {
   return nullptr;
 }
 
-absl::StatusOr<wire::Index*> IndexToChange(std::string_view name, wire::Table& table) {
+absl::StatusOr<wire::Index*> IndexTo(std::string_view verb, std::string_view name,
+                                     wire::Table& table) {
   wire::Index* index = IndexNamed(name, table);
   if (index == nullptr) {
     return absl::NotFoundError(
         fmt::format("Requested resource not found: Index {} for table {}", name, table.name()));
   }
   if (!index->global()) {
-    return InvalidParameter("Cannot change an index that is not a GlobalSecondaryIndex: {}", name);
+    return Invalid("Cannot {} an index that is not a GlobalSecondaryIndex: {}", verb, name);
   }
   if (index->state() == wire::Index::DELETING) return StillInUse("Index", name);
   return index;
@@ -154,12 +155,12 @@ absl::Status AlterTable(const Alteration& change, WallTime now, wire::Table& tab
                         CatalogEdit& edit) {
   if (table.deleting()) return StillInUse("Table", table.name());
   for (const std::string& name : change.remove_indexes()) {
-    ASSIGN_OR_RETURN(wire::Index* const index, IndexToChange(name, table));
+    ASSIGN_OR_RETURN(wire::Index* const index, IndexTo("delete", name, table));
     Enter(wire::Index::DELETING, *index, edit);
   }
   RETURN_IF_ERROR(ChangeRates(change, now, table));
   for (const Alteration::IndexRates& update : change.index_rates()) {
-    ASSIGN_OR_RETURN(wire::Index* const index, IndexToChange(update.index(), table));
+    ASSIGN_OR_RETURN(wire::Index* const index, IndexTo("update", update.index(), table));
     RETURN_IF_ERROR(ChangeRates(update.rates(), *index));
   }
   for (const wire::Index& index : change.add_indexes()) {

@@ -129,7 +129,7 @@ absl::Status CheckDistinct(const AttributeDefinitions& attributes) {
   std::set<std::string_view> names;
   for (const item::KeyAttribute& attribute : attributes) {
     if (names.insert(attribute.name).second) continue;
-    return InvalidParameter("Duplicate AttributeName in AttributeDefinitions: {}", attribute.name);
+    return Invalid("Attribute Name is duplicated: {}", attribute.name);
   }
   return absl::OkStatus();
 }

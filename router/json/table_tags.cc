@@ -30,7 +30,9 @@ TaggedTable ReadResourceArn(const Field& input) {
     return {};
   }
   const std::string_view name = TableNameIn(*arn);
-  if (name == *arn || !ValidateTableName(name).ok()) {
+  if (!arn->starts_with("arn:")) {
+    input.Refuse(item::InvalidParameter(fmt::format("ARNs must start with 'arn:': {}", *arn)));
+  } else if (!ValidateTableName(name).ok()) {
     input.Refuse(Invalid("Invalid TableArn: Invalid ResourceArn provided as input {}", *arn));
   }
   return {std::string(*arn), std::string(name)};
