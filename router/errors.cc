@@ -20,6 +20,7 @@ constexpr const char* kReplyPayload = "roundel/reply";
 constexpr const char* kReasonsPayload = "roundel/reasons";
 constexpr const char* kTrimmedPayload = "roundel/trimmed";
 constexpr const char* kExpiredPayload = "roundel/expired";
+constexpr const char* kDuplicateMessage = "Duplicate primary key exists in table";
 constexpr Duration kConflictRetryAfter = 10ms;
 constexpr Duration kUsualRetryAfter = 100ms;
 
@@ -76,7 +77,8 @@ Error DescribeReasons(const std::string& payload) {
   for (ByteReader reader(payload); !reader.at_end();) {
     CancellationReason reason{std::string(reader.Sized()), std::string(reader.Sized())};
     if (reader.Varint() != 0) reason.item = item::ReadItem(reader);
-    if (reason.code == "ConditionalCheckFailed" || reason.code == "ValidationError") {
+    if (reason.code == "ConditionalCheckFailed" || reason.code == "ValidationError" ||
+        reason.code == "DuplicateItem") {
       error.retryable = false;
     }
     error.cancellation_reasons.push_back(std::move(reason));
@@ -102,7 +104,11 @@ absl::Status Throttled(const wire::Reply& reply, const wire::Table& table) {
 }  // namespace
 
 Error DescribeError(const absl::Status& status) {
-  if (auto payload = status.GetPayload(kReplyPayload)) return DescribeReply(std::string(*payload));
+  if (auto payload = status.GetPayload(kReplyPayload)) {
+    Error error = DescribeReply(std::string(*payload));
+    if (absl::IsAlreadyExists(status)) error.name = "DuplicateItemException";
+    return error;
+  }
   if (auto payload = status.GetPayload(kReasonsPayload)) {
     return DescribeReasons(std::string(*payload));
   }
@@ -224,6 +230,7 @@ absl::Status TransactionCancelled(const std::vector<CancellationReason>& reasons
     codes.push_back(code);
   }
   absl::StatusCode code = absl::StatusCode::kAborted;
+  if (std::ranges::count(codes, "DuplicateItem") > 0) code = absl::StatusCode::kAlreadyExists;
   if (std::ranges::count(codes, "ConditionalCheckFailed") > 0) {
     code = absl::StatusCode::kFailedPrecondition;
   }
@@ -234,6 +241,18 @@ absl::Status TransactionCancelled(const std::vector<CancellationReason>& reasons
                         absl::StrJoin(codes, ", ")));
   status.SetPayload(kReasonsPayload, absl::Cord(std::move(payload)));
   return status;
+}
+
+absl::Status AsFailureOfInsert(const absl::Status& failure) {
+  if (DescribeError(failure).name != "ConditionalCheckFailedException") return failure;
+  absl::Status duplicate = absl::AlreadyExistsError(kDuplicateMessage);
+  duplicate.SetPayload(kReplyPayload, *failure.GetPayload(kReplyPayload));
+  return duplicate;
+}
+
+CancellationReason AsFailureOfInsert(CancellationReason reason) {
+  if (reason.code != "ConditionalCheckFailed") return reason;
+  return {"DuplicateItem", kDuplicateMessage, std::move(reason.item)};
 }
 
 absl::Status TokenMismatch() {

@@ -21,7 +21,7 @@ namespace roundel::router {
 // Why one item of a transaction did not go ahead.
 struct CancellationReason {
   // "None", "ConditionalCheckFailed", "TransactionConflict", "ProvisionedThroughputExceeded",
-  // "ThrottlingError" or "ValidationError".
+  // "ThrottlingError", "ValidationError" or "DuplicateItem".
   std::string code;
   // Empty for "None".
   std::string message;
@@ -66,5 +66,9 @@ CancellationReason ReasonOf(const wire::Reply& reply, const wire::Table& table);
 CancellationReason ReasonOf(const absl::Status& status);
 absl::Status TransactionCancelled(const std::vector<CancellationReason>& reasons);
 absl::Status TokenMismatch();
+
+// The condition of PartiQL's INSERT fails as a duplicate item. Other failures stay as they are.
+absl::Status AsFailureOfInsert(const absl::Status& failure);
+CancellationReason AsFailureOfInsert(CancellationReason reason);
 
 }  // namespace roundel::router

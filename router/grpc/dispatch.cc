@@ -5,6 +5,7 @@
 #include "base/check.h"
 #include "base/status.h"
 #include "router/grpc/items.h"
+#include "router/grpc/statements.h"
 #include "router/grpc/streams.h"
 #include "router/grpc/tables.h"
 #include "router/grpc/transactions.h"
@@ -49,6 +50,12 @@ Task<absl::Status> Dispatch(Router& router, v1::PipelineRequest& in, v1::Pipelin
       return run(in.mutable_transact_write_items(), out.mutable_transact_write_items());
     case v1::PipelineRequest::kTransactGetItems:
       return run(in.mutable_transact_get_items(), out.mutable_transact_get_items());
+    case v1::PipelineRequest::kExecuteStatement:
+      return run(in.mutable_execute_statement(), out.mutable_execute_statement());
+    case v1::PipelineRequest::kBatchExecuteStatement:
+      return run(in.mutable_batch_execute_statement(), out.mutable_batch_execute_statement());
+    case v1::PipelineRequest::kExecuteTransaction:
+      return run(in.mutable_execute_transaction(), out.mutable_execute_transaction());
     case v1::PipelineRequest::kCreateTable:
       return run(in.mutable_create_table(), out.mutable_create_table());
     case v1::PipelineRequest::kDescribeTable:

@@ -23,6 +23,7 @@ constexpr auto kCancellationCodes =
         {"ProvisionedThroughputExceeded", v1::CANCELLATION_CODE_PROVISIONED_THROUGHPUT_EXCEEDED},
         {"ThrottlingError", v1::CANCELLATION_CODE_THROTTLING_ERROR},
         {"ValidationError", v1::CANCELLATION_CODE_VALIDATION_ERROR},
+        {"DuplicateItem", v1::CANCELLATION_CODE_DUPLICATE_ITEM},
     });
 
 void FillReason(CancellationReason reason, v1::CancellationReason& out) {

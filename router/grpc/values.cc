@@ -127,6 +127,8 @@ void FillValue(item::Value& value, v1::Value& out) {
 
 }  // namespace
 
+absl::StatusOr<item::Value> Take(v1::Value& in) { return TakeValue(in, 1); }
+
 absl::StatusOr<item::Item> Take(v1::Item& in) { return TakeMap(in, 1); }
 
 void Fill(item::Item item, v1::Item& out) {

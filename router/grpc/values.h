@@ -22,6 +22,7 @@ namespace roundel::router::rpc {
 using NameMessages = google::protobuf::Map<std::string, std::string>;
 using ValueMessages = google::protobuf::Map<std::string, v1::Value>;
 
+absl::StatusOr<item::Value> Take(v1::Value& in);
 absl::StatusOr<item::Item> Take(v1::Item& in);
 void Fill(item::Item item, v1::Item& out);
 

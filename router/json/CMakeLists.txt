@@ -1,1 +1,1 @@
-roundel_library(router_json roundel_router simdjson::simdjson)
+roundel_library(router_json roundel_router_partiql simdjson::simdjson)

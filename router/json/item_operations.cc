@@ -16,6 +16,9 @@ std::span<const Operation> ItemOperations() {
       {"BatchWriteItem", BatchWriteItem},
       {"TransactGetItems", TransactGetItems},
       {"TransactWriteItems", TransactWriteItems},
+      {"ExecuteStatement", ExecuteStatement},
+      {"BatchExecuteStatement", BatchExecuteStatement},
+      {"ExecuteTransaction", ExecuteTransaction},
   });
   return kOperations;
 }

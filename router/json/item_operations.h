@@ -15,5 +15,8 @@ Work BatchGetItem(const Field& input, Call call);
 Work BatchWriteItem(const Field& input, Call call);
 Work TransactGetItems(const Field& input, Call call);
 Work TransactWriteItems(const Field& input, Call call);
+Work ExecuteStatement(const Field& input, Call call);
+Work BatchExecuteStatement(const Field& input, Call call);
+Work ExecuteTransaction(const Field& input, Call call);
 
 }  // namespace roundel::router::json

@@ -17,7 +17,6 @@ constexpr std::string_view kStreamsTargetPrefix = "DynamoDBStreams_20120810.";
 
 // DynamoDB's other operations. docs/compatibility.md lists them too.
 constexpr auto kAbsentOperations = std::to_array<std::string_view>({
-    "BatchExecuteStatement",
     "CreateBackup",
     "CreateGlobalTable",
     "DeleteBackup",
@@ -32,8 +31,6 @@ constexpr auto kAbsentOperations = std::to_array<std::string_view>({
     "DescribeTableReplicaAutoScaling",
     "DisableKinesisStreamingDestination",
     "EnableKinesisStreamingDestination",
-    "ExecuteStatement",
-    "ExecuteTransaction",
     "ExportTableToPointInTime",
     "GetResourcePolicy",
     "ImportTable",

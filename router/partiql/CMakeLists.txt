@@ -1,0 +1,1 @@
+roundel_library(router_partiql roundel_router)

@@ -1,0 +1,88 @@
+// The operations that run PartiQL (docs/partiql.md), for Router::Execute. The fields mean what
+// their namesakes in proto/roundel/v1/statement.proto do.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "item/value.h"
+#include "router/ops/operations.h"
+
+namespace roundel::router {
+
+inline constexpr size_t kMaxBatchStatements = 25;
+
+struct StatementRequest {
+  std::string text;
+  item::List parameters;
+  // Why a door could not decode the parameters, which in a batch fails only this statement.
+  absl::Status parameter_fault;
+  bool consistent_read = false;
+  bool return_item_on_condition_failure = false;
+};
+
+struct ExecuteStatementResponse {
+  std::vector<item::Item> items;
+  std::optional<std::string> next_token;
+  ConsumedCapacity consumed;
+  std::vector<std::string> columns;
+  bool wrote = false;
+};
+
+struct ExecuteStatementRequest {
+  static constexpr std::string_view kName = "ExecuteStatement";
+  using Response = ExecuteStatementResponse;
+
+  StatementRequest statement;
+  std::optional<int64_t> limit;
+  std::optional<std::string> next_token;
+  std::string request_id;
+};
+
+struct StatementResult {
+  absl::Status status;
+  // Empty if the statement was refused before it ran.
+  std::string table_name;
+  std::optional<item::Item> item;
+};
+
+struct BatchExecuteStatementResponse {
+  // One for each statement.
+  std::vector<StatementResult> results;
+  std::vector<ConsumedCapacity> consumed;
+};
+
+struct BatchExecuteStatementRequest {
+  static constexpr std::string_view kName = "BatchExecuteStatement";
+  using Response = BatchExecuteStatementResponse;
+
+  std::vector<StatementRequest> statements;
+  std::string request_id;
+};
+
+struct ExecuteTransactionResponse {
+  // One for each SELECT.
+  std::vector<std::optional<item::Item>> items;
+  std::vector<ConsumedCapacity> consumed;
+  bool replayed = false;
+};
+
+struct ExecuteTransactionRequest {
+  static constexpr std::string_view kName = "ExecuteTransaction";
+  using Response = ExecuteTransactionResponse;
+
+  std::vector<StatementRequest> statements;
+  std::string client_request_token;
+};
+
+Answer<ExecuteStatementResponse> Run(Context context, ExecuteStatementRequest request);
+Answer<BatchExecuteStatementResponse> Run(Context context, BatchExecuteStatementRequest request);
+Answer<ExecuteTransactionResponse> Run(Context context, ExecuteTransactionRequest request);
+
+}  // namespace roundel::router
