@@ -17,6 +17,7 @@ void DeclareItemCommands(Command& root);
 // query and scan.
 void DeclarePageCommands(Command& root);
 void DeclareTransactCommands(Command& root);
+void DeclareSqlCommand(Command& root);
 void DeclareWatchCommand(Command& root);
 void DeclareBenchCommand(Command& root);
 

@@ -17,6 +17,7 @@ void DeclareAll(Command& root) {
   DeclareItemCommands(root);
   DeclarePageCommands(root);
   DeclareTransactCommands(root);
+  DeclareSqlCommand(root);
   DeclareWatchCommand(root);
   DeclareBenchCommand(root);
 }

@@ -38,6 +38,8 @@ absl::StatusOr<v1::Item> EnvelopeFromJson(std::string_view text);
 
 // One line, with names in byte order.
 std::string ItemToJson(const v1::Item& item);
+// One of its values.
+std::string AttributeToJson(const v1::Value& value);
 // A JSON string, with its quotes.
 std::string JsonString(std::string_view text);
 

@@ -71,6 +71,8 @@ std::string ItemToJson(const v1::Item& item) {
                      }));
 }
 
+std::string AttributeToJson(const v1::Value& value) { return ValueToJson(value); }
+
 std::string JsonString(std::string_view text) {
   std::string json = "\"";
   for (const char c : text) {

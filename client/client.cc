@@ -1,6 +1,8 @@
 #include "client/client.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/cord.h>
+#include <absl/strings/match.h>
 #include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
 #include <grpcpp/create_channel.h>
@@ -49,6 +51,13 @@ absl::Status ToStatus(const v1::Failure& failure) {
   return status;
 }
 
+// These take a request that has a request_id.
+bool MayWrite(const google::protobuf::Message& /*request*/) { return true; }
+bool MayWrite(const v1::ExecuteStatementRequest& request) {
+  return !absl::StartsWithIgnoreCase(absl::StripLeadingAsciiWhitespace(request.statement().text()),
+                                     "SELECT");
+}
+
 template <typename Request, typename Response>
 absl::Status FollowPages(Client& client, absl::StatusOr<Response> (Client::*read)(Request),
                          Request request, const Client::PageVisitor<Response>& visit) {
@@ -80,7 +89,7 @@ class Client::Connection {
       if (request.request_id().empty()) {
         request.set_request_id(fmt::format("{:016x}{:016x}", RandomBits(), RandomBits()));
       }
-      request_id = request.request_id();
+      if (MayWrite(request)) request_id = request.request_id();
     }
     Response response;
     RETURN_IF_ERROR(Persist(request_id, [&](grpc::ClientContext& context) {
@@ -288,6 +297,30 @@ absl::Status Client::Subscribe(v1::SubscribeRequest request,
 absl::StatusOr<v1::UpdateTimeToLiveResponse> Client::UpdateTimeToLive(
     v1::UpdateTimeToLiveRequest request) {
   return connection_->Call(&Stub::UpdateTimeToLive, std::move(request));
+}
+
+absl::StatusOr<v1::ExecuteStatementResponse> Client::ExecuteStatement(
+    v1::ExecuteStatementRequest request) {
+  return connection_->Call(&Stub::ExecuteStatement, std::move(request));
+}
+
+absl::StatusOr<v1::BatchExecuteStatementResponse> Client::BatchExecuteStatement(
+    v1::BatchExecuteStatementRequest request) {
+  return connection_->Call(&Stub::BatchExecuteStatement, std::move(request));
+}
+
+absl::StatusOr<v1::ExecuteTransactionResponse> Client::ExecuteTransaction(
+    v1::ExecuteTransactionRequest request) {
+  return connection_->Call(&Stub::ExecuteTransaction, std::move(request));
+}
+
+absl::Status Client::StatementPages(v1::ExecuteStatementRequest request,
+                                    const PageVisitor<v1::ExecuteStatementResponse>& visit) {
+  while (true) {
+    ASSIGN_OR_RETURN(const v1::ExecuteStatementResponse page, ExecuteStatement(request));
+    if (!visit(page) || page.next_token().empty()) return absl::OkStatus();
+    request.set_next_token(page.next_token());
+  }
 }
 
 absl::StatusOr<v1::DescribeClusterResponse> Client::DescribeCluster() {

@@ -74,6 +74,16 @@ class Client {
   absl::StatusOr<v1::UpdateTimeToLiveResponse> UpdateTimeToLive(
       v1::UpdateTimeToLiveRequest request);
 
+  // PartiQL. The first runs a write or reads one page, and the second follows next_token.
+  absl::StatusOr<v1::ExecuteStatementResponse> ExecuteStatement(
+      v1::ExecuteStatementRequest request);
+  absl::Status StatementPages(v1::ExecuteStatementRequest request,
+                              const PageVisitor<v1::ExecuteStatementResponse>& visit);
+  absl::StatusOr<v1::BatchExecuteStatementResponse> BatchExecuteStatement(
+      v1::BatchExecuteStatementRequest request);
+  absl::StatusOr<v1::ExecuteTransactionResponse> ExecuteTransaction(
+      v1::ExecuteTransactionRequest request);
+
   absl::StatusOr<v1::DescribeClusterResponse> DescribeCluster();
 
  private:
