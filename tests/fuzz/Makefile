@@ -18,16 +18,18 @@ expression := tests/fuzz/expression_fuzzer.cc
 signature := tests/fuzz/signature_fuzzer.cc $(wildcard net/http/*.cc) \
              router/http/authorization.cc router/http/verifier.cc
 json := tests/fuzz/json_fuzzer.cc $(wildcard router/json/*.cc)
+partiql := tests/fuzz/partiql_fuzzer.cc $(wildcard router/partiql/bind_*.cc) \
+           $(patsubst %,router/partiql/%.cc,lexer cursor term_parser syntax statement keys plan bookmark)
 rules := router/errors.cc router/ops/validate.cc router/ops/table_rules.cc
 
-$(out)/number $(out)/expression: $(out)/item.o
+$(out)/number $(out)/expression $(out)/partiql: $(out)/item.o
 $(out)/json: $(out)/item.o $(out)/rules.o
 $(out)/json.o $(out)/rules.o: $(out)/protos
 # Decoding refers to the work that would follow it, and so to the whole router, but never starts it.
 # A call of address zero means that `rules` lacks a source.
 $(out)/json: LDFLAGS := -no-pie -Wl,--unresolved-symbols=ignore-in-object-files
 
-$(addprefix $(out)/,number expression signature json): %: %.o $(out)/base.o
+$(addprefix $(out)/,number expression signature json partiql): %: %.o $(out)/base.o
 	$(CXX) -fsanitize=fuzzer,$(sanitizers) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
 $(out)/protos: $(wildcard proto/roundel/*/*.proto)

@@ -1,0 +1,1 @@
+roundel_test(partiql roundel_router_partiql)
