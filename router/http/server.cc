@@ -56,14 +56,12 @@ class AsioSocket final : public Socket {
     co_return co_await written;
   }
 
-  // NOLINTBEGIN(bugprone-unused-return-value): a socket that fails fails its next transfer too.
   void FinishWriting() override { stream_.shutdown(tcp::socket::shutdown_send, ignored_); }
   void Close() override { stream_.close(ignored_); }
-  // NOLINTEND(bugprone-unused-return-value)
 
  private:
   TcpStream stream_;
-  error_code ignored_;
+  error_code ignored_;  // A broken socket fails its next transfer too.
 };
 
 // What all threads count together.
@@ -163,11 +161,13 @@ class Lane {
   std::thread thread_;
 };
 
-// The other half is for storage and the cluster's links, which must never find none left.
-size_t HalfOfOpenFileLimit() {
-  rlimit files{.rlim_cur = RLIM_INFINITY};
-  getrlimit(RLIMIT_NOFILE, &files);
-  return files.rlim_cur / 2;
+// Raises the limit on open files as far as it goes, and returns half of it. The other half is for
+// storage and the cluster's links, which must never find none left.
+size_t ClaimOpenFiles() {
+  rlimit files{};
+  CHECK(getrlimit(RLIMIT_NOFILE, &files) == 0, "every process has this limit");
+  const rlimit raised{.rlim_cur = files.rlim_max, .rlim_max = files.rlim_max};
+  return (setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised : files).rlim_cur / 2;
 }
 
 }  // namespace
@@ -178,7 +178,7 @@ class Server::Listener {
   Listener(const Options& options, prometheus::Registry& registry)
       : options_(options),
         registry_(registry),
-        max_connections_(std::min(options.max_connections, HalfOfOpenFileLimit())),
+        max_connections_(std::min(options.max_connections, ClaimOpenFiles())),
         usage_(options.max_buffered_bytes, registry),
         recorder_(registry) {}
 

@@ -1,0 +1,1 @@
+roundel_test(http roundel_router_http)
