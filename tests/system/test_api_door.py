@@ -10,7 +10,7 @@ import pytest
 from google.protobuf import descriptor_pb2, wrappers_pb2
 
 from api_table import Table, fields, invalid, nested, sized
-from harness import api, connect, fails, from_item, open_channel, to_item
+from harness import api, api_grpc, connect, fails, from_item, open_channel, to_item
 from local_cluster import PATIENCE, start_all, wait_until
 
 KEY = {"pk": "k"}
@@ -111,7 +111,10 @@ def test_a_stream_that_is_not_read_is_not_served_without_bound(make_dev):
     table = Table(connect(dev))
     table.put(sized(100_000, **KEY))
     get = api.PipelineRequest(get_item={"table_name": table.name, "key": to_item(KEY)})
-    unread = connect(dev).Pipeline(iter([get] * 2000))
+    # Otherwise the client widens its window, and takes in much of what it does not read.
+    narrow = grpc.insecure_channel(
+        dev.address, [("grpc.enable_http_proxy", 0), ("grpc.http2.bdp_probe", 0)])
+    unread = api_grpc.RoundelStub(narrow).Pipeline(iter([get] * 2000))
 
     def served():
         return dev.metric("roundel_requests_total", operation="GetItem")
