@@ -53,7 +53,7 @@ KeyRange RangeOfSortKey(std::string partition, const Value& sort_key) {
 absl::StatusOr<KeyRange> RangeOfSortTerm(const std::string& partition, const KeyTerm& term) {
   const Value& value = term.values.front();
   const KeyRange all = RangeOfPrefix(partition);
-  const KeyRange equal = RangeOfSortKey(partition, value);
+  KeyRange equal = RangeOfSortKey(partition, value);
   switch (term.op) {
     case Operator::kEqual:
       return equal;
