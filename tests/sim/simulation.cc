@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "tests/sim/changes.h"
 #include "tests/sim/faults.h"
 #include "tests/sim/indexes.h"
 #include "tests/sim/recreation.h"
@@ -36,8 +37,10 @@ Report Simulate(uint64_t seed) {
   std::vector<std::unique_ptr<Workload>> workloads;
   workloads.push_back(std::make_unique<Registers>(cluster));
   workloads.push_back(std::make_unique<Counters>(cluster));
-  // Half of the rest, to keep a run short.
-  if (seed % 2 == 0) {
+  // A third of the rest, to keep a run short.
+  if (seed % 3 == 0) {
+    workloads.push_back(std::make_unique<Changes>(cluster));
+  } else if (seed % 3 == 1) {
     workloads.push_back(std::make_unique<Transfers>(cluster));
     workloads.push_back(std::make_unique<Relay>(cluster));
   } else {

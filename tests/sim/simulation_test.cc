@@ -39,13 +39,16 @@ TEST(Simulation, KeepsEveryPromiseUnderEveryFault) {
                              "tables re-created",
                              "indexes added",
                              "indexes removed",
+                             "stream pages read",
+                             "writes recorded",
+                             "items expired",
                              "writes during a backfill"}) {
     EXPECT_GT(tally[effect], 0) << effect;
   }
 }
 
 TEST(Simulation, ReplaysASeed) {
-  for (const uint64_t seed : {21, 22}) {
+  for (const uint64_t seed : {21, 22, 23}) {
     const Report first = Simulate(seed);
     const Report second = Simulate(seed);
     EXPECT_EQ(first.digest, second.digest);

@@ -58,8 +58,11 @@ void Process::At(Instant time, Loop::Work work) {
   });
 }
 
+// Wall clocks roughly agree, as expiry needs. A suspension makes one step, forwards or back.
 WallTime Process::SimulatedLoop::WallClock() const {
-  return WallTime(24h * 365 * 55) + Now().time_since_epoch();
+  constexpr Duration kLongestSkew = 500ms;
+  const Instant now = process_.world_.now() - process_.clock_lag_ % kLongestSkew;
+  return WallTime(24h * 365 * 55) + now.time_since_epoch();
 }
 
 // The wait stands for the rest of a turn. It lets batches form, and loops overtake each other.

@@ -1,0 +1,102 @@
+#include "tests/sim/consumer.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/status.h"
+#include "item/codec.h"
+
+namespace roundel::sim {
+namespace {
+
+using Event = router::StreamRecord::Event;
+
+bool WasDue(const router::StreamRecord& record) {
+  const item::Value* value = record.old_image ? record.old_image->Find(kExpiresAt) : nullptr;
+  const item::Number* due = value != nullptr ? value->As<item::Number>() : nullptr;
+  const auto written = std::chrono::floor<std::chrono::seconds>(record.written.time_since_epoch());
+  return due != nullptr && *due <= item::Number(written.count());
+}
+
+// Null if there is nothing wrong with a record of an item that was last seen as `before`.
+const char* FlawIn(const router::StreamRecord& record, const std::optional<item::Item>& before) {
+  if (record.old_image != before) return "does not follow from the item's last record";
+  if (record.old_image == record.new_image) return "changes nothing";
+  if ((record.event == Event::kInsert) == record.old_image.has_value() ||
+      (record.event == Event::kRemove) == record.new_image.has_value()) {
+    return "names the wrong event";
+  }
+  if (record.expired && (record.new_image || !WasDue(record))) return "expires an item early";
+  return nullptr;
+}
+
+// Gives the items that are left, encoded.
+absl::StatusOr<std::set<std::string>> Replay(const std::vector<router::StreamRecord>& records) {
+  std::map<std::string, uint64_t> last_in_shard;
+  std::map<std::string, std::optional<item::Item>> items;
+  for (const router::StreamRecord& record : records) {
+    const uint64_t sequence = record.sequence_number;
+    const char* flaw =
+        FlawIn(record, std::exchange(items[item::EncodeItem(record.key)], record.new_image));
+    if (std::exchange(last_in_shard[record.shard_id], sequence) >= sequence) {
+      flaw = "is out of order";
+    }
+    if (flaw == nullptr) continue;
+    return absl::DataLossError(fmt::format("record {} of {} {}", sequence, record.shard_id, flaw));
+  }
+  std::set<std::string> left;
+  for (const auto& [key, item] : items) {
+    if (item) left.insert(item::EncodeItem(*item));
+  }
+  return left;
+}
+
+}  // namespace
+
+Consumer::Consumer(Cluster& cluster, router::StreamName stream) : cluster_(cluster) {
+  const auto described = cluster.Execute(router::DescribeStreamRequest{std::move(stream)});
+  CHECK(described.ok(), described.status().ToString());
+  stream_ = described->stream.name;
+  for (const router::ShardDescription& shard : described->shards) {
+    const auto oldest = cluster.Execute(router::GetShardIteratorRequest{stream_, shard.shard_id});
+    CHECK(oldest.ok(), oldest.status().ToString());
+    iterators_.emplace_back(oldest->shard_iterator);
+  }
+}
+
+Task<absl::StatusOr<bool>> Consumer::Poll(size_t shard, RouterHost& router, int64_t limit) {
+  if (!iterators_[shard]) co_return false;
+  const router::GetRecordsRequest request{*iterators_[shard], limit};
+  CO_ASSIGN_OR_RETURN(router::GetRecordsResponse page, co_await router.Send(request));
+  if (iterators_[shard] != request.shard_iterator) co_return false;
+  iterators_[shard] = std::move(page.next_shard_iterator);
+  std::ranges::copy(page.records, std::back_inserter(records_));
+  co_return !page.records.empty();
+}
+
+absl::Status Consumer::CatchUp() {
+  for (size_t shard = 0; shard < shards();) {
+    ASSIGN_OR_RETURN(const bool news,
+                     cluster_.Await(Poll(shard, cluster_.AnyRouter(), router::kMaxRecordsRead)));
+    if (!news) ++shard;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Consumer::CheckReplay() {
+  RETURN_IF_ERROR(CatchUp());
+  ASSIGN_OR_RETURN(const std::set<std::string> replayed, Replay(records_));
+  ASSIGN_OR_RETURN(const std::vector<item::Item> items, cluster_.ScanAll(stream_.table_name));
+  std::set<std::string> table;
+  for (const item::Item& item : items) table.insert(item::EncodeItem(item));
+  if (replayed == table) return absl::OkStatus();
+  return absl::DataLossError(fmt::format("the {} items replayed differ from the table's {}",
+                                         replayed.size(), table.size()));
+}
+
+bool Consumer::finished() const {
+  return std::ranges::all_of(iterators_, [](const auto& iterator) { return !iterator; });
+}
+
+}  // namespace roundel::sim

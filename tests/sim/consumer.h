@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "router/ops/streams.h"
+#include "tests/sim/cluster.h"
+
+namespace roundel::sim {
+
+// The attribute that gives an item's time to live, in every table that has one.
+inline constexpr const char* kExpiresAt = "expires_at";
+
+// Follows every shard of a stream that has both images, from its oldest record.
+class Consumer {
+ public:
+  // The cluster must be healthy.
+  Consumer(Cluster& cluster, router::StreamName stream);
+
+  // Reads a shard's next page, and says whether it had records. Polls may overlap.
+  Task<absl::StatusOr<bool>> Poll(size_t shard, RouterHost& router, int64_t limit);
+  // Reads all that there is.
+  absl::Status CatchUp();
+  // Catches up and replays the records. Each must follow from the item's last one, none may expire
+  // an item before its time, and they must give exactly the table, which must be at rest.
+  absl::Status CheckReplay();
+
+  const router::StreamName& stream() const { return stream_; }
+  size_t shards() const { return iterators_.size(); }
+  // Whether every shard is closed, and read to its end.
+  bool finished() const;
+  const std::vector<router::StreamRecord>& records() const { return records_; }
+
+ private:
+  Cluster& cluster_;
+  router::StreamName stream_;
+  std::vector<std::optional<std::string>> iterators_;
+  std::vector<router::StreamRecord> records_;
+};
+
+}  // namespace roundel::sim
