@@ -34,6 +34,12 @@ void Upkeep::Begin() {
 void Upkeep::Step() {
   schedule_.Advance(replica_.tenure()->applied());
   if (!gate_.open()) return;
+  // Forgets tables that no longer expire. With no write under way, the store has all that it knew.
+  if (expiry_filled_.size() > host_.catalog().expiring_tables().size() &&
+      replica_.tenure()->idle()) {
+    schedule_.Clear();
+    expiry_filled_.clear();
+  }
   for (const cluster::Table* table : host_.catalog().changing_tables()) FillIndexes(*table);
   for (const cluster::Table* table : host_.catalog().expiring_tables()) Expire(*table);
   TrimStreams();
