@@ -107,7 +107,11 @@ wire::Reply Partition::EvaluateRead(const wire::Request& request) {
   const cluster::Table& table = *std::get<const cluster::Table*>(passage);
   const Shelf shelf{host().store(), replica().group(), table, host().catalog().settings()};
   if (request.has_measure()) return Measure(shelf);
-  if (request.has_read_stream()) return ReadStream(shelf, request.read_stream());
+  if (request.has_read_stream()) {
+    // A follower may have dropped the stream's rows by a catalog that it has yet to hear of.
+    const bool behind = host().catalog().version() < gate_.applied_fence();
+    return behind ? ReplyOf(wire::NOT_READY) : ReadStream(shelf, request.read_stream());
+  }
 
   // A page is admitted once, in its first part.
   if (!request.read_range().has_bytes_before()) {
