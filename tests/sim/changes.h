@@ -17,7 +17,7 @@ absl::Status SetExpiry(Cluster& cluster, const std::string& table, bool enabled)
 
 // Puts, updates, deletes and transactions on a table with a stream, whose items often expire within
 // a second or two, while a Consumer follows the stream. Each write stores a value of its own, so
-// the records also show how often it was applied.
+// the records also show how often it was applied. The cluster's clocks must agree.
 class Changes final : public Workload {
  public:
   explicit Changes(Cluster& cluster);

@@ -21,8 +21,10 @@ constexpr int64_t kSecondsPerDay = 86400;
 // The table has a stream with both images, which `consumer` is ready to read.
 class Streamed : public Scenario {
  public:
-  explicit Streamed(const Shape& shape = {.partitions = 1})
-      : Scenario(shape),
+  explicit Streamed(int partitions = 1, uint64_t log_retention_bytes = Shape().log_retention_bytes)
+      : Scenario({.partitions = partitions,
+                  .log_retention_bytes = log_retention_bytes,
+                  .clocks_agree = true}),
         consumer(*this, EnableStream()),
         stream_id{Catalog()->FindTable(key.table)->open_stream()->id()} {}
 
@@ -60,6 +62,16 @@ class Streamed : public Scenario {
                                                   record.sequence_number};
     return {Execute(request).value().shard_iterator};
   }
+  // Reads as a subscription does, which any replica answers from what it has applied.
+  wire::Reply PeekAt(NodeHost& node) {
+    wire::Request read;
+    read.set_partition(partition().value);
+    read.set_eventual(true);
+    read.set_follower_may_answer(true);
+    read.mutable_read_stream()->set_stream(stream_id.value);
+    read.mutable_read_stream()->set_limit(10);
+    return Await(client().CallNode(node.address(), read, loop().Now() + 1s)).value();
+  }
   // Over all nodes and partitions.
   size_t CountRows(const std::function<std::string(PartitionId)>& prefix) {
     size_t rows = 0;
@@ -96,7 +108,7 @@ router::PutItemRequest Until(router::PutItemRequest put, int64_t unix_seconds) {
 }
 
 std::string VerdictOnPages(const std::function<void(wire::StreamPage&)>& plant) {
-  Cluster cluster(1, {});
+  Cluster cluster(1, {.clocks_agree = true});
   Changes workload(cluster);
   cluster.network().set_tap([&](const Network::Hop& /*hop*/, wire::Frame& frame) {
     for (wire::Reply& reply : *frame.mutable_replies()) {
@@ -141,7 +153,7 @@ TEST(Simulation, CatchesAnEarlyExpiry) {
 }
 
 TEST(Stream, KeepsItsRecordsAndIteratorsUnderALeaderThatCaughtUpByASnapshot) {
-  Streamed s({.partitions = 1, .log_retention_bytes = 16 << 10});
+  Streamed s(/*partitions=*/1, /*log_retention_bytes=*/16 << 10);
   std::vector<std::string> expected;
   const auto write = [&](int times) {
     for (int i = 0; i < times; ++i) {
@@ -177,16 +189,7 @@ TEST(Stream, NeverShowsAWriteThatDoesNotCommit) {
   s.Isolate({s.Replica(0).address(), s.routers()[0].address()});
   auto doomed = s.Begin(Put(s.key, 2), 0, 500ms);
   s.Wait(10ms);
-
-  // As a subscription reads, which a leader answers without asking its followers.
-  wire::Request read;
-  read.set_partition(s.partition().value);
-  read.set_eventual(true);
-  read.mutable_read_stream()->set_stream(s.stream_id.value);
-  read.mutable_read_stream()->set_limit(10);
-  const auto seen = s.Await(s.client().CallNode(s.Replica(0).address(), read, s.loop().Now() + 1s));
-  EXPECT_EQ(seen.value().stream_page().records_size(), 1) << seen->DebugString();
-
+  EXPECT_EQ(s.PeekAt(s.Replica(0)).stream_page().records_size(), 1);
   EXPECT_TRUE(OutcomeUnknown(s.Await(std::move(doomed)).status()));
   EXPECT_FALSE(s.Await(s.consumer.Poll(0, s.routers()[0], 10)).ok());
   s.Do(Put(s.key, 3), 1);
@@ -222,7 +225,7 @@ TEST(Stream, IsTrimmedAfterItsRetentionOnEveryReplica) {
 }
 
 void ExpectToCloseAndThenGo(const std::function<void(Streamed&)>& end) {
-  Streamed s({.partitions = 3});
+  Streamed s(/*partitions=*/3);
   s.SetRetention(10s);
   for (int i = 0; i < 10; ++i) s.Do(Put(s.KeyNumber(i), i));
   EXPECT_EQ(s.consumer.CheckReplay(), absl::OkStatus());
@@ -265,6 +268,22 @@ TEST(Stream, OfADeletedTableStaysReadableAndThenGoes) {
     s.Do(router::DeleteTableRequest{s.key.table});
     s.Do(Create(s.key.table));
   });
+}
+
+TEST(Stream, ThatHasGoneIsNotTakenForEmptyByAFollowerWithAnOldCatalog) {
+  Streamed s;
+  s.SetRetention(1s);
+  s.Do(Put(s.key, 1));
+  s.Wait(200ms);
+  NodeHost& stale = s.Replica(&s.Replica(1) == &s.LeaderOf(cluster::kCatalogGroup) ? 2 : 1);
+  EXPECT_EQ(s.PeekAt(stale).stream_page().records_size(), 1);
+  s.LoseReplies([&](const Network::Hop& hop, const wire::Reply& reply) {
+    return hop.to == stale.address() && reply.has_catalog_update();
+  });
+  s.Do(router::UpdateTableRequest{.table_name = s.key.table, .disable_stream = true});
+  s.Wait(5s);
+  ASSERT_EQ(s.CountStreamRows(), 0);
+  EXPECT_EQ(s.PeekAt(stale).outcome(), wire::NOT_READY);
 }
 
 // With the disks stalled, whichever comes first is still in the log when the other is judged.
@@ -403,7 +422,7 @@ TEST(Expiry, IgnoresWhatIsNotANumberOrIsOverFiveYearsOld) {
 }
 
 TEST(Expiry, UpdatesIndexesAndCostsNoCapacity) {
-  Streamed s({.partitions = 3});
+  Streamed s(/*partitions=*/3);
   s.Do(AddIndex(s.key.table, GlobalIndex("by_time", {kExpiresAt, item::Type::kNumber})));
   ASSERT_EQ(AwaitExactIndexes(s, s.key.table), absl::OkStatus());
   s.Expire(true);

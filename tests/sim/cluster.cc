@@ -22,7 +22,7 @@ Rows RowsIn(const store::Reader& store, const store::Range& range) {
 }
 
 Cluster::Cluster(uint64_t seed, const Shape& shape)
-    : world_(seed),
+    : world_(seed, shape.clocks_agree),
       metrics_(std::make_unique<prometheus::Registry>()),
       observer_(network_.WorkerOf(network_.Launch("observer", 1), 0)) {
   SetLogThreshold(Severity::kError);

@@ -21,6 +21,8 @@ struct Shape {
   uint32_t burst_seconds = 300;
   Duration slowest_sync = 2ms;
   router::RouterOptions router_options;
+  // Only streams and expiry may need this.
+  bool clocks_agree = false;
 };
 
 using Rows = std::map<std::string, std::string>;

@@ -33,12 +33,15 @@ Shape DrawShape(uint64_t seed) {
 }  // namespace
 
 Report Simulate(uint64_t seed) {
-  Cluster cluster(seed, DrawShape(seed));
+  const bool streamed = seed % 3 == 0;
+  Shape shape = DrawShape(seed);
+  shape.clocks_agree = streamed;
+  Cluster cluster(seed, shape);
   std::vector<std::unique_ptr<Workload>> workloads;
   workloads.push_back(std::make_unique<Registers>(cluster));
   workloads.push_back(std::make_unique<Counters>(cluster));
   // A third of the rest, to keep a run short.
-  if (seed % 3 == 0) {
+  if (streamed) {
     workloads.push_back(std::make_unique<Changes>(cluster));
   } else if (seed % 3 == 1) {
     workloads.push_back(std::make_unique<Transfers>(cluster));

@@ -58,10 +58,12 @@ void Process::At(Instant time, Loop::Work work) {
   });
 }
 
-// Wall clocks roughly agree, as expiry needs. A suspension makes one step, forwards or back.
+// When clocks agree, a suspension makes this one step, forwards or back.
 WallTime Process::SimulatedLoop::WallClock() const {
   constexpr Duration kLongestSkew = 500ms;
-  const Instant now = process_.world_.now() - process_.clock_lag_ % kLongestSkew;
+  const World& world = process_.world_;
+  const Instant now =
+      world.clocks_agree() ? world.now() - process_.clock_lag_ % kLongestSkew : Now();
   return WallTime(24h * 365 * 55) + now.time_since_epoch();
 }
 

@@ -20,9 +20,12 @@ using Tally = std::map<std::string, uint64_t>;
 
 class World {
  public:
-  explicit World(uint64_t seed) : random_(seed) {}
+  explicit World(uint64_t seed, bool clocks_agree = false)
+      : random_(seed), clocks_agree_(clocks_agree) {}
 
   Instant now() const { return now_; }
+  // Whether wall clocks are within half a second of each other, and not weeks apart.
+  bool clocks_agree() const { return clocks_agree_; }
 
   // The standard's distributions differ between libraries, and a seed must replay anywhere.
   uint64_t Random() { return random_(); }
@@ -48,6 +51,7 @@ class World {
 
  private:
   std::mt19937_64 random_;
+  bool clocks_agree_;
   Instant now_{1000h};
   std::multimap<Instant, Loop::Work> events_;
   Tally tally_;
