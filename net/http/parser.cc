@@ -15,6 +15,8 @@ using beast::error_code;
 using beast::string_view;
 using BeastError = beast::http::error;
 
+constexpr std::string_view kShortestLastChunk = "0\r\n\r\n";
+
 // Fills a Message from Beast's parser, which is good for one message.
 template <bool IsRequest>
 class Collector final : public beast::http::basic_parser<IsRequest> {
@@ -93,6 +95,13 @@ class Parser::BeastGrammar final : public Grammar {
   void Restart() override { collector_.emplace(message_, max_body_bytes_); }
 
   size_t Put(std::string_view bytes, error_code& error) override {
+    // Beast asserts when it looks a second time at a last chunk that is still shorter than this,
+    // as an empty body's can be. More must follow, so waiting for it loses nothing.
+    if (state() == State::kInBody && collector_->chunked() && bytes.starts_with('0') &&
+        bytes.size() < kShortestLastChunk.size()) {
+      error = BeastError::need_more;
+      return 0;
+    }
     return collector_->put(boost::asio::const_buffer(bytes.data(), bytes.size()), error);
   }
 

@@ -1,4 +1,5 @@
 // Parsing and signing. tests/system/test_http.py has the server's rules.
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <algorithm>
@@ -58,6 +59,17 @@ TEST(Parser, FindsTheSameMessagesHoweverTheBytesArrive) {
     }
     ASSERT_THAT(seen, ElementsAre("POST /a abc one true", "PUT /b def - true", "GET /  - false"))
         << piece;
+  }
+}
+
+TEST(Parser, TakesAnEmptyChunkedBodyHoweverItArrives) {
+  for (const char* body : {"0\r\n\r\n", "00\r\n\r\n", "0\r\nA: b\r\n\r\n"}) {
+    const std::string bytes =
+        fmt::format("POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n{}", body);
+    for (size_t piece = 1; piece <= bytes.size(); ++piece) {
+      Parser parser(Parser::Kind::kRequests, 0);
+      ASSERT_EQ(Feed(parser, bytes, piece).size(), 1) << body << piece;
+    }
   }
 }
 

@@ -5,6 +5,7 @@
 #include <prometheus/registry.h>
 
 #include <algorithm>
+#include <span>
 
 #include "base/log.h"
 #include "base/status.h"
