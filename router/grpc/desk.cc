@@ -1,11 +1,24 @@
 #include "router/grpc/desk.h"
 
+#include <algorithm>
+
+#include "item/limits.h"
 #include "router/errors.h"
 #include "router/grpc/dispatch.h"
 #include "router/grpc/failure.h"
 #include "router/router.h"
 
 namespace roundel::router::rpc {
+
+size_t RoomFor(const Method& method, const v1::PipelineRequest& request) {
+  const size_t largest = LargestResponseBytes(method.name);
+  if (largest == 0) return 0;
+  size_t items = request.transact_get_items().gets().size() +
+                 request.batch_execute_statement().statements().size() +
+                 request.execute_transaction().statements().size();
+  for (const v1::TableKeys& table : request.batch_get_item().tables()) items += table.keys().size();
+  return items == 0 ? largest : std::min(largest, items * item::kMaxItemBytes);
+}
 
 Desk::Ticket::~Ticket() {
   if (desk_ == nullptr) return;
@@ -18,7 +31,13 @@ void Desk::Ticket::Add(size_t bytes) {
   desk_->bytes_ += bytes;
 }
 
-Desk::Desk(Router& router, prometheus::Registry& registry) : router_(router) {
+void Desk::Ticket::AddResponse(size_t bytes) {
+  Add(bytes);
+  if (room_.bytes() > 0) room_.Resize(bytes);
+}
+
+Desk::Desk(Router& router, prometheus::Registry& registry)
+    : router_(router), room_(router.loop(), kRoomBytes) {
   metrics_.reserve(Methods().size());
   for (const Method& method : Methods()) metrics_.emplace_back(registry, method.name);
 }
@@ -29,11 +48,17 @@ absl::Status Desk::Admit() const {
   return absl::OkStatus();
 }
 
-Task<> Desk::Answer(const Method& method, Exchange& exchange, absl::Status admitted,
+Task<> Desk::Answer(const Method& method, Exchange& exchange, Ticket& ticket, absl::Status admitted,
                     Duration timeout) {
   const Instant start = loop().Now();
   if (timeout == Duration::zero()) timeout = kDefaultTimeout;
   absl::Status status = std::move(admitted);
+  if (const size_t room = status.ok() ? RoomFor(method, exchange.request()) : 0; room > 0) {
+    const Duration patience = std::min(timeout / 2, kDefaultTimeout);
+    const bool reserved = co_await ticket.room_.Reserve(room, patience);
+    if (!reserved) status = RouterOverloaded();
+    timeout -= std::min(loop().Now() - start, patience);
+  }
   if (status.ok()) {
     status = co_await Dispatch(router_, exchange.request(), exchange.response(), timeout);
   }

@@ -17,9 +17,11 @@ namespace roundel::router::rpc {
 namespace {
 
 constexpr size_t kMaxStreams = 1024;
-// A stream is not read while it holds this much, running or waiting to be written.
+// A stream is not read while it holds this much, running or waiting to be written. A request that
+// runs counts with the room for its response.
 constexpr size_t kMaxStreamRequests = 256;
-constexpr size_t kMaxStreamBytes = size_t{32} << 20;
+constexpr size_t kMaxStreamBytes = size_t{64} << 20;
+constexpr Duration kSweepInterval = 1s;
 
 }  // namespace
 
@@ -37,6 +39,13 @@ class Pipelines::Stream {
   void End(absl::Status status) {
     if (!ending_) ending_ = std::move(status);
     AdvanceSoon();
+  }
+
+  // Call it every kSweepInterval.
+  void CancelIfUnread() {
+    if (!writing_.pending()) return;
+    stalled_for_ += kSweepInterval;
+    if (stalled_for_ > Desk::kLongestWrite) context_.TryCancel();
   }
 
  private:
@@ -91,6 +100,7 @@ class Pipelines::Stream {
 
   void OnWritten(bool ok) {
     if (!ok) End(absl::CancelledError());
+    stalled_for_ = Duration::zero();
     Release(replies_.front().ticket);
     replies_.pop_front();
   }
@@ -106,13 +116,17 @@ class Pipelines::Stream {
     }
     Desk::Ticket ticket(desk_);
     ++requests_;
-    Hold(ticket, request_bytes);
+    ticket.Add(request_bytes);
+    bytes_ += request_bytes;
 
     if (const Method* method = MethodOf(exchange.request())) {
       absl::Status admitted = CheckRequestSize(request_bytes);
       admitted.Update(desk_.Admit());
       const Duration timeout = std::chrono::milliseconds(exchange.request().timeout_millis());
-      co_await desk_.Answer(*method, exchange, std::move(admitted), timeout);
+      const size_t room = RoomFor(*method, exchange.request());
+      bytes_ += room;
+      co_await desk_.Answer(*method, exchange, ticket, std::move(admitted), timeout);
+      bytes_ -= room;
     } else {
       FillFailure(Invalid("The PipelineRequest holds no request that this router knows"),
                   *exchange.response().mutable_failure());
@@ -123,13 +137,9 @@ class Pipelines::Stream {
 
   void Queue(const v1::PipelineResponse& response, Desk::Ticket ticket) {
     Reply& reply = replies_.emplace_back(Serialize(response), std::move(ticket));
-    Hold(reply.ticket, reply.bytes.Length());
+    reply.ticket.AddResponse(reply.bytes.Length());
+    bytes_ += reply.bytes.Length();
     AdvanceSoon();
-  }
-
-  void Hold(Desk::Ticket& ticket, size_t bytes) {
-    ticket.Add(bytes);
-    bytes_ += bytes;
   }
 
   void Release(const Desk::Ticket& ticket) {
@@ -180,18 +190,28 @@ class Pipelines::Stream {
   std::deque<Reply> replies_;  // The first may be being written.
   size_t run_length_ = 0;      // How many more of them to write; the last of the run flushes.
   size_t requests_ = 0;        // Read, and not yet answered on the wire.
-  size_t bytes_ = 0;           // What their Tickets hold.
+  size_t bytes_ = 0;           // What their Tickets hold, or will reserve.
+  Duration stalled_for_{};     // How long the first reply has been being written.
   std::optional<absl::Status> ending_;
   bool advance_due_ = false;
   bool finished_ = false;
 };
 
-Pipelines::Pipelines(const Entrance& entrance) : entrance_(entrance) { AwaitStream(); }
+Pipelines::Pipelines(const Entrance& entrance) : entrance_(entrance) {
+  AwaitStream();
+  entrance_.desk.loop().Post([this] { Sweep(); });
+}
 
 Pipelines::~Pipelines() = default;
 
 void Pipelines::Drain() {
   for (auto& [key, stream] : streams_) stream->End(RouterStopping());
+}
+
+// One timer for all costs less than setting one for each write.
+void Pipelines::Sweep() {
+  for (auto& [key, stream] : streams_) stream->CancelIfUnread();
+  entrance_.desk.loop().After(kSweepInterval, [this] { Sweep(); });
 }
 
 void Pipelines::AwaitStream() {

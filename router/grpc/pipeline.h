@@ -22,6 +22,7 @@ class Pipelines {
   class Stream;
 
   void AwaitStream();
+  void Sweep();
 
   Entrance entrance_;
   absl::flat_hash_map<const Stream*, std::unique_ptr<Stream>> streams_;

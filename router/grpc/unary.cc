@@ -17,6 +17,8 @@ namespace {
 // For each method and loop. Calls that arrive together beyond this wait in gRPC for their turn.
 constexpr int kCallsAwaited = 16;
 constexpr Duration kLongestMargin = 250ms;
+// HTTP/2 lets so much be sent before the client reads any.
+constexpr size_t kFirstWindowBytes = 65535;
 
 // Owns itself while gRPC holds its tag, and belongs to its coroutine in between.
 class UnaryCall final : public net::Completion {
@@ -45,7 +47,7 @@ class UnaryCall final : public net::Completion {
     Exchange exchange;
     const Duration timeout = Timeout();
     absl::Status admitted = Admit(exchange, timeout);
-    co_await entrance_.desk.Answer(method_, exchange, std::move(admitted), timeout);
+    co_await entrance_.desk.Answer(method_, exchange, *ticket_, std::move(admitted), timeout);
     Finish(exchange.response(), self.release()->tag());
   }
 
@@ -70,12 +72,21 @@ class UnaryCall final : public net::Completion {
 
   void Finish(v1::PipelineResponse& response, void* finished) {
     if (response.has_failure()) {
+      ticket_->AddResponse(0);
       responder_.FinishWithError(ToGrpcStatus(*response.mutable_failure()), finished);
       return;
     }
     const grpc::ByteBuffer bytes = Serialize(method_.ResponseIn(response));
-    ticket_->Add(bytes.Length());
+    ticket_->AddResponse(bytes.Length());
+    if (bytes.Length() > kFirstWindowBytes) CancelIfUnread();
     responder_.Finish(bytes, grpc::Status::OK, finished);
+  }
+
+  void CancelIfUnread() {
+    unread_ = std::make_shared<grpc::ServerContext*>(&context_);
+    entrance_.desk.loop().After(Desk::kLongestWrite, [unread = std::weak_ptr(unread_)] {
+      if (const auto context = unread.lock()) (*context)->TryCancel();
+    });
   }
 
   Entrance entrance_;
@@ -83,7 +94,8 @@ class UnaryCall final : public net::Completion {
   grpc::ServerContext context_;
   grpc::ByteBuffer request_;
   grpc::ServerAsyncResponseWriter<grpc::ByteBuffer> responder_{&context_};
-  std::optional<Desk::Ticket> ticket_;  // From when the call arrives.
+  std::optional<Desk::Ticket> ticket_;            // From when the call arrives.
+  std::shared_ptr<grpc::ServerContext*> unread_;  // Tells a timer whether the call still exists.
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "base/task.h"
 #include "router/http/exchange.h"
+#include "router/response_room.h"
 #include "router/router.h"
 
 namespace roundel::router::http {
@@ -17,12 +18,15 @@ class Dispatcher {
   // `post_home` runs work on the sockets' thread, behind the work that is ready there. Any thread
   // may call it.
   Dispatcher(Router& router, absl::AnyInvocable<void(Loop::Work)> post_home)
-      : router_(router), post_home_(std::move(post_home)) {}
+      : router_(router), post_home_(std::move(post_home)), room_(router.loop(), kRoomBytes) {}
 
   // For the sockets' thread, where `exchange.returned` is later set.
   void Dispatch(Exchange& exchange);
 
  private:
+  // For responses that are being built. Once built, they count against the server's Budget.
+  static constexpr size_t kRoomBytes = size_t{128} << 20;
+
   using Batch = std::vector<Exchange*>;
 
   void SendOutbound();
@@ -31,9 +35,10 @@ class Dispatcher {
 
   Router& router_;
   absl::AnyInvocable<void(Loop::Work)> post_home_;
-  Batch outbound_;   // For the sockets' thread.
-  Batch homebound_;  // For the loop.
-  TaskScope tasks_;  // For the loop.
+  Batch outbound_;     // For the sockets' thread.
+  Batch homebound_;    // For the loop.
+  ResponseRoom room_;  // For the loop.
+  TaskScope tasks_;    // For the loop.
 };
 
 }  // namespace roundel::router::http

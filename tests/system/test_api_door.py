@@ -131,6 +131,57 @@ def test_a_stream_that_is_not_read_is_not_served_without_bound(make_dev):
     assert table.item({"pk": "other"})
 
 
+def test_large_responses_that_are_not_read_take_bounded_room(make_dev):
+    dev = make_dev("--nodes", 1, "--threads", 1, "--no-throttle")
+    table = Table(connect(dev))
+    keys = [{"pk": str(number)} for number in range(40)]
+    for key in keys:
+        table.put(sized(400_000, **key))
+    batch = api.BatchGetItemRequest(tables=[table.batch_keys(keys)])
+    narrow = api_grpc.RoundelStub(grpc.insecure_channel(dev.address, [
+        ("grpc.enable_http_proxy", 0), ("grpc.http2.bdp_probe", 0),
+        ("grpc.max_receive_message_length", -1)]))
+
+    def served():
+        return dev.metric("roundel_requests_total", operation="BatchGetItem")
+
+    def open_unread():
+        before = served()
+        request = api.PipelineRequest(batch_get_item=batch, timeout_millis=30_000)
+        stream = narrow.Pipeline(iter([request] * 40))
+        wait_until(lambda: served() >= before + 4, "the stream to fill")
+        return stream
+
+    unread = [open_unread() for _ in range(3)]
+    for _ in range(50):
+        table.put({"pk": "other"})
+    assert served() <= 3 * 6
+
+    def is_refused():
+        unread.append(narrow.Pipeline(iter([api.PipelineRequest(batch_get_item=batch)])))
+        impatient = api.PipelineRequest(batch_get_item=batch, timeout_millis=200)
+        [response] = narrow.Pipeline(iter([impatient]))
+        return "The router has too many" in response.failure.message
+
+    wait_until(is_refused, "the room to fill")
+    assert table.item(keys[0])
+    waiting = narrow.BatchGetItem.future(batch, timeout=30)
+    for stream in unread:
+        stream.cancel()
+    assert waiting.result().tables[0].items
+
+
+def test_requests_beyond_the_room_wait_their_turn(make_dev):
+    table = Table(connect(make_dev("--nodes", 1, "--threads", 1, "--no-throttle")))
+    table.put(KEY)
+    absent = [{"pk": str(number)} for number in range(49)]
+    batch = api.PipelineRequest(
+        batch_get_item={"tables": [table.batch_keys([KEY, *absent])]}, timeout_millis=30_000)
+    streams = [table.stub.Pipeline(iter([batch] * 20)) for _ in range(20)]
+    found = [len(each.batch_get_item.tables[0].items) for stream in streams for each in stream]
+    assert found == [1] * 400
+
+
 def test_bytes_that_are_no_request_are_explained(dev):
     channel = open_channel(dev.address)
     for garbage in (b"\xff\xff", b"\x0a\x02\xc3\x28"):
