@@ -50,7 +50,11 @@ class Collector final : public beast::http::basic_parser<IsRequest> {
     message_.headers.Add(name, value);
   }
 
-  void on_header_impl(error_code& /*error*/) override { message_.keep_alive = this->keep_alive(); }
+  void on_header_impl(error_code& error) override {
+    message_.keep_alive = this->keep_alive();
+    // HTTP/1.0 has no chunks, so a proxy in front may see the body end elsewhere.
+    if (message_.is_http_1_0 && this->chunked()) error = BeastError::bad_transfer_encoding;
+  }
 
   size_t on_body_impl(string_view bytes, error_code& /*error*/) override {
     message_.body.append(bytes.data(), bytes.size());

@@ -91,6 +91,7 @@ def test_invites_a_body_that_it_will_take(dev):
     (request(headers={"Transfer-Encoding": "chunked"}), MALFORMED),
     (head({"Transfer-Encoding": "gzip"}) + request(), MALFORMED),
     (CHUNKED + b"x\r\n", MALFORMED),
+    (CHUNKED.replace(b"HTTP/1.1", b"HTTP/1.0") + b"2\r\n{}\r\n0\r\n\r\n", MALFORMED),
     (CHUNKED + b"1;" + b"x" * 20_000, MALFORMED),
     (request(headers={"X-Long": "x" * 17_000}), (431, "RequestHeaderSectionTooLarge")),
     (request(headers={f"X-{i}": "x" for i in range(3000)}), (431, "RequestHeaderSectionTooLarge")),
@@ -273,6 +274,18 @@ def test_large_bodies_share_a_bound_that_spares_small_ones(make_dev):
         assert call(server, request()).outcome == OK
         assert hog.call(b"}").outcome == OK
     assert call(server, put).outcome == call(server, get).outcome == OK
+
+
+def test_requests_for_large_answers_wait_their_turn(make_dev):
+    server = make_dev("--nodes", 1, "--threads", 1, "--no-throttle")
+    assert call(server, request("CreateTable", table_definition("many"))).outcome == OK
+    keys = [{"pk": {"S": str(number)}} for number in range(20)]
+    batch = request("BatchGetItem", {"RequestItems": {"many": {"Keys": keys}}})
+    with contextlib.ExitStack() as stack:
+        connections = [stack.enter_context(RawConnection(server)) for _ in range(60)]
+        for connection in connections:
+            connection.send(batch)
+        assert [connection.receive().outcome for connection in connections] == [OK] * 60
 
 
 def test_finishes_begun_requests_when_it_stops(make_dev):
