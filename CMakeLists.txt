@@ -11,15 +11,11 @@ include(cmake/protobuf.cmake)
 
 # A folder may use only the folders before it, and `node` and `router` never use each other.
 foreach(folder base proto item ring net cluster node router client bench cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
 
 if(ROUNDEL_TESTS)
   enable_testing()
-  if(EXISTS ${PROJECT_SOURCE_DIR}/examples/CMakeLists.txt)
-    add_subdirectory(examples)
-  endif()
+  add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

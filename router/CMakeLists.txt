@@ -3,9 +3,6 @@ roundel_library(router roundel_cluster roundel_item prometheus-cpp::core PkgConf
                 absl::strings absl::time)
 target_sources(roundel_router PRIVATE ${operations})
 
-add_subdirectory(partiql)
-foreach(door grpc json http)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${door}/CMakeLists.txt)
-    add_subdirectory(${door})
-  endif()
+foreach(folder partiql grpc json http)
+  add_subdirectory(${folder})
 endforeach()
