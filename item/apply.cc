@@ -29,10 +29,6 @@ absl::Status InvalidUpdatePath() {
   return Invalid("The document path provided in the update expression is invalid for update");
 }
 
-absl::Status UpdateTooLarge() {
-  return Invalid("Item size to update has exceeded the maximum allowed size");
-}
-
 absl::StatusOr<Value> Arithmetic(const Value& left, Function function, const Value& right) {
   const auto* first = left.As<Number>();
   const auto* second = right.As<Number>();

@@ -36,16 +36,19 @@ absl::Status ValidateValue(const Value& value) { return ValidateAtLevel(value, 1
 
 absl::Status ValidateItem(const Item& item) {
   RETURN_IF_ERROR(ValidateEntries(item, 1));
-  if (ItemSize(item) > kMaxItemBytes) {
-    return Invalid("Item size has exceeded the maximum allowed size");
-  }
-  return absl::OkStatus();
+  return ItemSize(item) > kMaxItemBytes ? ItemTooLarge() : absl::OkStatus();
 }
 
 absl::Status NestingError() {
   return Invalid(
       "Nesting Levels have exceeded supported limits: Attributes in the item have nested levels "
       "beyond supported limit");
+}
+
+absl::Status ItemTooLarge() { return Invalid("Item size has exceeded the maximum allowed size"); }
+
+absl::Status UpdateTooLarge() {
+  return Invalid("Item size to update has exceeded the maximum allowed size");
 }
 
 }  // namespace roundel::item

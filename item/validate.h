@@ -15,5 +15,7 @@ absl::Status ValidateItem(const Item& item);
 
 // What a decoder of requests returns in place of descending below level kMaxNesting.
 absl::Status NestingError();
+absl::Status ItemTooLarge();
+absl::Status UpdateTooLarge();
 
 }  // namespace roundel::item

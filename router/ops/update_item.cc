@@ -1,20 +1,40 @@
 #include <utility>
 
 #include "item/evaluate.h"
+#include "item/limits.h"
+#include "item/validate.h"
 #include "router/ops/validate.h"
 #include "router/ops/write.h"
 
 namespace roundel::router {
 namespace {
 
+// What the update puts into the item, whatever the item holds.
+size_t BytesAssigned(const item::Update& update) {
+  size_t bytes = 0;
+  for (const auto& [verb, path, operand] : update.actions) {
+    const auto* value = std::get_if<item::Value>(&operand);
+    if (verb != item::Verb::kSet || value == nullptr) continue;
+    const std::string* name =
+        path.steps.empty() ? &path.attribute : std::get_if<std::string>(&path.steps.back());
+    bytes += (name != nullptr ? name->size() : 0) + item::ValueSize(*value);
+  }
+  return bytes;
+}
+
 absl::StatusOr<Expressions> PrepareUpdate(UpdateItemRequest& request) {
   RETURN_IF_ERROR(ValidateTableName(request.table_name));
   RETURN_IF_ERROR(ValidateRequestId(request.options.request_id));
-  return ParseExpressions(
-      {.update = request.update_expression,
-       .condition = request.options.condition_expression,
-       .none_takes_values = "UpdateExpression and ConditionExpression are null"},
-      std::move(request.options.substitutions), std::move(request.options.trees));
+  ASSIGN_OR_RETURN(
+      Expressions expressions,
+      ParseExpressions({.update = request.update_expression,
+                        .condition = request.options.condition_expression,
+                        .none_takes_values = "UpdateExpression and ConditionExpression are null"},
+                       std::move(request.options.substitutions), std::move(request.options.trees)));
+  if (expressions.update && BytesAssigned(*expressions.update) > item::kMaxItemBytes) {
+    return item::UpdateTooLarge();
+  }
+  return expressions;
 }
 
 void KeepUpdated(const item::Update& update, std::optional<item::Item>& attributes) {
