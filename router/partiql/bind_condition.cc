@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "base/status.h"
+#include "item/limits.h"
 #include "item/operand_checks.h"
+#include "item/syntax.h"
 #include "router/partiql/bind.h"
 
 namespace roundel::router::partiql {
@@ -13,6 +15,10 @@ namespace {
 
 using item::Condition;
 using item::Operator;
+
+// About what fits an expression. One question mark can stand for a hundred, and a node tests each
+// against every item that it reads.
+constexpr size_t kMaxValuesAfterIn = 2000;
 
 struct Comparator {
   std::string_view name;
@@ -53,11 +59,40 @@ constexpr auto kTypeNames = std::to_array<TypeName>({
     {"BOOLEAN", item::Type::kBool},
     {"STRING", item::Type::kString},
     {"NUMERIC", item::Type::kNumber},
-    {"DECIMAL", item::Type::kNumber},
     {"BLOB", item::Type::kBinary},
     {"LIST", item::Type::kList},
     {"STRUCT", item::Type::kMap},
     {"TUPLE", item::Type::kMap},
+});
+
+// PartiQL's other types, and what DynamoDB calls them as it refuses them.
+struct ForeignType {
+  std::string_view name;
+  std::string_view called;
+};
+constexpr auto kForeignTypes = std::to_array<ForeignType>({
+    {"ANY", "Any"},
+    {"BAG", "Bag"},
+    {"BIGINT", "Integer8"},
+    {"CHAR", "Character"},
+    {"CHARACTER", "Character"},
+    {"CHARACTER VARYING", "CharacterVarying"},
+    {"CLOB", "Clob"},
+    {"DATE", "Date"},
+    {"DECIMAL", "Decimal"},
+    {"DOUBLE PRECISION", "DoublePrecision"},
+    {"FLOAT", "Float"},
+    {"INT", "Integer"},
+    {"INT4", "Integer4"},
+    {"INT8", "Integer8"},
+    {"INTEGER", "Integer"},
+    {"REAL", "Real"},
+    {"SEXP", "Sexp"},
+    {"SMALLINT", "Smallint"},
+    {"SYMBOL", "Symbol"},
+    {"TIME", "Time"},
+    {"TIMESTAMP", "Timestamp"},
+    {"VARCHAR", "CharacterVarying"},
 });
 
 template <typename Entry, size_t kSize>
@@ -164,8 +199,16 @@ class ConditionBinder {
 
   absl::StatusOr<Condition> BindIs(const Term& term) const {
     const std::string& name = term.children.back().text;
+    if (const ForeignType* foreign = Named(kForeignTypes, name)) {
+      return Invalid(
+          "Unsupported data type for IS operator: {}Type. Supported data types are [MISSING, NULL, "
+          "BOOLEAN, BLOB, STRING, NUMERIC, STRUCT, TUPLE, LIST] at {}",
+          foreign->called, term.children.front().at.ToString());
+    }
     const TypeName* type = Named(kTypeNames, name);
-    if (type == nullptr && name != "MISSING") return Malformed("Expected type name");
+    if ((type == nullptr && name != "MISSING") || !term.children.back().children.empty()) {
+      return Malformed("Expected type name");
+    }
     Condition test{type != nullptr ? Operator::kHasType : Operator::kNotExists};
     ASSIGN_OR_RETURN(test.operands.emplace_back(), BindOperand(term.children.front()));
     if (type != nullptr) {
@@ -206,10 +249,34 @@ class ConditionBinder {
   const item::List& parameters_;
 };
 
+// What a node does for each item that it tests.
+struct Effort {
+  void Add(const Condition& condition) {
+    const bool joins = condition.op == Operator::kAnd || condition.op == Operator::kOr;
+    operators += joins ? condition.children.size() - 1 : 1;
+    if (condition.op == Operator::kIn) values_after_in += condition.operands.size() - 1;
+    for (const item::Operand& operand : condition.operands) {
+      if (std::holds_alternative<item::Call>(operand)) ++operators;
+    }
+    for (const Condition& child : condition.children) Add(child);
+  }
+
+  size_t operators = 0;
+  size_t values_after_in = 0;
+};
+
 }  // namespace
 
 absl::StatusOr<item::Condition> BindCondition(const Term& term, const item::List& parameters) {
-  return ConditionBinder(parameters).Bind(term);
+  ASSIGN_OR_RETURN(Condition condition, ConditionBinder(parameters).Bind(term));
+  Effort effort;
+  effort.Add(condition);
+  // AWS stops counting at the first that is too many.
+  RETURN_IF_ERROR(item::CheckOperatorCount(std::min(effort.operators, item::kMaxOperators + 1)));
+  if (effort.values_after_in > kMaxValuesAfterIn) {
+    return Invalid("The WHERE clause has more than {} values after IN", kMaxValuesAfterIn);
+  }
+  return condition;
 }
 
 }  // namespace roundel::router::partiql

@@ -14,8 +14,10 @@ absl::StatusOr<partiql::Statement> PrepareStatement(const ExecuteStatementReques
   RETURN_IF_ERROR(constraints.status());
   RETURN_IF_ERROR(ValidateRequestId(request.request_id));
   ASSIGN_OR_RETURN(partiql::Statement statement, partiql::PrepareAlone(request.statement));
-  if (request.next_token && statement.command != partiql::Command::kSelect) {
-    return Invalid("NextToken can only be used with a SELECT statement");
+  if (statement.command == partiql::Command::kSelect) return statement;
+  if (request.next_token) return Invalid("NextToken can only be used with a SELECT statement");
+  if (request.limit && request.limit_needs_select) {
+    return Invalid("Limit can only be used with a SELECT statement");
   }
   return statement;
 }

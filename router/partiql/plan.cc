@@ -86,11 +86,15 @@ Cover Intersection(const Cover& left, const Cover& right) {
 // Finds the ranges under one partition key, and adds to the count of `sort_tests`.
 class CoverFinder {
  public:
-  static absl::StatusOr<Cover> Find(const item::Condition& where, const item::KeySchema& schema,
+  static absl::StatusOr<Cover> Find(const Statement& select, const item::KeySchema& schema,
                                     const item::Value& partition_key, size_t& sort_tests) {
     item::KeyTerm partition{schema.partition.name, item::Operator::kEqual, {partition_key}};
     ASSIGN_OR_RETURN(item::KeyRange whole, item::RangeOf({{partition}}, schema));
-    return CoverFinder(schema, std::move(partition), std::move(whole), sort_tests).Of(where);
+    const CoverFinder finder(schema, std::move(partition), std::move(whole), sort_tests);
+    const item::Condition& where = *select.where;
+    if (where.op != item::Operator::kOr) return finder.Of(where);
+    // To sort, DynamoDB reads each of the outermost alternatives apart.
+    return finder.OfAny(where.children, /*merges_filters=*/select.order.empty() || !schema.sort);
   }
 
  private:
@@ -125,7 +129,8 @@ class CoverFinder {
     return cover;
   }
 
-  absl::StatusOr<Cover> OfAny(const std::vector<item::Condition>& conditions) const {
+  absl::StatusOr<Cover> OfAny(const std::vector<item::Condition>& conditions,
+                              bool merges_filters = true) const {
     std::vector<Stretch> stretches;
     bool overlaps = false;
     for (const item::Condition& condition : conditions) {
@@ -133,7 +138,7 @@ class CoverFinder {
       std::ranges::move(part.stretches, std::back_inserter(stretches));
       overlaps = overlaps || part.overlaps;
     }
-    Cover cover = Union(std::move(stretches));
+    Cover cover = Union(std::move(stretches), merges_filters);
     cover.overlaps = cover.overlaps || overlaps;
     return cover;
   }
@@ -157,8 +162,9 @@ class CoverFinder {
     return Union(std::move(stretches));
   }
 
-  // Stretches that only touch stay apart, so that a single key stays a get.
-  Cover Union(std::vector<Stretch> stretches) const {
+  // Stretches that only touch stay apart, so that a single key stays a get. With
+  // `merges_filters`, two that only filter the whole partition do not count as overlapping.
+  Cover Union(std::vector<Stretch> stretches, bool merges_filters = true) const {
     std::ranges::stable_sort(stretches, [](const Stretch& left, const Stretch& right) {
       return left.range.lower < right.range.lower;
     });
@@ -169,7 +175,7 @@ class CoverFinder {
         continue;
       }
       Stretch& last = cover.stretches.back();
-      if (!OnlyFilters(last) || !OnlyFilters(next)) cover.overlaps = true;
+      if (!merges_filters || !OnlyFilters(last) || !OnlyFilters(next)) cover.overlaps = true;
       last.range.upper = std::max(last.range.upper, next.range.upper);
       last.exact = last.exact && next.exact;
     }
@@ -201,6 +207,25 @@ bool ToleratesOverlap(const item::Condition& condition, const item::KeyAttribute
   return std::ranges::any_of(condition.children, [&sort](const item::Condition& child) {
     return ToleratesOverlap(child, sort);
   });
+}
+
+absl::Status CheckNoKeyIsNegated(const item::Condition& condition, const item::KeySchema& schema) {
+  if (condition.op == item::Operator::kNot) return item::CheckFilterSparesKey(condition, schema);
+  for (const item::Condition& child : condition.children) {
+    RETURN_IF_ERROR(CheckNoKeyIsNegated(child, schema));
+  }
+  return absl::OkStatus();
+}
+
+// DynamoDB leaves a negated key in a Query's filter if it cannot part it from another attribute.
+absl::Status CheckFilters(const item::Condition& where, const item::KeySchema& schema) {
+  if (where.op != item::Operator::kAnd) return absl::OkStatus();
+  const auto is_key = [&schema](std::string_view name) { return schema.Has(name); };
+  for (const item::Condition& part : where.children) {
+    if (std::ranges::all_of(item::AttributesIn(part), is_key)) continue;
+    if (!CandidatesFor(schema.partition, part)) RETURN_IF_ERROR(CheckNoKeyIsNegated(part, schema));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status CheckOrder(const Statement& select, const item::KeySchema& schema,
@@ -243,12 +268,12 @@ absl::StatusOr<Plan> PlanOf(const Statement& select, const item::KeySchema& sche
   RETURN_IF_ERROR(CheckOrder(select, schema, partition_keys));
   if (!partition_keys) return Plan{.scans = true, .filters = select.where.has_value()};
 
+  RETURN_IF_ERROR(CheckFilters(*select.where, schema));
   if (Descends(select, schema.partition)) std::ranges::reverse(*partition_keys);
   Plan plan{.backward = schema.sort && Descends(select, *schema.sort)};
   size_t sort_tests = 0;
   for (const item::Value& partition_key : *partition_keys) {
-    ASSIGN_OR_RETURN(Cover cover,
-                     CoverFinder::Find(*select.where, schema, partition_key, sort_tests));
+    ASSIGN_OR_RETURN(Cover cover, CoverFinder::Find(select, schema, partition_key, sort_tests));
     if (cover.overlaps && !(schema.sort && ToleratesOverlap(*select.where, *schema.sort))) {
       return Invalid("Overlapping conditions with range keys are not supported in where clause");
     }

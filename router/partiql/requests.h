@@ -43,6 +43,8 @@ struct ExecuteStatementRequest {
   std::optional<int64_t> limit;
   std::optional<std::string> next_token;
   std::string request_id;
+  // Refuses a write that has a limit. gRPC lets a shell send its page size with any statement.
+  bool limit_needs_select = false;
 };
 
 struct StatementResult {

@@ -19,6 +19,17 @@ namespace {
 constexpr size_t kMaxRangesInPage = 100;
 constexpr uint64_t kFullPageBytes = uint64_t{1} << 20;
 
+// Every row can repeat the names of the columns, which its item need not hold. So a page has no
+// more rows than would fill it with those.
+std::optional<int64_t> LimitOf(const Statement& select, std::optional<int64_t> asked) {
+  size_t name_bytes = 0;
+  for (const Column& column : select.columns) name_bytes += column.name.size();
+  if (!asked && name_bytes == 0) return std::nullopt;
+  const int64_t most = name_bytes == 0 ? std::numeric_limits<int32_t>::max()
+                                       : static_cast<int64_t>(kFullPageBytes / name_bytes);
+  return std::min(asked.value_or(most), most);
+}
+
 struct Rows {
   std::vector<item::Item> items;
   ConsumedCapacity consumed;
@@ -136,9 +147,7 @@ Answer<ExecuteStatementResponse> RunSelect(Context context, const Table& table,
     return FingerprintOf(written.text, written.parameters, table.id().value);
   };
   CO_ASSIGN_OR_RETURN(Reading reading, ReadingOf(select, table, written.consistent_read));
-  if (request.limit) {
-    reading.options.limit = std::min<int64_t>(*request.limit, std::numeric_limits<int32_t>::max());
-  }
+  reading.options.limit = LimitOf(select, request.limit);
   Bookmark start;
   if (request.next_token) {
     CO_ASSIGN_OR_RETURN(start, DecodeBookmark(*request.next_token, fingerprint()));

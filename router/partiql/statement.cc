@@ -57,6 +57,7 @@ std::string ColumnName(const item::Path& path) {
 
 absl::StatusOr<std::vector<Column>> BindColumns(const std::vector<Term>& terms) {
   std::vector<Column> columns;
+  std::vector<item::Path> paths;
   for (const Term& term : terms) {
     if (term.kind != Term::Kind::kPath) {
       return Invalid("Unexpected path component at {}", term.at.ToString());
@@ -66,7 +67,9 @@ absl::StatusOr<std::vector<Column>> BindColumns(const std::vector<Term>& terms) 
       return Invalid("Duplicate identifiers in select clause: {}", name);
     }
     columns.push_back({std::move(name), term.path});
+    paths.push_back(term.path);
   }
+  RETURN_IF_ERROR(item::CheckDisjoint(paths));
   return columns;
 }
 

@@ -26,7 +26,7 @@ struct Column {
 };
 
 struct Statement : Outline {
-  // None for `*`.
+  // None for `*`. No two overlap, so a row holds no more than its item and their names.
   std::vector<Column> columns;
   item::Item item;
   item::Update update;

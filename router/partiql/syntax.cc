@@ -45,6 +45,8 @@ class StatementParser {
       ReadTarget(Command::kDelete);
       ReadWhere();
       ReadReturning();
+    } else if (cursor_.SeesName() && cursor_.Sees("IS", 1)) {
+      cursor_.Fail(Invalid("Unsupported operation: IsType"));
     } else {
       cursor_.Fail(Malformed("Expected data manipulation"));
     }

@@ -90,7 +90,10 @@ Term TermParser::ReadTypeTest(Term subject) {
   Term test = TakeOperator(std::move(subject));
   const bool negated = cursor_.Accept("NOT");
   if (cursor_.Peek().kind != Lexeme::Kind::kWord) cursor_.Fail(Malformed("Expected type name"));
-  Adopt(test, Take(Term::Kind::kConstant));
+  Term type = Take(Term::Kind::kConstant);
+  if (SeesAny(cursor_, {"PRECISION", "VARYING"})) type.text += " " + Take(type.kind).text;
+  if (cursor_.Accept("(")) type = ReadElements(std::move(type), ")");  // As in VARCHAR(10).
+  Adopt(test, std::move(type));
   if (negated) return Negated(std::move(test));
   return test;
 }

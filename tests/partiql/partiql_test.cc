@@ -101,7 +101,8 @@ TEST(PartiqlTest, RandomConditionsMeanWhatExpressionsDoAndPlansReadEachMatchOnce
     const item::Condition reference = AsExpression(expression);
     const absl::StatusOr<Plan> plan = PlanOf(select, schema);
     if (!plan.ok()) {
-      ASSERT_THAT(plan.status().ToString(), HasSubstr("Overlapping conditions"));
+      ASSERT_THAT(plan.status().ToString(), testing::AnyOf(HasSubstr("Overlapping conditions"),
+                                                           HasSubstr("non-primary key")));
     }
     const bool ranged = plan.ok() && !plan->scans;
     if (ranged) ++(plan->filters ? filtered_plans : exact_plans);

@@ -99,8 +99,8 @@ def test_literals_parameters_and_updates(table):
     item = {"pk": "it's", "n": -5, "yes": True, "none": None, "b": b"\0", "l": [1, {"k": [7, 8]}],
             "ss": {"a", "b"}, "ns": {1}, "bs": {b"z"}}
     assert table("SELECT * FROM @") == [item]
-    assert table("SELECT n, l[1].k[1], l[1]['k'], gone FROM @") == [
-        {"n": -5, "k[1]": 8, "k": [7, 8]}]
+    assert table("SELECT n, l[1].k[1], gone FROM @") == [{"n": -5, "k[1]": 8}]
+    assert table("SELECT l[1]['k'] FROM @") == [{"k": [7, 8]}]
     for holds in ("none IS NULL", "gone IS MISSING", "n IS NOT NULL", "yes IS BOOL", "-6 < n",
                   "size(l) = 2", "contains(ss, 'a')", "begins_with(pk, 'x') = false",
                   "attribute_type(ns, 'NS')", "n NOT BETWEEN 0 AND 1", "n NOT IN (1, 2)"):
@@ -141,6 +141,10 @@ def test_the_rest_of_a_where_clause_is_a_condition(table):
     ("WHERE (pk = 'c' AND sk = 1) OR (pk = 'a' AND x = 1)", "a1 a3 c1", 2, 5),
     ("WHERE pk = 'a' AND NOT sk = 1 OR pk = 'a' AND sk = 2", "a2 a3 a4", 1, 4),
     ("WHERE pk = 'a' AND pk = 'b'", "", 0, 0),
+    ("WHERE pk = 'a' AND (x = 1 OR x = 2) ORDER BY sk DESC", "a3 a1", 1, 4),
+    ("WHERE pk = 'a' AND x = 1 OR pk = 'a' AND x = 2", "a1 a3", 1, 4),
+    ("WHERE pk = 'a' AND NOT sk = 1 AND x = 1", "a3", 1, 4),
+    ("WHERE pk = 'a' AND (sk <> 1 OR x = 0)", "a2 a3 a4", 1, 4),
     (".near WHERE pk = 'a'", "a4 a2", 1, 2),
     (".near WHERE pk = 'a' AND begins_with(tag, 't4')", "a2", 1, 1),
 ])
@@ -168,6 +172,38 @@ def test_pages_and_tokens(grid):
         grid(scan, next_token=pages[0].next_token[:-4])
 
 
+def test_the_work_for_each_item_is_bounded(grid):
+    def any_of(count, test):
+        return "SELECT * FROM @ WHERE " + " OR ".join([test] * count)
+
+    assert grid(any_of(150, "x = 7")) == []
+    for text in (any_of(151, "x = 7"), any_of(400, "x = 7"), any_of(101, "size(x) = 7")):
+        with fails("ValidationException", "too many operators; operator count: 301"):
+            grid(text)
+    hundred = list(range(2, 102))
+    assert grid(any_of(20, "x IN ?"), *[hundred] * 20) == []
+    with fails("ValidationException", "more than 2000 values after IN"):
+        grid(any_of(21, "x IN ?"), *[hundred] * 21)
+
+
+def test_long_column_names_end_a_page(table):
+    name = "n" * 100
+    for start in range(0, 400, 25):
+        table.batch(*(f"INSERT INTO @ VALUE {{'pk': '{pk}', '{name}': {[0] * 70}}}"
+                      for pk in range(start, start + 25)))
+    pages = table.pages(f"SELECT pk, {', '.join(f'{name}[{i}]' for i in range(70))} FROM @")
+    assert max(page.ByteSize() for page in pages) < 1_300_000
+    keys = [int(item.attributes["pk"].s) for page in pages for item in page.items]
+    assert sorted(keys) == list(range(400))
+
+
+def test_only_grpc_takes_a_limit_with_a_write(table, post):
+    insert = "INSERT INTO @ VALUE {'pk': 'a'}"
+    assert post("ExecuteStatement", Statement=table.text(insert), Limit=1)["message"] == (
+        "Limit can only be used with a SELECT statement")
+    assert table.call(insert, limit=1).wrote
+
+
 def test_a_where_clause_sees_only_what_an_index_holds(grid):
     assert grid("SELECT * FROM @.far WHERE tag = 't2' AND pk > 'b'", consistent=False) == [
         {"tag": "t2", "pk": "c", "sk": 4}]
@@ -183,6 +219,15 @@ def test_a_where_clause_sees_only_what_an_index_holds(grid):
     ("SELECT * FROM @ WHERE x = 1 e5", MALFORMED + "Unexpected token after expression"),
     ("SELECT * FROM @ WHERE x = 'open", MALFORMED + "Unclosed '"),
     ("SELECT * FROM @ WHERE x IS FOO", MALFORMED + "Expected type name"),
+    ("SELECT * FROM @ WHERE x IS INT", "Unsupported data type for IS operator: IntegerType."),
+    ("SELECT * FROM @ WHERE x IS NOT double precision", "IS operator: DoublePrecisionType."),
+    ("SELECT * FROM @ WHERE x IS VARCHAR(8)", "IS operator: CharacterVaryingType."),
+    ("SELECT * FROM @ WHERE x IS STRING(8)", MALFORMED + "Expected type name"),
+    ("x IS INT8", "Unsupported operation: IsType"),
+    ("SELECT a, a.b FROM @", "Two document paths overlap"),
+    ('SELECT * FROM "arn:aws:dynamodb:us-east-1:123456789012:table/partiql_grid"', "pattern"),
+    ("SELECT * FROM @ WHERE pk = 'a' AND x = 0 OR pk = 'a' AND x = 1 ORDER BY sk", "Overlapping"),
+    ("SELECT * FROM @ WHERE pk = 'a' AND (NOT sk = 1 OR x = 0)", "Primary key attribute: sk"),
     ("SELECT * FROM @ t", "Aliasing is not supported"),
     ("SELECT * FROM @\n LIMIT 1", "Unsupported clause: LIMIT at 2:2:5"),
     ("SELECT COUNT(*) FROM @", "Unexpected path component at 1:8:5"),
