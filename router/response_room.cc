@@ -1,6 +1,9 @@
 #include "router/response_room.h"
 
+#include <algorithm>
 #include <array>
+
+#include "item/limits.h"
 
 namespace roundel::router {
 
@@ -19,6 +22,13 @@ size_t LargestResponseBytes(std::string_view operation) {
     if (name == operation) return mebibytes << 20;
   }
   return 0;
+}
+
+size_t LargestResponseBytes(std::string_view operation, size_t items) {
+  const size_t largest = LargestResponseBytes(operation);
+  if (items == 0) return largest;
+  const size_t bytes = std::min(items, item::kMaxTransactionItems) * item::kMaxItemBytes;
+  return largest == 0 ? bytes : std::min(largest, bytes);
 }
 
 Task<bool> ResponseRoom::Share::Reserve(size_t bytes, Duration patience) {

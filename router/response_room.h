@@ -13,6 +13,8 @@ namespace roundel::router {
 // About how many bytes of items the response to `operation`, such as "Query", can hold. Zero for
 // the operations that answer with one item at most, which need no room.
 size_t LargestResponseBytes(std::string_view operation);
+// The same for a request that says how many `items` it can be answered with. Zero if it does not.
+size_t LargestResponseBytes(std::string_view operation, size_t items);
 
 // Bounds the large responses of one loop. A short request can have an answer of 16 MB, so it takes
 // room for the largest before it runs, and waits its turn if there is none. The door's bound on

@@ -2,12 +2,8 @@
 
 #include <utility>
 
-#include "router/errors.h"
-
 namespace roundel::router::http {
 namespace {
-
-constexpr Duration kLongestWaitForRoom = kDefaultTimeout / 2;
 
 json::Response HealthOf(const Router& router) {
   if (router.ready()) return {.body = R"({"healthy":true})"};
@@ -29,16 +25,7 @@ void Dispatcher::SendOutbound() {
 
 Task<> Dispatcher::Answer(Exchange& exchange) {
   if (exchange.step == Exchange::Step::kServe) {
-    const std::string_view target = exchange.request.target;
-    const size_t bytes = LargestResponseBytes(target.substr(target.find('.') + 1));
-    ResponseRoom::Share share(room_);
-    bool has_room = bytes == 0;
-    if (!has_room) has_room = co_await share.Reserve(bytes, kLongestWaitForRoom);
-    if (has_room) {
-      exchange.response = co_await json::Serve(router_, exchange.request);
-    } else {
-      exchange.response = json::ErrorResponse(RouterOverloaded());
-    }
+    exchange.response = co_await json::Serve(router_, room_, exchange.request);
   } else {
     exchange.response = HealthOf(router_);
   }

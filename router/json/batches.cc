@@ -17,7 +17,7 @@ constexpr size_t kMaxWritesPerTable = 25;
 
 using TableEntries = std::vector<std::pair<std::string_view, Field>>;
 
-void CheckTableNames(const Field& tables, const TableEntries& entries) {
+void CheckTableNames(const Field& tables, const TableEntries& entries, Notation notation) {
   const auto is_valid = [](const auto& entry) {
     return ValidateTableName(TableNameIn(entry.first)).ok();
   };
@@ -25,7 +25,8 @@ void CheckTableNames(const Field& tables, const TableEntries& entries) {
   tables.BreakRule(
       "Map keys must satisfy constraint: [Member must have length less than or equal to 255, "
       "Member must have length greater than or equal to 3, Member must satisfy regular expression "
-      "pattern: [a-zA-Z0-9_.-]+]");
+      "pattern: [a-zA-Z0-9_.-]+]",
+      notation);
 }
 
 TableKeys ReadTableKeys(std::string table_name, const Field& input) {
@@ -119,13 +120,15 @@ void WriteBatchWrite(Writer& out, const BatchWriteItemResponse& response, const 
 }  // namespace
 
 Work BatchGetItem(const Field& input, Call call) {
+  input.UseWording(Wording::kNewerRead);
   Report report;
   BatchGetItemRequest request;
   const Field tables = input["RequestItems"].Required();
   const TableEntries entries = tables.Entries("KeysAndAttributes");
-  CheckTableNames(tables, entries);
+  CheckTableNames(tables, entries, Notation::kJson);
   for (const auto& [table, keys] : entries) {
     request.tables.push_back(ReadTableKeys(report.AddTable(table), keys));
+    *call.items += request.tables.back().keys.size();
   }
   CheckOneStyle(input, request.tables);
   report.ReadCapacityOption(input);
@@ -143,7 +146,7 @@ Work BatchWriteItem(const Field& input, Call call) {
   input.StopIfBroken();
   const TableEntries entries =
       tables.Entries("java.util.List<com.amazonaws.dynamodb.v20120810.WriteRequest>");
-  CheckTableNames(tables, entries);
+  CheckTableNames(tables, entries, Notation::kJava);
 
   BatchWriteItemRequest request{.request_id = std::string(call.request_id)};
   for (const auto& [table, list] : entries) {

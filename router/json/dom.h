@@ -29,6 +29,8 @@ struct Dom {
   std::optional<simdjson::dom::object> Structure(Element element, std::string_view type,
                                                  bool nested) const;
 
+  Wording wording() const { return reader.wording_; }
+  bool IsMalformed() const { return !reader.malformed_.ok(); }
   std::nullopt_t Malformed(std::string_view message) const;
   // `type` is Java's name for the scalar that was expected.
   std::nullopt_t NotConvertible(Element element, std::string_view type) const;

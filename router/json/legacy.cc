@@ -20,6 +20,8 @@ using item::Operator;
 using item::Type;
 
 constexpr size_t kMaxAttributesToGet = 255;
+// About what fits an expression. A node tests each against every item that it reads.
+constexpr size_t kMaxNamesAndValues = 1000;
 
 // Each is in the order of AWS's message. kNot stands for NOT_CONTAINS.
 constexpr auto kComparisons = std::to_array<Choice<Operator>>({
@@ -134,6 +136,10 @@ class Operands {
 
  private:
   void Count(size_t bytes) {
+    if (++count_ == kMaxNamesAndValues + 1) {
+      input_.Refuse(
+          Invalid("A parameter has more than {} attribute names and values", kMaxNamesAndValues));
+    }
     bytes_ += bytes;
     if (bytes_ <= item::kMaxSubstitutionBytes) return;
     input_.Refuse(Invalid("The attribute names and values of a parameter exceed {} bytes",
@@ -142,6 +148,7 @@ class Operands {
 
   Field input_;
   absl::flat_hash_set<std::string_view> names_;
+  size_t count_ = 0;
   size_t bytes_ = 0;
 };
 

@@ -22,6 +22,8 @@ struct Call {
   Router* router = nullptr;
   std::string_view request_id;
   std::string_view host;
+  // Where decoding notes how many items the response can hold, if the request says.
+  size_t* items = nullptr;
 };
 
 // Ends with the body of the response.

@@ -59,6 +59,7 @@ Work ReadPage(Call call, Request request, Report report) {
 }  // namespace
 
 Work Query(const Field& input, Call call) {
+  input.UseWording(Wording::kNewerRead);
   Report report;
   QueryRequest request{.table_name = ReadSoleTable(input, report)};
   request.key_condition_expression = input["KeyConditionExpression"].OwnedString();

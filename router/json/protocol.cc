@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/status.h"
+#include "router/errors.h"
 #include "router/json/errors.h"
 #include "router/json/operations.h"
 
@@ -14,6 +15,7 @@ namespace {
 
 constexpr std::string_view kTargetPrefix = "DynamoDB_20120810.";
 constexpr std::string_view kStreamsTargetPrefix = "DynamoDBStreams_20120810.";
+constexpr Duration kLongestWaitForRoom = kDefaultTimeout / 2;
 
 // DynamoDB's other operations. docs/compatibility.md lists them too.
 constexpr auto kAbsentOperations = std::to_array<std::string_view>({
@@ -84,10 +86,17 @@ absl::StatusOr<Work> Prepare(const Operation* operation, std::string_view body, 
 
 }  // namespace
 
-Task<Response> Serve(Router& router, Request request) {
+Task<Response> Serve(Router& router, ResponseRoom& room, Request request) {
   const Operation* operation = FindOperation(request.target);
+  size_t items = 0;
   absl::StatusOr<Work> work =
-      Prepare(operation, request.body, {&router, request.request_id, request.host});
+      Prepare(operation, request.body, {&router, request.request_id, request.host, &items});
+  ResponseRoom::Share share(room);
+  if (const size_t bytes = work.ok() ? LargestResponseBytes(operation->name, items) : 0;
+      bytes > 0) {
+    const bool reserved = co_await share.Reserve(bytes, kLongestWaitForRoom);
+    if (!reserved) work = RouterOverloaded();
+  }
   Response response;
   if (!work.ok()) {
     response = ErrorResponse(work.status());
@@ -101,7 +110,8 @@ Task<Response> Serve(Router& router, Request request) {
 }
 
 absl::Status Decode(std::string_view target, std::string_view body) {
-  return Prepare(FindOperation(target), body, {}).status();
+  size_t items = 0;
+  return Prepare(FindOperation(target), body, {.items = &items}).status();
 }
 
 }  // namespace roundel::router::json

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/task.h"
+#include "router/response_room.h"
 #include "router/router.h"
 
 namespace roundel::router::json {
@@ -33,8 +34,8 @@ struct Response {
   std::string_view error;
 };
 
-// Runs on the router's loop.
-Task<Response> Serve(Router& router, Request request);
+// Runs on the router's loop. A response that can be large is built in a share of `room`.
+Task<Response> Serve(Router& router, ResponseRoom& room, Request request);
 
 // The answer to a failure that router/errors.h describes, such as RouterOverloaded().
 Response ErrorResponse(const absl::Status& status);

@@ -146,11 +146,15 @@ Field Field::Range(int64_t least, int64_t most) const {
 
 void Field::Break(std::string_view must) const { BreakRule(fmt::format("Member must {}", must)); }
 
-void Field::BreakRule(std::string_view rule) const {
+void Field::BreakRule(std::string_view rule, Notation notation) const {
   if (reader_->stopped_ || reader_->broken_.size() == kMaxConstraintsReported) return;
   std::string value = present_ ? "'" : "null";
   if (present_) {
-    Echo(Dom::ElementOf(*this), value);
+    if (notation == Notation::kJson) {
+      value += item::Excerpt(simdjson::minify(Dom::ElementOf(*this)));
+    } else {
+      Echo(Dom::ElementOf(*this), value);
+    }
     value += '\'';
   }
   reader_->broken_.push_back(
@@ -247,6 +251,14 @@ void Field::Unsupported() const {
 }
 
 void Field::Refuse(absl::Status status) const { reader_->refusal_.Update(std::move(status)); }
+
+void Field::RefuseInstead(absl::Status status) const {
+  if (!status.ok()) reader_->refusal_ = std::move(status);
+}
+
+bool Field::IsRefused() const { return !reader_->refusal_.ok(); }
+
+void Field::UseWording(Wording wording) const { reader_->wording_ = wording; }
 
 std::string Field::path() const {
   std::string path;

@@ -33,6 +33,19 @@ struct Choice {
   T value;
 };
 
+// AWS checks values in an older layer for some operations and in a newer one for the rest, and the
+// two word a bad number or a repeated member of a set differently.
+enum class Wording : uint8_t {
+  kOlder,
+  // GetItem, BatchGetItem and Query. Those two faults do not name their placeholder.
+  kNewerRead,
+  // PutItem, UpdateItem and DeleteItem. A bad number also counts as a broken constraint.
+  kNewerWrite,
+};
+
+// How a broken constraint quotes its field.
+enum class Notation : uint8_t { kJava, kJson };
+
 // A place in the request, which may hold nothing. It and its views last as long as its Reader.
 //
 //   input["Limit"].Required().Range(1, 100).Integer()
@@ -50,7 +63,7 @@ class Field {
   // Notes a constraint of the caller's own. `must` continues "Member must ".
   void Break(std::string_view must) const;
   // As Break, for a `rule` that is a whole sentence, such as one about a map's keys.
-  void BreakRule(std::string_view rule) const;
+  void BreakRule(std::string_view rule, Notation notation = Notation::kJava) const;
   // If any constraint is broken by now, later ones go unreported.
   void StopIfBroken() const;
 
@@ -82,6 +95,8 @@ class Field {
   // Checks its constraints.
   std::optional<std::string> IndexName() const;
 
+  // For all the values that are read from here on. It is kOlder at first.
+  void UseWording(Wording wording) const;
   // An AttributeValue, and a map of them. A value that cannot exist, such as an empty set, is a
   // refusal.
   item::Value Value() const;
@@ -97,6 +112,9 @@ class Field {
   void Unsupported() const;
   // Notes any other fault of the request, unless `status` is OK.
   void Refuse(absl::Status status) const;
+  // As Refuse, for a fault that comes before the one that was noted.
+  void RefuseInstead(absl::Status status) const;
+  bool IsRefused() const;
   // As constraints name it: "keySchema.1.member.keyType".
   std::string path() const;
 
@@ -153,6 +171,7 @@ class Reader {
   std::vector<std::string> broken_;
   bool stopped_ = false;
   absl::Status refusal_;
+  Wording wording_ = Wording::kOlder;
 };
 
 }  // namespace roundel::router::json

@@ -45,6 +45,7 @@ struct WriteEncoder {
 template <typename Request>
 Work WriteWholeItem(const Field& input, Call call, std::string_view parameter,
                     item::Item Request::* member) {
+  input.UseWording(Wording::kNewerWrite);
   Report report;
   Request request{.table_name = ReadSoleTable(input, report)};
   CheckStyle(input, {"ConditionExpression"}, {"Expected", "ConditionalOperator"});
@@ -79,6 +80,7 @@ Work UpdateIfPresent(Call call, UpdateItemRequest request, WriteEncoder encode) 
 }  // namespace
 
 Work GetItem(const Field& input, Call call) {
+  input.UseWording(Wording::kNewerRead);
   Report report;
   GetItemRequest request{.table_name = ReadSoleTable(input, report)};
   CheckStyle(input, {"ProjectionExpression"}, {"AttributesToGet"});
@@ -101,6 +103,7 @@ Work DeleteItem(const Field& input, Call call) {
 }
 
 Work UpdateItem(const Field& input, Call call) {
+  input.UseWording(Wording::kNewerWrite);
   WriteEncoder encoder;
   UpdateItemRequest request{.table_name = ReadSoleTable(input, encoder.report)};
   CheckStyle(input, {"UpdateExpression", "ConditionExpression"},

@@ -69,7 +69,8 @@ Work ExecuteStatement(const Field& input, Call call) {
   ExecuteStatementRequest request{.statement = ReadStatement(input),
                                   .limit = input["Limit"].Range(1).Integer(),
                                   .next_token = input["NextToken"].Length(1).OwnedString(),
-                                  .request_id = std::string(call.request_id)};
+                                  .request_id = std::string(call.request_id),
+                                  .limit_needs_select = true};
   Report report;
   report.ReadCapacityOption(input);
   auto encode = [report](Writer& out, const ExecuteStatementResponse& page) {
@@ -85,6 +86,7 @@ Work ExecuteStatement(const Field& input, Call call) {
 Work BatchExecuteStatement(const Field& input, Call call) {
   BatchExecuteStatementRequest request{ReadStatements(input["Statements"], kMaxBatchStatements),
                                        std::string(call.request_id)};
+  *call.items = request.statements.size();
   Report report;
   report.ReadCapacityOption(input);
   auto encode = [report](Writer& out, const BatchExecuteStatementResponse& done) {
@@ -99,6 +101,7 @@ Work BatchExecuteStatement(const Field& input, Call call) {
 Work ExecuteTransaction(const Field& input, Call call) {
   ExecuteTransactionRequest request{
       ReadStatements(input["TransactStatements"], item::kMaxTransactionItems)};
+  *call.items = request.statements.size();
   request.client_request_token = input["ClientRequestToken"]
                                      .Length(1, kMaxTransactionTokenLength)
                                      .String()

@@ -1,4 +1,5 @@
 // TransactGetItems and TransactWriteItems.
+#include <algorithm>
 #include <array>
 #include <utility>
 #include <vector>
@@ -7,6 +8,7 @@
 #include "router/json/item_operations.h"
 #include "router/json/parameters.h"
 #include "router/json/report.h"
+#include "router/ops/transact_write_items.h"
 
 namespace roundel::router::json {
 namespace {
@@ -33,33 +35,73 @@ TransactGet ReadGet(const Field& input, Report& report) {
           .names = ReadNames(input)};
 }
 
-TransactWrite ReadWrite(TransactWrite::Kind kind, const Field& input, Report& report) {
-  TransactWrite write{.kind = kind, .table_name = report.ReadTable(input["TableName"])};
-  if (kind == TransactWrite::Kind::kUpdate) {
-    CheckStyle(input, {"UpdateExpression", "ConditionExpression"});
-    write.update_expression = input["UpdateExpression"].Required().OwnedString();
-  } else {
-    CheckStyle(input, {"ConditionExpression"});
+// AWS reports the first action with a fault of any kind. Values are refused here and expressions
+// by the router, so after a refusal the router's checks are tried on what came before it.
+class ActionReader {
+ public:
+  static std::vector<TransactWrite> ReadAll(const Field& input, Report& report) {
+    ActionReader reader(report);
+    for (const Field& item : ReadTransactItems(input)) reader.ReadItem(item);
+    if (!input.IsRefused()) return std::move(reader.writes_);
+    absl::Status earlier;
+    for (size_t i = 0; i < reader.sound_ && earlier.ok(); ++i) {
+      earlier = PrepareAction(reader.writes_[i]).status();
+    }
+    input.RefuseInstead(std::move(earlier));
+    return {};
   }
-  write.item = input[kind == TransactWrite::Kind::kPut ? "Item" : "Key"].Required().Item();
-  const Field condition = input["ConditionExpression"];
-  if (kind == TransactWrite::Kind::kConditionCheck) condition.Required();
-  write.condition_expression = condition.OwnedString();
-  write.substitutions = ReadSubstitutions(input);
-  write.return_item_on_condition_failure = WantsItemOnFailure(input);
-  return write;
-}
 
-// Reads a structure that has one member for each kind of write.
-void AddWrite(const Field& input, Report& report, std::vector<TransactWrite>& writes) {
-  const size_t before = writes.size();
-  for (const auto& [name, kind] : kWriteKinds) {
-    if (const Field write = input[name]) writes.push_back(ReadWrite(kind, write, report));
+ private:
+  explicit ActionReader(Report& report) : report_(report) {}
+
+  // Reads a structure that has one member for each kind of write.
+  void ReadItem(const Field& input) {
+    const size_t before = writes_.size();
+    for (const auto& [name, kind] : kWriteKinds) {
+      if (const Field write = input[name]) ReadWrite(kind, write);
+    }
+    if (writes_.size() != before + 1) {
+      sound_ = std::min(sound_, before);
+      input.Refuse(Invalid("TransactItems can only contain one of Check, Put, Update or Delete"));
+    }
   }
-  if (writes.size() != before + 1) {
-    input.Refuse(Invalid("TransactItems can only contain one of Check, Put, Update or Delete"));
+
+  // An item's faults come before those of its expressions, and a key's after.
+  void ReadWrite(TransactWrite::Kind kind, const Field& input) {
+    TransactWrite& write = writes_.emplace_back();
+    write.kind = kind;
+    write.table_name = report_.ReadTable(input["TableName"]);
+    if (kind == TransactWrite::Kind::kUpdate) {
+      CheckStyle(input, {"UpdateExpression", "ConditionExpression"});
+      write.update_expression = input["UpdateExpression"].Required().OwnedString();
+    } else {
+      CheckStyle(input, {"ConditionExpression"});
+    }
+    const bool put = kind == TransactWrite::Kind::kPut;
+    const Field subject = input[put ? "Item" : "Key"].Required();
+    if (put) write.item = ReadItemToPut(subject);
+    const Field condition = input["ConditionExpression"];
+    if (kind == TransactWrite::Kind::kConditionCheck) condition.Required();
+    write.condition_expression = condition.OwnedString();
+    write.substitutions = ReadSubstitutions(input);
+    write.return_item_on_condition_failure = WantsItemOnFailure(input);
+    if (!input.IsRefused()) sound_ = writes_.size();
+    if (!put) write.item = subject.Item();
   }
-}
+
+  // Its names are checked before its values.
+  static item::Item ReadItemToPut(const Field& input) {
+    const bool was_sound = !input.IsRefused();
+    item::Item item = input.Item();
+    if (was_sound && item.Find("") != nullptr) input.RefuseInstead(Invalid("Empty attribute name"));
+    return item;
+  }
+
+  Report& report_;
+  std::vector<TransactWrite> writes_;
+  // How many of them were read before any refusal, not counting one of the last one's key.
+  size_t sound_ = 0;
+};
 
 }  // namespace
 
@@ -69,6 +111,7 @@ Work TransactGetItems(const Field& input, Call call) {
   for (const Field& item : ReadTransactItems(input)) {
     request.gets.push_back(ReadGet(item["Get"].Required(), report));
   }
+  *call.items = request.gets.size();
   report.ReadCapacityOption(input);
   auto encode = [report = std::move(report)](Writer& out, const TransactGetItemsResponse& found) {
     out.Key("Responses").BeginArray();
@@ -91,7 +134,9 @@ Work TransactWriteItems(const Field& input, Call call) {
                                      .Length(1, kMaxClientTokenLength)
                                      .String()
                                      .value_or(call.request_id);
-  for (const Field& item : ReadTransactItems(input)) AddWrite(item, report, request.writes);
+  request.writes = ActionReader::ReadAll(input, report);
+  *call.items =
+      std::ranges::count_if(request.writes, &TransactWrite::return_item_on_condition_failure);
   report.ReadCapacityOption(input);
   report.ReadCollectionOption(input);
   auto encode = [report = std::move(report)](Writer& out, const TransactWriteItemsResponse& done) {

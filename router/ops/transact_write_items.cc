@@ -1,3 +1,5 @@
+#include "router/ops/transact_write_items.h"
+
 #include <utility>
 #include <vector>
 
@@ -11,22 +13,8 @@
 namespace roundel::router {
 namespace {
 
-absl::StatusOr<Expressions> PrepareAction(TransactWrite& write) {
-  using Kind = TransactWrite::Kind;
-  RETURN_IF_ERROR(ValidateTableName(write.table_name));
-  if (write.kind == Kind::kPut) RETURN_IF_ERROR(item::ValidateItem(write.item));
-  if ((write.kind == Kind::kUpdate) != (write.update_expression || write.trees.update)) {
-    return Invalid("An Update, and no other action, must have an UpdateExpression");
-  }
-  if (write.kind == Kind::kConditionCheck && !write.condition_expression &&
-      !write.trees.condition) {
-    return Invalid("A ConditionCheck must have a ConditionExpression");
-  }
-  return ParseExpressions({.update = write.update_expression,
-                           .condition = write.condition_expression,
-                           .none_takes_values = "ConditionExpression is null"},
-                          std::move(write.substitutions), std::move(write.trees));
-}
+// Encoded, an item can be twice its size, and an expression repeats a value wherever it is named.
+constexpr size_t kMaxEncodedWriteBytes = 3 * item::kMaxTransactionBytes;
 
 absl::StatusOr<std::vector<Expressions>> PrepareTransactWrite(TransactWriteItemsRequest& request) {
   Constraints constraints;
@@ -65,6 +53,7 @@ absl::StatusOr<wire::Write> MakeAction(const Table& table, const TransactWrite& 
 
 absl::Status PlanActions(const cluster::Catalog& catalog, const std::vector<TransactWrite>& actions,
                          const std::vector<Expressions>& expressions, TransactionPlan& plan) {
+  size_t bytes = 0;
   for (size_t i = 0; i < actions.size(); ++i) {
     ASSIGN_OR_RETURN(const Table& table, FindTable(catalog, actions[i].table_name));
     absl::StatusOr<wire::Write> write = MakeAction(table, actions[i], expressions[i]);
@@ -76,6 +65,12 @@ absl::Status PlanActions(const cluster::Catalog& catalog, const std::vector<Tran
       write->set_condition(item::EncodeCondition(*condition));
     }
     write->set_return_old_if_condition_fails(actions[i].return_item_on_condition_failure);
+    bytes += write->ByteSizeLong();
+    if (bytes > kMaxEncodedWriteBytes) {
+      return Invalid(
+          "Transaction request cannot be larger than 12 MB with each placeholder replaced by its "
+          "value");
+    }
     ASSIGN_OR_RETURN(wire::Request* const request, plan.Add(table, write->key()));
     *request->mutable_prepare()->add_writes() = *std::move(write);
   }
@@ -83,6 +78,28 @@ absl::Status PlanActions(const cluster::Catalog& catalog, const std::vector<Tran
 }
 
 }  // namespace
+
+absl::StatusOr<Expressions> PrepareAction(TransactWrite& write) {
+  using Kind = TransactWrite::Kind;
+  RETURN_IF_ERROR(ValidateTableName(write.table_name));
+  if (write.kind == Kind::kPut) RETURN_IF_ERROR(item::ValidateItem(write.item));
+  if ((write.kind == Kind::kUpdate) != (write.update_expression || write.trees.update)) {
+    return Invalid("An Update, and no other action, must have an UpdateExpression");
+  }
+  if (write.kind == Kind::kConditionCheck && !write.condition_expression &&
+      !write.trees.condition) {
+    return Invalid("A ConditionCheck must have a ConditionExpression");
+  }
+  if (write.update_expression && write.update_expression->size() > item::kMaxExpressionBytes) {
+    // Here alone, AWS leaves out the size.
+    return Invalid(
+        "Invalid UpdateExpression: Expression size has exceeded the maximum allowed size;");
+  }
+  return ParseExpressions({.update = write.update_expression,
+                           .condition = write.condition_expression,
+                           .none_takes_values = "ConditionExpression is null"},
+                          std::move(write.substitutions), std::move(write.trees));
+}
 
 Answer<TransactWriteItemsResponse> Run(Context context, TransactWriteItemsRequest request) {
   CO_ASSIGN_OR_RETURN(const std::vector<Expressions> expressions, PrepareTransactWrite(request));

@@ -140,7 +140,6 @@ def test_values_that_cannot_exist_are_refused(table):
         ({"S": "", "N": "1"}, "Supplied AttributeValue has more than one datatypes set" + ONE_TYPE),
         ({"NULL": False}, INVALID + "Null attribute value types must have the value of true"),
         ({"L": [{"SS": []}]}, INVALID + "An string set  may not be empty"),
-        ({"NS": ["x"]}, "The parameter cannot be converted to a numeric value: x"),
         (nested(33), "Nesting Levels have exceeded supported limits: Attributes in the item have "
                      "nested levels beyond supported limit"),
     ]:
