@@ -3,9 +3,6 @@ roundel_library(cli roundel_node roundel_router_grpc roundel_router_http roundel
 file(GLOB serving CONFIGURE_DEPENDS serve/*.cc)
 target_sources(roundel_cli PRIVATE ${serving})
 set_property(SOURCE command.cc PROPERTY COMPILE_DEFINITIONS ROUNDEL_VERSION="${PROJECT_VERSION}")
-# Parsing flags takes no time, and CLI11 is slow to optimise.
-set_property(SOURCE command.cc PROPERTY COMPILE_OPTIONS -O0)
-set_property(SOURCE command.cc PROPERTY SKIP_PRECOMPILE_HEADERS ON)
 
 add_executable(roundel main.cc)
 target_link_libraries(roundel PRIVATE roundel_cli absl::synchronization)

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/check.h"
+#include "base/threads.h"
 
 namespace roundel::net {
 namespace {
@@ -90,6 +91,7 @@ void GrpcLoop::After(Duration delay, Work work) {
 
 void GrpcLoop::Run() {
   current_loop = this;
+  WakeWithoutPreempting();
   int events = 0;  // Since the oldest deferred work was deferred.
   while (!stopping_) {
     const bool more_may_be_ready = HandleEvent();

@@ -12,6 +12,7 @@
 
 #include "node/store/rocks_status.h"
 #include "node/store/store.h"
+#include "node/store/tree_memtable.h"
 
 namespace roundel::store {
 namespace {
@@ -36,6 +37,7 @@ rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env, uint64_t memory_bytes) {
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kPointInTimeRecovery;
   options.max_total_wal_size = memory_bytes / 4;
   options.allow_fallocate = false;
+  options.allow_concurrent_memtable_write = false;  // See TreeMemtables.
   // A table is written back as it grows, so that a sync of the log does not wait behind all of it.
   options.bytes_per_sync = 1 << 20;
   // Otherwise a loop that drops a cursor may be the one to delete files.
@@ -65,6 +67,7 @@ rocksdb::ColumnFamilyOptions FamilyOptions(Family family, uint64_t memtable_byte
   options.max_bytes_for_level_base = 4 * memtable_bytes;
   options.target_file_size_base = std::min<uint64_t>(memtable_bytes, 64 << 20);
   options.compression = rocksdb::kNoCompression;
+  options.memtable_factory = TreeMemtables();
 
   rocksdb::BlockBasedTableOptions table;
   table.block_cache = cache;
@@ -89,9 +92,11 @@ rocksdb::ColumnFamilyOptions FamilyOptions(Family family, uint64_t memtable_byte
 // Half of the memory is cache. Memtables take at most 15/32, when every family has three full.
 std::vector<rocksdb::ColumnFamilyDescriptor> Families(uint64_t memory_bytes) {
   const auto cache = rocksdb::NewLRUCache(memory_bytes / 2, /*num_shard_bits=*/4);
+  // The log needs only enough for its entries to die in, and memory that is reused soon is faster.
+  const uint64_t log_bytes = std::min<uint64_t>(memory_bytes / 16, 16 << 20);
   return {{rocksdb::kDefaultColumnFamilyName, FamilyOptions(kRestFamily, memory_bytes / 32, cache)},
           {"items", FamilyOptions(kItemFamily, memory_bytes / 16, cache)},
-          {"log", FamilyOptions(kLogFamily, memory_bytes / 16, cache)}};
+          {"log", FamilyOptions(kLogFamily, log_bytes, cache)}};
 }
 
 bool IsCongested(rocksdb::DB& rocks, rocksdb::ColumnFamilyHandle* family) {

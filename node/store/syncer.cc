@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "base/threads.h"
 #include "node/store/rocks_status.h"
 
 namespace roundel::store {
@@ -39,6 +40,7 @@ void Syncer::Request(Loop& loop, Loop::Work done) {
 }
 
 void Syncer::Run() {
+  WakeWithoutPreempting();
   Instant persisted = std::chrono::steady_clock::now();
   std::vector<Waiter> waiters;
   for (bool open = true; open; waiters.clear()) {

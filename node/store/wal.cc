@@ -4,6 +4,8 @@
 #include <rocksdb/file_system.h>
 #include <rocksdb/write_batch.h>
 
+#include <algorithm>
+#include <boost/align/aligned_allocator.hpp>
 #include <cstring>
 #include <mutex>
 #include <utility>
@@ -17,6 +19,13 @@ using rocksdb::IODebugContext;
 using rocksdb::IOOptions;
 using rocksdb::IOStatus;
 
+// Direct writes take whole blocks, from aligned memory.
+constexpr size_t kBlockBytes = 4096;
+// A sync that makes a file longer must write its metadata too, and takes twice as long. So a small
+// one writes this many zeros after its bytes, for the next to overwrite.
+constexpr size_t kZerosAhead = 512 << 10;
+constexpr size_t kSmallSyncBytes = kZerosAhead / 4;
+
 // One thread may append while another syncs. What is still held at Close was never promised.
 class HeldFile final : public rocksdb::FSWritableFile {
  public:
@@ -27,6 +36,7 @@ class HeldFile final : public rocksdb::FSWritableFile {
                   IODebugContext* /*debug*/) override {
     const std::lock_guard lock(mu_);
     held_.append(bytes.data(), bytes.size());
+    has_news_ = true;
     return IOStatus::OK();
   }
 
@@ -35,15 +45,17 @@ class HeldFile final : public rocksdb::FSWritableFile {
   }
 
   IOStatus Sync(const IOOptions& options, IODebugContext* debug) override {
-    leaving_.clear();
-    {
-      const std::lock_guard lock(mu_);
-      leaving_.swap(held_);
-    }
-    if (leaving_.empty()) return IOStatus::OK();
+    if (!TakeHeld()) return IOStatus::OK();
+    const size_t whole_blocks = leaving_.size() / kBlockBytes * kBlockBytes;
+    size_t size = whole_blocks + kBlockBytes;
+    if (offset_ + size > file_bytes_ && size < kSmallSyncBytes) size += kZerosAhead;
+    leaving_.resize(size);
     // Whoever finds nothing left to write takes it for synced, so a failure cannot be returned.
-    Require(file_->Append(leaving_, options, debug), "writing to");
+    Require(file_->PositionedAppend({leaving_.data(), size}, offset_, options, debug),
+            "writing to");
     Require(file_->Sync(options, debug), "syncing");
+    file_bytes_ = std::max(file_bytes_, offset_ + size);
+    offset_ += whole_blocks;
     return IOStatus::OK();
   }
 
@@ -54,10 +66,26 @@ class HeldFile final : public rocksdb::FSWritableFile {
   bool IsSyncThreadSafe() const override { return true; }
 
  private:
+  using Blocks = std::basic_string<char, std::char_traits<char>,
+                                   boost::alignment::aligned_allocator<char, kBlockBytes>>;
+
+  // A block that is not full stays held as well, to be written again.
+  bool TakeHeld() {
+    const std::lock_guard lock(mu_);
+    if (!std::exchange(has_news_, false)) return false;
+    leaving_.swap(held_);
+    held_.assign(leaving_, leaving_.size() / kBlockBytes * kBlockBytes);
+    return true;
+  }
+
   std::unique_ptr<rocksdb::FSWritableFile> file_;
-  std::string leaving_;
+  Blocks leaving_;
+  uint64_t offset_ = 0;  // Where `leaving_` goes.
+  uint64_t file_bytes_ = 0;
+
   std::mutex mu_;
-  std::string held_;  // Guarded by mu_.
+  Blocks held_;            // Guarded by mu_.
+  bool has_news_ = false;  // Guarded by mu_.
 };
 
 class HoldingFileSystem final : public rocksdb::FileSystemWrapper {
@@ -69,8 +97,13 @@ class HoldingFileSystem final : public rocksdb::FileSystemWrapper {
   IOStatus NewWritableFile(const std::string& name, const rocksdb::FileOptions& options,
                            std::unique_ptr<rocksdb::FSWritableFile>* file,
                            IODebugContext* debug) override {
-    IOStatus status = target()->NewWritableFile(name, options, file, debug);
-    if (status.ok() && name.ends_with(".log")) *file = std::make_unique<HeldFile>(std::move(*file));
+    if (!name.ends_with(".log")) return target()->NewWritableFile(name, options, file, debug);
+    // A log is read only after a crash, so it goes round the page cache where a file system can.
+    rocksdb::FileOptions direct = options;
+    direct.use_direct_writes = true;
+    IOStatus status = target()->NewWritableFile(name, direct, file, debug);
+    if (!status.ok()) status = target()->NewWritableFile(name, options, file, debug);
+    if (status.ok()) *file = std::make_unique<HeldFile>(std::move(*file));
     return status;
   }
 };

@@ -20,7 +20,8 @@ namespace roundel::store {
 // Wraps `files` so that a log file's bytes stay in memory until it is synced. RocksDB syncs those
 // files oldest first, so none gets a byte before the last is whole on disk. A write also makes no
 // system call, and unlike with manual_wal_flush, waits for no lock that is held across one.
-// Flushing a memtable syncs its log, which bounds the memory.
+// Flushing a memtable syncs its log, which bounds the memory. A file ends in zeros, which RocksDB's
+// reader takes for padding.
 std::shared_ptr<rocksdb::FileSystem> HoldWalUntilSync(
     const std::shared_ptr<rocksdb::FileSystem>& files);
 

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <numeric>
+#include <thread>
 
 #include "node/store/memory_store.h"
 #include "tests/store/support.h"
@@ -126,7 +127,8 @@ class Model {
   }
   uint64_t Below(uint64_t bound) { return (*random_)() % bound; }
   std::string AnyKey(char keyspace) {
-    std::string key(1, keyspace);
+    // The long ones differ around the end of what a memtable's tree holds of a key.
+    std::string key(Below(2) == 0 ? 1 : 22, keyspace);
     for (uint64_t left = Below(4); left > 0; --left) key += "\0a\x80\xff"[Below(4)];
     return key;
   }
@@ -154,6 +156,39 @@ TEST_P(StoreContract, AgreesWithAMapAndHoldsPinsAndCursorsStill) {
       }
       EXPECT_EQ(RowsOf(*cursor), past.In(range));
     }
+  }
+}
+
+TEST_P(StoreContract, ACursorPassesOverWhatIsWrittenWhileItMoves) {
+  constexpr uint64_t kRows = 3000;
+  for (uint64_t n = 0; n < kRows; ++n) Put(*store_, Numbered("i", 2 * n), "old");
+  for (const Direction direction : {Direction::kForward, Direction::kBackward}) {
+    const Rows before = RowsOf(*store_->Scan({"i", "j"}, direction));
+    const std::unique_ptr<Cursor> cursor = store_->Scan({"i", "j"}, direction);
+    std::mt19937_64 random = SeededRandom();
+    Rows seen;
+    for (; cursor->valid(); cursor->Next()) {
+      seen.emplace_back(cursor->key(), cursor->value());
+      Put(*store_, Numbered("i", random() % (2 * kRows)), std::to_string(random()));
+    }
+    EXPECT_EQ(seen, before);
+  }
+}
+
+TEST(RocksStore, ThreadsReadTheirOwnWritesAmongOthers) {
+  const TestFolder folder;
+  const std::unique_ptr<Store> store = OpenSmall(folder / "data").value();
+  std::vector<std::jthread> threads;
+  for (const char* prefix : {"ia", "ib", "ic", "id"}) {
+    threads.emplace_back([&store, prefix] {
+      for (uint64_t n = 1; n <= 3000; ++n) {
+        Put(*store, Numbered(prefix, n), std::string(1000, 'v') + std::to_string(n));
+        const auto last = store->Scan({prefix, PrefixEnd(prefix)}, Direction::kBackward);
+        ASSERT_TRUE(last->valid());
+        ASSERT_EQ(last->key(), Numbered(prefix, n));
+        ASSERT_EQ(store->Get(last->key()), last->value());
+      }
+    });
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <rocksdb/file_system.h>
 
+#include <algorithm>
 #include <atomic>
 #include <filesystem>
 #include <fstream>
@@ -9,7 +10,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <random>
 #include <string>
 
@@ -35,7 +35,7 @@ class FragileDisk final : public rocksdb::FileSystemWrapper {
   Image SyncedImage() {
     const std::lock_guard lock(mu_);
     Image image;
-    for (const auto& [path, file] : synced_names_) image[path] = file->Synced();
+    for (const auto& [path, file] : synced_names_) image[path] = file->synced;
     return image;
   }
 
@@ -108,32 +108,48 @@ class FragileDisk final : public rocksdb::FileSystemWrapper {
 
  private:
   struct File {
-    std::string Synced() const { return overwritten.value_or(bytes.substr(0, synced_size)); }
-
-    std::string Torn(std::mt19937_64& random, bool holes) const {
-      constexpr size_t kPage = 4096;
-      const uint64_t fate = random() % 4;
-      if (fate == 0) return Synced();
-      if (fate == 1 || synced_size == bytes.size()) return bytes;
-      const auto unsynced_offset = [&] {
-        return synced_size + (random() % (bytes.size() - synced_size));
-      };
-      if (fate == 2 || !holes) return bytes.substr(0, unsynced_offset());
-      const size_t page = unsynced_offset() / kPage * kPage;
-      const size_t begin = std::max(page, synced_size);
-      const size_t length = std::min(page + kPage, bytes.size()) - begin;
-      return std::string(bytes).replace(begin, length, length, '\0');
+    void Write(size_t offset, std::string_view data) {
+      bytes.resize(std::max(bytes.size(), offset + data.size()));
+      bytes.replace(offset, data.size(), data);
+      dirty_end = std::max(dirty() ? dirty_end : 0, offset + data.size());
+      dirty_begin = std::min(dirty_begin, offset);
     }
 
     void Sync() {
-      synced_size = bytes.size();
-      overwritten.reset();
+      if (dirty()) Copy(dirty_begin, dirty_end, synced);
+      dirty_begin = SIZE_MAX;
     }
 
+    // A sector is written whole or not at all. Only a log is read if its end came before its
+    // middle.
+    std::string Torn(std::mt19937_64& random, bool holes) const {
+      constexpr size_t kSector = 512;
+      const uint64_t fate = random() % 4;
+      if (fate == 0) return synced;
+      if (fate == 1 || !dirty()) return bytes;
+      // Mostly within the data, and not the zeros after it.
+      const size_t end =
+          std::clamp(bytes.find_last_not_of('\0') + kSector, dirty_begin + 1, dirty_end);
+      const size_t offset = dirty_begin + (random() % (end - dirty_begin));
+      const size_t tear = offset < synced.size() ? offset / kSector * kSector : offset;
+      std::string torn = synced;
+      Copy(dirty_begin, tear, torn);
+      if (fate == 3 && holes) Copy((tear / kSector + 8) * kSector, dirty_end, torn);
+      return torn;
+    }
+
+    void Copy(size_t begin, size_t end, std::string& to) const {
+      if (begin >= end) return;
+      to.resize(std::max(to.size(), end));
+      to.replace(begin, end - begin, bytes, begin, end - begin);
+    }
+
+    bool dirty() const { return dirty_begin != SIZE_MAX; }
+
     std::string bytes;
-    size_t synced_size = 0;
-    // The synced contents, if they have since been changed in place.
-    std::optional<std::string> overwritten;
+    std::string synced;
+    size_t dirty_begin = SIZE_MAX;
+    size_t dirty_end = 0;
   };
 
   class AppendedFile final : public rocksdb::FSWritableFileOwnerWrapper {
@@ -148,8 +164,16 @@ class FragileDisk final : public rocksdb::FileSystemWrapper {
     rocksdb::IOStatus Append(const rocksdb::Slice& bytes, Options options, Debug debug) override {
       const std::lock_guard lock(disk_.mu_);
       disk_.NoteAppend(path_, bytes.size());
-      file_->bytes += bytes.ToStringView();
+      file_->Write(file_->bytes.size(), bytes.ToStringView());
       return target()->Append(bytes, options, debug);
+    }
+    using FSWritableFileOwnerWrapper::PositionedAppend;
+    rocksdb::IOStatus PositionedAppend(const rocksdb::Slice& bytes, uint64_t offset,
+                                       Options options, Debug debug) override {
+      const std::lock_guard lock(disk_.mu_);
+      disk_.NoteAppend(path_, bytes.size());
+      file_->Write(offset, bytes.ToStringView());
+      return target()->PositionedAppend(bytes, offset, options, debug);
     }
     rocksdb::IOStatus Sync(Options /*options*/, Debug /*debug*/) override {
       return disk_.Sync(path_, [this] { file_->Sync(); });
@@ -170,9 +194,7 @@ class FragileDisk final : public rocksdb::FileSystemWrapper {
     rocksdb::IOStatus Write(uint64_t offset, const rocksdb::Slice& bytes, Options options,
                             Debug debug) override {
       const std::lock_guard lock(disk_.mu_);
-      File& file = *disk_.names_.at(path_);
-      file.overwritten = file.Synced();
-      file.bytes.replace(offset, bytes.size(), bytes.ToStringView());
+      disk_.names_.at(path_)->Write(offset, bytes.ToStringView());
       return FSRandomRWFileOwnerWrapper::Write(offset, bytes, options, debug);
     }
     rocksdb::IOStatus Sync(Options /*options*/, Debug /*debug*/) override {
@@ -221,7 +243,7 @@ class FragileDisk final : public rocksdb::FileSystemWrapper {
     if (!IsWal(path)) return;
     for (const auto& [other, file] : names_) {
       if (!IsWal(other) || other == path) continue;
-      if (other < path ? file->synced_size < file->bytes.size() : !file->bytes.empty()) {
+      if (other < path ? file->dirty() : !file->bytes.empty()) {
         ++wal_overtakings_;
       }
     }

@@ -158,7 +158,7 @@ class DamagedLog : public testing::Test {
     for (const auto& [path, bytes] : image_) {
       if (FragileDisk::IsWal(path)) wal_file_ = path;
     }
-    ASSERT_EQ(image_.at(wal_file_).size(), kRecord * kRecords);
+    ASSERT_EQ(image_.at(wal_file_).find_last_not_of('\0') + 1, kRecord * kRecords);
   }
 
   struct Damage {
@@ -169,7 +169,7 @@ class DamagedLog : public testing::Test {
   static std::vector<Damage> Damages() {
     return {
         {"a flipped bit", [](std::string& wal) { wal[(5 * kRecord) + 100] ^= 1; }, 5},
-        {"in the last record", [](std::string& wal) { wal.back() ^= 1; }, 11},
+        {"in the last record", [](std::string& wal) { wal[(kRecords * kRecord) - 1] ^= 1; }, 11},
         {"a length past the end", [](std::string& wal) { wal[(10 * kRecord) + 5] ^= 0x40; }, 10},
         {"cut within a record", [](std::string& wal) { wal.resize((7 * kRecord) + 9); }, 7},
         {"cut between records", [](std::string& wal) { wal.resize(7 * kRecord); }, 7},

@@ -1,0 +1,211 @@
+#include "node/store/tree_memtable.h"
+
+#include <absl/container/btree_set.h>
+#include <endian.h>
+#include <rocksdb/memtablerep.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstring>
+#include <forward_list>
+#include <mutex>
+#include <optional>
+#include <shared_mutex>
+#include <vector>
+
+#include "base/bytes.h"
+
+namespace roundel::store {
+namespace {
+
+using rocksdb::MemTableRep;
+
+// Stands in the tree for one of RocksDB's entries, which begins with a sized key and tag.
+struct Slot {
+  // Enough for an item's table and token, or a retry record's generation and most of its token.
+  static constexpr size_t kHeadBytes = 23;
+
+  static Slot Of(const char* entry) {
+    const rocksdb::Slice tagged = rocksdb::GetLengthPrefixedSlice(entry);
+    const size_t length = tagged.size() - sizeof tag;
+    Slot slot{.entry = entry};
+    std::memcpy(slot.head.data(), tagged.data(), std::min(length, kHeadBytes));
+    for (uint64_t& word : slot.head) word = be64toh(word);
+    slot.head.back() |= std::min(length, kHeadBytes + 1);
+    std::memcpy(&slot.tag, tagged.data() + length, sizeof tag);
+    slot.tag = le64toh(slot.tag);
+    return slot;
+  }
+
+  bool holds_whole_key() const { return static_cast<uint8_t>(head.back()) <= kHeadBytes; }
+
+  // The key's first bytes, padded with zeros, and then how many there are.
+  std::array<uint64_t, 3> head{};
+  // The sequence number and the kind of change. Of two for one key, the higher comes first.
+  uint64_t tag = 0;
+  const char* entry = nullptr;
+};
+
+struct SlotOrder {
+  bool operator()(const Slot& a, const Slot& b) const {
+    if (const auto order = a.head <=> b.head; order != 0) return order < 0;
+    return a.holds_whole_key() ? a.tag > b.tag : (*entries)(a.entry, b.entry) < 0;
+  }
+
+  const MemTableRep::KeyComparator* entries;
+};
+
+struct Tree {
+  using Slots = absl::btree_set<Slot, SlotOrder>;
+
+  mutable std::shared_mutex mu;
+  Slots slots;  // Guarded by mu. It only grows.
+};
+
+class TreeIterator : public MemTableRep::Iterator {
+ public:
+  explicit TreeIterator(const Tree& tree) : tree_(tree) {}
+
+  bool Valid() const override { return entry_ != nullptr; }
+  const char* key() const override { return entry_; }
+
+  void Next() override {
+    Move([&] { return std::next(Here()); });
+  }
+  void Prev() override {
+    Move([&] { return Before(Here()); });
+  }
+  void SeekToFirst() override {
+    Move([&] { return tree_.slots.begin(); });
+  }
+  void SeekToLast() override {
+    Move([&] { return Before(tree_.slots.end()); });
+  }
+  void Seek(const rocksdb::Slice& key, const char* sized_key) override {
+    Move([&] { return tree_.slots.lower_bound(Target(key, sized_key)); });
+  }
+  void SeekForPrev(const rocksdb::Slice& key, const char* sized_key) override {
+    Move([&] { return Before(tree_.slots.upper_bound(Target(key, sized_key))); });
+  }
+
+ private:
+  using Place = Tree::Slots::const_iterator;
+
+  void Move(auto destination) {
+    const std::shared_lock lock(tree_.mu);
+    place_ = destination();
+    size_ = tree_.slots.size();
+    entry_ = place_ == tree_.slots.end() ? nullptr : place_->entry;
+  }
+
+  // An insert moves slots, though never entries.
+  Place Here() const {
+    return size_ == tree_.slots.size() ? place_ : tree_.slots.find(Slot::Of(entry_));
+  }
+  Place Before(Place place) const {
+    return place == tree_.slots.begin() ? tree_.slots.end() : std::prev(place);
+  }
+  Slot Target(const rocksdb::Slice& key, const char* sized_key) {
+    if (sized_key != nullptr) return Slot::Of(sized_key);
+    sized_key_.clear();
+    AppendSized(sized_key_, key.ToStringView());
+    return Slot::Of(sized_key_.data());
+  }
+
+  const Tree& tree_;
+  const char* entry_ = nullptr;
+  Place place_;
+  size_t size_ = 0;  // Of the tree, when `place_` was found.
+  std::string sized_key_;
+};
+
+// RocksDB destroys an iterator without freeing it if it offered an arena for it, but does not
+// publish how to allocate there. So such iterators borrow their memory from here.
+class IteratorPool {
+ public:
+  MemTableRep::Iterator* Make(const Tree& tree) {
+    const std::lock_guard lock(mu_);
+    if (free_.empty()) free_.push_back(&places_.emplace_front());
+    void* place = free_.back();
+    free_.pop_back();
+    return new (place) Borrower(tree, *this);
+  }
+
+ private:
+  // Bases are destroyed last to first, so the memory is returned once the iterator is gone.
+  struct Loan {
+    ~Loan() {
+      const std::lock_guard lock(pool.mu_);
+      pool.free_.push_back(place);
+    }
+    IteratorPool& pool;
+    void* place;
+  };
+  struct Borrower final : Loan, TreeIterator {
+    Borrower(const Tree& tree, IteratorPool& pool) : Loan{pool, this}, TreeIterator(tree) {}
+  };
+  struct alignas(Borrower) Place : std::array<std::byte, sizeof(Borrower)> {};
+
+  std::mutex mu_;
+  std::forward_list<Place> places_;  // Guarded by mu_.
+  std::vector<void*> free_;          // Guarded by mu_.
+};
+
+class TreeMemtable final : public MemTableRep {
+ public:
+  TreeMemtable(const KeyComparator& order, rocksdb::Allocator* entries)
+      : MemTableRep(entries), tree_{.slots = Tree::Slots(SlotOrder{&order})} {}
+
+  void Insert(rocksdb::KeyHandle entry) override {
+    const Slot slot = Slot::Of(static_cast<const char*>(entry));
+    const std::lock_guard lock(tree_.mu);
+    tree_.slots.insert(slot);
+    size_.store(tree_.slots.size(), std::memory_order_relaxed);
+  }
+
+  bool Contains(const char* entry) const override {
+    const std::shared_lock lock(tree_.mu);
+    return tree_.slots.contains(Slot::Of(entry));
+  }
+
+  // Beyond the entries. A tree's nodes are about two thirds full.
+  size_t ApproximateMemoryUsage() override { return size_ * sizeof(Slot) * 3 / 2; }
+
+  Iterator* GetIterator(rocksdb::Arena* arena) override {
+    return arena != nullptr ? pool_.Make(tree_) : new TreeIterator(tree_);
+  }
+
+  // With no prefix extractor, only MemTableRep::Get asks for this. It uses one at a time, and never
+  // destroys it.
+  Iterator* GetDynamicPrefixIterator(rocksdb::Arena* /*arena*/) override {
+    thread_local std::optional<TreeIterator> lookup;
+    return &lookup.emplace(tree_);
+  }
+
+ private:
+  Tree tree_;
+  std::atomic<size_t> size_ = 0;
+  IteratorPool pool_;
+};
+
+class TreeMemtableFactory final : public rocksdb::MemTableRepFactory {
+ public:
+  const char* Name() const override { return "TreeMemtables"; }
+
+  using MemTableRepFactory::CreateMemTableRep;
+  MemTableRep* CreateMemTableRep(const MemTableRep::KeyComparator& order,
+                                 rocksdb::Allocator* entries,
+                                 const rocksdb::SliceTransform* /*prefixes*/,
+                                 rocksdb::Logger* /*log*/) override {
+    return new TreeMemtable(order, entries);
+  }
+};
+
+}  // namespace
+
+std::shared_ptr<rocksdb::MemTableRepFactory> TreeMemtables() {
+  return std::make_shared<TreeMemtableFactory>();
+}
+
+}  // namespace roundel::store

@@ -1,0 +1,17 @@
+// RocksDB's memtable, indexed by a B-tree. Private to this folder.
+#pragma once
+
+#include <memory>
+
+namespace rocksdb {
+class MemTableRepFactory;
+}
+
+namespace roundel::store {
+
+// RocksDB's own index is a skip list with the values inside its nodes. With values of a kilobyte,
+// each of the thirty steps of an insert touches another page. This one keeps the beginnings of the
+// keys side by side, and touches a few. It takes one writer at a time, and only bytewise order.
+std::shared_ptr<rocksdb::MemTableRepFactory> TreeMemtables();
+
+}  // namespace roundel::store
