@@ -5,7 +5,6 @@
 namespace roundel::node {
 namespace {
 
-constexpr Duration kBusyInterval = 100ms;
 constexpr Duration kIdleInterval = 1s;
 constexpr Duration kReportTimeout = 2s;
 
@@ -24,7 +23,7 @@ void Reporter::OnCatalog() {
 
 Task<> Reporter::ReportUsage() {
   Loop& loop = shards_.home();
-  for (Instant idle_until = loop.Now();; co_await Sleep(loop, kBusyInterval)) {
+  for (Instant idle_until = loop.Now();; co_await Sleep(loop, capacity::kReportInterval)) {
     const Instant now = loop.Now();
     const wire::UsageReport usage = meter_.Report(now);
     if (usage.tables().empty() && now < idle_until) continue;
@@ -43,7 +42,7 @@ Task<> Reporter::ReportProgress() {
   reporting_progress_ = true;
   while (AnyTableChanging()) {
     co_await Sleep(loop, progress_pause_);
-    progress_pause_ = std::min(progress_pause_ * 2, kBusyInterval);
+    progress_pause_ = std::min(progress_pause_ * 2, capacity::kReportInterval);
     const std::vector<Shard::Survey> surveys = co_await shards_.Ask(&Shard::TakeSurvey);
     wire::Request request = NewReport();
     for (const Shard::Survey& survey : surveys) {

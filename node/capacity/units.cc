@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cluster/reserve.h"
+
 namespace roundel::capacity {
 namespace {
 
@@ -31,9 +33,7 @@ Limit LimitOf(const wire::Table& table, Flow flow, const wire::Settings& setting
   const wire::Throughput& throughput = table.throughput();
   const auto rate =
       static_cast<double>(flow == kRead ? throughput.read_units() : throughput.write_units());
-  // A rate is per second, so every table may spend a second's worth at once.
-  const uint32_t seconds = throughput.provisioned() ? std::max(settings.burst_seconds(), 1U) : 1;
-  return {.rate = rate, .reserve = rate * seconds};
+  return {.rate = rate, .reserve = rate * cluster::ReserveSeconds(throughput, settings)};
 }
 
 }  // namespace roundel::capacity

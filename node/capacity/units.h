@@ -4,9 +4,13 @@
 #include <array>
 #include <cstdint>
 
+#include "base/time.h"
 #include "roundel/wire/request.pb.h"
 
 namespace roundel::capacity {
+
+// Between the reports of a node that is spending.
+inline constexpr Duration kReportInterval = 100ms;
 
 inline constexpr uint64_t kWriteUnitBytes = 1024;
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/status.h"
+#include "cluster/reserve.h"
 #include "router/ops/inspect_table.h"
 
 namespace roundel::router {
@@ -35,7 +36,7 @@ TableUsage UsageOf(const wire::TableUsage& reported, const wire::Throughput& thr
   std::ranges::sort(usage.nodes, {}, &NodeUsage::address);
 
   if (!catalog.settings().no_throttle()) {
-    const double seconds = catalog.settings().burst_seconds();
+    const double seconds = cluster::ReserveSeconds(throughput, catalog.settings());
     usage.read_reserve = {reported.read_reserve(),
                           seconds * static_cast<double>(throughput.read_units())};
     usage.write_reserve = {reported.write_reserve(),

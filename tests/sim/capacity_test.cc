@@ -44,5 +44,28 @@ TEST(Capacity, ARestartDoesNotRefillTheReserve) {
   EXPECT_NEAR(load.Measure(10s), 50, 10);
 }
 
+// The partitions serve on while reports are lost, or while the catalog has no leader.
+TEST(Capacity, AnOutageLongerThanTheBurstLeavesNeitherDebtNorGift) {
+  for (const bool leaderless : {false, true}) {
+    for (const int offered : {100, 400}) {
+      SCOPED_TRACE(fmt::format("leaderless: {}, offered: {}", leaderless, offered));
+      Scenario s({.burst_seconds = 3});
+      s.Do(Create("metered", {true, 200, 200}));
+      SteadyLoad load(s, "metered", SteadyLoad::Kind::kEventualGet, 100, 2 * offered);
+      s.Wait(5s);
+      s.network().set_tap([&](const Network::Hop& /*hop*/, wire::Frame& frame) {
+        EraseIf(*frame.mutable_requests(), std::mem_fn(&wire::Request::has_node_report));
+        EraseIf(*frame.mutable_raft(), [&](const wire::RaftMessage& message) {
+          return leaderless && message.partition() == cluster::kCatalogGroup.value;
+        });
+      });
+      s.Wait(15s);
+      s.RemoveTap();
+      // A report may be two seconds on its way, and the refill of that time is not made up for.
+      EXPECT_NEAR(load.Measure(8s) * 8, std::min(offered, 200) * 8, offered > 200 ? 2 * 200 : 40);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace roundel::sim
