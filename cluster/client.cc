@@ -1,9 +1,11 @@
 #include "cluster/client.h"
 
 #include <algorithm>
+#include <atomic>
 #include <limits>
 
 #include "base/bytes.h"
+#include "base/log.h"
 #include "base/status.h"
 
 namespace roundel::cluster {
@@ -30,6 +32,28 @@ Duration Backoff(Loop& loop, int failures) {
 bool TakesEffect(const wire::Request& request) {
   return request.has_write() || request.has_catalog_change() || request.has_prepare() ||
          request.has_decide();
+}
+
+// With nothing to decide, it is sent only until the generation is known, and so has no effect.
+bool AsksGeneration(const wire::Request& request) {
+  return request.has_decide() && !request.decide().has_transaction();
+}
+
+// Leaves room for the rest of a write, and for what is in the frame already.
+constexpr size_t kLargestRequestBytes = net::kMaxFrameBytes - (2 << 20);
+
+// The commonest requests are not measured whole, since only their expressions can be large.
+bool FitsFrame(const wire::Request& request) {
+  if (request.has_get()) return true;
+  if (!request.has_write()) return request.ByteSizeLong() <= kLargestRequestBytes;
+  const wire::Write& write = request.write();
+  return write.condition().size() + write.update().expression().size() <= kLargestRequestBytes;
+}
+
+absl::Status TooLargeForFrame() {
+  return absl::InvalidArgumentError(
+      fmt::format("Request cannot be larger than {} MB with each placeholder replaced by its value",
+                  kLargestRequestBytes >> 20));
 }
 
 bool IsFinal(wire::Outcome outcome) { return outcome < wire::NOT_LEADER; }
@@ -66,8 +90,14 @@ Task<absl::StatusOr<wire::Reply>> Client::Call(Token token, wire::Request reques
   co_return co_await CallGroup(partition, std::move(request), deadline);
 }
 
-uint64_t Client::KnownGeneration(Token token) {
-  return routes_[{catalog_->PartitionOf(token).id()}].generation;
+Task<absl::StatusOr<uint64_t>> Client::RecentGeneration(Token token, Instant deadline) {
+  const PartitionId partition{catalog_->PartitionOf(token).id()};
+  if (Generation(partition) == kUnknownGeneration) {
+    wire::Request request;
+    request.mutable_decide();
+    CO_RETURN_IF_ERROR((co_await CallGroup(partition, std::move(request), deadline)).status());
+  }
+  co_return routes_[partition].generation;
 }
 
 Task<absl::StatusOr<wire::Reply>> Client::CallCatalog(wire::Request request, Instant deadline) {
@@ -77,6 +107,7 @@ Task<absl::StatusOr<wire::Reply>> Client::CallCatalog(wire::Request request, Ins
 
 Task<absl::StatusOr<wire::Reply>> Client::CallNode(std::string address, wire::Request request,
                                                    Instant deadline) {
+  if (!FitsFrame(request)) co_return TooLargeForFrame();
   if (catalog_ != nullptr) request.set_cluster(catalog_->cluster().id());
   Connection::Attempt attempt = co_await ConnectionTo(address).Call(request, deadline);
   if (!attempt.reply) co_return absl::UnavailableError(fmt::format("{} does not answer", address));
@@ -85,6 +116,7 @@ Task<absl::StatusOr<wire::Reply>> Client::CallNode(std::string address, wire::Re
 
 Task<absl::StatusOr<wire::Reply>> Client::CallGroup(PartitionId group, wire::Request request,
                                                     Instant deadline) {
+  if (!FitsFrame(request)) co_return TooLargeForFrame();
   Loop& loop = worker_.loop;
   deadline = std::min(deadline, loop.Now() + kLongestCall);
   request.set_cluster(catalog_->cluster().id());
@@ -101,6 +133,9 @@ Task<absl::StatusOr<wire::Reply>> Client::CallGroup(PartitionId group, wire::Req
   for (int failures = 0; loop.Now() < deadline; ++failures) {
     request.set_catalog_version(catalog_->version());
     request.set_generation(TakesEffect(request) ? Generation(group) : 0);
+    if (AsksGeneration(request) && request.generation() != kUnknownGeneration) {
+      co_return wire::Reply();
+    }
     // That attempt's record is gone. The deadline comes first, unless this machine's clock stopped.
     if (routes_[group].generation > doubtful_generation &&
         routes_[group].generation - doubtful_generation >= 2) {
@@ -208,17 +243,21 @@ Task<> Client::Watch() {
   Loop& loop = worker_.loop;
   bool lost = catalog_ == nullptr;
   int failures = 0;
-  for (size_t turn = 0;; ++turn) {
+  for (size_t seeds_asked = 0;;) {
     wire::Request request;
     absl::StatusOr<wire::Reply> reply;
     if (lost && !options_.seeds.empty()) {
       request.mutable_copy_catalog();
-      reply = co_await CallNode(options_.seeds[turn % options_.seeds.size()], std::move(request),
-                                loop.Now() + 1s);
+      const std::string& seed = options_.seeds[seeds_asked++ % options_.seeds.size()];
+      reply = co_await CallNode(seed, std::move(request), loop.Now() + 1s);
+      if (catalog_ != nullptr && reply.ok() && !reply->has_catalog_update()) {
+        co_await WarnIfForeign(seed);
+      }
     } else if (catalog_ != nullptr) {
       request = Fetch();
       request.set_eventual(true);
-      request.mutable_fetch_catalog()->set_wait(true);
+      // A replica that may wait is slow to be given up on, so first find one that answers.
+      request.mutable_fetch_catalog()->set_wait(failures == 0 && catalog_->version() > 0);
       reply = co_await CallGroup(kCatalogGroup, std::move(request), loop.Now() + kLongestWatch * 2);
     }
     const bool answered = Install(reply);
@@ -226,6 +265,22 @@ Task<> Client::Watch() {
     failures = answered ? 0 : failures + 1;
     if (!answered) co_await Sleep(loop, Backoff(loop, failures));
   }
+}
+
+Task<> Client::WarnIfForeign(std::string seed) {
+  // Each loop has a client, and one line is enough for the process.
+  static std::atomic<bool> warned = false;
+  if (warned) co_return;
+  wire::Request request;
+  request.mutable_describe_node();
+  const auto reply = co_await CallNode(seed, std::move(request), worker_.loop.Now() + 1s);
+  const uint64_t theirs = reply.ok() ? reply->node().cluster() : 0;
+  const uint64_t ours = catalog_->cluster().id();
+  if (theirs == 0 || theirs == ours || warned.exchange(true)) co_return;
+  LogWarning(
+      "the seed {} belongs to another cluster ({:016x}) than this process does ({:016x}); check "
+      "--seeds, or restart the routers if the cluster was initialised again",
+      seed, theirs, ours);
 }
 
 wire::Request Client::Fetch() const {

@@ -28,6 +28,7 @@ inline constexpr Duration kLongestWatch = 1s;
 // A call yields a reply whose outcome is final (one before NOT_LEADER), or else:
 //   Unavailable        no leader was reached by the deadline, and nothing was changed;
 //   ResourceExhausted  the cluster is overloaded, and nothing was changed;
+//   InvalidArgument    the request is too large for a frame, and was not sent;
 //   DeadlineExceeded   the write may or may not take effect.
 class Client {
  public:
@@ -58,8 +59,9 @@ class Client {
 
   // Sends a request to the partition that holds `token`.
   Task<absl::StatusOr<wire::Reply>> Call(Token token, wire::Request request, Instant deadline);
-  // No later than that partition's generation of retry records. Only once there is a catalog.
-  uint64_t KnownGeneration(Token token);
+  // That partition's generation of retry records, as it was within the last half of a retry window.
+  // Only once there is a catalog.
+  Task<absl::StatusOr<uint64_t>> RecentGeneration(Token token, Instant deadline);
   // Sends a request to the catalog's leader.
   Task<absl::StatusOr<wire::Reply>> CallCatalog(wire::Request request, Instant deadline);
   // Makes one attempt, on one node. It fails with Unavailable if there is no answer.
@@ -85,6 +87,7 @@ class Client {
   Connection& ConnectionTo(const std::string& address);
 
   Task<> Watch();
+  Task<> WarnIfForeign(std::string seed);
   wire::Request Fetch() const;
   bool Install(const absl::StatusOr<wire::Reply>& reply);
 

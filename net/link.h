@@ -11,9 +11,10 @@
 namespace roundel::net {
 
 // The most that one Send may carry, and that a handler is given at once.
-inline constexpr size_t kMaxFrameBytes = size_t{16} << 20;
+inline constexpr size_t kMaxFrameBytes = size_t{32} << 20;
 // A link with more than this waiting to be sent is closed.
 inline constexpr size_t kMaxQueuedBytes = size_t{64} << 20;
+static_assert(kMaxFrameBytes <= kMaxQueuedBytes / 2, "a half-full link must take any frame");
 
 // One end of a two-way stream of frames. Frames arrive whole and in order until the link closes,
 // and what is under way then is lost. Frames that queue up may arrive joined end to end.

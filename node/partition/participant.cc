@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "cluster/table_limits.h"
 #include "item/limits.h"
+#include "net/link.h"
 #include "node/store/keys.h"
 #include "node/store/record.h"
 
@@ -15,6 +17,16 @@ constexpr Duration kInheritedLockPatience = 500ms;
 constexpr Duration kRecoveryTimeout = 1500ms;
 // With their index entries, a transaction's writes may be far too much for one log entry.
 constexpr size_t kCommitEntryBytes = 1 << 20;
+
+// An item's encoding can be twice its size, as with a list of empty strings. The rest is for the
+// shortest attribute names, and for an index entry's old and new keys.
+constexpr size_t kLargestRowBytes = (2 * item::kMaxItemBytes) + (128 << 10);
+// The item, its index entries, and two images each in the stream and in the retry record.
+constexpr size_t kLargestWriteBytes =
+    (1 + cluster::kMaxLocalIndexes + cluster::kMaxGlobalIndexes + 2 + 2) * kLargestRowBytes;
+// Such a write may end a commit's entry, an expiry step or a delivery, all cut at 1 MiB. Raft sends
+// a large entry alone, though its frame may begin with less than 1 MiB of other messages.
+static_assert(kLargestWriteBytes + kCommitEntryBytes + (1 << 20) <= net::kMaxFrameBytes);
 
 wire::Reply TooLarge() {
   return ReplyOf(wire::INVALID, "Transaction request cannot be larger than 4 MB");
@@ -169,8 +181,8 @@ wire::Reply Participant::ReadVersions(const wire::Request& request, const Tenure
 
     const std::string key = store::ItemKey({get.table()}, get.key());
     const std::optional<std::string> row = tenure.Latest(key);
-    const StoredItem stored =
-        row ? StoredItem::FromRow(*row) : StoredItem{writer_.VersionOfAbsent(get.key())};
+    const StoredItem stored = row ? StoredItem::FromRow(*row)
+                                  : StoredItem{writer_.VersionOfAbsent({get.table()}, get.key())};
     bytes += stored.size;
     if (bytes > item::kMaxTransactionBytes) return TooLarge();
     if (locks_.HolderOf(key) != nullptr) item.set_outcome(wire::LOCKED);

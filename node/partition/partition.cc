@@ -14,6 +14,7 @@ namespace roundel::node {
 namespace {
 
 constexpr size_t kMaxSubscribers = 1024;
+constexpr size_t kMaxUnvouchedBytes = 8 << 20;
 
 // Whether every key that the request names is one of the partition's.
 bool IsAddressedTo(const wire::Partition& partition, const wire::Request& request) {
@@ -88,8 +89,7 @@ void Partition::Handle(Call call) {
 }
 
 void Partition::ServeRead(Call call) {
-  wire::Reply reply =
-      call.caller.backed_up() ? ReplyOf(wire::OVERLOADED) : EvaluateRead(call.request);
+  wire::Reply reply = EvaluateRead(call);
   if (!call.request.read_stream().wait() || !HasNoNews(reply)) {
     Answer(call.caller, std::move(reply));
   } else if (subscribers_.size() < kMaxSubscribers) {
@@ -99,7 +99,9 @@ void Partition::ServeRead(Call call) {
   }
 }
 
-wire::Reply Partition::EvaluateRead(const wire::Request& request) {
+wire::Reply Partition::EvaluateRead(const Call& call) {
+  const wire::Request& request = call.request;
+  if (call.caller.backed_up()) return ReplyOf(wire::OVERLOADED);
   if (replica().installing()) return ReplyOf(wire::NOT_READY);
   const TableId subject = SubjectOf(request);
   Gate::Passage passage = gate_.Find(request, subject);
@@ -203,11 +205,20 @@ void Partition::Resolve(const Call& call) {
 
 void Partition::ReadVersions(const Call& call) {
   Tenure* tenure = replica().tenure();
-  if (tenure == nullptr || tenure->full() || call.caller.backed_up()) {
+  if (tenure == nullptr || tenure->full() || unvouched_bytes_ >= kMaxUnvouchedBytes ||
+      call.caller.backed_up()) {
     Answer(call.caller, ReplyOf(tenure == nullptr ? wire::NOT_LEADER : wire::OVERLOADED));
     return;
   }
-  tenure->Vouch(AnswerIfDone(call.caller, participant_.ReadVersions(call.request, *tenure)));
+  wire::Reply reply = participant_.ReadVersions(call.request, *tenure);
+  const size_t bytes = reply.ByteSizeLong();
+  unvouched_bytes_ += bytes;
+  tenure->Vouch([this, bytes, caller = call.caller, reply = std::move(reply)](bool done) mutable {
+    unvouched_bytes_ -= bytes;
+    // Other partitions may have filled the link meanwhile.
+    if (caller.backed_up()) reply = ReplyOf(wire::OVERLOADED);
+    Answer(caller, done ? std::move(reply) : ReplyOf(wire::INTERRUPTED));
+  });
 }
 
 void Partition::AnswerAfterIndexes(const Caller& caller, wire::Reply reply, bool wait) {
@@ -238,7 +249,7 @@ void Partition::OnTenureEnd() {
 void Partition::OnApplied() {
   outbox_.Pump();
   std::erase_if(subscribers_, [this](const Subscriber& subscriber) {
-    wire::Reply reply = EvaluateRead(subscriber.call.request);
+    wire::Reply reply = EvaluateRead(subscriber.call);
     if (HasNoNews(reply)) return false;
     Answer(subscriber.call.caller, std::move(reply));
     return true;
@@ -254,7 +265,7 @@ void Partition::Tick() {
   Service::Tick();
   for (; !subscribers_.empty() && subscribers_.front().until <= host().loop().Now();
        subscribers_.pop_front()) {
-    Answer(subscribers_.front().call.caller, EvaluateRead(subscribers_.front().call.request));
+    Answer(subscribers_.front().call.caller, EvaluateRead(subscribers_.front().call));
   }
   Tenure* tenure = writable();
   if (tenure == nullptr) return;

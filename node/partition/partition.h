@@ -33,7 +33,7 @@ class Partition final : public Service {
   void OnApplied() override;
 
   void ServeRead(Call call) override;
-  wire::Reply EvaluateRead(const wire::Request& request);
+  wire::Reply EvaluateRead(const Call& call);
   void Write(const Call& call);
   void Deliver(const Call& call);
   void Prepare(const Call& call);
@@ -53,6 +53,8 @@ class Partition final : public Service {
   Home home_;
   Upkeep upkeep_;
   std::deque<Subscriber> subscribers_;
+  // Of the answers to ReadVersions that wait to be vouched for.
+  size_t unvouched_bytes_ = 0;
 };
 
 }  // namespace roundel::node

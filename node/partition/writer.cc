@@ -11,6 +11,12 @@ namespace roundel::node {
 namespace {
 
 constexpr uint64_t kAbsentBit = uint64_t{1} << 63;
+// A deletion looks like a change to every absent item in its bucket.
+constexpr size_t kDeletionBuckets = 8192;
+
+size_t DeletionBucket(TableId table, std::string_view key) {
+  return XXH3_64bits_withSeed(key.data(), key.size(), table.value) % kDeletionBuckets;
+}
 
 Writer::Judgement TurnAway(wire::Reply reply) { return {{std::move(reply)}}; }
 
@@ -25,7 +31,10 @@ Writer::Writer(Loop& loop, PartitionId partition, Gate& gate, Outbox& outbox, co
       locks_(locks),
       schedule_(schedule) {}
 
-void Writer::Begin(const Tenure& tenure) { deleted_at_.fill(tenure.applied().value); }
+void Writer::Begin(const Tenure& tenure) {
+  began_at_ = tenure.applied();
+  deleted_at_.clear();
+}
 
 Writer::Judgement Writer::Judge(const wire::Request& request, const wire::Write& write,
                                 Tenure& tenure) {
@@ -73,13 +82,15 @@ std::optional<wire::Reply> Writer::RefusalByIndexes(const wire::Request& request
 void Writer::Apply(const Effect& effect, const Tenure& tenure, Edit& edit) {
   edit.Apply(effect);
   if (effect.old_size && !effect.next) {
-    deleted_at_[XXH3_64bits(effect.key.data(), effect.key.size()) % deleted_at_.size()] =
-        tenure.next_index().value;
+    deleted_at_.resize(kDeletionBuckets, began_at_);
+    deleted_at_[DeletionBucket(effect.table->id(), effect.key)] = tenure.next_index();
   }
 }
 
-uint64_t Writer::VersionOfAbsent(std::string_view key) const {
-  return kAbsentBit | deleted_at_[XXH3_64bits(key.data(), key.size()) % deleted_at_.size()];
+uint64_t Writer::VersionOfAbsent(TableId table, std::string_view key) const {
+  const raft::LogIndex index =
+      deleted_at_.empty() ? began_at_ : deleted_at_[DeletionBucket(table, key)];
+  return kAbsentBit | index.value;
 }
 
 }  // namespace roundel::node

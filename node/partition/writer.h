@@ -1,6 +1,6 @@
 #pragma once
 
-#include <array>
+#include <vector>
 
 #include "node/partition/edit.h"
 #include "node/partition/gate.h"
@@ -31,7 +31,7 @@ class Writer {
 
   // Stands for the version of an item that is absent. It differs from every stored version, and
   // changes if the item comes and goes again.
-  uint64_t VersionOfAbsent(std::string_view key) const;
+  uint64_t VersionOfAbsent(TableId table, std::string_view key) const;
 
  private:
   std::optional<wire::Reply> RefusalByIndexes(const wire::Request& request, const Effect& effect);
@@ -42,8 +42,10 @@ class Writer {
   Outbox& outbox_;
   const Locks& locks_;
   ExpirySchedule& schedule_;
-  // By a hash of the key: a log index no earlier than the last deletion.
-  std::array<uint64_t, 64> deleted_at_{};
+  raft::LogIndex began_at_;
+  // By a hash of the table and the key: a log index no earlier than the last deletion. Empty until
+  // the tenure deletes an item.
+  std::vector<raft::LogIndex> deleted_at_;
 };
 
 }  // namespace roundel::node

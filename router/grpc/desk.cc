@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "item/limits.h"
 #include "router/errors.h"
 #include "router/grpc/dispatch.h"
 #include "router/grpc/failure.h"
@@ -11,13 +10,12 @@
 namespace roundel::router::rpc {
 
 size_t RoomFor(const Method& method, const v1::PipelineRequest& request) {
-  const size_t largest = LargestResponseBytes(method.name);
-  if (largest == 0) return 0;
+  if (LargestResponseBytes(method.name) == 0) return 0;
   size_t items = request.transact_get_items().gets().size() +
                  request.batch_execute_statement().statements().size() +
                  request.execute_transaction().statements().size();
   for (const v1::TableKeys& table : request.batch_get_item().tables()) items += table.keys().size();
-  return items == 0 ? largest : std::min(largest, items * item::kMaxItemBytes);
+  return LargestResponseBytes(method.name, items);
 }
 
 Desk::Ticket::~Ticket() {

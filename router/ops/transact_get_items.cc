@@ -47,6 +47,10 @@ absl::Status PlanGets(const cluster::Catalog& catalog, const std::vector<Transac
   return plan.status();
 }
 
+bool AnyIs(wire::Outcome outcome, const std::vector<wire::Reply>& items) {
+  return std::ranges::count(items, outcome, &wire::Reply::outcome) > 0;
+}
+
 // Brings `known` up to a later round, in which an item that has changed counts as a conflict.
 void TakeRound(std::vector<wire::Reply> round, bool one_partition,
                std::vector<wire::Reply>& known) {
@@ -66,18 +70,18 @@ void TakeRound(std::vector<wire::Reply> round, bool one_partition,
 Answer<std::vector<wire::Reply>> ReadAtOneMoment(Context context, TransactionPlan& plan) {
   const bool one_partition = plan.parts().size() == 1;
   CO_ASSIGN_OR_RETURN(std::vector<wire::Reply> known, plan.ItemsOf(co_await plan.Send(context)));
-  const auto any = [&known](wire::Outcome outcome) {
-    return std::ranges::count(known, outcome, &wire::Reply::outcome) > 0;
-  };
-  for (int rounds = 1; rounds < kMaxReadRounds && !any(wire::THROTTLED); ++rounds) {
-    if (!any(wire::LOCKED) && (one_partition || rounds > 1)) break;
-    if (any(wire::LOCKED)) co_await Sleep(context.loop, ConflictPause(context.loop, rounds));
+  // A lock takes time to go. An item that has only changed can be read again at once.
+  bool met_lock = AnyIs(wire::LOCKED, known);
+  for (int rounds = 1; rounds < kMaxReadRounds && !AnyIs(wire::THROTTLED, known); ++rounds) {
+    if (!AnyIs(wire::LOCKED, known) && (one_partition || rounds > 1)) break;
+    if (met_lock) co_await Sleep(context.loop, ConflictPause(context.loop, rounds));
     for (TransactionPlan::Part& part : plan.parts()) {
       wire::ReadVersions& read = *part.request.mutable_read_versions();
       read.clear_known_versions();
       for (const size_t place : part.places) read.add_known_versions(known[place].version());
     }
     CO_ASSIGN_OR_RETURN(std::vector<wire::Reply> round, plan.ItemsOf(co_await plan.Send(context)));
+    met_lock = AnyIs(wire::LOCKED, round);
     TakeRound(std::move(round), one_partition, known);
   }
   CO_RETURN_IF_ERROR(plan.StatusOfItems(known));

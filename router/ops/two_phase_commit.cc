@@ -64,7 +64,6 @@ class CommitAttempt {
       : context_(context), plan_(plan), transaction_(std::move(transaction)) {
     AppendFixed64(*transaction_.mutable_attempt(), context.loop.Random());
     AppendFixed64(*transaction_.mutable_attempt(), context.loop.Random());
-    began_in_ = context.client.KnownGeneration({transaction_.home()});
     for (TransactionPlan::Part& part : plan.parts()) {
       *part.request.mutable_prepare()->mutable_transaction() = transaction_;
     }
@@ -72,6 +71,11 @@ class CommitAttempt {
 
   // Nothing if it was aborted for being slow, and another may be made.
   Answer<std::optional<Committed>> Run() {
+    const Token home{transaction_.home()};
+    const auto generation = co_await context_.client.RecentGeneration(home, context_.deadline);
+    CO_RETURN_IF_ERROR(WithoutDoubt(generation.status()));
+    began_in_ = *generation;
+
     absl::StatusOr<std::vector<wire::Reply>> items = co_await Prepare();
     if (!items.ok() && transaction_.name().empty()) {
       co_await Release();

@@ -121,15 +121,15 @@ TEST_F(LinkTest, JoinsNoMoreThanAFrameMayHold) {
   Serve();
   const std::shared_ptr<Link> link = Dial();
   RunOn(loop_, [&] {
-    for (const size_t size : {kMaxFrameBytes - 1, 1UL, 1UL, kMaxFrameBytes}) {
+    for (const size_t size : {kMaxFrameBytes - 1, 1UL, 1UL}) {
       link->Send(std::string(size, 'x'));
     }
   });
   std::vector<size_t> sizes;
-  for (const auto& frame : acceptor_.AwaitBytes((2 * kMaxFrameBytes) + 1)) {
+  for (const auto& frame : acceptor_.AwaitBytes(kMaxFrameBytes + 1)) {
     sizes.push_back(frame.size());
   }
-  EXPECT_THAT(sizes, ElementsAre(kMaxFrameBytes, 1, kMaxFrameBytes));
+  EXPECT_THAT(sizes, ElementsAre(kMaxFrameBytes, 1));
 }
 
 TEST_F(LinkTest, EitherEndMayClose) {

@@ -141,6 +141,45 @@ TEST(Transaction, APrepareThatIsRepeatedAfterTheCommitIsNotAppliedAgain) {
   EXPECT_THAT(bank.Balances(), ElementsAre(90, 110));
 }
 
+TEST(Transaction, TakesOneAttemptThroughARouterThatHasBeenIdleForGenerations) {
+  Bank bank;
+  for (int generation = 0; generation < 3; ++generation) {
+    bank.Do(bank.Payment(), 1);
+    bank.Wait(160s);
+  }
+  std::set<std::string> attempts;
+  EditRequests(bank, [&](const Network::Hop& /*hop*/, wire::Request& request) {
+    if (request.has_prepare()) attempts.insert(request.prepare().transaction().attempt());
+  });
+  bank.Do(bank.Payment());
+  bank.RemoveTap();
+  EXPECT_EQ(attempts.size(), 1);
+}
+
+TEST(Transaction, AnAbsentItemsVersionChangesOnlyWithItsOwnDeletion) {
+  Scenario s;
+  s.Do(Create("other"));
+  uint64_t version = 0;
+  s.network().set_tap([&](const Network::Hop& /*hop*/, wire::Frame& frame) {
+    for (const wire::Reply& reply : frame.replies()) {
+      if (reply.items_size() == 1) version = reply.items(0).version();
+    }
+  });
+  const auto after_deleting = [&](const Key& key) {
+    s.Do(Put(key, 1));
+    s.Do(Delete(key));
+    s.Do(GetAll({s.key}));
+    return version;
+  };
+  s.Do(GetAll({s.key}));
+  const uint64_t first = version;
+  for (int sort = 0; sort < 200; ++sort) {
+    ASSERT_EQ(after_deleting({"other", s.key.partition, sort}), first);
+  }
+  EXPECT_NE(after_deleting(s.key), first);
+  s.RemoveTap();
+}
+
 // The router's commit reaches the home before, between or after the participants' own aborts.
 TEST(Transaction, RecoverersAndASlowRouterAgree) {
   std::set<Value> endings;

@@ -324,5 +324,18 @@ TEST(Bounds, AReaderThatTakesNoAnswersIsGivenNoMore) {
   EXPECT_EQ(s.Read(1), 1);
 }
 
+TEST(Bounds, TransactionalReadsThatCannotBeConfirmedDoNotPileUp) {
+  Scenario s;
+  s.Do(Put(s.key, 1, 390 << 10));
+  s.network().set_tap([](const Network::Hop& /*hop*/, wire::Frame& frame) { frame.clear_raft(); });
+  std::vector<Task<ResultOf<router::TransactGetItemsRequest>>> reads;
+  reads.reserve(40);
+  for (int i = 0; i < 40; ++i) reads.push_back(s.Begin(GetAll({s.key}), 0, 300ms));
+  const auto refused = [](const auto& read) { return absl::IsResourceExhausted(read.status()); };
+  EXPECT_NEAR(std::ranges::count_if(s.Await(WhenAll(std::move(reads))), refused), 20, 2);
+  s.RemoveTap();
+  s.Do(GetAll({s.key}));
+}
+
 }  // namespace
 }  // namespace roundel::sim

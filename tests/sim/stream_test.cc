@@ -189,5 +189,27 @@ TEST(Stream, ThatHasGoneIsNotTakenForEmptyByAFollowerWithAnOldCatalog) {
   EXPECT_EQ(s.PeekAt(stale).outcome(), wire::NOT_READY);
 }
 
+TEST(Stream, GivesNoMoreToWaitingReadersThanTheirLinkTakes) {
+  Streamed s;
+  wire::Request read;
+  read.set_partition(s.partition().value);
+  read.mutable_read_stream()->set_stream(s.stream_id.value);
+  read.mutable_read_stream()->set_limit(1);
+  read.mutable_read_stream()->set_wait(true);
+  const std::string leader = s.Leader().address();
+  std::vector<Task<absl::StatusOr<wire::Reply>>> reads;
+  reads.reserve(200);
+  for (int i = 0; i < 200; ++i) {
+    reads.emplace_back(s.client().CallNode(leader, read, s.loop().Now() + 5s)).Start();
+  }
+  s.Wait(100ms);
+  s.Do(Put(s.key, 1, 390 << 10));
+  std::set<wire::Outcome> outcomes;
+  for (const auto& reply : s.Await(WhenAll(std::move(reads)))) {
+    outcomes.insert(reply.ok() ? reply->outcome() : wire::INTERRUPTED);
+  }
+  EXPECT_THAT(outcomes, ElementsAre(wire::OK, wire::OVERLOADED));
+}
+
 }  // namespace
 }  // namespace roundel::sim
