@@ -1,6 +1,10 @@
 #pragma once
 
 #include <sched.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
 
 namespace roundel {
 
@@ -9,6 +13,12 @@ namespace roundel {
 inline void WakeWithoutPreempting() {
   const sched_param none{};
   sched_setscheduler(0, SCHED_BATCH, &none);
+}
+
+// From now on, when cores are short, this thread gets less of them than the others: a third at a
+// `niceness` of 5, and a tenth at 10.
+inline void GiveWay(int niceness) {
+  setpriority(PRIO_PROCESS, gettid(), std::min(getpriority(PRIO_PROCESS, getpid()) + niceness, 19));
 }
 
 }  // namespace roundel

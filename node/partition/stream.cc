@@ -30,6 +30,17 @@ uint64_t EndOfRecords(const store::Reader& store, PartitionId partition, TableId
   return row->valid() ? SequenceAt(*row) + 1 : 0;
 }
 
+void FillPage(store::Cursor& row, int64_t limit, wire::StreamPage& page) {
+  for (size_t bytes = 0; row.valid() && page.records().size() < limit; row.Next()) {
+    bytes += row.value().size();
+    if (bytes > kStreamPageBytes && !page.records().empty()) break;
+    wire::StreamRecord& record = *page.add_records();
+    record = store::Decode<wire::StreamRecord>(row.value());
+    record.set_sequence(SequenceAt(row));
+  }
+  page.set_more(row.valid());
+}
+
 }  // namespace
 
 wire::Reply ReadStream(const Shelf& shelf, const wire::ReadStream& read) {
@@ -41,15 +52,9 @@ wire::Reply ReadStream(const Shelf& shelf, const wire::ReadStream& read) {
   page.set_end((store::DecodeNumber(shelf.store.Get(store::AppliedKey(partition))) + 1) *
                kRecordsPerEntry);
 
-  const auto row =
-      RecordsFrom(shelf.store, partition, id, std::max(read.from(), page.trimmed_below()));
-  for (size_t bytes = 0; row->valid() && page.records().size() < int64_t{read.limit()};
-       row->Next()) {
-    bytes += row->value().size();
-    if (bytes > kStreamPageBytes && !page.records().empty()) break;
-    wire::StreamRecord& record = *page.add_records();
-    record = store::Decode<wire::StreamRecord>(row->value());
-    record.set_sequence(SequenceAt(*row));
+  // A subscriber is mostly at the end, where there is nothing to look for.
+  if (const uint64_t from = std::max(read.from(), page.trimmed_below()); from < page.end()) {
+    FillPage(*RecordsFrom(shelf.store, partition, id, from), read.limit(), page);
   }
   const uint64_t until = shelf.table.FindStream(id)->until();
   page.set_closed(until != 0 &&
@@ -57,7 +62,6 @@ wire::Reply ReadStream(const Shelf& shelf, const wire::ReadStream& read) {
   if (page.closed()) {
     page.set_end(std::max(page.trimmed_below(), EndOfRecords(shelf.store, partition, id)));
   }
-  page.set_more(row->valid());
   return reply;
 }
 

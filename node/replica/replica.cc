@@ -10,8 +10,8 @@ namespace roundel::node {
 namespace {
 
 // The log is cut in steps of this much, which are soon enough for entries to die in memory.
-constexpr uint64_t kCutEntries = 128;
-constexpr uint64_t kCutBytes = 1 << 20;
+constexpr uint64_t kCutEntries = 64;
+constexpr uint64_t kCutBytes = 64 << 10;
 // A snapshot is of no use unless the log after it is kept until it has arrived.
 constexpr uint64_t kRetentionFactorWhileSending = 8;
 // A follower that lacks no more committed entries than this counts as in sync.

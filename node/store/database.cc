@@ -10,6 +10,7 @@
 #include <mutex>
 #include <thread>
 
+#include "base/threads.h"
 #include "node/store/rocks_status.h"
 #include "node/store/store.h"
 #include "node/store/tree_memtable.h"
@@ -133,6 +134,14 @@ class Database::Watcher final : public rocksdb::EventListener {
 
   // This comes from inside a write, which is no place to call back into RocksDB.
   void OnMemTableSealed(const rocksdb::MemTableInfo& /*info*/) override { sealed_ = true; }
+  // These come on the threads that do the work, which must not hold up requests.
+  void OnFlushBegin(rocksdb::DB* /*rocks*/, const rocksdb::FlushJobInfo& /*info*/) override {
+    GiveWay(5);
+  }
+  void OnCompactionBegin(rocksdb::DB* /*rocks*/,
+                         const rocksdb::CompactionJobInfo& /*info*/) override {
+    GiveWay(10);
+  }
   void OnFlushCompleted(rocksdb::DB* /*rocks*/, const rocksdb::FlushJobInfo& /*info*/) override {
     Measure();
   }
