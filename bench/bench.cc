@@ -91,8 +91,7 @@ absl::StatusOr<Tally> Measure(const Options& options, Target& target, Generator&
   Subscriber subscriber(target);
   RETURN_IF_ERROR(subscriber.Start(EndpointsOf(options).front(), options.table));
   Tally tally = ApplyLoad(options, subscriber, generator, options.seconds, options.operations);
-  ASSIGN_OR_RETURN(tally.stream_lag,
-                   subscriber.Await(tally.Latency().count(), FromSeconds(options.timeout_seconds)));
+  RETURN_IF_ERROR(subscriber.Await(tally, FromSeconds(options.timeout_seconds)));
   return tally;
 }
 

@@ -107,7 +107,10 @@ std::string TableReport(const Options& options, const Workload& workload, const 
   const auto kinds = LatencyByKind(workload, tally);
   for (const auto& [name, latency] : kinds) out += TableRow(name, latency, tally.elapsed);
   if (kinds.size() > 1) out += TableRow("all", tally.Latency(), tally.elapsed);
-  if (options.subscribe) out += TableRow("to the subscriber", tally.stream_lag, tally.elapsed);
+  if (options.subscribe) {
+    out += TableRow("to the subscriber", tally.stream_lag, tally.elapsed);
+    out += TableRow("  after the answer", tally.stream_lag_after_answer, tally.elapsed);
+  }
 
   out += '\n';
   const auto add_total = [&](std::string_view label, double total) {
@@ -155,7 +158,10 @@ std::string JsonReport(const Options& options, const Workload& workload, const T
       .Add("latency_ms", LatencyJson(latency))
       .Add("operations", operations.Text())
       .Add("errors", errors.Text());
-  if (options.subscribe) report.Add("stream_lag_ms", LatencyJson(tally.stream_lag));
+  if (options.subscribe) {
+    report.Add("stream_lag_ms", LatencyJson(tally.stream_lag))
+        .Add("stream_lag_after_answer_ms", LatencyJson(tally.stream_lag_after_answer));
+  }
   return report.Text() + '\n';
 }
 

@@ -4,18 +4,21 @@
 
 #include <condition_variable>
 #include <cstdint>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
 
 #include "bench/histogram.h"
+#include "bench/tally.h"
 #include "bench/target.h"
 
 namespace roundel::bench {
 
-// A target that passes puts on to another, and times each from then until a subscription to the
-// table's stream brings its record. It writes the time over the start of the value.
+// A target that passes puts on to another, and times how long after its sending, and after its
+// answer, a subscription to the table's stream brings each one's record. It writes the time of
+// sending over the start of the value.
 class Subscriber final : public Target {
  public:
   static constexpr size_t kStampBytes = sizeof(Instant);
@@ -26,17 +29,18 @@ class Subscriber final : public Target {
 
   // Returns once every later write is sure to be seen. `endpoint` is a router's gRPC address.
   absl::Status Start(const std::string& endpoint, const std::string& table);
-  // The times, once this many puts have been seen.
-  absl::StatusOr<Histogram> Await(uint64_t puts, Duration patience);
+  // Adds the times to `tally`, once all its puts have been seen.
+  absl::Status Await(Tally& tally, Duration patience);
 
   void Send(Slot slot, const Request& request) override;
-  std::optional<Answer> Receive(Instant until) override { return target_.Receive(until); }
+  std::optional<Answer> Receive(Instant until) override;
 
  private:
   void Follow(const std::string& endpoint, const std::string& table);
 
   Target& target_;
   std::string stamped_;
+  std::map<Slot, Instant> sent_;
   std::thread thread_;
 
   std::mutex mu_;
@@ -46,6 +50,9 @@ class Subscriber final : public Target {
   bool wanted_ = true;
   absl::Status failure_;
   Histogram lag_;
+  Histogram lag_after_answer_;
+  // By the time of sending: when the answer or the record came, until the other does.
+  std::map<Instant, Instant> halves_;
 };
 
 }  // namespace roundel::bench

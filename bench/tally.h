@@ -37,6 +37,7 @@ struct Tally {
   double write_units = 0;
   // Of a whole run with a subscriber.
   Histogram stream_lag;
+  Histogram stream_lag_after_answer;
 };
 
 }  // namespace roundel::bench

@@ -413,6 +413,7 @@ def test_the_load_generator_times_puts_to_a_subscriber(stub, roundel):
 
     report = json.loads(bench(Table(stub, stream_view=BOTH)).stdout)
     assert report["succeeded"] == 100 and report["stream_lag_ms"]["p50"] > 0
+    assert report["stream_lag_after_answer_ms"]["mean"] < report["stream_lag_ms"]["mean"]
     assert "has no stream" in bench(Table(stub)).stderr
 
 
