@@ -56,7 +56,7 @@ struct SlotOrder {
   const MemTableRep::KeyComparator* entries;
 };
 
-struct Tree {
+struct SlotTree {
   using Slots = absl::btree_set<Slot, SlotOrder>;
 
   mutable std::shared_mutex mu;
@@ -65,7 +65,7 @@ struct Tree {
 
 class TreeIterator : public MemTableRep::Iterator {
  public:
-  explicit TreeIterator(const Tree& tree) : tree_(tree) {}
+  explicit TreeIterator(const SlotTree& tree) : tree_(tree) {}
 
   bool Valid() const override { return entry_ != nullptr; }
   const char* key() const override { return entry_; }
@@ -90,7 +90,7 @@ class TreeIterator : public MemTableRep::Iterator {
   }
 
  private:
-  using Place = Tree::Slots::const_iterator;
+  using Place = SlotTree::Slots::const_iterator;
 
   void Move(auto destination) {
     const std::shared_lock lock(tree_.mu);
@@ -113,7 +113,7 @@ class TreeIterator : public MemTableRep::Iterator {
     return Slot::Of(sized_key_.data());
   }
 
-  const Tree& tree_;
+  const SlotTree& tree_;
   const char* entry_ = nullptr;
   Place place_;
   size_t size_ = 0;  // Of the tree, when `place_` was found.
@@ -124,7 +124,7 @@ class TreeIterator : public MemTableRep::Iterator {
 // publish how to allocate there. So such iterators borrow their memory from here.
 class IteratorPool {
  public:
-  MemTableRep::Iterator* Make(const Tree& tree) {
+  MemTableRep::Iterator* Make(const SlotTree& tree) {
     const std::lock_guard lock(mu_);
     if (free_.empty()) free_.push_back(&places_.emplace_front());
     void* place = free_.back();
@@ -143,7 +143,7 @@ class IteratorPool {
     void* place;
   };
   struct Borrower final : Loan, TreeIterator {
-    Borrower(const Tree& tree, IteratorPool& pool) : Loan{pool, this}, TreeIterator(tree) {}
+    Borrower(const SlotTree& tree, IteratorPool& pool) : Loan{pool, this}, TreeIterator(tree) {}
   };
   struct alignas(Borrower) Place : std::array<std::byte, sizeof(Borrower)> {};
 
@@ -155,7 +155,7 @@ class IteratorPool {
 class TreeMemtable final : public MemTableRep {
  public:
   TreeMemtable(const KeyComparator& order, rocksdb::Allocator* entries)
-      : MemTableRep(entries), tree_{.slots = Tree::Slots(SlotOrder{&order})} {}
+      : MemTableRep(entries), tree_{.slots = SlotTree::Slots(SlotOrder{&order})} {}
 
   void Insert(rocksdb::KeyHandle entry) override {
     const Slot slot = Slot::Of(static_cast<const char*>(entry));
@@ -184,7 +184,7 @@ class TreeMemtable final : public MemTableRep {
   }
 
  private:
-  Tree tree_;
+  SlotTree tree_;
   std::atomic<size_t> size_ = 0;
   IteratorPool pool_;
 };
