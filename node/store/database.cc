@@ -197,8 +197,9 @@ absl::Status Database::CheckRecoverable(rocksdb::DBOptions options, const std::s
   options.wal_filter = &trial.gap_;
   RETURN_IF_ERROR(FromRocks(
       rocksdb::DB::OpenForReadOnly(options, path, layout, &trial.families_, &trial.rocks_)));
-  const uint64_t recovered =
-      trial.gap_.stopped_after().value_or(trial.rocks_->GetLatestSequenceNumber());
+  // The latest may be of a family that was flushed past the gap.
+  const uint64_t latest = trial.rocks_->GetLatestSequenceNumber();
+  const uint64_t recovered = std::min(latest, trial.gap_.stopped_after().value_or(latest));
   if (recovered >= synced) return absl::OkStatus();
   return Damaged(fmt::format("its log breaks off at change {} of {} synced", recovered, synced));
 }

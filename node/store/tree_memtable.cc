@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "base/check.h"
 
 namespace roundel::store {
 namespace {
@@ -176,8 +177,8 @@ class TreeMemtable final : public MemTableRep {
     return arena != nullptr ? pool_.Make(tree_) : new TreeIterator(tree_);
   }
 
-  // With no prefix extractor, only MemTableRep::Get asks for this. It uses one at a time, and never
-  // destroys it.
+  // Without prefixes, updates in place or merges, only MemTableRep::Get asks for this. It uses one
+  // at a time, and never destroys it.
   Iterator* GetDynamicPrefixIterator(rocksdb::Arena* /*arena*/) override {
     thread_local std::optional<TreeIterator> lookup;
     return &lookup.emplace(tree_);
@@ -196,8 +197,9 @@ class TreeMemtableFactory final : public rocksdb::MemTableRepFactory {
   using MemTableRepFactory::CreateMemTableRep;
   MemTableRep* CreateMemTableRep(const MemTableRep::KeyComparator& order,
                                  rocksdb::Allocator* entries,
-                                 const rocksdb::SliceTransform* /*prefixes*/,
+                                 const rocksdb::SliceTransform* prefixes,
                                  rocksdb::Logger* /*log*/) override {
+    CHECK(prefixes == nullptr, "a tree memtable takes no prefix extractor");
     return new TreeMemtable(order, entries);
   }
 };

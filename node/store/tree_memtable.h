@@ -11,7 +11,8 @@ namespace roundel::store {
 
 // RocksDB's own index is a skip list with the values inside its nodes. With values of a kilobyte,
 // each of the thirty steps of an insert touches another page. This one keeps the beginnings of the
-// keys side by side, and touches a few. It takes one writer at a time, and only bytewise order.
+// keys side by side, and touches a few. It takes one writer at a time and bytewise order, and no
+// prefix extractor, merge operator or update in place.
 std::shared_ptr<rocksdb::MemTableRepFactory> TreeMemtables();
 
 }  // namespace roundel::store

@@ -5,8 +5,11 @@
 #include <rocksdb/write_batch.h>
 
 #include <algorithm>
+#include <array>
+#include <boost/align/align_up.hpp>
 #include <boost/align/aligned_allocator.hpp>
 #include <cstring>
+#include <fstream>
 #include <mutex>
 #include <utility>
 
@@ -19,6 +22,8 @@ using rocksdb::IODebugContext;
 using rocksdb::IOOptions;
 using rocksdb::IOStatus;
 
+// Of a record in the log.
+constexpr size_t kHeaderBytes = 7;
 // Direct writes take whole blocks, from aligned memory.
 constexpr size_t kBlockBytes = 4096;
 // A sync that makes a file longer must write its metadata too, and takes twice as long. So a small
@@ -47,7 +52,8 @@ class HeldFile final : public rocksdb::FSWritableFile {
   IOStatus Sync(const IOOptions& options, IODebugContext* debug) override {
     if (!TakeHeld()) return IOStatus::OK();
     const size_t whole_blocks = leaving_.size() / kBlockBytes * kBlockBytes;
-    size_t size = whole_blocks + kBlockBytes;
+    // Fewer zeros at the end than make a header would be read as a header that was cut short.
+    size_t size = boost::alignment::align_up(leaving_.size() + kHeaderBytes, kBlockBytes);
     if (offset_ + size > file_bytes_ && size < kSmallSyncBytes) size += kZerosAhead;
     leaving_.resize(size);
     // Whoever finds nothing left to write takes it for synced, so a failure cannot be returned.
@@ -102,11 +108,19 @@ class HoldingFileSystem final : public rocksdb::FileSystemWrapper {
     rocksdb::FileOptions direct = options;
     direct.use_direct_writes = true;
     IOStatus status = target()->NewWritableFile(name, direct, file, debug);
-    if (!status.ok()) status = target()->NewWritableFile(name, options, file, debug);
+    if (!status.ok() || (*file)->GetRequiredBufferAlignment() > kBlockBytes) {
+      status = target()->NewWritableFile(name, options, file, debug);
+    }
     if (status.ok()) *file = std::make_unique<HeldFile>(std::move(*file));
     return status;
   }
 };
+
+bool BeginsWithZeros(const std::string& log) {
+  std::array<char, kHeaderBytes> header{};
+  std::ifstream(log, std::ios::binary).read(header.data(), header.size());
+  return header == decltype(header){};
+}
 
 }  // namespace
 
@@ -116,7 +130,7 @@ std::shared_ptr<rocksdb::FileSystem> HoldWalUntilSync(
 }
 
 StopAtGap::WalProcessingOption StopAtGap::LogRecordFound(unsigned long long /*log_number*/,
-                                                         const std::string& /*file*/,
+                                                         const std::string& file,
                                                          const rocksdb::WriteBatch& batch,
                                                          rocksdb::WriteBatch* /*replacement*/,
                                                          bool* /*replaced*/) {
@@ -124,8 +138,8 @@ StopAtGap::WalProcessingOption StopAtGap::LogRecordFound(unsigned long long /*lo
   uint64_t first = 0;
   std::memcpy(&first, batch.Data().data(), sizeof first);
   first = le64toh(first);
-  if (expected_ && first != *expected_) {
-    stopped_after_ = *expected_ - 1;
+  if (expected_ ? first != *expected_ : BeginsWithZeros(file)) {
+    stopped_after_ = expected_.value_or(first) - 1;
     return WalProcessingOption::kStopReplay;
   }
   expected_ = first + batch.Count();

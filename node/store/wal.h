@@ -29,7 +29,7 @@ std::shared_ptr<rocksdb::FileSystem> HoldWalUntilSync(
 // zeros, such as a page that never reached the disk, for padding, and reads on past them.
 class StopAtGap final : public rocksdb::WalFilter {
  public:
-  // The last sequence number that was replayed, if there was a gap after it.
+  // If there was a gap: no later sequence number than this was replayed.
   std::optional<uint64_t> stopped_after() const { return stopped_after_; }
 
   const char* Name() const override { return "StopAtGap"; }

@@ -134,7 +134,10 @@ class FragileDisk final : public rocksdb::FileSystemWrapper {
       const size_t tear = offset < synced.size() ? offset / kSector * kSector : offset;
       std::string torn = synced;
       Copy(dirty_begin, tear, torn);
-      if (fate == 3 && holes) Copy((tear / kSector + 8) * kSector, dirty_end, torn);
+      if (fate == 2 || !holes) return torn;
+      for (size_t sector = (tear / kSector + 1) * kSector; sector < end; sector += kSector) {
+        if (random() % 8 != 0) Copy(sector, std::min(sector + kSector, dirty_end), torn);
+      }
       return torn;
     }
 

@@ -174,6 +174,7 @@ class DamagedLog : public testing::Test {
         {"cut within a record", [](std::string& wal) { wal.resize((7 * kRecord) + 9); }, 7},
         {"cut between records", [](std::string& wal) { wal.resize(7 * kRecord); }, 7},
         {"emptied", [](std::string& wal) { wal.clear(); }, 0},
+        {"zeros at the start", [](std::string& wal) { wal.replace(0, 512, 512, '\0'); }, 0},
         {"zeros like padding", [](std::string& wal) { wal.replace(kRecord, 512, 512, '\0'); }, 1},
     };
   }
@@ -207,6 +208,25 @@ TEST_F(DamagedLog, IsATornTailIfItWasNot) {
     SCOPED_TRACE(damage.name);
     Put(*OpenDamaged(damage).value(), "ilater", "");
     EXPECT_EQ(AllRows(*OpenSmall(folder_ / "data").value()).size(), damage.intact_records + 1);
+  }
+}
+
+// A file that ends within seven bytes of its last record looks damaged to RocksDB.
+TEST(PowerCut, ALogEndsWellWhateverItsLength) {
+  constexpr size_t kFraming = 5 * 7 + 12 + 7;  // Five headers, a batch's, and a put's.
+  for (size_t spare = 0; spare <= 8; ++spare) {
+    const TestFolder folder;
+    const auto disk = std::make_shared<FragileDisk>();
+    const auto store = OpenSmall(folder / "data", disk).value();
+    const size_t length = (size_t{33} * 4096) - spare;
+    Put(*store, "ia", std::string(length - kFraming - 1, 'v'));
+    AwaitSync(*store);
+    const FragileDisk::Image image = disk->SyncedImage();
+    const std::string& wal = std::ranges::find_if(image, [](const auto& file) {
+                               return FragileDisk::IsWal(file.first);
+                             })->second;
+    ASSERT_EQ(wal.find_last_not_of('\0') + 1, length);
+    EXPECT_GE(wal.size(), length + 7);
   }
 }
 
