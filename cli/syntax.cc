@@ -32,9 +32,8 @@ constexpr auto kByteUnits = std::to_array<ByteUnit>({
 
 template <typename T>
 bool ParseWhole(std::string_view text, T& value) {
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, value);
-  return error == std::errc() && stop == end;
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && stop == text.data() + text.size();
 }
 
 absl::StatusOr<double> ParseDecimal(std::string_view text) {

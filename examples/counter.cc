@@ -18,7 +18,7 @@ constexpr const char* kTable = "example_tickets";
 absl::Status CreateEmptyTable(Client& client) {
   v1::DeleteTableRequest remove;
   remove.set_table_name(kTable);
-  const absl::Status removed = client.DeleteTable(remove).status();
+  absl::Status removed = client.DeleteTable(remove).status();
   if (!removed.ok() && !absl::IsNotFound(removed)) return removed;
 
   v1::CreateTableRequest create;

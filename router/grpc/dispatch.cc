@@ -18,8 +18,9 @@ Task<absl::Status> Translate(Router& router, In* in, Out* out, Duration timeout)
   auto request = Take(*in);
   if (!request.ok()) co_return std::move(request).status();
   auto response = co_await router.Execute(*std::move(request), timeout);
-  if (response.ok()) Fill(*std::move(response), *out);
-  co_return response.status();
+  if (!response.ok()) co_return std::move(response).status();
+  Fill(*std::move(response), *out);
+  co_return absl::OkStatus();
 }
 
 }  // namespace

@@ -131,6 +131,7 @@ absl::StatusOr<item::Value> Take(v1::Value& in) { return TakeValue(in, 1); }
 
 absl::StatusOr<item::Item> Take(v1::Item& in) { return TakeMap(in, 1); }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): its values are moved out.
 void Fill(item::Item item, v1::Item& out) {
   ValueMessages& attributes = *out.mutable_attributes();
   for (const item::Attribute& attribute : item) {

@@ -20,7 +20,8 @@ signature := tests/fuzz/signature_fuzzer.cc $(wildcard net/http/*.cc) \
 json := tests/fuzz/json_fuzzer.cc $(wildcard router/json/*.cc)
 partiql := tests/fuzz/partiql_fuzzer.cc $(wildcard router/partiql/bind_*.cc) \
            $(patsubst %,router/partiql/%.cc,lexer cursor term_parser syntax statement keys plan bookmark)
-rules := router/errors.cc router/ops/validate.cc router/ops/table_rules.cc
+rules := router/errors.cc \
+         $(patsubst %,router/ops/%.cc,validate table_rules transact_write_items)
 
 $(out)/number $(out)/expression $(out)/partiql: $(out)/item.o
 $(out)/json: $(out)/item.o $(out)/rules.o

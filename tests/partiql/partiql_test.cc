@@ -82,7 +82,9 @@ item::Condition AsExpression(const std::string& text) {
 
 std::vector<item::Item> Grid() {
   std::vector<item::Item> items;
-  for (int64_t i = 0; i < 5 * 5 * 3; ++i) {
+  constexpr int kItems = 5 * 5 * 3;
+  items.reserve(kItems);
+  for (int64_t i = 0; i < kItems; ++i) {
     items.push_back({{"p", Number(i / 15)}, {"s", Number(i / 3 % 5)}, {"x", Number(i % 3)}});
   }
   return items;
