@@ -37,7 +37,7 @@ $(out)/protos: $(wildcard proto/roundel/*/*.proto)
 	protoc -Iproto --cpp_out=$(out) $^ && touch $@
 
 .SECONDEXPANSION:
-$(out)/%.o: $$($$*)
+$(out)/%.o: $$($$*) tests/fuzz/Makefile
 	$(CXX) $(CXXFLAGS) -MMD -MP $(addprefix -include ,$($*)) -x c++ -c /dev/null -o $@
 
 -include $(wildcard $(out)/*.d)
