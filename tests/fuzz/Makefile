@@ -1,6 +1,7 @@
 # The fuzzers, for scripts/fuzz, which runs this from the root of the repository. Each group of
 # sources is compiled as one file.
 
+MAKEFLAGS += --no-builtin-rules
 out := build/fuzz
 CXX := clang++-19
 sanitizers := address,undefined
