@@ -4,16 +4,15 @@ import collections
 import contextlib
 import itertools
 import signal
-import threading
-import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
 
-from harness import api, connect, create_table, error_detail, fails, from_item, to_item, to_values
+from harness import api, connect, create_table, fails, from_item, to_item, to_values
 from local_cluster import PATIENCE, start_all, wait_until
+from workers import Workers
 
 # Enough that every partition holds one.
 COUNTERS = [f"counter{i}" for i in range(16)]
@@ -42,43 +41,25 @@ def scan(stub, table, consistent=True):
         request.continuation.CopyFrom(page.continuation)
 
 
-class Adders:
+class Adders(Workers):
     """Threads that add 1 to the counters through all routers, for the length of a `with` block.
 
     Each repeats a failed request under the same id, so at the end every one is acknowledged.
     """
 
     def __init__(self, cluster, timeout=30):
-        self.stubs = [connect(router) for router in cluster.routers]
-        self.table = create_table(self.stubs[0])
+        super().__init__(cluster, threads=8, timeout=timeout)
         self.acknowledged = []  # Pairs of counter and value.
-        self.errors = []
-        self._timeout = timeout
-        self._stop = threading.Event()
-        self._pool = ThreadPoolExecutor(8)
-
-    def __enter__(self):
-        self._threads = [self._pool.submit(self._work, i) for i in range(8)]
-        self.wait_for_progress()
-        return self
-
-    def __exit__(self, *exception):
-        self._stop.set()
-        self._pool.shutdown()
-        for thread in self._threads:
-            thread.result()
 
     def wait_for_progress(self):
         """Waits until every counter has grown several times more."""
         start = len(self.acknowledged)
 
         def grown():
-            for thread in filter(lambda thread: thread.done(), self._threads):
-                thread.result()
             counts = collections.Counter(key for key, _ in self.acknowledged[start:])
             return all(counts[key] >= 10 for key in COUNTERS)
 
-        wait_until(grown, "every counter to grow")
+        self._wait_until(grown, "every counter to grow")
 
     def check(self):
         stored = {key: item["n"] for key, item in scan(self.stubs[0], self.table).items()}
@@ -89,20 +70,8 @@ class Adders:
             if self._stop.is_set():
                 return
             key = COUNTERS[turn % len(COUNTERS)]
-            response = self._persist(add_one(self.table, key), index)
+            response = self._persist("UpdateItem", add_one(self.table, key), index)
             self.acknowledged.append((key, from_item(response.attributes)["n"]))
-
-    def _persist(self, request, index):
-        give_up = time.monotonic() + PATIENCE
-        for attempt in itertools.count(index):
-            stub = self.stubs[attempt % len(self.stubs)]
-            try:
-                return stub.UpdateItem(request, timeout=self._timeout)
-            except grpc.RpcError as error:
-                detail = error_detail(error)
-                if (detail and not detail.retryable) or time.monotonic() > give_up:
-                    raise
-                self.errors.append(error)
 
 
 def check_counters(acknowledged, stored):

@@ -1,59 +1,35 @@
 """Transfers between accounts, while real nodes and routers are killed."""
 
-import itertools
 import random
-import threading
-import time
 import uuid
-from concurrent.futures import ThreadPoolExecutor
 
-import grpc
 import pytest
 
 from api_table import fields
-from harness import api, connect, create_table, error_detail, from_item, to_item
-from local_cluster import PATIENCE, start_all, wait_until
+from harness import api, from_item, to_item
+from local_cluster import start_all
+from workers import Workers
 
 ACCOUNTS = [f"account{i}" for i in range(16)]
 OPENING_BALANCE = 100
 
 
-class Bank:
+class Bank(Workers):
     """Threads that transfer money and audit the total, for the length of a `with` block.
 
     Each repeats a failed request under the same token, so at the end every one is acknowledged.
     """
 
     def __init__(self, cluster):
-        self.stubs = [connect(router) for router in cluster.routers]
-        self.table = create_table(self.stubs[0])
+        super().__init__(cluster, threads=4, timeout=10, pause=0.005)
         self.transfers = []  # Pairs of payer and payee.
         self.audits = []  # The balances that each transactional read saw.
-        self._stop = threading.Event()
-        self._pool = ThreadPoolExecutor(4)
-
-    def __enter__(self):
         opening = [self._add(account, OPENING_BALANCE) for account in ACCOUNTS]
         self.stubs[0].TransactWriteItems(api.TransactWriteItemsRequest(writes=opening))
-        self._threads = [self._pool.submit(self._work, random.Random(i)) for i in range(4)]
-        self.wait_for_progress()
-        return self
-
-    def __exit__(self, *exception):
-        self._stop.set()
-        self._pool.shutdown()
-        for thread in self._threads:
-            thread.result()
 
     def wait_for_progress(self):
         start = len(self.audits)
-
-        def audited():
-            for thread in filter(lambda thread: thread.done(), self._threads):
-                thread.result()
-            return len(self.audits) >= start + 20
-
-        wait_until(audited, "more transfers")
+        self._wait_until(lambda: len(self.audits) >= start + 20, "more transfers")
 
     def balances(self, first_router=0):
         gets = [api.TransactGet(table_name=self.table, key=to_item({"pk": a})) for a in ACCOUNTS]
@@ -66,7 +42,8 @@ class Bank:
             table_name=self.table, update_key=to_item({"pk": account}),
             **fields(update_expression="ADD n :n", values={"n": amount}))
 
-    def _work(self, chance):
+    def _work(self, index):
+        chance = random.Random(index)
         while not self._stop.is_set():
             payer, payee = chance.sample(ACCOUNTS, 2)
             request = api.TransactWriteItemsRequest(
@@ -74,17 +51,6 @@ class Bank:
             self._persist("TransactWriteItems", request, chance.randrange(2))
             self.transfers.append((payer, payee))
             self.audits.append(self.balances(chance.randrange(2)))
-
-    def _persist(self, method, request, first_router):
-        give_up = time.monotonic() + PATIENCE
-        for attempt in itertools.count(first_router):
-            try:
-                return getattr(self.stubs[attempt % 2], method)(request, timeout=10)
-            except grpc.RpcError as error:
-                detail = error_detail(error)
-                if (detail and not detail.retryable) or time.monotonic() > give_up:
-                    raise
-            time.sleep(0.005)
 
 
 def check_books(transfers, audits, closing):
