@@ -1,16 +1,11 @@
-# Every library comes from Debian 12's packages, which scripts/install lists.
-find_package(Threads REQUIRED)
-find_package(Protobuf REQUIRED) # Debian ships no CONFIG file for it.
-find_package(gRPC CONFIG REQUIRED)
-find_package(absl CONFIG REQUIRED)
+# What the servers need beyond client_dependencies.cmake. Every library comes from Debian 12's
+# packages, which scripts/install lists.
 find_package(RocksDB CONFIG REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
 find_package(Boost 1.81 CONFIG REQUIRED)
 find_package(simdjson CONFIG REQUIRED)
-find_package(OpenSSL REQUIRED)
 find_package(ZLIB REQUIRED)
-find_package(fmt CONFIG REQUIRED)
-find_package(spdlog CONFIG REQUIRED)
+find_package(CURL REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
 
 find_package(PkgConfig REQUIRED)

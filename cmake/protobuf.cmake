@@ -25,7 +25,7 @@ function(roundel_protos name folder)
   endforeach()
 
   add_library(roundel_${name} STATIC ${messages})
-  target_include_directories(roundel_${name} SYSTEM PUBLIC ${out})
+  target_include_directories(roundel_${name} SYSTEM PUBLIC $<BUILD_INTERFACE:${out}>)
   target_link_libraries(roundel_${name} PUBLIC protobuf::libprotobuf)
   set_target_properties(roundel_${name} PROPERTIES UNITY_BUILD OFF)
   if(services)

@@ -1,0 +1,2 @@
+# The binary writes its own completion, so the two cannot differ.
+eval "$(roundel completion)"
