@@ -37,20 +37,29 @@ T = TypeVar("T")
 
 
 class NodeStatus(TypedDict):
+    id: str
     address: str
+    zone: str
     state: str
     replicas: int
     leaders: int
+    disk_full: bool
 
 
 class Status(TypedDict):
     nodes: list[NodeStatus]
     under_replicated: int
     unavailable: int
+    catalog_available: bool
+    balanced: bool
 
 
 class ProcessError(Exception):
     """A process crashed, hung or drew a sanitizer's report."""
+
+
+# What a script reports in a line, where a traceback would add nothing.
+FAILURES = (ProcessError, OSError, subprocess.TimeoutExpired)
 
 
 def wait_until(probe: Callable[[], T | None], what: str, timeout: float = PATIENCE) -> T:
@@ -110,17 +119,23 @@ def reserve_address() -> str:
 class Server:
     """A long-running command of `roundel`, which prints to the file `log`.
 
-    It can be started again after it ends. Leaving a `with` block stops it.
+    It can be started again after it ends. Leaving a `with` block stops it. A `launcher` is a
+    command that replaces itself with the one that follows it, as `nsenter` does.
     """
 
     def __init__(
-        self, log: Path, *arguments: object, env: Mapping[str, str] | None = None
+        self,
+        log: Path,
+        *arguments: object,
+        env: Mapping[str, str] | None = None,
+        launcher: Sequence[str] = (),
     ) -> None:
         self.log = log
         self.arguments = [str(argument) for argument in arguments]
         self.address = ""  # Known once it is ready.
         self.http_address = ""  # Likewise, if it has that door.
         self._env = environment(env)
+        self._launcher = launcher
         self._process: subprocess.Popen[bytes] | None = None
         self._log_start = 0
 
@@ -135,13 +150,20 @@ class Server:
         assert self._process, f"{self.log.stem} is not running"
         return self._process.pid
 
+    def flag(self, name: str) -> str:
+        return self.arguments[self.arguments.index(name) + 1]
+
+    def set_flag(self, name: str, value: object) -> None:
+        """Changes a flag that it was given, from its next start on."""
+        self.arguments[self.arguments.index(name) + 1] = str(value)
+
     def spawn(self) -> Self:
         """Starts it without waiting."""
         assert not self._process, f"{self.log.stem} is running already"
         with self.log.open("ab") as log:
             self._log_start = log.tell()
             self._process = subprocess.Popen(
-                [BINARY, *self.arguments],
+                [*self._launcher, BINARY, *self.arguments],
                 env=self._env,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -185,6 +207,13 @@ class Server:
         self._reap(expected)
         return self.output()
 
+    def poll(self) -> int | None:
+        """Its exit status if it has ended since the last call, for the caller to judge."""
+        status = self._process.poll() if self._process else None
+        if status is not None:
+            self._reap(expected=status)
+        return status
+
     def output(self) -> str:
         """What it has printed since it was last started."""
         return self.log.read_bytes()[self._log_start:].decode(errors="replace")
@@ -225,12 +254,25 @@ def dev_server(folder: Path, *flags: object) -> Server:
     return Server(
         folder / "dev.log", "dev", "--data-dir", folder / "data",
         "--grpc", reserve_address(), "--http", reserve_address(), "--metrics", "127.0.0.1:0",
-        *flags,
+        *flags, env={"ROUNDEL_CONSOLE": "127.0.0.1:0"},
     )
 
 
+class Host:
+    """Where one server runs. This one is on loopback; chaos/hosts.py has others."""
+
+    launcher: Sequence[str] = ()
+    flags: Sequence[str] = ()
+
+    def __init__(self, folder: Path) -> None:
+        self.data_dir = folder
+
+    def new_address(self) -> str:
+        return reserve_address()
+
+
 class Cluster:
-    """Three node processes and some routers, all with metrics.
+    """Three node processes, or one for each of the `zones`, and some routers, all with metrics.
 
     A `with` block starts and initialises them, and stops those still running at its end.
     """
@@ -242,26 +284,26 @@ class Cluster:
         node_flags: Sequence[object] = (),
         router_flags: Sequence[object] = (),
         init_flags: Sequence[object] = ("--partitions", 4),
+        zones: Sequence[str] = ("", "", ""),
+        make_host: Callable[[Path], Host] = Host,
     ) -> None:
-        addresses = [reserve_address() for _ in range(3)]
-        self.seeds = ",".join(addresses)
-        self.data_dirs = [folder / f"node{i}" for i in range(len(addresses))]
-        shared = ("--seeds", self.seeds, "--metrics", "127.0.0.1:0")
-        self.nodes = [
-            Server(
-                data_dir.with_suffix(".log"), "node", "--data-dir", data_dir,
-                "--listen", address, *shared, *node_flags,
-            )
-            for data_dir, address in zip(self.data_dirs, addresses)
-        ]
-        self.routers = [
-            Server(
-                folder / f"router{i}.log", "router",
-                "--grpc", reserve_address(), "--http", reserve_address(), *shared, *router_flags,
-            )
-            for i in range(routers)
-        ]
+        self._folder = folder
+        self._node_flags = node_flags
         self._init_flags = init_flags
+        self._make_host = make_host
+        self.seeds = ""
+        self.nodes: list[Server] = []
+        self.routers: list[Server] = []
+        self.data_dirs: list[Path] = []
+        for zone in zones:
+            self.add_node(zone)
+        self.set_seeds(self.nodes)
+        for i in range(routers):
+            host = make_host(folder / f"router{i}")
+            self.routers.append(self._server(
+                f"router{i}", host, "router",
+                "--grpc", host.new_address(), "--http", host.new_address(), *router_flags,
+            ))
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as on_failure:
@@ -282,9 +324,30 @@ class Cluster:
             for server in self.nodes + self.routers:
                 stack.callback(server.stop)
 
+    def add_node(self, zone: str = "") -> Server:
+        """One more node, which joins when it is started."""
+        name = f"node{len(self.nodes)}"
+        host = self._make_host(self._folder / name)
+        self.data_dirs.append(host.data_dir)
+        self.nodes.append(self._server(
+            name, host, "node", "--data-dir", host.data_dir, "--listen", host.new_address(),
+            *(("--zone", zone) if zone else ()), *self._node_flags,
+        ))
+        return self.nodes[-1]
+
+    def set_seeds(self, nodes: Sequence[Server]) -> None:
+        """Makes these the seeds of every server that starts from now on."""
+        self.seeds = ",".join(node.flag("--listen") for node in nodes)
+        for server in self.nodes + self.routers:
+            server.set_flag("--seeds", self.seeds)
+
+    def run(self, *arguments: object, check: bool = True) -> subprocess.CompletedProcess[str]:
+        """Runs a client's command through the first router."""
+        return run(*arguments, "--endpoint", self.routers[0].address, check=check)
+
     def status(self) -> Status | None:
         """`roundel status --json` through the first router, or None if it cannot say yet."""
-        result = run("status", "--json", "--endpoint", self.routers[0].address, check=False)
+        result = self.run("status", "--json", check=False)
         return cast(Status, json.loads(result.stdout)) if result.returncode == 0 else None
 
     def wait_status(self, holds: Callable[[Status], bool], what: str) -> Status:
@@ -301,11 +364,34 @@ class Cluster:
             "a healthy cluster",
         )
 
+    def wait_balanced(self, members: Sequence[Server]) -> Status:
+        """Waits until the cluster is `is_balanced` on these nodes."""
+        return self.wait_status(lambda status: is_balanced(status, members), "a balanced cluster")
+
     def leader(self) -> Server:
         """The node that leads the most partitions, once all of them have a leader."""
         status = self.wait_status(lambda status: status["unavailable"] == 0, "leaders")
         address = max(status["nodes"], key=lambda node: node["leaders"])["address"]
         return next(node for node in self.nodes if node.address == address)
+
+    def _server(self, name: str, host: Host, *arguments: object) -> Server:
+        return Server(
+            self._folder / f"{name}.log", *arguments,
+            "--seeds", self.seeds, "--metrics", host.new_address(), *host.flags,
+            launcher=host.launcher,
+        )
+
+
+def is_balanced(status: Status, members: Sequence[Server]) -> bool:
+    """Just these nodes are up, they hold every replica, and nothing is left to move."""
+    up = sorted(node["address"] for node in status["nodes"] if node["state"] == "up")
+    return (
+        up == sorted(node.flag("--listen") for node in members)
+        and all(node["state"] == "up" or not node["replicas"] for node in status["nodes"])
+        and status["under_replicated"] == status["unavailable"] == 0
+        and status["catalog_available"]
+        and status["balanced"]
+    )
 
 
 def start_all(servers: Sequence[Server]) -> None:

@@ -1,0 +1,1 @@
+"""Real processes under real faults. docs/fault-testing.md is the manual; read __main__.py first."""
