@@ -89,7 +89,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--minutes", type=float, default=5, help="after which no new fault begins; 5 by default")
     add("--seed", type=int, help="of the faults and the requests; random by default")
     add("--out", type=Path, help="an empty folder for the results; build/chaos/SEED by default")
-    add("--rate", type=float, default=200, help="the most operations a second; 200 by default")
+    add("--rate", type=float, default=150, help="the most operations a second; 150 by default")
     add("--faults", nargs="+", choices=KINDS, default=[*KINDS], metavar="KIND",
         help=f"only these, of: {', '.join(KINDS)}")
     add("--check", type=Path, metavar="HISTORY", help="only check an earlier run's history.jsonl")

@@ -55,6 +55,7 @@ class Faults:
             self._supervisor.wait(self._rng.uniform(1, 4))
             KINDS[deck.pop()](self)
             self._wait_balanced()
+        self._hold()
 
     def verify(self) -> None:
         """Raises unless the replicas agree. Damage that is found only now is repaired first."""
