@@ -49,12 +49,19 @@ std::vector<std::string> EndpointsOf(const Options& options) {
   return {options.target == "http" ? "127.0.0.1:8000" : "127.0.0.1:8001"};
 }
 
+// Other servers want a signature even if they check none.
+Signing SigningOf(const Options& options) {
+  if (options.security.access_key.empty()) return {"bench", "bench", options.region};
+  return {options.security.access_key, options.security.secret_key, options.region};
+}
+
 absl::StatusOr<std::unique_ptr<Target>> OpenTarget(const Options& options,
                                                    const Workload& workload) {
   const Connection connection{.endpoints = EndpointsOf(options),
                               .slots = options.concurrency,
                               .timeout = FromSeconds(options.timeout_seconds),
-                              .signing = {options.access_key, options.secret_key, options.region}};
+                              .security = options.security,
+                              .signing = SigningOf(options)};
   Access access{.workload = workload, .table = options.table, .eventual = options.eventual};
   if (access.table.empty() && workload.Has(Kind::kIndexedUpdate)) access.table = "bench_indexed";
   if (access.table.empty()) access.table = workload.Has(Kind::kScan) ? "bench_ordered" : "bench";
@@ -88,7 +95,7 @@ absl::StatusOr<Tally> Measure(const Options& options, Target& target, Generator&
   if (!options.subscribe) {
     return ApplyLoad(options, target, generator, options.seconds, options.operations);
   }
-  Subscriber subscriber(target);
+  Subscriber subscriber(target, options.security);
   RETURN_IF_ERROR(subscriber.Start(EndpointsOf(options).front(), options.table));
   Tally tally = ApplyLoad(options, subscriber, generator, options.seconds, options.operations);
   RETURN_IF_ERROR(subscriber.Await(tally, FromSeconds(options.timeout_seconds)));

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "client/security.h"
+
 namespace roundel::bench {
 
 // Each field is a flag. Run checks the values.
@@ -17,9 +19,9 @@ struct Options {
   // --target: grpc (unary calls), stream (one pipelining stream per endpoint), http (DynamoDB's
   // protocol) or etcd.
   std::string target = "grpc";
-  // --access-key, --secret-key and --region: what signs the requests of the target http.
-  std::string access_key = "bench";
-  std::string secret_key = "bench";
+  // --ca, and --key-file or --access-key and --secret-key.
+  client::Security security;
+  // --region: of the signatures of the target http.
   std::string region = "us-east-1";
   // --table: created on demand if it is missing. Its hash key is the string `pk`.
   // Empty means `bench`, or `bench_ordered` for workload e, which needs the numeric range key `sk`,

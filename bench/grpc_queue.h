@@ -8,17 +8,19 @@
 #include <string>
 
 #include "base/time.h"
+#include "client/security.h"
 
 namespace roundel::bench {
 
-inline std::shared_ptr<grpc::Channel> OpenChannel(const std::string& endpoint) {
+inline std::shared_ptr<grpc::Channel> OpenChannel(const std::string& endpoint,
+                                                  const client::Security& security) {
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   // The default grows to two minutes, which would outlast the outage that it measures.
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
-  return grpc::CreateCustomChannel(endpoint, grpc::InsecureChannelCredentials(), arguments);
+  return grpc::CreateCustomChannel(endpoint, client::ChannelCredentialsFor(security), arguments);
 }
 
 struct QueueEvent {

@@ -23,9 +23,12 @@ class Stream {
   // Every tag that it gives the queue is one of these.
   using Handler = std::function<void(bool ok)>;
 
-  Stream(const std::string& endpoint, grpc::CompletionQueue& queue,
-         std::deque<v1::PipelineResponse>& answers)
-      : stub_(OpenChannel(endpoint)), queue_(queue), answers_(answers) {}
+  Stream(const std::string& endpoint, const client::Security& security,
+         grpc::CompletionQueue& queue, std::deque<v1::PipelineResponse>& answers)
+      : security_(security),
+        stub_(OpenChannel(endpoint, security)),
+        queue_(queue),
+        answers_(answers) {}
 
   void Enqueue(const v1::PipelineRequest& request, Instant give_up) {
     if (!call_) Open();
@@ -73,6 +76,7 @@ class Stream {
 
   void Open() {
     call_ = std::make_unique<Call>();
+    client::PresentKey(security_, call_->context);
     call_->stream = stub_.PrepareCall(&call_->context, "/roundel.v1.Roundel/Pipeline", &queue_);
     call_->stream->StartCall(&on_written_);
     call_->stream->Read(&call_->incoming, &on_read_);
@@ -113,6 +117,7 @@ class Stream {
     call_.reset();
   }
 
+  client::Security security_;
   grpc::TemplatedGenericStub<grpc::ByteBuffer, v1::PipelineResponse> stub_;
   grpc::CompletionQueue& queue_;
   std::deque<v1::PipelineResponse>& answers_;
@@ -126,7 +131,7 @@ class StreamTransport : public Transport {
  public:
   explicit StreamTransport(const Connection& connection) : timeout_(connection.timeout) {
     for (const std::string& endpoint : connection.endpoints) {
-      streams_.emplace_back(endpoint, queue_, answers_);
+      streams_.emplace_back(endpoint, connection.security, queue_, answers_);
     }
   }
 

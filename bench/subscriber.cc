@@ -89,7 +89,8 @@ void Subscriber::Follow(const std::string& endpoint, const std::string& table) {
     changed_.notify_one();
     return wanted_;
   };
-  absl::Status status = client::Client(endpoint).Subscribe(request, time_records);
+  absl::Status status =
+      client::Client(endpoint, {.security = security_}).Subscribe(request, time_records);
   status.Update(absl::AbortedError("the stream is disabled"));
 
   const std::scoped_lock lock(mu_);

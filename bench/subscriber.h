@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 #include <thread>
+#include <utility>
 
 #include "bench/histogram.h"
 #include "bench/tally.h"
@@ -23,7 +24,8 @@ class Subscriber final : public Target {
  public:
   static constexpr size_t kStampBytes = sizeof(Instant);
 
-  explicit Subscriber(Target& target) : target_(target) {}
+  Subscriber(Target& target, client::Security security)
+      : target_(target), security_(std::move(security)) {}
   // Waits for the subscription's next heartbeat.
   ~Subscriber() override;
 
@@ -39,6 +41,7 @@ class Subscriber final : public Target {
   void Follow(const std::string& endpoint, const std::string& table);
 
   Target& target_;
+  client::Security security_;
   std::string stamped_;
   std::map<Slot, Instant> sent_;
   std::thread thread_;

@@ -13,6 +13,7 @@
 
 #include "base/time.h"
 #include "bench/workload.h"
+#include "client/security.h"
 
 namespace roundel::bench {
 
@@ -65,6 +66,7 @@ struct Connection {
   std::vector<std::string> endpoints;
   size_t slots = 1;
   Duration timeout{};
+  client::Security security;
   Signing signing;
 };
 

@@ -19,9 +19,10 @@ struct UnaryCalls::State {
   };
 
   explicit State(const Connection& connection)
-      : timeout(connection.timeout), calls(connection.slots) {}
+      : timeout(connection.timeout), security(connection.security), calls(connection.slots) {}
 
   Duration timeout;
+  client::Security security;
   grpc::CompletionQueue queue;
   std::vector<grpc::TemplatedGenericStub<MessageLite, MessageLite>> stubs;
   uint64_t started = 0;
@@ -30,7 +31,7 @@ struct UnaryCalls::State {
 
 UnaryCalls::UnaryCalls(const Connection& connection) : state_(std::make_unique<State>(connection)) {
   for (const std::string& endpoint : connection.endpoints) {
-    state_->stubs.emplace_back(OpenChannel(endpoint));
+    state_->stubs.emplace_back(OpenChannel(endpoint, connection.security));
   }
 }
 
@@ -46,6 +47,7 @@ void UnaryCalls::Start(Slot slot, const std::string& method, const MessageLite& 
   State::Call& call = state_->calls[slot];
   grpc::ClientContext& context = call.context.emplace();
   context.set_deadline(std::chrono::system_clock::now() + state_->timeout);
+  client::PresentKey(state_->security, context);
   auto& stub = state_->stubs[state_->started++ % state_->stubs.size()];
   call.reader = stub.PrepareUnaryCall(&context, method, request, &state_->queue);
   call.reader->StartCall();

@@ -1,6 +1,7 @@
-roundel_library(cli roundel_node roundel_router_grpc roundel_router_http roundel_client
-                roundel_bench CLI11::CLI11 simdjson::simdjson prometheus-cpp::pull absl::time)
-file(GLOB serving CONFIGURE_DEPENDS serve/*.cc)
+roundel_library(cli roundel_node roundel_router_grpc roundel_router_http roundel_router_console roundel_client
+                roundel_bench CLI11::CLI11 simdjson::simdjson prometheus-cpp::pull absl::time
+                CURL::libcurl ZLIB::ZLIB OpenSSL::Crypto)
+file(GLOB serving CONFIGURE_DEPENDS serve/*.cc transfer/*.cc)
 target_sources(roundel_cli PRIVATE ${serving})
 set_property(SOURCE command.cc PROPERTY COMPILE_DEFINITIONS ROUNDEL_VERSION="${PROJECT_VERSION}")
 

@@ -1,5 +1,6 @@
 #include "bench/bench.h"
 #include "cli/commands.h"
+#include "cli/secret_files.h"
 
 namespace roundel::cli {
 namespace {
@@ -9,12 +10,6 @@ template <typename T>
 void DeclarePreset(Command& command, const std::string& name, const Syntax<T>& syntax, T& option,
                    const std::string& help) {
   command.Flag(name, syntax, option, help, Command::Default(fmt::format("{}", option)));
-}
-
-void DeclareSigning(Command& command, bench::Options& options) {
-  DeclarePreset(command, "--access-key", Text("KEY"), options.access_key, "Signs http requests");
-  DeclarePreset(command, "--secret-key", Text("KEY"), options.secret_key, "Its secret");
-  DeclarePreset(command, "--region", Text("NAME"), options.region, "Of the signatures");
 }
 
 void DeclareWorkload(Command& command, bench::Options& options) {
@@ -56,7 +51,8 @@ void DeclareBenchCommand(Command& root) {
   command.Flag("--endpoint", Addresses(), options.endpoints,
                "Routers, used in turn (default: 127.0.0.1:8001, or :8000 for http)");
   DeclarePreset(command, "--target", Text("NAME"), options.target, "grpc, stream, http or etcd");
-  DeclareSigning(command, options);
+  DeclareSecurity(command, options.security);
+  DeclarePreset(command, "--region", Text("NAME"), options.region, "Of the signatures of http");
   command.Flag("--table", Text("NAME"), options.table,
                "Created if missing (default: bench, or bench_ordered for e)");
   DeclareWorkload(command, options);

@@ -44,7 +44,7 @@ class HelpFormatter : public CLI::Formatter {
 
   std::string make_subcommand(const CLI::App* app) const override {
     const std::string help = app->get_description();
-    return fmt::format("  {:<11}{}\n", app->get_name(), help.substr(0, help.find('\n')));
+    return fmt::format("  {:<14}{}\n", app->get_name(), help.substr(0, help.find('\n')));
   }
 
   std::string make_description(const CLI::App* app) const override {
@@ -110,6 +110,17 @@ void Command::Switch(const std::string& name, bool& target, const std::string& h
   parser_->app.add_flag(name + negation, target, help);
 }
 
+Command::Outline Command::ToOutline() const {
+  Outline outline{.name = parser_->app.get_name()};
+  for (const CLI::Option* option : parser_->app.get_options()) {
+    for (const std::string& name : option->get_lnames()) outline.flags.push_back("--" + name);
+  }
+  for (const auto& subcommand : parser_->subcommands) {
+    outline.subcommands.push_back(subcommand->ToOutline());
+  }
+  return outline;
+}
+
 Command& Command::Chosen() {
   for (const auto& subcommand : parser_->subcommands) {
     if (subcommand->parser_->app.parsed()) return subcommand->Chosen();
@@ -117,14 +128,17 @@ Command& Command::Chosen() {
   return *this;
 }
 
+// Variables come first, so that the command line wins even where two flags set one thing.
 absl::Status Command::AssignFlags() {
-  for (const auto& [option, assign] : parser_->flags) {
-    if (option->empty()) continue;
-    const char* variable = std::getenv(option->get_envname().c_str());
-    for (const std::string& text : option->reduced_results()) {
-      const bool from_variable = variable != nullptr && text == variable;
-      RETURN_IF_ERROR(
-          WithContext(assign(text), from_variable ? option->get_envname() : option->get_name()));
+  for (const bool variables : {true, false}) {
+    for (const auto& [option, assign] : parser_->flags) {
+      if (option->empty()) continue;
+      const char* variable = std::getenv(option->get_envname().c_str());
+      for (const std::string& text : option->reduced_results()) {
+        if (variables != (variable != nullptr && text == variable)) continue;
+        RETURN_IF_ERROR(
+            WithContext(assign(text), variables ? option->get_envname() : option->get_name()));
+      }
     }
   }
   return absl::OkStatus();

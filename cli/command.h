@@ -23,6 +23,13 @@ class Command {
     // What is parsed if the flag is not given. If this is empty, the target is left alone.
     std::string fallback;
   };
+  // The words that may follow a command, for shell completion.
+  struct Outline {
+    std::string name;
+    std::vector<std::string> flags;
+    std::vector<Outline> subcommands;
+  };
+
   static Presence Required() { return {.required = true}; }
   static Presence Default(std::string text) { return {.fallback = std::move(text)}; }
 
@@ -68,6 +75,8 @@ class Command {
 
   // A flag without a value. One whose target starts true is turned off by --no-NAME.
   void Switch(const std::string& name, bool& target, const std::string& help);
+
+  Outline ToOutline() const;
 
  private:
   struct Parser;

@@ -9,8 +9,15 @@ void DeclareDevCommand(Command& root);
 void DeclareNodeCommand(Command& root);
 void DeclareInitCommand(Command& root);
 void DeclareRouterCommand(Command& root);
+void DeclareCertsCommand(Command& root);
+void DeclareKeyCommands(Command& root);
+void DeclareEnvCommand(Command& root);
 void DeclarePingCommand(Command& root);
 void DeclareStatusCommand(Command& root);
+void DeclareTopCommand(Command& root);
+void DeclareDecommissionCommand(Command& root);
+void DeclareVerifyCommand(Command& root);
+void DeclareRecoverCommand(Command& root);
 void DeclareTableCommands(Command& root);
 // put, get, update and delete.
 void DeclareItemCommands(Command& root);
@@ -19,6 +26,9 @@ void DeclarePageCommands(Command& root);
 void DeclareTransactCommands(Command& root);
 void DeclareSqlCommand(Command& root);
 void DeclareWatchCommand(Command& root);
+void DeclareBackupCommand(Command& root);
+void DeclareRestoreCommand(Command& root);
 void DeclareBenchCommand(Command& root);
+void DeclareCompletionCommand(Command& root);
 
 }  // namespace roundel::cli

@@ -14,7 +14,8 @@ constexpr int kMaxDevNodes = 16;
 struct DevFlags {
   DevOptions cluster;
   SettingsFlags settings;
-  RouterFlags router{.http = {.on_by_default = true}, .wait_for_indexes = true};
+  RouterFlags router{
+      .http = {.on_by_default = true}, .console_by_default = true, .wait_for_indexes = true};
   ServerFlags server;
 };
 
@@ -27,6 +28,7 @@ absl::Status RunDev(const DevFlags& flags) {
 
   DevOptions options = flags.cluster;
   options.settings = flags.settings.ToSettings();
+  options.tls = flags.server.tls;
   options.threads = flags.server.threads;
   RETURN_IF_ERROR(cluster.Start(options, metrics.registry(), lifetime));
   return router->Serve("dev", cluster.seeds(), lifetime);

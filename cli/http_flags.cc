@@ -2,26 +2,13 @@
 
 #include <absl/strings/ascii.h>
 
-#include <algorithm>
 #include <vector>
 
+#include "cli/secret_files.h"
 #include "net/http/text.h"
 
 namespace roundel::cli {
 namespace {
-
-// The error must not repeat the text, which may be a secret.
-Syntax<std::string> SigningKey(std::string_view forbidden) {
-  return {"KEY", [forbidden](std::string_view text) -> absl::StatusOr<std::string> {
-            if (text.empty() || !std::ranges::all_of(text, absl::ascii_isgraph)) {
-              return Invalid("a key is one or more visible ASCII characters");
-            }
-            if (text.find_first_of(forbidden) != std::string_view::npos) {
-              return Invalid("this key cannot hold any of '{}'", forbidden);
-            }
-            return std::string(text);
-          }};
-}
 
 absl::StatusOr<std::vector<std::string>> ParseOrigins(std::string_view text) {
   std::vector<std::string> origins;
@@ -43,9 +30,9 @@ absl::StatusOr<std::vector<std::string>> ParseOrigins(std::string_view text) {
 void HttpFlags::Declare(Command& command) {
   command.Flag("--http", ListenAddress(), address, "Serve DynamoDB's JSON protocol here",
                Command::Default(on_by_default ? "127.0.0.1:8000" : ""));
-  command.Flag("--access-key", SigningKey("/,"), access_key,
-               "Require HTTP requests to be signed with this key");
-  command.Flag("--secret-key", SigningKey(""), secret_key,
+  command.Flag("--access-key", KeyText("/,"), access_key,
+               "Require HTTP requests to be signed, with this key until the cluster has its own");
+  command.Flag("--secret-key", KeyText(""), secret_key,
                "Its secret; other users can read a flag, but not ROUNDEL_SECRET_KEY");
   command.Flag("--cors-origin", Syntax<std::vector<std::string>>{"ORIGIN,...", ParseOrigins},
                options.cors_origins, "Let in web pages from these origins, or * for all");
@@ -60,7 +47,8 @@ void HttpFlags::Declare(Command& command) {
                Command::Default(fmt::format("{}", Seconds(options.idle_timeout))));
 }
 
-absl::StatusOr<std::optional<router::http::Options>> HttpFlags::ToOptions(bool insecure) const {
+absl::StatusOr<std::optional<router::http::Options>> HttpFlags::ToOptions(
+    bool may_be_exposed) const {
   if (access_key.has_value() != secret_key.has_value()) {
     return Invalid("--access-key and --secret-key go together");
   }
@@ -68,10 +56,11 @@ absl::StatusOr<std::optional<router::http::Options>> HttpFlags::ToOptions(bool i
     if (!access_key && options.cors_origins.empty()) return std::nullopt;
     return Invalid("--access-key and --cors-origin apply only to --http, which is not given");
   }
-  if (!access_key && !insecure && !address->IsLoopback()) {
+  if (!access_key && !may_be_exposed && !address->IsLoopback()) {
     return Invalid(
-        "--http {} is open to other machines, and no signature is checked; give --access-key and "
-        "--secret-key, add --insecure if the network is trusted, or listen on 127.0.0.1",
+        "--http {} is open to other machines, and no signature is checked; give --certs, or "
+        "--access-key and --secret-key, add --insecure if the network is trusted, or listen on "
+        "127.0.0.1",
         address->ToString());
   }
   router::http::Options result = options;

@@ -15,7 +15,7 @@ namespace roundel::cli {
 struct HttpFlags {
   void Declare(Command& command);
   // Nothing if there is to be no such door.
-  absl::StatusOr<std::optional<router::http::Options>> ToOptions(bool insecure) const;
+  absl::StatusOr<std::optional<router::http::Options>> ToOptions(bool may_be_exposed) const;
 
   bool on_by_default = false;
   std::optional<net::Address> address;

@@ -10,13 +10,18 @@ namespace {
 struct InitFlags {
   cluster::InitOptions options;
   SettingsFlags settings;
+  uint32_t dead_after_seconds = 0;
+  uint32_t scrub_every_seconds = 0;
+  net::Tls tls;
   Duration timeout{};
 };
 
 absl::Status RunInit(const InitFlags& flags) {
   cluster::InitOptions options = flags.options;
   options.settings = flags.settings.ToSettings();
-  Session session({.seeds = options.seeds});
+  options.settings.set_dead_after_seconds(flags.dead_after_seconds);
+  options.settings.set_scrub_every_seconds(flags.scrub_every_seconds);
+  Session session({.seeds = options.seeds}, flags.tls);
   const Instant deadline = std::chrono::steady_clock::now() + flags.timeout;
   ASSIGN_OR_RETURN(const cluster::InitResult result,
                    session.Run(cluster::Initialise, options, deadline).get());
@@ -44,6 +49,11 @@ void DeclareInitCommand(Command& root) {
   command.Flag("--partitions", Integer(1, cluster::kMaxPartitions), flags.options.partitions,
                "Fixed for the cluster's life", Command::Default("32"));
   flags.settings.Declare(command);
+  command.Flag("--dead-after", Integer<uint32_t>(1, 365 * 86'400), flags.dead_after_seconds,
+               "Seconds of silence before a node's replicas are rebuilt", Command::Default("300"));
+  command.Flag("--scrub-every", Integer<uint32_t>(1, 365 * 86'400), flags.scrub_every_seconds,
+               "Seconds between comparisons of a partition's replicas", Command::Default("86400"));
+  DeclareCerts(command, flags.tls);
   command.Flag("--timeout", Timeout(24h), flags.timeout, "How long to wait for the seeds",
                Command::Default("300"));
 }

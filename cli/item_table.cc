@@ -27,19 +27,6 @@ bool IsControl(uint32_t code) {
   return (code >= 0x80 && code <= 0x9f) || steers_text;
 }
 
-// JSON has escaped ASCII's control characters already.
-std::string WithControlsEscaped(std::string_view json) {
-  std::string text;
-  for (size_t length = 0; !json.empty(); json.remove_prefix(length)) {
-    length = 1;
-    while (length < json.size() && item::ContinuesCharacter(json[length])) ++length;
-    uint32_t code = static_cast<uint8_t>(json.front()) & (0xffU >> std::min<size_t>(length, 8));
-    for (const char byte : json.substr(1, length - 1)) code = code << 6 | (byte & 0x3f);
-    text += IsControl(code) ? fmt::format("\\u{:04x}", code) : std::string(json.substr(0, length));
-  }
-  return text;
-}
-
 // It keeps its quotes if its ends would not show without them.
 std::string TextCell(std::string_view text) {
   std::string json = WithControlsEscaped(JsonString(text));
@@ -77,6 +64,19 @@ void PrintRow(const Cells& row, const std::vector<size_t>& widths) {
 }
 
 }  // namespace
+
+// JSON has escaped ASCII's control characters already.
+std::string WithControlsEscaped(std::string_view json) {
+  std::string text;
+  for (size_t length = 0; !json.empty(); json.remove_prefix(length)) {
+    length = 1;
+    while (length < json.size() && item::ContinuesCharacter(json[length])) ++length;
+    uint32_t code = static_cast<uint8_t>(json.front()) & (0xffU >> std::min<size_t>(length, 8));
+    for (const char byte : json.substr(1, length - 1)) code = code << 6 | (byte & 0x3f);
+    text += IsControl(code) ? fmt::format("\\u{:04x}", code) : std::string(json.substr(0, length));
+  }
+  return text;
+}
 
 void PrintItemTable(std::vector<std::string> leading,
                     const google::protobuf::RepeatedPtrField<v1::Item>& items) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "roundel/v1/value.pb.h"
@@ -12,5 +13,8 @@ namespace roundel::cli {
 // terminal or reorder the text is escaped as in JSON.
 void PrintItemTable(std::vector<std::string> leading,
                     const google::protobuf::RepeatedPtrField<v1::Item>& items);
+
+// The same JSON, with those escapes.
+std::string WithControlsEscaped(std::string_view json);
 
 }  // namespace roundel::cli

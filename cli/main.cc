@@ -1,6 +1,7 @@
 #include <absl/synchronization/mutex.h>
 
 #include "cli/commands.h"
+#include "cli/transfer/commands.h"
 
 namespace roundel::cli {
 namespace {
@@ -11,15 +12,28 @@ void DeclareAll(Command& root) {
   DeclareNodeCommand(root);
   DeclareInitCommand(root);
   DeclareRouterCommand(root);
+  DeclareCertsCommand(root);
+  DeclareKeyCommands(root);
+  DeclareEnvCommand(root);
   DeclarePingCommand(root);
   DeclareStatusCommand(root);
+  DeclareTopCommand(root);
+  DeclareDecommissionCommand(root);
+  DeclareVerifyCommand(root);
+  DeclareRecoverCommand(root);
   DeclareTableCommands(root);
   DeclareItemCommands(root);
   DeclarePageCommands(root);
   DeclareTransactCommands(root);
   DeclareSqlCommand(root);
   DeclareWatchCommand(root);
+  transfer::DeclareImportCommand(root);
+  transfer::DeclareExportCommand(root);
+  transfer::DeclareCopyCommand(root);
+  DeclareBackupCommand(root);
+  DeclareRestoreCommand(root);
   DeclareBenchCommand(root);
+  DeclareCompletionCommand(root);
 }
 
 }  // namespace

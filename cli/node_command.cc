@@ -1,11 +1,16 @@
+#include "base/log.h"
 #include "cli/commands.h"
 #include "cli/serve/lifetime.h"
 #include "cli/serve/node_server.h"
+#include "cli/serve/session.h"
 #include "cli/server_flags.h"
+#include "cluster/health.h"
 #include "node/store/rocks_store.h"
 
 namespace roundel::cli {
 namespace {
+
+constexpr Duration kLongestWaitForOthers = 5s;
 
 struct NodeFlags {
   std::string data_dir;
@@ -25,14 +30,32 @@ absl::Status CheckNodeAddresses(const NodeFlags& flags) {
                  advertised.ToString());
 }
 
+// A damaged folder is given up only if the others hold everything without it. The node then joins
+// them as a new one.
+absl::StatusOr<std::unique_ptr<store::RocksStore>> OpenOrReplace(const NodeFlags& flags) {
+  auto store = store::RocksStore::Open(flags.data_dir, flags.store);
+  if (!absl::IsDataLoss(store.status())) return store;
+  Session session({.seeds = flags.node.seeds}, flags.server.tls);
+  const Instant deadline = std::chrono::steady_clock::now() + kLongestWaitForOthers;
+  if (!session.Run(cluster::AwaitLeaders, deadline).get().ok()) {
+    return WithContext(store.status(),
+                       "the other nodes do not serve every partition without this one");
+  }
+  LogWarning("the data in {0} is damaged, and is now in {0}/damaged; joining as a new node",
+             flags.data_dir);
+  RETURN_IF_ERROR(store::RocksStore::SetDataAside(flags.data_dir));
+  return store::RocksStore::Open(flags.data_dir, flags.store);
+}
+
 absl::Status RunNode(const NodeFlags& flags) {
   RETURN_IF_ERROR(CheckNodeAddresses(flags));
   Lifetime lifetime;
   MetricsServer metrics;
   RETURN_IF_ERROR(flags.server.ServeMetrics(metrics));
   // The store is first, because peers would wait on a port that is open while it recovers.
-  ASSIGN_OR_RETURN(auto store, store::RocksStore::Open(flags.data_dir, flags.store));
-  ASSIGN_OR_RETURN(const auto server, NodeServer::Bind(flags.listen, flags.server.threads));
+  ASSIGN_OR_RETURN(auto store, OpenOrReplace(flags));
+  ASSIGN_OR_RETURN(const auto server,
+                   NodeServer::Bind(flags.listen, flags.server.threads, flags.server.tls));
 
   node::NodeOptions options = flags.node;
   options.address = flags.advertise.value_or(server->address().ToString());

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <mutex>
 
 namespace roundel::cli {
 namespace {
@@ -16,9 +17,25 @@ std::string WithoutControls(std::string_view text) {
   return plain;
 }
 
+std::mutex terminal_mutex;
+std::string status_line;  // Guarded by terminal_mutex.
+
+// Clears the status line for as long as it lives.
+class StatusLineAside {
+ public:
+  StatusLineAside() {
+    if (!status_line.empty()) std::fputs("\r\x1b[K", stderr);
+  }
+  ~StatusLineAside() { std::fputs(status_line.c_str(), stderr); }
+
+ private:
+  std::lock_guard<std::mutex> lock_{terminal_mutex};
+};
+
 }  // namespace
 
 void PrintLine(std::string_view line) {
+  const StatusLineAside aside;
   std::fwrite(line.data(), 1, line.size(), stdout);
   std::fputc('\n', stdout);
   std::fflush(stdout);
@@ -41,7 +58,13 @@ void PrintColumns(const std::vector<std::vector<std::string>>& rows) {
 }
 
 void PrintNote(std::string_view text) {
+  const StatusLineAside aside;
   std::fputs(fmt::format("roundel: {}\n", WithoutControls(text)).c_str(), stderr);
+}
+
+void ShowStatusLine(std::string_view text) {
+  const StatusLineAside aside;
+  status_line = WithoutControls(text);
 }
 
 absl::Status OutputStatus() {

@@ -15,6 +15,9 @@ void PrintLine(std::string_view line);
 void PrintColumns(const std::vector<std::vector<std::string>>& rows);
 // Writes "roundel: " and the text to standard error, as one line whatever the text holds.
 void PrintNote(std::string_view text);
+// Keeps `text` on the last line of standard error, which must be a terminal, below whatever is
+// printed later. Empty text takes the line away.
+void ShowStatusLine(std::string_view text);
 
 // An error if some of the results could not be written.
 absl::Status OutputStatus();

@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/remote.h"
+#include "cli/secret_files.h"
 #include "cli/serve/session.h"
 
 namespace roundel::cli {
@@ -9,6 +10,7 @@ namespace {
 struct PingFlags {
   std::optional<std::string> node;
   RemoteFlags remote;
+  net::Tls tls;
 };
 
 Task<absl::StatusOr<wire::Reply>> DescribeNodeAt(Loop& loop, cluster::Client& client,
@@ -18,8 +20,8 @@ Task<absl::StatusOr<wire::Reply>> DescribeNodeAt(Loop& loop, cluster::Client& cl
   return client.CallNode(std::move(address), std::move(request), loop.Now() + timeout);
 }
 
-absl::Status PingNode(const std::string& address, Duration timeout) {
-  Session session({});
+absl::Status PingNode(const std::string& address, const net::Tls& tls, Duration timeout) {
+  Session session({}, tls);
   const absl::StatusOr<wire::Reply> reply = session.Run(DescribeNodeAt, address, timeout).get();
   if (!reply.ok()) return absl::UnavailableError(fmt::format("no node answers at {}", address));
   const wire::NodeDescription& node = reply->node();
@@ -34,8 +36,13 @@ absl::Status PingNode(const std::string& address, Duration timeout) {
 }
 
 absl::Status RunPing(const PingFlags& flags) {
-  if (flags.node) return PingNode(*flags.node, flags.remote.timeout);
-  ASSIGN_OR_RETURN(const auto cluster, Explain(flags.remote.Connect().DescribeCluster()));
+  if (flags.node) return PingNode(*flags.node, flags.tls, flags.remote.timeout);
+  const auto answer = flags.remote.Connect().DescribeCluster();
+  if (absl::IsUnauthenticated(answer.status()) && flags.remote.security.access_key.empty()) {
+    PrintLine(fmt::format("{} is a router that asks for an access key", flags.remote.endpoint));
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(const auto cluster, Explain(answer));
   PrintLine(fmt::format("{} is a router of cluster {:016x}", flags.remote.endpoint,
                         cluster.cluster_id()));
   return absl::OkStatus();
@@ -50,6 +57,7 @@ void DeclarePingCommand(Command& root) {
   PingFlags& flags = command.Runs(RunPing);
   command.Flag("--node", Address(), flags.node, "Ask this node, and not a router");
   flags.remote.Declare(command);
+  DeclareCerts(command, flags.tls);
 }
 
 }  // namespace roundel::cli

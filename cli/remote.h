@@ -20,6 +20,7 @@ struct RemoteFlags {
   std::string endpoint;
   Duration timeout{};
   bool no_retry = false;
+  client::Security security;
 };
 
 // Adds DynamoDB's name for a failed call's error, and advice where the message lacks it.

@@ -1,11 +1,14 @@
 #include "cli/router_server.h"
 
+#include <prometheus/registry.h>
+
 #include <atomic>
 #include <deque>
 #include <thread>
 
 #include "base/log.h"
 #include "cli/remote.h"
+#include "router/console/site.h"
 #include "router/grpc/grpc_door.h"
 #include "router/http/server.h"
 #include "router/router.h"
@@ -16,6 +19,8 @@ namespace {
 // Lets a request without a deadline of its own run its course.
 constexpr Duration kRouterGrace = router::kDefaultTimeout + 1s;
 constexpr Duration kReminderInterval = 5s;
+constexpr uint16_t kDevConsolePort = 8002;
+constexpr size_t kMaxConsoleConnections = 256;
 
 // A router, and what runs beside it on its loop.
 struct RouterShard {
@@ -41,34 +46,96 @@ struct RouterShard {
   TaskScope tasks;
 };
 
+// What the front doors show to clients.
+absl::StatusOr<net::Tls> DoorTls(const RouterFlags& flags, const ServerFlags& server) {
+  if (flags.tls_certificate.has_value() != flags.tls_key.has_value()) {
+    return Invalid("--tls-cert and --tls-key go together");
+  }
+  if (flags.tls_certificate) return ReadTls(*flags.tls_certificate, *flags.tls_key);
+  if (!server.tls.enabled()) return net::Tls();
+  return ReadTls(server.certs / "router.pem", server.certs / "router.key");
+}
+
+// Whether other machines can reach a door that only the cluster's keys guard.
+bool ReliesOnKeys(const RouterFlags& flags) {
+  const HttpFlags& http = flags.http;
+  return !flags.grpc.IsLoopback() || (flags.console && !flags.console->IsLoopback()) ||
+         (http.address && !http.address->IsLoopback() && !http.access_key);
+}
+
+using HttpServer = std::unique_ptr<router::http::Server>;
+
+absl::StatusOr<HttpServer> BindConsole(const std::optional<net::Address>& address,
+                                       const net::Tls& tls, prometheus::Registry& registry) {
+  router::http::Options options{
+      .address = address.value_or(net::Address{"127.0.0.1", kDevConsolePort}),
+      .tls = tls,
+      .max_connections = kMaxConsoleConnections};
+  options.site = router::console::MakeSite(options.address, tls.enabled());
+  absl::StatusOr<HttpServer> server = router::http::Server::Bind(options, registry);
+  if (server.ok() || address) return server;
+  // A port that nobody asked for must not keep a second `roundel dev` from starting.
+  options.address.port = 0;
+  return router::http::Server::Bind(options, registry);
+}
+
 }  // namespace
 
 void RouterFlags::Declare(Command& command) {
   command.Flag("--grpc", ListenAddress(), grpc, "Serve the gRPC API here",
                Command::Default(kDefaultEndpoint));
   http.Declare(command);
+  command.Flag(
+      "--console", ListenAddress(), console,
+      console_by_default
+          ? fmt::format("Serve the console here (default: 127.0.0.1:{}, if free)", kDevConsolePort)
+          : "Serve the console here");
   command.Switch("--wait-for-indexes", wait_for_indexes,
                  "Answer a write once its global index entries can be read");
+  command.Flag("--auth-staleness", Timeout(24h), auth_staleness,
+               "Refuse requests once keys could not be confirmed for this long",
+               Command::Default(fmt::format("{}", Seconds(router::KeyringOptions().staleness))));
+  command.Flag("--tls-cert", Text("FILE"), tls_certificate,
+               "For clients, in place of router.pem in --certs");
+  command.Flag("--tls-key", Text("FILE"), tls_key, "Its private key");
 }
 
 struct RouterServer::Parts {
   router::RouterOptions options;
   MetricsServer& metrics;
+  std::string_view scheme;
   std::unique_ptr<router::GrpcDoor> grpc;
   std::deque<RouterShard> shards;
-  std::unique_ptr<router::http::Server> http;  // Null without --http.
+  // Never shown, so that the console's connections do not pass for the HTTP door's.
+  prometheus::Registry console_metrics;
+  // Each is null without its flag.
+  HttpServer http;
+  HttpServer console;
 };
 
 absl::StatusOr<std::unique_ptr<RouterServer>> RouterServer::Bind(const RouterFlags& flags,
                                                                  const ServerFlags& server,
                                                                  MetricsServer& metrics) {
-  RETURN_IF_ERROR(server.CheckExposure("--grpc", flags.grpc));
-  ASSIGN_OR_RETURN(const auto http, flags.http.ToOptions(server.insecure));
-  const router::RouterOptions options{.wait_for_indexes = flags.wait_for_indexes};
-  auto parts = std::make_unique<Parts>(options, metrics);
-  ASSIGN_OR_RETURN(parts->grpc, router::GrpcDoor::Bind(flags.grpc, server.threads));
+  ASSIGN_OR_RETURN(const net::Tls tls, DoorTls(flags, server));
+  if (!tls.enabled()) {
+    RETURN_IF_ERROR(server.CheckExposure("--grpc", flags.grpc));
+    if (flags.console) RETURN_IF_ERROR(server.CheckExposure("--console", *flags.console));
+  }
+  ASSIGN_OR_RETURN(auto http, flags.http.ToOptions(server.insecure || tls.enabled()));
+  const router::RouterOptions options{
+      .wait_for_indexes = flags.wait_for_indexes,
+      .keys = {.staleness = flags.auth_staleness,
+               .never_open = ReliesOnKeys(flags) && !server.insecure,
+               .always_confirm = server.tls.enabled()}};
+  auto parts = std::make_unique<Parts>(options, metrics, tls.enabled() ? "https" : "http");
+  ASSIGN_OR_RETURN(parts->grpc,
+                   router::GrpcDoor::Bind(flags.grpc, server.threads, tls, server.tls));
   if (http) {
+    http->tls = tls;
     ASSIGN_OR_RETURN(parts->http, router::http::Server::Bind(*http, metrics.registry()));
+  }
+  if (flags.console || flags.console_by_default) {
+    ASSIGN_OR_RETURN(parts->console, BindConsole(flags.console, tls, parts->console_metrics));
   }
   return std::unique_ptr<RouterServer>(new RouterServer(std::move(parts)));
 }
@@ -82,16 +149,22 @@ absl::Status RouterServer::Serve(std::string_view command, const std::vector<std
   auto& shards = parts_->shards;
   net::GrpcServer& server = parts_->grpc->server();
   router::http::Server* const http = parts_->http.get();
+  router::http::Server* const console = parts_->console.get();
   for (const net::Worker& worker : server.workers()) {
     const size_t loop = shards.size();
     RouterShard& shard = shards.emplace_back(worker, seeds, parts_->options, loop == 0);
     parts_->grpc->Serve(loop, shard.router, parts_->metrics.registry());
     if (http) http->Serve(shard.router);
+    if (console && loop == 0) console->Serve(shard.router);
   }
   server.Start();
   if (http) http->Start();
+  if (console) console->Start();
   std::string addresses = server.address().ToString();
-  if (http) addresses += fmt::format(", DynamoDB on http://{}", http->address().ToString());
+  if (http)
+    addresses += fmt::format(", DynamoDB on {}://{}", parts_->scheme, http->address().ToString());
+  if (console)
+    addresses += fmt::format(", console on {}://{}", parts_->scheme, console->address().ToString());
 
   const auto ready = [&shards] {
     return std::ranges::all_of(shards, [](const RouterShard& shard) { return shard.ready.load(); });
@@ -99,8 +172,9 @@ absl::Status RouterServer::Serve(std::string_view command, const std::vector<std
   if (lifetime.Await(ready)) AnnounceReady(command, addresses, parts_->metrics);
 
   RETURN_IF_ERROR(lifetime.AwaitEnd());
-  const std::jthread meanwhile([http] {
+  const std::jthread meanwhile([http, console] {
     if (http) http->Drain(kRouterGrace);
+    if (console) console->Drain(0s);
   });
   parts_->grpc->Drain(kRouterGrace);
   return absl::OkStatus();

@@ -4,6 +4,7 @@
 #include <absl/status/statusor.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,7 +22,12 @@ struct RouterFlags {
 
   net::Address grpc;
   HttpFlags http;
+  bool console_by_default = false;
+  std::optional<net::Address> console;
   bool wait_for_indexes = false;
+  Duration auth_staleness{};
+  std::optional<std::string> tls_certificate;
+  std::optional<std::string> tls_key;
 };
 
 class RouterServer {

@@ -27,13 +27,14 @@ void ServerFlags::Declare(Command& command, size_t default_threads) {
   command.Flag("--metrics", ListenAddress(), metrics, "Serve Prometheus metrics here");
   command.Flag("--threads", Integer<size_t>(1, kMaxThreads), threads, "Event loops of each server",
                Command::Default(std::to_string(default_threads)));
-  command.Switch("--insecure", insecure, "Listen beyond loopback, with no authentication");
+  DeclareCerts(command, tls, &certs);
+  command.Switch("--insecure", insecure, "Listen beyond loopback without TLS or access keys");
 }
 
 absl::Status ServerFlags::CheckExposure(std::string_view flag, const net::Address& address) const {
-  if (insecure || address.IsLoopback()) return absl::OkStatus();
+  if (insecure || tls.enabled() || address.IsLoopback()) return absl::OkStatus();
   return Invalid(
-      "{} {} is open to other machines, and there is no authentication; add --insecure if the "
+      "{} {} is open to other machines, and there is no TLS; give --certs, add --insecure if the "
       "network is trusted, or listen on 127.0.0.1",
       flag, address.ToString());
 }

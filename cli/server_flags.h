@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "cli/secret_files.h"
 #include "cli/serve/metrics_server.h"
 #include "net/address.h"
 #include "roundel/wire/catalog.pb.h"
@@ -24,12 +25,15 @@ void DeclareSeeds(Command& command, std::vector<std::string>& seeds);
 struct ServerFlags {
   void Declare(Command& command, size_t default_threads);
 
-  // Refuses an address beyond loopback, unless --insecure was given.
+  // Refuses an address beyond loopback, unless --certs or --insecure was given.
   absl::Status CheckExposure(std::string_view flag, const net::Address& address) const;
   absl::Status ServeMetrics(MetricsServer& server) const;
 
   size_t threads = 1;
   std::optional<net::Address> metrics;
+  // The folder that --certs names, and the cluster's certificate from it.
+  std::filesystem::path certs;
+  net::Tls tls;
   bool insecure = false;
 };
 

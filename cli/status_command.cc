@@ -1,5 +1,8 @@
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/strip.h>
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -16,28 +19,58 @@ struct StatusFlags {
   RemoteFlags remote;
 };
 
-const char* NodeStateOf(const v1::NodeStatus& node) {
-  if (node.state() == v1::NODE_STATE_UP) return "up";
-  return node.state() == v1::NODE_STATE_DRAINING ? "draining" : "down";
+std::string NodeStateOf(const v1::NodeStatus& node) {
+  return absl::AsciiStrToLower(absl::StripPrefix(v1::NodeState_Name(node.state()), "NODE_STATE_"));
+}
+
+// Empty for the end of a move that has no node.
+std::string AddressOf(uint64_t id, const v1::DescribeClusterResponse& cluster) {
+  const auto node = std::ranges::find(cluster.nodes(), id, &v1::NodeStatus::id);
+  return node != cluster.nodes().end() ? node->address() : "";
+}
+
+std::string MovesToJson(const v1::DescribeClusterResponse& cluster) {
+  const auto end = [&](uint64_t id) {
+    return id != 0 ? JsonString(AddressOf(id, cluster)) : "null";
+  };
+  return absl::StrJoin(cluster.moves(), ",", [&](std::string* out, const v1::Move& move) {
+    *out += fmt::format(R"({{"partition":{},"from":{},"to":{}}})", move.partition(),
+                        end(move.from()), end(move.to()));
+  });
+}
+
+void PrintMoves(const v1::DescribeClusterResponse& cluster) {
+  const auto end = [&](uint64_t id) { return id != 0 ? AddressOf(id, cluster) : "-"; };
+  std::vector<std::vector<std::string>> rows = {{"MOVING", "FROM", "TO"}};
+  for (const v1::Move& move : cluster.moves()) {
+    rows.push_back(
+        {move.partition() == 0 ? "catalog" : fmt::format("partition {}", move.partition()),
+         end(move.from()), end(move.to())});
+  }
+  PrintLine("");
+  PrintColumns(rows);
 }
 
 std::string ClusterToJson(const v1::DescribeClusterResponse& cluster) {
   std::vector<std::string> nodes;
   for (const v1::NodeStatus& node : cluster.nodes()) {
     nodes.push_back(fmt::format(
-        R"({{"address":{},"state":"{}","replicas":{},"leaders":{},"zone":{},"id":"{:016x}"}})",
+        R"({{"address":{},"state":"{}","replicas":{},"leaders":{},"zone":{},"id":"{:016x}",)"
+        R"("disk_full":{}}})",
         JsonString(node.address()), NodeStateOf(node), node.replicas(), node.leaders(),
-        JsonString(node.zone()), node.id()));
+        JsonString(node.zone()), node.id(), node.disk_full()));
   }
   const v1::ClusterSettings& settings = cluster.settings();
   return fmt::format(
       R"({{"nodes":[{}],"under_replicated":{},"unavailable":{},"partitions":{},)"
       R"("catalog_available":{},"cluster_id":"{:016x}","read_unit_bytes":{},"burst_seconds":{},)"
-      R"("no_throttle":{},"stream_retention_seconds":{}}})",
+      R"("no_throttle":{},"stream_retention_seconds":{},"dead_after_seconds":{},)"
+      R"("scrub_every_seconds":{},"moves":[{}],"balanced":{}}})",
       absl::StrJoin(nodes, ","), cluster.under_replicated(), cluster.unavailable(),
       cluster.partitions(), cluster.catalog_available(), cluster.cluster_id(),
       settings.read_unit_bytes(), settings.burst_seconds(), settings.no_throttle(),
-      settings.stream_retention_seconds());
+      settings.stream_retention_seconds(), settings.dead_after_seconds(),
+      settings.scrub_every_seconds(), MovesToJson(cluster), cluster.balanced());
 }
 
 void PrintCluster(const v1::DescribeClusterResponse& cluster) {
@@ -54,11 +87,13 @@ void PrintCluster(const v1::DescribeClusterResponse& cluster) {
   });
   std::vector<std::vector<std::string>> rows = {{"NODE", "STATE", "REPLICAS", "LEADERS", "ZONE"}};
   for (const v1::NodeStatus& node : cluster.nodes()) {
-    rows.push_back({node.address(), NodeStateOf(node), std::to_string(node.replicas()),
-                    std::to_string(node.leaders()), node.zone().empty() ? "-" : node.zone()});
+    rows.push_back({node.address(), NodeStateOf(node) + (node.disk_full() ? ", disk full" : ""),
+                    std::to_string(node.replicas()), std::to_string(node.leaders()),
+                    node.zone().empty() ? "-" : node.zone()});
   }
   PrintLine("");
   PrintColumns(rows);
+  if (!cluster.moves().empty()) PrintMoves(cluster);
 }
 
 absl::Status RunStatus(const StatusFlags& flags) {

@@ -89,6 +89,13 @@ Syntax<std::string> Folder() {
           }};
 }
 
+Syntax<std::string> Path() {
+  return {"PATH", [](std::string_view text) -> absl::StatusOr<std::string> {
+            if (text.empty()) return Invalid("give a path");
+            return std::string(text);
+          }};
+}
+
 Syntax<net::Address> ListenAddress() { return {"HOST:PORT", net::ParseAddress}; }
 
 Syntax<std::string> Address() { return {"HOST:PORT", ParseRemoteAddress}; }

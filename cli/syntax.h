@@ -27,6 +27,7 @@ struct Syntax {
 // Any UTF-8.
 Syntax<std::string> Text(std::string name);
 Syntax<std::string> Folder();
+Syntax<std::string> Path();
 // HOST:PORT. Port 0, which asks for any free port, makes sense only for listening.
 Syntax<net::Address> ListenAddress();
 Syntax<std::string> Address();

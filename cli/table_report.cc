@@ -22,6 +22,7 @@ bool IsProvisioned(const v1::Throughput& throughput) {
 std::string RateToText(uint64_t units) { return units == 0 ? "unlimited" : std::to_string(units); }
 
 const char* StateOf(const v1::TableDescription& table) {
+  if (table.status() == v1::TABLE_STATUS_CREATING) return "creating";
   return table.status() == v1::TABLE_STATUS_DELETING ? "deleting" : "active";
 }
 

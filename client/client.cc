@@ -34,14 +34,14 @@ uint64_t RandomBits() {
   return std::uniform_int_distribution<uint64_t>()(device);
 }
 
-std::shared_ptr<grpc::Channel> OpenChannel(const std::string& endpoint) {
+std::shared_ptr<grpc::Channel> OpenChannel(const std::string& endpoint, const Security& security) {
   grpc::ChannelArguments arguments;
   // Numbers are sent with all their zeros, so a page can be some 45 times its size as items.
   arguments.SetMaxReceiveMessageSize(128 << 20);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
-  return grpc::CreateCustomChannel("dns:///" + endpoint, grpc::InsecureChannelCredentials(),
+  return grpc::CreateCustomChannel("dns:///" + endpoint, ChannelCredentialsFor(security),
                                    arguments);
 }
 
@@ -74,10 +74,10 @@ class Client::Connection {
  public:
   Connection(std::string endpoint, Options options)
       : endpoint_(std::move(endpoint)),
-        options_(options),
-        channel_(OpenChannel(endpoint_)),
+        options_(std::move(options)),
+        channel_(OpenChannel(endpoint_, options_.security)),
         stub_(channel_) {
-    CHECK(options.timeout <= kLongestTimeout, "retries would outlast their request id");
+    CHECK(options_.timeout <= kLongestTimeout, "retries would outlast their request id");
   }
 
   template <typename Request, typename Response>
@@ -166,13 +166,18 @@ class Client::Connection {
     v1::Failure failure;
     if (!Connect(deadline)) {
       failure.set_code(grpc::UNAVAILABLE);
-      failure.set_message(fmt::format("cannot connect to {}", endpoint_));
+      failure.set_message(
+          fmt::format("cannot connect to {}{}", endpoint_,
+                      options_.security.authority.empty()
+                          ? ""
+                          : " over TLS, with a certificate for that host from this CA"));
       failure.mutable_detail()->set_retryable(true);
       return failure;
     }
 
     grpc::ClientContext context;
     context.set_deadline(deadline);
+    PresentKey(options_.security, context);
     const grpc::Status status = send(context);
     if (status.ok()) return failure;
     failure.set_code(status.error_code());
@@ -222,7 +227,7 @@ v1::ErrorDetail DetailOf(const absl::Status& status) {
 }
 
 Client::Client(std::string endpoint, Options options)
-    : connection_(std::make_unique<Connection>(std::move(endpoint), options)) {}
+    : connection_(std::make_unique<Connection>(std::move(endpoint), std::move(options))) {}
 
 Client::~Client() = default;
 
@@ -323,8 +328,60 @@ absl::Status Client::StatementPages(v1::ExecuteStatementRequest request,
   }
 }
 
+absl::StatusOr<v1::CreateBackupResponse> Client::CreateBackup(v1::CreateBackupRequest request) {
+  return connection_->Call(&Stub::CreateBackup, std::move(request));
+}
+
+absl::StatusOr<v1::DescribeBackupResponse> Client::DescribeBackup(
+    v1::DescribeBackupRequest request) {
+  return connection_->Call(&Stub::DescribeBackup, std::move(request));
+}
+
+absl::StatusOr<v1::ListBackupsResponse> Client::ListBackups(v1::ListBackupsRequest request) {
+  return connection_->Call(&Stub::ListBackups, std::move(request));
+}
+
+absl::StatusOr<v1::DeleteBackupResponse> Client::DeleteBackup(v1::DeleteBackupRequest request) {
+  return connection_->Call(&Stub::DeleteBackup, std::move(request));
+}
+
+absl::StatusOr<v1::RestoreTableFromBackupResponse> Client::RestoreTableFromBackup(
+    v1::RestoreTableFromBackupRequest request) {
+  return connection_->Call(&Stub::RestoreTableFromBackup, std::move(request));
+}
+
+absl::StatusOr<v1::ReadBackupResponse> Client::ReadBackup(v1::ReadBackupRequest request) {
+  return connection_->Call(&Stub::ReadBackup, std::move(request));
+}
+
 absl::StatusOr<v1::DescribeClusterResponse> Client::DescribeCluster() {
   return connection_->Call(&Stub::DescribeCluster, v1::DescribeClusterRequest());
+}
+
+absl::StatusOr<v1::DecommissionNodeResponse> Client::DecommissionNode(
+    v1::DecommissionNodeRequest request) {
+  return connection_->Call(&Stub::DecommissionNode, std::move(request));
+}
+
+absl::StatusOr<v1::VerifyPartitionResponse> Client::VerifyPartition(
+    v1::VerifyPartitionRequest request) {
+  return connection_->Call(&Stub::VerifyPartition, std::move(request));
+}
+
+absl::StatusOr<v1::DescribeLoadResponse> Client::DescribeLoad(v1::DescribeLoadRequest request) {
+  return connection_->Call(&Stub::DescribeLoad, std::move(request));
+}
+
+absl::StatusOr<v1::CreateKeyResponse> Client::CreateKey(v1::CreateKeyRequest request) {
+  return connection_->Call(&Stub::CreateKey, std::move(request));
+}
+
+absl::StatusOr<v1::ListKeysResponse> Client::ListKeys(v1::ListKeysRequest request) {
+  return connection_->Call(&Stub::ListKeys, std::move(request));
+}
+
+absl::StatusOr<v1::RevokeKeyResponse> Client::RevokeKey(v1::RevokeKeyRequest request) {
+  return connection_->Call(&Stub::RevokeKey, std::move(request));
 }
 
 absl::Status Client::QueryPages(v1::QueryRequest request,

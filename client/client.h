@@ -8,6 +8,7 @@
 #include <string>
 
 #include "base/time.h"
+#include "client/security.h"
 #include "roundel/v1/roundel.pb.h"
 
 namespace roundel::client {
@@ -21,6 +22,7 @@ struct Options {
   Duration timeout = 10s;
   // Whether to repeat a call that was throttled, or whose router or leader went away.
   bool retry = true;
+  Security security;
 };
 
 // What a failed call's status says beyond its code and message. If no router answered, `name` is
@@ -84,7 +86,24 @@ class Client {
   absl::StatusOr<v1::ExecuteTransactionResponse> ExecuteTransaction(
       v1::ExecuteTransactionRequest request);
 
+  absl::StatusOr<v1::CreateBackupResponse> CreateBackup(v1::CreateBackupRequest request);
+  absl::StatusOr<v1::DescribeBackupResponse> DescribeBackup(v1::DescribeBackupRequest request);
+  absl::StatusOr<v1::ListBackupsResponse> ListBackups(v1::ListBackupsRequest request);
+  absl::StatusOr<v1::DeleteBackupResponse> DeleteBackup(v1::DeleteBackupRequest request);
+  absl::StatusOr<v1::RestoreTableFromBackupResponse> RestoreTableFromBackup(
+      v1::RestoreTableFromBackupRequest request);
+  absl::StatusOr<v1::ReadBackupResponse> ReadBackup(v1::ReadBackupRequest request);
+
   absl::StatusOr<v1::DescribeClusterResponse> DescribeCluster();
+  absl::StatusOr<v1::DecommissionNodeResponse> DecommissionNode(
+      v1::DecommissionNodeRequest request);
+  absl::StatusOr<v1::VerifyPartitionResponse> VerifyPartition(v1::VerifyPartitionRequest request);
+  absl::StatusOr<v1::DescribeLoadResponse> DescribeLoad(v1::DescribeLoadRequest request);
+
+  // Only a CreateKey that gives its own id and secret is sure to make one key if it is retried.
+  absl::StatusOr<v1::CreateKeyResponse> CreateKey(v1::CreateKeyRequest request);
+  absl::StatusOr<v1::ListKeysResponse> ListKeys(v1::ListKeysRequest request);
+  absl::StatusOr<v1::RevokeKeyResponse> RevokeKey(v1::RevokeKeyRequest request);
 
  private:
   class Connection;

@@ -203,7 +203,7 @@ void Client::Learn(const wire::Request& request, NodeId asked,
                          request.generation() == route.generation;
   if (corrected) route.generation = reply->generation();
   if (corrected || confirmed) route.generation_expires = worker_.loop.Now() + kRetryWindow / 2;
-  if (reply && reply->leader() != 0) {
+  if (reply && catalog_->FindMember({reply->leader()}) != nullptr) {
     route.leader = NodeId{reply->leader()};
   } else if (route.leader == asked) {
     route.leader = NextReplica(group, asked);
@@ -232,39 +232,59 @@ Task<absl::StatusOr<CatalogPtr>> Client::KnownCatalog(Instant deadline) {
 }
 
 Task<absl::StatusOr<CatalogPtr>> Client::ConfirmedCatalog(Instant deadline) {
-  const absl::StatusOr<wire::Reply> reply = co_await CallCatalog(Fetch(), deadline);
-  if (!Install(reply)) co_return reply.status();
+  CO_ASSIGN_OR_RETURN(const wire::Reply reply, co_await CallCatalog(Fetch(), deadline));
+  Install(reply.catalog_update());
   co_return catalog_;
 }
 
-// Follows the catalog's replicas. The seeds are the way in, and the way back when the addresses
-// that the catalog gave have all gone stale.
+// Follows the catalog's replicas. Any node's copy is the way in, and the way back when they have
+// all moved.
 Task<> Client::Watch() {
-  Loop& loop = worker_.loop;
-  bool lost = catalog_ == nullptr;
-  int failures = 0;
-  for (size_t seeds_asked = 0;;) {
-    wire::Request request;
-    absl::StatusOr<wire::Reply> reply;
-    if (lost && !options_.seeds.empty()) {
-      request.mutable_copy_catalog();
-      const std::string& seed = options_.seeds[seeds_asked++ % options_.seeds.size()];
-      reply = co_await CallNode(seed, std::move(request), loop.Now() + 1s);
-      if (catalog_ != nullptr && reply.ok() && !reply->has_catalog_update()) {
-        co_await WarnIfForeign(seed);
-      }
-    } else if (catalog_ != nullptr) {
-      request = Fetch();
-      request.set_eventual(true);
-      // A replica that may wait is slow to be given up on, so first find one that answers.
-      request.mutable_fetch_catalog()->set_wait(failures == 0 && catalog_->version() > 0);
-      reply = co_await CallGroup(kCatalogGroup, std::move(request), loop.Now() + kLongestWatch * 2);
-    }
-    const bool answered = Install(reply);
-    lost = catalog_ == nullptr || (!lost && !answered);
+  for (int failures = 0;;) {
+    // A replica that may wait is slow to be given up on, so first find one that answers.
+    bool answered = false;
+    if (catalog_ != nullptr) answered = co_await FollowCatalog(failures == 0);
+    if (!answered) answered = co_await CopyFromAnyNode();
     failures = answered ? 0 : failures + 1;
-    if (!answered) co_await Sleep(loop, Backoff(loop, failures));
+    if (!answered) co_await Sleep(worker_.loop, Backoff(worker_.loop, failures));
   }
+}
+
+// Says whether a replica answered that is in touch with a leader. One that is not may have been
+// removed without knowing it, and would never have news again.
+Task<bool> Client::FollowCatalog(bool wait) {
+  wire::Request request = Fetch();
+  request.set_eventual(true);
+  request.mutable_fetch_catalog()->set_wait(wait && catalog_->version() > 0);
+  const Instant deadline = worker_.loop.Now() + kLongestWatch * 2;
+  const auto reply = co_await CallGroup(kCatalogGroup, std::move(request), deadline);
+  if (!reply.ok() || !reply->has_catalog_update()) co_return false;
+  Install(reply->catalog_update());
+  co_return catalog_->version() > 0 && catalog_->FindMember({reply->leader()}) != nullptr;
+}
+
+// Asks the seeds and the members in turn. Says whether that brought news.
+Task<bool> Client::CopyFromAnyNode() {
+  std::vector<std::string> addresses = options_.seeds;
+  if (catalog_ != nullptr) {
+    for (const wire::Member& member : catalog_->cluster().members()) {
+      if (std::ranges::count(addresses, member.address()) == 0)
+        addresses.push_back(member.address());
+    }
+  }
+  if (addresses.empty()) co_return false;
+  const size_t turn = copies_asked_++ % addresses.size();
+  const CatalogPtr before = catalog_;
+  wire::Request request;
+  request.mutable_copy_catalog()->set_since(before != nullptr ? before->version() : 0);
+  const auto reply =
+      co_await CallNode(addresses[turn], std::move(request), worker_.loop.Now() + 1s);
+  if (reply.ok() && reply->has_catalog_update()) {
+    Install(reply->catalog_update());
+  } else if (reply.ok() && before != nullptr && turn < options_.seeds.size()) {
+    co_await WarnIfForeign(addresses[turn]);
+  }
+  co_return catalog_ != before;
 }
 
 Task<> Client::WarnIfForeign(std::string seed) {
@@ -289,19 +309,18 @@ wire::Request Client::Fetch() const {
   return request;
 }
 
-// Says whether the reply held an update, newer or not.
-bool Client::Install(const absl::StatusOr<wire::Reply>& reply) {
-  if (!reply.ok() || !reply->has_catalog_update()) return false;
-  const wire::CatalogUpdate& update = reply->catalog_update();
+// A node that has just started knows a cluster of a later version than its catalog's, which is
+// zero. It must never go back on that, since it makes and deletes replicas by it.
+void Client::Install(const wire::CatalogUpdate& update) {
   if (catalog_ == nullptr) {
     catalog_ = Catalog(update.cluster()).With(update);
-  } else if (update.version() > catalog_->version()) {
+  } else if (update.version() > catalog_->version() &&
+             update.version() >= catalog_->cluster().version()) {
     catalog_ = catalog_->With(update);
   } else {
-    return true;
+    return;
   }
   if (options_.on_catalog) options_.on_catalog(catalog_);
-  return true;
 }
 
 }  // namespace roundel::cluster

@@ -56,6 +56,8 @@ class Client {
   // A catalog with every change that was acknowledged before the call.
   Task<absl::StatusOr<CatalogPtr>> ConfirmedCatalog(Instant deadline);
   void SetCatalog(CatalogPtr catalog) { catalog_ = std::move(catalog); }
+  // Takes an update that is whole, or was made for this client's version, unless it is no news.
+  void Install(const wire::CatalogUpdate& update);
 
   // Sends a request to the partition that holds `token`.
   Task<absl::StatusOr<wire::Reply>> Call(Token token, wire::Request request, Instant deadline);
@@ -64,6 +66,9 @@ class Client {
   Task<absl::StatusOr<uint64_t>> RecentGeneration(Token token, Instant deadline);
   // Sends a request to the catalog's leader.
   Task<absl::StatusOr<wire::Reply>> CallCatalog(wire::Request request, Instant deadline);
+  // Sends a request to the leader of a group that the catalog, which must be known, lists.
+  Task<absl::StatusOr<wire::Reply>> CallGroup(PartitionId group, wire::Request request,
+                                              Instant deadline);
   // Makes one attempt, on one node. It fails with Unavailable if there is no answer.
   Task<absl::StatusOr<wire::Reply>> CallNode(std::string address, wire::Request request,
                                              Instant deadline);
@@ -77,8 +82,6 @@ class Client {
     Instant generation_expires = Instant::min();
   };
 
-  Task<absl::StatusOr<wire::Reply>> CallGroup(PartitionId group, wire::Request request,
-                                              Instant deadline);
   NodeId Target(PartitionId group, wire::Request& request);
   NodeId NextReplica(PartitionId group, NodeId node);
   uint64_t Generation(PartitionId group);
@@ -87,13 +90,15 @@ class Client {
   Connection& ConnectionTo(const std::string& address);
 
   Task<> Watch();
+  Task<bool> FollowCatalog(bool wait);
+  Task<bool> CopyFromAnyNode();
   Task<> WarnIfForeign(std::string seed);
   wire::Request Fetch() const;
-  bool Install(const absl::StatusOr<wire::Reply>& reply);
 
   net::Worker worker_;
   Options options_;
   CatalogPtr catalog_;
+  size_t copies_asked_ = 0;
   std::map<PartitionId, Route> routes_;
   std::map<std::string, Connection> connections_;
   TaskScope tasks_;

@@ -4,69 +4,111 @@
 #include <map>
 
 #include "base/status.h"
+#include "cluster/layout.h"
 
 namespace roundel::cluster {
 namespace {
 
-struct Leader {
-  NodeHealth* node = nullptr;
-  const wire::NodeDescription::Replica* replica = nullptr;
+// What the members say of themselves.
+class Census {
+ public:
+  void Add(const wire::Member& member, const absl::StatusOr<wire::Reply>& reply) {
+    // Another node at the member's address, such as one whose folder was emptied, is not it.
+    if (!reply.ok() || reply->node().member().id() != member.id()) return;
+    nodes_[{member.id()}] = &reply->node();
+    for (const auto& replica : reply->node().replicas()) {
+      Leader& leader = leaders_[{replica.partition()}];
+      const bool newer = leader.replica == nullptr || replica.term() > leader.replica->term();
+      if (replica.leader() && newer) leader = {{member.id()}, &replica};
+    }
+  }
+
+  NodeHealth::State StateOf(const wire::Member& member) const {
+    using enum NodeHealth::State;
+    const auto found = nodes_.find({member.id()});
+    if (found == nodes_.end()) return member.dead() ? kDead : kDown;
+    if (found->second->draining()) return kDraining;
+    return member.leaving() ? kLeaving : kUp;
+  }
+
+  PartitionHealth HealthOf(const wire::Partition& group) {
+    const Leader& leader = leaders_[{group.id()}];
+    PartitionHealth health{leader.node};
+    if (leader.replica == nullptr) return health;
+    for (const uint64_t node : leader.replica->in_sync()) {
+      if (nodes_.contains({node})) health.in_sync.push_back({node});
+    }
+    return health;
+  }
+
+ private:
+  struct Leader {
+    NodeId node;
+    const wire::NodeDescription::Replica* replica = nullptr;
+  };
+
+  std::map<NodeId, const wire::NodeDescription*> nodes_;
+  std::map<PartitionId, Leader> leaders_;
 };
+
+bool IsAvailable(const wire::Partition& group, const PartitionHealth& health) {
+  return std::ssize(health.in_sync) > group.replicas_size() / 2;
+}
+
+Health Assess(const CatalogPtr& catalog, Census& census) {
+  const wire::Cluster& cluster = catalog->cluster();
+  Health health{catalog};
+  const size_t wanted = std::min<size_t>(ring::kReplicas, cluster.members_size());
+  std::map<NodeId, int> held;
+  std::map<NodeId, int> led;
+  for (const wire::Partition& partition : cluster.ring()) {
+    const PartitionHealth& own = health.partitions.emplace_back(census.HealthOf(partition));
+    for (const wire::Placement& replica : partition.replicas()) ++held[{replica.node()}];
+    ++led[own.leader];
+    if (own.in_sync.size() < wanted) ++health.under_replicated;
+    if (!IsAvailable(partition, own)) ++health.unavailable;
+  }
+  for (const wire::Member& member : cluster.members()) {
+    health.nodes.push_back(
+        {member, census.StateOf(member), held[{member.id()}], led[{member.id()}]});
+  }
+  health.catalog_available = IsAvailable(cluster.catalog(), census.HealthOf(cluster.catalog()));
+  health.balanced = std::ranges::none_of(GroupsOf(cluster), &wire::Partition::has_move) &&
+                    DueMoves(cluster, {}).empty();
+  return health;
+}
 
 }  // namespace
 
 Task<absl::StatusOr<Health>> CheckHealth(Loop& loop, Client& client, Instant deadline) {
-  Health health;
-  CO_ASSIGN_OR_RETURN(health.catalog, co_await client.KnownCatalog(deadline));
-  const wire::Cluster& cluster = health.catalog->cluster();
-
+  CO_ASSIGN_OR_RETURN(const CatalogPtr catalog, co_await client.KnownCatalog(deadline));
+  const auto& members = catalog->cluster().members();
   wire::Request describe;
   describe.mutable_describe_node();
   std::vector<Task<absl::StatusOr<wire::Reply>>> calls;
-  for (const wire::Member& member : cluster.members()) {
-    health.nodes.push_back({.member = member});
+  for (const wire::Member& member : members) {
     calls.push_back(
         client.CallNode(member.address(), describe, std::min(deadline, loop.Now() + 1s)));
   }
   const std::vector<absl::StatusOr<wire::Reply>> replies = co_await WhenAll(std::move(calls));
+  Census census;
+  for (int i = 0; i < members.size(); ++i) census.Add(members[i], replies[i]);
+  co_return Assess(catalog, census);
+}
 
-  std::map<NodeId, NodeHealth*> nodes;
-  std::map<PartitionId, Leader> leaders;
-  for (size_t i = 0; i < replies.size(); ++i) {
-    NodeHealth& node = health.nodes[i];
-    nodes[NodeId{node.member.id()}] = &node;
-    // Another node at the member's address, such as one whose folder was emptied, is not it.
-    if (!replies[i].ok() || replies[i]->node().member().id() != node.member.id()) continue;
-    const wire::NodeDescription& description = replies[i]->node();
-    node.state = description.draining() ? NodeHealth::State::kDraining : NodeHealth::State::kUp;
-    for (const auto& replica : description.replicas()) {
-      Leader& leader = leaders[PartitionId{replica.partition()}];
-      const bool newer = leader.replica == nullptr || replica.term() > leader.replica->term();
-      if (replica.leader() && newer) leader = {&node, &replica};
+Task<absl::StatusOr<CatalogPtr>> AwaitLeaders(Loop& loop, Client& client, Instant deadline) {
+  while (true) {
+    CO_ASSIGN_OR_RETURN(const Health health, co_await CheckHealth(loop, client, deadline));
+    if (health.catalog_available && health.unavailable == 0) {
+      co_return co_await client.ConfirmedCatalog(deadline);
     }
-  }
-
-  const auto in_sync = [&](const wire::Partition& group) -> int64_t {
-    const Leader& leader = leaders[PartitionId{group.id()}];
-    if (leader.replica == nullptr) return 0;
-    return std::ranges::count_if(leader.replica->in_sync(), [&](uint64_t id) {
-      const NodeHealth* node = nodes[NodeId{id}];
-      return node != nullptr && node->state != NodeHealth::State::kDown;
-    });
-  };
-  const auto available = [&](const wire::Partition& group) {
-    return in_sync(group) > group.replicas_size() / 2;
-  };
-  health.catalog_available = available(cluster.catalog());
-  for (const wire::Partition& partition : cluster.ring()) {
-    for (const wire::Placement& replica : partition.replicas()) {
-      ++nodes[NodeId{replica.node()}]->replicas;
+    if (loop.Now() >= deadline) {
+      co_return absl::UnavailableError(
+          "some partitions have no leader; check that the nodes reach each other at the addresses "
+          "that they advertise");
     }
-    if (NodeHealth* leader = leaders[PartitionId{partition.id()}].node) ++leader->leaders;
-    if (in_sync(partition) < partition.replicas_size()) ++health.under_replicated;
-    if (!available(partition)) ++health.unavailable;
+    co_await Sleep(loop, 10ms);
   }
-  co_return health;
 }
 
 }  // namespace roundel::cluster

@@ -10,7 +10,9 @@
 namespace roundel::cluster {
 
 struct NodeHealth {
-  enum class State { kUp, kDraining, kDown };
+  enum class State { kUp, kDraining, kLeaving, kDown, kDead };
+
+  bool answers() const { return state != State::kDown && state != State::kDead; }
 
   wire::Member member;
   State state = State::kDown;
@@ -19,18 +21,31 @@ struct NodeHealth {
   int leaders = 0;
 };
 
+struct PartitionHealth {
+  // Zero if it has none.
+  NodeId leader;
+  std::vector<NodeId> in_sync;
+};
+
 struct Health {
   CatalogPtr catalog;
   std::vector<NodeHealth> nodes;
-  // Partitions with a replica that is down or far behind; the unavailable are among them.
+  // In the order of the ring.
+  std::vector<PartitionHealth> partitions;
+  // Partitions with a replica that is missing, down or far behind; the unavailable are among them.
   int under_replicated = 0;
   // Partitions without a leader and a majority behind it.
   int unavailable = 0;
   // Whether tables can be created and changed.
   bool catalog_available = false;
+  // No replica is moving or due to move.
+  bool balanced = false;
 };
 
 // Asks every node, waiting a second at most for each, so it needs no quorum of any group.
 Task<absl::StatusOr<Health>> CheckHealth(Loop& loop, Client& client, Instant deadline);
+
+// Waits until every group has a leader, and yields the newest catalog.
+Task<absl::StatusOr<CatalogPtr>> AwaitLeaders(Loop& loop, Client& client, Instant deadline);
 
 }  // namespace roundel::cluster

@@ -59,12 +59,12 @@ absl::StatusOr<wire::Cluster> Genesis(const std::vector<Seed>& seeds, const Init
     hosts.push_back({id, seed->node.member().zone()});
   }
 
-  uint64_t last_replica = 0;
   const auto place = [&](wire::Partition& group, const std::vector<NodeId>& nodes) {
     group.set_epoch(1);
     for (const NodeId node : nodes) {
       wire::Placement& replica = *group.add_replicas();
-      replica.set_replica(++last_replica);
+      cluster.set_last_replica(cluster.last_replica() + 1);
+      replica.set_replica(cluster.last_replica());
       replica.set_node(node.value);
     }
   };
@@ -112,21 +112,6 @@ Task<absl::Status> Bootstrap(Loop& loop, Client& client, const Seed& seed,
     if (loop.Now() >= deadline) {
       co_return absl::UnavailableError(
           fmt::format("the seed {} stopped answering; run `roundel init` again", seed.address));
-    }
-    co_await Sleep(loop, kPollInterval);
-  }
-}
-
-Task<absl::StatusOr<CatalogPtr>> AwaitLeaders(Loop& loop, Client& client, Instant deadline) {
-  while (true) {
-    CO_ASSIGN_OR_RETURN(const Health health, co_await CheckHealth(loop, client, deadline));
-    if (health.catalog_available && health.unavailable == 0) {
-      co_return co_await client.ConfirmedCatalog(deadline);
-    }
-    if (loop.Now() >= deadline) {
-      co_return absl::UnavailableError(
-          "some partitions have no leader; check that the nodes reach each other at the addresses "
-          "that they advertise");
     }
     co_await Sleep(loop, kPollInterval);
   }

@@ -70,13 +70,19 @@ bool Table::has_local_index() const {
 }
 
 bool Table::changing() const {
-  return entry.deleting() || std::ranges::any_of(entry.streams(), IsChanging) ||
+  return entry.deleting() || IsBeingFilled(entry) ||
+         std::ranges::any_of(entry.streams(), IsChanging) ||
          std::ranges::any_of(
              indexes, [](const Index& index) { return index.creating() || index.deleting(); });
 }
 
 bool IsChanging(const wire::Stream& stream) {
   return stream.state() != wire::Stream::ENABLED && stream.state() != wire::Stream::DISABLED;
+}
+
+bool IsBeingFilled(const wire::Table& entry) {
+  if (entry.deleting()) return false;
+  return entry.has_backup() ? !entry.backup().available() : entry.restore().in_progress();
 }
 
 wire::KeyAttribute ToWire(const item::KeyAttribute& attribute) {

@@ -12,6 +12,12 @@
 
 namespace roundel::cluster {
 
+// A backup's entry is named by its table, this, and a number.
+inline constexpr std::string_view kBackupInfix = "/backup/";
+
+// Of one table at one time. Each can add a copy of an item to the log entry of a write.
+inline constexpr size_t kMaxCaptures = 3;
+
 struct Index {
   wire::Index entry;
   item::IndexSchema schema;
@@ -40,7 +46,10 @@ struct Table {
   bool derives_rows() const { return !indexes.empty() || expires(); }
   // Whether it only keeps the streams of a deleted table.
   bool is_heir() const { return !entry.former_name().empty(); }
-  // Whether every partition has something to do for it: to fence, to drop rows, or to backfill.
+  // Whether it is no table to users: an heir or a backup.
+  bool hidden() const { return is_heir() || entry.has_backup(); }
+  bool restoring() const { return entry.restore().in_progress(); }
+  // Whether every partition has something to do for it: to fence, to drop rows, or to fill them.
   bool changing() const;
 
   wire::Table entry;
@@ -51,6 +60,8 @@ struct Table {
 using TablePtr = std::shared_ptr<const Table>;
 
 bool IsChanging(const wire::Stream& stream);
+// Whether it is a backup that is being taken, or a table that is being restored.
+bool IsBeingFilled(const wire::Table& entry);
 
 wire::KeyAttribute ToWire(const item::KeyAttribute& attribute);
 // Sets the keys and the projection.

@@ -2,11 +2,11 @@
 
 #include <grpcpp/create_channel.h>
 #include <grpcpp/generic/generic_stub.h>
-#include <grpcpp/security/credentials.h>
 
 #include <cstdlib>
 
 #include "net/grpc_link.h"
+#include "net/grpc_tls.h"
 
 namespace roundel::net {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 // and not c-ares. Only a variable says so, and it is safe to set only before there are threads.
 [[gnu::constructor]] void UseSystemResolver() { setenv("GRPC_DNS_RESOLVER", "native", 0); }
 
-std::shared_ptr<grpc::Channel> NewChannel(const std::string& address) {
+std::shared_ptr<grpc::Channel> NewChannel(const std::string& address, const Tls& tls) {
   grpc::ChannelArguments arguments;
   for (const auto& [name, value] : kLinkArguments) arguments.SetInt(name, value);
   // Shares neither a connection nor a record of failures with any other channel.
@@ -24,16 +24,15 @@ std::shared_ptr<grpc::Channel> NewChannel(const std::string& address) {
   arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, 2000);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  if (tls.enabled()) arguments.SetSslTargetNameOverride(kClusterName);
   // Without a scheme, a host named "unix" would be taken for one.
-  return grpc::CreateCustomChannel("dns:///" + address, grpc::InsecureChannelCredentials(),
-                                   arguments);
+  return grpc::CreateCustomChannel("dns:///" + address, DiallingCredentials(tls), arguments);
 }
 
 class DialledCall final : public LinkCall {
  public:
-  DialledCall(const std::string& address, grpc::CompletionQueue& queue)
-      : stream_(
-            grpc::GenericStub(NewChannel(address)).PrepareCall(&context_, kLinkMethod, &queue)) {}
+  DialledCall(const std::shared_ptr<grpc::Channel>& channel, grpc::CompletionQueue& queue)
+      : stream_(grpc::GenericStub(channel).PrepareCall(&context_, kLinkMethod, &queue)) {}
 
   void Start(void* tag) { stream_->StartCall(tag); }
   void Read(grpc::ByteBuffer& message, void* tag) override { stream_->Read(&message, tag); }
@@ -55,7 +54,7 @@ GrpcNetwork::~GrpcNetwork() {
 }
 
 std::shared_ptr<Link> GrpcNetwork::Dial(const std::string& address, LinkHandler& handler) {
-  auto owned_call = std::make_unique<DialledCall>(address, loop_.queue());
+  auto owned_call = std::make_unique<DialledCall>(NewChannel(address, tls_), loop_.queue());
   DialledCall& call = *owned_call;
   auto link = std::make_shared<GrpcLink>(loop_, handler, std::move(owned_call));
   call.Start(link->AwaitOpening());

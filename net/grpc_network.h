@@ -2,10 +2,12 @@
 
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "net/grpc_loop.h"
 #include "net/link.h"
+#include "net/tls.h"
 
 namespace roundel::net {
 
@@ -15,7 +17,7 @@ class GrpcLink;
 // refuses or dies, in 2 s if it cannot connect, and within 8 s if its peer falls silent.
 class GrpcNetwork final : public Network {
  public:
-  explicit GrpcNetwork(GrpcLoop& loop) : loop_(loop) {}
+  explicit GrpcNetwork(GrpcLoop& loop, Tls cluster = {}) : loop_(loop), tls_(std::move(cluster)) {}
   // Stops the loop and cuts the links, so that the loop can drain.
   ~GrpcNetwork() override;
 
@@ -23,6 +25,7 @@ class GrpcNetwork final : public Network {
 
  private:
   GrpcLoop& loop_;
+  Tls tls_;
   std::vector<std::weak_ptr<GrpcLink>> links_;
 };
 

@@ -3,7 +3,6 @@
 #include <google/protobuf/wrappers.pb.h>
 #include <grpcpp/impl/codegen/proto_utils.h>
 #include <grpcpp/impl/service_type.h>
-#include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 #include <grpcpp/server_context.h>
@@ -21,6 +20,7 @@
 #include "base/status.h"
 #include "net/grpc_link.h"
 #include "net/grpc_network.h"
+#include "net/grpc_tls.h"
 
 namespace roundel::net {
 namespace {
@@ -165,7 +165,8 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Bind(const ServerOptions
   auto parts = std::make_unique<Parts>();
   grpc::ServerBuilder builder;
   int port = 0;
-  builder.AddListeningPort(options.address.ToString(), grpc::InsecureServerCredentials(), &port);
+  builder.AddListeningPort(options.address.ToString(), ListeningCredentials(options.listening),
+                           &port);
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   if (options.configure) {
     builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
@@ -182,7 +183,7 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Bind(const ServerOptions
     std::unique_ptr<grpc::ServerCompletionQueue> queue = builder.AddCompletionQueue();
     shard.queue = queue.get();
     shard.loop = std::make_unique<GrpcLoop>(std::move(queue));
-    shard.network = std::make_unique<GrpcNetwork>(*shard.loop);
+    shard.network = std::make_unique<GrpcNetwork>(*shard.loop, options.dialling);
   }
 
   parts->server = builder.BuildAndStart();

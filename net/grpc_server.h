@@ -10,6 +10,7 @@
 #include "net/address.h"
 #include "net/grpc_loop.h"
 #include "net/link.h"
+#include "net/tls.h"
 
 namespace grpc {
 class ServerBuilder;
@@ -29,6 +30,9 @@ struct ServerOptions {
   std::function<void(grpc::ServerBuilder&)> configure;
   // The names that grpc.health.v1.Health/Check knows, besides the empty one.
   std::vector<std::string> health_services;
+  // For the port, and for the links that the loops dial.
+  Tls listening;
+  Tls dialling;
 };
 
 // A listening port and the loops that serve it. One thread, not a loop's, takes it through its

@@ -4,6 +4,12 @@
 
 namespace roundel::node {
 
+absl::Status GivenUp() {
+  return absl::FailedPreconditionError(
+      "this node was given up by `roundel recover`, and may hold writes that the cluster lacks; to "
+      "add the machine again, start it with an empty folder");
+}
+
 Greeter::Greeter(wire::Member self, const std::vector<std::string>& seeds, Loop& loop,
                  cluster::Client& client, Listener listener)
     : self_(std::move(self)), loop_(loop), client_(client), listener_(std::move(listener)) {
@@ -24,11 +30,15 @@ Task<> Greeter::Greet(std::string address, NodeId member) {
   wire::Request request;
   *request.mutable_describe_node()->mutable_sender() = self_;
   const ClusterId ours{client_.catalog()->cluster().id()};
-  for (Duration pause = 10ms; !greeted_.contains(member);
-       pause = std::min<Duration>(pause * 2, 1s)) {
+  const auto unmet = [&] {
+    return member == NodeId{} ||
+           (!greeted_.contains(member) && client_.catalog()->FindMember(member) != nullptr);
+  };
+  for (Duration pause = 10ms; unmet(); pause = std::min<Duration>(pause * 2, 1s)) {
     const auto reply = co_await client_.CallNode(address, request, loop_.Now() + 2s);
     const ClusterId theirs{reply.ok() ? reply->node().cluster() : 0};
     if (theirs == ours) {
+      if (reply->node().sender_given_up()) listener_.on_refusal(GivenUp());
       greeted_.insert({reply->node().member().id()});
       listener_.on_member(reply->node().member());
       co_return;

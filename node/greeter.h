@@ -11,6 +11,9 @@
 
 namespace roundel::node {
 
+// Why a node that the cluster has recovered without must not run.
+absl::Status GivenUp();
+
 // When a node starts, tells the seeds and the other members where it is now, and learns the same of
 // them. It also finds out if the seeds are another cluster than the one in the node's folder.
 class Greeter {

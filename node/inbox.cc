@@ -4,7 +4,8 @@ namespace roundel::node {
 namespace {
 
 bool IsForNode(const wire::Request& request) {
-  return request.has_describe_node() || request.has_bootstrap() || request.has_copy_catalog();
+  return request.has_describe_node() || request.has_bootstrap() || request.has_copy_catalog() ||
+         request.has_describe_load() || request.has_recover();
 }
 
 }  // namespace

@@ -5,16 +5,21 @@
 #include <optional>
 
 #include "base/log.h"
+#include "cluster/layout.h"
+#include "cluster/recover.h"
 #include "node/greeter.h"
 #include "node/identity.h"
 #include "node/inbox.h"
 #include "node/reporter.h"
+#include "node/tenancy.h"
 
 namespace roundel::node {
 namespace {
 
 constexpr Duration kLongestDrain = 5s;
 constexpr Duration kGaugeInterval = 1s;
+constexpr Duration kScoutInterval = 500ms;
+constexpr Duration kSpaceInterval = 200ms;
 
 wire::Member MemberOf(NodeId id, const NodeOptions& options) {
   wire::Member member;
@@ -22,6 +27,11 @@ wire::Member MemberOf(NodeId id, const NodeOptions& options) {
   member.set_address(options.address);
   member.set_zone(options.zone);
   return member;
+}
+
+double CountMoves(const wire::Cluster& cluster) {
+  return static_cast<double>(
+      std::ranges::count_if(cluster::GroupsOf(cluster), &wire::Partition::has_move));
 }
 
 }  // namespace
@@ -56,27 +66,19 @@ class Node::Impl {
   // The node speaks only of what is on its disk, since after a crash it must say the same.
   Task<> Start() {
     state_ = State::kSyncing;
-    Eventual<bool> synced;
-    store_.Sync(home_.loop, [&synced] { synced.Set(true); });
-    co_await synced;
+    co_await Synced();
     if (std::optional<wire::Cluster> cluster = LoadLastCluster(store_)) {
       Serve(std::make_shared<const cluster::Catalog>(*std::move(cluster)));
     } else {
       state_ = State::kAwaitingInit;
-      tasks_.Spawn(WarnIfStranger());
+      tasks_.Spawn(AwaitCluster());
     }
   }
 
   void Serve(const cluster::CatalogPtr& catalog) {
     state_ = State::kMember;
     saved_cluster_version_ = catalog->cluster().version();
-    shards_.Tell([this, catalog, all = ReplicaStore::List(store_)](Shard& shard) {
-      std::vector<wire::ReplicaRecord> own = all;
-      std::erase_if(own, [&](const wire::ReplicaRecord& record) {
-        return &shards_[shards_.IndexOf({record.partition().id()})] != &shard;
-      });
-      shard.Start(catalog, std::move(own));
-    });
+    shards_.Tell([catalog](Shard& shard) { shard.Start(catalog); });
     client_.emplace(home_,
                     cluster::Client::Options{
                         .seeds = options_.seeds,
@@ -90,9 +92,19 @@ class Node::Impl {
                      Greeter::Listener{[this](const wire::Member& member) { Learn(member); },
                                        options_.on_refusal});
     tasks_.Spawn(PublishGauges());
+    tasks_.Spawn(WatchSpace());
   }
 
   void OnCatalog(const cluster::CatalogPtr& catalog) {
+    // By this catalog it would delete its replicas, which may be the only ones with some writes.
+    if (cluster::WasGivenUp(catalog->cluster(), {self_.id()})) {
+      options_.on_refusal(GivenUp());
+      return;
+    }
+    if (cluster::WasDecommissioned(catalog->cluster(), {self_.id()}) &&
+        !std::exchange(decommissioned_, true)) {
+      LogInfo("this node is decommissioned and may be stopped; to add it again, empty its folder");
+    }
     if (catalog->cluster().version() > saved_cluster_version_) {
       saved_cluster_version_ = catalog->cluster().version();
       SaveLastCluster(store_, catalog->cluster());
@@ -102,7 +114,7 @@ class Node::Impl {
   }
 
   void Learn(const wire::Member& member) {
-    if (client_->catalog()->FindMember({member.id()}) == nullptr) return;
+    if (member.id() == 0) return;
     shards_.Tell([member](Shard& shard) { shard.peers().Learn(member); });
   }
 
@@ -115,8 +127,12 @@ class Node::Impl {
       call.caller.Answer(ReplyOf(wire::NOT_READY));
     } else if (request.has_bootstrap()) {
       call.caller.Answer(Bootstrap(request.bootstrap()));
+    } else if (request.has_recover()) {
+      tasks_.Spawn(Recover(std::move(call)));
     } else if (request.has_copy_catalog()) {
       call.caller.Answer(CopyCatalog(request));
+    } else if (request.has_describe_load()) {
+      call.caller.Answer(DescribeLoad(request));
     } else {
       if (client_ && request.cluster() == cluster_id()) Learn(request.describe_node().sender());
       tasks_.Spawn(Describe(std::move(call)));
@@ -129,12 +145,7 @@ class Node::Impl {
       if (genesis.id() == cluster_id()) return {};
       return ReplyOf(wire::INVALID, "belongs to another cluster; check --seeds");
     }
-    if (cluster::Catalog(genesis).FindMember({self_.id()}) == nullptr) {
-      return ReplyOf(wire::INVALID,
-                     "has a new data folder, and adding a node to a cluster is not supported");
-    }
-    FoundCluster(store_, {self_.id()}, genesis);
-    tasks_.Spawn(Start());
+    Found(genesis);
     return ReplyOf(wire::NOT_READY);
   }
 
@@ -142,7 +153,17 @@ class Node::Impl {
     const bool ours = request.cluster() == 0 || request.cluster() == cluster_id();
     if (!client_ || !ours || client_->catalog()->version() == 0) return ReplyOf(wire::NOT_READY);
     wire::Reply reply;
-    *reply.mutable_catalog_update() = client_->catalog()->AsUpdate();
+    wire::CatalogUpdate& update = *reply.mutable_catalog_update();
+    if (client_->catalog()->version() > request.copy_catalog().since()) {
+      update = client_->catalog()->AsUpdate();
+    }
+    return reply;
+  }
+
+  wire::Reply DescribeLoad(const wire::Request& request) {
+    if (request.cluster() != cluster_id()) return ReplyOf(wire::NOT_READY);
+    wire::Reply reply;
+    *reply.mutable_load() = meter_.DescribeLoad(request.describe_load(), home_.loop.Now());
     return reply;
   }
 
@@ -152,6 +173,8 @@ class Node::Impl {
     *node.mutable_member() = self_;
     node.set_cluster(cluster_id());
     node.set_draining(draining_);
+    const NodeId sender{call.request.describe_node().sender().id()};
+    node.set_sender_given_up(client_ && cluster::WasGivenUp(client_->catalog()->cluster(), sender));
     if (call.request.describe_node().with_genesis()) *node.mutable_genesis() = LoadGenesis(store_);
     const std::vector<Shard::Survey> surveys = co_await shards_.Ask(&Shard::TakeSurvey);
     for (const Shard::Survey& survey : surveys) {
@@ -160,22 +183,59 @@ class Node::Impl {
     call.caller.Answer(std::move(reply));
   }
 
-  // An emptied folder is a new node, which the cluster does not count.
-  Task<> WarnIfStranger() {
+  // A node with a new folder waits for `roundel init`, or for a seed that has had it. The catalog
+  // then makes it a member when it first reports.
+  Task<> AwaitCluster() {
     wire::Request request;
     request.mutable_describe_node()->set_with_genesis(true);
-    for (const std::string& seed : options_.seeds) {
-      cluster::Connection& scout = scouts_.emplace_back(home_, seed);
-      const cluster::Connection::Attempt attempt =
-          co_await scout.Call(request, home_.loop.Now() + 2s);
-      const std::optional<wire::Reply>& reply = attempt.reply;
-      if (!reply || reply->node().cluster() == 0) continue;
-      if (cluster::Catalog(reply->node().genesis()).FindMember({self_.id()}) == nullptr) {
-        LogWarning(
-            "the data folder is new, so this node is not a member of the seeds' cluster and will "
-            "hold nothing: adding or replacing a node is not supported");
+    for (const std::string& seed : options_.seeds) scouts_.emplace_back(home_, seed);
+    for (; state_ == State::kAwaitingInit; co_await Sleep(home_.loop, kScoutInterval)) {
+      for (cluster::Connection& scout : scouts_) {
+        const cluster::Connection::Attempt attempt =
+            co_await scout.Call(request, home_.loop.Now() + 1s);
+        if (state_ != State::kAwaitingInit) co_return;
+        if (attempt.reply && attempt.reply->node().cluster() != 0)
+          Found(attempt.reply->node().genesis());
       }
+    }
+  }
+
+  void Found(const wire::Cluster& genesis) {
+    FoundCluster(store_, {self_.id()}, genesis);
+    tasks_.Spawn(Start());
+  }
+
+  Task<> Recover(Call call) {
+    const wire::CatalogUpdate& whole = call.request.recover();
+    if (!client_ || whole.cluster().id() != cluster_id() ||
+        cluster::EraOf(whole.version()) < cluster::EraOf(client_->catalog()->version())) {
+      call.caller.Answer(ReplyOf(wire::NOT_READY));
       co_return;
+    }
+    if (whole.version() > saved_cluster_version_ &&
+        cluster::PlacementOn(whole.cluster().catalog(), {self_.id()}) != nullptr) {
+      shards_[0].Retire(cluster::kCatalogGroup);
+      InheritCatalog(store_, whole);
+    }
+    client_->Install(whole);
+    co_await Synced();
+    call.caller.Answer({});
+  }
+
+  Task<> Synced() {
+    Eventual<bool> synced;
+    store_.Sync(home_.loop, [&synced] { synced.Set(true); });
+    co_await synced;
+  }
+
+  Task<> WatchSpace() {
+    for (bool was_full = false;; co_await Sleep(home_.loop, kSpaceInterval)) {
+      const bool full = store_.nearly_full();
+      if (std::exchange(was_full, full) == full) continue;
+      if (full) LogWarning("the disk is nearly full, so this node's partitions refuse to grow");
+      if (!full) LogInfo("the disk has room again");
+      metrics_.disk_nearly_full.Set(full ? 1 : 0);
+      reporter_->set_disk_full(full);
     }
   }
 
@@ -183,14 +243,21 @@ class Node::Impl {
     for (;; co_await Sleep(home_.loop, kGaugeInterval)) {
       const std::vector<Shard::Survey> surveys = co_await shards_.Ask(&Shard::TakeSurvey);
       double leaders = 0;
+      double moves = 0;
       uint64_t lag = 0;
       uint64_t outbox_bytes = 0;
       for (const Shard::Survey& survey : surveys) {
         lag = std::max(lag, survey.lag);
         outbox_bytes += survey.outbox_bytes;
-        for (const auto& replica : survey.replicas) leaders += replica.leader() ? 1 : 0;
+        for (const auto& replica : survey.replicas) {
+          if (replica.leader()) ++leaders;
+          if (replica.leader() && replica.partition() == cluster::kCatalogGroup.value) {
+            moves = CountMoves(client_->catalog()->cluster());
+          }
+        }
       }
       metrics_.leaders.Set(leaders);
+      metrics_.moves.Set(moves);
       metrics_.lag_entries.Set(static_cast<double>(lag));
       metrics_.outbox_bytes.Set(static_cast<double>(outbox_bytes));
       metrics_.SetStoreGauges(store_.Statistics());
@@ -219,6 +286,7 @@ class Node::Impl {
 
   State state_ = State::kSyncing;
   bool draining_ = false;
+  bool decommissioned_ = false;
   uint64_t saved_cluster_version_ = 0;
   std::list<cluster::Connection> scouts_;
   // These exist once the node is a member.

@@ -24,7 +24,8 @@ struct NodeOptions {
   // How much of each partition's log is kept for a replica that lags. One that falls further
   // behind is sent a snapshot.
   uint64_t log_retention_bytes = uint64_t{16} << 20;
-  // Is told, once and on any loop, why the node must not run: its folder is another cluster's.
+  // Is told, on any loop, why the node must not run: its folder is another cluster's,
+  // or was given up.
   std::function<void(absl::Status)> on_refusal;
 };
 

@@ -16,6 +16,11 @@ Reporter::Reporter(wire::Member self, const Shards& shards, cluster::Client& cli
   tasks_.Spawn(ReportUsage());
 }
 
+void Reporter::set_disk_full(bool full) {
+  if (full != self_.disk_full()) idle_until_ = Instant::min();
+  self_.set_disk_full(full);
+}
+
 void Reporter::OnCatalog() {
   progress_pause_ = 1ms;
   if (!reporting_progress_ && AnyTableChanging()) tasks_.Spawn(ReportProgress());
@@ -23,16 +28,16 @@ void Reporter::OnCatalog() {
 
 Task<> Reporter::ReportUsage() {
   Loop& loop = shards_.home();
-  for (Instant idle_until = loop.Now();; co_await Sleep(loop, capacity::kReportInterval)) {
+  for (;; co_await Sleep(loop, capacity::kReportInterval)) {
     const Instant now = loop.Now();
     const wire::UsageReport usage = meter_.Report(now);
-    if (usage.tables().empty() && now < idle_until) continue;
+    if (usage.tables().empty() && now < idle_until_) continue;
     wire::Request request = NewReport();
     *request.mutable_node_report()->mutable_usage() = usage;
     const auto reply = co_await client_.CallCatalog(std::move(request), now + kReportTimeout);
     if (!reply.ok() || !reply->has_grants()) continue;
     meter_.Settle(*client_.catalog(), usage, now, reply->grants(), loop.Now());
-    idle_until = now + kIdleInterval;
+    idle_until_ = now + kIdleInterval;
   }
 }
 

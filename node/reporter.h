@@ -5,7 +5,7 @@
 
 namespace roundel::node {
 
-// Tells the catalog's leader where this node is, what it has served, and how far its
+// Tells the catalog's leader that this node is alive and where, what it has served, and how far its
 // partitions have got with changes to tables. It runs on the node's home loop.
 class Reporter {
  public:
@@ -13,6 +13,7 @@ class Reporter {
   Reporter(wire::Member self, const Shards& shards, cluster::Client& client,
            capacity::Meter& meter);
 
+  void set_disk_full(bool full);
   void OnCatalog();
 
  private:
@@ -25,6 +26,8 @@ class Reporter {
   const Shards& shards_;
   cluster::Client& client_;
   capacity::Meter& meter_;
+  // Until then it reports only if it has served something.
+  Instant idle_until_ = Instant::min();
   bool reporting_progress_ = false;
   Duration progress_pause_{};
   TaskScope tasks_;

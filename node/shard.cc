@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "cluster/layout.h"
 #include "node/catalog/catalog_service.h"
 #include "node/partition/partition.h"
+#include "node/tenancy.h"
 
 namespace roundel::node {
 namespace {
@@ -21,9 +23,11 @@ Peers::Lane LaneOf(const wire::RaftMessage& message) {
 
 }  // namespace
 
-Shard::Shard(net::Worker worker, Shared shared)
+Shard::Shard(net::Worker worker, Shared shared, size_t index, size_t count)
     : worker_(worker),
       shared_(shared),
+      index_(index),
+      count_(count),
       peers_(worker,
              [this](NodeId node) {
                for (const auto& [id, service] : services_) service->replica().PeerDown(node);
@@ -31,25 +35,61 @@ Shard::Shard(net::Worker worker, Shared shared)
       client_(worker,
               {.locate = [this](NodeId node) { return peers_.Learnt(node); }, .watch = false}) {}
 
-void Shard::Start(cluster::CatalogPtr catalog, std::vector<wire::ReplicaRecord> replicas) {
+void Shard::Start(cluster::CatalogPtr catalog) {
   client_.SetCatalog(std::move(catalog));
-  Host& host = *this;
-  for (wire::ReplicaRecord& record : replicas) {
-    const PartitionId id{record.partition().id()};
-    if (id == cluster::kCatalogGroup) {
-      services_[id] = std::make_unique<CatalogService>(host, shared_.node, std::move(record),
-                                                       shared_.log_retention_bytes);
-    } else {
-      services_[id] = std::make_unique<Partition>(host, shared_.node, std::move(record),
-                                                  shared_.log_retention_bytes, shared_.meter);
-    }
-  }
+  FollowPlans(/*starting=*/true);
   Tick();
 }
 
 void Shard::SetCatalog(cluster::CatalogPtr catalog) {
+  const bool replanned = catalog->cluster().version() != this->catalog().cluster().version();
   client_.SetCatalog(std::move(catalog));
+  if (replanned) FollowPlans(/*starting=*/false);
   for (const auto& [id, service] : services_) service->OnCatalog();
+}
+
+void Shard::FollowPlans(bool starting) {
+  behind_plans_ = false;
+  const std::vector<const wire::Partition*> plans = cluster::GroupsOf(catalog().cluster());
+  for (size_t id = index_; id < plans.size(); id += count_) {
+    const wire::Placement* placement = cluster::PlacementOn(*plans[id], shared_.node);
+    const uint64_t planned = placement != nullptr ? placement->replica() : 0;
+    const auto service = services_.find({id});
+    const uint64_t running =
+        service != services_.end() ? service->second->replica().raft().self().replica.value : 0;
+    if (running == planned && !starting) continue;
+    if (running != 0 && planned != 0 && planned == plans[id]->heir() &&
+        service->second->replica().installing()) {
+      behind_plans_ = true;
+      continue;
+    }
+    Retire({id});
+    if (std::optional<wire::ReplicaRecord> record =
+            Accommodate(store(), shared_.node, *plans[id])) {
+      behind_plans_ = behind_plans_ || record->replica() != planned;
+      Run(*std::move(record));
+    }
+  }
+}
+
+void Shard::Run(wire::ReplicaRecord record) {
+  Host& host = *this;
+  const PartitionId id{record.partition().id()};
+  if (id == cluster::kCatalogGroup) {
+    services_[id] = std::make_unique<CatalogService>(host, shared_.node, std::move(record),
+                                                     shared_.log_retention_bytes);
+  } else {
+    services_[id] = std::make_unique<Partition>(host, shared_.node, std::move(record),
+                                                shared_.log_retention_bytes, shared_.meter);
+  }
+}
+
+void Shard::Retire(PartitionId group) {
+  auto service = services_.extract(group);
+  if (service.empty()) return;
+  Replica& replica = retired_.emplace_back(std::move(service.mapped()))->replica();
+  replica.Retire();
+  std::erase(awake_, &replica);
 }
 
 Service* Shard::Find(ClusterId cluster, PartitionId group) {
@@ -71,6 +111,8 @@ void Shard::Handle(Call call) {
     call.caller.Answer(ReplyOf(wire::NOT_LEADER));
   } else if (request.has_snapshot_chunk()) {
     call.caller.Answer(ReplyOf(service->replica().Receive(request.snapshot_chunk())));
+  } else if (request.has_scrub() || request.has_fetch_digest()) {
+    service->HandleScrub(call);
   } else {
     service->Handle(std::move(call));
   }
@@ -94,6 +136,8 @@ bool Shard::Drain() {
 
 // A loop that was held up ticks late, not often, so its own pause never looks like others' silence.
 void Shard::Tick() {
+  if (behind_plans_) FollowPlans(/*starting=*/false);
+  std::erase_if(retired_, [](const std::unique_ptr<Service>& service) { return !service->busy(); });
   for (const auto& [id, service] : services_) service->Tick();
   loop().After(kTickInterval, [this] { Tick(); });
 }

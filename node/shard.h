@@ -30,11 +30,15 @@ class Shard final : private Host {
     uint64_t outbox_bytes = 0;
   };
 
-  Shard(net::Worker worker, Shared shared);
+  // It takes the groups whose ids leave the remainder `index` when divided by `count`.
+  Shard(net::Worker worker, Shared shared, size_t index, size_t count);
 
   // Until then the shard serves nothing. Everything in the store must be synced.
-  void Start(cluster::CatalogPtr catalog, std::vector<wire::ReplicaRecord> replicas);
+  void Start(cluster::CatalogPtr catalog);
+  // Makes and deletes replicas as it says, so the store must have its cluster.
   void SetCatalog(cluster::CatalogPtr catalog);
+  // Stops the group's replica, if it is here, until the next change of the cluster.
+  void Retire(PartitionId group);
 
   void Receive(wire::RaftMessage message);
   void Handle(Call call);
@@ -59,14 +63,21 @@ class Shard final : private Host {
 
   // Null unless the group is here, and of this cluster.
   Service* Find(ClusterId cluster, PartitionId group);
+  void FollowPlans(bool starting);
+  void Run(wire::ReplicaRecord record);
   void Tick();
   Task<> RunTransfers();
 
   net::Worker worker_;
   Shared shared_;
+  size_t index_;
+  size_t count_;
   Peers peers_;
   cluster::Client client_;
   std::map<PartitionId, std::unique_ptr<Service>> services_;
+  std::vector<std::unique_ptr<Service>> retired_;
+  // A replica that should have been replaced was installing a snapshot.
+  bool behind_plans_ = false;
   std::vector<Replica*> awake_;
   store::Batch batch_;
   std::deque<Task<>> transfers_;

@@ -14,7 +14,7 @@ class Shards {
  public:
   Shards(const std::vector<net::Worker>& workers, const Shard::Shared& shared) {
     for (const net::Worker& worker : workers) {
-      shards_.push_back(std::make_unique<Shard>(worker, shared));
+      shards_.push_back(std::make_unique<Shard>(worker, shared, shards_.size(), workers.size()));
     }
   }
 

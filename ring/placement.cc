@@ -1,40 +1,24 @@
 #include "ring/placement.h"
 
-#include <xxhash.h>
-
 #include <algorithm>
 #include <limits>
 #include <map>
 #include <utility>
 
-#include "base/bytes.h"
+#include "ring/virtual_nodes.h"
 
 namespace roundel::ring {
 namespace {
 
-constexpr uint64_t kVirtualNodes = 64;
-
-using Points = std::map<Token, const Host*>;
-
-Points VirtualNodes(const std::vector<Host>& hosts) {
-  Points points;
-  for (const Host& host : hosts) {
-    std::string id;
-    AppendFixed64(id, host.id.value);
-    for (uint64_t i = 0; i < kVirtualNodes; ++i) {
-      points.emplace(Token{XXH3_64bits_withSeed(id.data(), id.size(), i)}, &host);
-    }
-  }
-  return points;
-}
+using Points = std::map<const Host*, VirtualNodes>;
 
 // Every host, in the order in which a walk round the ring from `start` meets it.
-std::vector<const Host*> Preference(const Points& points, Token start, size_t host_count) {
+std::vector<const Host*> Preference(const Points& points, Token start) {
+  std::map<uint64_t, const Host*> by_distance;
+  for (const auto& [host, nodes] : points) by_distance[nodes.DistanceFrom(start)] = host;
   std::vector<const Host*> order;
-  for (auto point = points.lower_bound(start); order.size() < host_count; ++point) {
-    if (point == points.end()) point = points.begin();
-    if (std::ranges::find(order, point->second) == order.end()) order.push_back(point->second);
-  }
+  order.reserve(by_distance.size());
+  for (const auto& [distance, host] : by_distance) order.push_back(host);
   return order;
 }
 
@@ -59,14 +43,15 @@ std::vector<NodeId> Choose(std::vector<const Host*> candidates, std::map<NodeId,
 std::vector<Partition> Place(const std::vector<Host>& hosts, size_t count) {
   constexpr uint64_t kLastToken = std::numeric_limits<uint64_t>::max();
   const uint64_t width = kLastToken / count;
-  const Points points = VirtualNodes(hosts);
+  Points points;
+  for (const Host& host : hosts) points.emplace(&host, host.id);
   std::map<NodeId, int> held;
   std::map<NodeId, int> led;
   std::vector<Partition> partitions;
   for (size_t i = 0; i < count; ++i) {
     const Token first{i * width};
     const Token last{i + 1 == count ? kLastToken : first.value + width - 1};
-    std::vector<NodeId> replicas = Choose(Preference(points, first, hosts.size()), held);
+    std::vector<NodeId> replicas = Choose(Preference(points, first), held);
     std::iter_swap(replicas.begin(),
                    std::ranges::min_element(replicas, {}, [&](NodeId node) { return led[node]; }));
     ++led[replicas.front()];

@@ -10,10 +10,23 @@ namespace roundel::ring {
 
 inline constexpr size_t kReplicas = 3;
 
+enum class Standing : uint8_t {
+  kSound,
+  // It keeps what it has, and takes no more.
+  kFull,
+  // It has gone quiet, and may be back.
+  kSuspect,
+  // These two give up what they have.
+  kLeaving,
+  kDead,
+};
+
 struct Host {
   NodeId id;
   // Hosts without a zone fail independently of all others.
   std::string zone;
+  // Only the planner heeds it.
+  Standing standing = Standing::kSound;
 };
 
 struct Partition {

@@ -1,8 +1,8 @@
 file(GLOB operations CONFIGURE_DEPENDS ops/*.cc)
-roundel_library(router roundel_cluster roundel_item prometheus-cpp::core PkgConfig::xxhash
+roundel_library(router roundel_cluster roundel_item roundel_net_http prometheus-cpp::core PkgConfig::xxhash
                 absl::strings absl::time)
 target_sources(roundel_router PRIVATE ${operations})
 
-foreach(folder partiql grpc json http)
+foreach(folder partiql grpc json http console)
   add_subdirectory(${folder})
 endforeach()

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <string>
 
 #include "base/bytes.h"
@@ -18,11 +19,26 @@ namespace {
 // Where a code does not say enough, the node's reply travels with the status.
 constexpr const char* kReplyPayload = "roundel/reply";
 constexpr const char* kReasonsPayload = "roundel/reasons";
+constexpr const char* kBackupPayload = "roundel/backup";
 constexpr const char* kTrimmedPayload = "roundel/trimmed";
 constexpr const char* kExpiredPayload = "roundel/expired";
 constexpr const char* kDuplicateMessage = "Duplicate primary key exists in table";
 constexpr Duration kConflictRetryAfter = 10ms;
 constexpr Duration kUsualRetryAfter = 100ms;
+
+struct NamedCode {
+  std::string_view name;
+  absl::StatusCode code;
+};
+
+// In the order of BackupFault.
+constexpr auto kBackupFaults = std::to_array<NamedCode>({
+    {"BackupNotFoundException", absl::StatusCode::kNotFound},
+    {"BackupInUseException", absl::StatusCode::kFailedPrecondition},
+    {"TableNotFoundException", absl::StatusCode::kNotFound},
+    {"TableInUseException", absl::StatusCode::kFailedPrecondition},
+    {"TableAlreadyExistsException", absl::StatusCode::kAlreadyExists},
+});
 
 absl::Status WithReply(absl::Status status, const wire::Reply& reply, const wire::Table& table) {
   std::string payload;
@@ -47,6 +63,8 @@ Error DescribeReply(const std::string& payload) {
       return {.name = "ResourceInUseException"};
     case wire::LIMIT_EXCEEDED:
       return {.name = "LimitExceededException"};
+    case wire::DISK_FULL:
+      return {.name = "DiskFullException", .retryable = true, .retry_after = 1s};
     case wire::LOCKED:
       return {.name = "TransactionConflictException",
               .retryable = true,
@@ -112,6 +130,9 @@ Error DescribeError(const absl::Status& status) {
   if (auto payload = status.GetPayload(kReasonsPayload)) {
     return DescribeReasons(std::string(*payload));
   }
+  if (auto payload = status.GetPayload(kBackupPayload)) {
+    return {.name = kBackupFaults.at(payload->Flatten().front()).name};
+  }
   if (status.GetPayload(kTrimmedPayload)) return {.name = "TrimmedDataAccessException"};
   if (status.GetPayload(kExpiredPayload)) return {.name = "ExpiredIteratorException"};
   switch (status.code()) {
@@ -121,6 +142,10 @@ Error DescribeError(const absl::Status& status) {
       return {.name = "ResourceNotFoundException"};
     case absl::StatusCode::kAlreadyExists:
       return {.name = "ResourceInUseException"};
+    case absl::StatusCode::kUnauthenticated:
+      return {.name = "UnrecognizedClientException"};
+    case absl::StatusCode::kPermissionDenied:
+      return {.name = "AccessDeniedException"};
     case absl::StatusCode::kResourceExhausted:
       return {.name = "RequestLimitExceeded", .retryable = true, .retry_after = kUsualRetryAfter};
     case absl::StatusCode::kUnavailable:
@@ -145,6 +170,12 @@ absl::Status TableNotFound(std::string_view name) {
 
 absl::Status TableExists(std::string_view name) {
   return absl::AlreadyExistsError(fmt::format("Table already exists: {}", name));
+}
+
+absl::Status BackupError(BackupFault fault, std::string_view message) {
+  absl::Status status(kBackupFaults.at(static_cast<size_t>(fault)).code, std::string(message));
+  status.SetPayload(kBackupPayload, absl::Cord(std::string(1, static_cast<char>(fault))));
+  return status;
 }
 
 absl::Status TrimmedData() {
@@ -180,6 +211,8 @@ absl::Status StatusOf(const wire::Reply& reply, const wire::Table& table) {
     case wire::IN_USE:
     case wire::LIMIT_EXCEEDED:
       return WithReply(absl::FailedPreconditionError(reply.message()), reply, table);
+    case wire::DISK_FULL:
+      return WithReply(absl::ResourceExhaustedError(reply.message()), reply, table);
     case wire::LOCKED:
       return WithReply(absl::AbortedError("Transaction is ongoing for the item"), reply, table);
     case wire::IN_PROGRESS:

@@ -12,6 +12,7 @@ size_t LargestResponseBytes(std::string_view operation) {
       {"Query", 1},
       {"Scan", 1},
       {"GetRecords", 1},
+      {"ReadBackup", 1},
       {"ExecuteStatement", 1},
       {"TransactGetItems", 4},
       {"ExecuteTransaction", 4},

@@ -10,6 +10,8 @@
 #include "base/task.h"
 #include "cluster/client.h"
 #include "net/link.h"
+#include "router/access_rules.h"
+#include "router/keyring.h"
 #include "router/ops/operations.h"
 
 namespace roundel::router {
@@ -19,6 +21,7 @@ inline constexpr Duration kDefaultTimeout = 10s;
 struct RouterOptions {
   // Answer a write only once its global index entries can be read.
   bool wait_for_indexes = false;
+  KeyringOptions keys;
 };
 
 // Carries out requests against a cluster, whichever front door they came through. It holds no state
@@ -26,26 +29,41 @@ struct RouterOptions {
 class Router {
  public:
   Router(net::Worker worker, std::vector<std::string> seeds, RouterOptions options = {})
-      : loop_(worker.loop), options_(options), client_(worker, {.seeds = std::move(seeds)}) {}
+      : loop_(worker.loop),
+        options_(options),
+        client_(worker, {.seeds = std::move(seeds)}),
+        keyring_(loop_, client_, options.keys) {}
 
   // Takes any request of router/ops/requests.h and answers within `timeout`, or within
   // cluster::kLongestCall if that is less. DescribeError, in router/errors.h, explains a failure.
+  // Every door comes through here, so this is where a caller is held to its key.
   template <typename Request>
-  Task<absl::StatusOr<typename Request::Response>> Execute(Request request,
+  Task<absl::StatusOr<typename Request::Response>> Execute(Caller caller, Request request,
                                                            Duration timeout = kDefaultTimeout) {
+    if (absl::Status allowed = Authorize(caller, request); !allowed.ok()) {
+      return Refuse<typename Request::Response>(std::move(allowed));
+    }
     const Instant deadline = loop_.Now() + std::min(timeout, cluster::kLongestCall);
-    return Run(Context{loop_, client_, deadline, options_.wait_for_indexes}, std::move(request));
+    return Run(Context{loop_, client_, deadline, options_.wait_for_indexes, std::move(caller)},
+               std::move(request));
   }
 
   // Whether it has heard from the cluster.
   bool ready() const { return client_.catalog() != nullptr; }
   Loop& loop() { return loop_; }
   cluster::Client& client() { return client_; }
+  Keyring& keyring() { return keyring_; }
 
  private:
+  template <typename Response>
+  static Answer<Response> Refuse(absl::Status why) {
+    co_return why;
+  }
+
   Loop& loop_;
   RouterOptions options_;
   cluster::Client client_;
+  Keyring keyring_;
 };
 
 }  // namespace roundel::router

@@ -5,6 +5,8 @@
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ssl/host_name_verification.hpp>
+#include <boost/asio/ssl/stream.hpp>
 #include <boost/asio/write.hpp>
 #include <deque>
 #include <utility>
@@ -32,13 +34,18 @@ Instant TimeNow() { return std::chrono::steady_clock::now(); }
 struct HttpLine {
   explicit HttpLine(asio::io_context& io) : socket(io.get_executor()) {}
 
+  // Calls `use` with the stream that carries HTTP.
+  void Use(const auto& use) { tls ? use(*tls) : use(socket); }
+
   asio::basic_stream_socket<tcp, asio::io_context::executor_type> socket;
+  std::optional<asio::ssl::stream<decltype(socket)&>> tls;
   Parser parser{Parser::Kind::kResponses, kMaxResponseBytes};
   Instant last_used;
 };
 
 struct HttpEndpoint {
   std::string host;
+  std::string name;  // Without the port.
   tcp::resolver::results_type addresses;
   std::vector<std::unique_ptr<HttpLine>> idle;
 };
@@ -48,13 +55,20 @@ class AsioCalls final : public HttpCalls {
   explicit AsioCalls(const Connection& connection)
       : timeout_(connection.timeout), writer_(connection.signing), calls_(connection.slots) {}
 
+  absl::Status Trust(const std::string& authority) {
+    error_code error;
+    tls_.emplace(asio::ssl::context::tls_client).set_verify_mode(asio::ssl::verify_peer);
+    tls_->add_certificate_authority(asio::buffer(authority), error);
+    return error ? Invalid("--ca: {}", error.message()) : absl::OkStatus();
+  }
+
   absl::Status AddEndpoint(const std::string& host) {
     ASSIGN_OR_RETURN(const net::Address address, net::ParseAddress(host));
     error_code error;
     const auto found = tcp::resolver(io_).resolve(address.host, std::to_string(address.port),
                                                   tcp::resolver::numeric_service, error);
     if (error) return Invalid("looking up {}: {}", host, error.message());
-    endpoints_.push_back({.host = host, .addresses = found});
+    endpoints_.push_back({.host = host, .name = address.host, .addresses = found});
     return absl::OkStatus();
   }
 
@@ -106,24 +120,41 @@ class AsioCalls final : public HttpCalls {
                         [this, slot](error_code error, const tcp::endpoint& /*chosen*/) {
                           if (!error)
                             calls_[slot].line->socket.set_option(tcp::no_delay(true), error);
-                          error ? Fail(slot, error.message()) : Write(slot);
+                          error ? Fail(slot, error.message()) : Greet(slot);
                         });
+  }
+
+  void Greet(Slot slot) {
+    if (!tls_) {
+      Write(slot);
+      return;
+    }
+    Call& call = calls_[slot];
+    auto& stream = call.line->tls.emplace(call.line->socket, *tls_);
+    stream.set_verify_callback(asio::ssl::host_name_verification(call.endpoint->name));
+    stream.async_handshake(asio::ssl::stream_base::client, [this, slot](error_code error) {
+      error ? Fail(slot, error.message()) : Write(slot);
+    });
   }
 
   void Write(Slot slot) {
     Call& call = calls_[slot];
-    asio::async_write(call.line->socket, asio::buffer(call.request),
-                      [this, slot](error_code error, size_t /*bytes*/) {
-                        error ? Fail(slot, error.message()) : Read(slot);
-                      });
+    call.line->Use([&](auto& stream) {
+      asio::async_write(stream, asio::buffer(call.request),
+                        [this, slot](error_code error, size_t /*bytes*/) {
+                          error ? Fail(slot, error.message()) : Read(slot);
+                        });
+    });
   }
 
   void Read(Slot slot) {
     HttpLine& line = *calls_[slot].line;
     const std::span<char> space = line.parser.space();
-    line.socket.async_read_some(
-        asio::buffer(space.data(), space.size()),
-        [this, slot](error_code error, size_t bytes) { OnRead(slot, error, bytes); });
+    line.Use([&](auto& stream) {
+      stream.async_read_some(
+          asio::buffer(space.data(), space.size()),
+          [this, slot](error_code error, size_t bytes) { OnRead(slot, error, bytes); });
+    });
   }
 
   void OnRead(Slot slot, error_code error, size_t bytes) {
@@ -179,6 +210,7 @@ class AsioCalls final : public HttpCalls {
   asio::io_context io_{1};
   // Keeps io_ from stopping while no call is in flight.
   asio::executor_work_guard<asio::io_context::executor_type> busy_{io_.get_executor()};
+  std::optional<asio::ssl::context> tls_;
   Duration timeout_;
   RequestWriter writer_;
   std::deque<HttpEndpoint> endpoints_;
@@ -192,6 +224,8 @@ class AsioCalls final : public HttpCalls {
 
 absl::StatusOr<std::unique_ptr<HttpCalls>> HttpCalls::Open(const Connection& connection) {
   auto calls = std::make_unique<AsioCalls>(connection);
+  const std::string& authority = connection.security.authority;
+  if (!authority.empty()) RETURN_IF_ERROR(calls->Trust(authority));
   for (const std::string& host : connection.endpoints) RETURN_IF_ERROR(calls->AddEndpoint(host));
   return calls;
 }

@@ -80,12 +80,16 @@ Task<absl::Status> EstablishDevCluster(Loop& loop, cluster::Client& client,
   co_return absl::OkStatus();
 }
 
-absl::Status AwaitDevCluster(cluster::InitOptions options, Lifetime& lifetime) {
+absl::Status AwaitDevCluster(cluster::InitOptions options, const net::Tls& tls,
+                             Lifetime& lifetime) {
   NodeAddresses addresses;
-  Session session({.seeds = options.seeds, .locate = [&addresses](NodeId node) {
-                     const auto found = addresses.find(node);
-                     return found == addresses.end() ? nullptr : &found->second;
-                   }});
+  Session session({.seeds = options.seeds,
+                   .locate =
+                       [&addresses](NodeId node) {
+                         const auto found = addresses.find(node);
+                         return found == addresses.end() ? nullptr : &found->second;
+                       }},
+                  tls);
   std::future<absl::Status> done = session.Run(EstablishDevCluster, std::move(options), &addresses);
   const auto ready = [&done] { return done.wait_for(0s) == std::future_status::ready; };
   return lifetime.Await(ready) ? done.get() : lifetime.AwaitEnd();
@@ -102,7 +106,8 @@ absl::Status DevCluster::Start(const DevOptions& options, prometheus::Registry& 
     ASSIGN_OR_RETURN(stores.emplace_back(), OpenDevStore(options, i));
   }
   for (int i = 0; i < shape.nodes; ++i) {
-    ASSIGN_OR_RETURN(auto server, NodeServer::Bind({.host = "127.0.0.1"}, options.threads));
+    ASSIGN_OR_RETURN(auto server,
+                     NodeServer::Bind({.host = "127.0.0.1"}, options.threads, options.tls));
     seeds_.push_back(server->address().ToString());
     nodes_.push_back(std::move(server));
   }
@@ -112,7 +117,7 @@ absl::Status DevCluster::Start(const DevOptions& options, prometheus::Registry& 
     nodes_[i]->Start({.address = seeds_[i], .seeds = seeds_, .on_refusal = on_refusal},
                      std::move(stores[i]), metrics);
   }
-  return AwaitDevCluster({seeds_, shape.partitions, options.settings}, lifetime);
+  return AwaitDevCluster({seeds_, shape.partitions, options.settings}, options.tls, lifetime);
 }
 
 }  // namespace roundel::cli

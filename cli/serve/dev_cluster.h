@@ -24,6 +24,7 @@ struct DevOptions {
   std::optional<int> nodes;
   std::optional<int> partitions;
   wire::Settings settings;
+  net::Tls tls;
   // Of each node.
   size_t threads = 1;
   uint64_t memory_bytes = 0;

@@ -7,8 +7,12 @@
 namespace roundel::cli {
 
 absl::StatusOr<std::unique_ptr<NodeServer>> NodeServer::Bind(const net::Address& address,
-                                                             size_t threads) {
-  ASSIGN_OR_RETURN(auto server, net::GrpcServer::Bind({.address = address, .loops = threads}));
+                                                             size_t threads,
+                                                             const net::Tls& cluster) {
+  ASSIGN_OR_RETURN(
+      auto server,
+      net::GrpcServer::Bind(
+          {.address = address, .loops = threads, .listening = cluster, .dialling = cluster}));
   return std::unique_ptr<NodeServer>(new NodeServer(std::move(server)));
 }
 

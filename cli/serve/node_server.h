@@ -15,7 +15,7 @@ class NodeServer {
  public:
   // Takes the port, so that the address is known before the node starts.
   static absl::StatusOr<std::unique_ptr<NodeServer>> Bind(const net::Address& address,
-                                                          size_t threads);
+                                                          size_t threads, const net::Tls& cluster);
   ~NodeServer();
 
   const net::Address& address() const { return server_->address(); }

@@ -15,8 +15,9 @@ namespace roundel::cli {
 // Destroying it abandons what it runs.
 class Session {
  public:
-  explicit Session(cluster::Client::Options options)
-      : network_(loop_), client_({loop_, *network_}, std::move(options)) {
+  explicit Session(cluster::Client::Options options, net::Tls cluster = {})
+      : network_(std::in_place, loop_, std::move(cluster)),
+        client_({loop_, *network_}, std::move(options)) {
     loop_.Start();
   }
   ~Session() {

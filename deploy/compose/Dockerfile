@@ -7,11 +7,12 @@ RUN install-packages build
 FROM debian:bookworm-slim AS runtime
 RUN apt-get update -qq \
  && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
+      ca-certificates libcurl4 \
       libabsl20220623 libfmt9 libgrpc++1.51 libjemalloc2 libprometheus-cpp-pull1.0 libprotobuf32 \
       librocksdb7.8 libsimdjson14 libspdlog1.10 libssl3 libxxhash0 \
  && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb \
  && useradd --uid 10001 --home-dir /data --shell /usr/sbin/nologin roundel \
- && install -d -o roundel -g roundel /data
+ && install -d -o roundel -g roundel /data /secrets
 
 FROM toolchain AS build
 COPY . /src

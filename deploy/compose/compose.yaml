@@ -1,21 +1,29 @@
-# Three nodes and two routers on one host. The routers serve gRPC on 127.0.0.1:8001 and :8011, and
-# the first serves DynamoDB's protocol on 127.0.0.1:8000.
+# Three nodes and two routers on one host. The routers serve gRPC on 127.0.0.1:8001 and :8011. The
+# first also serves DynamoDB's protocol on https://127.0.0.1:8000, and the console on :8002.
 #
 #   docker compose up --detach
 #   docker compose exec router1 roundel status
-#   docker compose run --rm bench --workload put    # any flags of `roundel bench`
-#   docker compose down                             # with --volumes, also deletes the data
+#   eval "$(docker compose exec -T router1 roundel env)"  # the endpoint, key and CA, for the AWS CLI
+#   docker compose run --rm bench --workload put          # any flags of `roundel bench`
+#   docker compose --profile monitoring up --detach       # Grafana on 127.0.0.1:3000
+#   docker compose down                                   # with --volumes, also deletes the data
 #
-# There is no authentication, so every process needs --insecure to listen on the compose network.
+# The first start makes a CA, certificates and an admin's access key in the volume `secrets`.
 name: roundel
 
 x-roundel: &roundel
   image: roundel
-  pull_policy: never # node1 builds it.
+  pull_policy: never # `certs` builds it.
   read_only: true
   cap_drop: [ALL]
-  environment:
+  environment: &cluster
     ROUNDEL_SEEDS: node1:7001,node2:7001,node3:7001
+    ROUNDEL_CERTS: /secrets
+  volumes: ["secrets:/secrets:ro"]
+
+x-client: &client
+  ROUNDEL_CA: /secrets/ca.pem
+  ROUNDEL_KEY_FILE: /secrets/admin.key
 
 x-healthcheck: &healthcheck
   interval: 3s
@@ -27,8 +35,9 @@ x-node: &node
   <<: *roundel
   restart: unless-stopped
   stop_grace_period: 30s
-  entrypoint:
-    [roundel, node, --data-dir=/data, "--listen=0.0.0.0:7001", "--metrics=0.0.0.0:9100", --insecure]
+  entrypoint: [roundel, node, --data-dir=/data, "--listen=0.0.0.0:7001", "--metrics=0.0.0.0:9100"]
+  depends_on:
+    certs: {condition: service_completed_successfully}
   healthcheck:
     <<: *healthcheck
     # A node answers on its metrics port before it belongs to a cluster, which `init` relies on.
@@ -46,33 +55,44 @@ x-router: &router
   restart: unless-stopped
   stop_grace_period: 30s
   command:
-    [router, "--grpc=0.0.0.0:8001", "--http=0.0.0.0:8000", "--metrics=0.0.0.0:9100", --insecure]
+    - router
+    - --grpc=0.0.0.0:8001
+    - --http=0.0.0.0:8000
+    - --console=0.0.0.0:8002
+    - --metrics=0.0.0.0:9100
+  environment:
+    <<: [*cluster, *client]
   depends_on:
-    init: {condition: service_completed_successfully}
+    key: {condition: service_completed_successfully}
   healthcheck:
     <<: *healthcheck
-    test: [CMD, roundel, table, list]
+    test: [CMD, env, -u, ROUNDEL_KEY_FILE, roundel, ping]
 
 services:
-  node1:
-    <<: *node
+  certs:
+    <<: *roundel
     build:
       context: ../..
       dockerfile: deploy/compose/Dockerfile
       # BUILD_NETWORK=host suits an engine whose containers cannot reach Debian's mirrors.
       network: ${BUILD_NETWORK:-default}
+    command: [certs, --dir=/secrets, --host=router1, --host=router2]
+    volumes: ["secrets:/secrets"]
+
+  node1:
+    <<: *node
     command: ["--advertise=node1:7001"]
-    volumes: ["node1:/data"]
+    volumes: ["node1:/data", "secrets:/secrets:ro"]
 
   node2:
     <<: *node
     command: ["--advertise=node2:7001"]
-    volumes: ["node2:/data"]
+    volumes: ["node2:/data", "secrets:/secrets:ro"]
 
   node3:
     <<: *node
     command: ["--advertise=node3:7001"]
-    volumes: ["node3:/data"]
+    volumes: ["node3:/data", "secrets:/secrets:ro"]
 
   init:
     <<: *roundel
@@ -83,9 +103,16 @@ services:
       node2: {condition: service_healthy}
       node3: {condition: service_healthy}
 
+  key:
+    <<: *roundel
+    command: [key, create, --role=admin, --name=compose, --save=/secrets/admin.key, --timeout=60]
+    volumes: ["secrets:/secrets"]
+    depends_on:
+      init: {condition: service_completed_successfully}
+
   router1:
     <<: *router
-    ports: ["127.0.0.1:8000:8000", "127.0.0.1:8001:8001"]
+    ports: ["127.0.0.1:8000:8000", "127.0.0.1:8001:8001", "127.0.0.1:8002:8002"]
 
   router2:
     <<: *router
@@ -94,12 +121,23 @@ services:
   bench:
     <<: *roundel
     profiles: [bench]
+    environment: *client
     entrypoint: [roundel, bench, "--endpoint=router1:8001,router2:8001"]
     depends_on:
       router1: {condition: service_healthy}
       router2: {condition: service_healthy}
 
+  prometheus:
+    extends: {file: ../monitoring/services.yaml, service: prometheus}
+    profiles: [monitoring]
+
+  grafana:
+    extends: {file: ../monitoring/services.yaml, service: grafana}
+    profiles: [monitoring]
+
 volumes:
+  secrets:
+  prometheus:
   node1:
   node2:
   node3:

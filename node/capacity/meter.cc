@@ -5,6 +5,7 @@
 #include <prometheus/registry.h>
 
 #include <algorithm>
+#include <functional>
 
 namespace roundel::capacity {
 namespace {
@@ -27,6 +28,20 @@ bool Active(const wire::FlowReport& flow) {
   return flow.units() > 0 || flow.throttled_requests() > 0;
 }
 
+double WeightOf(const wire::NodeLoad::Account& account) {
+  return account.read().units() + account.write().units() +
+         static_cast<double>(account.read().throttled_requests() +
+                             account.write().throttled_requests());
+}
+
+void KeepBusiest(wire::NodeLoad& load) {
+  auto& accounts = *load.mutable_accounts();
+  const int most = static_cast<int>(cluster::kMostLoadsListed);
+  if (accounts.size() <= most) return;
+  std::ranges::nth_element(accounts, accounts.begin() + most, std::greater(), WeightOf);
+  accounts.DeleteSubrange(most, accounts.size() - most);
+}
+
 }  // namespace
 
 Meter::Meter(prometheus::Registry& registry, std::string node, Instant now)
@@ -43,7 +58,7 @@ Meter::Meter(prometheus::Registry& registry, std::string node, Instant now)
       settled_at_(now) {}
 
 std::optional<Duration> Meter::Admit(const cluster::Catalog& catalog, const wire::Table& table,
-                                     Flow flow, Instant now) {
+                                     Flow flow, std::string_view key, Instant now) {
   const Limit limit = LimitOf(table, flow, catalog.settings());
   if (limit.unlimited()) return std::nullopt;
 
@@ -67,13 +82,15 @@ std::optional<Duration> Meter::Admit(const cluster::Catalog& catalog, const wire
   report.set_throttled_requests(report.throttled_requests() + 1);
   report.mutable_totals()->set_throttled_requests(report.totals().throttled_requests() + 1);
   bucket.throttles->Increment();
+  ActivityOf(bucket, now).Add({.throttled = 1}, {.key = key}, now);
   // Asking raises the node's share, so the wait is reckoned at no less than an even one.
   const std::chrono::duration<double> wait(
       -*bucket.tokens / (limit.rate * std::max(bucket.share, EvenShare(catalog))));
   return std::chrono::ceil<Duration>(wait);
 }
 
-void Meter::Record(const wire::Table& table, Flow flow, const wire::Charge& charge) {
+void Meter::Record(const wire::Table& table, Flow flow, const wire::Charge& charge,
+                   const Spending& spending, Instant now) {
   const std::lock_guard lock(mutex_);
   Bucket& bucket = AccountOf(table).flows[flow];
   if (bucket.tokens) *bucket.tokens -= charge.units();
@@ -83,6 +100,9 @@ void Meter::Record(const wire::Table& table, Flow flow, const wire::Charge& char
   totals.set_bytes(totals.bytes() + charge.bytes());
   bucket.units->Increment(charge.units());
   bucket.bytes->Increment(static_cast<double>(charge.bytes()));
+  // The table's own part of a read of an index is nothing.
+  if (charge.units() == 0 && charge.bytes() == 0) return;
+  ActivityOf(bucket, now).Add({.units = charge.units()}, spending, now);
 }
 
 void Meter::RecordLag(const wire::Table& index, Duration lag) {
@@ -133,7 +153,10 @@ void Meter::Settle(const cluster::Catalog& catalog, const wire::UsageReport& rep
   });
   for (auto& [id, account] : accounts_) {
     account.totals_wanted = new_pool;
-    for (Bucket& bucket : account.flows) bucket.tokens.reset();
+    for (Bucket& bucket : account.flows) {
+      bucket.tokens.reset();
+      if (bucket.activity && bucket.activity->Faded(now)) bucket.activity.reset();
+    }
   }
 
   for (const wire::Grants::Table& granted : grants.tables()) {
@@ -148,6 +171,32 @@ void Meter::Settle(const cluster::Catalog& catalog, const wire::UsageReport& rep
       bucket.refilled_at = now;
     }
   }
+}
+
+wire::NodeLoad Meter::DescribeLoad(const wire::DescribeLoad& request, Instant now) {
+  const bool all = request.accounts().empty();
+  const Activity::Detail detail = all ? Activity::Detail::kSummary : Activity::Detail::kFull;
+  wire::NodeLoad load;
+  std::unique_lock lock(mutex_);
+  for (auto& [id, account] : accounts_) {
+    if (!all && std::ranges::count(request.accounts(), id.value) == 0) continue;
+    if (!account.flows[kRead].activity && !account.flows[kWrite].activity) continue;
+    wire::NodeLoad::Account& described = *load.add_accounts();
+    described.set_id(id.value);
+    for (const Flow flow : kFlows) {
+      if (const auto& activity = account.flows[flow].activity) {
+        MutableFlowOf(described, flow) = activity->Describe(detail, now);
+      }
+    }
+  }
+  lock.unlock();
+  KeepBusiest(load);
+  return load;
+}
+
+Activity& Meter::ActivityOf(Bucket& bucket, Instant now) {
+  if (!bucket.activity) bucket.activity = std::make_unique<Activity>(now);
+  return *bucket.activity;
 }
 
 Meter::Account& Meter::AccountOf(const wire::Table& table) {

@@ -2,12 +2,15 @@
 
 #include <array>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "base/time.h"
 #include "cluster/catalog.h"
+#include "node/capacity/activity.h"
 #include "node/capacity/units.h"
 
 namespace prometheus {
@@ -29,10 +32,12 @@ class Meter {
   Meter(prometheus::Registry& registry, std::string node, Instant now);
 
   // Nothing if the request is admitted, and otherwise how long to wait. A request is admitted while
-  // the balance is positive and may overdraw it, so a large one is never starved.
+  // the balance is positive and may overdraw it, so a large one is never starved. `key` is as in
+  // Spending.
   std::optional<Duration> Admit(const cluster::Catalog& catalog, const wire::Table& table,
-                                Flow flow, Instant now);
-  void Record(const wire::Table& table, Flow flow, const wire::Charge& charge);
+                                Flow flow, std::string_view key, Instant now);
+  void Record(const wire::Table& table, Flow flow, const wire::Charge& charge,
+              const Spending& spending, Instant now);
   // For a global index: the time from a write until its entry could be read.
   void RecordLag(const wire::Table& index, Duration lag);
 
@@ -41,6 +46,8 @@ class Meter {
   // Takes the Pool's answer to the report that was made at `reported_at`.
   void Settle(const cluster::Catalog& catalog, const wire::UsageReport& report, Instant reported_at,
               const wire::Grants& grants, Instant now);
+
+  wire::NodeLoad DescribeLoad(const wire::DescribeLoad& request, Instant now);
 
  private:
   struct Bucket {
@@ -52,6 +59,8 @@ class Meter {
     prometheus::Counter* units = nullptr;
     prometheus::Counter* bytes = nullptr;
     prometheus::Counter* throttles = nullptr;
+    // Null while there has been none for minutes.
+    std::unique_ptr<Activity> activity;
   };
   struct Account {
     std::array<Bucket, 2> flows;
@@ -59,6 +68,7 @@ class Meter {
     prometheus::Histogram* lag = nullptr;
   };
 
+  static Activity& ActivityOf(Bucket& bucket, Instant now);
   Account& AccountOf(const wire::Table& table);
   void Close(const Account& account);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cluster/client.h"
+#include "node/catalog/backup_change.h"
 #include "node/catalog/change.h"
 #include "node/catalog/stream_change.h"
 #include "node/store/keys.h"
@@ -24,6 +25,7 @@ void CatalogService::Handle(Call call) {
     Read(std::move(call));
   } else if (request.has_catalog_change()) {
     const wire::CatalogChange& change = request.catalog_change();
+    if (change.has_end_move() || change.has_decommission()) steward_.ReviewSoon();
     WriteOnce(call, RetryRecords::Identify({}, {}, request.request_id(), change),
               [&](Tenure& tenure) {
                 CatalogEdit edit(tenure);
@@ -80,14 +82,17 @@ void CatalogService::Tick() {
   Tenure* tenure = writable();
   if (tenure == nullptr) return;
   SaveBalances(*tenure);
+  steward_.Tick(*tenure);
   if (host().loop().Now() >= retire_streams_at_) {
     retire_streams_at_ = host().loop().Now() + 1s;
     RetireStreams(host().catalog(), host().loop().WallClock(), *tenure);
+    RetireBackups(host().catalog(), host().loop().WallClock(), *tenure);
   }
 }
 
 void CatalogService::OnTenure(Tenure& tenure) {
   Service::OnTenure(tenure);
+  steward_ = {};
   balances_saved_at_ = host().loop().Now();
   pool_.emplace(store::Decode<wire::Balances>(tenure.Latest(store::CatalogBalancesKey())),
                 balances_saved_at_);
@@ -96,8 +101,9 @@ void CatalogService::OnTenure(Tenure& tenure) {
 wire::Reply CatalogService::ServeSoftState(const wire::Request& request) {
   Tenure* tenure = writable();
   if (tenure == nullptr) return ReplyOf(wire::NOT_LEADER);
-  // The pool forgets the tables that it is not shown, so the host's copy must be the newest.
   const cluster::Catalog& catalog = host().catalog();
+  if (request.has_node_report()) steward_.Hear(request.node_report().member(), catalog);
+  // The pool forgets the tables that it is not shown, so the host's copy must be the newest.
   if (catalog.version() < ReadHead(host().store()).version()) return ReplyOf(wire::NOT_READY);
 
   wire::Reply reply;
@@ -110,7 +116,6 @@ wire::Reply CatalogService::ServeSoftState(const wire::Request& request) {
   }
 
   const wire::NodeReport& report = request.node_report();
-  NoteAddress(report.member(), *tenure);
   progress_.Note(catalog, report);
   if (!report.leaders().empty())
     progress_.FinishChanges(catalog, host().loop().WallClock(), *tenure);
@@ -119,20 +124,6 @@ wire::Reply CatalogService::ServeSoftState(const wire::Request& request) {
     reply.mutable_grants()->set_term(tenure->term().value);
   }
   return reply;
-}
-
-void CatalogService::NoteAddress(const wire::Member& member, Tenure& tenure) {
-  const wire::Member* known = host().catalog().FindMember({member.id()});
-  if (known == nullptr || known->address() == member.address()) return;
-  CatalogEdit edit(tenure);
-  wire::Cluster cluster = edit.cluster();
-  for (wire::Member& listed : *cluster.mutable_members()) {
-    if (listed.id() != member.id()) continue;
-    if (listed.address() == member.address()) return;
-    listed.set_address(member.address());
-  }
-  edit.PutCluster(cluster);
-  tenure.Commit(std::move(edit).Finish(), nullptr);
 }
 
 void CatalogService::SaveBalances(Tenure& tenure) {

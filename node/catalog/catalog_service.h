@@ -5,12 +5,13 @@
 
 #include "node/capacity/pool.h"
 #include "node/catalog/progress.h"
+#include "node/catalog/steward.h"
 #include "node/replica/service.h"
 
 namespace roundel::node {
 
 // Serves the catalog. Its leader also takes the nodes' reports, from which it shares out capacity,
-// follows nodes to new addresses, and sees when every partition has done its part of a change.
+// looks after the ring, and sees when every partition has done its part of a change.
 class CatalogService final : public Service {
  public:
   using Service::Service;
@@ -31,7 +32,6 @@ class CatalogService final : public Service {
 
   // For a NodeReport or a DescribeUsage.
   wire::Reply ServeSoftState(const wire::Request& request);
-  void NoteAddress(const wire::Member& member, Tenure& tenure);
   void SaveBalances(Tenure& tenure);
 
   std::deque<Watcher> watchers_;
@@ -41,6 +41,7 @@ class CatalogService final : public Service {
   Instant balances_saved_at_;
   Instant retire_streams_at_;
   Progress progress_;
+  Steward steward_;
 };
 
 }  // namespace roundel::node

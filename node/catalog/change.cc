@@ -1,6 +1,9 @@
 #include "node/catalog/change.h"
 
 #include "base/status.h"
+#include "node/catalog/backup_change.h"
+#include "node/catalog/key_change.h"
+#include "node/catalog/ring_change.h"
 #include "node/catalog/stream_change.h"
 #include "node/catalog/table_change.h"
 #include "node/replica/call.h"
@@ -14,33 +17,12 @@ wire::Reply Changed(wire::Table table) {
   return reply;
 }
 
-wire::Reply Refused(const absl::Status& refusal) {
-  wire::Outcome outcome = wire::INVALID;
-  if (absl::IsFailedPrecondition(refusal)) outcome = wire::IN_USE;
-  if (absl::IsResourceExhausted(refusal)) outcome = wire::LIMIT_EXCEEDED;
-  if (absl::IsNotFound(refusal)) outcome = wire::NO_SUCH_INDEX;
-  return ReplyOf(outcome, std::string(MessageOf(refusal)));
-}
-
-absl::Status CheckRoom(size_t more_bytes, const cluster::Catalog& known) {
-  size_t bytes = more_bytes;
-  for (const auto& [name, table] : known.tables()) bytes += table->entry.ByteSizeLong();
-  if (bytes <= kMaxCatalogBytes) return absl::OkStatus();
-  return absl::ResourceExhaustedError(fmt::format(
-      "Subscriber limit exceeded: The definitions and tags of all tables may take {} bytes",
-      kMaxCatalogBytes));
-}
-
 wire::Reply EvaluateCreate(wire::Table table, const cluster::Catalog& known, WallTime now,
                            CatalogEdit& edit) {
   if (absl::Status status = StartTable(table, now, edit); !status.ok()) return Refused(status);
   if (edit.FindTable(table.name())) return ReplyOf(wire::TABLE_EXISTS);
-  if (known.tables().size() >= kMaxTables) {
-    return ReplyOf(
-        wire::LIMIT_EXCEEDED,
-        fmt::format("Subscriber limit exceeded: A cluster holds at most {} tables", kMaxTables));
-  }
-  if (absl::Status room = CheckRoom(table.ByteSizeLong(), known); !room.ok()) return Refused(room);
+  if (absl::Status room = CheckRoom(1, table.ByteSizeLong(), known); !room.ok())
+    return Refused(room);
   StartStream(now, table, edit);
   edit.PutTable(table);
   return Changed(std::move(table));
@@ -56,7 +38,7 @@ wire::Reply EvaluateAlter(const wire::CatalogChange::AlterTable& change,
   if (!status.ok()) return Refused(status);
   // A full catalog still takes the changes that lead to making room.
   if (!change.add_indexes().empty() || !change.add_tags().empty() || change.has_enable_stream()) {
-    if (absl::Status room = CheckRoom(change.ByteSizeLong(), known); !room.ok())
+    if (absl::Status room = CheckRoom(0, change.ByteSizeLong(), known); !room.ok())
       return Refused(room);
   }
   edit.PutTable(*table);
@@ -71,6 +53,8 @@ wire::Reply EvaluateDelete(const std::string& name, CatalogEdit& edit) {
                    "Resource cannot be deleted as it is currently protected against deletion. "
                    "Disable deletion protection first.");
   }
+  if (absl::Status free = CheckNotCaptured(*table); !free.ok()) return Refused(free);
+  if (table->restore().in_progress()) EndRestore(*table, edit);
   if (!table->deleting()) {
     table->set_deleting(true);
     edit.RaiseFence();
@@ -89,6 +73,27 @@ wire::Reply EvaluateSettings(const wire::Settings& settings, CatalogEdit& edit) 
 
 }  // namespace
 
+wire::Reply Refused(const absl::Status& refusal) {
+  wire::Outcome outcome = wire::INVALID;
+  if (absl::IsFailedPrecondition(refusal)) outcome = wire::IN_USE;
+  if (absl::IsResourceExhausted(refusal)) outcome = wire::LIMIT_EXCEEDED;
+  if (absl::IsNotFound(refusal)) outcome = wire::NO_SUCH_INDEX;
+  return ReplyOf(outcome, std::string(MessageOf(refusal)));
+}
+
+absl::Status CheckRoom(size_t more_tables, size_t more_bytes, const cluster::Catalog& known) {
+  if (more_tables > 0 && known.tables().size() + more_tables > kMaxTables) {
+    return absl::ResourceExhaustedError(fmt::format(
+        "Subscriber limit exceeded: A cluster holds at most {} tables and backups", kMaxTables));
+  }
+  size_t bytes = more_bytes;
+  for (const auto& [name, table] : known.tables()) bytes += table->entry.ByteSizeLong();
+  if (bytes <= kMaxCatalogBytes) return absl::OkStatus();
+  return absl::ResourceExhaustedError(fmt::format(
+      "Subscriber limit exceeded: The definitions and tags of all tables may take {} bytes",
+      kMaxCatalogBytes));
+}
+
 wire::Reply EvaluateChange(const wire::CatalogChange& change, const cluster::Catalog& known,
                            WallTime now, CatalogEdit& edit) {
   switch (change.kind_case()) {
@@ -98,8 +103,24 @@ wire::Reply EvaluateChange(const wire::CatalogChange& change, const cluster::Cat
       return EvaluateAlter(change.alter_table(), known, now, edit);
     case wire::CatalogChange::kDeleteTable:
       return EvaluateDelete(change.delete_table(), edit);
+    case wire::CatalogChange::kCreateBackups:
+      return EvaluateBackups(change.create_backups(), known, now, edit);
+    case wire::CatalogChange::kDeleteBackup:
+      return EvaluateBackupDeletion(change.delete_backup(), edit);
+    case wire::CatalogChange::kRestoreTable:
+      return EvaluateRestore(change.restore_table(), known, now, edit);
     case wire::CatalogChange::kSetSettings:
       return EvaluateSettings(change.set_settings(), edit);
+    case wire::CatalogChange::kAddKey:
+      return EvaluateAddKey(change.add_key(), now, edit);
+    case wire::CatalogChange::kRevokeKey:
+      return EvaluateRevokeKey(change.revoke_key(), now, edit);
+    case wire::CatalogChange::kDecommission:
+      return EvaluateDecommission(change.decommission(), edit);
+    case wire::CatalogChange::kEndMove:
+      return EvaluateEndMove(change.end_move(), edit);
+    case wire::CatalogChange::kRebuildReplica:
+      return EvaluateRebuild(change.rebuild_replica(), edit);
     case wire::CatalogChange::KIND_NOT_SET:
       break;
   }

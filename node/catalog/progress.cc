@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "node/catalog/backup_change.h"
 #include "node/catalog/records.h"
 #include "node/catalog/stream_change.h"
 
@@ -12,11 +13,27 @@ void Progress::Note(const cluster::Catalog& catalog, const wire::NodeReport& rep
     const PartitionId partition{leader.partition()};
     fences_[partition] = std::max(fences_[partition], leader.fence());
     for (const uint64_t index : leader.backfilled()) backfilled_[{index}].insert(partition);
+    for (const wire::Measures::Part& part : leader.copied()) copied_[{part.id()}][partition] = part;
   }
-  std::erase_if(backfilled_, [&](const auto& entry) {
+  const auto is_over = [&](const auto& entry) {
     const cluster::Table* table = catalog.FindTable(entry.first);
     return table == nullptr || !table->changing();
-  });
+  };
+  std::erase_if(backfilled_, is_over);
+  std::erase_if(copied_, is_over);
+}
+
+void Progress::FinishIfCopied(const cluster::Catalog& catalog, const cluster::Table& table,
+                              Tenure& tenure) {
+  const auto& parts = copied_[table.id()];
+  if (std::ssize(parts) != catalog.cluster().ring_size()) return;
+  wire::Measures::Part total;
+  total.set_id(table.id().value);
+  for (const auto& [partition, part] : parts) {
+    total.set_count(total.count() + part.count());
+    total.set_bytes(total.bytes() + part.bytes());
+  }
+  FinishCopy(table.entry.name(), total, tenure);
 }
 
 void Progress::FinishChanges(const cluster::Catalog& catalog, WallTime now, Tenure& tenure) {
@@ -33,6 +50,10 @@ void Progress::FinishChanges(const cluster::Catalog& catalog, WallTime now, Tenu
   };
 
   for (const cluster::Table* changing : catalog.changing_tables()) {
+    if (cluster::IsBeingFilled(changing->entry)) {
+      FinishIfCopied(catalog, *changing, tenure);
+      continue;
+    }
     CatalogEdit edit(tenure);
     std::optional<wire::Table> table = edit.FindTable(changing->entry.name());
     if (!table) continue;

@@ -10,8 +10,9 @@
 
 namespace roundel::node {
 
-// How far the partitions have got with the changes that each must carry out: deleting a table, and
-// adding or removing an index or a stream. It is soft state, which the nodes' reports rebuild.
+// How far the partitions have got with the changes that each must carry out: deleting, backing up
+// or restoring a table, and adding or removing an index or a stream. It is soft state, which the
+// nodes' reports rebuild.
 class Progress {
  public:
   void Note(const cluster::Catalog& catalog, const wire::NodeReport& report);
@@ -19,9 +20,13 @@ class Progress {
   void FinishChanges(const cluster::Catalog& catalog, WallTime now, Tenure& tenure);
 
  private:
+  void FinishIfCopied(const cluster::Catalog& catalog, const cluster::Table& table, Tenure& tenure);
+
   std::map<PartitionId, uint64_t> fences_;
   // By index.
   std::map<TableId, std::set<PartitionId>> backfilled_;
+  // By backup or restored table.
+  std::map<TableId, std::map<PartitionId, wire::Measures::Part>> copied_;
 };
 
 }  // namespace roundel::node

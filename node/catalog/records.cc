@@ -12,6 +12,20 @@ void FoundCatalog(const wire::Cluster& genesis, store::Batch& batch) {
   batch.Put(store::CatalogClusterKey(), genesis.SerializeAsString());
 }
 
+void RefoundCatalog(const wire::CatalogUpdate& whole, store::Batch& batch) {
+  wire::CatalogHead head;
+  head.set_version(whole.version());
+  head.set_fence(whole.fence());
+  head.set_last_removal(whole.version());
+  head.set_last_id(whole.version());
+  batch.Put(store::CatalogHeadKey(), head.SerializeAsString());
+  batch.Put(store::CatalogClusterKey(), whole.cluster().SerializeAsString());
+  for (const wire::Table& table : whole.tables()) {
+    batch.Put(store::CatalogTableKey(table.version()), table.SerializeAsString());
+    batch.Put(store::CatalogNameKey(table.name()), store::EncodeNumber(table.version()));
+  }
+}
+
 wire::CatalogHead ReadHead(const store::Reader& store) {
   return store::Decode<wire::CatalogHead>(store.Get(store::CatalogHeadKey()));
 }

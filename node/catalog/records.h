@@ -12,6 +12,8 @@ namespace roundel::node {
 
 // The first state of each of the catalog's replicas.
 void FoundCatalog(const wire::Cluster& genesis, store::Batch& batch);
+// The state with which the catalog's heir begins.
+void RefoundCatalog(const wire::CatalogUpdate& whole, store::Batch& batch);
 
 wire::CatalogHead ReadHead(const store::Reader& store);
 wire::CatalogUpdate ReadUpdate(const store::Reader& store, uint64_t since);
@@ -31,7 +33,10 @@ class CatalogEdit {
   // Makes every partition enter this version in its log, as it must when what a write does changes.
   void RaiseFence() { head_.set_fence(version()); }
 
-  // An edit puts one cluster or one table at most. The Put methods set the new version.
+  // Takes another version, for one more Put. A watcher sees all of an edit's versions or none.
+  void NextVersion() { head_.set_version(version() + 1); }
+
+  // An edit puts one cluster or one table at most in a version. The Put methods set that version.
   void PutCluster(wire::Cluster& cluster);
   void PutTable(wire::Table& table);
   void RemoveTable(const wire::Table& table);

@@ -154,6 +154,11 @@ absl::Status StartTable(wire::Table& table, WallTime now, CatalogEdit& edit) {
 absl::Status AlterTable(const Alteration& change, WallTime now, wire::Table& table,
                         CatalogEdit& edit) {
   if (table.deleting()) return StillInUse("Table", table.name());
+  if (table.restore().in_progress()) {
+    return absl::FailedPreconditionError(
+        "Attempt to change a resource which is still in use: Table is being restored: " +
+        table.name());
+  }
   for (const std::string& name : change.remove_indexes()) {
     ASSIGN_OR_RETURN(wire::Index* const index, IndexTo("delete", name, table));
     Enter(wire::Index::DELETING, *index, edit);

@@ -7,11 +7,16 @@
 namespace roundel::node {
 namespace {
 
-// For all the partitions that a node leads, together.
-constexpr uint64_t kItemsPerTick = 128;
-constexpr uint64_t kBytesPerTick = 256 << 10;
+// `whole` is for all the partitions that a node leads, together.
+Pace ShareOf(Pace whole, const wire::Cluster& cluster) {
+  const int64_t leaders = std::max(1, cluster.ring_size() / cluster.members_size());
+  return {(whole.items + leaders - 1) / leaders, (whole.bytes + leaders - 1) / leaders};
+}
 
 }  // namespace
+
+Pace Pace::OfBackfill(const wire::Cluster& cluster) { return ShareOf({128, 256 << 10}, cluster); }
+Pace Pace::OfCopy(const wire::Cluster& cluster) { return ShareOf({2048, 1 << 20}, cluster); }
 
 BackfillMark BackfillMark::FromRow(const std::optional<std::string>& row) {
   if (!row) return {};
@@ -34,31 +39,27 @@ double BackfillMark::Fraction(const wire::Partition& partition) const {
          (static_cast<double>(partition.last_token() - partition.first_token()) + 1);
 }
 
-bool StepBackfill(Host& host, Replica& replica, Writer& writer, const cluster::Table& table,
-                  const std::string& mark_key,
-                  absl::FunctionRef<void(std::string_view key, const item::Item&, Edit&)> derive) {
+bool StepBackfill(Host& host, Replica& replica, Writer& writer, TableId source,
+                  const std::string& mark_key, Pace& pace, Derive derive) {
   Tenure& tenure = *replica.tenure();
   BackfillMark mark = BackfillMark::FromRow(tenure.Latest(mark_key));
   if (mark.finished_at.value != 0) return true;
 
-  const wire::Cluster& cluster = host.catalog().cluster();
-  const uint64_t leaders_per_node = std::max(1, cluster.ring_size() / cluster.members_size());
   const wire::Partition& partition = replica.group();
-  store::Range rest =
-      store::ItemRange(table.id(), {partition.first_token()}, {partition.last_token()});
-  if (!mark.next_key.empty()) rest.begin = store::ItemKey(table.id(), mark.next_key);
+  store::Range rest = store::ItemRange(source, {partition.first_token()}, {partition.last_token()});
+  if (!mark.next_key.empty()) rest.begin = store::ItemKey(source, mark.next_key);
 
   Edit edit = writer.NewEdit(tenure);
   const auto row = host.store().Scan(std::move(rest), store::Direction::kForward);
-  for (uint64_t items = 0, bytes = 0; row->valid() && items * leaders_per_node < kItemsPerTick &&
-                                      bytes * leaders_per_node < kBytesPerTick;
-       row->Next()) {
-    ++items;
-    bytes += row->value().size();
+  for (; row->valid() && !pace.spent(); row->Next()) {
+    const size_t derived = edit.bytes();
     // A write that is proposed and not applied comes before this step in the log.
     const std::optional<std::string> latest = tenure.Latest(row->key());
-    if (latest) derive(store::KeyInTable(row->key()), StoredItem::FromRow(*latest).Decode(), edit);
+    if (latest) derive(store::KeyInTable(row->key()), StoredItem::FromRow(*latest), edit);
+    --pace.items;
+    pace.bytes -= static_cast<int64_t>(std::max(row->value().size(), edit.bytes() - derived));
   }
+  --pace.items;  // So that many empty tables are paced too.
   if (row->valid()) {
     mark.next_key = store::KeyInTable(row->key());
   } else {

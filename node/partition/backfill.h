@@ -1,5 +1,6 @@
-// Derives rows from the items that a partition already has, for a new global index or for expiry.
-// Its steps take their place in the one order of the log, so none overtakes a newer write.
+// Derives rows from the items that a partition already has, for a new global index, expiry, a
+// backup or a restore. Its steps take their place in the one order of the log, so none overtakes a
+// newer write.
 #pragma once
 
 #include <absl/functional/function_ref.h>
@@ -24,11 +25,25 @@ struct BackfillMark {
   std::string next_key;
 };
 
-// Takes the next step, or else says that none is left. The fence that called for the backfill must
-// be applied, so that the store holds every item that was written without it. Call it once a tick:
-// a step's size makes a node read about 2,500 items or 5 MB a second.
-bool StepBackfill(Host& host, Replica& replica, Writer& writer, const cluster::Table& table,
-                  const std::string& mark_key,
-                  absl::FunctionRef<void(std::string_view key, const item::Item&, Edit&)> derive);
+// How much more a partition may read in this tick.
+struct Pace {
+  // Its share of about 2,500 items or 5 MB a second, for all the partitions that its node leads.
+  static Pace OfBackfill(const wire::Cluster& cluster);
+  // The same of 40,000 items or 20 MB, for backups and restores.
+  static Pace OfCopy(const wire::Cluster& cluster);
+
+  bool spent() const { return items <= 0 || bytes <= 0; }
+
+  int64_t items = 0;
+  int64_t bytes = 0;
+};
+
+using Derive = absl::FunctionRef<void(std::string_view key, const StoredItem&, Edit&)>;
+
+// Takes the next step through the items of `source`, or else says that none is left. The fence that
+// called for the backfill must be applied, so that the store holds every item that was written
+// without it.
+bool StepBackfill(Host& host, Replica& replica, Writer& writer, TableId source,
+                  const std::string& mark_key, Pace& pace, Derive derive);
 
 }  // namespace roundel::node

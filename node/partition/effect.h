@@ -53,6 +53,8 @@ struct Effect {
   std::optional<uint64_t> next_expiry;
   // For the table's open stream, if it has one and the item changes. It has no time yet.
   std::optional<wire::StreamRecord> record;
+  // For a transaction's write: Resolve.after_cut.
+  std::optional<uint64_t> after_cut;
 };
 
 // `next_item` is `next` decoded, or empty. It is needed only if the table derives rows.

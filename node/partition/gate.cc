@@ -24,6 +24,23 @@ bool IsDeleting(const cluster::Table& table, TableId id) {
   return table.entry.deleting() || (index != nullptr && index->deleting());
 }
 
+// Empty for a scan, which unlike a query has bounds with different tokens.
+std::string_view KeyAskedFor(const wire::Request& request) {
+  if (request.has_write()) return request.write().key();
+  if (request.has_get()) return request.get().key();
+  const std::string_view lower = request.read_range().lower();
+  const bool query = lower.size() > sizeof(Token) &&
+                     request.read_range().upper().starts_with(lower.substr(0, sizeof(Token)));
+  return query ? lower : std::string_view();
+}
+
+// What a byte would cost if nothing were rounded, outside a transaction.
+double PriceOfByte(const wire::Request& request, capacity::Flow flow,
+                   const wire::Settings& settings) {
+  if (flow == capacity::kWrite) return 1.0 / capacity::kWriteUnitBytes;
+  return (request.eventual() ? 0.5 : 1) / settings.read_unit_bytes();
+}
+
 }  // namespace
 
 Gate::Gate(Host& host, const Replica& replica, capacity::Meter& meter)
@@ -73,6 +90,11 @@ Gate::Passage Gate::Find(const wire::Request& request, TableId id) const {
     return ReplyOf(wire::NOT_READY);
   }
   if (table == nullptr || IsDeleting(*table, id)) return ReplyOf(wire::NO_SUCH_TABLE);
+  if (table->restoring() && !request.has_measure() && !request.has_deliver()) {
+    // The sender may know that the restore has finished.
+    const bool behind = catalog.version() < request.catalog_version();
+    return ReplyOf(behind ? wire::NOT_READY : wire::NO_SUCH_TABLE);
+  }
   return table;
 }
 
@@ -84,11 +106,13 @@ Gate::Passage Gate::FindForWrite(const wire::Request& request, TableId id, Tenur
 }
 
 std::optional<wire::Reply> Gate::Throttle(const wire::Request& request, TableId id,
-                                          capacity::Flow flow) {
+                                          capacity::Flow flow, std::string_view key) {
   if (request.repeated()) return std::nullopt;
+  if (key.empty()) key = KeyAskedFor(request);
   const cluster::Catalog& catalog = host_.catalog();
   const wire::Table& account = *catalog.FindAccount(id);
-  const std::optional<Duration> wait = meter_.Admit(catalog, account, flow, host_.loop().Now());
+  const std::optional<Duration> wait =
+      meter_.Admit(catalog, account, flow, key, host_.loop().Now());
   if (!wait) return std::nullopt;
   wire::Reply reply = ReplyOf(wire::THROTTLED);
   reply.set_retry_after_millis(std::chrono::floor<std::chrono::milliseconds>(*wait).count() + 1);
@@ -96,10 +120,19 @@ std::optional<wire::Reply> Gate::Throttle(const wire::Request& request, TableId 
   return reply;
 }
 
-void Gate::Charge(const cluster::Table& table, capacity::Flow flow, const wire::Reply& reply) {
-  meter_.Record(table.entry, flow, reply.charge());
+void Gate::Charge(const wire::Request& request, const cluster::Table& table, capacity::Flow flow,
+                  const wire::Reply& reply, std::string_view key) {
+  if (key.empty()) key = KeyAskedFor(request);
+  const cluster::Catalog& catalog = host_.catalog();
+  const Instant now = host_.loop().Now();
+  const auto record = [&](const wire::Table& account, const wire::Charge& charge, double price) {
+    meter_.Record(account, flow, charge, {key, price * static_cast<double>(charge.bytes())}, now);
+  };
+  const double price = PriceOfByte(request, flow, catalog.settings());
+  const bool doubled = request.has_prepare() || request.has_read_versions();
+  record(table.entry, reply.charge(), doubled ? 2 * price : price);
   for (const wire::IndexCharge& part : reply.index_charges()) {
-    meter_.Record(*host_.catalog().FindAccount({part.index()}), flow, part.charge());
+    record(*catalog.FindAccount({part.index()}), part.charge(), price);
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string_view>
 #include <variant>
 
 #include "node/capacity/meter.h"
@@ -33,10 +34,12 @@ class Gate {
   Passage FindForWrite(const wire::Request& request, TableId id, Tenure& tenure);
 
   // A refusal if the table or index with this id, which was found, has no capacity left.
-  std::optional<wire::Reply> Throttle(const wire::Request& request, TableId id,
-                                      capacity::Flow flow);
+  // Here and below, `key` is that of the item concerned, if the request is a transaction's.
+  std::optional<wire::Reply> Throttle(const wire::Request& request, TableId id, capacity::Flow flow,
+                                      std::string_view key = {});
   // Records the reply's charges.
-  void Charge(const cluster::Table& table, capacity::Flow flow, const wire::Reply& reply);
+  void Charge(const wire::Request& request, const cluster::Table& table, capacity::Flow flow,
+              const wire::Reply& reply, std::string_view key = {});
 
  private:
   void Raise(Tenure& tenure);

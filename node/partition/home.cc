@@ -125,6 +125,7 @@ Task<> Home::Drive(wire::Decide decide) {
   request.set_wait_for_indexes(decide.wait_for_indexes());
   request.mutable_resolve()->set_attempt(decide.transaction().attempt());
   request.mutable_resolve()->set_commit(true);
+  request.mutable_resolve()->set_after_cut(decide.after_cut());
 
   std::vector<Token> left;
   for (const uint64_t token : decide.participants()) left.push_back({token});

@@ -20,6 +20,7 @@ class Home {
   // For the partition, as its tenure begins and ends.
   void Begin(Tenure& tenure);
   void End();
+  bool busy() const { return tasks_.running() > 0; }
   // Deletes the records that are no longer needed.
   void Trim(Tenure& tenure);
 

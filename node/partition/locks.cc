@@ -15,7 +15,7 @@ void Locks::Add(const wire::PreparedRecord& record, Instant overdue_at) {
   const auto [entry, added] = holders_.try_emplace(record.transaction().attempt());
   CHECK(added, "a transaction was prepared twice");
   Holder& holder = entry->second;
-  holder = {record.transaction(), {}, record.ByteSizeLong(), overdue_at};
+  holder = {record.transaction(), {}, record.ByteSizeLong(), overdue_at, record.after_cut()};
   for (const wire::PreparedRecord::Change& change : record.changes()) {
     holder.keys.push_back(store::ItemKey({change.table()}, change.key()));
   }

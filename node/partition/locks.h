@@ -24,6 +24,8 @@ class Locks {
     uint64_t bytes = 0;
     // When to ask its home what became of it.
     Instant overdue_at;
+    // As in its record.
+    uint64_t after_cut = 0;
   };
 
   void Add(const wire::PreparedRecord& record, Instant overdue_at);
@@ -34,6 +36,7 @@ class Locks {
   const Holder* HolderOf(std::string_view key) const;
   // By attempt.
   std::map<std::string, Holder>& holders() { return holders_; }
+  const std::map<std::string, Holder>& holders() const { return holders_; }
   // Whether no more should be prepared.
   bool full() const;
 

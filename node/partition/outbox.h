@@ -34,6 +34,7 @@ class Outbox {
   // Whether writes that would add to it must be refused.
   bool full() const;
   uint64_t bytes() const { return bytes_; }
+  bool busy() const { return tasks_.running() > 0; }
   bool Delivered(raft::LogIndex through) const;
   // Waits until all that is applied now has been delivered.
   void Await(Tenure::Done done);

@@ -5,6 +5,7 @@
 #include "cluster/table_limits.h"
 #include "item/limits.h"
 #include "net/link.h"
+#include "node/partition/capture.h"
 #include "node/store/keys.h"
 #include "node/store/record.h"
 
@@ -21,9 +22,11 @@ constexpr size_t kCommitEntryBytes = 1 << 20;
 // An item's encoding can be twice its size, as with a list of empty strings. The rest is for the
 // shortest attribute names, and for an index entry's old and new keys.
 constexpr size_t kLargestRowBytes = (2 * item::kMaxItemBytes) + (128 << 10);
-// The item, its index entries, and two images each in the stream and in the retry record.
+// The item, its index entries, two images each in the stream and in the retry record, and one for
+// each backup that is being taken.
 constexpr size_t kLargestWriteBytes =
-    (1 + cluster::kMaxLocalIndexes + cluster::kMaxGlobalIndexes + 2 + 2) * kLargestRowBytes;
+    (1 + cluster::kMaxLocalIndexes + cluster::kMaxGlobalIndexes + 2 + 2 + cluster::kMaxCaptures) *
+    kLargestRowBytes;
 // Such a write may end a commit's entry, an expiry step or a delivery, all cut at 1 MiB. Raft sends
 // a large entry alone, though its frame may begin with less than 1 MiB of other messages.
 static_assert(kLargestWriteBytes + kCommitEntryBytes + (1 << 20) <= net::kMaxFrameBytes);
@@ -87,10 +90,15 @@ Verdict Participant::Prepare(const wire::Request& request, Tenure& tenure) {
     wire::Reply& item = *reply.mutable_items(i);
     Double(*item.mutable_charge());
     if (reply.outcome() != wire::OK) item.clear_index_charges();
-    if (tables[i] != nullptr) gate_.Charge(*tables[i], capacity::kWrite, item);
+    if (tables[i] == nullptr) continue;
+    gate_.Charge(request, *tables[i], capacity::kWrite, item, request.prepare().writes(i).key());
   }
   store::Batch changes;
   if (reply.outcome() == wire::OK) {
+    for (const cluster::Table* table : tables) {
+      reply.set_after_cut(std::max(reply.after_cut(), LatestCutOf(*table)));
+    }
+    record.set_after_cut(reply.after_cut());
     *record.mutable_transaction() = request.prepare().transaction();
     changes.Put(store::PreparedKey(replica_.id(), record.transaction().attempt()),
                 record.SerializeAsString());
@@ -100,16 +108,17 @@ Verdict Participant::Prepare(const wire::Request& request, Tenure& tenure) {
 }
 
 // If only the first entries commit, the record stays, and the next leader writes the same again.
-bool Participant::Resolve(const std::string& attempt, bool commit, Tenure& tenure) {
+bool Participant::Resolve(const wire::Resolve& resolve, Tenure& tenure) {
+  const std::string& attempt = resolve.attempt();
   if (!locks_.holders().contains(attempt)) return false;
   gate_.Follow(tenure);
   const std::string key = store::PreparedKey(replica_.id(), attempt);
   Edit edit = writer_.NewEdit(tenure);
-  if (commit) {
+  if (resolve.commit()) {
     const auto record = store::Decode<wire::PreparedRecord>(tenure.Latest(key));
     for (const wire::PreparedRecord::Change& change : record.changes()) {
       if (edit.bytes() >= kCommitEntryBytes) tenure.Commit(edit.Finish(), nullptr);
-      ApplyPrepared(change, tenure, edit);
+      ApplyPrepared(change, resolve.after_cut(), tenure, edit);
     }
   }
   edit.changes().Delete(key);
@@ -119,8 +128,8 @@ bool Participant::Resolve(const std::string& attempt, bool commit, Tenure& tenur
 }
 
 // Index entries are worked out now, so that an index added since the prepare gets them too.
-void Participant::ApplyPrepared(const wire::PreparedRecord::Change& change, Tenure& tenure,
-                                Edit& edit) {
+void Participant::ApplyPrepared(const wire::PreparedRecord::Change& change, uint64_t after_cut,
+                                Tenure& tenure, Edit& edit) {
   const cluster::Table* table = host_.catalog().FindTable(TableId{change.table()});
   if (table == nullptr || table->entry.deleting()) return;
   if (!change.has_put() && !change.has_erase()) return;
@@ -131,9 +140,10 @@ void Participant::ApplyPrepared(const wire::PreparedRecord::Change& change, Tenu
     if (table->derives_rows()) next_item = StoredItem{.bytes = next->item()}.Decode();
   }
   const std::optional<std::string> old = tenure.Latest(store::ItemKey(table->id(), change.key()));
-  writer_.Apply(
-      EffectOf(*table, change.key(), StoredItem::FromRowIfAny(old), std::move(next), next_item),
-      tenure, edit);
+  Effect effect =
+      EffectOf(*table, change.key(), StoredItem::FromRowIfAny(old), std::move(next), next_item);
+  effect.after_cut = after_cut;
+  writer_.Apply(effect, tenure, edit);
 }
 
 void Participant::RecoverOverdue() {
@@ -158,7 +168,9 @@ Task<> Participant::Recover(wire::Transaction transaction) {
   Tenure* tenure = replica_.tenure();
   if (reply->decision().kind() != wire::Decision::COMMITTED && tenure != nullptr &&
       !tenure->handing_over()) {
-    Resolve(transaction.attempt(), /*commit=*/false, *tenure);
+    wire::Resolve abort;
+    abort.set_attempt(transaction.attempt());
+    Resolve(abort, *tenure);
   }
 }
 
@@ -173,8 +185,9 @@ wire::Reply Participant::ReadVersions(const wire::Request& request, const Tenure
     if (auto* refusal = std::get_if<wire::Reply>(&passage)) return std::move(*refusal);
     tables.push_back(std::get<const cluster::Table*>(passage));
     wire::Reply& item = *reply.add_items();
-    if (auto refusal =
-            first_round ? gate_.Throttle(request, {get.table()}, capacity::kRead) : std::nullopt) {
+    if (auto refusal = first_round
+                           ? gate_.Throttle(request, {get.table()}, capacity::kRead, get.key())
+                           : std::nullopt) {
       item = *std::move(refusal);
       continue;
     }
@@ -197,7 +210,7 @@ wire::Reply Participant::ReadVersions(const wire::Request& request, const Tenure
     }
   }
   for (int i = 0; first_round && i < reply.items_size(); ++i) {
-    gate_.Charge(*tables[i], capacity::kRead, reply.items(i));
+    gate_.Charge(request, *tables[i], capacity::kRead, reply.items(i), read.gets(i).key());
   }
   return reply;
 }

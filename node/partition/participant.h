@@ -12,11 +12,12 @@ class Participant {
   Participant(Host& host, Replica& replica, Gate& gate, Writer& writer, Locks& locks);
 
   void Begin();
+  bool busy() const { return tasks_.running() > 0; }
 
   // Locks the items and keeps what they will become, or else cancels.
   Verdict Prepare(const wire::Request& request, Tenure& tenure);
   // Commits whatever ends the attempt, and says whether it was prepared. The gate must be open.
-  bool Resolve(const std::string& attempt, bool commit, Tenure& tenure);
+  bool Resolve(const wire::Resolve& resolve, Tenure& tenure);
   // Asks after the transactions that have held their locks for too long.
   void RecoverOverdue();
 
@@ -24,7 +25,8 @@ class Participant {
   wire::Reply ReadVersions(const wire::Request& request, const Tenure& tenure);
 
  private:
-  void ApplyPrepared(const wire::PreparedRecord::Change& change, Tenure& tenure, Edit& edit);
+  void ApplyPrepared(const wire::PreparedRecord::Change& change, uint64_t after_cut, Tenure& tenure,
+                     Edit& edit);
   Task<> Recover(wire::Transaction transaction);
 
   Host& host_;

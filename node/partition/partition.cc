@@ -116,13 +116,14 @@ wire::Reply Partition::EvaluateRead(const Call& call) {
   }
 
   // A page is admitted once, in its first part.
-  if (!request.read_range().has_bytes_before()) {
+  const bool metered = !table.entry.has_backup();
+  if (metered && !request.read_range().has_bytes_before()) {
     if (auto refusal = gate_.Throttle(request, subject, capacity::kRead)) return *refusal;
   }
   absl::StatusOr<wire::Reply> reply =
       request.has_get() ? ReadItem(shelf, request) : ReadPage(shelf, request);
   if (!reply.ok()) return ReplyOf(wire::INVALID, std::string(MessageOf(reply.status())));
-  gate_.Charge(table, capacity::kRead, *reply);
+  if (metered) gate_.Charge(request, table, capacity::kRead, *reply);
   return *std::move(reply);
 }
 
@@ -136,7 +137,7 @@ void Partition::Write(const Call& call) {
       return {ReplyOf(wire::NOT_READY)};
     }
     if (judgement.table == nullptr) return {std::move(judgement.reply)};
-    gate_.Charge(*judgement.table, capacity::kWrite, judgement.reply);
+    gate_.Charge(request, *judgement.table, capacity::kWrite, judgement.reply);
     Edit edit = writer_.NewEdit(tenure);
     if (judgement.effect) writer_.Apply(*judgement.effect, tenure, edit);
     return {std::move(judgement.reply), edit.Finish()};
@@ -186,16 +187,17 @@ void Partition::Decide(const Call& call) {
 // It is never refused for overload, which it relieves.
 void Partition::Resolve(const Call& call) {
   Tenure* tenure = writable();
-  if (tenure == nullptr || !gate_.open()) {
+  const wire::Resolve& resolve = call.request.resolve();
+  // What came after a backup's cut in one partition must come after it in all.
+  if (tenure == nullptr || !gate_.open() || host().catalog().version() < resolve.after_cut()) {
     Answer(call.caller, ReplyOf(tenure == nullptr ? wire::NOT_LEADER : wire::NOT_READY));
     return;
   }
-  const wire::Resolve& resolve = call.request.resolve();
   Tenure::Done done = [this, caller = call.caller,
                        wait = call.request.wait_for_indexes()](bool applied) {
     AnswerAfterIndexes(caller, ReplyOf(applied ? wire::OK : wire::INTERRUPTED), applied && wait);
   };
-  if (participant_.Resolve(resolve.attempt(), resolve.commit(), *tenure)) {
+  if (participant_.Resolve(resolve, *tenure)) {
     tenure->Settle(std::move(done));
   } else {
     // It was resolved before, unless this leader was deposed before the prepare.
@@ -273,7 +275,7 @@ void Partition::Tick() {
   outbox_.Trim(*tenure);
   home_.Trim(*tenure);
   participant_.RecoverOverdue();
-  upkeep_.Step();
+  upkeep_.Step(/*may_grow=*/!short_of_space());
 }
 
 wire::NodeDescription::Replica Partition::Describe() {
@@ -282,15 +284,19 @@ wire::NodeDescription::Replica Partition::Describe() {
   description.set_fence(gate_.applied_fence());
   for (const cluster::Table* table : host().catalog().changing_tables()) {
     for (const cluster::Index& index : table->indexes) {
-      const raft::LogIndex finished_at =
-          BackfillMark::FromRow(host().store().Get(store::BackfillKey(replica().id(), index.id())))
-              .finished_at;
-      if (index.creating() && finished_at.value != 0 && outbox_.Delivered(finished_at)) {
-        description.add_backfilled(index.id().value);
-      }
+      if (index.creating() && HasFilled(index.id())) description.add_backfilled(index.id().value);
+    }
+    if (cluster::IsBeingFilled(table->entry) && HasFilled(table->id())) {
+      *description.add_copied() = MeasurePart(host().store(), replica().id(), table->id());
     }
   }
   return description;
+}
+
+bool Partition::HasFilled(TableId id) {
+  const raft::LogIndex finished_at =
+      BackfillMark::FromRow(host().store().Get(store::BackfillKey(replica().id(), id))).finished_at;
+  return finished_at.value != 0 && outbox_.Delivered(finished_at);
 }
 
 }  // namespace roundel::node

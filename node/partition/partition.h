@@ -20,6 +20,9 @@ class Partition final : public Service {
   void OnCatalog() override;
   wire::NodeDescription::Replica Describe() override;
   uint64_t outbox_bytes() const override { return outbox_.bytes(); }
+  bool busy() const override {
+    return Service::busy() || outbox_.busy() || home_.busy() || participant_.busy();
+  }
 
  private:
   // A read of a stream that waits for its next record.
@@ -41,6 +44,8 @@ class Partition final : public Service {
   void Resolve(const Call& call);
   void ReadVersions(const Call& call);
 
+  // Whether the backfill of this index, backup or restored table is done and delivered.
+  bool HasFilled(TableId id);
   // Answers once the global indexes have all that is applied, if `wait` is set.
   void AnswerAfterIndexes(const Caller& caller, wire::Reply reply, bool wait);
 

@@ -102,15 +102,6 @@ std::string FetchItem(const Shelf& shelf, const StoredItem& entry) {
   return *std::move(row);
 }
 
-wire::Measures::Part& AddTally(const Shelf& shelf, TableId id, wire::Measures& measures) {
-  const Tally tally = Tally::FromRow(shelf.store.Get(store::TallyKey({shelf.partition.id()}, id)));
-  wire::Measures::Part& part = *measures.add_parts();
-  part.set_id(id.value);
-  part.set_count(tally.count);
-  part.set_bytes(tally.bytes);
-  return part;
-}
-
 }  // namespace
 
 wire::Reply ReadItem(const Shelf& shelf, const wire::Request& request) {
@@ -158,14 +149,26 @@ absl::StatusOr<wire::Reply> ReadPage(const Shelf& shelf, const wire::Request& re
   return reply;
 }
 
+wire::Measures::Part MeasurePart(const store::Reader& store, PartitionId partition, TableId id) {
+  const Tally tally = Tally::FromRow(store.Get(store::TallyKey(partition, id)));
+  wire::Measures::Part part;
+  part.set_id(id.value);
+  part.set_count(tally.count);
+  part.set_bytes(tally.bytes);
+  return part;
+}
+
 wire::Reply Measure(const Shelf& shelf) {
+  const PartitionId partition{shelf.partition.id()};
   wire::Reply reply;
-  AddTally(shelf, shelf.table.id(), *reply.mutable_measures());
+  wire::Measures& measures = *reply.mutable_measures();
+  *measures.add_parts() = MeasurePart(shelf.store, partition, shelf.table.id());
   for (const cluster::Index& index : shelf.table.indexes) {
-    const BackfillMark mark = BackfillMark::FromRow(
-        shelf.store.Get(store::BackfillKey({shelf.partition.id()}, index.id())));
-    AddTally(shelf, index.id(), *reply.mutable_measures())
-        .set_backfilled(mark.Fraction(shelf.partition));
+    wire::Measures::Part& part = *measures.add_parts() =
+        MeasurePart(shelf.store, partition, index.id());
+    const BackfillMark mark =
+        BackfillMark::FromRow(shelf.store.Get(store::BackfillKey(partition, index.id())));
+    part.set_backfilled(mark.Fraction(shelf.partition));
   }
   return reply;
 }

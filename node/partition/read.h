@@ -20,5 +20,7 @@ struct Shelf {
 wire::Reply ReadItem(const Shelf& shelf, const wire::Request& request);
 absl::StatusOr<wire::Reply> ReadPage(const Shelf& shelf, const wire::Request& request);
 wire::Reply Measure(const Shelf& shelf);
+// The count and the size of one table's or index's rows.
+wire::Measures::Part MeasurePart(const store::Reader& store, PartitionId partition, TableId id);
 
 }  // namespace roundel::node

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "node/partition/backfill.h"
+#include "node/partition/capture.h"
 #include "node/partition/expiry.h"
 #include "node/partition/stream.h"
 #include "node/store/keys.h"
@@ -31,7 +32,7 @@ void Upkeep::Begin() {
   trimmed_at_ = {};
 }
 
-void Upkeep::Step() {
+void Upkeep::Step(bool may_grow) {
   schedule_.Advance(replica_.tenure()->applied());
   if (!gate_.open()) return;
   // Forgets tables that no longer expire. With no write under way, the store has all that it knew.
@@ -40,8 +41,11 @@ void Upkeep::Step() {
     schedule_.Clear();
     expiry_filled_.clear();
   }
-  for (const cluster::Table* table : host_.catalog().changing_tables()) FillIndexes(*table);
   for (const cluster::Table* table : host_.catalog().expiring_tables()) Expire(*table);
+  if (may_grow) {
+    for (const cluster::Table* table : host_.catalog().changing_tables()) FillIndexes(*table);
+    FillCopies();
+  }
   TrimStreams();
 }
 
@@ -56,9 +60,11 @@ void Upkeep::FillIndexes(const cluster::Table& table) {
         gate_.applied_fence() < index.entry.since()) {
       continue;
     }
-    StepBackfill(host_, replica_, writer_, table, store::BackfillKey(replica_.id(), index.id()),
-                 [&](std::string_view /*key*/, const item::Item& item, Edit& edit) {
-                   if (const auto entry = EntryFor(table, index, item)) {
+    Pace pace = Pace::OfBackfill(host_.catalog().cluster());
+    StepBackfill(host_, replica_, writer_, table.id(),
+                 store::BackfillKey(replica_.id(), index.id()), pace,
+                 [&](std::string_view /*key*/, const StoredItem& row, Edit& edit) {
+                   if (const auto entry = EntryFor(table, index, row.Decode())) {
                      edit.Send(index, entry->key, &entry->content);
                    }
                  });
@@ -70,14 +76,35 @@ void Upkeep::Expire(const cluster::Table& table) {
   const uint64_t since = table.entry.ttl_since();
   if (uint64_t& filled = expiry_filled_[table.id()]; filled != since) {
     if (gate_.applied_fence() < since) return;
-    const bool finished = StepBackfill(
-        host_, replica_, writer_, table, store::ExpiryBackfillKey(replica_.id(), table.id(), since),
-        [&](std::string_view key, const item::Item& item, Edit& edit) {
-          edit.MoveExpiry(table, key, std::nullopt, ExpiryOf(table, item));
-        });
+    Pace pace = Pace::OfBackfill(host_.catalog().cluster());
+    const bool finished =
+        StepBackfill(host_, replica_, writer_, table.id(),
+                     store::ExpiryBackfillKey(replica_.id(), table.id(), since), pace,
+                     [&](std::string_view key, const StoredItem& row, Edit& edit) {
+                       edit.MoveExpiry(table, key, std::nullopt, ExpiryOf(table, row.Decode()));
+                     });
     if (finished) filled = since;
   }
   ExpireSome(host_, replica_, writer_, locks_, schedule_, table);
+}
+
+void Upkeep::FillCopies() {
+  const cluster::Catalog& catalog = host_.catalog();
+  const auto& tables = catalog.changing_tables();
+  if (tables.empty()) return;
+  const bool cuts_are_clean = !AnyLockCrossesACut(locks_, catalog);
+  Pace pace = Pace::OfCopy(catalog.cluster());
+  for (size_t i = 0; i < tables.size() && !pace.spent() && has_room(); ++i) {
+    const cluster::Table* table = tables[turn_++ % tables.size()];
+    if (!cluster::IsBeingFilled(table->entry) || gate_.applied_fence() < table->entry.version()) {
+      continue;
+    }
+    if (table->restoring()) {
+      StepRestore(host_, replica_, writer_, *table, pace);
+    } else if (cuts_are_clean) {
+      StepBackup(host_, replica_, writer_, *table, pace);
+    }
+  }
 }
 
 void Upkeep::TrimStreams() {

@@ -4,22 +4,23 @@
 
 namespace roundel::node {
 
-// What a partition's leader does for its tables unasked: it fills new indexes, expires items and
-// trims streams.
+// What a partition's leader does for its tables unasked: it fills new indexes, backups and restored
+// tables, expires items and trims streams.
 class Upkeep {
  public:
   Upkeep(Host& host, Replica& replica, Gate& gate, Outbox& outbox, Writer& writer,
          const Locks& locks, ExpirySchedule& schedule);
 
   void Begin();
-  // Once a tick, while the replica may commit.
-  void Step();
+  // Once a tick, while the replica may commit. Filling waits while the data may not grow.
+  void Step(bool may_grow);
 
  private:
   // Whether there is room for work that can wait.
   bool has_room() const;
   void FillIndexes(const cluster::Table& table);
   void Expire(const cluster::Table& table);
+  void FillCopies();
   void TrimStreams();
 
   Host& host_;
@@ -31,6 +32,8 @@ class Upkeep {
   ExpirySchedule& schedule_;
   // For each table, the ttl_since for which its items are known to have their expiry rows.
   std::map<TableId, uint64_t> expiry_filled_;
+  // The copies take turns to be first.
+  size_t turn_ = 0;
   Instant trimmed_at_;
 };
 

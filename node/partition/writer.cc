@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "base/status.h"
+#include "node/partition/capture.h"
 #include "node/replica/call.h"
 #include "node/store/keys.h"
 #include "node/store/record.h"
@@ -48,7 +49,7 @@ Writer::Judgement Writer::Judge(const wire::Request& request, const wire::Write&
     const bool twin = !name.empty() && name == holder->transaction.name();
     return TurnAway(ReplyOf(twin ? wire::IN_PROGRESS : wire::LOCKED));
   }
-  if (auto refusal = gate_.Throttle(request, table.id(), capacity::kWrite)) {
+  if (auto refusal = gate_.Throttle(request, table.id(), capacity::kWrite, write.key())) {
     return TurnAway(*std::move(refusal));
   }
 
@@ -72,7 +73,7 @@ std::optional<wire::Reply> Writer::RefusalByIndexes(const wire::Request& request
   for (const Effect::OnIndex& change : effect.indexes) {
     if (!change.index->entry.global()) continue;
     if (outbox_.full()) return ReplyOf(wire::OVERLOADED);
-    if (auto refusal = gate_.Throttle(request, change.index->id(), capacity::kWrite)) {
+    if (auto refusal = gate_.Throttle(request, change.index->id(), capacity::kWrite, effect.key)) {
       return refusal;
     }
   }
@@ -80,6 +81,7 @@ std::optional<wire::Reply> Writer::RefusalByIndexes(const wire::Request& request
 }
 
 void Writer::Apply(const Effect& effect, const Tenure& tenure, Edit& edit) {
+  KeepForBackups(effect, partition_, tenure, edit);
   edit.Apply(effect);
   if (effect.old_size && !effect.next) {
     deleted_at_.resize(kDeletionBuckets, began_at_);

@@ -22,6 +22,11 @@ Metrics::Metrics(prometheus::Registry& registry, std::string address)
       snapshots_installed(Series(prometheus::BuildCounter(), registry, node,
                                  "roundel_snapshots_installed_total",
                                  "Snapshots that the node's replicas have installed.")),
+      snapshot_sent_bytes(Series(prometheus::BuildCounter(), registry, node,
+                                 "roundel_snapshot_sent_bytes_total", "Rows sent in snapshots.")),
+      scrub_mismatches(Series(prometheus::BuildCounter(), registry, node,
+                              "roundel_scrub_mismatches_total",
+                              "Replicas found to differ, in groups that the node led.")),
       sync_seconds(Series(
           prometheus::BuildHistogram(), registry, node, "roundel_sync_seconds",
           "Time from writing the log to knowing that it is on disk.",
@@ -33,7 +38,11 @@ Metrics::Metrics(prometheus::Registry& registry, std::string address)
                          "How far the slowest follower of any group that the node leads is behind "
                          "the commit index.")),
       outbox_bytes(Series(prometheus::BuildGauge(), registry, node, "roundel_index_backlog_bytes",
-                          "Changes that the node has yet to deliver to global indexes.")) {}
+                          "Changes that the node has yet to deliver to global indexes.")),
+      disk_nearly_full(Series(prometheus::BuildGauge(), registry, node, "roundel_disk_nearly_full",
+                              "1 while the node has too little space for its data to grow.")),
+      moves(Series(prometheus::BuildGauge(), registry, node, "roundel_replica_moves",
+                   "Moves under way in the cluster, if the node leads the catalog.")) {}
 
 void Metrics::SetStoreGauges(const std::map<std::string, uint64_t>& statistics) const {
   for (const auto& [name, value] : statistics) {

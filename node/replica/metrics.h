@@ -22,10 +22,14 @@ struct Metrics {
   prometheus::Counter& elections;
   prometheus::Counter& snapshots_sent;
   prometheus::Counter& snapshots_installed;
+  prometheus::Counter& snapshot_sent_bytes;
+  prometheus::Counter& scrub_mismatches;
   prometheus::Histogram& sync_seconds;
   prometheus::Gauge& leaders;
   prometheus::Gauge& lag_entries;
   prometheus::Gauge& outbox_bytes;
+  prometheus::Gauge& disk_nearly_full;
+  prometheus::Gauge& moves;
 };
 
 }  // namespace roundel::node

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "node/raft/membership.h"
 #include "node/replica/raft_codec.h"
 #include "node/replica/snapshot_sender.h"
+#include "node/store/keys.h"
 
 namespace roundel::node {
 namespace {
@@ -12,8 +14,9 @@ namespace {
 // The log is cut in steps of this much, which are soon enough for entries to die in memory.
 constexpr uint64_t kCutEntries = 64;
 constexpr uint64_t kCutBytes = 64 << 10;
-// A snapshot is of no use unless the log after it is kept until it has arrived.
-constexpr uint64_t kRetentionFactorWhileSending = 8;
+// A snapshot is of no use unless the log after it is kept until the follower has caught up. So
+// that many times the usual is kept, and twice the snapshot's size besides.
+constexpr uint64_t kRetentionFactorWhileRestoring = 8;
 // A follower that lacks no more committed entries than this counts as in sync.
 constexpr uint64_t kInSyncEntries = 1024;
 // For this long after starting, a preferred leader campaigns without waiting for a timeout.
@@ -24,12 +27,13 @@ constexpr int kReturnTicks = 60;
 // stalled would fail, and hold up writes until it did.
 constexpr int kProofTicks = 4;
 
-bool InSync(const raft::FollowerStatus& follower, const raft::Raft& raft) {
-  return follower.live && follower.match >= raft.compacted().index &&
-         follower.match + kInSyncEntries >= raft.commit();
-}
-
 }  // namespace
+
+store::Batch ScrubMark(PartitionId group) {
+  store::Batch mark;
+  mark.Delete(store::ScrubKey(group));
+  return mark;
+}
 
 Replica::Replica(Host& host, NodeId node, wire::ReplicaRecord record, uint64_t log_retention_bytes,
                  Observer& observer)
@@ -38,9 +42,10 @@ Replica::Replica(Host& host, NodeId node, wire::ReplicaRecord record, uint64_t l
       log_retention_bytes_(log_retention_bytes),
       store_(host.store(), std::move(record)),
       stage_(host.store(), group()),
+      scrub_mark_(ScrubMark(id()).bytes()),
       raft_({{store_.record().replica()}, node}, store_.Recover(), store_, host.loop().Random()) {
   if (installing()) {
-    host_.loop().Post([this] { ContinueInstall(); });
+    ContinueInstallAfter({});
   } else {
     store::Batch batch;
     stage_.Discard(batch);
@@ -53,16 +58,32 @@ NodeId Replica::leader() const {
   return leader ? leader->node : NodeId{};
 }
 
+bool Replica::seasoned() const {
+  return !installing() && raft::IsVoter(raft_.membership(), raft_.self().replica);
+}
+
+bool Replica::InSync(const raft::FollowerStatus& follower) const {
+  return follower.live && follower.match >= raft_.compacted().index &&
+         follower.match + kInSyncEntries >= raft_.commit();
+}
+
 wire::NodeDescription::Replica Replica::Describe() {
   wire::NodeDescription::Replica description;
   description.set_partition(id().value);
   description.set_term(raft_.term().value);
   description.set_applied(raft_.applied().value);
+  for (const raft::Member& member : raft_.membership()) {
+    if (member.voter) description.add_voters(member.node.value);
+  }
+  if (const raft::LogIndex last = raft_.last_index(); last.value > 0 || seasoned()) {
+    *description.mutable_last() = ToWire(raft::LogPosition{raft_.TermAt(last), last});
+  }
   if (tenure() == nullptr) return description;
   description.set_leader(true);
   description.add_in_sync(raft_.self().node.value);
   for (const raft::FollowerStatus& follower : raft_.Followers()) {
-    if (InSync(follower, raft_)) description.add_in_sync(follower.member.node.value);
+    if (follower.member.voter && InSync(follower))
+      description.add_in_sync(follower.member.node.value);
   }
   return description;
 }
@@ -70,7 +91,7 @@ wire::NodeDescription::Replica Replica::Describe() {
 uint64_t Replica::Lag() const {
   raft::LogIndex slowest = raft_.commit();
   for (const raft::FollowerStatus& follower : raft_.Followers()) {
-    slowest = std::min(slowest, follower.match);
+    if (follower.member.voter) slowest = std::min(slowest, follower.match);
   }
   return raft_.commit() - slowest;
 }
@@ -78,12 +99,17 @@ uint64_t Replica::Lag() const {
 void Replica::Tick() {
   raft_.Tick();
   if (fit_to_lead()) SeekPreferredLeader();
+  std::erase_if(restoring_, [this](const auto& restoring) {
+    const std::optional<raft::FollowerStatus> follower = FindFollower(restoring.first);
+    return !follower || !follower->live || follower->match >= raft_.commit();
+  });
   Wake();
 }
 
 // Keeps leaders spread as the ring planned them.
 void Replica::SeekPreferredLeader() {
-  const raft::ReplicaId preferred{group().replicas(0).replica()};
+  const raft::ReplicaId preferred{plan().replicas(0).replica()};
+  if (preferred.value == plan().move().remove()) return;
   if (preferred == raft_.self().replica) {
     if (ticks_ >= kEagerTicks) return;
     ++ticks_;
@@ -93,7 +119,7 @@ void Replica::SeekPreferredLeader() {
   if (preferred_fit_ticks_ == kReturnTicks - kProofTicks) preferred_must_match_ = raft_.commit();
   const bool last_tick = preferred_fit_ticks_ + 1 == kReturnTicks;
   const auto fit = [&](const raft::FollowerStatus& follower) {
-    return follower.member.replica == preferred && InSync(follower, raft_) &&
+    return follower.member.replica == preferred && InSync(follower) &&
            (!last_tick || follower.match >= preferred_must_match_);
   };
   preferred_fit_ticks_ = std::ranges::any_of(raft_.Followers(), fit) ? preferred_fit_ticks_ + 1 : 0;
@@ -122,6 +148,7 @@ void Replica::PeerDown(NodeId node) {
 }
 
 void Replica::Synced(raft::WriteId write) {
+  --callbacks_owed_;
   raft_.Synced(write);
   Wake();
 }
@@ -134,8 +161,28 @@ bool Replica::Drain() {
   return !tenure_ || tenure_->idle();
 }
 
+void Replica::ChangeMembership(raft::Membership next) {
+  if (raft_.ProposeMembership(std::move(next)).ok()) Wake();
+}
+
+void Replica::HandOver() {
+  if (raft_.TransferLeadership()) Wake();
+}
+
+void Replica::Retire() {
+  retired_ = true;
+  EndTenure();
+}
+
+void Replica::EndTenure() {
+  if (!tenure_) return;
+  tenure_->End();
+  observer_.OnTenureEnd();
+  tenure_.reset();
+}
+
 void Replica::Wake() {
-  if (!std::exchange(awake_, true)) host_.Wake(*this);
+  if (!retired_ && !std::exchange(awake_, true)) host_.Wake(*this);
 }
 
 std::optional<raft::WriteId> Replica::Collect(store::Batch& batch) {
@@ -147,6 +194,7 @@ std::optional<raft::WriteId> Replica::Collect(store::Batch& batch) {
   }
   effects_ = &raft_.TakeEffects();
   store_.Save(*effects_, batch);
+  Apply(effects_->apply, batch);
   CutLog(batch);
   for (const raft::Message& message : effects_->messages) {
     if (!fit_to_lead() && std::holds_alternative<raft::VoteRequest>(message.body)) continue;
@@ -154,16 +202,29 @@ std::optional<raft::WriteId> Replica::Collect(store::Batch& batch) {
     encoded.set_partition(id().value);
     host_.Send(message.to.node, std::move(encoded));
   }
+  if (effects_->write) ++callbacks_owed_;
   return effects_->write;
+}
+
+void Replica::Apply(std::span<const raft::Entry> entries, store::Batch& batch) {
+  const auto is_mark = [this](const raft::Entry& entry) {
+    const auto* command = std::get_if<raft::Command>(&entry.payload);
+    return command != nullptr && **command == scrub_mark_;
+  };
+  for (auto mark = std::ranges::find_if(entries, is_mark); mark != entries.end();
+       mark = std::ranges::find_if(entries, is_mark)) {
+    store_.Apply({entries.begin(), mark + 1}, batch);
+    host_.store().Write(batch);
+    batch.Clear();
+    observer_.OnScrubMark(mark->index);
+    entries = {mark + 1, entries.end()};
+  }
+  store_.Apply(entries, batch);
 }
 
 void Replica::Written() {
   const raft::Effects& effects = *std::exchange(effects_, nullptr);
-  if (tenure_ && !tenure_->current()) {
-    tenure_->End();
-    observer_.OnTenureEnd();
-    tenure_.reset();
-  }
+  if (tenure() == nullptr) EndTenure();
   if (tenure_) {
     tenure_->Advance(raft_.applied(), effects.reads);
   } else if (raft_.role() == raft::Role::kLeader && !effects.apply.empty() &&
@@ -173,6 +234,7 @@ void Replica::Written() {
   }
   if (!effects.apply.empty()) observer_.OnApplied();
   for (const raft::Member& follower : effects.need_snapshot) {
+    ++callbacks_owed_;
     host_.QueueTransfer(Transfer(follower, raft_.term()));
   }
   if (effects.more_to_apply) Wake();
@@ -182,9 +244,13 @@ void Replica::Written() {
 void Replica::CutLog(store::Batch& batch) {
   const raft::LogIndex cut = raft_.compacted().index;
   const uint64_t retained = raft_.retained_bytes() - raft_.uncommitted_bytes();
-  const uint64_t factor = sending_snapshot_ ? kRetentionFactorWhileSending : 1;
+  uint64_t allowed = log_retention_bytes_;
+  for (const auto& [follower, sent] : restoring_) {
+    allowed =
+        std::max(allowed, (kRetentionFactorWhileRestoring * log_retention_bytes_) + (2 * sent));
+  }
   raft::LogIndex through = std::max(cut, raft_.replicated());
-  if (retained > log_retention_bytes_ * factor) {
+  if (retained > allowed) {
     through = std::max(through, cut + (raft_.applied() - cut + 1) / 2);
   } else if (through - cut < kCutEntries && retained < kCutBytes) {
     return;
@@ -194,11 +260,17 @@ void Replica::CutLog(store::Batch& batch) {
   raft_.Compact(through);
 }
 
+std::optional<raft::FollowerStatus> Replica::FindFollower(raft::ReplicaId replica) const {
+  for (const raft::FollowerStatus& follower : raft_.Followers()) {
+    if (follower.member.replica == replica) return follower;
+  }
+  return std::nullopt;
+}
+
 Task<> Replica::Transfer(raft::Member follower, raft::Term term) {
-  const auto still_leads = [&] {
-    return raft_.role() == raft::Role::kLeader && raft_.term() == term;
+  const auto wanted = [&] {
+    return !retired_ && raft_.term() == term && FindFollower(follower.replica);
   };
-  if (!still_leads()) co_return;
   const raft::SnapshotInfo snapshot = raft_.DescribeApplied();
   wire::SnapshotChunk::End end;
   end.set_from_node(raft_.self().node.value);
@@ -207,10 +279,14 @@ Task<> Replica::Transfer(raft::Member follower, raft::Term term) {
   *end.mutable_last() = ToWire(snapshot.last);
   *end.mutable_membership() = ToWire(snapshot.membership);
 
-  sending_snapshot_ = true;
-  const bool sent = co_await SendSnapshot(host_, group(), follower, std::move(end));
-  sending_snapshot_ = false;
-  if (!still_leads()) co_return;
+  uint64_t sent_bytes = 0;
+  const std::function<bool(size_t)> go_on = [&](size_t bytes) {
+    restoring_[follower.replica] = sent_bytes += bytes;
+    return wanted();
+  };
+  const bool sent = co_await SendSnapshot(host_, group(), follower, std::move(end), go_on);
+  --callbacks_owed_;
+  if (!wanted()) co_return;
   if (sent) {
     host_.metrics().snapshots_sent.Increment();
     raft_.SnapshotSent(follower.replica, snapshot.last.index);
@@ -243,10 +319,18 @@ wire::Outcome Replica::Receive(const wire::SnapshotChunk& chunk) {
   return wire::OK;
 }
 
+void Replica::ContinueInstallAfter(Duration delay) {
+  ++callbacks_owed_;
+  host_.loop().After(delay, [this] {
+    --callbacks_owed_;
+    if (!retired_) ContinueInstall();
+  });
+}
+
 void Replica::ContinueInstall() {
   const bool congested = host_.store().congested();
   if (congested || stage_.CopySome()) {
-    host_.loop().After(congested ? 50ms : 1ms, [this] { ContinueInstall(); });
+    ContinueInstallAfter(congested ? 50ms : 1ms);
     return;
   }
   store::Batch batch;

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "node/raft/raft.h"
@@ -10,6 +12,9 @@
 #include "node/replica/tenure.h"
 
 namespace roundel::node {
+
+// The entry at which every replica of the group takes a digest of its rows.
+store::Batch ScrubMark(PartitionId group);
 
 // Drives one Raft replica: stores its log, applies its entries, cuts the log, and sends and
 // installs snapshots. Entries are batches of row changes, so it knows nothing of what they mean.
@@ -23,20 +28,31 @@ class Replica {
     virtual void OnTenureEnd() {}
     // The applied state has changed.
     virtual void OnApplied() {}
+    // The store holds the group's rows exactly as of the ScrubMark at `index`.
+    virtual void OnScrubMark(raft::LogIndex index) = 0;
   };
 
   // Everything in the store must be synced.
   Replica(Host& host, NodeId node, wire::ReplicaRecord record, uint64_t log_retention_bytes,
           Observer& observer);
 
+  // Only its id and its tokens are sure to be current. The catalog has the rest, in plan().
   const wire::Partition& group() const { return store_.record().partition(); }
   PartitionId id() const { return {group().id()}; }
+  const wire::Partition& plan() const { return *host_.catalog().FindGroup(id()); }
+  const raft::Raft& raft() const { return raft_; }
   // Null unless this replica leads and has applied an entry of its term.
-  Tenure* tenure() { return tenure_ && tenure_->current() ? &*tenure_ : nullptr; }
+  Tenure* tenure() { return !retired_ && tenure_ && tenure_->current() ? &*tenure_ : nullptr; }
   // Zero if none is known.
   NodeId leader() const;
   // Whether the store holds half a snapshot, and must not be read.
   bool installing() const { return store_.record().installing(); }
+  // Whether its rows are the group's, if perhaps old ones. Those of a newcomer may be none.
+  bool seasoned() const;
+  // Nothing unless this replica leads, and the other is a member.
+  std::optional<raft::FollowerStatus> FindFollower(raft::ReplicaId replica) const;
+  // Whether the follower answers, and is close behind this leader.
+  bool InSync(const raft::FollowerStatus& follower) const;
   wire::NodeDescription::Replica Describe();
   // How many committed entries the slowest follower lacks. Zero unless this replica leads.
   uint64_t Lag() const;
@@ -50,6 +66,14 @@ class Replica {
   // Hands over leadership, and seeks it no more. Repeat it until it says that nothing is left that
   // can be handed over or finished.
   bool Drain();
+  // These two may come to nothing.
+  void ChangeMembership(raft::Membership next);
+  void HandOver();
+
+  // Stops for good, as if the node had crashed. It may be destroyed once it is not busy.
+  void Retire();
+  bool retired() const { return retired_; }
+  bool busy() const { return callbacks_owed_ > 0; }
 
   // The end of a turn. The host writes the batch between the two calls, and syncs it if Collect
   // gives an id.
@@ -60,22 +84,30 @@ class Replica {
   // If not, it asks for no votes. It still ticks, or it would stay loyal to a leader that is gone.
   bool fit_to_lead() const { return !installing() && !draining_; }
   void Wake();
+  void EndTenure();
   void SeekPreferredLeader();
+  void Apply(std::span<const raft::Entry> entries, store::Batch& batch);
   void CutLog(store::Batch& batch);
   Task<> Transfer(raft::Member follower, raft::Term term);
   void ContinueInstall();
+  void ContinueInstallAfter(Duration delay);
 
   Host& host_;
   Observer& observer_;
   uint64_t log_retention_bytes_;
   ReplicaStore store_;
   SnapshotStage stage_;
+  std::string scrub_mark_;
   raft::Raft raft_;
   std::optional<Tenure> tenure_;
 
   bool awake_ = false;
   bool draining_ = false;
-  bool sending_snapshot_ = false;
+  bool retired_ = false;
+  // Syncs, timers and transfers that refer to this object.
+  int callbacks_owed_ = 0;
+  // Followers that are being brought back by a snapshot, each with the bytes sent to it so far.
+  std::map<raft::ReplicaId, uint64_t> restoring_;
   int ticks_ = 0;
   // For how long the preferred leader has been fit to take over from this one.
   int preferred_fit_ticks_ = 0;

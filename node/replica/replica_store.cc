@@ -3,6 +3,8 @@
 #include <limits>
 
 #include "base/check.h"
+#include "cluster/recover.h"
+#include "node/replica/owned_data.h"
 #include "node/replica/raft_codec.h"
 #include "node/store/keys.h"
 #include "node/store/record.h"
@@ -11,6 +13,25 @@ namespace roundel::node {
 namespace {
 
 constexpr raft::LogIndex kEndOfLog{std::numeric_limits<uint64_t>::max() - 1};
+
+// Stream records and index deliveries are ordered by log index, so an heir's log begins beyond any
+// index that the lost replicas can have reached.
+constexpr int kEntriesPerEraBits = 40;
+
+wire::ReplicaRecord NewRecord(const wire::Partition& group, uint64_t replica) {
+  wire::ReplicaRecord record;
+  record.set_replica(replica);
+  *record.mutable_partition() = group;
+  return record;
+}
+
+wire::Membership AllVoting(const wire::Partition& group) {
+  raft::Membership voters;
+  for (const wire::Placement& voter : group.replicas()) {
+    voters.push_back({{voter.replica()}, {voter.node()}});
+  }
+  return ToWire(voters);
+}
 
 // Reads the entry under the cursor, which must be the one at `index`.
 raft::Entry EntryAt(const store::Cursor& cursor, PartitionId id, raft::LogIndex index) {
@@ -23,25 +44,20 @@ raft::Entry EntryAt(const store::Cursor& cursor, PartitionId id, raft::LogIndex 
 
 void ReplicaStore::Found(const wire::Partition& group, const wire::Placement& placement,
                          store::Batch& batch) {
-  raft::Membership founders;
-  for (const wire::Placement& founder : group.replicas()) {
-    founders.push_back({{founder.replica()}, {founder.node()}});
-  }
-  wire::ReplicaRecord record;
-  record.set_replica(placement.replica());
-  *record.mutable_partition() = group;
-  *record.mutable_membership() = ToWire(founders);
+  wire::ReplicaRecord record = NewRecord(group, placement.replica());
+  *record.mutable_membership() = AllVoting(group);
   batch.Put(store::ReplicaKey({group.id()}), record.SerializeAsString());
 }
 
-std::vector<wire::ReplicaRecord> ReplicaStore::List(const store::Reader& store) {
-  std::vector<wire::ReplicaRecord> records;
-  for (auto cursor =
-           store.Scan(store::Prefixed(store::ReplicaPrefix()), store::Direction::kForward);
-       cursor->valid(); cursor->Next()) {
-    records.push_back(store::Decode<wire::ReplicaRecord>(cursor->value()));
-  }
-  return records;
+void ReplicaStore::Join(const wire::Partition& group, store::Batch& batch) {
+  batch.Put(store::ReplicaKey({group.id()}),
+            NewRecord(group, group.move().add().replica()).SerializeAsString());
+}
+
+std::optional<wire::ReplicaRecord> ReplicaStore::Load(const store::Reader& store, PartitionId id) {
+  const std::optional<std::string> row = store.Get(store::ReplicaKey(id));
+  if (!row) return std::nullopt;
+  return store::Decode<wire::ReplicaRecord>(row);
 }
 
 ReplicaStore::ReplicaStore(const store::Reader& store, wire::ReplicaRecord record)
@@ -89,8 +105,10 @@ void ReplicaStore::Save(const raft::Effects& effects, store::Batch& batch) {
   for (const raft::Entry& entry : effects.append) {
     batch.Put(store::LogKey(id_, entry.index.value), ToWire(entry).SerializeAsString());
   }
+}
 
-  for (const raft::Entry& entry : effects.apply) {
+void ReplicaStore::Apply(std::span<const raft::Entry> entries, store::Batch& batch) {
+  for (const raft::Entry& entry : entries) {
     if (const auto* command = std::get_if<raft::Command>(&entry.payload)) {
       batch.Append(**command);
     } else if (const auto* membership = std::get_if<raft::Membership>(&entry.payload)) {
@@ -98,8 +116,8 @@ void ReplicaStore::Save(const raft::Effects& effects, store::Batch& batch) {
       SaveRecord(batch);
     }
   }
-  if (!effects.apply.empty()) {
-    batch.Put(store::AppliedKey(id_), store::EncodeNumber(effects.apply.back().index.value));
+  if (!entries.empty()) {
+    batch.Put(store::AppliedKey(id_), store::EncodeNumber(entries.back().index.value));
   }
 }
 
@@ -123,6 +141,37 @@ void ReplicaStore::BeginInstall(const raft::SnapshotInfo& snapshot, store::Batch
 void ReplicaStore::FinishInstall(store::Batch& batch) {
   record_.set_installing(false);
   SaveRecord(batch);
+}
+
+void ReplicaStore::Inherit(const wire::Partition& group, store::Batch& batch) {
+  // The lost replicas may have committed any of these.
+  const raft::Recovered log = Recover();
+  std::vector<raft::Entry> unapplied;
+  Read(log.applied + 1, log.compacted.index + log.entries.size(), unapplied);
+  Apply(unapplied, batch);
+  Restart(group, batch);
+}
+
+void ReplicaStore::Restart(const wire::Partition& group, store::Batch& batch) {
+  const uint64_t era = cluster::EraOf(group.epoch());
+  const raft::LogPosition dawn{{era << cluster::kEraBits}, {era << kEntriesPerEraBits}};
+  const store::Range entries = LogRange({}, kEndOfLog);
+  batch.DeleteRange(entries.begin, entries.end);
+  batch.Put(store::AppliedKey(id_), store::EncodeNumber(dawn.index.value));
+  record_ = NewRecord(group, group.heir());
+  record_.set_term(dawn.term.value);
+  *record_.mutable_compacted() = ToWire(dawn);
+  *record_.mutable_membership() = AllVoting(group);
+  SaveRecord(batch);
+}
+
+void ReplicaStore::Erase(store::Batch& batch) const {
+  std::vector<store::Range> ranges = OwnedRanges(store_, record_.partition());
+  ranges.push_back(store::Prefixed(store::StagingPrefix(id_)));
+  ranges.push_back(LogRange({}, kEndOfLog));
+  for (const store::Range& range : ranges) batch.DeleteRange(range.begin, range.end);
+  batch.Delete(store::AppliedKey(id_));
+  batch.Delete(store::ReplicaKey(id_));
 }
 
 store::Range ReplicaStore::LogRange(raft::LogIndex first, raft::LogIndex last) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "node/raft/effects.h"
@@ -19,7 +21,9 @@ class ReplicaStore final : public raft::LogReader {
   // Makes `placement` one of the first replicas of a new group.
   static void Found(const wire::Partition& group, const wire::Placement& placement,
                     store::Batch& batch);
-  static std::vector<wire::ReplicaRecord> List(const store::Reader& store);
+  // Makes the replica that a move adds. It has nothing until a leader sends it.
+  static void Join(const wire::Partition& group, store::Batch& batch);
+  static std::optional<wire::ReplicaRecord> Load(const store::Reader& store, PartitionId id);
 
   ReplicaStore(const store::Reader& store, wire::ReplicaRecord record);
 
@@ -27,11 +31,20 @@ class ReplicaStore final : public raft::LogReader {
   raft::Recovered Recover() const;
   void Read(raft::LogIndex first, raft::LogIndex last, std::vector<raft::Entry>& out) override;
 
+  // All but the entries to apply.
   void Save(const raft::Effects& effects, store::Batch& batch);
+  void Apply(std::span<const raft::Entry> entries, store::Batch& batch);
   void CutLog(raft::LogPosition through, store::Batch& batch);
   // Drops the log and takes the snapshot's position. The state is not whole until FinishInstall.
   void BeginInstall(const raft::SnapshotInfo& snapshot, store::Batch& batch);
   void FinishInstall(store::Batch& batch);
+
+  // Becomes the heir that `group` names: its only voter, with all of this log applied.
+  void Inherit(const wire::Partition& group, store::Batch& batch);
+  // The same, but what is left of the log is dropped.
+  void Restart(const wire::Partition& group, store::Batch& batch);
+  // Deletes the replica and all its rows.
+  void Erase(store::Batch& batch) const;
 
  private:
   store::Range LogRange(raft::LogIndex first, raft::LogIndex last) const;

@@ -1,22 +1,52 @@
 #include "node/replica/service.h"
 
+#include <algorithm>
+
 namespace roundel::node {
+namespace {
+
+std::string FullNodeOf(const wire::Partition& group, const cluster::Catalog& catalog) {
+  for (const wire::Placement& replica : group.replicas()) {
+    const wire::Member& member = *catalog.FindMember({replica.node()});
+    if (member.disk_full()) return member.address();
+  }
+  return {};
+}
+
+bool MayAddData(const wire::Write& write) { return write.has_put() || write.has_update(); }
+
+}  // namespace
 
 Service::Service(Host& host, NodeId node, wire::ReplicaRecord record, uint64_t log_retention_bytes)
     : host_(host), replica_(host, node, std::move(record), log_retention_bytes, *this) {}
 
 void Service::Tick() {
   replica_.Tick();
-  if (writable() != nullptr) retries_->Expire(host_.store(), host_.loop().Now());
+  Tenure* tenure = writable();
+  if (tenure == nullptr) return;
+  full_node_ = FullNodeOf(replica_.plan(), host_.catalog());
+  retries_->Expire(host_.store(), host_.loop().Now());
+  scrubber_.Step(*tenure);
+  mover_.Step(*tenure);
+}
+
+void Service::HandleScrub(const Call& call) {
+  if (call.request.has_fetch_digest()) {
+    Answer(call.caller, scrubber_.Serve(call.request.fetch_digest()));
+  } else if (Tenure* tenure = Admit(call)) {
+    Answer(call.caller, scrubber_.Serve(call.request.scrub(), *tenure));
+  }
 }
 
 void Service::OnTenure(Tenure& tenure) {
   retries_.emplace(tenure, replica_.id(), host_.loop().Now());
+  full_node_ = FullNodeOf(replica_.plan(), host_.catalog());
+  mover_.Begin();
 }
 
 void Service::Read(Call call) {
   Tenure* tenure = replica_.tenure();
-  const bool follower_will_do = call.request.follower_may_answer() && !replica_.installing();
+  const bool follower_will_do = call.request.follower_may_answer() && replica_.seasoned();
   if (call.request.eventual() && (tenure != nullptr || follower_will_do)) {
     ServeRead(std::move(call));
   } else if (tenure == nullptr) {
@@ -62,13 +92,27 @@ void Service::WriteOnce(const Call& call, const RetryRecords::Identity& identity
     tenure->Settle(conclude(*std::move(first)));
     return;
   }
-  Verdict verdict = evaluate(*tenure);
+  std::optional<wire::Reply> refusal = RefusalForSpace(call.request);
+  Verdict verdict = refusal ? Verdict{*std::move(refusal)} : evaluate(*tenure);
   if (!verdict.changes) {
     Answer(call.caller, std::move(verdict.reply));
     return;
   }
   retries_->Add(identity, verdict.reply, *verdict.changes);
   tenure->Commit(*std::move(verdict.changes), conclude(std::move(verdict.reply)));
+}
+
+// An earlier attempt of a repeated request may yet take effect, so that cannot be told "no".
+std::optional<wire::Reply> Service::RefusalForSpace(const wire::Request& request) const {
+  if (full_node_.empty() || request.repeated() ||
+      !(MayAddData(request.write()) ||
+        std::ranges::any_of(request.prepare().writes(), MayAddData))) {
+    return std::nullopt;
+  }
+  return ReplyOf(wire::DISK_FULL,
+                 fmt::format("The disk of node {} is nearly full, so only reads and deletes are "
+                             "served. Free some space, or add nodes",
+                             full_node_));
 }
 
 Tenure* Service::Admit(const Call& call) {

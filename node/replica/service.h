@@ -6,8 +6,10 @@
 #include <optional>
 
 #include "node/replica/call.h"
+#include "node/replica/mover.h"
 #include "node/replica/replica.h"
 #include "node/replica/retry_records.h"
+#include "node/replica/scrubber.h"
 
 namespace roundel::node {
 
@@ -18,7 +20,8 @@ struct Verdict {
 };
 
 // Answers requests from a replica's state: a partition's items, or the catalog. This base holds
-// what the two share, which is when a read may be served and how a write takes effect once.
+// what the two share, which is when a read may be served, how a write takes effect once, and the
+// group's moves and scrubs.
 class Service : protected Replica::Observer {
  public:
   Service(Host& host, NodeId node, wire::ReplicaRecord record, uint64_t log_retention_bytes);
@@ -26,12 +29,16 @@ class Service : protected Replica::Observer {
   Replica& replica() { return replica_; }
 
   virtual void Handle(Call call) = 0;
+  // For a Scrub or a FetchDigest.
+  void HandleScrub(const Call& call);
   virtual void Tick();
   // The host's catalog has changed.
   virtual void OnCatalog() {}
   virtual wire::NodeDescription::Replica Describe() { return replica_.Describe(); }
   // What it has yet to deliver to global indexes.
   virtual uint64_t outbox_bytes() const { return 0; }
+  // Whether anything under way refers to it, so that it may not be destroyed.
+  virtual bool busy() const { return replica_.busy() || mover_.busy() || scrubber_.busy(); }
 
  protected:
   // Takes over a write's result once that is committed, in place of answering at once.
@@ -57,12 +64,21 @@ class Service : protected Replica::Observer {
   Tenure::Done AnswerIfDone(Caller caller, wire::Reply reply) const;
 
   Host& host() { return host_; }
+  bool short_of_space() const { return !full_node_.empty(); }
 
  private:
+  void OnScrubMark(raft::LogIndex index) override { scrubber_.OnMark(index); }
+  // Turns away a request that may add data, if a replica's node is short of space.
+  std::optional<wire::Reply> RefusalForSpace(const wire::Request& request) const;
+
   Host& host_;
   Replica replica_;
+  Mover mover_{host_, replica_};
+  Scrubber scrubber_{host_, replica_};
   // Of the latest tenure, and valid only while that is current.
   std::optional<RetryRecords> retries_;
+  // As of the last tick, the address of a replica's node that is short of space.
+  std::string full_node_;
 };
 
 }  // namespace roundel::node

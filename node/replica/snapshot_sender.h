@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "base/task.h"
 #include "node/raft/types.h"
 #include "node/replica/host.h"
@@ -7,8 +9,9 @@
 namespace roundel::node {
 
 // Streams a group's rows, as they are when the task starts, to a follower: a chunk at a time, and
-// no faster than a fixed rate. `end` describes that moment. Yields whether the follower took all.
+// no faster than a fixed rate. `end` describes that moment. `go_on` hears the size of each chunk,
+// and may end the transfer. Yields whether the follower took all.
 Task<bool> SendSnapshot(Host& host, wire::Partition group, raft::Member follower,
-                        wire::SnapshotChunk::End end);
+                        wire::SnapshotChunk::End end, std::function<bool(size_t bytes)> go_on);
 
 }  // namespace roundel::node

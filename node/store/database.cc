@@ -6,10 +6,14 @@
 #include <rocksdb/table.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+#include <cstdarg>
+#include <cstdio>
 #include <mutex>
 #include <thread>
 
+#include "base/log.h"
 #include "base/threads.h"
 #include "node/store/rocks_status.h"
 #include "node/store/store.h"
@@ -31,6 +35,20 @@ constexpr Threshold kFullMemtables = {.warning = 2, .limit = 3};
 constexpr Threshold kLevel0Files = {.warning = 24, .limit = 32};
 constexpr Threshold kCompactionDebt = {.warning = uint64_t{48} << 30, .limit = uint64_t{64} << 30};
 
+// Passes RocksDB's errors to our log. Its own logger asserts when the disk is full.
+class ErrorLog final : public rocksdb::Logger {
+ public:
+  ErrorLog() : Logger(rocksdb::InfoLogLevel::ERROR_LEVEL) {}
+
+  using Logger::Logv;
+  void Logv(const char* format, va_list arguments) override {
+    std::array<char, 1024> line{};
+    if (std::vsnprintf(line.data(), line.size(), format, arguments) > 0) {
+      LogWarning("RocksDB: {}", line.data());
+    }
+  }
+};
+
 rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env, uint64_t memory_bytes) {
   rocksdb::DBOptions options;
   options.env = &env;
@@ -48,9 +66,7 @@ rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env, uint64_t memory_bytes) {
   options.max_open_files = 512;
   options.max_file_opening_threads = 1;
   options.max_manifest_file_size = 16 << 20;
-  options.info_log_level = rocksdb::InfoLogLevel::WARN_LEVEL;
-  options.max_log_file_size = 1 << 20;
-  options.keep_log_file_num = 4;
+  options.info_log = std::make_shared<ErrorLog>();
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
   return options;
@@ -118,7 +134,14 @@ bool IsCongested(rocksdb::DB& rocks, rocksdb::ColumnFamilyHandle* family) {
 // Measures congestion whenever it may have changed, so that asking costs one load.
 class Database::Watcher final : public rocksdb::EventListener {
  public:
+  explicit Watcher(const DataFolder& folder) : folder_(folder) {}
+
   bool congested() const { return congested_; }
+
+  void Require(const rocksdb::Status& status, std::string_view attempt) const {
+    if (status.IsCorruption()) folder_.MarkDamaged();
+    store::Require(status, attempt);
+  }
 
   void Watch(const Database* database) {
     {
@@ -163,6 +186,7 @@ class Database::Watcher final : public rocksdb::EventListener {
     });
   }
 
+  const DataFolder& folder_;
   std::mutex mu_;                       // Comes before RocksDB's own.
   const Database* database_ = nullptr;  // Guarded by mu_.
   std::atomic<bool> sealed_ = false;
@@ -177,7 +201,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(rocksdb::Env& env, Data
   if (synced) RETURN_IF_ERROR(CheckRecoverable(options, folder.database_path(), layout, *synced));
 
   auto database = std::make_unique<Database>();
-  database->watcher_ = std::make_shared<Watcher>();
+  database->watcher_ = std::make_shared<Watcher>(folder);
   options.create_if_missing = !synced;
   options.create_missing_column_families = !synced;
   options.wal_filter = &database->gap_;
@@ -215,6 +239,12 @@ rocksdb::ColumnFamilyHandle* Database::FamilyOf(std::string_view key) const {
   const auto keyspace = static_cast<Keyspace>(key.front());
   if (keyspace == Keyspace::kItem) return families_[kItemFamily];
   return families_[keyspace == Keyspace::kLog ? kLogFamily : kRestFamily];
+}
+
+void Database::Require(const rocksdb::Status& status, std::string_view attempt) const {
+  if (!status.ok()) [[unlikely]] {
+    watcher_->Require(status, attempt);
+  }
 }
 
 void Database::Write(rocksdb::WriteBatch& batch) {

@@ -29,6 +29,9 @@ class Database {
   std::span<rocksdb::ColumnFamilyHandle* const> families() const { return families_; }
   rocksdb::ColumnFamilyHandle* FamilyOf(std::string_view key) const;
 
+  // Ends the process unless `status` is OK, and marks the folder if it is damaged.
+  void Require(const rocksdb::Status& status, std::string_view attempt) const;
+
   void Write(rocksdb::WriteBatch& batch);
   // Whether a family is close to the point where RocksDB would make writes wait.
   bool congested() const;

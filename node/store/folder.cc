@@ -5,6 +5,7 @@
 #include <absl/strings/strip.h>
 #include <rocksdb/env.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <system_error>
 #include <utility>
@@ -21,6 +22,8 @@ constexpr uint32_t kFormatVersion = 1;
 constexpr const char* kFormatPreamble = "roundel data format ";
 constexpr const char* kFormatFile = "FORMAT";
 constexpr const char* kSyncedFile = "SYNCED";
+constexpr const char* kDamagedFile = "DAMAGED";
+constexpr uintmax_t kLargestReserve = uintmax_t{1} << 30;
 
 std::string Draft(const std::string& name) { return name + ".new"; }
 
@@ -117,6 +120,9 @@ absl::StatusOr<std::unique_ptr<DataFolder>> DataFolder::Open(rocksdb::Env& env, 
   std::error_code error;
   const fs::path canonical = fs::canonical(path, error);
   if (error) return Inaccessible(error);
+  // It holds the secrets of access keys. A folder that is another user's stays as it is.
+  fs::permissions(path, fs::perms::group_all | fs::perms::others_all, fs::perm_options::remove,
+                  error);
   rocksdb::FileLock* lock = nullptr;
   if (const rocksdb::Status status = env.LockFile(canonical / "LOCK", &lock); !status.ok()) {
     // It reports a held lock and a file that it cannot open with the same code.
@@ -132,7 +138,33 @@ DataFolder::DataFolder(rocksdb::Env& env, std::string path, rocksdb::FileLock* l
 
 DataFolder::~DataFolder() { env_.UnlockFile(lock_).PermitUncheckedError(); }
 
+bool DataFolder::NearlyFull() const {
+  std::error_code error;
+  const fs::space_info space = fs::space(path_, error);
+  return !error && space.available < std::min(space.capacity / 5, kLargestReserve);
+}
+
+void DataFolder::MarkDamaged() const {
+  rocksdb::WriteStringToFile(&env_, {}, fs::path(path_) / kDamagedFile).PermitUncheckedError();
+}
+
+// Until the last step the folder still looks damaged, so an interruption does no harm.
+absl::Status DataFolder::SetDataAside() {
+  const fs::path folder = path_;
+  std::error_code error;
+  if (fs::exists(database_path(), error)) {
+    fs::remove_all(folder / "damaged", error);
+    fs::rename(database_path(), folder / "damaged", error);
+  }
+  if (!error) fs::remove(folder / kDamagedFile, error);
+  if (!error) fs::remove(folder / kSyncedFile, error);
+  return error ? Inaccessible(error) : SyncFolder(env_, folder);
+}
+
 absl::StatusOr<std::optional<uint64_t>> DataFolder::ReadSynced() const {
+  if (env_.FileExists(fs::path(path_) / kDamagedFile).ok()) {
+    return Damaged("a checksum failed when it was last in use");
+  }
   const fs::path file = fs::path(path_) / kSyncedFile;
   if (env_.FileExists(file).IsNotFound()) return std::nullopt;
   ASSIGN_OR_RETURN(const std::string bytes, ReadSmallFile(env_, file));

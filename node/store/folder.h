@@ -21,6 +21,8 @@ namespace roundel::store {
 //   FORMAT    "roundel data format 1\n", written first.
 //   LOCK      Empty.
 //   rocksdb/  The data.
+//   DAMAGED   Empty. A checksum has failed, so the data is not opened again.
+//   damaged/  The data that was last set aside.
 //   SYNCED    A sequence number of RocksDB's, then its complement, in eight bytes each. Every write
 //             up to it has been synced. The file is made last, when the database exists.
 //
@@ -35,6 +37,14 @@ class DataFolder {
   ~DataFolder();
 
   std::string database_path() const { return path_ + "/rocksdb"; }
+
+  // Whether its file system has less than a fifth of its space left, and less than 1 GiB.
+  bool NearlyFull() const;
+
+  // Any thread may call it. If it fails, the damage is found again.
+  void MarkDamaged() const;
+  // Makes the folder as good as new, and keeps the data under another name.
+  absl::Status SetDataAside();
 
   // Nothing if the making of the folder has yet to finish.
   absl::StatusOr<std::optional<uint64_t>> ReadSynced() const;

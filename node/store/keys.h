@@ -34,7 +34,6 @@ inline constexpr std::string_view kGenesisKey = "ngenesis";
 inline constexpr std::string_view kLastClusterKey = "ncluster";
 
 // A replica's own.
-inline std::string ReplicaPrefix() { return key_detail::Join(Keyspace::kReplica, "r"); }
 inline std::string ReplicaKey(PartitionId id) {
   return key_detail::Join(Keyspace::kReplica, "r", id.value);
 }
@@ -66,6 +65,8 @@ inline std::string PartitionPrefix(PartitionId id) {
   return key_detail::Join(Keyspace::kPartition, id.value);
 }
 inline std::string FenceKey(PartitionId id) { return PartitionPrefix(id) + 'f'; }
+inline std::string EpochKey(PartitionId id) { return PartitionPrefix(id) + 'e'; }
+inline std::string ScrubKey(PartitionId id) { return PartitionPrefix(id) + 'v'; }
 // Generations of rows begin with these two.
 inline std::string RetryPrefix(PartitionId id) { return PartitionPrefix(id) + 'r'; }
 inline std::string TokenPrefix(PartitionId id) { return PartitionPrefix(id) + 'k'; }
@@ -91,6 +92,7 @@ inline std::string TallyKey(PartitionId id, TableId table) { return TablePrefix(
 inline std::string BackfillKey(PartitionId id, TableId index) {
   return TablePrefix(id, index) + 'b';
 }
+inline std::string CutKey(PartitionId id, TableId backup) { return TablePrefix(id, backup) + 'u'; }
 inline std::string CollectionKey(PartitionId id, TableId table, const std::string& partition_key) {
   return TablePrefix(id, table) + 'c' + partition_key;
 }

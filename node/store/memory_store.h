@@ -30,6 +30,7 @@ class MemoryStore final : public Store {
   void Sync(Loop& loop, Loop::Work done) override;
   std::unique_ptr<Reader> Pin() const override;
   bool congested() const override { return congested_; }
+  bool nearly_full() const override { return false; }
   std::map<std::string, uint64_t> Statistics() const override;
 
  private:

@@ -12,7 +12,7 @@ namespace roundel::store {
 
 inline absl::Status Damaged(std::string_view how) {
   return absl::DataLossError(
-      fmt::format("it is damaged ({}); move it aside and start with an empty folder", how));
+      fmt::format("it is damaged ({}); keep it until the cluster is whole without it", how));
 }
 
 // For an error that was met while opening or writing a data folder.

@@ -8,6 +8,7 @@
 
 #include "node/store/database.h"
 #include "node/store/range.h"
+#include "node/store/reclaimer.h"
 #include "node/store/rocks_status.h"
 #include "node/store/syncer.h"
 
@@ -18,10 +19,13 @@ class RocksCursor final : public Cursor {
  public:
   RocksCursor(const Database& database, const rocksdb::Snapshot* snapshot, const Range& range,
               Direction direction)
-      : range_(WithinKeyspace(range.begin, range.end)), forward_(direction == Direction::kForward) {
+      : database_(database),
+        range_(WithinKeyspace(range.begin, range.end)),
+        forward_(direction == Direction::kForward) {
     if (range_.begin == range_.end) return;
     rocksdb::ReadOptions options;
     options.snapshot = snapshot;
+    options.fill_cache = snapshot == nullptr;
     options.iterate_lower_bound = &begin_;
     options.iterate_upper_bound = &end_;
     iterator_.reset(database.rocks().NewIterator(options, database.FamilyOf(range_.begin)));
@@ -41,9 +45,10 @@ class RocksCursor final : public Cursor {
   // A block that fails its checksum must not pass for the end of the range.
   void Settle() {
     valid_ = iterator_->Valid();
-    if (!valid_) Require(iterator_->status(), "reading");
+    if (!valid_) database_.Require(iterator_->status(), "reading");
   }
 
+  const Database& database_;
   Range range_;
   rocksdb::Slice begin_ = range_.begin;
   rocksdb::Slice end_ = range_.end;
@@ -59,7 +64,7 @@ std::optional<std::string> Lookup(const Database& database, const rocksdb::Snaps
   std::string value;
   const rocksdb::Status status = database.rocks().Get(options, database.FamilyOf(key), key, &value);
   if (status.IsNotFound()) return std::nullopt;
-  Require(status, "reading");
+  database.Require(status, "reading");
   return value;
 }
 
@@ -71,6 +76,8 @@ rocksdb::Status AddChange(rocksdb::WriteBatch& batch, rocksdb::ColumnFamilyHandl
   if (range.begin == range.end) return rocksdb::Status::OK();
   return batch.DeleteRange(family, range.begin, range.end);
 }
+
+bool IsInLog(std::string_view key) { return key.starts_with(static_cast<char>(Keyspace::kLog)); }
 
 class RocksPin final : public Reader {
  public:
@@ -96,7 +103,8 @@ class OpenedStore final : public RocksStore {
       : env_(std::move(env)),
         folder_(std::move(folder)),
         database_(std::move(database)),
-        syncer_(database_->rocks(), *folder_) {}
+        syncer_(database_->rocks(), *folder_),
+        reclaimer_(*database_) {}
 
   // Flushing now is cheaper than replaying the log at the next start.
   ~OpenedStore() override {
@@ -118,15 +126,23 @@ class OpenedStore final : public RocksStore {
   void Write(const Batch& batch) override {
     // RocksDB's encoding is a little longer than ours.
     rocksdb::WriteBatch changes(batch.bytes().size() + (batch.bytes().size() / 8) + 64);
+    std::vector<Range> deleted;
     Batch::ForEach(batch.bytes(), [&](const Batch::Change& change) {
+      if (change.kind == Batch::Kind::kDeleteRange && !IsInLog(change.key)) {
+        deleted.push_back(WithinKeyspace(change.key, change.operand));
+      }
       Require(AddChange(changes, database_->FamilyOf(change.key), change), "writing to");
     });
     if (changes.Count() > 0) database_->Write(changes);
+    for (Range& range : deleted) {
+      if (range.begin != range.end) reclaimer_.Add(std::move(range));
+    }
   }
 
   void Sync(Loop& loop, Loop::Work done) override { syncer_.Request(loop, std::move(done)); }
 
   bool congested() const override { return database_->congested(); }
+  bool nearly_full() const override { return folder_->NearlyFull(); }
 
   std::map<std::string, uint64_t> Statistics() const override {
     using Properties = rocksdb::DB::Properties;
@@ -152,6 +168,7 @@ class OpenedStore final : public RocksStore {
   std::unique_ptr<DataFolder> folder_;
   std::unique_ptr<Database> database_;
   Syncer syncer_;
+  Reclaimer reclaimer_;
 };
 
 absl::StatusOr<std::unique_ptr<RocksStore>> OpenStore(const std::string& path,
@@ -174,6 +191,11 @@ absl::StatusOr<std::unique_ptr<RocksStore>> RocksStore::Open(const std::string& 
   auto store = OpenStore(folder, options);
   RETURN_IF_ERROR(WithContext(store.status(), fmt::format("cannot use data folder {}", folder)));
   return store;
+}
+
+absl::Status RocksStore::SetDataAside(const std::string& folder) {
+  ASSIGN_OR_RETURN(const auto opened, DataFolder::Open(*rocksdb::Env::Default(), folder));
+  return opened->SetDataAside();
 }
 
 }  // namespace roundel::store

@@ -32,6 +32,8 @@ class RocksStore : public Store {
   // Makes the folder if it is missing or empty. An error is one line that says what to do.
   static absl::StatusOr<std::unique_ptr<RocksStore>> Open(const std::string& folder,
                                                           const RocksOptions& options = {});
+  // For a folder that Open has found damaged, with DataLoss. It then opens as an empty one.
+  static absl::Status SetDataAside(const std::string& folder);
 };
 
 }  // namespace roundel::store

@@ -62,11 +62,13 @@ class Store : public Reader {
   // Posts `done` to `loop` once every earlier write is on disk. Callers share syncs, and are
   // answered in order.
   virtual void Sync(Loop& loop, Loop::Work done) = 0;
-  // A view of this moment, which must not outlive the store.
+  // A view of this moment, which must not outlive the store. It is for reading much, once.
   virtual std::unique_ptr<Reader> Pin() const = 0;
 
   // Whether writes are outrunning the disk, so that more would soon block. Cheap.
   virtual bool congested() const = 0;
+  // Whether so little space is left that the data should not grow. It asks the file system.
+  virtual bool nearly_full() const = 0;
   // Gauges for monitoring, by names such as "sst_bytes".
   virtual std::map<std::string, uint64_t> Statistics() const = 0;
 };

@@ -46,19 +46,24 @@ absl::Status Desk::Admit() const {
   return absl::OkStatus();
 }
 
-Task<> Desk::Answer(const Method& method, Exchange& exchange, Ticket& ticket, absl::Status admitted,
-                    Duration timeout) {
+Task<> Desk::Answer(const Method& method, const Credentials& credentials, Exchange& exchange,
+                    Ticket& ticket, absl::Status admitted, Duration timeout) {
   const Instant start = loop().Now();
   if (timeout == Duration::zero()) timeout = kDefaultTimeout;
   absl::Status status = std::move(admitted);
+  absl::StatusOr<Caller> caller;
+  if (status.ok()) {
+    caller = co_await keyring().Identify(credentials, std::min(timeout, cluster::kLongestCall));
+    status = caller.status();
+  }
   if (const size_t room = status.ok() ? RoomFor(method, exchange.request()) : 0; room > 0) {
     const Duration patience = std::min(timeout / 2, kDefaultTimeout);
     const bool reserved = co_await ticket.room_.Reserve(room, patience);
     if (!reserved) status = RouterOverloaded();
-    timeout -= std::min(loop().Now() - start, patience);
   }
   if (status.ok()) {
-    status = co_await Dispatch(router_, exchange.request(), exchange.response(), timeout);
+    const Duration left = timeout - (loop().Now() - start);
+    status = co_await Dispatch(router_, *caller, exchange.request(), exchange.response(), left);
   }
 
   OperationMetrics& metrics = metrics_[method.index];
@@ -67,5 +72,7 @@ Task<> Desk::Answer(const Method& method, Exchange& exchange, Ticket& ticket, ab
 }
 
 Loop& Desk::loop() { return router_.loop(); }
+
+Keyring& Desk::keyring() { return router_.keyring(); }
 
 }  // namespace roundel::router::rpc

@@ -9,6 +9,7 @@
 #include "base/task.h"
 #include "router/grpc/exchange.h"
 #include "router/grpc/methods.h"
+#include "router/keyring.h"
 #include "router/metrics.h"
 #include "router/response_room.h"
 
@@ -61,8 +62,8 @@ class Desk {
   // Fills in the exchange's response, which is a `failure` if the request fails. Unless `admitted`
   // is OK, that is the failure, and the request does not run. A zero `timeout` is the default.
   // Up to half of it may go to waiting for room, which `ticket` then holds.
-  Task<> Answer(const Method& method, Exchange& exchange, Ticket& ticket, absl::Status admitted,
-                Duration timeout);
+  Task<> Answer(const Method& method, const Credentials& credentials, Exchange& exchange,
+                Ticket& ticket, absl::Status admitted, Duration timeout);
 
   // Admits nothing from now on.
   void Close() { closed_ = true; }
@@ -70,6 +71,7 @@ class Desk {
 
   void Spawn(Task<> task) { tasks_.Spawn(std::move(task)); }
   Loop& loop();
+  Keyring& keyring();
 
  private:
   Router& router_;

@@ -4,7 +4,11 @@
 
 #include "base/check.h"
 #include "base/status.h"
+#include "router/grpc/access.h"
+#include "router/grpc/backups.h"
+#include "router/grpc/cluster.h"
 #include "router/grpc/items.h"
+#include "router/grpc/load.h"
 #include "router/grpc/statements.h"
 #include "router/grpc/streams.h"
 #include "router/grpc/tables.h"
@@ -14,10 +18,10 @@ namespace roundel::router::rpc {
 namespace {
 
 template <typename In, typename Out>
-Task<absl::Status> Translate(Router& router, In* in, Out* out, Duration timeout) {
+Task<absl::Status> Translate(Router& router, Caller caller, In* in, Out* out, Duration timeout) {
   auto request = Take(*in);
   if (!request.ok()) co_return std::move(request).status();
-  auto response = co_await router.Execute(*std::move(request), timeout);
+  auto response = co_await router.Execute(std::move(caller), *std::move(request), timeout);
   if (!response.ok()) co_return std::move(response).status();
   Fill(*std::move(response), *out);
   co_return absl::OkStatus();
@@ -25,10 +29,10 @@ Task<absl::Status> Translate(Router& router, In* in, Out* out, Duration timeout)
 
 }  // namespace
 
-Task<absl::Status> Dispatch(Router& router, v1::PipelineRequest& in, v1::PipelineResponse& out,
-                            Duration timeout) {
+Task<absl::Status> Dispatch(Router& router, const Caller& caller, v1::PipelineRequest& in,
+                            v1::PipelineResponse& out, Duration timeout) {
   const auto run = [&](auto* request, auto* response) {
-    return Translate(router, request, response, timeout);
+    return Translate(router, caller, request, response, timeout);
   };
   switch (in.request_case()) {
     case v1::PipelineRequest::kPutItem:
@@ -79,8 +83,32 @@ Task<absl::Status> Dispatch(Router& router, v1::PipelineRequest& in, v1::Pipelin
       return run(in.mutable_update_time_to_live(), out.mutable_update_time_to_live());
     case v1::PipelineRequest::kDescribeTimeToLive:
       return run(in.mutable_describe_time_to_live(), out.mutable_describe_time_to_live());
+    case v1::PipelineRequest::kCreateBackup:
+      return run(in.mutable_create_backup(), out.mutable_create_backup());
+    case v1::PipelineRequest::kDescribeBackup:
+      return run(in.mutable_describe_backup(), out.mutable_describe_backup());
+    case v1::PipelineRequest::kListBackups:
+      return run(in.mutable_list_backups(), out.mutable_list_backups());
+    case v1::PipelineRequest::kDeleteBackup:
+      return run(in.mutable_delete_backup(), out.mutable_delete_backup());
+    case v1::PipelineRequest::kRestoreTableFromBackup:
+      return run(in.mutable_restore_table_from_backup(), out.mutable_restore_table_from_backup());
+    case v1::PipelineRequest::kReadBackup:
+      return run(in.mutable_read_backup(), out.mutable_read_backup());
+    case v1::PipelineRequest::kDescribeLoad:
+      return run(in.mutable_describe_load(), out.mutable_describe_load());
     case v1::PipelineRequest::kDescribeCluster:
       return run(in.mutable_describe_cluster(), out.mutable_describe_cluster());
+    case v1::PipelineRequest::kDecommissionNode:
+      return run(in.mutable_decommission_node(), out.mutable_decommission_node());
+    case v1::PipelineRequest::kVerifyPartition:
+      return run(in.mutable_verify_partition(), out.mutable_verify_partition());
+    case v1::PipelineRequest::kCreateKey:
+      return run(in.mutable_create_key(), out.mutable_create_key());
+    case v1::PipelineRequest::kListKeys:
+      return run(in.mutable_list_keys(), out.mutable_list_keys());
+    case v1::PipelineRequest::kRevokeKey:
+      return run(in.mutable_revoke_key(), out.mutable_revoke_key());
     case v1::PipelineRequest::REQUEST_NOT_SET:
       break;
   }

@@ -10,7 +10,7 @@ namespace roundel::router::rpc {
 
 // Translates the request in `in`, which must hold one, has it carried out, and puts its response
 // in `out`. The request's strings are moved away.
-Task<absl::Status> Dispatch(Router& router, v1::PipelineRequest& in, v1::PipelineResponse& out,
-                            Duration timeout);
+Task<absl::Status> Dispatch(Router& router, const Caller& caller, v1::PipelineRequest& in,
+                            v1::PipelineResponse& out, Duration timeout);
 
 }  // namespace roundel::router::rpc

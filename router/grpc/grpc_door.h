@@ -24,7 +24,10 @@ class Router;
 //   Drain; Stop; destroy the Routers and whatever else lived on the loops; destroy the door.
 class GrpcDoor {
  public:
-  static absl::StatusOr<std::unique_ptr<GrpcDoor>> Bind(const net::Address& address, size_t loops);
+  // `tls` is for clients, and `cluster` for the links to the nodes.
+  static absl::StatusOr<std::unique_ptr<GrpcDoor>> Bind(const net::Address& address, size_t loops,
+                                                        const net::Tls& tls,
+                                                        const net::Tls& cluster);
   // Stops.
   ~GrpcDoor();
 

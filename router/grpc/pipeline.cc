@@ -10,6 +10,7 @@
 #include "net/grpc_loop.h"
 #include "router/errors.h"
 #include "router/grpc/buffers.h"
+#include "router/grpc/credentials.h"
 #include "router/grpc/desk.h"
 #include "router/grpc/failure.h"
 
@@ -82,11 +83,23 @@ class Pipelines::Stream {
       finished_ = true;
       return;
     }
+    ++owner_.open_;
     if (desk_.closed()) End(RouterStopping());
     if (owner_.streams_.size() > kMaxStreams) End(RouterOverloaded());
     owner_.AwaitStream();
     // gRPC would never complete a buffered write that the headers rode on.
     stream_.SendInitialMetadata(greeting_.Begin());
+    credentials_ = CredentialsOf(context_);
+    desk_.Spawn(EndIfStranger());
+  }
+
+  // Each request is checked too. This keeps those without a key from holding the streams.
+  Task<> EndIfStranger() {
+    ++requests_;
+    const absl::StatusOr<Caller> caller = co_await desk_.keyring().Identify(credentials_);
+    --requests_;
+    if (absl::IsUnauthenticated(caller.status())) End(caller.status());
+    AdvanceSoon();
   }
 
   void OnGreeted(bool ok) {
@@ -105,7 +118,11 @@ class Pipelines::Stream {
     replies_.pop_front();
   }
 
-  void OnFinished(bool /*ok*/) { finished_ = true; }
+  void OnFinished(bool /*ok*/) {
+    finished_ = true;
+    --owner_.open_;
+    owner_.ReportIfDrained();
+  }
 
   Task<> Serve() {
     Exchange exchange;
@@ -125,7 +142,7 @@ class Pipelines::Stream {
       const Duration timeout = std::chrono::milliseconds(exchange.request().timeout_millis());
       const size_t room = RoomFor(*method, exchange.request());
       bytes_ += room;
-      co_await desk_.Answer(*method, exchange, ticket, std::move(admitted), timeout);
+      co_await desk_.Answer(*method, credentials_, exchange, ticket, std::move(admitted), timeout);
       bytes_ -= room;
     } else {
       FillFailure(Invalid("The PipelineRequest holds no request that this router knows"),
@@ -186,6 +203,7 @@ class Pipelines::Stream {
   Operation writing_{*this, &Stream::OnWritten};
   Operation finishing_{*this, &Stream::OnFinished};
 
+  Credentials credentials_;
   grpc::ByteBuffer incoming_;
   std::deque<Reply> replies_;  // The first may be being written.
   size_t run_length_ = 0;      // How many more of them to write; the last of the run flushes.
@@ -204,8 +222,14 @@ Pipelines::Pipelines(const Entrance& entrance) : entrance_(entrance) {
 
 Pipelines::~Pipelines() = default;
 
-void Pipelines::Drain() {
+void Pipelines::Drain(std::function<void()> done) {
   for (auto& [key, stream] : streams_) stream->End(RouterStopping());
+  on_drained_ = std::move(done);
+  ReportIfDrained();
+}
+
+void Pipelines::ReportIfDrained() {
+  if (open_ == 0 && on_drained_) std::exchange(on_drained_, nullptr)();
 }
 
 // One timer for all costs less than setting one for each write.

@@ -10,8 +10,10 @@
 #include "net/grpc_loop.h"
 #include "router/errors.h"
 #include "router/grpc/buffers.h"
+#include "router/grpc/credentials.h"
 #include "router/grpc/desk.h"
 #include "router/grpc/streams.h"
+#include "router/ops/table_entry.h"
 
 namespace roundel::router::rpc {
 namespace {
@@ -38,6 +40,7 @@ struct Subscriptions::Call {
   grpc::ServerContext context;
   grpc::ByteBuffer request;
   grpc::ServerAsyncWriter<grpc::ByteBuffer> writer{&context};
+  Credentials credentials;
 };
 
 Subscriptions::Subscriptions(const Entrance& entrance, Router& router,
@@ -76,24 +79,30 @@ Task<> Subscriptions::AcceptOne() {
 Answer<SubscriptionStart> Subscriptions::Open(Call& call) {
   if (calls_ > kMaxSubscriptions) co_return RouterOverloaded();
   CO_RETURN_IF_ERROR(entrance_.desk.Admit());
+  call.credentials = CredentialsOf(call.context);
+  CO_ASSIGN_OR_RETURN(const Caller caller, co_await router_.keyring().Identify(call.credentials));
   CO_RETURN_IF_ERROR(CheckRequestSize(call.request.Length()));
   v1::SubscribeRequest message;
   CO_RETURN_IF_ERROR(Parse(call.request, message));
   SubscribeRequest request = Take(message);
-  co_return co_await router_.Execute(std::move(request));
+  co_return co_await router_.Execute(caller, std::move(request));
 }
 
 // A write ends only when the client has room for it, which is what holds a slow reader's shards
 // back. That the client has gone shows at the next write, which a heartbeat brings soon.
 Task<absl::Status> Subscriptions::Push(Call& call, SubscriptionStart start) {
   if (entrance_.desk.closed()) co_return RouterStopping();
+  const std::string table(PublicNameOf(*start.stream.table));
   const auto subscription =
       std::make_shared<Subscription>(router_.loop(), router_.client(), tasks_, std::move(start));
   pushing_.insert(subscription.get());
   absl::Status status;
   for (bool wanted = true; wanted;) {
     absl::StatusOr<RecordBatch> batch = co_await subscription->Next();
-    status = batch.status();
+    // The key may have been revoked meanwhile, or the cluster may have got its first.
+    const absl::StatusOr<Caller> caller = co_await router_.keyring().Identify(call.credentials);
+    status = caller.ok() ? caller->Require(Role::kReadOnly, table) : caller.status();
+    status.Update(batch.status());
     if (!status.ok()) break;
     const bool last = batch->last;
     Outcome write;

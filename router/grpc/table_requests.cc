@@ -33,14 +33,6 @@ absl::StatusOr<std::vector<item::KeyAttribute>> KeyAttributesOf(
   return key;
 }
 
-absl::StatusOr<Throughput> ThroughputOf(const v1::Throughput& in) {
-  const bool provisioned = in.billing_mode() == v1::BILLING_MODE_PROVISIONED;
-  if (!provisioned && in.billing_mode() != v1::BILLING_MODE_ON_DEMAND) {
-    return Invalid("A Throughput needs a billing_mode: on demand or provisioned");
-  }
-  return Throughput{provisioned, in.read_units(), in.write_units()};
-}
-
 RateChange RatesOf(const Throughput& wanted) {
   if (wanted.provisioned) {
     return {.read_units = wanted.read_units, .write_units = wanted.write_units};
@@ -88,9 +80,20 @@ absl::StatusOr<std::vector<IndexDefinition>> IndexesOf(const Repeated<v1::Index>
 
 }  // namespace
 
+absl::StatusOr<Throughput> ThroughputOf(const v1::Throughput& in) {
+  const bool provisioned = in.billing_mode() == v1::BILLING_MODE_PROVISIONED;
+  if (!provisioned && in.billing_mode() != v1::BILLING_MODE_ON_DEMAND) {
+    return Invalid("A Throughput needs a billing_mode: on demand or provisioned");
+  }
+  return Throughput{provisioned, in.read_units(), in.write_units()};
+}
+
 absl::StatusOr<CreateTableRequest> Take(v1::CreateTableRequest& in) {
   if (!in.has_partition_key()) return Invalid("A table needs a partition_key");
-  TableDefinition table{.name = in.table_name(), .deletion_protection = in.deletion_protection()};
+  TableDefinition table{.name = in.table_name(),
+                        .deletion_protection = in.deletion_protection(),
+                        .tags = {in.tags().begin(), in.tags().end()},
+                        .infrequent_access = in.infrequent_access()};
   ASSIGN_OR_RETURN(table.key_schema.partition, KeyAttributeOf(in.partition_key()));
   if (in.has_sort_key()) {
     ASSIGN_OR_RETURN(table.key_schema.sort, KeyAttributeOf(in.sort_key()));
@@ -137,10 +140,6 @@ absl::StatusOr<UpdateTableRequest> Take(v1::UpdateTableRequest& in) {
 
 absl::StatusOr<DeleteTableRequest> Take(v1::DeleteTableRequest& in) {
   return DeleteTableRequest{.table_name = in.table_name(), .request_id = in.request_id()};
-}
-
-absl::StatusOr<DescribeClusterRequest> Take(v1::DescribeClusterRequest& /*in*/) {
-  return DescribeClusterRequest{};
 }
 
 }  // namespace roundel::router::rpc

@@ -49,17 +49,6 @@ v1::IndexStatus InApi(IndexDescription::Status status) {
   }
 }
 
-v1::NodeState InApi(cluster::NodeHealth::State state) {
-  switch (state) {
-    case cluster::NodeHealth::State::kUp:
-      return v1::NODE_STATE_UP;
-    case cluster::NodeHealth::State::kDraining:
-      return v1::NODE_STATE_DRAINING;
-    default:
-      return v1::NODE_STATE_DOWN;
-  }
-}
-
 void Describe(const IndexDefinition& index, v1::Index& out) {
   const item::IndexSchema& schema = index.schema;
   out.set_index_name(index.name);
@@ -77,23 +66,6 @@ void Describe(const IndexDescription& index, v1::IndexDescription& out) {
   out.set_backfill_progress(index.backfilled);
   out.set_item_count(index.size.item_count);
   out.set_size_bytes(index.size.bytes);
-}
-
-void Describe(const TableDescription& table, v1::TableDescription& out) {
-  const TableDefinition& definition = table.definition;
-  out.set_table_name(definition.name);
-  out.set_table_id(table.id.value);
-  out.set_status(table.deleting ? v1::TABLE_STATUS_DELETING : v1::TABLE_STATUS_ACTIVE);
-  out.set_created_unix_millis(table.created.time_since_epoch() / 1ms);
-  Describe(definition.key_schema.partition, *out.mutable_partition_key());
-  if (definition.key_schema.sort) Describe(*definition.key_schema.sort, *out.mutable_sort_key());
-  Describe(definition.throughput, *out.mutable_throughput());
-  for (const IndexDescription& index : table.indexes) Describe(index, *out.add_indexes());
-  out.set_deletion_protection(definition.deletion_protection);
-  out.set_item_count(table.size.item_count);
-  out.set_size_bytes(table.size.bytes);
-  if (table.latest_stream) Fill(*table.latest_stream, *out.mutable_latest_stream());
-  out.set_time_to_live_attribute(table.time_to_live_attribute);
 }
 
 void Describe(const Consumption& consumption, v1::Consumption& out) {
@@ -121,23 +93,34 @@ void Describe(const TableUsage& usage, v1::TableUsage& out) {
   }
 }
 
-void Describe(const cluster::NodeHealth& node, v1::NodeStatus& out) {
-  out.set_id(node.member.id());
-  out.set_address(node.member.address());
-  out.set_zone(node.member.zone());
-  out.set_state(InApi(node.state));
-  out.set_replicas(node.replicas);
-  out.set_leaders(node.leaders);
-}
-
 }  // namespace
 
+void Fill(const TableDescription& table, v1::TableDescription& out) {
+  const TableDefinition& definition = table.definition;
+  out.set_table_name(definition.name);
+  out.set_table_id(table.id.value);
+  out.set_status(table.deleting ? v1::TABLE_STATUS_DELETING : v1::TABLE_STATUS_ACTIVE);
+  if (table.restore && table.restore->in_progress) out.set_status(v1::TABLE_STATUS_CREATING);
+  out.set_created_unix_millis(table.created.time_since_epoch() / 1ms);
+  Describe(definition.key_schema.partition, *out.mutable_partition_key());
+  if (definition.key_schema.sort) Describe(*definition.key_schema.sort, *out.mutable_sort_key());
+  Describe(definition.throughput, *out.mutable_throughput());
+  for (const IndexDescription& index : table.indexes) Describe(index, *out.add_indexes());
+  out.set_deletion_protection(definition.deletion_protection);
+  out.set_item_count(table.size.item_count);
+  out.set_size_bytes(table.size.bytes);
+  if (table.latest_stream) Fill(*table.latest_stream, *out.mutable_latest_stream());
+  out.set_time_to_live_attribute(table.time_to_live_attribute);
+  out.mutable_tags()->insert(definition.tags.begin(), definition.tags.end());
+  out.set_infrequent_access(definition.infrequent_access);
+}
+
 void Fill(const TableDescription& table, v1::CreateTableResponse& out) {
-  Describe(table, *out.mutable_table());
+  Fill(table, *out.mutable_table());
 }
 
 void Fill(const DescribeTableResponse& response, v1::DescribeTableResponse& out) {
-  Describe(response.table, *out.mutable_table());
+  Fill(response.table, *out.mutable_table());
   Describe(response.usage, *out.mutable_usage());
   for (const auto& [name, usage] : response.index_usage) {
     Describe(usage, (*out.mutable_index_usage())[name]);
@@ -150,25 +133,11 @@ void Fill(const ListTablesResponse& response, v1::ListTablesResponse& out) {
 }
 
 void Fill(const TableDescription& table, v1::UpdateTableResponse& out) {
-  Describe(table, *out.mutable_table());
+  Fill(table, *out.mutable_table());
 }
 
 void Fill(const TableDescription& table, v1::DeleteTableResponse& out) {
-  Describe(table, *out.mutable_table());
-}
-
-void Fill(const cluster::Health& health, v1::DescribeClusterResponse& out) {
-  const wire::Settings& settings = health.catalog->settings();
-  out.set_cluster_id(health.catalog->cluster().id());
-  out.mutable_settings()->set_read_unit_bytes(settings.read_unit_bytes());
-  out.mutable_settings()->set_burst_seconds(settings.burst_seconds());
-  out.mutable_settings()->set_no_throttle(settings.no_throttle());
-  out.mutable_settings()->set_stream_retention_seconds(health.catalog->stream_retention() / 1s);
-  for (const cluster::NodeHealth& node : health.nodes) Describe(node, *out.add_nodes());
-  out.set_partitions(health.catalog->cluster().ring_size());
-  out.set_under_replicated(health.under_replicated);
-  out.set_unavailable(health.unavailable);
-  out.set_catalog_available(health.catalog_available);
+  Fill(table, *out.mutable_table());
 }
 
 }  // namespace roundel::router::rpc

@@ -9,18 +9,19 @@
 
 namespace roundel::router::rpc {
 
+absl::StatusOr<Throughput> ThroughputOf(const v1::Throughput& in);
+void Fill(const TableDescription& table, v1::TableDescription& out);
+
 absl::StatusOr<CreateTableRequest> Take(v1::CreateTableRequest& in);
 absl::StatusOr<DescribeTableRequest> Take(v1::DescribeTableRequest& in);
 absl::StatusOr<ListTablesRequest> Take(v1::ListTablesRequest& in);
 absl::StatusOr<UpdateTableRequest> Take(v1::UpdateTableRequest& in);
 absl::StatusOr<DeleteTableRequest> Take(v1::DeleteTableRequest& in);
-absl::StatusOr<DescribeClusterRequest> Take(v1::DescribeClusterRequest& in);
 
 void Fill(const TableDescription& table, v1::CreateTableResponse& out);
 void Fill(const DescribeTableResponse& response, v1::DescribeTableResponse& out);
 void Fill(const ListTablesResponse& response, v1::ListTablesResponse& out);
 void Fill(const TableDescription& table, v1::UpdateTableResponse& out);
 void Fill(const TableDescription& table, v1::DeleteTableResponse& out);
-void Fill(const cluster::Health& health, v1::DescribeClusterResponse& out);
 
 }  // namespace roundel::router::rpc

@@ -9,6 +9,7 @@
 #include "base/status.h"
 #include "net/grpc_loop.h"
 #include "router/grpc/buffers.h"
+#include "router/grpc/credentials.h"
 #include "router/grpc/desk.h"
 
 namespace roundel::router::rpc {
@@ -47,7 +48,9 @@ class UnaryCall final : public net::Completion {
     Exchange exchange;
     const Duration timeout = Timeout();
     absl::Status admitted = Admit(exchange, timeout);
-    co_await entrance_.desk.Answer(method_, exchange, *ticket_, std::move(admitted), timeout);
+    const Credentials credentials = CredentialsOf(context_);
+    co_await entrance_.desk.Answer(method_, credentials, exchange, *ticket_, std::move(admitted),
+                                   timeout);
     Finish(exchange.response(), self.release()->tag());
   }
 

@@ -41,7 +41,7 @@ Task<> Connection::Run() {
     deadline_ = Instant::max();
 
     if (arrival == Arrival::kWhole) {
-      desk_.reception.Receive(parser_.message(), std::chrono::system_clock::now(), exchange);
+      desk_.reception.Receive(parser_.message(), exchange);
     }
     if (exchange.step != Exchange::Step::kAnswer) {
       desk_.dispatcher.Dispatch(exchange);
@@ -132,6 +132,7 @@ Task<bool> Connection::Answer(Exchange& exchange, bool is_last) {
     response = json::ErrorResponse(500, "InternalServerError",
                                    "The router has no room to hold the answer; try again");
     response.operation = operation;
+    exchange.content_type = json::kContentType;
     Hold(0);
   }
   Record(exchange);
@@ -141,8 +142,8 @@ Task<bool> Connection::Answer(Exchange& exchange, bool is_last) {
   } else if (request.is_http_1_0) {
     exchange.extra_headers += "Connection: keep-alive\r\n";
   }
-  desk_.head_writer.Write(response, exchange.extra_headers, std::chrono::system_clock::now(),
-                          head_);
+  desk_.head_writer.Write(response, exchange.content_type, exchange.extra_headers,
+                          std::chrono::system_clock::now(), head_);
   if (request.method == "HEAD") response.body.clear();
   Allow(desk_.idle_timeout);
   return socket_->Write(head_, response.body);

@@ -2,12 +2,21 @@
 
 #include <utility>
 
+#include "base/status.h"
+
 namespace roundel::router::http {
 namespace {
 
-json::Response HealthOf(const Router& router) {
-  if (router.ready()) return {.body = R"({"healthy":true})"};
-  return {.status = 503, .body = R"({"healthy":false})"};
+Task<json::Response> HealthOf(Router& router) {
+  bool healthy = router.ready();
+  if (healthy) healthy = (co_await router.keyring().AwaitCurrent(1s)).ok();
+  co_return json::Response{.status = healthy ? 200 : 503,
+                           .body = fmt::format(R"({{"healthy":{}}})", healthy)};
+}
+
+json::Response RefusalOfStranger(const absl::Status& why) {
+  if (absl::IsUnavailable(why)) return json::ErrorResponse(why);
+  return json::ErrorResponse(400, SignatureErrorName(why), MessageOf(why));
 }
 
 }  // namespace
@@ -25,12 +34,27 @@ void Dispatcher::SendOutbound() {
 
 Task<> Dispatcher::Answer(Exchange& exchange) {
   if (exchange.step == Exchange::Step::kServe) {
-    exchange.response = co_await json::Serve(router_, room_, exchange.request);
+    absl::StatusOr<Caller> caller = co_await signatories_.Identify(exchange);
+    if (caller.ok()) {
+      exchange.request.caller = *std::move(caller);
+      exchange.response = co_await json::Serve(router_, room_, std::move(exchange.request));
+    } else {
+      exchange.response = RefusalOfStranger(caller.status());
+    }
+  } else if (exchange.step == Exchange::Step::kServeSite) {
+    co_await ServeSite(exchange);
   } else {
-    exchange.response = HealthOf(router_);
+    exchange.response = co_await HealthOf(router_);
   }
   if (homebound_.empty()) router_.loop().Defer([this] { SendHomebound(); });
   homebound_.push_back(&exchange);
+}
+
+Task<> Dispatcher::ServeSite(Exchange& exchange) {
+  Page page = co_await site_(router_, room_, *exchange.message);
+  exchange.response = {.status = page.status, .body = std::move(page.body)};
+  exchange.content_type = page.content_type;
+  exchange.extra_headers = std::move(page.headers);
 }
 
 void Dispatcher::SendHomebound() {

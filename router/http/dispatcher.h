@@ -6,6 +6,8 @@
 
 #include "base/task.h"
 #include "router/http/exchange.h"
+#include "router/http/options.h"
+#include "router/http/signatories.h"
 #include "router/response_room.h"
 #include "router/router.h"
 
@@ -17,8 +19,12 @@ class Dispatcher {
  public:
   // `post_home` runs work on the sockets' thread, behind the work that is ready there. Any thread
   // may call it.
-  Dispatcher(Router& router, absl::AnyInvocable<void(Loop::Work)> post_home)
-      : router_(router), post_home_(std::move(post_home)), room_(router.loop(), kRoomBytes) {}
+  Dispatcher(const Options& options, Router& router, absl::AnyInvocable<void(Loop::Work)> post_home)
+      : router_(router),
+        site_(options.site),
+        post_home_(std::move(post_home)),
+        signatories_(router, options.credentials),
+        room_(router.loop(), kRoomBytes) {}
 
   // For the sockets' thread, where `exchange.returned` is later set.
   void Dispatch(Exchange& exchange);
@@ -31,14 +37,17 @@ class Dispatcher {
 
   void SendOutbound();
   Task<> Answer(Exchange& exchange);
+  Task<> ServeSite(Exchange& exchange);
   void SendHomebound();
 
   Router& router_;
+  Site site_;
   absl::AnyInvocable<void(Loop::Work)> post_home_;
-  Batch outbound_;     // For the sockets' thread.
-  Batch homebound_;    // For the loop.
-  ResponseRoom room_;  // For the loop.
-  TaskScope tasks_;    // For the loop.
+  Batch outbound_;           // For the sockets' thread.
+  Batch homebound_;          // For the loop.
+  Signatories signatories_;  // For the loop.
+  ResponseRoom room_;        // For the loop.
+  TaskScope tasks_;          // For the loop.
 };
 
 }  // namespace roundel::router::http

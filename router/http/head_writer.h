@@ -16,8 +16,8 @@ class HeadWriter {
   HeadWriter();
 
   // Replaces `head`. The `extra_headers` are whole lines.
-  void Write(const json::Response& response, std::string_view extra_headers, WallTime now,
-             std::string& head);
+  void Write(const json::Response& response, std::string_view content_type,
+             std::string_view extra_headers, WallTime now, std::string& head);
 
  private:
   // The lines that change only with the second, up to where the request id's count goes.

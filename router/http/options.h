@@ -8,6 +8,8 @@
 #include "base/time.h"
 #include "net/address.h"
 #include "net/http/sigv4.h"
+#include "net/tls.h"
+#include "router/http/site.h"
 
 namespace roundel::router::http {
 
@@ -16,7 +18,10 @@ inline constexpr size_t kMaxBodyBytes = 16 * 1024 * 1024;
 
 struct Options {
   net::Address address;
-  // Without them any signature is accepted, and so is none.
+  net::Tls tls;
+  // If there is one, it is served in place of DynamoDB's protocol.
+  Site site;
+  // A key of this router's own, beside the catalog's. With it, every request must be signed.
   std::optional<net::http::Credentials> credentials;
   // The web pages that may call, such as "https://admin.example", or "*" for all.
   std::vector<std::string> cors_origins;

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "base/status.h"
-
 namespace roundel::router::http {
 namespace {
 
@@ -48,13 +46,35 @@ std::string RequestIdOf(std::string_view invocation, std::string_view access_key
   return std::string(digest.hex().view().substr(0, kRequestIdDigits));
 }
 
-}  // namespace
+void PrepareToServe(const Message& request, Exchange& exchange) {
+  exchange.step = Exchange::Step::kServe;
+  exchange.authorization = ParseAuthorization(request.headers);
+  exchange.body_digest = net::http::Sha256(request.body);
 
-Reception::Reception(const Options& options) : cors_origins_(options.cors_origins) {
-  if (options.credentials) verifier_.emplace(*options.credentials);
+  const std::string_view target = request.headers.Find("x-amz-target").value_or("");
+  const std::string_view invocation = request.headers.Find("amz-sdk-invocation-id").value_or("");
+  if (!invocation.empty()) {
+    const std::string_view key = exchange.authorization.value_or(Authorization{}).access_key;
+    exchange.request_id = RequestIdOf(invocation, key, target, exchange.body_digest);
+  }
+  exchange.request = {.target = target,
+                      .body = request.body,
+                      .request_id = exchange.request_id,
+                      .host = HostOf(request)};
 }
 
-void Reception::Receive(const Message& request, WallTime now, Exchange& exchange) {
+}  // namespace
+
+Reception::Reception(const Options& options)
+    : cors_origins_(options.cors_origins), has_site_(options.site != nullptr) {}
+
+void Reception::Receive(const Message& request, Exchange& exchange) const {
+  exchange.message = &request;
+  if (has_site_) {
+    exchange.step = Exchange::Step::kServeSite;
+    return;
+  }
+
   // Browsers name the origin of every POST, even of one to a name that was rebound to our address.
   if (const auto origin = request.headers.Find("origin")) {
     if (!Allows(*origin)) {
@@ -74,10 +94,8 @@ void Reception::Receive(const Message& request, WallTime now, Exchange& exchange
   } else if (request.headers.Find("content-encoding").value_or("identity") != "identity") {
     exchange.response =
         json::ErrorResponse(415, "SerializationException", "Content-Encoding is not supported");
-  } else if (const absl::Status status = Identify(request, now, exchange); !status.ok()) {
-    exchange.response = json::ErrorResponse(400, SignatureErrorName(status), MessageOf(status));
   } else {
-    exchange.step = Exchange::Step::kServe;
+    PrepareToServe(request, exchange);
   }
 }
 
@@ -85,25 +103,6 @@ bool Reception::Allows(std::string_view origin) const {
   return std::ranges::any_of(cors_origins_, [origin](const std::string& allowed) {
     return allowed == "*" || allowed == origin;
   });
-}
-
-absl::Status Reception::Identify(const Message& request, WallTime now, Exchange& exchange) {
-  const absl::StatusOr<Authorization> parsed = ParseAuthorization(request.headers);
-  if (verifier_) RETURN_IF_ERROR(parsed.status());
-  const Authorization authorization = parsed.value_or(Authorization{});
-  const Digest body = net::http::Sha256(request.body);
-  if (verifier_) RETURN_IF_ERROR(verifier_->Verify(request, body, authorization, now));
-
-  const std::string_view target = request.headers.Find("x-amz-target").value_or("");
-  const std::string_view invocation = request.headers.Find("amz-sdk-invocation-id").value_or("");
-  if (!invocation.empty()) {
-    exchange.request_id = RequestIdOf(invocation, authorization.access_key, target, body);
-  }
-  exchange.request = {.target = target,
-                      .body = request.body,
-                      .request_id = exchange.request_id,
-                      .host = HostOf(request)};
-  return absl::OkStatus();
 }
 
 }  // namespace roundel::router::http

@@ -4,13 +4,11 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
-#include <boost/asio/write.hpp>
 #include <deque>
 #include <future>
 #include <list>
@@ -20,6 +18,7 @@
 #include "base/check.h"
 #include "base/log.h"
 #include "base/status.h"
+#include "router/http/asio_socket.h"
 #include "router/http/connection.h"
 
 namespace roundel::router::http {
@@ -28,41 +27,9 @@ namespace {
 namespace asio = boost::asio;
 using asio::ip::tcp;
 using boost::system::error_code;
-// Naming the executor spares every operation a type-erased copy of it.
-using TcpStream = asio::basic_stream_socket<tcp, asio::io_context::executor_type>;
 
 constexpr Duration kLongestSweepInterval = 1s;
 constexpr Duration kPauseAfterFailedAccept = 1s;
-
-class AsioSocket final : public Socket {
- public:
-  explicit AsioSocket(TcpStream stream) : stream_(std::move(stream)) {
-    stream_.set_option(tcp::no_delay(true), ignored_);
-  }
-
-  Task<size_t> Read(std::span<char> into) override {
-    Eventual<size_t> read;
-    stream_.async_read_some(asio::buffer(into.data(), into.size()),
-                            [&read](error_code /*error*/, size_t bytes) { read.Set(bytes); });
-    co_return co_await read;
-  }
-
-  Task<bool> Write(std::string_view head, std::string_view body) override {
-    Eventual<bool> written;
-    const std::array buffers = {asio::const_buffer(head.data(), head.size()),
-                                asio::const_buffer(body.data(), body.size())};
-    asio::async_write(stream_, buffers,
-                      [&written](error_code error, size_t /*bytes*/) { written.Set(!error); });
-    co_return co_await written;
-  }
-
-  void FinishWriting() override { stream_.shutdown(tcp::socket::shutdown_send, ignored_); }
-  void Close() override { stream_.close(ignored_); }
-
- private:
-  TcpStream stream_;
-  error_code ignored_;  // A broken socket fails its next transfer too.
-};
 
 // What all threads count together.
 struct Usage {
@@ -94,12 +61,13 @@ struct Usage {
 class Lane {
  public:
   Lane(const Options& options, Router& router, prometheus::Registry& registry, Usage& usage)
-      : usage_(usage), desk_{options.idle_timeout,
-                             usage.buffered_bytes,
-                             Reception(options),
-                             Dispatcher(router, [this](Loop::Work work) { Post(std::move(work)); }),
-                             Recorder(registry),
-                             HeadWriter()} {
+      : usage_(usage),
+        desk_{options.idle_timeout,
+              usage.buffered_bytes,
+              Reception(options),
+              Dispatcher(options, router, [this](Loop::Work work) { Post(std::move(work)); }),
+              Recorder(registry),
+              HeadWriter()} {
     Sweep();
     thread_ = std::thread([this] { io_.run(); });
   }
@@ -112,12 +80,10 @@ class Lane {
   asio::io_context& io() { return io_; }
   void Post(Loop::Work work) { asio::post(io_, std::move(work)); }
 
-  // Takes a stream of io().
-  void Adopt(TcpStream stream) {
+  // Takes a socket of io().
+  void Adopt(std::unique_ptr<Socket> socket) {
     ++usage_.connections;
-    Post([this, socket = std::make_unique<AsioSocket>(std::move(stream))]() mutable {
-      tasks_.Spawn(Serve(std::move(socket)));
-    });
+    Post([this, socket = std::move(socket)]() mutable { tasks_.Spawn(Serve(std::move(socket))); });
   }
 
   // Call it once, after the last Adopt.
@@ -175,8 +141,9 @@ size_t ClaimOpenFiles() {
 // Accepts on a thread of its own, and deals the connections out to the lanes in turn.
 class Server::Listener {
  public:
-  Listener(const Options& options, prometheus::Registry& registry)
+  Listener(const Options& options, SocketMaker make_socket, prometheus::Registry& registry)
       : options_(options),
+        make_socket_(std::move(make_socket)),
         registry_(registry),
         max_connections_(std::min(options.max_connections, ClaimOpenFiles())),
         usage_(options.max_buffered_bytes, registry),
@@ -230,7 +197,7 @@ class Server::Listener {
         return;
       }
       if (usage_.connections < max_connections_) {
-        lane.Adopt(std::move(stream));
+        lane.Adopt(make_socket_(std::move(stream)));
       } else {
         TurnAway(stream);
       }
@@ -243,13 +210,16 @@ class Server::Listener {
     const json::Response response =
         json::ErrorResponse(503, "ServiceUnavailable", "The router has too many connections");
     recorder_.Record(response, 0s);
+    if (options_.tls.enabled()) return;  // It could not be told without a handshake.
     std::string head;
-    head_writer_.Write(response, "Connection: close\r\n", std::chrono::system_clock::now(), head);
+    head_writer_.Write(response, json::kContentType, "Connection: close\r\n",
+                       std::chrono::system_clock::now(), head);
     error_code ignored;
     stream.write_some(asio::buffer(head + response.body), ignored);
   }
 
   Options options_;
+  SocketMaker make_socket_;
   prometheus::Registry& registry_;
   size_t max_connections_;
   Usage usage_;
@@ -265,7 +235,8 @@ class Server::Listener {
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Bind(const Options& options,
                                                      prometheus::Registry& registry) {
-  auto listener = std::make_unique<Listener>(options, registry);
+  ASSIGN_OR_RETURN(SocketMaker make_socket, SocketMakerFor(options.tls));
+  auto listener = std::make_unique<Listener>(options, std::move(make_socket), registry);
   RETURN_IF_ERROR(listener->Listen());
   return std::unique_ptr<Server>(new Server(std::move(listener)));
 }

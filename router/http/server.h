@@ -17,7 +17,7 @@ class Router;
 namespace roundel::router::http {
 
 // The front door that speaks DynamoDB's JSON protocol over HTTP/1.1; docs/http.md has its rules.
-// Each Router gets a thread for its share of the sockets and signatures.
+// Each Router gets a thread for its share of the sockets.
 //
 // One thread, not a loop's, takes it through its life: Bind; Serve with each Router; Start;
 // perhaps Drain; stop the Routers' loops; destroy the server; destroy the Routers and their loops.

@@ -68,9 +68,7 @@ absl::Status CheckScope(const Authorization& authorization, std::string_view tim
 
 absl::Status Verifier::Verify(const net::http::Message& request, const net::http::Digest& body,
                               const Authorization& authorization, WallTime now) {
-  if (!net::http::EqualSecrets(authorization.access_key, access_key_)) {
-    return absl::NotFoundError("The security token included in the request is invalid.");
-  }
+  if (!net::http::EqualSecrets(authorization.access_key, access_key_)) return UnknownAccessKey();
   RETURN_IF_ERROR(CheckSignedHeaders(authorization));
   RETURN_IF_ERROR(CheckTime(authorization.time, std::chrono::floor<std::chrono::seconds>(now)));
   const std::string timestamp = FormatTimestamp(authorization.time);
@@ -82,6 +80,10 @@ absl::Status Verifier::Verify(const net::http::Message& request, const net::http
   return absl::PermissionDeniedError(
       "The request signature we calculated does not match the signature you provided. Check your "
       "AWS Secret Access Key and signing method. Consult the service documentation for details.");
+}
+
+absl::Status UnknownAccessKey() {
+  return absl::NotFoundError("The security token included in the request is invalid.");
 }
 
 std::string_view SignatureErrorName(const absl::Status& status) {

@@ -26,6 +26,8 @@ class Verifier {
   net::http::Signer signer_;
 };
 
+absl::Status UnknownAccessKey();
+
 // DynamoDB's name for a failure of ParseAuthorization or of Verify.
 std::string_view SignatureErrorName(const absl::Status& status);
 

@@ -19,7 +19,6 @@ namespace {
 constexpr const char* kSerializationPayload = "roundel/serialization";
 constexpr const char* kUnknownOperationPayload = "roundel/unknown-operation";
 constexpr const char* kAccessDeniedPayload = "roundel/access-denied";
-constexpr const char* kTableNotFoundPayload = "roundel/table-not-found";
 
 // These come from AWS's framework and not from DynamoDB.
 constexpr auto kFrameworkErrors = std::to_array<std::string_view>(
@@ -82,10 +81,6 @@ absl::Status AccessDenied(std::string_view message) {
   return Marked(message, kAccessDeniedPayload);
 }
 
-absl::Status NoTableToBackUp(std::string_view name) {
-  return Marked(fmt::format("Table not found: {}", name), kTableNotFoundPayload);
-}
-
 absl::Status NotSupported(std::string_view what) {
   return Invalid("{} is not supported by Roundel", what);
 }
@@ -95,7 +90,6 @@ Response ErrorResponse(const absl::Status& status) {
   if (status.GetPayload(kSerializationPayload)) error.name = "SerializationException";
   if (status.GetPayload(kUnknownOperationPayload)) error.name = "UnknownOperationException";
   if (status.GetPayload(kAccessDeniedPayload)) error.name = "AccessDeniedException";
-  if (status.GetPayload(kTableNotFoundPayload)) error.name = "TableNotFoundException";
   Writer out = BeginError(error.name, MessageOf(status));
   if (error.item) out.Key("Item").Item(*error.item);
   if (!error.cancellation_reasons.empty()) WriteReasons(out, error.cancellation_reasons);

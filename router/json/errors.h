@@ -11,8 +11,6 @@ namespace roundel::router::json {
 absl::Status SerializationError(std::string_view message);
 absl::Status UnknownOperation();
 absl::Status AccessDenied(std::string_view message);
-// The TableNotFoundException that only the operations on backups have.
-absl::Status NoTableToBackUp(std::string_view name);
 // A ValidationException for an operation or a parameter that DynamoDB has and Roundel lacks.
 absl::Status NotSupported(std::string_view what);
 

@@ -19,11 +19,8 @@ constexpr Duration kLongestWaitForRoom = kDefaultTimeout / 2;
 
 // DynamoDB's other operations. docs/compatibility.md lists them too.
 constexpr auto kAbsentOperations = std::to_array<std::string_view>({
-    "CreateBackup",
     "CreateGlobalTable",
-    "DeleteBackup",
     "DeleteResourcePolicy",
-    "DescribeBackup",
     "DescribeContributorInsights",
     "DescribeExport",
     "DescribeGlobalTable",
@@ -36,13 +33,11 @@ constexpr auto kAbsentOperations = std::to_array<std::string_view>({
     "ExportTableToPointInTime",
     "GetResourcePolicy",
     "ImportTable",
-    "ListBackups",
     "ListContributorInsights",
     "ListExports",
     "ListGlobalTables",
     "ListImports",
     "PutResourcePolicy",
-    "RestoreTableFromBackup",
     "RestoreTableToPointInTime",
     "SearchVectors",
     "UpdateContinuousBackups",
@@ -89,8 +84,8 @@ absl::StatusOr<Work> Prepare(const Operation* operation, std::string_view body, 
 Task<Response> Serve(Router& router, ResponseRoom& room, Request request) {
   const Operation* operation = FindOperation(request.target);
   size_t items = 0;
-  absl::StatusOr<Work> work =
-      Prepare(operation, request.body, {&router, request.request_id, request.host, &items});
+  absl::StatusOr<Work> work = Prepare(
+      operation, request.body, {&router, request.request_id, request.host, &items, request.caller});
   ResponseRoom::Share share(room);
   if (const size_t bytes = work.ok() ? LargestResponseBytes(operation->name, items) : 0;
       bytes > 0) {

@@ -23,6 +23,7 @@ struct Request {
   std::string_view request_id;
   // The Host header if it is printable ASCII, or empty. DescribeEndpoints answers with it.
   std::string_view host;
+  Caller caller;
 };
 
 struct Response {

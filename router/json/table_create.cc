@@ -17,8 +17,6 @@ namespace roundel::router::json {
 namespace {
 
 using cluster::InvalidParameter;
-// Absent is not the same as empty, which is a fault.
-using IndexList = std::optional<std::vector<IndexParameters>>;
 
 // The parameters of CreateTable that make sense only together.
 struct TableParameters {
@@ -30,16 +28,9 @@ struct TableParameters {
   IndexList local_indexes;
 };
 
-IndexList ReadIndexList(const Field& list, bool global) {
-  if (!list) return std::nullopt;
-  std::vector<IndexParameters> indexes;
-  for (const Field& index : list.List()) indexes.push_back(ReadIndex(index, global));
-  return indexes;
-}
-
 TableParameters ReadTableParameters(const Field& input) {
   return {.attributes = ReadAttributeDefinitions(input["AttributeDefinitions"].Required()),
-          .provisioned = ReadProvisioned(input).value_or(true),
+          .provisioned = ReadBillingMode(input["BillingMode"]).value_or(true),
           .rates = ReadRates(input, "table"),
           .key = ReadKeySchema(input["KeySchema"], /*global=*/false),
           .global_indexes = ReadIndexList(input["GlobalSecondaryIndexes"], /*global=*/true),

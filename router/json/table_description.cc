@@ -9,6 +9,7 @@
 #include <string>
 
 #include "router/json/stream_parameters.h"
+#include "router/ops/backups.h"
 
 namespace roundel::router::json {
 namespace {
@@ -46,6 +47,7 @@ std::string_view NameOfStatus(IndexDescription::Status status) {
 
 std::string_view NameOfStatus(const TableDescription& table) {
   if (table.deleting) return "DELETING";
+  if (table.restore && table.restore->in_progress) return "CREATING";
   return table.latest_stream && table.latest_stream->changing() ? "UPDATING" : "ACTIVE";
 }
 
@@ -108,17 +110,6 @@ void WriteProvision(Writer& out, const Throughput& rates, const TableDescription
   out.EndObject();
 }
 
-void WriteCeilings(Writer& out, const Throughput& rates, const RateChange& asked) {
-  const bool reads = rates.read_units != 0 || asked.max_read_units;
-  const bool writes = rates.write_units != 0 || asked.max_write_units;
-  if (rates.provisioned || (!reads && !writes)) return;
-  const auto ceiling = [](uint64_t units) { return units == 0 ? -1 : static_cast<int64_t>(units); };
-  out.Key("OnDemandThroughput").BeginObject();
-  if (reads) out.Key("MaxReadRequestUnits").Integer(ceiling(rates.read_units));
-  if (writes) out.Key("MaxWriteRequestUnits").Integer(ceiling(rates.write_units));
-  out.EndObject();
-}
-
 void WriteWarmth(Writer& out, const WarmThroughput& warm) {
   out.Key("WarmThroughput").BeginObject();
   WriteCount(out, "ReadUnitsPerSecond", warm.read_units);
@@ -128,17 +119,15 @@ void WriteWarmth(Writer& out, const WarmThroughput& warm) {
 
 void WriteIndexDescription(Writer& out, const IndexDescription& index, std::string_view table_arn) {
   const IndexDefinition& definition = index.definition;
-  out.BeginObject().Key("IndexName").String(definition.name);
+  WriteIndexShape(out.BeginObject(), definition);
   out.Key("IndexArn").String(fmt::format("{}/index/{}", table_arn, definition.name));
-  WriteKeySchema(out, definition.schema.partition, definition.schema.sort);
-  WriteProjection(out, definition.schema);
   WriteCount(out, "IndexSizeBytes", index.size.bytes);
   WriteCount(out, "ItemCount", index.size.item_count);
   if (definition.global) {
     out.Key("IndexStatus").String(NameOfStatus(index.status));
     if (index.status == IndexDescription::Status::kCreating) out.Key("Backfilling").Boolean(true);
     WriteProvision(out, definition.throughput, nullptr);
-    WriteCeilings(out, definition.throughput, {});
+    WriteCeilings(out, definition.throughput);
     WriteWarmth(out, definition.warm_throughput);
   }
   out.EndObject();
@@ -169,7 +158,44 @@ void WriteBilling(Writer& out, const TableDescription& table, const RateChange& 
   out.String(definition.infrequent_access ? "STANDARD_INFREQUENT_ACCESS" : "STANDARD").EndObject();
 }
 
+void WriteRestoreSummary(Writer& out, const RestoreSummary& restore) {
+  out.Key("RestoreSummary").BeginObject();
+  out.Key("SourceBackupArn").String(TableArnOf(restore.backup_id));
+  out.Key("SourceTableArn").String(TableArnOf(TableOfBackup(restore.backup_id)));
+  out.Key("RestoreDateTime").Time(restore.backed_up);
+  out.Key("RestoreInProgress").Boolean(restore.in_progress).EndObject();
+}
+
 }  // namespace
+
+std::string TableArnOf(std::string_view resource) {
+  return fmt::format("arn:aws:dynamodb:{}:{}:table/{}", kRegion, kAccount, resource);
+}
+
+void WriteTableIdentity(Writer& out, const TableDescription& table) {
+  out.Key("TableName").String(table.definition.name);
+  out.Key("TableArn")
+      .String(TableArnOf(table.definition.name))
+      .Key("TableId")
+      .String(UuidOf(table));
+}
+
+void WriteIndexShape(Writer& out, const IndexDefinition& index) {
+  out.Key("IndexName").String(index.name);
+  WriteKeySchema(out, index.schema.partition, index.schema.sort);
+  WriteProjection(out, index.schema);
+}
+
+void WriteCeilings(Writer& out, const Throughput& rates, const RateChange& asked) {
+  const bool reads = rates.read_units != 0 || asked.max_read_units;
+  const bool writes = rates.write_units != 0 || asked.max_write_units;
+  if (rates.provisioned || (!reads && !writes)) return;
+  const auto ceiling = [](uint64_t units) { return units == 0 ? -1 : static_cast<int64_t>(units); };
+  out.Key("OnDemandThroughput").BeginObject();
+  if (reads) out.Key("MaxReadRequestUnits").Integer(ceiling(rates.read_units));
+  if (writes) out.Key("MaxWriteRequestUnits").Integer(ceiling(rates.write_units));
+  out.EndObject();
+}
 
 void WriteTableKey(Writer& out, const item::KeySchema& schema) {
   WriteKeySchema(out, {&schema.partition, 1}, SortKeyOf(schema));
@@ -177,10 +203,8 @@ void WriteTableKey(Writer& out, const item::KeySchema& schema) {
 
 void WriteTable(Writer& out, const TableDescription& table, const RateChange& asked) {
   const TableDefinition& definition = table.definition;
-  const std::string arn =
-      fmt::format("arn:aws:dynamodb:{}:{}:table/{}", kRegion, kAccount, definition.name);
-  out.BeginObject().Key("TableName").String(definition.name);
-  out.Key("TableArn").String(arn).Key("TableId").String(UuidOf(table));
+  const std::string arn = TableArnOf(definition.name);
+  WriteTableIdentity(out.BeginObject(), table);
   out.Key("TableStatus").String(NameOfStatus(table));
   out.Key("CreationDateTime").Time(table.created);
   WriteAttributeDefinitions(out, table);
@@ -191,6 +215,7 @@ void WriteTable(Writer& out, const TableDescription& table, const RateChange& as
   WriteIndexes(out, table, /*global=*/false, arn);
   WriteIndexes(out, table, /*global=*/true, arn);
   if (table.latest_stream) WriteLatestStream(out, *table.latest_stream);
+  if (table.restore) WriteRestoreSummary(out, *table.restore);
   out.Key("DeletionProtectionEnabled").Boolean(definition.deletion_protection).EndObject();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "router/json/writer.h"
@@ -11,6 +12,15 @@ namespace roundel::router::json {
 inline constexpr std::string_view kRegion = "us-east-1";
 inline constexpr std::string_view kAccount = "123456789012";
 
+// Takes a table's name or a backup's id.
+std::string TableArnOf(std::string_view resource);
+
+// The members TableName, TableArn and TableId.
+void WriteTableIdentity(Writer& out, const TableDescription& table);
+// The members IndexName, KeySchema and Projection.
+void WriteIndexShape(Writer& out, const IndexDefinition& index);
+// The member OnDemandThroughput, if there is a ceiling to tell of.
+void WriteCeilings(Writer& out, const Throughput& rates, const RateChange& asked = {});
 // The member KeySchema.
 void WriteTableKey(Writer& out, const item::KeySchema& schema);
 // A TableDescription. A ceiling that has just been `asked` away shows as -1; any other that the

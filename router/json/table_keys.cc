@@ -125,6 +125,13 @@ IndexParameters ReadIndex(const Field& index, bool global) {
   return out;
 }
 
+IndexList ReadIndexList(const Field& list, bool global) {
+  if (!list) return std::nullopt;
+  std::vector<IndexParameters> indexes;
+  for (const Field& index : list.List()) indexes.push_back(ReadIndex(index, global));
+  return indexes;
+}
+
 absl::Status CheckDistinct(const AttributeDefinitions& attributes) {
   std::set<std::string_view> names;
   for (const item::KeyAttribute& attribute : attributes) {

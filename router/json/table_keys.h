@@ -32,10 +32,14 @@ struct IndexParameters {
   RateChange rates;
 };
 
+// Absent is not the same as empty.
+using IndexList = std::optional<std::vector<IndexParameters>>;
+
 AttributeDefinitions ReadAttributeDefinitions(const Field& list);
 // Only a global index's key may have more than two elements.
 std::vector<KeyElement> ReadKeySchema(const Field& list, bool global);
 IndexParameters ReadIndex(const Field& index, bool global);
+IndexList ReadIndexList(const Field& list, bool global);
 
 // Checks that no attribute is defined twice.
 absl::Status CheckDistinct(const AttributeDefinitions& attributes);

@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "router/json/errors.h"
+#include "router/errors.h"
 #include "router/json/table_description.h"
 #include "router/json/table_parameters.h"
 #include "router/ops/inspect_table.h"
@@ -49,8 +49,11 @@ Work ListTables(const Field& input, Call call) {
 
 // As DynamoDB answers for any table without point-in-time recovery.
 Work DescribeBackupsOf(InspectTableRequest request, Call call) {
-  const auto table = co_await call.router->Execute(request);
-  if (absl::IsNotFound(table.status())) co_return NoTableToBackUp(request.table_name);
+  const auto table = co_await call.router->Execute(call.caller, request);
+  if (absl::IsNotFound(table.status())) {
+    co_return BackupError(BackupFault::kNoTable,
+                          fmt::format("Table not found: {}", request.table_name));
+  }
   CO_RETURN_IF_ERROR(table.status());
   Writer out;
   out.Key("ContinuousBackupsDescription").BeginObject();
@@ -95,6 +98,11 @@ std::span<const Operation> TableOperations() {
       {"ListTagsOfResource", ListTagsOfResource},
       {"UpdateTimeToLive", UpdateTimeToLive},
       {"DescribeTimeToLive", DescribeTimeToLive},
+      {"CreateBackup", CreateBackup},
+      {"DescribeBackup", DescribeBackup},
+      {"ListBackups", ListBackups},
+      {"DeleteBackup", DeleteBackup},
+      {"RestoreTableFromBackup", RestoreTableFromBackup},
       {"DescribeContinuousBackups", DescribeContinuousBackups},
       {"DescribeLimits", DescribeLimits},
       {"DescribeEndpoints", DescribeEndpoints},

@@ -32,19 +32,6 @@ std::optional<uint64_t> ReadWarmUnits(const Field& field) {
   return std::max<int64_t>(*units, 1);
 }
 
-bool RefuseEncryption(const Field& encryption) {
-  static constexpr auto kTypes = std::to_array<std::string_view>({"AES256", "KMS"});
-  const bool has_type = encryption["SSEType"].OneOf(kTypes).has_value();
-  const bool has_key = encryption["KMSMasterKeyId"].Length(1).String().has_value();
-  if (encryption["Enabled"].Boolean().value_or(has_type || has_key)) {
-    encryption.Refuse(NotSupported("Encryption with a KMS key (SSESpecification)"));
-  } else if (has_type || has_key) {
-    encryption.Refuse(InvalidParameter("{} can not be specified if Enabled is false",
-                                       has_type ? "SSEType" : "KMSMasterKeyId"));
-  }
-  return static_cast<bool>(encryption);
-}
-
 bool RefuseReplication(const Field& mode) {
   static constexpr auto kModes = std::to_array<Choice<bool>>(
       {{"ENABLED", true}, {"DISABLED", false}, {"ENABLED_WITH_OVERRIDES", true}});
@@ -65,10 +52,10 @@ std::string SubjectTable(const Field& input) {
   return name;
 }
 
-std::optional<bool> ReadProvisioned(const Field& input) {
+std::optional<bool> ReadBillingMode(const Field& mode) {
   static constexpr auto kModes =
       std::to_array<Choice<bool>>({{"PROVISIONED", true}, {"PAY_PER_REQUEST", false}});
-  return input["BillingMode"].Enum(kModes);
+  return mode.Enum(kModes);
 }
 
 std::optional<bool> ReadInfrequentAccess(const Field& input) {
@@ -83,14 +70,17 @@ std::optional<bool> ReadInfrequentAccess(const Field& input) {
   return infrequent;
 }
 
-RateChange ReadRates(const Field& owner, std::string_view title) {
+RateChange ReadRates(const Field& provision, const Field& ceilings, std::string_view title) {
   RateChange rates;
-  const Field provision = owner["ProvisionedThroughput"];
   rates.write_units = provision["WriteCapacityUnits"].Required().Range(1).Integer();
   rates.read_units = provision["ReadCapacityUnits"].Required().Range(1).Integer();
-  const Field ceilings = owner["OnDemandThroughput"];
   rates.max_read_units = ReadCeiling(ceilings, "MaxReadRequestUnits", title);
   rates.max_write_units = ReadCeiling(ceilings, "MaxWriteRequestUnits", title);
+  return rates;
+}
+
+RateChange ReadRates(const Field& owner, std::string_view title) {
+  RateChange rates = ReadRates(owner["ProvisionedThroughput"], owner["OnDemandThroughput"], title);
   const Field warm = owner["WarmThroughput"];
   rates.warm_read_units = ReadWarmUnits(warm["ReadUnitsPerSecond"]);
   rates.warm_write_units = ReadWarmUnits(warm["WriteUnitsPerSecond"]);
@@ -131,6 +121,19 @@ Tags ReadTags(const Field& list) {
     }
   }
   return tags;
+}
+
+bool RefuseEncryption(const Field& encryption) {
+  static constexpr auto kTypes = std::to_array<std::string_view>({"AES256", "KMS"});
+  const bool has_type = encryption["SSEType"].OneOf(kTypes).has_value();
+  const bool has_key = encryption["KMSMasterKeyId"].Length(1).String().has_value();
+  if (encryption["Enabled"].Boolean().value_or(has_type || has_key)) {
+    encryption.Refuse(NotSupported("Encryption with a KMS key (SSESpecification)"));
+  } else if (has_type || has_key) {
+    encryption.Refuse(InvalidParameter("{} can not be specified if Enabled is false",
+                                       has_type ? "SSEType" : "KMSMasterKeyId"));
+  }
+  return static_cast<bool>(encryption);
 }
 
 bool RefuseAbsentFeatures(const Field& input) {

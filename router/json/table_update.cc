@@ -78,7 +78,7 @@ absl::Status CheckOneIndexAtOnce(const UpdateTableRequest& request) {
 
 void ReadChanges(const Field& input, UpdateTableRequest& request) {
   const AttributeDefinitions attributes = ReadAttributeDefinitions(input["AttributeDefinitions"]);
-  request.provisioned = ReadProvisioned(input);
+  request.provisioned = ReadBillingMode(input["BillingMode"]);
   request.rates = ReadRates(input, "table");
   input.Refuse(CheckBillingChange(request));
   for (const Field& update : input["GlobalSecondaryIndexUpdates"].List()) {

@@ -5,6 +5,7 @@
 #include "router/errors.h"
 #include "router/ops/bookmark.h"
 #include "router/ops/stream.h"
+#include "router/ops/table_entry.h"
 #include "router/ops/validate.h"
 
 namespace roundel::router {
@@ -30,6 +31,10 @@ Answer<GetRecordsResponse> Run(Context context, GetRecordsRequest request) {
   CO_ASSIGN_OR_RETURN(Bookmark iterator, IteratorOf(request, context.loop.WallClock()));
   CO_ASSIGN_OR_RETURN(const Stream stream, co_await FindStream(context, iterator.stream));
   if (!iterator.IsIn(stream)) co_return InvalidIterator();
+  // The refusal must not name the table, since an iterator can be made up.
+  if (!context.caller.May(Role::kReadOnly, PublicNameOf(*stream.table))) {
+    co_return absl::PermissionDeniedError("The key is not authorized for this iterator's table");
+  }
 
   const ShardRead read{.partition = iterator.positions.begin()->first,
                        .position = iterator.positions.begin()->second,

@@ -28,6 +28,7 @@ Answer<ListStreamsResponse> Run(Context context, ListStreamsRequest request) {
   std::vector<StreamSummary>& streams = response.streams;
   for (const Stream& stream : StreamsIn(catalog)) {
     if (request.table_name && PublicNameOf(*stream.table) != *request.table_name) continue;
+    if (!context.caller.May(Role::kReadOnly, PublicNameOf(*stream.table))) continue;
     streams.push_back(SummaryOf(*stream.table, *stream.entry));
   }
   if (request.table_name && streams.empty() && catalog->FindTable(*request.table_name) == nullptr) {

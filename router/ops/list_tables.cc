@@ -26,7 +26,7 @@ Answer<ListTablesResponse> Run(Context context, ListTablesRequest request) {
   const cluster::Catalog::Tables& tables = catalog->tables();
   for (auto next = tables.upper_bound(request.exclusive_start_table_name.value_or(""));
        next != tables.end(); ++next) {
-    if (next->second->is_heir()) continue;
+    if (next->second->hidden() || !context.caller.May(Role::kReadOnly, next->first)) continue;
     if (std::ssize(response.table_names) == request.limit.value_or(kMaxTablesListed)) {
       response.last_evaluated_table_name = response.table_names.back();
       break;

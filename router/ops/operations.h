@@ -5,6 +5,7 @@
 
 #include "base/task.h"
 #include "cluster/client.h"
+#include "router/caller.h"
 #include "router/ops/requests.h"
 
 namespace roundel::router {
@@ -15,6 +16,7 @@ struct Context {
   cluster::Client& client;
   Instant deadline;
   bool wait_for_indexes = false;
+  Caller caller;
 };
 
 template <typename T>
@@ -37,5 +39,7 @@ Answer<ListTablesResponse> Run(Context context, ListTablesRequest request);
 Answer<TableDescription> Run(Context context, UpdateTableRequest request);
 Answer<TableDescription> Run(Context context, DeleteTableRequest request);
 Answer<cluster::Health> Run(Context context, DescribeClusterRequest request);
+Answer<DecommissionNodeResponse> Run(Context context, DecommissionNodeRequest request);
+Answer<VerifyPartitionResponse> Run(Context context, VerifyPartitionRequest request);
 
 }  // namespace roundel::router

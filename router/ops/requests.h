@@ -363,6 +363,13 @@ struct IndexDescription {
   Size size;
 };
 
+// Where a restored table came from.
+struct RestoreSummary {
+  std::string backup_id;
+  WallTime backed_up;
+  bool in_progress = false;
+};
+
 struct TableDescription {
   // Without its indexes and its stream, which follow.
   TableDefinition definition;
@@ -378,6 +385,7 @@ struct TableDescription {
   uint32_t decreases_today = 0;
   std::optional<StreamSummary> latest_stream;
   std::string time_to_live_attribute;
+  std::optional<RestoreSummary> restore;
 };
 
 struct CreateTableRequest {
@@ -487,6 +495,29 @@ struct ListTablesRequest {
 
   std::optional<std::string> exclusive_start_table_name;
   std::optional<int64_t> limit;
+};
+
+struct DecommissionNodeResponse {};
+
+struct DecommissionNodeRequest {
+  static constexpr std::string_view kName = "DecommissionNode";
+  using Response = DecommissionNodeResponse;
+
+  std::string address;
+};
+
+struct VerifyPartitionResponse {
+  // It has no findings if the comparison is unfinished.
+  wire::ScrubReport report;
+  cluster::CatalogPtr catalog;
+};
+
+struct VerifyPartitionRequest {
+  static constexpr std::string_view kName = "VerifyPartition";
+  using Response = VerifyPartitionResponse;
+
+  PartitionId partition;
+  uint64_t log_index = 0;
 };
 
 struct DescribeClusterRequest {

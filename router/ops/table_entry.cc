@@ -139,6 +139,11 @@ TableDescription DescriptionOf(const cluster::Table& table, ClusterId cluster, W
     out.latest_stream = SummaryOf(table, *stream);
   }
   out.time_to_live_attribute = entry.ttl_attribute();
+  if (entry.has_restore()) {
+    out.restore = {.backup_id = entry.restore().backup_name(),
+                   .backed_up = TimeOf(entry.restore().backup_unix_millis()).value_or(WallTime{}),
+                   .in_progress = table.restoring()};
+  }
   return out;
 }
 

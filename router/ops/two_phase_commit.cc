@@ -110,6 +110,7 @@ class CommitAttempt {
       const absl::StatusOr<wire::Reply>& reply = replies[i];
       if (!reply.ok() || reply->outcome() == wire::OK) holders_.push_back(plan_.parts()[i].token);
       if (reply.ok() && reply->outcome() == wire::IN_PROGRESS) twin_ = *reply;
+      if (reply.ok()) after_cut_ = std::max(after_cut_, reply->after_cut());
     }
     if (twin_) co_return StatusOf(*twin_, plan_.TableAt(0).entry);
     absl::StatusOr<std::vector<wire::Reply>> items = plan_.ItemsOf(std::move(replies));
@@ -126,6 +127,7 @@ class CommitAttempt {
     if (items.ok()) {
       decide.set_commit(true);
       decide.set_began_in(began_in_);
+      decide.set_after_cut(after_cut_);
       for (const Token token : holders_) decide.add_participants(token.value);
       for (const wire::Reply& item : *items) decide.add_sizes(item.charge().bytes());
     }
@@ -148,6 +150,7 @@ class CommitAttempt {
   TransactionPlan& plan_;
   wire::Transaction transaction_;
   uint64_t began_in_ = 0;
+  uint64_t after_cut_ = 0;
   // The partitions that have locked their items, or may have.
   std::vector<Token> holders_;
   std::optional<wire::Reply> twin_;

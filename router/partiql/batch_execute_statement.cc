@@ -27,6 +27,10 @@ class BatchMember {
   bool reads() const { return statement_.ok() && statement_->command == partiql::Command::kSelect; }
   bool writes() const { return statement_.ok() && !reads(); }
 
+  absl::Status Permit(const Caller& caller) const {
+    return statement_.ok() ? partiql::Permit(caller, *statement_) : absl::OkStatus();
+  }
+
   // Nothing if the statement is refused.
   Task<std::optional<ItemAddress>> Locate(Context context) {
     if (!statement_.ok()) co_return std::nullopt;
@@ -132,6 +136,7 @@ Task<absl::Status> LocateAll(Context context, std::vector<BatchMember>& members)
 
 Answer<BatchExecuteStatementResponse> Run(Context context, BatchExecuteStatementRequest request) {
   CO_ASSIGN_OR_RETURN(std::vector<BatchMember> members, PrepareBatch(request));
+  for (const BatchMember& member : members) CO_RETURN_IF_ERROR(member.Permit(context.caller));
   CO_RETURN_IF_ERROR(co_await LocateAll(context, members));
   std::vector<Task<std::optional<ConsumedCapacity>>> runs;
   runs.reserve(members.size());

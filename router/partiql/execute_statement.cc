@@ -26,6 +26,7 @@ absl::StatusOr<partiql::Statement> PrepareStatement(const ExecuteStatementReques
 
 Answer<ExecuteStatementResponse> Run(Context context, ExecuteStatementRequest request) {
   CO_ASSIGN_OR_RETURN(const partiql::Statement statement, PrepareStatement(request));
+  CO_RETURN_IF_ERROR(partiql::Permit(context.caller, statement));
 
   const auto attempt = [&](const cluster::Catalog& catalog) -> Answer<ExecuteStatementResponse> {
     CO_ASSIGN_OR_RETURN(const Table& table, FindTable(catalog, statement.table_name));

@@ -106,6 +106,9 @@ Answer<ExecuteTransactionResponse> WriteAll(Context context, const cluster::Cata
 
 Answer<ExecuteTransactionResponse> Run(Context context, ExecuteTransactionRequest request) {
   CO_ASSIGN_OR_RETURN(const Statements statements, PrepareTransaction(request.statements));
+  for (const partiql::Statement& statement : statements) {
+    CO_RETURN_IF_ERROR(partiql::Permit(context.caller, statement));
+  }
 
   const auto attempt = [&](const cluster::Catalog& catalog) {
     return IsSelect(statements.front()) ? ReadAll(context, catalog, statements)

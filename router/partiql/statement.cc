@@ -99,6 +99,11 @@ absl::StatusOr<Statement> Compile(std::string_view text, const item::List& param
   return statement;
 }
 
+absl::Status Permit(const Caller& caller, const Statement& statement) {
+  const Role needed = statement.command == Command::kSelect ? Role::kReadOnly : Role::kReadWrite;
+  return caller.Require(needed, statement.table_name);
+}
+
 item::Item RowOf(std::span<const Column> columns, item::Item item) {
   if (columns.empty()) return item;
   std::vector<item::Attribute> row;

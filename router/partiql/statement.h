@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "item/expression.h"
+#include "router/caller.h"
 #include "router/partiql/syntax.h"
 
 namespace roundel::router::partiql {
@@ -35,6 +36,9 @@ struct Statement : Outline {
 };
 
 absl::StatusOr<Statement> Compile(std::string_view text, const item::List& parameters);
+
+// Comes before its table is looked at, since a later refusal could tell of the table's keys.
+absl::Status Permit(const Caller& caller, const Statement& statement);
 
 // What a SELECT returns for an item.
 item::Item RowOf(std::span<const Column> columns, item::Item item);

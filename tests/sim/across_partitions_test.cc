@@ -13,17 +13,6 @@ using ::testing::AnyOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
-using RequestEdit = std::function<void(const Network::Hop&, wire::Request&)>;
-
-// Until the next tap. A request that `edit` clears is lost.
-void EditRequests(Cluster& cluster, RequestEdit edit) {
-  cluster.network().set_tap([edit = std::move(edit)](const Network::Hop& hop, wire::Frame& frame) {
-    auto& requests = *frame.mutable_requests();
-    for (wire::Request& request : requests) edit(hop, request);
-    EraseIf(requests, [](const wire::Request& request) { return request.call() == 0; });
-  });
-}
-
 // Sends a copy of an old request to its partition's present leader.
 wire::Reply Resend(Cluster& cluster, const wire::Request& request) {
   const std::string& leader = cluster.LeaderOf({request.partition()}).address();

@@ -9,8 +9,12 @@
 
 #include "base/log.h"
 #include "base/status.h"
+#include "cluster/health.h"
 #include "cluster/init.h"
+#include "cluster/layout.h"
 #include "node/replica/owned_data.h"
+#include "node/store/keys.h"
+#include "node/store/record.h"
 
 namespace roundel::sim {
 
@@ -23,19 +27,19 @@ Rows RowsIn(const store::Reader& store, const store::Range& range) {
 }
 
 Cluster::Cluster(uint64_t seed, const Shape& shape)
-    : world_(seed, shape.clocks_agree),
+    : shape_(shape),
+      world_(seed, shape.clocks_agree),
       metrics_(std::make_unique<prometheus::Registry>()),
       observer_(network_.WorkerOf(network_.Launch("observer", 1), 0)) {
   SetLogThreshold(Severity::kError);
   cluster::InitOptions init{.partitions = shape.partitions};
   init.settings.set_read_unit_bytes(1024);
   init.settings.set_burst_seconds(shape.burst_seconds);
-  for (int i = 0; i < shape.nodes; ++i) init.seeds.push_back(fmt::format("node{}", i));
-  for (const std::string& address : init.seeds) {
-    const node::NodeOptions options{
-        .address = address, .seeds = init.seeds, .log_retention_bytes = shape.log_retention_bytes};
-    nodes_.emplace_back(network_, options, shape.loops, shape.slowest_sync, *metrics_).Start();
-  }
+  init.settings.set_dead_after_seconds(shape.dead_after_seconds);
+  init.settings.set_scrub_every_seconds(shape.scrub_every_seconds);
+  for (int i = 0; i < shape.nodes; ++i) seeds_.push_back(fmt::format("node{}", i));
+  for (int i = 0; i < shape.nodes; ++i) AddNode(shape.zones[i % shape.zones.size()]);
+  init.seeds = seeds_;
   for (int i = 0; i < shape.routers; ++i) {
     routers_.emplace_back(network_, fmt::format("router{}", i), init.seeds, shape.router_options)
         .Start();
@@ -47,6 +51,17 @@ Cluster::Cluster(uint64_t seed, const Shape& shape)
 }
 
 Cluster::~Cluster() = default;
+
+NodeHost& Cluster::AddNode(const std::string& zone) {
+  const node::NodeOptions options{.address = fmt::format("node{}", nodes_.size()),
+                                  .zone = zone,
+                                  .seeds = seeds_,
+                                  .log_retention_bytes = shape_.log_retention_bytes};
+  NodeHost& node =
+      nodes_.emplace_back(network_, options, shape_.loops, shape_.slowest_sync, *metrics_);
+  node.Start();
+  return node;
+}
 
 void Cluster::Forge(const std::string& address, const wire::RaftMessage& message) {
   forgers_.try_emplace(address, observer_, address).first->second.Send(message);
@@ -69,8 +84,8 @@ absl::StatusOr<std::vector<item::Item>> Cluster::ScanAll(const std::string& tabl
 
 std::vector<NodeHost*> Cluster::ReplicasOf(PartitionId group) {
   std::vector<NodeHost*> replicas;
-  for (const wire::Placement& replica : layout_->FindGroup(group)->replicas()) {
-    const std::string& address = layout_->FindMember({replica.node()})->address();
+  for (const wire::Placement& replica : catalog().FindGroup(group)->replicas()) {
+    const std::string& address = catalog().FindMember({replica.node()})->address();
     replicas.push_back(&*std::ranges::find(nodes_, address, &NodeHost::address));
   }
   return replicas;
@@ -134,13 +149,36 @@ void Cluster::Heal() {
   for (NodeHost& node : nodes_) {
     node.disk().set_stalled(false);
     node.disk().set_congested(false);
+    node.disk().set_nearly_full(false);
     node.Start();
   }
   for (RouterHost& router : routers_) router.Start();
 }
 
+absl::Status Cluster::Balance() {
+  // A node that has just started is not yet a member.
+  const auto has_joined = [this](NodeHost& node) {
+    const NodeId id{store::DecodeNumber(node.disk().Get(store::kNodeIdKey))};
+    return !node.running() || !node.refusal().ok() || catalog().FindMember(id) != nullptr ||
+           cluster::WasDecommissioned(catalog().cluster(), id);
+  };
+  for (const Instant deadline = world_.now() + 3min; world_.now() < deadline;
+       world_.RunFor(100ms)) {
+    if (!std::ranges::all_of(nodes_, has_joined)) continue;
+    ASSIGN_OR_RETURN(const cluster::Health health,
+                     Await(cluster::CheckHealth(loop(), client(), loop().Now() + 1s)));
+    const auto settled = [](const cluster::NodeHealth& node) {
+      return node.answers() != node.member.dead() && !node.member.disk_full();
+    };
+    if (health.balanced && std::ranges::all_of(health.nodes, settled)) return absl::OkStatus();
+  }
+  return absl::DeadlineExceededError("the ring does not come to rest: " +
+                                     catalog().cluster().ShortDebugString());
+}
+
 absl::Status Cluster::Converge() {
   for (const Instant deadline = world_.now() + 30s;; world_.RunFor(250ms)) {
+    RETURN_IF_ERROR(Balance());
     absl::Status equal = CompareReplicas(cluster::kCatalogGroup);
     for (const wire::Partition& partition : layout_->cluster().ring()) {
       if (equal.ok()) equal = CompareReplicas({partition.id()});
@@ -159,6 +197,11 @@ absl::Status Cluster::CompareReplicas(PartitionId group) {
     return absl::DataLossError(fmt::format(
         "in group {}, {} and {} differ at the row {}", group, replicas.front()->address(),
         replica->address(), absl::CHexEscape((ours != first.end() ? ours : theirs)->first)));
+  }
+  for (NodeHost& node : nodes_) {
+    if (!node.running() || std::ranges::count(replicas, &node) > 0) continue;
+    if (RowsOf(node, group).empty() && !node.disk().Get(store::ReplicaKey(group))) continue;
+    return absl::DataLossError(fmt::format("{} keeps rows of group {}", node.address(), group));
   }
   return absl::OkStatus();
 }

@@ -23,6 +23,11 @@ struct Shape {
   router::RouterOptions router_options;
   // Only streams and expiry may need this.
   bool clocks_agree = false;
+  // Zero is the product's default.
+  uint32_t dead_after_seconds = 0;
+  uint32_t scrub_every_seconds = 0;
+  // The founders take them in turn.
+  std::vector<std::string> zones{""};
 };
 
 using Rows = std::map<std::string, std::string>;
@@ -39,6 +44,8 @@ class Cluster {
   Network& network() { return network_; }
   std::deque<NodeHost>& nodes() { return nodes_; }
   std::deque<RouterHost>& routers() { return routers_; }
+  // Starts a new node, with the founders for its seeds.
+  NodeHost& AddNode(const std::string& zone = {});
   NodeHost& AnyNode() { return nodes_[world_.Below(nodes_.size())]; }
   RouterHost& AnyRouter() { return routers_[world_.Below(routers_.size())]; }
 
@@ -56,6 +63,11 @@ class Cluster {
     CHECK(world_.RunUntil([&] { return result.has_value(); }, 1h), "the task never ended");
     return *std::move(result);
   }
+  // Nobody awaits the result.
+  template <typename T>
+  void Spawn(Task<T> task) {
+    errands_.Spawn(Discard(std::move(task)));
+  }
   template <typename Request>
   ResultOf<Request> Execute(Request request, int router = 0,
                             Duration timeout = router::kDefaultTimeout) {
@@ -68,6 +80,8 @@ class Cluster {
 
   // As at the founding.
   const cluster::Catalog& layout() const { return *layout_; }
+  // As the observer has last heard.
+  const cluster::Catalog& catalog() const { return *client_->catalog(); }
   // The preferred leader is first.
   std::vector<NodeHost*> ReplicasOf(PartitionId group);
   // Waits until a node says that it leads, and gives the one with the latest term.
@@ -82,7 +96,9 @@ class Cluster {
   std::vector<Network::Hop> HopsAround(const std::vector<std::string>& side) const;
   // Mends the network and the disks, and starts whatever is not running.
   void Heal();
-  // Waits for the replicas of each group to hold equal rows.
+  // Waits until nothing is left to move.
+  absl::Status Balance();
+  // Waits for that, for the replicas of each group to hold equal rows, and the other nodes none.
   absl::Status Converge();
 
  private:
@@ -91,8 +107,15 @@ class Cluster {
     result.emplace(co_await task);
   }
 
+  template <typename T>
+  static Task<> Discard(Task<T> task) {
+    std::ignore = co_await task;
+  }
+
   absl::Status CompareReplicas(PartitionId group);
 
+  Shape shape_;
+  std::vector<std::string> seeds_;
   World world_;
   Network network_{world_};
   std::unique_ptr<prometheus::Registry> metrics_;
@@ -102,6 +125,7 @@ class Cluster {
   std::optional<cluster::Client> client_;
   std::map<std::string, cluster::Connection> forgers_;
   cluster::CatalogPtr layout_;
+  TaskScope errands_;
 };
 
 }  // namespace roundel::sim

@@ -21,6 +21,7 @@ class Disk final : public store::Store {
     for (auto& [loop, done] : std::exchange(held_, {})) Sync(*loop, std::move(done));
   }
   void set_congested(bool congested) { store_.set_congested(congested); }
+  void set_nearly_full(bool nearly_full) { nearly_full_ = nearly_full; }
   // From now on it reports syncs that it has not made.
   void Lie() { lying_ = true; }
 
@@ -52,6 +53,7 @@ class Disk final : public store::Store {
   }
   std::unique_ptr<store::Reader> Pin() const override { return store_.Pin(); }
   bool congested() const override { return store_.congested(); }
+  bool nearly_full() const override { return nearly_full_; }
   std::map<std::string, uint64_t> Statistics() const override { return store_.Statistics(); }
 
  private:
@@ -59,6 +61,7 @@ class Disk final : public store::Store {
   std::vector<std::pair<Loop*, Loop::Work>> held_;
   uint64_t writes_ = 0;
   bool stalled_ = false;
+  bool nearly_full_ = false;
   bool lying_ = false;
 };
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "cluster/layout.h"
+
 namespace roundel::sim {
 namespace {
 
@@ -86,9 +88,48 @@ void BreakLinks(Cluster& cluster) { cluster.network().BreakLinks(cluster.AnyNode
 
 template <void (Disk::*Set)(bool)>
 void AfflictDisk(Cluster& cluster) {
-  Disk& disk = cluster.AnyNode().disk();
-  (disk.*Set)(true);
-  cluster.world().After(FaultLength(cluster.world()), [&disk] { (disk.*Set)(false); });
+  NodeHost& node = cluster.AnyNode();
+  (node.disk().*Set)(true);
+  cluster.world().After(FaultLength(cluster.world()), [&node] { (node.disk().*Set)(false); });
+}
+
+void LoseFrames(Cluster& cluster) {
+  Network& network = cluster.network();
+  network.set_mishap_odds(3 + cluster.world().Below(50));
+  cluster.world().After(FaultLength(cluster.world()), [&network] { network.set_mishap_odds(0); });
+}
+
+void JumpClock(Cluster& cluster) {
+  (cluster.world().OneIn(3) ? cluster.AnyRouter().process() : cluster.AnyNode().process())
+      .JumpClock();
+}
+
+void Join(Cluster& cluster) {
+  constexpr size_t kMostNodes = 6;
+  if (cluster.nodes().size() < kMostNodes) cluster.AddNode();
+}
+
+// The catalog may refuse, or never hear of it.
+void Decommission(Cluster& cluster) {
+  wire::Request request;
+  request.mutable_catalog_change()->set_decommission(cluster.AnyNode().address());
+  cluster.Spawn(cluster.client().CallCatalog(request, cluster.loop().Now() + 3s));
+}
+
+// Only one in a run, and only while every group has three replicas: no store survives more.
+void LoseDisk(Cluster& cluster) {
+  const auto whole = [](const wire::Partition* group) {
+    return group->replicas_size() == ring::kReplicas && !group->has_move();
+  };
+  if (cluster.world().tally().contains("disks lost") ||
+      !std::ranges::all_of(cluster::GroupsOf(cluster.catalog().cluster()), whole)) {
+    return;
+  }
+  cluster.world().Count("disks lost");
+  NodeHost& node = cluster.AnyNode();
+  node.CutPower();
+  node.EmptyDisk();
+  RestartLater(cluster.world(), node);
 }
 
 struct Fault {
@@ -110,6 +151,12 @@ constexpr std::array kFaults{
     Fault{"links broken", BreakLinks},
     Fault{"disks stalled", AfflictDisk<&Disk::set_stalled>},
     Fault{"disks congested", AfflictDisk<&Disk::set_congested>},
+    Fault{"disks nearly full", AfflictDisk<&Disk::set_nearly_full>},
+    Fault{"disks at risk", LoseDisk},
+    Fault{"spells of loss and disorder", LoseFrames},
+    Fault{"clock jumps", JumpClock},
+    Fault{"joins", Join},
+    Fault{"decommissions", Decommission},
 };
 
 }  // namespace
@@ -121,6 +168,9 @@ void InjectFaults(Cluster& cluster, Duration duration) {
   for (const Fault& fault : kFaults) {
     if (world.OneIn(2)) chosen.push_back(fault);
   }
+  // Moves must meet the other faults often.
+  if (world.OneIn(2)) chosen.insert(chosen.end(), 2, {"joins", Join});
+  if (world.OneIn(2)) chosen.insert(chosen.end(), 2, {"decommissions", Decommission});
   const Duration longest_calm = world.Between(500ms, 3s);
   cluster.network().set_longest_delay(world.OneIn(2) ? 5ms : 200ms);
   for (const Instant end = world.now() + duration; world.now() < end;) {
@@ -130,6 +180,7 @@ void InjectFaults(Cluster& cluster, Duration duration) {
     fault.inject(cluster);
   }
   cluster.network().set_longest_delay({});
+  cluster.network().set_mishap_odds(0);
 }
 
 void EndFaults(Cluster& cluster) {

@@ -116,7 +116,8 @@ class RouterHost {
 
   template <typename Request>
   Task<> Serve(uint64_t call, Request request, Duration timeout, ResultOf<Request>& answer) {
-    answer = co_await life_->router.Execute(std::move(request), timeout);
+    answer =
+        co_await life_->router.Execute(router::Caller::Unrestricted(), std::move(request), timeout);
     responders_.erase(call);
   }
 

@@ -28,10 +28,14 @@ class Network::End final : public net::Link {
     CHECK(frame.size() <= net::kMaxFrameBytes, "the frame is too large");
     if (closed_) return;
     if (network_.tap_) frame = Tapped(frame);
-    if (frame.empty()) return;
+    if (frame.empty() || Befalls("frames lost")) return;
     queued_bytes_ += frame.size();
     network_.longest_queue_bytes_ = std::max(network_.longest_queue_bytes_, queued_bytes_);
     Push(Packet::kFrame, std::move(frame));
+    const auto last = under_way_.rbegin();
+    if (under_way_.size() > 1 && last[1].kind == Packet::kFrame && Befalls("frames reordered")) {
+      std::swap(last[0].bytes, last[1].bytes);
+    }
     if (queued_bytes_ > net::kMaxQueuedBytes) Close();
   }
   size_t queued_bytes() const override { return queued_bytes_; }
@@ -69,6 +73,12 @@ class Network::End final : public net::Link {
   };
 
   Instant now() const { return network_.world_.now(); }
+
+  bool Befalls(const char* mishap) const {
+    if (network_.mishap_odds_ == 0 || !network_.world_.OneIn(network_.mishap_odds_)) return false;
+    network_.world_.Count(mishap);
+    return true;
+  }
 
   std::string Tapped(const std::string& bytes) const {
     wire::Frame frame;

@@ -52,6 +52,8 @@ class Network {
 
   // One frame in a hundred is late by up to this much, and holds up those behind it.
   void set_longest_delay(Duration delay) { longest_delay_ = delay; }
+  // One frame in `odds` is lost, and one overtakes another: worse than TCP does. Zero is none.
+  void set_mishap_odds(size_t odds) { mishap_odds_ = odds; }
   void set_tap(Tap tap) { tap_ = std::move(tap); }
   // The most that any link has had waiting.
   size_t longest_queue_bytes() const { return longest_queue_bytes_; }
@@ -71,6 +73,7 @@ class Network {
   std::vector<std::shared_ptr<Wire>> wires_;
   std::set<Hop> blocked_;
   Duration longest_delay_{};
+  size_t mishap_odds_ = 0;
   Tap tap_;
   size_t longest_queue_bytes_ = 0;
 };

@@ -38,15 +38,15 @@ void ExpectNotCounted(Scenario& s, const std::function<void(NodeHost&)>& make_im
 
   s.Replica(0).Start();
   EXPECT_EQ(s.Read(), 1);
-  const cluster::Health health = s.Do(router::DescribeClusterRequest());
-  EXPECT_EQ(health.under_replicated, 1);
-  EXPECT_EQ(health.unavailable, 0);
 }
 
-TEST(Stranger, AnEmptiedDiskIsNotCounted) {
+TEST(Stranger, AnEmptiedDiskIsNotCountedUntilItIsRebuilt) {
   Scenario s;
+  NodeHost& emptied = s.Replica(1);
   ExpectNotCounted(s, [](NodeHost& /*node*/) {});
-  EXPECT_THAT(ItemsOn(s.Replica(1)), testing::IsEmpty());
+  EXPECT_EQ(s.Converge(), absl::OkStatus());
+  EXPECT_THAT(ItemsOn(emptied), testing::SizeIs(1));
+  EXPECT_EQ(s.catalog().cluster().members_size(), 3);
 }
 
 TEST(Stranger, ANodeOfAnotherClusterIsNotCountedAndSaysSo) {
@@ -63,6 +63,7 @@ TEST(Stranger, ANodeOfAnotherClusterIsNotCountedAndSaysSo) {
     node.disk().Write(copy);
   });
   s.Wait(2s);
+  EXPECT_EQ(s.Do(router::DescribeClusterRequest()).under_replicated, 1);
   EXPECT_THAT(s.Replica(1).refusal().ToString(), HasSubstr("belongs to another cluster"));
   EXPECT_EQ(s.Replica(0).refusal(), absl::OkStatus());
   EXPECT_EQ(ItemsOn(s.Replica(1)), ItemsOn(other.Replica(1)));

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -17,6 +18,17 @@ void EraseIf(google::protobuf::RepeatedPtrField<Message>& messages, Predicate pi
   for (int i = messages.size() - 1; i >= 0; --i) {
     if (picked(messages[i])) messages.DeleteSubrange(i, 1);
   }
+}
+
+using RequestEdit = std::function<void(const Network::Hop&, wire::Request&)>;
+
+// Until the next tap. A request that `edit` clears is lost.
+inline void EditRequests(Cluster& cluster, RequestEdit edit) {
+  cluster.network().set_tap([edit = std::move(edit)](const Network::Hop& hop, wire::Frame& frame) {
+    auto& requests = *frame.mutable_requests();
+    for (wire::Request& request : requests) edit(hop, request);
+    EraseIf(requests, [](const wire::Request& request) { return request.call() == 0; });
+  });
 }
 
 // A cluster with one table, whose routers have found the leader of `key`'s partition. Times in a

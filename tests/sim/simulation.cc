@@ -27,6 +27,8 @@ Shape DrawShape(uint64_t seed) {
   if (!dice.OneIn(3)) shape.log_retention_bytes = 1024 << dice.Below(5);
   shape.slowest_sync = dice.OneIn(3) ? 30ms : 2ms;
   shape.router_options.wait_for_indexes = dice.OneIn(3);
+  if (dice.OneIn(2)) shape.dead_after_seconds = 4;
+  if (dice.OneIn(2)) shape.scrub_every_seconds = 7;
   return shape;
 }
 
@@ -60,10 +62,16 @@ Report Simulate(uint64_t seed) {
   for (const auto& workload : workloads) workload->Stop();
   EndFaults(cluster);
 
-  absl::Status verdict;
+  absl::Status verdict = cluster.Balance();
   for (const auto& workload : workloads) verdict.Update(workload->Finish());
   verdict.Update(cluster.Converge());
+  if (cluster.Metric("roundel_scrub_mismatches_total") > 0) {
+    verdict.Update(absl::DataLossError("a scrub found replicas that differ"));
+  }
   World& world = cluster.world();
+  const wire::Cluster& last = cluster.catalog().cluster();
+  world.Count("moves", last.last_replica() - cluster.layout().cluster().last_replica());
+  world.Count("nodes decommissioned", last.decommissioned_size());
   world.Count("elections", cluster.Metric("roundel_elections_total"));
   world.Count("snapshots installed", cluster.Metric("roundel_snapshots_installed_total"));
   return {verdict, world.tally(), world.digest()};

@@ -1,8 +1,10 @@
 #include "tests/sim/transfers.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "base/status.h"
+#include "router/ops/backups.h"
 
 namespace roundel::sim {
 namespace {
@@ -24,7 +26,10 @@ Transfers::Transfers(Cluster& cluster) : Workload(cluster, Create("transfers")) 
   }
 }
 
-Task<> Transfers::Step() { return world().OneIn(2) ? Audit() : Pay(); }
+Task<> Transfers::Step() {
+  if (!backing_up_ && world().OneIn(20)) return BackUp();
+  return world().OneIn(2) ? Audit() : Pay();
+}
 
 // Now and then it repeats a request that has succeeded, as a client does whose answer was lost.
 Task<> Transfers::Pay() {
@@ -66,6 +71,44 @@ Task<> Transfers::Audit() {
   if (total != kAccounts * kOpeningBalance) Fail(fmt::format("a read saw a total of {}", total));
 }
 
+Task<> Transfers::BackUp() {
+  using enum Order::Outcome;
+  backing_up_ = true;
+  std::vector<Order::Outcome> known;
+  for (const Order& order : orders_) known.push_back(order.outcome == kMade ? kMade : kUnknown);
+  const router::CreateBackupRequest create{.table_names = {table()}, .backup_name = "audit"};
+  const auto created = co_await cluster().AnyRouter().Send(create, 3s);
+  if (created.ok()) {
+    const router::DeleteBackupRequest drop{.backup_id = created->front().id};
+    const auto items = co_await ReadWhole(drop.backup_id);
+    if (items) {
+      world().Count("backups read");
+      const absl::Status books = CheckBooks(*items, std::move(known));
+      if (!books.ok()) Fail("in a backup: " + books.ToString());
+    }
+    (co_await cluster().AnyRouter().Send(drop, 3s)).IgnoreError();
+  }
+  backing_up_ = false;
+}
+
+// It gives up after a number of failures that may be too small for the backup to be finished.
+Task<std::optional<std::vector<item::Item>>> Transfers::ReadWhole(std::string backup_id) {
+  router::ReadBackupRequest read{.backup_id = std::move(backup_id)};
+  std::vector<item::Item> items;
+  for (uint64_t tries = world().Below(20); tries > 0;) {
+    auto page = co_await cluster().AnyRouter().Send(read, 1s);
+    if (!page.ok()) {
+      --tries;
+      co_await Sleep(cluster().loop(), 200ms);
+      continue;
+    }
+    std::ranges::move(page->items, std::back_inserter(items));
+    if (page->next_position.empty()) co_return items;
+    read.position = page->next_position;
+  }
+  co_return std::nullopt;
+}
+
 absl::Status Transfers::Check() {
   world().RunFor(kLongestLock);
   for (const Key& account : accounts_) {
@@ -73,19 +116,24 @@ absl::Status Transfers::Check() {
     if (!ConditionFailed(refusal))
       return absl::DataLossError("a lock is left: " + refusal.ToString());
   }
-  return CheckBooks();
+  ASSIGN_OR_RETURN(const std::vector<item::Item> items, cluster().ScanAll(table()));
+  std::vector<Order::Outcome> known;
+  for (const Order& order : orders_) known.push_back(order.outcome);
+  return CheckBooks(items, std::move(known));
 }
 
-absl::Status Transfers::CheckBooks() {
-  ASSIGN_OR_RETURN(const std::vector<item::Item> items, cluster().ScanAll(table()));
+absl::Status Transfers::CheckBooks(const std::vector<item::Item>& items,
+                                   std::vector<Order::Outcome> known) const {
+  known.resize(orders_.size(), Order::Outcome::kUnknown);
   std::map<std::string, int64_t> found;
   for (const item::Item& item : items) found[*item.Find("p")->As<std::string>()] = *ValueOf(item);
 
   std::vector<int64_t> balances(kAccounts, kOpeningBalance);
-  for (const Order& order : orders_) {
+  for (size_t i = 0; i < orders_.size(); ++i) {
+    const Order& order = orders_[i];
     const int64_t times = found[order.receipt.partition];
-    const int64_t least = order.outcome == Order::Outcome::kMade ? 1 : 0;
-    const int64_t most = order.outcome == Order::Outcome::kRejected ? 0 : 1;
+    const int64_t least = known[i] == Order::Outcome::kMade ? 1 : 0;
+    const int64_t most = known[i] == Order::Outcome::kRejected ? 0 : 1;
     if (times < least || times > most) {
       return absl::DataLossError(fmt::format("{} was applied {} times, and not {} to {}",
                                              order.receipt.partition, times, least, most));

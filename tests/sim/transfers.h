@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <vector>
 
 #include "tests/sim/workload.h"
@@ -13,6 +14,7 @@ inline constexpr Duration kLongestLock = 5s;
 // Transactions that move money between accounts, each retried under one token through any routers,
 // and transactional reads of all accounts, whose total must never change. A transfer also counts
 // itself on a receipt, which shows afterwards whether it was made, and how often.
+// A backup, taken now and then, must balance against the receipts in it.
 class Transfers final : public Workload {
  public:
   explicit Transfers(Cluster& cluster);
@@ -31,11 +33,16 @@ class Transfers final : public Workload {
   Task<> Step() override;
   Task<> Pay();
   Task<> Audit();
+  Task<> BackUp();
+  Task<std::optional<std::vector<item::Item>>> ReadWhole(std::string backup_id);
   absl::Status Check() override;
-  absl::Status CheckBooks();
+  // `known` has the outcomes of the first orders. The rest are unknown.
+  absl::Status CheckBooks(const std::vector<item::Item>& items,
+                          std::vector<Order::Outcome> known) const;
 
   std::vector<Key> accounts_;
   std::deque<Order> orders_;
+  bool backing_up_ = false;
 };
 
 }  // namespace roundel::sim

@@ -45,6 +45,8 @@ void Process::Suspend(Duration duration) {
   Pause(duration);
 }
 
+void Process::JumpClock() { wall_jump_ = world_.Between(0h, 500h); }
+
 void Process::At(Instant time, Loop::Work work) {
   world_.At(time + clock_lag_, [this, time, work = std::move(work)]() mutable {
     if (!alive_) return;
@@ -62,8 +64,8 @@ void Process::At(Instant time, Loop::Work work) {
 WallTime Process::SimulatedLoop::WallClock() const {
   constexpr Duration kLongestSkew = 500ms;
   const World& world = process_.world_;
-  const Instant now =
-      world.clocks_agree() ? world.now() - process_.clock_lag_ % kLongestSkew : Now();
+  const Duration lag = process_.clock_lag_ + process_.wall_jump_;
+  const Instant now = world.now() - (world.clocks_agree() ? lag % kLongestSkew : lag);
   return WallTime(24h * 365 * 55) + now.time_since_epoch();
 }
 

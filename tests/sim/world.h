@@ -78,6 +78,8 @@ class Process {
   void Pause(Duration duration);
   // As a virtual machine is: its clock stops too.
   void Suspend(Duration duration);
+  // Sets the wall clock forwards or back, as far as the world's clocks may differ.
+  void JumpClock();
 
  private:
   class SimulatedLoop final : public Loop {
@@ -108,6 +110,7 @@ class Process {
   std::deque<SimulatedLoop> loops_;
   bool alive_ = true;
   Duration clock_lag_;
+  Duration wall_jump_{};
   Instant resumes_at_;
   std::vector<std::pair<Instant, Loop::Work>> held_;
 };

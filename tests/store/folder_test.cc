@@ -75,10 +75,10 @@ TEST_F(FolderTest, RefusesAFolderThatHasLostAPart) {
     fs::remove_all(data_);
     Put(*OpenSmall(data_).value(), "na", "");
     fs::remove_all(data_ + part);
-    ExpectRefusal(data_, "damaged .*; move it aside");
+    ExpectRefusal(data_, "damaged .*; keep it until");
   }
   WriteFile("SYNCED", "sixteen bad byte");
-  ExpectRefusal(data_, "damaged .*SYNCED.*; move it aside");
+  ExpectRefusal(data_, "damaged .*SYNCED.*; keep it until");
 }
 
 TEST_F(FolderTest, RefusesTooLittleMemory) {

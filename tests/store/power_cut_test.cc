@@ -304,5 +304,14 @@ TEST_F(DiskDeathTest, AFlippedBitIsNeverServed) {
   EXPECT_EXIT(AllRows(*store), testing::ExitedWithCode(1), "reading .* damaged .*checksum");
 }
 
+TEST_F(DiskDeathTest, AFolderMarkedAsDamagedOpensOnlyOnceItsDataIsSetAside) {
+  Put(*OpenSmall(folder_ / "data").value(), "ia", "v");
+  std::ofstream(folder_ / "data/DAMAGED").close();
+  EXPECT_TRUE(absl::IsDataLoss(OpenSmall(folder_ / "data").status()));
+  ASSERT_EQ(RocksStore::SetDataAside(folder_ / "data"), absl::OkStatus());
+  EXPECT_EQ(OpenSmall(folder_ / "data").value()->Get("ia"), std::nullopt);
+  EXPECT_TRUE(std::filesystem::exists(folder_ / "data/damaged/CURRENT"));
+}
+
 }  // namespace
 }  // namespace roundel::store

@@ -1,0 +1,137 @@
+#include "cli/secret_files.h"
+
+#include <absl/cleanup/cleanup.h>
+#include <absl/strings/ascii.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <utility>
+
+#include "net/certificates.h"
+#include "net/http/text.h"
+
+namespace roundel::cli {
+namespace {
+
+using FilePath = std::filesystem::path;
+
+// Room for a system's whole bundle of authorities.
+constexpr size_t kMaxSmallFileBytes = 1 << 20;
+
+absl::Status FileFailure(std::string_view verb, const FilePath& path) {
+  const std::error_code error(errno, std::generic_category());
+  return {error == std::errc::no_such_file_or_directory ? absl::StatusCode::kNotFound
+                                                        : absl::StatusCode::kFailedPrecondition,
+          fmt::format("cannot {} {}: {}", verb, path.string(), error.message())};
+}
+
+absl::StatusOr<std::string> ReadAuthority(const FilePath& path) {
+  ASSIGN_OR_RETURN(std::string pem, ReadSmallFile(path));
+  RETURN_IF_ERROR(WithContext(net::CheckCertificate(pem), path.string()));
+  return pem;
+}
+
+absl::StatusOr<net::Tls> ReadClusterTls(const FilePath& folder) {
+  ASSIGN_OR_RETURN(std::string authority, ReadAuthority(folder / "ca.pem"));
+  ASSIGN_OR_RETURN(net::Tls tls,
+                   ReadTls(folder / "cluster.pem", folder / "cluster.key", std::move(authority)));
+  if (!net::NamesHost(tls.certificate, net::kClusterName)) {
+    return Invalid("{}: it does not name {}", (folder / "cluster.pem").string(), net::kClusterName);
+  }
+  return tls;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> ReadSmallFile(const FilePath& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string text(kMaxSmallFileBytes + 1, '\0');
+  file.read(text.data(), std::ssize(text));
+  if (!file.is_open() || file.bad()) return FileFailure("read", path);
+  if (!file.eof()) return Invalid("{} is larger than {} bytes", path.string(), kMaxSmallFileBytes);
+  return text.substr(0, file.gcount());
+}
+
+absl::Status WriteSmallFile(const FilePath& path, std::string_view text, Readers readers) {
+  std::string draft = path.string() + ".XXXXXX";
+  const int file = mkstemp(draft.data());  // Only its owner can read it.
+  if (file < 0) return FileFailure("write", path);
+  const absl::Cleanup tidy = [&] {
+    close(file);
+    unlink(draft.c_str());
+  };
+  const bool written = write(file, text.data(), text.size()) == std::ssize(text) &&
+                       (readers == Readers::kOwner || fchmod(file, 0644) == 0) &&
+                       fsync(file) == 0 && rename(draft.c_str(), path.c_str()) == 0;
+  return written ? absl::OkStatus() : FileFailure("write", path);
+}
+
+absl::StatusOr<net::Tls> ReadTls(const FilePath& certificate, const FilePath& key,
+                                 std::string authority) {
+  net::Tls tls{.authority = std::move(authority)};
+  ASSIGN_OR_RETURN(tls.certificate, ReadSmallFile(certificate));
+  ASSIGN_OR_RETURN(tls.key, ReadSmallFile(key));
+  RETURN_IF_ERROR(WithContext(net::CheckTls(tls), certificate.string()));
+  return tls;
+}
+
+void DeclareCerts(Command& command, net::Tls& cluster, FilePath* folder) {
+  const auto read = [folder](std::string_view name) {
+    if (folder != nullptr) *folder = name;
+    return ReadClusterTls(name);
+  };
+  command.Flag("--certs", Syntax<net::Tls>{"DIR", read}, cluster,
+               "Use TLS, with the files that `roundel certs` wrote here");
+}
+
+Syntax<std::string> KeyText(std::string_view forbidden) {
+  return {"KEY", [forbidden](std::string_view text) -> absl::StatusOr<std::string> {
+            if (text.empty() || !std::ranges::all_of(text, absl::ascii_isgraph)) {
+              return Invalid("a key is one or more visible ASCII characters");
+            }
+            if (text.find_first_of(forbidden) != std::string_view::npos) {
+              return Invalid("this key cannot hold any of '{}'", forbidden);
+            }
+            return std::string(text);
+          }};
+}
+
+std::string FormatKeyFile(const std::string& access_key, const std::string& secret_key) {
+  return fmt::format("ROUNDEL_ACCESS_KEY={}\nROUNDEL_SECRET_KEY={}", access_key, secret_key);
+}
+
+absl::StatusOr<client::Security> ReadKeyFile(const FilePath& path) {
+  ASSIGN_OR_RETURN(const std::string text, ReadSmallFile(path));
+  client::Security key;
+  for (std::string_view rest = text; !rest.empty();) {
+    std::string_view value = net::http::TakeUntil(rest, '\n');
+    if (value.ends_with('\r')) value.remove_suffix(1);
+    const std::string_view name = net::http::TakeUntil(value, '=');
+    if (name == "ROUNDEL_ACCESS_KEY") key.access_key = value;
+    if (name == "ROUNDEL_SECRET_KEY") key.secret_key = value;
+  }
+  if (!key.access_key.empty() && !key.secret_key.empty()) return key;
+  return Invalid("{} lacks the lines ROUNDEL_ACCESS_KEY=... and ROUNDEL_SECRET_KEY=...",
+                 path.string());
+}
+
+void DeclareSecurity(Command& command, client::Security& security) {
+  command.Flag("--ca", Syntax<std::string>{"FILE", ReadAuthority}, security.authority,
+               "Use TLS, and trust routers that this CA has signed");
+  const auto take_key = [&security](std::string_view path) -> absl::StatusOr<std::string> {
+    ASSIGN_OR_RETURN(const client::Security key, ReadKeyFile(path));
+    security.secret_key = key.secret_key;
+    return key.access_key;
+  };
+  command.Flag("--key-file", Syntax<std::string>{"FILE", take_key}, security.access_key,
+               "An access key, as `roundel key create` writes it");
+  command.Flag("--access-key", KeyText("/,:"), security.access_key, "Or the id of an access key");
+  command.Flag("--secret-key", KeyText(""), security.secret_key,
+               "Its secret; other users can read a flag, but not ROUNDEL_SECRET_KEY");
+}
+
+}  // namespace roundel::cli

@@ -1,0 +1,40 @@
+// The files that hold certificates and access keys, and the flags that name them.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <filesystem>
+#include <string>
+
+#include "cli/command.h"
+#include "client/security.h"
+#include "net/tls.h"
+
+namespace roundel::cli {
+
+// Fails with NotFound if there is no such file.
+absl::StatusOr<std::string> ReadSmallFile(const std::filesystem::path& path);
+
+enum class Readers : uint8_t { kOwner, kEveryone };
+// Replaces the file whole or not at all, and syncs it.
+absl::Status WriteSmallFile(const std::filesystem::path& path, std::string_view text,
+                            Readers readers);
+
+// A certificate and its key, checked against each other and against `authority` if there is one.
+absl::StatusOr<net::Tls> ReadTls(const std::filesystem::path& certificate,
+                                 const std::filesystem::path& key, std::string authority = "");
+
+// --certs, which gives the cluster's certificate from a folder that `roundel certs` wrote.
+void DeclareCerts(Command& command, net::Tls& cluster, std::filesystem::path* folder = nullptr);
+
+// The error does not repeat the text, which may be a secret.
+Syntax<std::string> KeyText(std::string_view forbidden);
+
+// A key file has the lines ROUNDEL_ACCESS_KEY=... and ROUNDEL_SECRET_KEY=...
+std::string FormatKeyFile(const std::string& access_key, const std::string& secret_key);
+absl::StatusOr<client::Security> ReadKeyFile(const std::filesystem::path& path);
+
+// --ca, --key-file, --access-key and --secret-key, which override the file.
+void DeclareSecurity(Command& command, client::Security& security);
+
+}  // namespace roundel::cli

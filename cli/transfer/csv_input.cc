@@ -1,0 +1,273 @@
+#include "cli/transfer/csv_input.h"
+
+#include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
+#include <simdjson.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "cli/output.h"
+#include "cli/progress.h"
+#include "cli/transfer/csv_syntax.h"
+#include "item/messages.h"
+
+namespace roundel::cli::transfer {
+namespace {
+
+constexpr size_t kMostTitleRows = 20;
+constexpr size_t kLongestListing = 500;
+
+absl::Status CheckUtf8(const std::string& text) {
+  if (simdjson::validate_utf8(text)) return absl::OkStatus();
+  return Invalid("the text is not UTF-8; name its encoding, as in --encoding windows-1252");
+}
+
+struct Header {
+  Row row;
+  char delimiter = ',';
+  size_t rows_above = 0;
+};
+
+Heading HeadingOf(const Cell& cell) {
+  return Heading::Parse(Unguarded(cell.quoted ? cell.text : Trimmed(cell.text)));
+}
+
+bool Names(const Row& row, const item::KeyAttribute& key) {
+  return std::ranges::any_of(row.cells, [&key](const Cell& cell) {
+    return absl::EqualsIgnoreCase(HeadingOf(cell).name, key.name);
+  });
+}
+
+// The first row that names the table's key.
+std::optional<Header> FindHeader(InputFile& file, char delimiter, const item::KeySchema& key) {
+  file.Rewind();
+  for (size_t above = 0; above <= kMostTitleRows; ++above) {
+    std::optional<Row> row = ReadRow(file, delimiter).value_or(std::nullopt);
+    if (row && Names(*row, key.partition) && (!key.sort || Names(*row, *key.sort))) {
+      return Header{*std::move(row), delimiter, above};
+    }
+  }
+  return std::nullopt;
+}
+
+absl::Status NoHeader(InputFile& file, const item::KeySchema& key) {
+  file.Rewind();
+  RETURN_IF_ERROR(file.status());
+  const std::string_view start = file.Peek();
+  const std::string line(start.substr(0, start.find_first_of("\r\n")));
+  RETURN_IF_ERROR(WithContext(CheckUtf8(line), "line 1"));
+  return Invalid("read as CSV, it has no header that names the table's key ({}{}); line 1 is '{}'",
+                 key.partition.name, key.sort ? " and " + key.sort->name : "", item::Excerpt(line));
+}
+
+// The delimiter is the one under which a header comes first.
+absl::StatusOr<Header> ChooseHeader(InputFile& file, std::optional<char> delimiter,
+                                    const item::KeySchema& key) {
+  std::optional<Header> best;
+  for (const char candidate : kDelimiters) {
+    if (candidate != delimiter.value_or(candidate)) continue;
+    std::optional<Header> header = FindHeader(file, candidate, key);
+    if (header && (!best || header->row.line < best->row.line)) best = std::move(header);
+  }
+  if (!best) return NoHeader(file, key);
+  return *std::move(best);
+}
+
+class CsvReader {
+ public:
+  CsvReader(InputFile& file, Header header) : file_(file), header_(std::move(header)) {
+    // As in "id, name", which people type.
+    padded_ = std::ranges::any_of(header_.row.cells, [](const Cell& cell) {
+      return !cell.quoted && Trimmed(cell.text) != cell.text;
+    });
+  }
+
+  absl::Status NameColumns(const Table& table, const CsvFlags& flags) {
+    std::set<std::string> names;
+    for (const Cell& cell : header_.row.cells) {
+      RETURN_IF_ERROR(CheckUtf8(cell.text));
+      names.insert(HeadingOf(cell).name);
+    }
+    std::set<std::string> taken;
+    for (const Cell& cell : header_.row.cells) {
+      const Heading written = HeadingOf(cell);
+      const Heading heading = Settle(written, names, table, flags);
+      if (!heading.name.empty() && !taken.insert(heading.name).second) {
+        return Invalid("two columns are named '{}'", item::Excerpt(heading.name));
+      }
+      const ColumnHints hints{heading.type, flags.decimal_mark, header_.delimiter};
+      columns_.push_back({heading.name, written.type.has_value(), ColumnSurvey(hints)});
+    }
+    for (const Heading& asked : flags.columns) {
+      if (!taken.contains(asked.name)) return Invalid("no column is named '{}'", asked.name);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Survey() {
+    RETURN_IF_ERROR(ForEachRow([this](const Row& row) {
+      if (row.cells.size() < columns_.size()) short_rows_.Count(row.line);
+      // Its cells may have slipped, and it will be left out.
+      if (!CheckWidth(row).ok()) return absl::OkStatus();
+      for (size_t i = 0; i < std::min(row.cells.size(), columns_.size()); ++i) {
+        columns_[i].survey.See(row.cells[i].text, row.line);
+      }
+      return absl::OkStatus();
+    }));
+    for (Column& column : columns_) {
+      ASSIGN_OR_RETURN(column.format, column.survey.Conclude(column.name));
+    }
+    return absl::OkStatus();
+  }
+
+  void Report(std::string_view name) const {
+    std::vector<std::string> headings;
+    for (const Column& column : columns_) {
+      if (column.name.empty()) continue;
+      headings.push_back(fmt::format("{}:{}", column.name, NameOf(column.format.type)));
+    }
+    const std::string listing = absl::StrJoin(headings, ", ");
+    PrintNote(fmt::format("{}: the columns are {:.{}}{}", name, listing, kLongestListing,
+                          listing.size() > kLongestListing ? "..." : ""));
+    if (header_.rows_above > 0) {
+      PrintNote(fmt::format("{}: skipping {} above the header on line {}", name,
+                            Counted(header_.rows_above, "row"), header_.row.line));
+    }
+    if (short_rows_.count > 0) {
+      PrintNote(fmt::format("{}: the last cells are missing in {}, first on line {}", name,
+                            Counted(short_rows_.count, "row"), short_rows_.first_line));
+    }
+  }
+
+  absl::Status Visit(const RecordVisitor& visit) {
+    return ForEachRow([&](const Row& row) { return visit(row.line, ToItem(row)); });
+  }
+
+ private:
+  struct Column {
+    // Empty if the header's cell is.
+    std::string name;
+    bool typed_in_header = false;
+    ColumnSurvey survey;
+    CellFormat format;
+  };
+
+  struct Tally {
+    void Count(uint64_t line) {
+      if (count++ == 0) first_line = line;
+    }
+
+    uint64_t count = 0;
+    uint64_t first_line = 0;
+  };
+
+  // Applies what the table and the flags know of a column. `names` are all those in the header.
+  static Heading Settle(Heading heading, const std::set<std::string>& names, const Table& table,
+                        const CsvFlags& flags) {
+    const auto stands_for = [&](const std::string& name) {
+      return heading.name == name ||
+             (!names.contains(name) && absl::EqualsIgnoreCase(heading.name, name));
+    };
+    const item::KeyAttribute* key = FindKey(table.key_attributes(), heading.name);
+    if (key != nullptr && stands_for(key->name) && (!heading.type || table.key().Has(key->name))) {
+      heading = {key->name, heading.type.value_or(ColumnTypeOf(key->type))};
+    }
+    for (const Heading& asked : flags.columns) {
+      if (stands_for(asked.name)) heading = asked;
+    }
+    return heading;
+  }
+
+  absl::Status ForEachRow(const std::function<absl::Status(const Row&)>& visit) {
+    file_.Rewind();
+    while (file_.line() < header_.row.line && file_.Take() != EOF) {
+    }
+    RETURN_IF_ERROR(ReadRow(file_, header_.delimiter).status());
+    while (true) {
+      ASSIGN_OR_RETURN(const std::optional<Row> row, ReadRow(file_, header_.delimiter));
+      if (!row) return absl::OkStatus();
+      if (!RepeatsHeader(*row)) RETURN_IF_ERROR(visit(*row));
+    }
+  }
+
+  // As where files were joined. An export quotes such a row's text, to tell it apart.
+  bool RepeatsHeader(const Row& row) const {
+    return row.cells == header_.row.cells && !std::ranges::all_of(row.cells, &Cell::quoted);
+  }
+
+  absl::Status CheckWidth(const Row& row) const {
+    for (size_t i = 0; i < row.cells.size(); ++i) {
+      const std::string_view text = Trimmed(row.cells[i].text);
+      if (text.empty() || (i < columns_.size() && !columns_[i].name.empty())) continue;
+      return Invalid("cell {} holds '{}', but the header has no name for it", i + 1,
+                     item::Excerpt(text));
+    }
+    return absl::OkStatus();
+  }
+
+  // Nothing if the cell is empty.
+  absl::StatusOr<std::optional<item::Value>> ToValue(const Cell& cell, const Column& column) const {
+    RETURN_IF_ERROR(CheckUtf8(cell.text));
+    const ColumnType type = column.format.type;
+    const bool verbatim = type == ColumnType::kString && (cell.quoted || !padded_);
+    const std::string_view text = verbatim ? cell.text : Trimmed(cell.text);
+    const bool empty_is_value = cell.quoted && column.typed_in_header &&
+                                (type == ColumnType::kString || type == ColumnType::kBinary);
+    if (text.empty() && !empty_is_value) return std::nullopt;
+    ASSIGN_OR_RETURN(item::Value value, column.format.Parse(text));
+    return std::optional(std::move(value));
+  }
+
+  absl::StatusOr<item::Item> ToItem(const Row& row) const {
+    RETURN_IF_ERROR(CheckWidth(row));
+    std::vector<item::Attribute> attributes;
+    for (size_t i = 0; i < std::min(row.cells.size(), columns_.size()); ++i) {
+      const Column& column = columns_[i];
+      if (column.name.empty()) continue;
+      absl::StatusOr<std::optional<item::Value>> value = ToValue(row.cells[i], column);
+      if (!value.ok()) return WithContext(value.status(), fmt::format("column '{}'", column.name));
+      if (*value) attributes.push_back({column.name, **std::move(value)});
+    }
+    return item::Item(std::move(attributes));
+  }
+
+  InputFile& file_;
+  const Header header_;
+  bool padded_ = false;
+  std::vector<Column> columns_;
+  Tally short_rows_;
+};
+
+Syntax<Heading> TypedHeading() {
+  return {"NAME:TYPE", [](std::string_view text) -> absl::StatusOr<Heading> {
+            Heading heading = Heading::Parse(text);
+            if (heading.type && !heading.name.empty()) return heading;
+            return Invalid("'{:.60}' is not a name and then :S, :N, :B, :BOOL or :JSON", text);
+          }};
+}
+
+}  // namespace
+
+void CsvFlags::Declare(Command& command) {
+  command.Repeatable("--column", TypedHeading(), columns,
+                     "CSV: a column's type, which is S, N, B, BOOL or JSON; may be repeated");
+  command.Flag("--decimal", Choice<char>("MARK", {{"point", '.'}, {"comma", ','}}), decimal_mark,
+               "CSV: point for 1,234.5, or comma for 1.234,5");
+  command.Flag("--delimiter", Delimiter(), delimiter,
+               "CSV: , ; | or tab (default: as in the header)");
+}
+
+absl::Status ReadCsv(InputFile& file, std::string_view name, const Table& table,
+                     const CsvFlags& flags, const RecordVisitor& visit) {
+  ASSIGN_OR_RETURN(Header header, ChooseHeader(file, flags.delimiter, table.key()));
+  const std::string place = fmt::format("line {}", header.row.line);
+  CsvReader reader(file, std::move(header));
+  RETURN_IF_ERROR(WithContext(reader.NameColumns(table, flags), place));
+  RETURN_IF_ERROR(reader.Survey());
+  reader.Report(name);
+  return reader.Visit(visit);
+}
+
+}  // namespace roundel::cli::transfer

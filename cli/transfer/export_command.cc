@@ -1,0 +1,141 @@
+#include <utility>
+
+#include "cli/output.h"
+#include "cli/plain_json.h"
+#include "cli/progress.h"
+#include "cli/transfer/commands.h"
+#include "cli/transfer/csv_output.h"
+#include "cli/transfer/output_file.h"
+#include "cli/transfer/table.h"
+#include "router/grpc/values.h"
+#include "router/json/writer.h"
+
+namespace roundel::cli::transfer {
+namespace {
+
+enum class OutputFormat { kDynamoDbLines, kPlainLines, kPlainArray, kCsv };
+
+struct ExportFlags {
+  TableFlags table;
+  std::string path;
+  std::optional<OutputFormat> format;
+  std::optional<char> delimiter;
+  bool gzip = false;
+  bool consistent = true;
+};
+
+OutputFormat FormatFor(const std::string& path) {
+  const std::string extension = InnerExtension(path);
+  if (extension == ".csv" || extension == ".tsv") return OutputFormat::kCsv;
+  if (extension != ".json") return OutputFormat::kPlainLines;
+  // That is how AWS names its files.
+  return HasGzipName(path) ? OutputFormat::kDynamoDbLines : OutputFormat::kPlainArray;
+}
+
+std::string_view Describe(OutputFormat format) {
+  if (format == OutputFormat::kCsv) return "CSV";
+  if (format == OutputFormat::kDynamoDbLines) return "DynamoDB JSON lines";
+  return format == OutputFormat::kPlainLines ? "JSON lines" : "a JSON array";
+}
+
+std::string ToLine(item::Item item, OutputFormat format) {
+  if (format == OutputFormat::kDynamoDbLines) {
+    router::json::Writer line;
+    line.Key("Item").Item(item);
+    return std::move(line).Finish();
+  }
+  v1::Item message;
+  router::rpc::Fill(std::move(item), message);
+  return ItemToJson(message);
+}
+
+// Calls its argument with each page of the table.
+using Pages = std::function<absl::Status(const Table::PageVisitor&)>;
+
+absl::Status WriteLines(const Pages& pages, OutputFormat format, OutputFile& out) {
+  RETURN_IF_ERROR(out.Write(""));  // Even an empty gzip file has a header.
+  return pages([&](std::vector<item::Item> items) {
+    std::string text;
+    for (item::Item& item : items) text.append(ToLine(std::move(item), format)) += '\n';
+    return out.Write(std::move(text));
+  });
+}
+
+absl::Status WriteArray(const Pages& pages, OutputFile& out) {
+  RETURN_IF_ERROR(out.Write("["));
+  RETURN_IF_ERROR(pages([&](std::vector<item::Item> items) {
+    std::string text;
+    for (item::Item& item : items) {
+      text.append(text.empty() ? "\n" : ",\n") +=
+          ToLine(std::move(item), OutputFormat::kPlainArray);
+    }
+    return out.Write(std::move(text), ",");
+  }));
+  return out.Write("\n]\n");
+}
+
+absl::Status WriteCsv(const Pages& pages, const ExportFlags& flags, const Table& table,
+                      OutputFile& out) {
+  ASSIGN_OR_RETURN(File spool, TemporaryFile());
+  const char delimiter =
+      flags.delimiter.value_or(InnerExtension(flags.path) == ".tsv" ? '\t' : ',');
+  CsvWriter writer(table, delimiter, std::move(spool));
+  RETURN_IF_ERROR(pages([&](const std::vector<item::Item>& items) { return writer.Add(items); }));
+  return writer.WriteTo(out);
+}
+
+absl::Status RunExport(const ExportFlags& flags) {
+  const OutputFormat format = flags.format.value_or(FormatFor(flags.path));
+  if (flags.delimiter && format != OutputFormat::kCsv) return Invalid("--delimiter is for CSV");
+  Table table(flags.table);
+  RETURN_IF_ERROR(table.Open());
+  OutputFile out(flags.gzip || HasGzipName(flags.path));
+  RETURN_IF_ERROR(out.Open(flags.path));
+
+  Progress progress("exporting", table.item_count());
+  const Pages pages = [&](const Table::PageVisitor& visit) {
+    return table.Scan(flags.consistent, [&](std::vector<item::Item> items) {
+      progress.Advance(items.size(), items.size());
+      return items.empty() ? absl::OkStatus() : visit(std::move(items));
+    });
+  };
+  if (format == OutputFormat::kCsv) {
+    RETURN_IF_ERROR(WriteCsv(pages, flags, table, out));
+  } else if (format == OutputFormat::kPlainArray) {
+    RETURN_IF_ERROR(WriteArray(pages, out));
+  } else {
+    RETURN_IF_ERROR(WriteLines(pages, format, out));
+  }
+  RETURN_IF_ERROR(out.Commit());
+  PrintNote(fmt::format("exported {}, as {}", progress.Summary(), Describe(format)));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void DeclareExportCommand(Command& root) {
+  Command& command = root.Subcommand(
+      "export",
+      "Write a table's items as JSON or CSV\n"
+      "The file's name gives the format: .jsonl is JSON lines, .json an array, .json.gz DynamoDB\n"
+      "JSON as AWS exports it, and .csv and .tsv are CSV. A name in .gz is gzipped.",
+      R"(
+  roundel export music music.json.gz
+  roundel export music --format csv | less)");
+  auto& flags = command.Runs(RunExport);
+  flags.table.Declare(command, "The table to read");
+  command.Flag("FILE", Path(), flags.path,
+               "Replaced once the export is whole; - is standard output", Command::Default("-"));
+  command.Flag("--format",
+               Choice<OutputFormat>("FORMAT", {{"dynamodb", OutputFormat::kDynamoDbLines},
+                                               {"jsonl", OutputFormat::kPlainLines},
+                                               {"json", OutputFormat::kPlainArray},
+                                               {"csv", OutputFormat::kCsv}}),
+               flags.format, "dynamodb, jsonl, json or csv (default: by the name, or else jsonl)");
+  command.Switch("--gzip", flags.gzip, "Compress, whatever the name");
+  command.Flag("--delimiter", Delimiter(), flags.delimiter, "CSV: , ; | or tab");
+  command.Switch("--consistent", flags.consistent,
+                 "Read strongly, at twice the cost (default: on)");
+}
+
+}  // namespace roundel::cli::transfer

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <cstdint>
+#include <cstdio>
+#include <memory>
+#include <string>
+#include <string_view>
+
+struct gzFile_s;
+
+namespace roundel::cli::transfer {
+
+// The text of a file, gzipped or not, as UTF-8 without a byte-order mark. A failure to read it
+// looks like its end, and shows in status().
+class InputFile {
+ public:
+  // "-" is standard input. `encoding` is a name that iconv knows, or empty for UTF-8 unless a
+  // byte-order mark says UTF-16.
+  InputFile(const std::string& path, std::string encoding);
+
+  // What comes next, of which there is some unless the file has ended.
+  std::string_view Peek() {
+    if (next_ == text_.size()) Refill();
+    return std::string_view(text_).substr(next_);
+  }
+  // Passes over the start of what Peek gave, in which no line ends.
+  void Skip(size_t bytes) { next_ += bytes; }
+  // One byte, or EOF.
+  int PeekByte() { return Peek().empty() ? EOF : static_cast<uint8_t>(text_[next_]); }
+  int Take();
+
+  // Back to the start. If this is a pipe, nothing may have been taken from it before the first
+  // call, which saves it all in a temporary file.
+  void Rewind();
+
+  // Of the next byte, from 1. A line ends with LF, CRLF or CR.
+  uint64_t line() const { return line_; }
+  // How much of the file has been read, as it is stored.
+  uint64_t stored_bytes_read() const { return stored_bytes_read_; }
+  const absl::Status& status() const { return status_; }
+
+ private:
+  void Adopt(int descriptor);
+  void ChooseDecoder();
+  void Refill();
+  // Adds to `undecoded_`, and returns whether there was anything left to add.
+  bool ReadBlock();
+  void Decode();
+  absl::Status SaveRest();
+
+  std::string encoding_;
+  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
+  bool seekable_ = false;
+  std::unique_ptr<void, int (*)(void*)> decoder_;
+  std::string undecoded_;
+  bool at_start_ = true;
+  std::string text_;
+  size_t next_ = 0;
+  uint64_t line_ = 1;
+  uint64_t stored_bytes_read_ = 0;
+  absl::Status status_;
+};
+
+}  // namespace roundel::cli::transfer

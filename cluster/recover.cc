@@ -1,0 +1,190 @@
+#include "cluster/recover.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/status.h"
+#include "cluster/health.h"
+#include "cluster/layout.h"
+
+namespace roundel::cluster {
+namespace {
+
+constexpr Duration kNodeTimeout = 2s;
+
+using Survivors = std::map<NodeId, wire::NodeDescription>;
+
+template <typename... Arguments>
+absl::Status Refusal(fmt::format_string<Arguments...> why, Arguments&&... arguments) {
+  return absl::FailedPreconditionError(fmt::format(why, std::forward<Arguments>(arguments)...));
+}
+
+// Without a leader, the newest catalog is the newest of the nodes' own copies.
+Task<absl::StatusOr<CatalogPtr>> NewestCopy(Loop& loop, Client& client, Instant deadline) {
+  CO_RETURN_IF_ERROR((co_await client.KnownCatalog(deadline)).status());
+  wire::Request request;
+  request.mutable_copy_catalog();
+  for (CatalogPtr asked; asked != client.catalog();) {
+    asked = client.catalog();
+    for (const wire::Member& member : asked->cluster().members()) {
+      const auto reply =
+          co_await client.CallNode(member.address(), request, loop.Now() + kNodeTimeout);
+      if (reply.ok() && reply->has_catalog_update()) client.Install(reply->catalog_update());
+    }
+  }
+  co_return client.catalog();
+}
+
+Task<absl::StatusOr<Survivors>> CallRoll(Loop& loop, Client& client, const wire::Cluster& cluster,
+                                         const std::vector<std::string>& give_up) {
+  Survivors survivors;
+  std::set<std::string> unmatched(give_up.begin(), give_up.end());
+  wire::Request request;
+  request.mutable_describe_node();
+  for (const wire::Member& member : cluster.members()) {
+    const auto reply =
+        co_await client.CallNode(member.address(), request, loop.Now() + kNodeTimeout);
+    if (reply.ok() && reply->node().member().id() == member.id()) {
+      survivors[{member.id()}] = reply->node();
+    } else if (std::ranges::count(give_up, member.address()) > 0) {
+      unmatched.erase(member.address());
+    } else if (!WasGivenUp(cluster, {member.id()})) {
+      co_return Refusal("{} does not answer; start it, or add it to --give-up", member.address());
+    }
+  }
+  if (!unmatched.empty()) {
+    co_return Refusal("{} is not the address of a member that is down", *unmatched.begin());
+  }
+  if (survivors.empty()) co_return Refusal("no member answers");
+  co_return survivors;
+}
+
+// The roll takes seconds, in which a catalog that still has its majority may change.
+Task<absl::StatusOr<CatalogPtr>> CopyAgain(Loop& loop, Client& client, CatalogPtr before,
+                                           const Survivors& survivors) {
+  wire::Request request;
+  request.mutable_copy_catalog();
+  for (const auto& [id, node] : survivors) {
+    const auto reply =
+        co_await client.CallNode(node.member().address(), request, loop.Now() + kNodeTimeout);
+    if (reply.ok() && reply->has_catalog_update()) client.Install(reply->catalog_update());
+  }
+  for (const wire::Member& member : client.catalog()->cluster().members()) {
+    if (before->FindMember({member.id()}) != nullptr) continue;
+    co_return Refusal("{} has just joined; try again", member.address());
+  }
+  co_return client.catalog();
+}
+
+const wire::NodeDescription::Replica* ReplicaOf(const wire::NodeDescription& node,
+                                                const wire::Partition& group) {
+  for (const wire::NodeDescription::Replica& replica : node.replicas()) {
+    if (replica.partition() == group.id()) return &replica;
+  }
+  return nullptr;
+}
+
+// The survivor with the newest log, or zero if none has the group's rows.
+NodeId BestPlaced(const wire::Partition& group, const Survivors& survivors) {
+  NodeId best;
+  std::pair<uint64_t, uint64_t> newest;
+  for (const auto& [id, node] : survivors) {
+    const auto* replica = ReplicaOf(node, group);
+    if (replica == nullptr || !replica->has_last()) continue;
+    const std::pair last(replica->last().term(), replica->last().index());
+    if (best == NodeId{} || last > newest) std::tie(best, newest) = std::pair(id, last);
+  }
+  return best;
+}
+
+// The catalog cannot tell how far a move has got, but the newest log can. A voter that this copy of
+// the catalog does not know of is about to be deleted.
+bool CanElect(const wire::Partition& group, const Survivors& survivors) {
+  const NodeId best = BestPlaced(group, survivors);
+  if (best == NodeId{}) return false;
+  const auto& voters = ReplicaOf(survivors.at(best), group)->voters();
+  const auto planned = [&](uint64_t node) { return PlacementOn(group, {node}) != nullptr; };
+  if (!std::ranges::all_of(voters, planned)) return false;
+  const auto can_vote = [&](uint64_t node) {
+    return survivors.contains({node}) && ReplicaOf(survivors.at({node}), group) != nullptr;
+  };
+  return 2 * std::ranges::count_if(voters, can_vote) > voters.size();
+}
+
+void Bequeath(wire::Partition& group, NodeId heir, wire::Cluster& cluster) {
+  cluster.set_last_replica(cluster.last_replica() + 1);
+  group.set_heir(cluster.last_replica());
+  group.clear_move();
+  group.clear_replicas();
+  wire::Placement& placement = *group.add_replicas();
+  placement.set_replica(group.heir());
+  placement.set_node(heir.value);
+}
+
+void GiveUpTheRest(const Survivors& survivors, wire::Cluster& cluster) {
+  for (wire::Member& member : *cluster.mutable_members()) {
+    if (survivors.contains({member.id()}) || WasGivenUp(cluster, {member.id()})) continue;
+    member.set_dead(true);
+    member.set_disk_full(false);
+    cluster.add_given_up(member.id());
+  }
+}
+
+Recovery Rewrite(const Catalog& old, const Survivors& survivors) {
+  Recovery recovery{.catalog = old.AsUpdate()};
+  const uint64_t dawn = (EraOf(old.version()) + 1) << kEraBits;
+  recovery.catalog.set_version(dawn);
+  recovery.catalog.set_fence(dawn);
+  wire::Cluster& cluster = *recovery.catalog.mutable_cluster();
+  cluster.set_version(dawn);
+  cluster.set_last_replica(dawn);
+  GiveUpTheRest(survivors, cluster);
+  for (const auto& [id, node] : survivors) recovery.addresses.push_back(node.member().address());
+
+  recovery.catalog_lost = !CanElect(cluster.catalog(), survivors);
+  const NodeId first = survivors.begin()->first;
+  Bequeath(*cluster.mutable_catalog(), first, cluster);
+  for (wire::Partition& partition : *cluster.mutable_ring()) {
+    if (CanElect(partition, survivors)) continue;
+    const NodeId best = BestPlaced(partition, survivors);
+    const bool found = best != NodeId{};
+    recovery.losses.push_back(
+        {{partition.id()}, found ? survivors.at(best).member().address() : ""});
+    Bequeath(partition, found ? best : first, cluster);
+  }
+  for (wire::Partition* group : GroupsOf(cluster)) group->set_epoch(dawn);
+  return recovery;
+}
+
+}  // namespace
+
+Task<absl::StatusOr<Recovery>> PlanRecovery(Loop& loop, Client& client,
+                                            std::vector<std::string> give_up, Instant deadline) {
+  CO_ASSIGN_OR_RETURN(const CatalogPtr catalog, co_await NewestCopy(loop, client, deadline));
+  CO_ASSIGN_OR_RETURN(const Survivors survivors,
+                      co_await CallRoll(loop, client, catalog->cluster(), give_up));
+  CO_ASSIGN_OR_RETURN(const CatalogPtr latest,
+                      co_await CopyAgain(loop, client, catalog, survivors));
+  Recovery recovery = Rewrite(*latest, survivors);
+  if (recovery.losses.empty() && !recovery.catalog_lost) {
+    co_return Refusal(
+        "no majority is lost, so there is nothing to recover; the cluster rebuilds the replicas of "
+        "a dead node by itself, and `roundel decommission` makes it do so now");
+  }
+  co_return recovery;
+}
+
+Task<absl::Status> Recover(Loop& loop, Client& client, Recovery recovery, Instant deadline) {
+  wire::Request request;
+  *request.mutable_recover() = recovery.catalog;
+  for (const std::string& address : recovery.addresses) {
+    CO_ASSIGN_OR_RETURN(const wire::Reply reply,
+                        co_await client.CallNode(address, request, deadline));
+    if (reply.outcome() != wire::OK) co_return Refusal("{} is not ready; try again", address);
+  }
+  client.Install(recovery.catalog);
+  co_return (co_await AwaitLeaders(loop, client, deadline)).status();
+}
+
+}  // namespace roundel::cluster

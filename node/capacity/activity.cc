@@ -1,0 +1,94 @@
+#include "node/capacity/activity.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace roundel::capacity {
+namespace {
+
+using cluster::kLoadHistorySteps;
+using cluster::kLoadStep;
+
+// Rates are over so many whole steps and the one under way.
+constexpr int kRateSteps = 8s / kLoadStep;
+constexpr int kPeriodSteps = 30s / kLoadStep;
+
+int64_t StepOf(Instant time) { return time.time_since_epoch() / kLoadStep; }
+
+}  // namespace
+
+Activity::Activity(Instant now) : step_(StepOf(now)), busy_step_(step_) {}
+
+void Activity::Add(Demand demand, const Spending& spending, Instant now) {
+  Advance(now);
+  busy_step_ = step_;
+  Step& step = StepAt(step_);
+  step.units += static_cast<float>(demand.units);
+  step.throttled += static_cast<float>(demand.throttled);
+  current_.demand = current_.demand + demand;
+  current_.exact_units += spending.exact_units;
+  if (spending.key.empty()) {
+    current_.scan_units += demand.units;
+  } else {
+    keys_.Add(spending.key, demand);
+  }
+}
+
+wire::FlowLoad Activity::Describe(Detail detail, Instant now) {
+  Advance(now);
+  wire::FlowLoad load;
+  DescribeRates(now, load);
+  const Demand demand = current_.demand + previous_.demand;
+  load.set_units(demand.units);
+  load.set_throttled_requests(demand.throttled);
+  load.set_exact_units(current_.exact_units + previous_.exact_units);
+  load.set_scan_units(current_.scan_units + previous_.scan_units);
+  for (const HotKeys::Entry& entry :
+       keys_.Hottest(detail == Detail::kFull ? cluster::kMostHotKeys : 1)) {
+    wire::FlowLoad::Key& key = *load.add_keys();
+    key.set_start(std::string(entry.start));
+    key.set_units(entry.demand.units);
+    key.set_throttled_requests(entry.demand.throttled);
+  }
+  if (detail == Detail::kSummary) return load;
+
+  const auto seconds = static_cast<float>(Seconds(kLoadStep));
+  for (int64_t step = step_ - kLoadHistorySteps; step < step_; ++step) {
+    load.add_units_history(StepAt(step).units / seconds);
+    load.add_throttled_history(StepAt(step).throttled / seconds);
+  }
+  return load;
+}
+
+bool Activity::Faded(Instant now) const { return StepOf(now) - busy_step_ > kLoadHistorySteps; }
+
+// Another loop's reading of the clock may be a little later than `now`, so it never goes back.
+void Activity::Advance(Instant now) {
+  const int64_t target = StepOf(now);
+  if (target <= step_) return;
+  for (int64_t step = std::max(step_ + 1, target - kLoadHistorySteps); step <= target; ++step) {
+    StepAt(step) = {};
+  }
+  const int64_t periods = (target / kPeriodSteps) - (step_ / kPeriodSteps);
+  for (int64_t i = 0; i < std::min<int64_t>(periods, 2); ++i) {
+    previous_ = std::exchange(current_, {});
+    keys_.Age();
+  }
+  step_ = target;
+}
+
+// The clock may have begun less than the ring's length ago, so `step` can be negative.
+Activity::Step& Activity::StepAt(int64_t step) {
+  return steps_[(step + std::ssize(steps_)) % std::ssize(steps_)];
+}
+
+void Activity::DescribeRates(Instant now, wire::FlowLoad& load) {
+  const int64_t first = step_ - kRateSteps;
+  const double seconds = Seconds(now.time_since_epoch() - first * kLoadStep);
+  for (int64_t step = first; step <= step_; ++step) {
+    load.set_units_per_second(load.units_per_second() + (StepAt(step).units / seconds));
+    load.set_throttled_per_second(load.throttled_per_second() + (StepAt(step).throttled / seconds));
+  }
+}
+
+}  // namespace roundel::capacity

@@ -1,0 +1,20 @@
+// Changes to the access keys. Once there are any, one of them is a valid admin over all tables, so
+// the cluster never falls open again and nobody is locked out of it.
+#pragma once
+
+#include <string_view>
+
+#include "base/time.h"
+#include "node/catalog/records.h"
+#include "roundel/wire/request.pb.h"
+
+namespace roundel::node {
+
+// At the limit, a new key takes the place of the one that was revoked first.
+inline constexpr int kMaxAccessKeys = 1000;
+
+// Both succeed, and change nothing, if they have been done before.
+wire::Reply EvaluateAddKey(wire::AccessKey key, WallTime now, CatalogEdit& edit);
+wire::Reply EvaluateRevokeKey(std::string_view id, WallTime now, CatalogEdit& edit);
+
+}  // namespace roundel::node

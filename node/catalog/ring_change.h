@@ -1,0 +1,14 @@
+// The changes to members and placements that others ask of the catalog. The steward makes the rest.
+#pragma once
+
+#include <string>
+
+#include "node/catalog/records.h"
+
+namespace roundel::node {
+
+wire::Reply EvaluateDecommission(const std::string& address, CatalogEdit& edit);
+wire::Reply EvaluateEndMove(const wire::CatalogChange::EndMove& end, CatalogEdit& edit);
+wire::Reply EvaluateRebuild(const wire::CatalogChange::RebuildReplica& rebuild, CatalogEdit& edit);
+
+}  // namespace roundel::node

@@ -1,0 +1,184 @@
+#include "node/catalog/steward.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "cluster/layout.h"
+#include "node/catalog/records.h"
+
+namespace roundel::node {
+namespace {
+
+constexpr Duration kStewardTick = 50ms;
+constexpr int kTicksBetweenReviews = 20;
+// Nodes report every second.
+constexpr Duration kSuspectAfter = 4s;
+constexpr Duration kAbandonNewcomerAfter = 30s;
+constexpr Duration kShortestRespite = 5s;
+constexpr Duration kLongestRespite = 1h;
+
+void SpreadLeaders(wire::Cluster& cluster) {
+  std::vector<ring::Group> groups;
+  for (const wire::Partition& partition : cluster.ring()) {
+    if (partition.has_move()) return;
+    groups.push_back(cluster::Outline(partition));
+  }
+  if (!ring::SpreadLeaders(groups)) return;
+  for (int i = 0; i < cluster.ring_size(); ++i) {
+    auto& replicas = *cluster.mutable_ring(i)->mutable_replicas();
+    const NodeId leader = groups[i].replicas.front();
+    std::iter_swap(replicas.begin(),
+                   std::ranges::find(replicas, leader.value, &wire::Placement::node));
+  }
+}
+
+}  // namespace
+
+void Steward::Hear(const wire::Member& member, const cluster::Catalog& catalog) {
+  const NodeId id{member.id()};
+  if (cluster::WasDecommissioned(catalog.cluster(), id) ||
+      cluster::WasGivenUp(catalog.cluster(), id)) {
+    return;
+  }
+  News& news = news_[id];
+  if (!news.report || news.report->SerializeAsString() != member.SerializeAsString()) ReviewSoon();
+  news = {member};
+}
+
+void Steward::Tick(Tenure& tenure) {
+  for (auto& [id, news] : news_) news.silence += kStewardTick;
+  for (auto& [id, respite] : respites_) respite.left -= kStewardTick;
+  if (--ticks_until_review_ > 0 || tenure.full()) return;
+  ticks_until_review_ = kTicksBetweenReviews;
+
+  CatalogEdit edit(tenure);
+  wire::Cluster cluster = edit.cluster();
+  const std::string before = cluster.SerializeAsString();
+  Admit(cluster);
+  UpdateMembers(cluster);
+  CancelHopelessMoves(cluster);
+  DismissEmptyMembers(cluster);
+  const std::set<NodeId> suspects = Suspects();
+  BeginMoves(suspects, cluster);
+  if (suspects.empty()) SpreadLeaders(cluster);
+  if (cluster.SerializeAsString() == before) return;
+  edit.PutCluster(cluster);
+  tenure.Commit(std::move(edit).Finish(), nullptr);
+}
+
+void Steward::Admit(wire::Cluster& cluster) {
+  std::erase_if(
+      news_, [&](const auto& entry) { return cluster::WasDecommissioned(cluster, entry.first); });
+  for (const auto& [id, news] : news_) {
+    if (!news.report || std::ranges::count(cluster.members(), id.value, &wire::Member::id) > 0) {
+      continue;
+    }
+    // A new node at a member's address is that machine with an emptied disk: no need to wait.
+    for (const wire::Member& member : cluster.members()) {
+      if (member.address() != news.report->address()) continue;
+      news_[{member.id()}].silence = cluster::DeadAfter(cluster.settings()) + kSuspectAfter;
+    }
+    LogInfo("{} joins the cluster", news.report->address());
+    *cluster.add_members() = *news.report;
+  }
+}
+
+void Steward::UpdateMembers(wire::Cluster& cluster) {
+  const Duration dead_after = std::max(cluster::DeadAfter(cluster.settings()), kSuspectAfter);
+  for (wire::Member& member : *cluster.mutable_members()) {
+    const News& news = news_[{member.id()}];
+    if (news.silence >= kSuspectAfter) {
+      if (news.silence >= dead_after && !member.dead()) {
+        LogWarning("{} is taken for dead, and its replicas will be rebuilt", member.address());
+        member.set_dead(true);
+      }
+      member.set_disk_full(false);
+    } else if (news.report) {
+      const bool leaving = member.leaving();
+      member = *news.report;
+      member.set_leaving(leaving);
+    }
+  }
+}
+
+// A group has one move at a time, so one that cannot end would stand in the way of its repair.
+void Steward::CancelHopelessMoves(wire::Cluster& cluster) {
+  std::set<uint64_t> dead;
+  std::set<uint64_t> full;
+  std::set<uint64_t> unfit;
+  for (const wire::Member& member : cluster.members()) {
+    if (member.dead()) dead.insert(member.id());
+    if (member.disk_full()) full.insert(member.id());
+    if (member.dead() || member.leaving() || member.disk_full() ||
+        news_[{member.id()}].silence >= kAbandonNewcomerAfter) {
+      unfit.insert(member.id());
+    }
+  }
+  for (wire::Partition* group : cluster::GroupsOf(cluster)) {
+    if (!group->has_move() || group->move().cancelled()) continue;
+    const auto dead_and_staying = [&](const wire::Placement& replica) {
+      return dead.contains(replica.node()) && replica.replica() != group->move().remove();
+    };
+    const uint64_t receiver = group->move().add().node();
+    if (full.contains(receiver)) GiveRespite({receiver});
+    if (unfit.contains(receiver) || std::ranges::any_of(group->replicas(), dead_and_staying)) {
+      group->mutable_move()->set_cancelled(true);
+      group->set_epoch(group->epoch() + 1);
+    }
+  }
+}
+
+// One that was only dead may come back, and joins as an empty node.
+void Steward::DismissEmptyMembers(wire::Cluster& cluster) {
+  const std::vector<wire::Partition*> groups = cluster::GroupsOf(cluster);
+  auto& members = *cluster.mutable_members();
+  for (auto member = members.begin(); member != members.end();) {
+    const NodeId id{member->id()};
+    const auto held = [&](const wire::Partition* group) {
+      return cluster::PlacementOn(*group, id);
+    };
+    if ((!member->dead() && !member->leaving()) || std::ranges::any_of(groups, held)) {
+      ++member;
+      continue;
+    }
+    LogInfo("{} has left the cluster", member->address());
+    if (member->leaving()) cluster.add_decommissioned(id.value);
+    news_.erase(id);
+    member = members.erase(member);
+  }
+}
+
+void Steward::GiveRespite(NodeId node) {
+  Respite& respite = respites_[node];
+  if (respite.left > 0s) return;
+  respite.left = respite.length = std::clamp(2 * respite.length, kShortestRespite, kLongestRespite);
+}
+
+void Steward::BeginMoves(const std::set<NodeId>& suspects, wire::Cluster& cluster) {
+  wire::Cluster as_planned = cluster;
+  for (wire::Member& member : *as_planned.mutable_members()) {
+    const auto respite = respites_.find({member.id()});
+    if (respite != respites_.end() && respite->second.left > 0s) member.set_disk_full(true);
+  }
+  const std::vector<wire::Partition*> groups = cluster::GroupsOf(cluster);
+  for (const auto& [id, move] : cluster::DueMoves(as_planned, suspects)) {
+    wire::Partition& group = *groups[id];
+    const uint64_t departing =
+        move.from != NodeId{} ? cluster::PlacementOn(group, move.from)->replica() : 0;
+    cluster.set_last_replica(cluster.last_replica() + 1);
+    group.set_epoch(group.epoch() + 1);
+    group.mutable_move()->set_remove(departing);
+    group.mutable_move()->mutable_add()->set_replica(cluster.last_replica());
+    group.mutable_move()->mutable_add()->set_node(move.to.value);
+  }
+}
+
+std::set<NodeId> Steward::Suspects() const {
+  std::set<NodeId> suspects;
+  for (const auto& [id, news] : news_) {
+    if (!news.report || news.silence >= kSuspectAfter) suspects.insert(id);
+  }
+  return suspects;
+}
+
+}  // namespace roundel::node

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+
+#include "cluster/catalog.h"
+#include "node/replica/tenure.h"
+
+namespace roundel::node {
+
+// Looks after the ring for one tenure of the catalog's leader. From the nodes' reports and their
+// silences it admits members, declares them dead and lets them go, and it begins and cancels moves.
+class Steward {
+ public:
+  // `member` is what a node says of itself.
+  void Hear(const wire::Member& member, const cluster::Catalog& catalog);
+  // Something has changed that may allow another move.
+  void ReviewSoon() { ticks_until_review_ = 0; }
+  // Every 50 ms.
+  void Tick(Tenure& tenure);
+
+ private:
+  struct News {
+    // Absent until the node has reported in this tenure.
+    std::optional<wire::Member> report;
+    // Counted in ticks, so that a pause of this node is not taken for the others' silence.
+    Duration silence{};
+  };
+
+  // A node that a move has filled up is given no other for a while, twice as long each time.
+  struct Respite {
+    Duration length{};
+    Duration left{};
+  };
+
+  void Admit(wire::Cluster& cluster);
+  void UpdateMembers(wire::Cluster& cluster);
+  void CancelHopelessMoves(wire::Cluster& cluster);
+  void DismissEmptyMembers(wire::Cluster& cluster);
+  void GiveRespite(NodeId node);
+  void BeginMoves(const std::set<NodeId>& suspects, wire::Cluster& cluster);
+  std::set<NodeId> Suspects() const;
+
+  std::map<NodeId, News> news_;
+  std::map<NodeId, Respite> respites_;
+  int ticks_until_review_ = 0;
+};
+
+}  // namespace roundel::node

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+
+#include "node/replica/replica.h"
+#include "node/replica/row_pages.h"
+
+namespace roundel::node {
+
+// Compares a group's replicas. The leader puts a mark in the log, each replica takes a digest of
+// its rows as of that entry, and the leader asks the catalog to rebuild one that is outvoted.
+// Reading every row also tests every checksum of the store.
+class Scrubber {
+ public:
+  Scrubber(Host& host, Replica& replica) : host_(host), replica_(replica) {}
+
+  // On any replica.
+  void OnMark(raft::LogIndex index);
+  wire::Reply Serve(const wire::FetchDigest& fetch) const;
+
+  // On the leader, while it may commit. The first is for every tick.
+  void Step(Tenure& tenure);
+  wire::Reply Serve(const wire::Scrub& scrub, Tenure& tenure);
+
+  bool busy() const { return tasks_.running() > 0; }
+
+ private:
+  Task<> TakeDigest(raft::LogIndex index, RowPages pages);
+  void BeginUnlessBegun(Tenure& tenure);
+  Task<> Compare(raft::LogIndex index, raft::Term term);
+  Task<wire::ScrubReport::Finding> Examine(raft::Member member, raft::LogIndex index,
+                                           raft::Term term);
+  Task<> Rebuild(wire::Placement replica);
+  bool Leads(raft::Term term);
+
+  Host& host_;
+  Replica& replica_;
+  // The last mark applied, and its digest once that is taken.
+  raft::LogIndex marked_;
+  std::optional<wire::Digest> digest_;
+
+  // Counts the intervals between scrubs since 1970.
+  std::optional<int64_t> period_;
+  // The last comparison begun here, and the term in which it was.
+  wire::ScrubReport report_;
+  raft::Term report_term_;
+  TaskScope tasks_;
+};
+
+}  // namespace roundel::node

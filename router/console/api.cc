@@ -1,0 +1,77 @@
+#include "router/console/api.h"
+
+#include <google/protobuf/util/json_util.h>
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <utility>
+
+#include "base/status.h"
+#include "router/grpc/dispatch.h"
+#include "router/grpc/methods.h"
+#include "router/keyring.h"
+
+namespace roundel::router::console {
+namespace {
+
+constexpr size_t kMaxCallBytes = 64 << 10;
+
+// These speak DynamoDB's JSON, and those the JSON form of roundel.v1's messages.
+constexpr auto kDynamoDbCalls = std::to_array<std::string_view>({"DescribeTable", "Query", "Scan"});
+constexpr auto kNativeCalls = std::to_array<std::string_view>({"DescribeCluster", "DescribeLoad"});
+
+Task<json::Response> CallNative(Router& router, const Caller& caller, std::string_view operation,
+                                const std::string& body) {
+  namespace util = google::protobuf::util;
+  const rpc::Method& method = *std::ranges::find(rpc::Methods(), operation, &rpc::Method::name);
+  v1::PipelineRequest in;
+  if (!util::JsonStringToMessage(body, &method.RequestIn(in)).ok()) {
+    co_return json::ErrorResponse(400, "SerializationException",
+                                  fmt::format("The body is not a {}Request in JSON", operation));
+  }
+  v1::PipelineResponse out;
+  const absl::Status status = co_await rpc::Dispatch(router, caller, in, out, kDefaultTimeout);
+  if (!status.ok()) co_return json::ErrorResponse(status);
+
+  util::JsonPrintOptions options;
+  options.always_print_primitive_fields = true;
+  json::Response response;
+  const bool printed =
+      util::MessageToJsonString(method.ResponseIn(out), &response.body, options).ok();
+  if (!printed)
+    co_return json::ErrorResponse(absl::InternalError("cannot write the answer as JSON"));
+  co_return response;
+}
+
+}  // namespace
+
+Task<json::Response> AnswerCall(Router& router, ResponseRoom& room, std::string_view operation,
+                                const net::http::Message& request) {
+  const Credentials credentials = CredentialsIn(request.headers.Find("authorization").value_or(""));
+  const absl::StatusOr<Caller> caller = co_await router.keyring().Identify(credentials);
+  if (!caller.ok()) {
+    json::Response refusal = json::ErrorResponse(caller.status());
+    if (absl::IsUnauthenticated(caller.status())) refusal.status = 401;
+    co_return refusal;
+  }
+  if (request.body.size() > kMaxCallBytes) {
+    co_return json::ErrorResponse(
+        413, "RequestEntityTooLarge",
+        fmt::format("The request's body exceeds {} bytes", kMaxCallBytes));
+  }
+
+  if (std::ranges::count(kNativeCalls, operation) > 0) {
+    co_return co_await CallNative(router, *caller, operation, request.body);
+  }
+  if (std::ranges::count(kDynamoDbCalls, operation) == 0) {
+    co_return json::ErrorResponse(404, "UnknownOperationException",
+                                  "The console has no such operation, and changes nothing");
+  }
+  const std::string target = fmt::format("DynamoDB_20120810.{}", operation);
+  json::Request call{.target = target, .body = request.body};
+  call.caller = *caller;
+  co_return co_await json::Serve(router, room, std::move(call));
+}
+
+}  // namespace roundel::router::console

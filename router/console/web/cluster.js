@@ -1,0 +1,88 @@
+// The overview's part about the ring and its nodes.
+import { call } from "./api.js";
+import { html, refresh } from "./dom.js";
+import { amount } from "./format.js";
+import { live } from "./live.js";
+import { healthOf, nodesOf } from "./nodes.js";
+import { badge, figure, grid, notice, numeric } from "./parts.js";
+import { ring } from "./ring.js";
+
+function chip(nodes, id) {
+  const node = nodes.get(id);
+  if (node === undefined) return "none";
+  return html("span", { class: `chip ${node.colour}`, title: node.address }, node.number);
+}
+
+function figures(cluster, nodes) {
+  const up = [...nodes.values()].filter((node) => node.tone !== "bad").length;
+  const toneIf = (wrong, tone) => (wrong ? tone : "plain");
+  return html("dl", { class: "figures" },
+    figure("Nodes up", `${up} of ${nodes.size}`, toneIf(up < nodes.size, "bad")),
+    figure("Partitions", amount(cluster.partitions)),
+    figure("Under-replicated", amount(cluster.underReplicated),
+      toneIf(cluster.underReplicated > 0, "warn")),
+    figure("Unavailable", amount(cluster.unavailable), toneIf(cluster.unavailable > 0, "bad")),
+    figure("Moves", amount(cluster.moves.length)));
+}
+
+function nodeGrid(nodes) {
+  return grid(["Node", "State", "Zone", numeric("Replicas"), numeric("Leads")],
+    [...nodes.values()].map((node) => [
+      [chip(nodes, node.id), " ", node.address],
+      [badge(node.tone, node.word), " ", node.diskFull && badge("bad", "disk full")],
+      node.zone || "–",
+      amount(node.replicas),
+      amount(node.leaders),
+    ]));
+}
+
+function moveText(move, nodes) {
+  const what = move.partition === "0" ? "The catalog" : `Partition ${move.partition}`;
+  if (move.from === "0") return [what, " gains a replica on ", chip(nodes, move.to)];
+  if (move.to === "0") return [what, " drops its replica on ", chip(nodes, move.from)];
+  return [what, " moves from ", chip(nodes, move.from), " to ", chip(nodes, move.to)];
+}
+
+function partitionGrid(cluster, nodes) {
+  const chips = (ids) => ids.map((id) => [chip(nodes, id), " "]);
+  return grid([numeric("Partition"), "Health", "Leader", "Replicas", "In sync"],
+    cluster.ring.map((partition) => {
+      const { word, tone } = healthOf(partition);
+      return [partition.id, badge(tone, word), chip(nodes, partition.leader),
+        chips(partition.nodes), chips(partition.inSync)];
+    }));
+}
+
+function summary(cluster, nodes) {
+  return [
+    html("figure", {}, ring(cluster, nodes),
+      html("figcaption", {}, "Leaders outside, followers within")),
+    html("div", { class: "stack" },
+      figures(cluster, nodes),
+      !cluster.catalogAvailable &&
+        notice("bad", "The catalog has no quorum: tables cannot be created or changed."),
+      nodeGrid(nodes),
+      cluster.moves.length > 0 && html("ul", { class: "moves" },
+        cluster.moves.map((move) => html("li", {}, moveText(move, nodes))))),
+  ];
+}
+
+export function clusterView(signal) {
+  const top = html("div", { class: "cluster" });
+  const partitions = html("div");
+  const details = html("details", { toggle: draw }, html("summary", {}, "Partitions"), partitions);
+  let cluster;
+
+  function draw() {
+    const nodes = nodesOf(cluster);
+    refresh(top, summary(cluster, nodes));
+    refresh(partitions, details.open && partitionGrid(cluster, nodes));
+  }
+
+  async function step() {
+    cluster = await call("DescribeCluster");
+    draw();
+  }
+
+  return live(signal, step, top, details);
+}

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/status/statusor.h>
+
+#include <optional>
+#include <string>
+
+#include "base/task.h"
+#include "router/http/exchange.h"
+#include "router/http/verifier.h"
+#include "router/router.h"
+
+namespace roundel::router::http {
+
+// Finds out who signed a request. It belongs to a Router's loop, where the keys are.
+class Signatories {
+ public:
+  // The router's `own` pair may do anything, unless the catalog has a key with its id.
+  Signatories(Router& router, std::optional<net::http::Credentials> own)
+      : router_(router), own_(std::move(own)) {}
+
+  // Fails with Unavailable, or with a status that SignatureErrorName knows.
+  Task<absl::StatusOr<Caller>> Identify(const Exchange& exchange);
+
+ private:
+  absl::Status Verify(const Exchange& exchange, const std::string& id, const std::string& secret);
+
+  Router& router_;
+  std::optional<net::http::Credentials> own_;
+  // By id and secret. Each keeps the signing keys that it has derived.
+  absl::flat_hash_map<std::string, Verifier> verifiers_;
+  std::string lookup_;  // A member so that it keeps its capacity.
+};
+
+}  // namespace roundel::router::http

@@ -1,0 +1,119 @@
+#include "router/keyring.h"
+
+#include <absl/strings/match.h>
+
+#include <algorithm>
+
+#include "base/status.h"
+#include "net/http/sha256.h"
+
+namespace roundel::router {
+namespace {
+
+constexpr Duration kConfirmationInterval = 500ms;
+// Long enough to give up on a silent leader and ask the next.
+constexpr Duration kLongestConfirmation = 2s;
+constexpr Duration kConfirmationLook = 2ms;
+
+}  // namespace
+
+Credentials CredentialsIn(std::string_view authorization) {
+  constexpr std::string_view kScheme = "Bearer ";
+  const size_t colon = authorization.find(':');
+  if (colon == std::string_view::npos ||
+      !absl::StartsWithIgnoreCase({authorization.data(), colon},
+                                  {kScheme.data(), kScheme.size()})) {
+    return {};
+  }
+  return {std::string(authorization.substr(kScheme.size(), colon - kScheme.size())),
+          std::string(authorization.substr(colon + 1))};
+}
+
+KeyPtr FindKey(const cluster::CatalogPtr& catalog, std::string_view id) {
+  const auto& keys = catalog->cluster().keys();
+  const auto key = std::partition_point(keys.begin(), keys.end(),
+                                        [id](const auto& listed) { return listed.id() < id; });
+  return key != keys.end() && key->id() == id ? KeyPtr(catalog, &*key) : nullptr;
+}
+
+Keyring::Keyring(Loop& loop, cluster::Client& client, KeyringOptions options)
+    : loop_(loop), client_(client), options_(options) {
+  loop_.Post([this] { tasks_.Spawn(KeepConfirming()); });
+}
+
+Task<absl::StatusOr<Caller>> Keyring::Identify(const Credentials& credentials, Duration patience) {
+  if (!current()) CO_RETURN_IF_ERROR(co_await AwaitCurrent(patience));
+  if (open()) co_return Caller::Unrestricted();
+  if (credentials.key_id.empty()) co_return MissingKey();
+  KeyPtr key = co_await FindValid(credentials.key_id);
+  if (key && net::http::EqualSecrets(key->secret(), credentials.secret)) {
+    co_return Caller(std::move(key));
+  }
+  co_return absl::UnauthenticatedError(
+      "The access key is unknown or revoked, or its secret is wrong");
+}
+
+Task<absl::Status> Keyring::AwaitCurrent(Duration patience) {
+  if (client_.catalog() == nullptr) {
+    CO_RETURN_IF_ERROR((co_await client_.KnownCatalog(loop_.Now() + patience)).status());
+  }
+  if (current()) co_return absl::OkStatus();
+  const bool confirmed = co_await Confirm(std::min(patience, kLongestConfirmation));
+  if (confirmed) co_return absl::OkStatus();
+  co_return absl::UnavailableError(
+      fmt::format("The router cannot check access keys: it has not heard from a majority of the "
+                  "catalog within its --auth-staleness of {} s",
+                  Seconds(options_.staleness)));
+}
+
+Task<KeyPtr> Keyring::FindValid(std::string_view id) {
+  KeyPtr key = FindKey(client_.catalog(), id);
+  if (!key) {
+    co_await Confirm(kLongestConfirmation);
+    key = FindKey(client_.catalog(), id);
+  }
+  if (key && key->revoked_unix_millis() != 0) key.reset();
+  co_return key;
+}
+
+bool Keyring::has_keys() const {
+  return client_.catalog() != nullptr && !client_.catalog()->cluster().keys().empty();
+}
+
+bool Keyring::current() const {
+  if (client_.catalog() == nullptr) return false;
+  return !confirms() || loop_.Now() <= confirmed_ + options_.staleness;
+}
+
+absl::Status Keyring::MissingKey() const {
+  return absl::UnauthenticatedError(
+      has_keys() ? "The request needs an access key"
+                 : "The request needs an access key, and the cluster has none yet; make the first "
+                   "with `roundel key create --role admin --seeds NODES --certs DIR`");
+}
+
+Task<> Keyring::KeepConfirming() {
+  while (true) {
+    if (confirms()) co_await Confirm(kLongestConfirmation);
+    co_await Sleep(loop_, kConfirmationInterval);
+  }
+}
+
+// Says whether the catalog now has every change that was made before the call. Callers share one
+// request at a time, so that strangers with made-up keys cannot overload the catalog.
+Task<bool> Keyring::Confirm(Duration patience) {
+  const Instant asked = loop_.Now();
+  const Instant deadline = asked + patience;
+  while (confirmed_ < asked && loop_.Now() < deadline) {
+    if (!std::exchange(confirming_, true)) {
+      const Instant sent = loop_.Now();
+      const auto catalog = co_await client_.ConfirmedCatalog(deadline);
+      confirming_ = false;
+      if (catalog.ok()) confirmed_ = sent;
+    }
+    if (confirmed_ < asked) co_await Sleep(loop_, kConfirmationLook);
+  }
+  co_return confirmed_ >= asked;
+}
+
+}  // namespace roundel::router

@@ -1,0 +1,28 @@
+#include "base/status.h"
+#include "router/errors.h"
+#include "router/ops/operations.h"
+
+namespace roundel::router {
+
+Answer<VerifyPartitionResponse> Run(Context context, VerifyPartitionRequest request) {
+  VerifyPartitionResponse response;
+  CO_ASSIGN_OR_RETURN(response.catalog, co_await context.client.KnownCatalog(context.deadline));
+  if (response.catalog->FindGroup(request.partition) == nullptr) {
+    co_return Invalid("There is no partition {}; the last is {}", request.partition,
+                      response.catalog->cluster().ring_size());
+  }
+  // Half of the time is left for the last call.
+  const Instant answer_by = context.loop.Now() + ((context.deadline - context.loop.Now()) / 2);
+  wire::Request scrub;
+  scrub.mutable_scrub()->set_index(request.log_index);
+  for (;; co_await Sleep(context.loop, 20ms)) {
+    CO_ASSIGN_OR_RETURN(const wire::Reply reply, co_await context.client.CallGroup(
+                                                     request.partition, scrub, context.deadline));
+    CO_RETURN_IF_ERROR(StatusOf(reply, wire::Table::default_instance()));
+    response.report = reply.scrub();
+    if (!response.report.findings().empty() || context.loop.Now() >= answer_by) co_return response;
+    scrub.mutable_scrub()->set_index(response.report.index());
+  }
+}
+
+}  // namespace roundel::router

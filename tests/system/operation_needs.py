@@ -1,0 +1,149 @@
+"""Every operation of every door: a request for it, and what that asks of an access key.
+
+The requests are about TABLE, which is protected against deletion and has a stream and a backup.
+They can be made any number of times.
+"""
+
+import dataclasses
+
+TABLE = "shop-orders"
+READ, WRITE, ADMIN = 1, 2, 3
+ANY_TABLE, ALL_TABLES = "any", "all"
+
+
+@dataclasses.dataclass
+class Need:
+    role: int
+    request: dict
+    scope: str = TABLE
+    # The error with which it ends once it is allowed.
+    then: str = None
+
+
+def statements(verb):
+    text = {
+        "read": f"SELECT * FROM \"{TABLE}\" WHERE pk = 'a'",
+        "write": f"DELETE FROM \"{TABLE}\" WHERE pk = 'b'",
+    }
+    return text[verb], {"read": READ, "write": WRITE}[verb]
+
+
+def grpc_needs(stream, shard, iterator, backup):
+    """Pairs of an operation's name and a Need."""
+    table = {"table_name": TABLE}
+    key = {"attributes": {"pk": {"s": "b"}}}
+    values = {"expression_attribute_values": {":a": {"s": "a"}}}
+    needs = {
+        "GetItem": Need(READ, table | {"key": key}),
+        "Query": Need(READ, table | values | {"key_condition_expression": "pk = :a"}),
+        "Scan": Need(READ, table),
+        "BatchGetItem": Need(READ, {"tables": [table | {"keys": [key]}]}),
+        "TransactGetItems": Need(READ, {"gets": [table | {"key": key}]}),
+        "PutItem": Need(WRITE, table | {"item": key}),
+        "UpdateItem": Need(WRITE, table | values | {"key": key, "update_expression": "SET v = :a"}),
+        "DeleteItem": Need(WRITE, table | {"key": key}),
+        "BatchWriteItem": Need(WRITE, {"writes": [table | {"put_item": key}]}),
+        "TransactWriteItems": Need(WRITE, {"writes": [table | {"put_item": key}]}),
+        "ListTables": Need(READ, {}, ANY_TABLE),
+        "DescribeTable": Need(READ, table),
+        "DescribeTimeToLive": Need(READ, table),
+        "CreateTable": Need(ADMIN, table | {"partition_key": {"name": "pk", "type": 1}},
+                            then="ResourceInUseException"),
+        "UpdateTable": Need(ADMIN, table | {"deletion_protection": True}),
+        "UpdateTimeToLive": Need(ADMIN, table | {"time_to_live": {"attribute_name": "t"}},
+                                 then="ValidationException"),
+        "DeleteTable": Need(ADMIN, table, then="ValidationException"),
+        "ListStreams": Need(READ, table),
+        "DescribeStream": Need(READ, {"stream": stream}),
+        "GetShardIterator": Need(READ, {"stream": stream, "shard_id": shard, "type": 1}),
+        "GetRecords": Need(READ, {"shard_iterator": iterator}),
+        "Subscribe": Need(READ, {"stream": stream}),
+        "ListBackups": Need(READ, {}, ANY_TABLE),
+        "DescribeBackup": Need(READ, {"backup_id": backup}),
+        "ReadBackup": Need(READ, {"backup_id": backup}),
+        "CreateBackup": Need(ADMIN, {"table_names": [f"{TABLE}-absent"], "backup_name": "walk"},
+                             then="TableNotFoundException"),
+        "DeleteBackup": Need(ADMIN, {"backup_id": absent(backup)}, then="BackupNotFoundException"),
+        "RestoreTableFromBackup": Need(ADMIN, {"backup_id": backup, "target_table_name": TABLE},
+                                       then="TableAlreadyExistsException"),
+        "DescribeLoad": Need(READ, table),
+        "DescribeCluster": Need(READ, {}, ANY_TABLE),
+        "DecommissionNode": Need(ADMIN, {"address": "127.0.0.1:1"}, ALL_TABLES,
+                                 "ValidationException"),
+        "VerifyPartition": Need(ADMIN, {"partition": 1}, ALL_TABLES),
+        "CreateKey": Need(ADMIN, {"role": "ROLE_READ_ONLY"}, ALL_TABLES),
+        "ListKeys": Need(ADMIN, {}, ALL_TABLES),
+        "RevokeKey": Need(ADMIN, {"id": "A" * 20}, ALL_TABLES, "ValidationException"),
+    }
+    yield from needs.items()
+    for text, role in map(statements, ("read", "write")):
+        yield "ExecuteStatement", Need(role, {"statement": {"text": text}})
+        yield "BatchExecuteStatement", Need(role, {"statements": [{"text": text}]})
+        yield "ExecuteTransaction", Need(role, {"statements": [{"text": text}]})
+
+
+def http_needs(table_arn, stream_arn, shard, iterator, backup_arn):
+    table = {"TableName": TABLE}
+    resource = {"ResourceArn": table_arn}
+    key = {"pk": {"S": "b"}}
+    values = {"ExpressionAttributeValues": {":a": {"S": "a"}}}
+    definition = {
+        "BillingMode": "PAY_PER_REQUEST",
+        "KeySchema": [{"AttributeName": "pk", "KeyType": "HASH"}],
+        "AttributeDefinitions": [{"AttributeName": "pk", "AttributeType": "S"}],
+    }
+    expiry = {"TimeToLiveSpecification": {"Enabled": False, "AttributeName": "t"}}
+    needs = {
+        "GetItem": Need(READ, {"TableName": table_arn, "Key": key}),
+        "Query": Need(READ, table | values | {"KeyConditionExpression": "pk = :a"}),
+        "Scan": Need(READ, table),
+        "BatchGetItem": Need(READ, {"RequestItems": {TABLE: {"Keys": [key]}}}),
+        "TransactGetItems": Need(READ, {"TransactItems": [{"Get": table | {"Key": key}}]}),
+        "PutItem": Need(WRITE, table | {"Item": key}),
+        "UpdateItem": Need(WRITE, table | values | {"Key": key, "UpdateExpression": "SET v = :a"}),
+        "DeleteItem": Need(WRITE, table | {"Key": key}),
+        "BatchWriteItem": Need(WRITE, {"RequestItems": {TABLE: [{"PutRequest": {"Item": key}}]}}),
+        "TransactWriteItems": Need(WRITE, {"TransactItems": [{"Put": table | {"Item": key}}]}),
+        "ListTables": Need(READ, {}, ANY_TABLE),
+        "DescribeLimits": Need(READ, {}, ANY_TABLE),
+        "DescribeEndpoints": Need(READ, {}, ANY_TABLE),
+        "DescribeTable": Need(READ, table),
+        "DescribeTimeToLive": Need(READ, table),
+        "DescribeContinuousBackups": Need(READ, table),
+        "ListTagsOfResource": Need(READ, resource),
+        "CreateTable": Need(ADMIN, table | definition, then="ResourceInUseException"),
+        "UpdateTable": Need(ADMIN, table | {"DeletionProtectionEnabled": True}),
+        "UpdateTimeToLive": Need(ADMIN, table | expiry, then="ValidationException"),
+        "TagResource": Need(ADMIN, resource | {"Tags": [{"Key": "k", "Value": "v"}]}),
+        "UntagResource": Need(ADMIN, resource | {"TagKeys": ["k"]}),
+        "DeleteTable": Need(ADMIN, table, then="ValidationException"),
+        "ListStreams": Need(READ, table),
+        "DescribeStream": Need(READ, {"StreamArn": stream_arn}),
+        "GetShardIterator": Need(
+            READ, {"StreamArn": stream_arn, "ShardId": shard, "ShardIteratorType": "LATEST"}),
+        "GetRecords": Need(READ, {"ShardIterator": iterator}),
+        "ListBackups": Need(READ, {}, ANY_TABLE),
+        "DescribeBackup": Need(READ, {"BackupArn": backup_arn}),
+        "CreateBackup": Need(ADMIN, {"TableName": f"{TABLE}-absent", "BackupName": "walk"},
+                             then="TableNotFoundException"),
+        "DeleteBackup": Need(ADMIN, {"BackupArn": absent(backup_arn)},
+                             then="BackupNotFoundException"),
+        "RestoreTableFromBackup": Need(ADMIN, {"BackupArn": backup_arn, "TargetTableName": TABLE},
+                                       then="TableAlreadyExistsException"),
+    }
+    yield from needs.items()
+    for text, role in map(statements, ("read", "write")):
+        yield "ExecuteStatement", Need(role, {"Statement": text})
+        yield "BatchExecuteStatement", Need(role, {"Statements": [{"Statement": text}]})
+        yield "ExecuteTransaction", Need(role, {"TransactStatements": [{"Statement": text}]})
+
+
+def console_needs(http):
+    yield "DescribeCluster", Need(READ, {}, ANY_TABLE)
+    yield "DescribeLoad", Need(READ, {"tableName": TABLE})
+    yield from (pair for pair in http if pair[0] in ("DescribeTable", "Scan", "Query"))
+
+
+def absent(backup):
+    """The id or ARN of a backup of the same table that does not exist."""
+    return backup[:-1] + ("8" if backup.endswith("9") else "9")

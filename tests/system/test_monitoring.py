@@ -1,0 +1,91 @@
+"""The alerts and the dashboard in deploy/monitoring, against promtool and a real server."""
+
+import json
+import re
+import subprocess
+
+import yaml
+
+from local_cluster import ROOT, run, wait_until
+
+FOLDER = ROOT / "deploy/monitoring"
+ALERTS = [
+    rule
+    for group in yaml.safe_load((FOLDER / "alerts.yaml").read_text())["groups"]
+    for rule in group["rules"]
+]
+TARGETS = [
+    target
+    for panel in json.loads((FOLDER / "dashboard.json").read_text())["panels"]
+    for target in panel.get("targets", ())
+]
+
+
+def promtool(*arguments):
+    result = subprocess.run(["promtool", *arguments], cwd=FOLDER, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_promtool_accepts_the_configuration_and_its_alerts():
+    promtool("check", "config", "prometheus.yaml")
+
+
+def test_every_alert_fires_when_it_should_and_is_documented():
+    promtool("test", "rules", "alerts_test.yaml")
+    tests = yaml.safe_load((FOLDER / "alerts_test.yaml").read_text())["tests"]
+    fired = {
+        case["alertname"]
+        for test in tests for case in test["alert_rule_test"] if "exp_alerts" in case
+    }
+    documented = set(re.findall(r"`(Roundel\w+)`", (ROOT / "docs/monitoring.md").read_text()))
+    assert fired == documented == {rule["alert"] for rule in ALERTS}
+
+
+def test_the_queries_of_the_dashboard_are_promql(tmp_path):
+    rules = [
+        {"record": f"panel{i}", "expr": target["expr"].replace("$__rate_interval", "1m")}
+        for i, target in enumerate(TARGETS)
+    ]
+    (tmp_path / "rules.yaml").write_text(yaml.dump({"groups": [{"name": "all", "rules": rules}]}))
+    promtool("check", "rules", tmp_path / "rules.yaml")
+
+
+def test_prometheus_scrapes_every_server_of_the_compose_cluster():
+    jobs = yaml.safe_load((FOLDER / "prometheus.yaml").read_text())["scrape_configs"]
+    services = yaml.safe_load((ROOT / "deploy/compose/compose.yaml").read_text())["services"]
+    assert {
+        (job["job_name"], target) for job in jobs for target in job["static_configs"][0]["targets"]
+    } == {
+        (f"roundel-{server[1]}", f"{name}:9100")
+        for name in services if (server := re.fullmatch(r"(node|router)\d+", name))
+    }
+
+
+def test_a_server_exports_every_metric_and_label_that_is_used(make_dev):
+    dev = make_dev("--nodes", 1, "--partitions", 1)
+    endpoint = {"ROUNDEL_ENDPOINT": dev.address}
+    # Some series begin with their first event.
+    run("table", "create", "songs", "--hash", "id:S", "--global-index", "by_year,hash=year:N",
+        env=endpoint)
+    run("put", "songs", '{"id": "a", "year": 1965}', env=endpoint)
+    run("get", "missing", '{"id": "a"}', env=endpoint, check=False)
+
+    def missing(query, page):
+        labels = set(re.findall(r"(\w+)=~?\"", query))
+        labels |= set(re.findall(r"\w+", " ".join(re.findall(r"by \((.*?)\)", query))))
+        for name in re.findall(r"roundel_\w+", query):
+            sample = re.search(rf"^{name}[{{ ].*", page, re.MULTILINE)
+            if not sample or not labels <= set(re.findall(r"(\w+)=\"", sample[0])):
+                yield name
+
+    def all_missing():
+        page = dev.metrics()
+        return [name for user in ALERTS + TARGETS for name in missing(user["expr"], page)]
+
+    try:
+        wait_until(lambda: not all_missing(), "the metrics")
+    finally:
+        assert all_missing() == []
+    assert list(missing("sum by (zone) (roundel_leaders) + roundel_none", dev.metrics())) == [
+        "roundel_leaders", "roundel_none"
+    ]

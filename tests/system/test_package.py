@@ -1,0 +1,89 @@
+"""What can be told of the packages without root. scripts/check-package installs them."""
+
+import os
+import re
+import shlex
+import subprocess
+
+import pytest
+import yaml
+
+from local_cluster import BUILD_DIR, ROOT, Server, reserve_address, run
+
+
+def output_of(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("prefix")
+    output_of("cmake", "--install", BUILD_DIR, "--prefix", folder)
+    return folder
+
+
+def completions(prefix, line):
+    words = ["roundel", *line.split(" ")]
+    return output_of("bash", "-c", f"""
+        source {shlex.quote(str(prefix))}/share/bash-completion/completions/roundel
+        COMP_WORDS=({shlex.join(words)}) COMP_CWORD={len(words) - 1}
+        _roundel
+        echo "${{COMPREPLY[@]}}"
+    """, env={"PATH": f"{prefix}/bin:{os.defpath}"}).split()
+
+
+@pytest.mark.parametrize("line, offered", [
+    ("ta", ["table"]),
+    ("table de", ["describe", "delete"]),
+    ("table create songs --ha", ["--hash"]),
+    ("dev --no-w", ["--no-wait-for-indexes"]),
+    ("get table --consi", ["--consistent"]),
+    ("node --data-dir ", []),
+])
+def test_bash_completes_commands_and_flags(prefix, line, offered):
+    assert completions(prefix, line) == offered
+
+
+def test_bash_offers_every_command_of_the_help(prefix):
+    commands = run("--help").stdout.split("Commands:")[1]
+    assert completions(prefix, "") == re.findall(r"^  (\S+)", commands, re.MULTILINE)
+
+
+def test_the_installed_headers_and_protos_need_nothing_from_the_tree(prefix, tmp_path):
+    output_of("g++", "-std=c++20", "-M", "-I", prefix / "include",
+              ROOT / "examples/cmake_project/hello.cc")
+    assert os.listdir(prefix / "include") == ["roundel"]
+    output_of("protoc", "-I", prefix / "share/roundel/proto", "-o", tmp_path / "descriptors",
+              "roundel/v1/roundel.proto")
+
+
+def test_the_settings_of_the_units_make_a_cluster(prefix, owned, tmp_path):
+    ours = {"/var/lib/roundel": str(tmp_path / "data")}
+
+    def settings(command):
+        """The file as it is shipped, but with free ports and a folder of our own."""
+        text = (prefix / f"share/roundel/{command}.env").read_text()
+        shipped = dict(re.findall(r"^(ROUNDEL_\w+)=(.*)", text, re.MULTILINE))
+        for value in shipped.values():
+            if value.startswith("127.0.0.1:") and value not in ours:
+                ours[value] = reserve_address()
+        return {name: ours.get(value, value) for name, value in shipped.items()}
+
+    owned(Server(tmp_path / "node.log", "node", env=settings("node"))).start()
+    run("init", "--partitions", 1, env=settings("node"))
+    router = owned(Server(tmp_path / "router.log", "router", env=settings("router"))).start()
+    assert "is a router" in run("ping", "--endpoint", router.address).stdout
+
+
+def test_the_kubernetes_manifest_gives_only_flags_that_exist():
+    checked = set()
+    for resource in yaml.safe_load_all((ROOT / "deploy/kubernetes/roundel.yaml").read_text()):
+        pod = resource["spec"].get("template", {}).get("spec", {})
+        for container in pod.get("containers", ()):
+            command, *flags = container["args"]
+            known = re.findall(r"--[\w-]+", run(command, "--help").stdout)
+            assert {flag.split("=")[0] for flag in flags} <= set(known)
+            checked.add(command)
+    assert checked == {"node", "init", "router"}

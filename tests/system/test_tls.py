@@ -1,0 +1,194 @@
+"""Certificates, TLS on each port, and a whole secured cluster."""
+
+import shutil
+import socket
+import ssl
+import stat
+import subprocess
+
+import grpc
+import pytest
+
+from http_harness import SEALED
+from local_cluster import BINARY, PATIENCE, Cluster, reserve_address, run, start_all, wait_until
+from secure_harness import HttpsDoor, Key, UnaryDoor, tls_channel
+
+CLUSTER_NAME = "cluster.roundel.invalid"
+
+
+@pytest.fixture(scope="module")
+def certs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("certs")
+    run("certs", "--dir", folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def foreign(tmp_path_factory):
+    """Another cluster's certificates."""
+    folder = tmp_path_factory.mktemp("foreign")
+    run("certs", "--dir", folder)
+    return folder
+
+
+class SecuredCluster(Cluster):
+    def __init__(self, folder, certs):
+        self.certs, self.key_file = certs, folder / "admin.key"
+        flags = ("--certs", certs)
+        super().__init__(folder, 2, flags, flags, ("--partitions", 2, *flags))
+
+    def create_key(self):
+        run("key", "create", "--role", "admin", "--save", self.key_file, "--seeds", self.seeds,
+            "--certs", self.certs)
+        return Key.parse(self.key_file.read_text())
+
+    def run(self, *arguments, check=True):
+        key = ("--key-file", self.key_file) if self.key_file.exists() else ()
+        return super().run(*arguments, "--ca", self.certs / "ca.pem", *key, check=check)
+
+
+@pytest.fixture
+def cluster(owned, tmp_path, certs):
+    return owned(SecuredCluster(tmp_path, certs))
+
+
+def files_in(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_certs_keeps_what_is_good_and_guards_its_keys(tmp_path):
+    run("certs", "--dir", tmp_path, "--host", "db.example", "--host", "10.1.2.3")
+    first = files_in(tmp_path)
+    assert {path.name: stat.S_IMODE(path.stat().st_mode) for path in tmp_path.iterdir()} == {
+        name + suffix: mode for name in ("ca", "cluster", "router")
+        for suffix, mode in ((".pem", 0o644), (".key", 0o600))
+    }
+    run("certs", "--dir", tmp_path, "--host", "10.1.2.3")
+    assert files_in(tmp_path) == first
+    run("certs", "--dir", tmp_path, "--host", "new.example")
+    changed = {name for name, text in files_in(tmp_path).items() if text != first[name]}
+    assert changed == {"router.pem", "router.key"}
+
+
+@pytest.mark.parametrize("host", ["a:80", "a,DNS:b", "0.0.0.0", "*.example", CLUSTER_NAME])
+def test_certs_refuses_what_is_no_host(tmp_path, host):
+    assert run("certs", "--dir", tmp_path, "--host", host, check=False).returncode == 2
+    assert not files_in(tmp_path)
+
+
+def test_certs_leaves_anothers_certificate_alone(tmp_path, certs, foreign):
+    shutil.copytree(certs, tmp_path, dirs_exist_ok=True)
+    shutil.copy(foreign / "router.pem", tmp_path)
+    before = files_in(tmp_path)
+    assert "not from this CA" in run("certs", "--dir", tmp_path, check=False).stderr
+    assert files_in(tmp_path) == before
+
+
+@pytest.mark.parametrize("name, replacement, complaint", [
+    ("ca.pem", "ca.pem", "did not sign it"),
+    ("ca.pem", "ca.key", "not a certificate"),
+    ("cluster.key", "cluster.key", "certificate of another key"),
+    ("router.key", "router.pem", "not an unencrypted private key"),
+    ("router.pem", None, "No such file"),
+])
+def test_a_server_names_the_file_at_fault(tmp_path, certs, foreign, name, replacement, complaint):
+    shutil.copytree(certs, tmp_path, dirs_exist_ok=True)
+    (tmp_path / name).unlink()
+    if replacement:
+        shutil.copy(foreign / replacement, tmp_path / name)
+    result = run("router", "--seeds", reserve_address(), "--grpc", "127.0.0.1:0",
+                 "--certs", tmp_path, check=False)
+    assert complaint in result.stderr and str(tmp_path) in result.stderr
+
+
+def test_a_node_without_the_certificate_cannot_join(cluster, certs, foreign):
+    plain, other, rightful = (cluster.add_node() for _ in range(3))
+    at = plain.arguments.index("--certs")
+    del plain.arguments[at:at + 2]
+    other.set_flag("--certs", foreign)
+    start_all([plain, other])
+    wait_until(lambda: "a TLS connection failed" in other.output(), "the stranger's attempt")
+    rightful.start()
+
+    status = cluster.wait_status(lambda status: len(status["nodes"]) > 3, "the rightful node")
+    assert {node["address"] for node in status["nodes"]} == {
+        node.address for node in (*cluster.nodes[:3], rightful)}
+    for stranger, flags in ((plain, ()), (other, ("--certs", foreign))):
+        assert "is a node of" not in run("ping", "--node", stranger.address, *flags).stdout
+
+    def answer_to(own):
+        """A node serves no such method, but says so only to those whom it lets in."""
+        with pytest.raises(grpc.RpcError) as failure:
+            tls_channel(rightful.address, certs, own, CLUSTER_NAME).unary_unary("/no.Such/Call")(b"")
+        return failure.value.code()
+
+    assert answer_to(certs / "cluster") == grpc.StatusCode.UNIMPLEMENTED
+    for own in (None, foreign / "cluster", certs / "router"):
+        assert answer_to(own) == grpc.StatusCode.UNAVAILABLE
+
+
+def test_the_doors_speak_only_tls_and_clients_check_it(make_dev, certs, foreign):
+    server = make_dev("--nodes", 1, "--partitions", 1, "--certs", certs)
+    ping = ("ping", "--endpoint", server.address)
+    run(*ping, "--ca", certs / "ca.pem")
+    assert "--ca if it has TLS" in run(*ping, check=False).stderr
+    assert "over TLS" in run(*ping, "--ca", foreign / "ca.pem", check=False).stderr
+
+    host, port = server.flag("--http").split(":")
+    with socket.create_connection((host, int(port)), PATIENCE) as plain:
+        plain.sendall(b"GET /health HTTP/1.0\r\n\r\n")
+        with pytest.raises((ConnectionResetError, EOFError)):
+            if not plain.recv(100).startswith(b"HTTP"):
+                raise EOFError
+    with pytest.raises(ssl.SSLCertVerificationError):
+        HttpsDoor(server, foreign).fetch("GET", "/health")
+    bench = run("bench", "--target", "http", "--endpoint", server.flag("--http"),
+                "--ca", foreign / "ca.pem", "--timeout", 1, check=False)
+    assert bench.returncode == 1 and "certificate verify failed" in bench.stderr
+
+
+def test_keys_from_the_first_until_the_router_is_cut_off(cluster, certs):
+    patient, exposed = cluster.routers
+    exposed.stop()
+    exposed.set_flag("--grpc", "0.0.0.0:0")
+    exposed.arguments += ["--auth-staleness", "1"]
+    exposed.start()
+    exposed.address = exposed.address.replace("0.0.0.0", "127.0.0.1")
+    unary, http = UnaryDoor(exposed, certs), HttpsDoor(exposed, certs)
+
+    def verdicts(key):
+        """Neither operation needs a quorum."""
+        return [unary.call(key, "DescribeCluster", {})[0], http.call(key, "DescribeLimits", {})[0]]
+
+    # Beyond loopback, nobody can be the one to make the first key.
+    assert "has none yet" in unary.call(None, "CreateKey", {"role": "ROLE_ADMIN"})[1]
+    admin = cluster.create_key()
+    wait_until(lambda: verdicts(admin) == [None, None], "the first key")
+
+    key = Key.parse(cluster.run("key", "create", "--role", "read-only").stdout)
+    wait_until(lambda: verdicts(key) == [None, None], "a key from the other router")
+    cluster.run("key", "revoke", key.id)
+    wait_until(lambda: set(verdicts(key)) == {"UnrecognizedClientException"}, "the revocation")
+
+    for node in cluster.nodes[1:]:
+        node.kill()
+    wait_until(lambda: set(verdicts(admin)) == {"ServiceUnavailable"}, "the keys to go stale")
+    assert http.fetch("GET", "/health")[0] == 503
+    assert HttpsDoor(patient, certs).call(admin, "DescribeLimits", {})[0] is None
+    start_all(cluster.nodes[1:])
+    wait_until(lambda: verdicts(admin) == [None, None], "the catalog's return")
+    assert not any(admin.secret in each.log.read_text() for each in cluster.nodes + cluster.routers)
+
+
+def test_env_prepares_a_shell_for_the_aws_cli(make_dev, certs, tmp_path):
+    server = make_dev("--nodes", 1, "--partitions", 1, "--certs", certs)
+    flags = ("--ca", certs / "ca.pem")
+    run("key", "create", "--role", "admin", "--save", tmp_path / "key", "--endpoint",
+        server.address, *flags)
+    script = 'eval "$("$@")" && aws --endpoint-url "$AWS_ENDPOINT_URL" dynamodb list-tables'
+    listed = subprocess.run(
+        ["sh", "-c", script, "sh", BINARY, "env", "--http-endpoint", server.flag("--http"),
+         "--key-file", tmp_path / "key", *flags],
+        env=SEALED | {"PATH": "/usr/bin:/bin", "TMPDIR": str(tmp_path)},
+        capture_output=True, text=True, timeout=PATIENCE)
+    assert '"TableNames": []' in listed.stdout, listed.stderr
