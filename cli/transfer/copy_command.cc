@@ -89,6 +89,7 @@ absl::Status RunCopy(const CopyFlags& flags) {
   ASSIGN_OR_RETURN(SourceDescription description, source.Describe());
   Table table(flags.table);
   RETURN_IF_ERROR(table.Open(std::move(description.design)));
+  RETURN_IF_ERROR(table.Create());
 
   Progress progress("copying", description.item_count);
   Loader loader(table, flags.table.parallel, flags.load, progress);

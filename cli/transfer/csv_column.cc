@@ -32,6 +32,7 @@ struct Numeral {
   // As item::Number::Parse takes it.
   std::string plain;
   bool has_groups = false;
+  bool has_fraction = false;
 };
 
 // Reads a number as a spreadsheet shows one, such as -1,234.5 or 1.5E-07. Ids such as 007, +4420
@@ -54,7 +55,7 @@ std::optional<Numeral> ToNumeral(std::string_view text, char decimal_mark) {
     return take(decimal_mark == '.' ? "," : ".", "") || take("\u00a0", "") || take("\u202f", "");
   };
 
-  take("-", "-");
+  if (!take("-", "-")) take("\u2212", "-");
   if (!take("0", "0")) {
     const size_t first_group = take_digits();
     if (first_group == 0) return std::nullopt;
@@ -63,7 +64,8 @@ std::optional<Numeral> ToNumeral(std::string_view text, char decimal_mark) {
       numeral.has_groups = true;
     }
   }
-  if (take({&decimal_mark, 1}, ".") && take_digits() == 0) return std::nullopt;
+  numeral.has_fraction = take({&decimal_mark, 1}, ".");
+  if (numeral.has_fraction && take_digits() == 0) return std::nullopt;
   for (const std::string_view exponent : {"E+", "E-", "e+", "e-"}) take(exponent, exponent);
   if (numeral.plain.ends_with('+') || numeral.plain.ends_with('-')) take_digits();
   if (!text.empty() || !item::Number::Parse(numeral.plain).ok()) return std::nullopt;
@@ -146,16 +148,24 @@ void ColumnSurvey::See(std::string_view cell, uint64_t line) {
   // Among numbers it is a bad record, and says nothing of the others.
   if (hints_.type && !with_point && !with_comma) return;
 
-  empty_ = false;
+  ++cells_;
+  if (with_point || with_comma) ++numerals_;
   all_booleans_ = all_booleans_ && ToBoolean(cell).has_value();
   const auto note = [](Reading& reading, const std::optional<Numeral>& numeral) {
     reading.fits = reading.fits && numeral;
     reading.has_groups = reading.has_groups || (numeral && numeral->has_groups);
+    reading.proven = reading.proven || (numeral && numeral->has_groups && numeral->has_fraction);
   };
   note(with_point_, with_point);
   note(with_comma_, with_comma);
-  if (example_.empty() && (with_point || with_comma) &&
-      cell.find_first_not_of("-+0123456789Ee") != std::string_view::npos) {
+  if (misfit_.empty() && !with_point_.fits && !with_comma_.fits) {
+    misfit_ = item::Excerpt(cell);
+    misfit_line_ = line;
+  }
+  const auto has_marks = [](const std::optional<Numeral>& numeral) {
+    return numeral && (numeral->has_groups || numeral->has_fraction);
+  };
+  if (example_.empty() && (has_marks(with_point) || has_marks(with_comma))) {
     example_ = cell;
     example_line_ = line;
   }
@@ -163,6 +173,8 @@ void ColumnSurvey::See(std::string_view cell, uint64_t line) {
 
 std::optional<char> ColumnSurvey::EvidentDecimalMark() const {
   if (example_.empty()) return '.';
+  if (with_point_.fits && with_point_.proven) return '.';
+  if (with_comma_.fits && with_comma_.proven) return ',';
   // Where the decimal mark is a comma, spreadsheets do not put commas between cells.
   const bool comma_possible = with_comma_.fits && hints_.delimiter != ',';
   if (with_point_.fits && !with_point_.has_groups && !comma_possible) return '.';
@@ -177,8 +189,8 @@ absl::StatusOr<CellFormat> ColumnSurvey::Conclude(std::string_view name) const {
   if (!hints_.type) {
     const bool numbers = (with_point_.fits && hints_.decimal_mark != ',') ||
                          (with_comma_.fits && hints_.decimal_mark != '.');
-    if (!empty_ && all_booleans_) return CellFormat{ColumnType::kBool};
-    if (empty_ || !numbers) return CellFormat{ColumnType::kString};
+    if (cells_ > 0 && all_booleans_) return CellFormat{ColumnType::kBool};
+    if (cells_ == 0 || !numbers) return CellFormat{ColumnType::kString};
   }
   if (const auto mark = hints_.decimal_mark ? hints_.decimal_mark : EvidentDecimalMark()) {
     return CellFormat{ColumnType::kNumber, *mark};
@@ -188,6 +200,13 @@ absl::StatusOr<CellFormat> ColumnSurvey::Conclude(std::string_view name) const {
       "--decimal comma{}",
       example_line_, item::Excerpt(example_), name,
       hints_.type ? "" : fmt::format(", or for text --column '{}:S'", name));
+}
+
+std::optional<std::string> ColumnSurvey::Remark(std::string_view name) const {
+  const bool is_id = std::ranges::all_of(misfit_, absl::ascii_isdigit);
+  if (hints_.type || is_id || 2 * numerals_ < cells_) return std::nullopt;
+  return fmt::format("line {}: '{}' makes column '{}' text; for numbers, add --column '{}:N'",
+                     misfit_line_, misfit_, name, name);
 }
 
 }  // namespace roundel::cli::transfer

@@ -54,25 +54,33 @@ class ColumnSurvey {
   void See(std::string_view cell, uint64_t line);
   // Fails if the cells are numbers that could be read in more than one way.
   absl::StatusOr<CellFormat> Conclude(std::string_view name) const;
+  // Names the cell that made text of a column that is mostly numbers.
+  std::optional<std::string> Remark(std::string_view name) const;
 
  private:
   // How the cells read with one decimal mark.
   struct Reading {
     bool fits = true;
     bool has_groups = false;
+    // A cell has both kinds of mark, as 1,234.5 does.
+    bool proven = false;
   };
 
   // Nothing if it is not clear.
   std::optional<char> EvidentDecimalMark() const;
 
   ColumnHints hints_;
-  bool empty_ = true;
+  uint64_t cells_ = 0;
+  uint64_t numerals_ = 0;
   bool all_booleans_ = true;
   Reading with_point_;
   Reading with_comma_;
   // The first number with a point or a comma in it.
   std::string example_;
   uint64_t example_line_ = 0;
+  // The cell with which they ceased to be all numbers.
+  std::string misfit_;
+  uint64_t misfit_line_ = 0;
 };
 
 }  // namespace roundel::cli::transfer

@@ -2,7 +2,6 @@
 
 #include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
-#include <simdjson.h>
 
 #include <algorithm>
 #include <set>
@@ -18,11 +17,6 @@ namespace {
 
 constexpr size_t kMostTitleRows = 20;
 constexpr size_t kLongestListing = 500;
-
-absl::Status CheckUtf8(const std::string& text) {
-  if (simdjson::validate_utf8(text)) return absl::OkStatus();
-  return Invalid("the text is not UTF-8; name its encoding, as in --encoding windows-1252");
-}
 
 struct Header {
   Row row;
@@ -40,23 +34,38 @@ bool Names(const Row& row, const item::KeyAttribute& key) {
   });
 }
 
-// The first row that names the table's key.
-std::optional<Header> FindHeader(InputFile& file, char delimiter, const item::KeySchema& key) {
-  file.Rewind();
-  for (size_t above = 0; above <= kMostTitleRows; ++above) {
-    std::optional<Row> row = ReadRow(file, delimiter).value_or(std::nullopt);
-    if (row && Names(*row, key.partition) && (!key.sort || Names(*row, *key.sort))) {
-      return Header{*std::move(row), delimiter, above};
-    }
-  }
-  return std::nullopt;
+auto FilledCells(const Row& row) {
+  return std::ranges::count_if(row.cells, [](const Cell& cell) { return !cell.text.empty(); });
 }
 
-absl::Status NoHeader(InputFile& file, const item::KeySchema& key) {
+// The first row that names the table's key. A title such as "Sorted by,id" gives way to a wider
+// row right below it that does too.
+std::optional<Header> FindHeader(InputFile& file, char delimiter, const item::KeySchema& key) {
+  file.Rewind();
+  std::optional<Header> header;
+  for (size_t above = 0; above <= kMostTitleRows; ++above) {
+    absl::StatusOr<std::optional<Row>> read = ReadRow(file, delimiter);
+    if (absl::IsOutOfRange(read.status())) break;
+    std::optional<Row> row = std::move(read).value_or(std::nullopt);
+    const bool names_key =
+        row && Names(*row, key.partition) && (!key.sort || Names(*row, *key.sort));
+    if (header && (!names_key || FilledCells(*row) <= FilledCells(header->row))) break;
+    if (names_key) header = Header{*std::move(row), delimiter, above};
+  }
+  return header;
+}
+
+absl::Status NoHeader(InputFile& file, std::optional<char> delimiter, const item::KeySchema& key) {
   file.Rewind();
   RETURN_IF_ERROR(file.status());
   const std::string_view start = file.Peek();
   const std::string line(start.substr(0, start.find_first_of("\r\n")));
+  const char commonest =
+      std::ranges::max(kDelimiters, {}, [&line](char c) { return std::ranges::count(line, c); });
+  RETURN_IF_ERROR(ReadRow(file, delimiter.value_or(commonest)).status());
+  if (line.find('\0') != std::string::npos) {
+    return Invalid("line 1 has zero bytes; if it is text, try --encoding UTF-16LE");
+  }
   RETURN_IF_ERROR(WithContext(CheckUtf8(line), "line 1"));
   return Invalid("read as CSV, it has no header that names the table's key ({}{}); line 1 is '{}'",
                  key.partition.name, key.sort ? " and " + key.sort->name : "", item::Excerpt(line));
@@ -71,7 +80,7 @@ absl::StatusOr<Header> ChooseHeader(InputFile& file, std::optional<char> delimit
     std::optional<Header> header = FindHeader(file, candidate, key);
     if (header && (!best || header->row.line < best->row.line)) best = std::move(header);
   }
-  if (!best) return NoHeader(file, key);
+  if (!best) return NoHeader(file, delimiter, key);
   return *std::move(best);
 }
 
@@ -108,6 +117,10 @@ class CsvReader {
 
   absl::Status Survey() {
     RETURN_IF_ERROR(ForEachRow([this](const Row& row) {
+      if (RepeatsHeader(row)) {
+        repeats_.Count(row.line);
+        return absl::OkStatus();
+      }
       if (row.cells.size() < columns_.size()) short_rows_.Count(row.line);
       // Its cells may have slipped, and it will be left out.
       if (!CheckWidth(row).ok()) return absl::OkStatus();
@@ -131,9 +144,18 @@ class CsvReader {
     const std::string listing = absl::StrJoin(headings, ", ");
     PrintNote(fmt::format("{}: the columns are {:.{}}{}", name, listing, kLongestListing,
                           listing.size() > kLongestListing ? "..." : ""));
+    for (const Column& column : columns_) {
+      if (const auto remark = column.survey.Remark(column.name)) {
+        PrintNote(fmt::format("{}: {}", name, *remark));
+      }
+    }
     if (header_.rows_above > 0) {
       PrintNote(fmt::format("{}: skipping {} above the header on line {}", name,
                             Counted(header_.rows_above, "row"), header_.row.line));
+    }
+    if (repeats_.count > 0) {
+      PrintNote(fmt::format("{}: skipping {} of the header, first on line {}", name,
+                            Counted(repeats_.count, "repeat"), repeats_.first_line));
     }
     if (short_rows_.count > 0) {
       PrintNote(fmt::format("{}: the last cells are missing in {}, first on line {}", name,
@@ -142,7 +164,9 @@ class CsvReader {
   }
 
   absl::Status Visit(const RecordVisitor& visit) {
-    return ForEachRow([&](const Row& row) { return visit(row.line, ToItem(row)); });
+    return ForEachRow([&](const Row& row) {
+      return RepeatsHeader(row) ? absl::OkStatus() : visit(row.line, ToItem(row));
+    });
   }
 
  private:
@@ -188,13 +212,15 @@ class CsvReader {
     while (true) {
       ASSIGN_OR_RETURN(const std::optional<Row> row, ReadRow(file_, header_.delimiter));
       if (!row) return absl::OkStatus();
-      if (!RepeatsHeader(*row)) RETURN_IF_ERROR(visit(*row));
+      RETURN_IF_ERROR(visit(*row));
     }
   }
 
   // As where files were joined. An export quotes such a row's text, to tell it apart.
   bool RepeatsHeader(const Row& row) const {
-    return row.cells == header_.row.cells && !std::ranges::all_of(row.cells, &Cell::quoted);
+    return EchoesHeader(row.cells, header_.row.cells) &&
+           (!std::ranges::all_of(row.cells, &Cell::quoted) ||
+            std::ranges::all_of(header_.row.cells, &Cell::quoted));
   }
 
   absl::Status CheckWidth(const Row& row) const {
@@ -238,6 +264,7 @@ class CsvReader {
   bool padded_ = false;
   std::vector<Column> columns_;
   Tally short_rows_;
+  Tally repeats_;
 };
 
 Syntax<Heading> TypedHeading() {

@@ -1,5 +1,6 @@
 #include "cli/transfer/csv_output.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "cli/plain_json.h"
@@ -12,8 +13,6 @@ namespace {
 
 constexpr size_t kChunkBytes = size_t{1} << 20;
 constexpr size_t kMaxHeaderBytes = size_t{4} << 20;
-// Without it, Excel takes the file for the system's legacy encoding.
-constexpr std::string_view kUtf8Signature = "\xef\xbb\xbf";
 
 std::string ToJson(const item::Value& value) {
   v1::Item message;
@@ -105,6 +104,8 @@ std::vector<Cell> CsvWriter::LayOut() {
   for (const auto& [name, column] : columns_) {
     if (!table_.key().Has(name)) add(name);
   }
+  // Quotes could not tell a row apart from a header that is all in quotes too.
+  if (header.size() > 1 && std::ranges::all_of(header, GetsQuotes)) header.emplace_back();
   return header;
 }
 
@@ -131,14 +132,16 @@ void CsvWriter::AppendRow(std::string& out, const std::vector<Cell>& cells) cons
 absl::Status CsvWriter::WriteTo(OutputFile& out) {
   const std::lock_guard lock(mutex_);
   const std::vector<Cell> header = LayOut();
-  std::string chunk(kUtf8Signature);
+  // Without the mark, Excel takes the file for the system's legacy encoding.
+  std::string chunk(kByteOrderMark);
   AppendRow(chunk, header);
   std::rewind(spool_.get());
   while (const std::optional<std::string> encoded = ReadFramed(*spool_)) {
     ASSIGN_OR_RETURN(const item::Item item, item::DecodeItem(*encoded));
     std::vector<Cell> cells = ToCells(item);
+    cells.resize(header.size());
     // Or an import would skip it as a repeated header.
-    if (std::ranges::equal(cells, header, {}, &Cell::text, &Cell::text)) {
+    if (EchoesHeader(cells, header)) {
       for (Cell& cell : cells) cell.quoted = true;
     }
     AppendRow(chunk, cells);

@@ -1,5 +1,6 @@
 #include "cli/transfer/csv_syntax.h"
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_replace.h>
 
 #include <algorithm>
@@ -31,7 +32,9 @@ class RowReader {
     std::vector<Cell> cells;
     int end = EOF;
     do {
-      if (cells.size() == kMaxColumns) return Invalid("a row has over {} cells", kMaxColumns);
+      if (cells.size() == kMaxColumns) {
+        return absl::OutOfRangeError(fmt::format("a row has over {} cells", kMaxColumns));
+      }
       ASSIGN_OR_RETURN(cells.emplace_back(), ReadCell());
       end = file_.Take();
     } while (end == delimiter_);
@@ -48,8 +51,8 @@ class RowReader {
   absl::Status Keep(int c, Cell& cell) {
     cell.text += static_cast<char>(c);
     if (++bytes_ <= kMaxRowBytes) return absl::OkStatus();
-    return Invalid("a row takes over {} MB{}", kMaxRowBytes >> 20,
-                   cell.quoted ? "; is a quote not closed?" : "");
+    return absl::OutOfRangeError(fmt::format("a row takes over {} MB{}", kMaxRowBytes >> 20,
+                                             cell.quoted ? "; is a quote not closed?" : ""));
   }
 
   absl::StatusOr<Cell> ReadCell() {
@@ -93,6 +96,7 @@ absl::StatusOr<std::optional<Row>> ReadRow(InputFile& file, char delimiter) {
     return cell.quoted ? cell.text.empty() : Trimmed(cell.text).empty();
   };
   while (file.PeekByte() != EOF) {
+    file.SkipByteOrderMark();
     const uint64_t line = file.line();
     absl::StatusOr<std::vector<Cell>> cells = RowReader(file, delimiter).Read();
     RETURN_IF_ERROR(file.status());
@@ -103,9 +107,20 @@ absl::StatusOr<std::optional<Row>> ReadRow(InputFile& file, char delimiter) {
   return std::nullopt;
 }
 
+bool EchoesHeader(const std::vector<Cell>& row, const std::vector<Cell>& header) {
+  const auto same = [](const Cell& a, const Cell& b) {
+    return absl::EqualsIgnoreCase(a.text, b.text);
+  };
+  return header.size() > 1 && std::ranges::equal(row, header, same);
+}
+
+bool GetsQuotes(const Cell& cell) {
+  return cell.quoted || Trimmed(cell.text) != cell.text || cell.text.starts_with(kByteOrderMark) ||
+         cell.text.find_first_of(",;\t|\"\r\n") != std::string::npos;
+}
+
 void AppendCell(std::string& out, const Cell& cell) {
-  if (cell.quoted || Trimmed(cell.text) != cell.text ||
-      cell.text.find_first_of(",;\t|\"\r\n") != std::string::npos) {
+  if (GetsQuotes(cell)) {
     out += '"' + absl::StrReplaceAll(cell.text, {{R"(")", R"("")"}}) + '"';
   } else {
     out += cell.text;

@@ -23,8 +23,6 @@ inline constexpr std::string_view kDelimiters = ",;\t|";
 Syntax<char> Delimiter();
 
 struct Cell {
-  bool operator==(const Cell&) const = default;
-
   std::string text;
   bool quoted = false;
 };
@@ -35,10 +33,15 @@ struct Row {
 };
 
 // The next row that is not blank, or nothing at the end. After an error there is no telling where
-// the next row begins.
+// the next row begins; it is OutOfRange if the row is past a limit.
 absl::StatusOr<std::optional<Row>> ReadRow(InputFile& file, char delimiter);
 
-// In quotes if the cell is to be `quoted`, or needs them under any delimiter.
+// Whether a row says what the header says, in any letter case. In a single column that may be
+// chance, so it does not count.
+bool EchoesHeader(const std::vector<Cell>& row, const std::vector<Cell>& header);
+
+// If the cell is to be `quoted`, or needs quotes under any delimiter.
+bool GetsQuotes(const Cell& cell);
 void AppendCell(std::string& out, const Cell& cell);
 
 // Without spaces at its ends, be they no-break ones.

@@ -86,7 +86,7 @@ class Import {
     // What came before a failure is written too.
     status.Update(loader_.Finish());
     repeated_.Report();
-    return status;
+    return status.ok() ? table_.Create() : status;
   }
 
  private:
@@ -121,13 +121,15 @@ class Import {
 
   absl::Status Add(std::string place, const absl::StatusOr<item::Item>& record) {
     if (record.ok() && item::ValidateKeyOfItem(table_.key(), *record).ok()) {
+      // No sooner, so that a mistyped --hash leaves no table behind.
+      RETURN_IF_ERROR(table_.Create());
       repeated_.See(item::EncodeKey(table_.key(), *record), place);
     }
     return loader_.Add(std::move(place), record);
   }
 
   const ImportFlags& flags_;
-  const Table& table_;
+  Table& table_;
   Progress& progress_;
   Loader loader_;
   RepeatedKeys repeated_;

@@ -2,26 +2,38 @@
 
 #include <fcntl.h>
 #include <iconv.h>
+#include <simdjson.h>
 #include <unistd.h>
 #include <zlib.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <utility>
 
 #include "base/status.h"
-#include "cli/transfer/files.h"
 
 namespace roundel::cli::transfer {
 namespace {
 
 constexpr unsigned kBlockBytes = 128 << 10;
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 }  // namespace
 
+absl::Status CheckUtf8(std::string_view text) {
+  if (simdjson::validate_utf8(text.data(), text.size())) return absl::OkStatus();
+  return Invalid("the text is not UTF-8; name its encoding, as in --encoding windows-1252");
+}
+
 InputFile::InputFile(const std::string& path, std::string encoding)
     : encoding_(std::move(encoding)), file_(nullptr, gzclose), decoder_(nullptr, iconv_close) {
-  Adopt(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const int descriptor = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) {
+    status_ = SystemError("cannot open it");
+    return;
+  }
+  seekable_ = lseek(descriptor, 0, SEEK_CUR) >= 0;
+  file_.reset(gzdopen(descriptor, "rb"));
+  gzbuffer(file_.get(), kBlockBytes);
 }
 
 int InputFile::Take() {
@@ -32,25 +44,20 @@ int InputFile::Take() {
   return byte;
 }
 
+void InputFile::SkipByteOrderMark() {
+  if (Peek().starts_with(kByteOrderMark)) Skip(kByteOrderMark.size());
+}
+
 void InputFile::Rewind() {
-  if (status_.ok() && !seekable_) status_.Update(SaveRest());
+  if (status_.ok() && !seekable_ && !copy_) status_.Update(StartCopy());
   text_.clear();
   next_ = 0;
+  line_ = 1;
   if (!status_.ok()) return;
+  if (copy_) return std::rewind(copy_.get());
   if (gzrewind(file_.get()) != 0) status_ = SystemError("cannot read it again");
   undecoded_.clear();
   at_start_ = true;
-  line_ = 1;
-}
-
-void InputFile::Adopt(int descriptor) {
-  if (descriptor < 0) {
-    status_ = SystemError("cannot open it");
-    return;
-  }
-  seekable_ = lseek(descriptor, 0, SEEK_CUR) >= 0;
-  file_.reset(gzdopen(descriptor, "rb"));
-  gzbuffer(file_.get(), kBlockBytes);
 }
 
 void InputFile::ChooseDecoder() {
@@ -67,6 +74,17 @@ void InputFile::ChooseDecoder() {
 }
 
 void InputFile::Refill() {
+  if (!copy_ || !status_.ok()) return ReadText();
+  text_.resize(kBlockBytes);
+  text_.resize(std::fread(text_.data(), 1, kBlockBytes, copy_.get()));
+  next_ = 0;
+  if (std::ferror(copy_.get()) != 0) status_ = SystemError("cannot read a temporary file");
+  if (!text_.empty()) return;
+  ReadText();
+  status_.Update(AddToCopy());
+}
+
+void InputFile::ReadText() {
   text_.clear();
   next_ = 0;
   while (next_ == text_.size() && status_.ok() && ReadBlock()) {
@@ -108,23 +126,23 @@ void InputFile::Decode() {
   char* out = text_.data();
   size_t in_left = undecoded_.size();
   size_t out_left = text_.size();
-  if (iconv(decoder_.get(), &in, &in_left, &out, &out_left) == SIZE_MAX && errno == EILSEQ) {
-    status_ = Invalid("it is not all {}", encoding_);
-  }
+  const bool stuck =
+      iconv(decoder_.get(), &in, &in_left, &out, &out_left) == SIZE_MAX && errno == EILSEQ;
   text_.resize(text_.size() - out_left);
+  if (stuck) {
+    status_ =
+        Invalid("line {}: the text is not {}", line_ + std::ranges::count(text_, '\n'), encoding_);
+  }
   undecoded_.erase(0, undecoded_.size() - in_left);
 }
 
-absl::Status InputFile::SaveRest() {
-  ASSIGN_OR_RETURN(const File copy, TemporaryFile());
-  for (std::string_view text = Peek(); !text.empty(); text = Peek()) {
-    RETURN_IF_ERROR(WriteAll(*copy, text, "a temporary file"));
-    Skip(text.size());
-  }
-  std::rewind(copy.get());
-  encoding_.clear();
-  Adopt(dup(fileno(copy.get())));
-  return absl::OkStatus();
+absl::Status InputFile::StartCopy() {
+  ASSIGN_OR_RETURN(copy_, TemporaryFile());
+  return AddToCopy();
+}
+
+absl::Status InputFile::AddToCopy() {
+  return WriteAll(*copy_, std::string_view(text_).substr(next_), "a temporary file");
 }
 
 }  // namespace roundel::cli::transfer

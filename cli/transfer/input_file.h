@@ -8,9 +8,16 @@
 #include <string>
 #include <string_view>
 
+#include "cli/transfer/files.h"
+
 struct gzFile_s;
 
 namespace roundel::cli::transfer {
+
+inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
+// Fails with advice on --encoding.
+absl::Status CheckUtf8(std::string_view text);
 
 // The text of a file, gzipped or not, as UTF-8 without a byte-order mark. A failure to read it
 // looks like its end, and shows in status().
@@ -30,9 +37,11 @@ class InputFile {
   // One byte, or EOF.
   int PeekByte() { return Peek().empty() ? EOF : static_cast<uint8_t>(text_[next_]); }
   int Take();
+  // If one comes next, as it does where files were joined.
+  void SkipByteOrderMark();
 
   // Back to the start. If this is a pipe, nothing may have been taken from it before the first
-  // call, which saves it all in a temporary file.
+  // call, from which on a temporary file keeps what is read.
   void Rewind();
 
   // Of the next byte, from 1. A line ends with LF, CRLF or CR.
@@ -42,17 +51,21 @@ class InputFile {
   const absl::Status& status() const { return status_; }
 
  private:
-  void Adopt(int descriptor);
   void ChooseDecoder();
   void Refill();
+  // Replaces `text_` with what comes next in the file itself.
+  void ReadText();
   // Adds to `undecoded_`, and returns whether there was anything left to add.
   bool ReadBlock();
   void Decode();
-  absl::Status SaveRest();
+  absl::Status StartCopy();
+  absl::Status AddToCopy();
 
   std::string encoding_;
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
   bool seekable_ = false;
+  // All the text that has come from a pipe.
+  File copy_;
   std::unique_ptr<void, int (*)(void*)> decoder_;
   std::string undecoded_;
   bool at_start_ = true;

@@ -7,6 +7,7 @@
 
 #include "base/status.h"
 #include "cli/plain_json.h"
+#include "item/messages.h"
 #include "router/grpc/values.h"
 #include "router/json/reader.h"
 
@@ -29,7 +30,19 @@ absl::StatusOr<item::Item> TypedItem(const router::json::Reader& reader,
   return item;
 }
 
+// Fails for an object that only holds the items, as the answer to a Scan does.
+absl::Status CheckNoWrapper(const v1::Item& keyless, const item::KeySchema& key) {
+  for (const auto& [name, value] : keyless.attributes()) {
+    const auto& elements = value.l().values();
+    if (elements.empty() || !elements[0].m().attributes().contains(key.partition.name)) continue;
+    return Invalid("the items are inside '{0}'; take them out, as with jq '.{0}[]'",
+                   item::Excerpt(name));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<item::Item> ParseRecord(std::string_view text, const item::KeySchema& key) {
+  RETURN_IF_ERROR(CheckUtf8(text));
   if (BeginsLikeEnvelope(text)) {
     const router::json::Reader reader(text);
     if (reader.root().Entries("AttributeValue").size() <= 1) {
@@ -38,11 +51,20 @@ absl::StatusOr<item::Item> ParseRecord(std::string_view text, const item::KeySch
   }
   ASSIGN_OR_RETURN(v1::Item plain, ItemFromJson(text));
   const auto partition_key = plain.attributes().find(key.partition.name);
-  if (partition_key != plain.attributes().end() && partition_key->second.has_m()) {
+  if (partition_key == plain.attributes().end()) {
+    RETURN_IF_ERROR(CheckNoWrapper(plain, key));
+  } else if (partition_key->second.has_m()) {
     const router::json::Reader reader(text);
     return TypedItem(reader, reader.root());
   }
   return router::rpc::Take(plain);
+}
+
+// Whether this is the start of an object that is spread over lines, and a value must come next.
+bool AwaitsValue(const std::string& text) {
+  const char last = text[text.find_last_not_of(" \t\r\n")];
+  return (text.starts_with("{\n") || text.starts_with("{\r\n")) &&
+         (last == '[' || last == ',' || last == ':');
 }
 
 // Cuts a file into objects. It only matches braces, and leaves judging the text to the parser.
@@ -52,7 +74,10 @@ class ObjectCutter {
 
   // Skips to the next record, and returns whether there is one.
   bool Seek() {
-    for (int c = file_.PeekByte(); c != EOF; c = file_.PeekByte()) {
+    while (true) {
+      file_.SkipByteOrderMark();
+      const int c = file_.PeekByte();
+      if (c == EOF) return false;
       if (c == (in_array_ ? ']' : '[')) {
         in_array_ = !in_array_;
       } else if (c != ',' && !absl::ascii_isspace(c)) {
@@ -60,7 +85,6 @@ class ObjectCutter {
       }
       file_.Take();
     }
-    return false;
   }
 
   // Fails if there is no telling where the next record begins.
@@ -97,7 +121,7 @@ class ObjectCutter {
       if (c == '{') ++depth;
       if (c == '}' && --depth == 0) return true;
       // So that a line that was cut short does not take the next ones with it.
-      if (c == '\n' && !in_array_ && file_.PeekByte() == '{') break;
+      if (c == '\n' && !in_array_ && file_.PeekByte() == '{' && !AwaitsValue(text)) break;
     }
     return false;
   }

@@ -1,5 +1,7 @@
 #include "cli/transfer/loader.h"
 
+#include <absl/strings/match.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -15,7 +17,14 @@ constexpr size_t kBatchBytes = size_t{256} << 10;
 
 absl::Status CheckKeyAttribute(const item::KeyAttribute& key, const item::Item& item) {
   const item::Value* value = item.Find(key.name);
-  if (value == nullptr) return Invalid("the key attribute '{}' is missing", key.name);
+  if (value == nullptr) {
+    for (const item::Attribute& other : item) {
+      if (!absl::EqualsIgnoreCase(other.name, key.name)) continue;
+      return Invalid("the key attribute '{}' is missing; '{}' differs in letter case", key.name,
+                     other.name);
+    }
+    return Invalid("the key attribute '{}' is missing", key.name);
+  }
   if (value->type() == key.type) return absl::OkStatus();
   return Invalid("the key attribute '{}' has type {}, and the table needs {}", key.name,
                  item::NameOf(value->type()), item::NameOf(key.type));

@@ -95,13 +95,21 @@ Table::Table(const TableFlags& flags)
     : flags_(flags), client_(WithoutRetries(flags.remote).Connect()) {}
 
 absl::Status Table::Open(std::optional<v1::CreateTableRequest> design) {
-  const std::optional<item::KeySchema> wanted =
-      design ? std::optional(SchemaOf(*design)) : std::nullopt;
-  ASSIGN_OR_RETURN(const v1::TableDescription table, DescribeOrCreate(std::move(design)));
-  key_ = SchemaOf(table);
-  if (wanted && *wanted != key_) {
+  v1::DescribeTableRequest request;
+  request.set_table_name(flags_.name);
+  const auto described = flags_.remote.Connect().DescribeTable(request);
+  v1::TableDescription table;
+  if (described.ok()) {
+    table = described->table();
+  } else if (design && absl::IsNotFound(described.status())) {
+    missing_ = design;
+  } else {
+    return Explain(described.status());
+  }
+  key_ = missing_ ? SchemaOf(*missing_) : SchemaOf(table);
+  if (design && SchemaOf(*design) != key_) {
     return Invalid("table {} exists with the key ({}), which is not ({})", flags_.name,
-                   SchemaToText(key_), SchemaToText(*wanted));
+                   SchemaToText(key_), SchemaToText(SchemaOf(*design)));
   }
   item_count_ = table.item_count();
   key_attributes_ = {key_.partition};
@@ -114,19 +122,13 @@ absl::Status Table::Open(std::optional<v1::CreateTableRequest> design) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::TableDescription> Table::DescribeOrCreate(
-    std::optional<v1::CreateTableRequest> design) {
-  client::Client client = flags_.remote.Connect();
-  v1::DescribeTableRequest request;
-  request.set_table_name(flags_.name);
-  const auto described = client.DescribeTable(request);
-  if (described.ok()) return described->table();
-  if (!design || !absl::IsNotFound(described.status())) return Explain(described.status());
-
-  design->set_table_name(flags_.name);
-  ASSIGN_OR_RETURN(const auto created, Explain(client.CreateTable(*std::move(design))));
+absl::Status Table::Create() {
+  if (!missing_) return absl::OkStatus();
+  missing_->set_table_name(flags_.name);
+  RETURN_IF_ERROR(Explain(flags_.remote.Connect().CreateTable(*missing_).status()));
+  missing_.reset();
   PrintNote(fmt::format("created table {}", flags_.name));
-  return created.table();
+  return absl::OkStatus();
 }
 
 absl::Status Table::Put(std::span<const std::string> items, const std::stop_token& stop) {

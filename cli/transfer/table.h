@@ -36,8 +36,10 @@ class Table {
 
   explicit Table(const TableFlags& flags);
 
-  // Given a `design`, this makes the table if it is missing, and otherwise checks its key.
+  // Given a `design`, the table may be missing, and otherwise must have that key.
   absl::Status Open(std::optional<v1::CreateTableRequest> design = std::nullopt);
+  // Makes the table if it is still missing. One thread calls it, before the first Put.
+  absl::Status Create();
 
   const item::KeySchema& key() const { return key_; }
   // Those of the table, and then those of its indexes.
@@ -51,14 +53,13 @@ class Table {
   absl::Status Scan(bool consistent, const PageVisitor& visit);
 
  private:
-  absl::StatusOr<v1::TableDescription> DescribeOrCreate(
-      std::optional<v1::CreateTableRequest> design);
   absl::Status ScanSegment(v1::ScanRequest request, const PageVisitor& visit,
                            const std::stop_token& stop);
 
   const TableFlags flags_;
   // It never retries, as its patience with throttling would end at the timeout.
   client::Client client_;
+  std::optional<v1::CreateTableRequest> missing_;
   item::KeySchema key_;
   std::vector<item::KeyAttribute> key_attributes_;
   uint64_t item_count_ = 0;

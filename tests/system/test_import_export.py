@@ -5,6 +5,7 @@ import csv
 import fcntl
 import gzip
 import http.server
+import itertools
 import json
 import os
 import pty
@@ -30,6 +31,7 @@ AWKWARD = [
     {"pk": " ", "text": " @SUM(A1)", "n": Decimal("1.234"), "word": "true", "grouped": "1,234",
      "=name": "+1", " padded ": "\tx", "a:N": "b", "PK": "＝x", "a;b": "'"},
     {"pk": "pk"},
+    {"pk": "\ufeffmark"},
 ]
 SONGS = [
     {"pk": "007", "title": "Two\nlines, \"é\"", "zip": "02134", "price": Decimal("12.5"),
@@ -82,13 +84,23 @@ def refused(result, *causes):
         assert cause in result.stderr
 
 
-@pytest.mark.parametrize("items", [AWKWARD, [{"pk": "pk"}], []], ids=["awkward", "heading", "none"])
+@pytest.mark.parametrize("items", [AWKWARD, []], ids=["awkward", "none"])
 def test_every_format_round_trips(roundel, stub, table, tmp_path, items):
     fill(stub, table, items)
     for name in ("a.jsonl", "a.json", "a.json.gz", "a.csv", "a.tsv.gz"):
         roundel("export", table, tmp_path / name)
         roundel("import", f"{table}.{name}", tmp_path / name, "--hash", "pk:S")
         assert stored(stub, f"{table}.{name}") == in_order(items), name
+
+
+@pytest.mark.parametrize("item", [{"pk": "pk"}, {"pk": "PK", "a": "a"}, {"a;b": "a;b", "c|": "c|"}])
+def test_an_item_that_looks_like_the_header_round_trips(roundel, item):
+    key = next(iter(item))
+    source, target = f"echo.{len(key)}.{len(item)}", f"echoed.{len(key)}.{len(item)}"
+    roundel("import", source, "--hash", f"{key}:S", stdin=json.dumps(item))
+    exported = roundel("export", source, "--format", "csv").stdout
+    roundel("import", target, "--hash", f"{key}:S", stdin=exported)
+    assert json.loads(roundel("export", target).stdout) == item
 
 
 def test_other_programs_read_the_exports(roundel, stub, table, tmp_path):
@@ -128,10 +140,12 @@ TABS = COMMAS.replace(",", "\t").replace("\t ", ", ")
     (TABS.encode("utf-16"), []),
     (COMMAS.encode("cp1252"), ["--encoding", "windows-1252"]),
     (gzip.compress(COMMAS.encode()), []),
-    (COMMAS + COMMAS, []),
+    (COMMAS + "\ufeff" + COMMAS.replace("pk,title", "PK,Title"), []),
+    (2 * COMMAS.replace("pk,title,zip,price,live", '"pk","title","zip","price","live"'), []),
+    ("Sorted by,pk,,,\n" + COMMAS, []),
     ('pk, title, zip, price, live\r007, "Two\nlines, ""é""", 02134, 12.5, True\r'
      '8, Plain, 10001, 3\r', []),
-], ids=["commas", "semicolons", "utf-16", "cp1252", "gzip", "joined", "typed"])
+], ids=["commas", "semicolons", "utf-16", "cp1252", "gzip", "joined", "quoted", "title", "typed"])
 def test_csv_as_spreadsheets_save_it(load, stub, table, content, flags):
     result = load(content, *flags)
     assert result.returncode == 0, result.stderr
@@ -143,6 +157,29 @@ def test_csv_comes_through_a_pipe(roundel, stub, table):
     rows = "".join(f"k{i};{'x' * 1000};1\n" for i in range(300))
     roundel("import", table, stdin=f"\ufeffpk;text;zip\n{rows}last;;01\n")
     assert [item["zip"] for item in stored(stub, table)] == ["1"] * 300 + ["01"]
+
+
+def test_an_endless_row_is_refused_before_its_pipe_ends(dev, table):
+    with subprocess.Popen(["cat", "/dev/zero"], stdout=subprocess.PIPE) as endless:
+        result = subprocess.run(
+            ["prlimit", f"--fsize={64 << 20}", BINARY, "import", table, "--delimiter", ","],
+            stdin=endless.stdout, env=environment({"ROUNDEL_ENDPOINT": dev.address}),
+            capture_output=True, text=True, timeout=PATIENCE,
+        )
+    refused(result, "line 1: a row takes over 32 MB")
+
+
+def test_numbers_that_have_one_reading(load, stub, table):
+    assert load("pk;a;b;c\nx;1,234.5;1.234,5;1\u00a0234,5\ny;1,000;1.000;\u22121\n").returncode == 0
+    assert stored(stub, table) == [
+        {"pk": "x"} | dict.fromkeys("abc", Decimal("1234.5")),
+        {"pk": "y", "a": 1000, "b": 1000, "c": -1},
+    ]
+
+
+def test_the_cell_that_makes_numbers_text_is_named(load):
+    notes = load("pk,price,zip\na,1,10001\nb,n/a,02134\nc,3,10002\n").stderr
+    assert "line 3: 'n/a' makes column 'price' text" in notes and "column 'zip'" not in notes
 
 
 def test_an_ambiguous_number_is_not_guessed(load, stub, table):
@@ -157,6 +194,12 @@ def test_an_ambiguous_number_is_not_guessed(load, stub, table):
 
 @pytest.mark.parametrize("content, cause", [
     ("id,a\n1,2\n", "no header that names the table's key (pk)"),
+    ('pk,"a\n1,2\n', "line 1: a quote is not closed"),
+    ("pk,a\n1,2\n".encode("utf-16-le"), "--encoding UTF-16LE"),
+    ("pk\na\n".encode("utf-16") + b"\0\xdc", "line 3: the text is not UTF-16"),
+    (b'{"pk": "\xe9"}', "line 1: the text is not UTF-8; name its encoding"),
+    ('{"PK": "a"}', "'PK' differs in letter case"),
+    ('{"Items": [{"pk": {"S": "a"}}], "Count": 1}', "the items are inside 'Items'"),
     ("pk,a,a\n1,2,3\n", "line 1: two columns are named 'a'"),
     ('pk,a\n1,2\n3,"4\n5,6\n', "line 3: a quote is not closed"),
     ('pk,a\n1,"2\n3,"4"\n', "line 2: text follows a closing quote on line 3"),
@@ -165,24 +208,33 @@ def test_an_ambiguous_number_is_not_guessed(load, stub, table):
     ("[1]", "line 1: the array holds something other than an object"),
     (gzip.compress(b"pk\na\n")[:-6], "the gzip data is cut short"),
     (gzip.compress(b'{"pk": "' + b"x" * (33 << 20), 1), "line 1: a record takes over 32 MB"),
-], ids=range(9))
+], ids=itertools.count())
 def test_a_file_that_cannot_be_read_says_why(load, stub, table, content, cause):
     refused(load(content), cause)
     assert stored(stub, table) == []
 
 
 def test_json_in_every_shape(load, stub, table):
-    assert load('\ufeff[\r\n {\r\n  "pk": "a}"\r\n },\r\n {"pk": "b\\"", "n": 1}\r\n]').returncode == 0
+    array = '\ufeff[\r\n {\r\n  "pk": "a}"\r\n },\r\n {"pk": "b\\"", "n": 1}\r\n]'
+    assert load(array).returncode == 0
     lines = '{"Item": {"pk": {"S": "c"}}}\n\n{"pk": {"S": "d"}}\n{"Item": {"S": "x"}, "pk": "e"}'
     assert load(lines).returncode == 0
     assert stored(stub, table) == [
-        {"pk": "a}"}, {"pk": 'b"', "n": 1}, {"pk": "c"}, {"pk": "d"}, {"pk": "e", "Item": {"S": "x"}}
+        {"pk": "a}"}, {"pk": 'b"', "n": 1}, {"pk": "c"}, {"pk": "d"},
+        {"pk": "e", "Item": {"S": "x"}},
     ]
     refused(load('[{"pk": "f"},\n'), "the file ends inside an array")
 
 
+def test_joined_json_files_without_indentation(load, stub, table):
+    items = [{"pk": pk, "parts": [{"pk": "inner"}, {"pk": "too"}]} for pk in "ab"]
+    assert load("".join(f"\ufeff{json.dumps(item, indent=0)}\n" for item in items)).returncode == 0
+    assert stored(stub, table) == items
+
+
 def test_bad_records_are_named_and_the_rest_loaded(roundel, stub, tmp_path):
-    roundel("table", "create", "indexed.import", "--hash", "pk:S", "--global-index", "by_n,hash=n:N")
+    roundel("table", "create", "indexed.import", "--hash", "pk:S",
+            "--global-index", "by_n,hash=n:N")
     bad = {
         '{"pk": "cut': "malformed JSON",
         '{"pk": "cut", "list": [': "malformed JSON",
@@ -262,6 +314,7 @@ def test_a_folder_that_aws_exported(roundel, stub, table, tmp_path):
 
 
 def test_a_table_is_made_only_when_asked(roundel, table):
+    refused(roundel("import", "never.made", "--hash", "typo:S", stdin="id\na", check=False), "typo")
     refused(roundel("import", "never.made", stdin="{}", check=False), "--hash")
     refused(roundel("import", table, "--hash", "id:N", check=False), "(pk:S), which is not (id:N)")
 
@@ -322,7 +375,7 @@ def copy(dev):
     env = {
         "ROUNDEL_ENDPOINT": dev.address, "no_proxy": "*", "AWS_REGION": "eu-west-1",
         "AWS_ACCESS_KEY_ID": SOURCE_KEY.access_key, "AWS_SECRET_ACCESS_KEY": SOURCE_KEY.secret_key,
-        "AWS_SESSION_TOKEN": SOURCE_KEY.token,
+        "AWS_SESSION_TOKEN": SOURCE_KEY.token, "AWS_EC2_METADATA_DISABLED": "true",
     }
     return lambda table, url, *flags: run(
         "copy", table, "--source-endpoint", url, *flags, env=env, check=False
@@ -334,12 +387,12 @@ def test_copy_makes_the_table_with_its_indexes(copy, roundel, dev, stub):
             "--global-index", "by_n,hash=n:N,hash=yes2:B,include=text",
             "--local-index", "by_digits,range=digits:S,keys-only")
     items = [item | {"sk": 0} for item in AWKWARD] + [{"pk": "x", "sk": i} for i in range(1100)]
-    fill(stub, "original", items[:4])
-    roundel("import", "original", stdin=json.dumps(items[4:]))
+    fill(stub, "original", items[:len(AWKWARD)])
+    roundel("import", "original", stdin=json.dumps(items[len(AWKWARD):]))
     url = f"http://{dev.http_address}"
     for _ in range(2):
         result = copy("replica", url, "--source-table", "original")
-        assert result.returncode == 0 and "copied 1,104 items" in result.stderr
+        assert result.returncode == 0 and "copied 1,105 items" in result.stderr
     assert stored(stub, "replica") == in_order(items)
 
     def indexes(name):
@@ -347,7 +400,8 @@ def test_copy_makes_the_table_with_its_indexes(copy, roundel, dev, stub):
         return {entry.index.index_name: entry.index for entry in table.indexes}
 
     assert indexes("replica") == indexes("original")
-    refused(copy(create_table(stub), url, "--source-table", "original"), "which is not (pk:S, sk:N)")
+    other_key = copy(create_table(stub), url, "--source-table", "original")
+    refused(other_key, "which is not (pk:S, sk:N)")
     refused(copy("absent", url), url, "ResourceNotFoundException")
 
 
