@@ -86,6 +86,9 @@ absl::Status WriteCsv(const Pages& pages, const ExportFlags& flags, const Table&
 
 absl::Status RunExport(const ExportFlags& flags) {
   const OutputFormat format = flags.format.value_or(FormatFor(flags.path));
+  if (!flags.format && InnerExtension(flags.path).starts_with(".xls")) {
+    return Invalid("workbooks are not supported; a spreadsheet opens a file that ends in .csv");
+  }
   if (flags.delimiter && format != OutputFormat::kCsv) return Invalid("--delimiter is for CSV");
   Table table(flags.table);
   RETURN_IF_ERROR(table.Open());
