@@ -6,14 +6,11 @@
 #include <rocksdb/table.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <cstdarg>
-#include <cstdio>
 #include <mutex>
 #include <thread>
 
-#include "base/log.h"
 #include "base/threads.h"
 #include "node/store/rocks_status.h"
 #include "node/store/store.h"
@@ -35,18 +32,13 @@ constexpr Threshold kFullMemtables = {.warning = 2, .limit = 3};
 constexpr Threshold kLevel0Files = {.warning = 24, .limit = 32};
 constexpr Threshold kCompactionDebt = {.warning = uint64_t{48} << 30, .limit = uint64_t{64} << 30};
 
-// Passes RocksDB's errors to our log. Its own logger asserts when the disk is full.
-class ErrorLog final : public rocksdb::Logger {
+// RocksDB's own logger asserts when the disk is full. What matters reaches us as a status.
+class NoLog final : public rocksdb::Logger {
  public:
-  ErrorLog() : Logger(rocksdb::InfoLogLevel::ERROR_LEVEL) {}
+  NoLog() : Logger(rocksdb::InfoLogLevel::HEADER_LEVEL) {}
 
   using Logger::Logv;
-  void Logv(const char* format, va_list arguments) override {
-    std::array<char, 1024> line{};
-    if (std::vsnprintf(line.data(), line.size(), format, arguments) > 0) {
-      LogWarning("RocksDB: {}", line.data());
-    }
-  }
+  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
 };
 
 rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env, uint64_t memory_bytes) {
@@ -66,7 +58,7 @@ rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env, uint64_t memory_bytes) {
   options.max_open_files = 512;
   options.max_file_opening_threads = 1;
   options.max_manifest_file_size = 16 << 20;
-  options.info_log = std::make_shared<ErrorLog>();
+  options.info_log = std::make_shared<NoLog>();
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
   return options;

@@ -11,7 +11,7 @@ namespace {
 
 using ::testing::HasSubstr;
 
-constexpr Shape kShortLogs{.partitions = 1, .log_retention_bytes = 16 << 10};
+const Shape kShortLogs{.partitions = 1, .log_retention_bytes = 16 << 10};
 
 wire::ReplicaRecord RecordOf(NodeHost& node, PartitionId group) {
   return store::Decode<wire::ReplicaRecord>(node.disk().Get(store::ReplicaKey(group)));

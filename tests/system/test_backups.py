@@ -67,9 +67,9 @@ def transfers(stub):
 
     def credit(number, amount):
         table, key = account(number)
-        return {"update": {"table_name": table, "key": to_item(key),
-                           "update_expression": "ADD balance :amount",
-                           "expression_attribute_values": to_values({":amount": amount})}}
+        return api.TransactWrite(table_name=table, update_key=to_item(key),
+                                 update_expression="ADD balance :amount",
+                                 expression_attribute_values=to_values({":amount": amount}))
 
     def work(seed):
         dice = random.Random(seed)
@@ -141,7 +141,8 @@ def shop(tmp_path_factory):
                                partition_key=key_of("pk", api.KEY_TYPE_STRING),
                                sort_key=key_of("day", api.KEY_TYPE_NUMBER))])
         put_all(stub, "orders", [EVERY_TYPE | {"sk": number} for number in range(4)])
-        put_all(stub, "orders", [{"pk": f"p{n}", "sk": n, "day": n, "who": "me"} for n in range(60)])
+        put_all(stub, "orders",
+                [{"pk": f"p{n}", "sk": n, "day": n, "who": "me"} for n in range(60)])
         # The indexes come later, and would refuse this item.
         put_all(stub, "orders", [{"pk": "odd", "sk": 1, "who": 7}])
         rates = api.Throughput(billing_mode=api.BILLING_MODE_PROVISIONED, read_units=9000,
@@ -151,7 +152,8 @@ def shop(tmp_path_factory):
                       partition_key=key_of("who", api.KEY_TYPE_STRING), **projection)
             for name, projection in (
                 ("by_who", {}),
-                ("days", {"projection": api.PROJECTION_TYPE_INCLUDE, "non_key_attributes": ["day"]}))
+                ("days", {"projection": api.PROJECTION_TYPE_INCLUDE,
+                          "non_key_attributes": ["day"]}))
         ]))
         stub.UpdateTimeToLive(api.UpdateTimeToLiveRequest(
             table_name="orders", time_to_live={"enabled": True, "attribute_name": "until"}))
@@ -420,7 +422,8 @@ def test_backups_are_listed_by_page_time_and_type(aws, dev, stub):
     name = new_name()
     aws.create_table(**table_definition(name))
     arns = [back_up(aws, name) for _ in range(3)]
-    stub.CreateBackup(api.CreateBackupRequest(table_names=[name], backup_name="tmp", temporary=True))
+    stub.CreateBackup(
+        api.CreateBackupRequest(table_names=[name], backup_name="tmp", temporary=True))
 
     def listed(**filters):
         return aws.list_backups(TableName=name, **filters)["BackupSummaries"]
@@ -448,7 +451,8 @@ def test_a_backup_is_no_table_and_a_table_is_no_backup(aws, stub):
     for table in (backup_id, arn):
         for operation in (aws.scan, aws.delete_table, aws.describe_table):
             assert error_of(operation, TableName=table) == "ValidationException"
-    for statement in (f'SELECT * FROM "{backup_id}"', f"INSERT INTO \"{backup_id}\" VALUE {{'pk':'a'}}"):
+    for statement in (f'SELECT * FROM "{backup_id}"',
+                      f"INSERT INTO \"{backup_id}\" VALUE {{'pk':'a'}}"):
         assert error_of(aws.execute_statement, Statement=statement) == "ValidationException"
     for wrong in (arn.partition("/backup/")[0], "x" * 40):
         assert error_of(aws.delete_backup, BackupArn=wrong) == "ValidationException"

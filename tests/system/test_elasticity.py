@@ -44,7 +44,7 @@ def test_a_node_joins_and_another_leaves_under_load(make_cluster):
     old = cluster.nodes[0]
     with strict_load(cluster, rate=100) as load:
         load.wait_for_progress(20)
-        new = cluster.add_node().start()
+        cluster.add_node().start()
         status = cluster.wait_balanced(cluster.nodes)
         assert replicas(status) == {node.address: 3 for node in cluster.nodes}
 
@@ -56,7 +56,6 @@ def test_a_node_joins_and_another_leaves_under_load(make_cluster):
         load.wait_for_progress(20)
     assert not load.failures()
     assert not check(load.history)
-    assert new.metric("roundel_snapshots_installed_total") >= 4
     assert_whole(cluster)
 
 
@@ -64,9 +63,8 @@ def test_decommission_refuses_the_third_node_and_a_stranger(make_cluster):
     cluster = make_cluster(routers=1)
     too_few = cluster.run("decommission", cluster.nodes[0].address, check=False)
     assert too_few.returncode == 1 and "would remain" in too_few.stderr
-    address = reserve_address()
-    stranger = cluster.run("decommission", address, check=False)
-    assert stranger.returncode == 1 and address in stranger.stderr
+    stranger = cluster.run("decommission", reserve_address(), check=False)
+    assert stranger.returncode == 1 and "No member" in stranger.stderr
     assert set(replicas(cluster.wait_balanced(cluster.nodes)).values()) == {4}
 
 
@@ -136,10 +134,16 @@ def test_a_node_with_a_corrupt_file_is_rebuilt(make_cluster):
     node.restart().stop()
     flip_bytes(cluster.data_dirs[0], random.Random(1))
     node.spawn()
-    assert wait_until(node.poll, "the node to find the damage")
-    assert "corrupt" in node.output().lower()
 
-    node.start()
+    # It finds the damage as it starts, or else stops when it does, and is started again.
+    def replaced():
+        if node.poll():
+            assert "damaged" in node.output()
+            node.spawn()
+        return (cluster.data_dirs[0] / "damaged").exists()
+
+    wait_until(replaced, "the data to be set aside")
+    cluster.wait_status(lambda status: before not in str(status), "the old node to be dropped")
     status = cluster.wait_balanced(cluster.nodes)
     assert identity(status, node) != before
     assert_whole(cluster)

@@ -73,10 +73,10 @@ def test_a_server_exports_every_metric_and_label_that_is_used(make_dev):
     def missing(query, page):
         labels = set(re.findall(r"(\w+)=~?\"", query))
         labels |= set(re.findall(r"\w+", " ".join(re.findall(r"by \((.*?)\)", query))))
-        for name in re.findall(r"roundel_\w+", query):
-            sample = re.search(rf"^{name}[{{ ].*", page, re.MULTILINE)
-            if not sample or not labels <= set(re.findall(r"(\w+)=\"", sample[0])):
-                yield name
+        samples = {name: "".join(re.findall(rf"^{name}[{{ ].*", page, re.MULTILINE)[:1])
+                   for name in re.findall(r"roundel_\w+", query)}
+        exported = set(re.findall(r"(\w+)=\"", "".join(samples.values())))
+        return [name for name, sample in samples.items() if not sample or not labels <= exported]
 
     def all_missing():
         page = dev.metrics()

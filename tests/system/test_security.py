@@ -11,7 +11,7 @@ import grpc
 import pytest
 
 from harness import api, fails
-from local_cluster import dev_server, reserve_address, run, wait_until
+from local_cluster import dev_server, reserve_address, run
 from operation_needs import (
     ADMIN, ALL_TABLES, ANY_TABLE, READ, TABLE, WRITE, console_needs, grpc_needs, http_needs,
 )
@@ -66,7 +66,8 @@ class Secured:
         return answer
 
     def create_key(self, role, prefix=""):
-        return Key.parse(self.run("key", "create", "--role", ROLES[role], "--prefix", prefix).stdout)
+        made = self.run("key", "create", "--role", ROLES[role], "--prefix", prefix)
+        return Key.parse(made.stdout)
 
     def revoke(self, key):
         self.run("key", "revoke", key.id)
@@ -180,7 +181,8 @@ def test_another_tables_backup_or_stream_is_not_reached_under_ones_own_name(secu
         ("Subscribe", {"stream": {"table_name": TABLE}, "position": position},
          "ValidationException"),
     ]:
-        assert secured.doors["unary"].call(secured.keys["shop admin"], operation, request)[0] == error
+        refusal, _ = secured.doors["unary"].call(secured.keys["shop admin"], operation, request)
+        assert refusal == error
 
 
 @pytest.mark.parametrize("operation", ["ListTables", "ListStreams", "ListBackups", "DescribeLoad"])
@@ -199,7 +201,8 @@ def test_only_health_and_metrics_answer_without_a_key(secured):
     assert "asks for an access key" in ping.stdout
 
     def list_services(key):
-        call = channel.stream_stream("/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo")
+        call = channel.stream_stream(
+            "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo")
         return next(call(iter([b"\x3a\x01*"]), metadata=list(bearer(key).items())))
 
     assert SERVICE.full_name.encode() in list_services(secured.keys["shop read-only"])
@@ -297,7 +300,7 @@ def test_bench_takes_a_ca_and_a_key(secured, target):
                    "--operations", 20, "--ca", secured.certs / "ca.pem", *key.flags, check=False)
 
     assert json.loads(bench(secured.root).stdout)["succeeded"] == 20
-    assert DENIED in bench(secured.keys["shop admin"]).stderr
+    assert "is not authorized" in bench(secured.keys["shop admin"]).stderr
 
 
 def test_no_secret_is_shown_or_logged(secured):

@@ -119,7 +119,8 @@ def test_a_node_without_the_certificate_cannot_join(cluster, certs, foreign):
     def answer_to(own):
         """A node serves no such method, but says so only to those whom it lets in."""
         with pytest.raises(grpc.RpcError) as failure:
-            tls_channel(rightful.address, certs, own, CLUSTER_NAME).unary_unary("/no.Such/Call")(b"")
+            channel = tls_channel(rightful.address, certs, own, CLUSTER_NAME)
+            channel.unary_unary("/no.Such/Call")(b"")
         return failure.value.code()
 
     assert answer_to(certs / "cluster") == grpc.StatusCode.UNIMPLEMENTED
