@@ -2,8 +2,10 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <cstdint>
 #include <cstdio>
 #include <string>
+#include <string_view>
 #include <thread>
 #include <vector>
 
@@ -11,6 +13,7 @@
 #include "cli/output.h"
 #include "cli/remote.h"
 #include "cli/top_report.h"
+#include "item/utf8.h"
 
 namespace roundel::cli {
 namespace {
@@ -23,8 +26,17 @@ struct TopFlags {
   RemoteFlags remote;
 };
 
+// Near enough: the wide scripts begin at U+3000, whose first byte is 0xe3.
+int ScreenColumnsOf(std::string_view line) {
+  int columns = 0;
+  for (const char byte : line) {
+    if (!item::ContinuesCharacter(byte)) columns += static_cast<uint8_t>(byte) < 0xe3 ? 1 : 2;
+  }
+  return columns;
+}
+
 // Draws over the last screenful. Nothing is left changed, so any signal may end the process.
-void Repaint(std::vector<std::string> lines) {
+void Repaint(const std::vector<std::string>& lines) {
   winsize size{};
   if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_row < 3 || size.ws_col == 0) {
     size = {.ws_row = 24, .ws_col = 80};
@@ -32,9 +44,9 @@ void Repaint(std::vector<std::string> lines) {
   std::string screen = "\x1b[H";
   int rows_left = size.ws_row - 2;
   for (const std::string& line : lines) {
-    // No character is wider than its bytes, so the screen never scrolls.
-    rows_left -= 1 + static_cast<int>(line.size() / size.ws_col);
-    screen += rows_left < 0 ? "... --once prints it all\x1b[K\n" : line + "\x1b[K\n";
+    rows_left -= 1 + (ScreenColumnsOf(line) / size.ws_col);
+    // Without the space, erasing would take the last character of a line that just fits.
+    screen += (rows_left < 0 ? "... --once prints it all" : line) + " \x1b[K\n";
     if (rows_left < 0) break;
   }
   std::fputs((screen + "\x1b[J").c_str(), stdout);
@@ -55,7 +67,7 @@ absl::Status ShowLive(const TopFlags& flags, client::Client& client,
     } else {
       lines.emplace_back("The router does not answer. Trying again.");
     }
-    Repaint(std::move(lines));
+    Repaint(lines);
     RETURN_IF_ERROR(OutputStatus());
     std::this_thread::sleep_for(flags.interval);
     load = client.DescribeLoad(request);

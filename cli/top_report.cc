@@ -39,7 +39,20 @@ std::vector<NamedFlow> FlowsIn(const v1::DescribeLoadResponse& load) {
   return flows;
 }
 
-std::string ShareText(double share) { return fmt::format("{:.0f}%", 100 * share); }
+// A small screen shows only the top of a report.
+std::vector<NamedFlow> ThrottledFirst(const std::vector<NamedFlow>& flows) {
+  std::vector<NamedFlow> ordered;
+  for (const bool throttled : {true, false}) {
+    for (const NamedFlow& flow : flows) {
+      if ((flow.load.throttled_requests() > 0) == throttled) ordered.push_back(flow);
+    }
+  }
+  return ordered;
+}
+
+std::string ShareText(double share) {
+  return share > 0 && share < 0.005 ? "<1%" : fmt::format("{:.0f}%", 100 * share);
+}
 
 std::string HotKeyText(const v1::HotKey& key) {
   return WithControlsEscaped(ItemToJson(key.key())) + (key.truncated() ? "..." : "");
@@ -87,8 +100,16 @@ std::string Sparkline(std::span<const float> history) {
   return fmt::format("{}  peak {:.1f}", line, peak);
 }
 
+bool WasIdle(const v1::FlowLoad& load) {
+  const auto is_zero = [](float rate) { return rate == 0; };
+  return load.units() == 0 && load.throttled_requests() == 0 &&
+         std::ranges::all_of(load.units_history(), is_zero) &&
+         std::ranges::all_of(load.throttled_history(), is_zero);
+}
+
 void AppendDetail(const NamedFlow& flow, Lines& lines) {
   const v1::FlowLoad& load = flow.load;
+  if (WasIdle(load)) return;
   lines.emplace_back();
   lines.push_back(fmt::format("{} {}s, the last five minutes", flow.table, flow.kind));
   const auto& units = load.units_history();
@@ -176,9 +197,10 @@ std::vector<std::string> LoadReport(const v1::DescribeLoadResponse& load, bool i
   if (load.omitted_tables() > 0) {
     lines.push_back(fmt::format("... and {} with less demand", load.omitted_tables()));
   }
-  AppendFindings(flows, lines);
+  const std::vector<NamedFlow> by_urgency = ThrottledFirst(flows);
+  AppendFindings(by_urgency, lines);
   if (in_full) {
-    for (const NamedFlow& flow : flows) AppendDetail(flow, lines);
+    for (const NamedFlow& flow : by_urgency) AppendDetail(flow, lines);
   }
   return lines;
 }

@@ -9,8 +9,13 @@ import { live } from "./live.js";
 import { badge, card, figure, notice, silentNodes } from "./parts.js";
 import { tableHeading } from "./table_heading.js";
 
-function wasThrottled({ read, write }) {
-  return read.throttledRequests > 0 || write.throttledRequests > 0;
+function isThrottled(flow) {
+  return flow.throttledRequests > 0;
+}
+
+function list(findings) {
+  return findings.length > 0 &&
+    html("ul", { class: "findings" }, findings.map((finding) => html("li", {}, finding)));
 }
 
 function limitName(table) {
@@ -32,13 +37,14 @@ function figures(table, flow) {
 function flowView(kind, title) {
   const top = html("div");
   const chart = new Chart(title);
-  const keys = html("div");
+  const bottom = html("div", { class: "stack" });
   return {
-    element: card(title, html("div", { class: "stack", id: kind }, top, chart.element, keys)),
+    element: card(title, html("div", { class: "stack", id: kind }, top, chart.element, bottom)),
     show(table, stepSeconds) {
-      refresh(top, figures(table, table[kind]));
-      chart.show(table[kind], limitName(table), stepSeconds);
-      refresh(keys, hotKeyGrid(table, kind));
+      const flow = table[kind];
+      refresh(top, figures(table, flow));
+      chart.show(flow, limitName(table), stepSeconds);
+      refresh(bottom, hotKeyGrid(table, kind), !isThrottled(flow) && list(flow.findings));
     },
   };
 }
@@ -50,20 +56,22 @@ function accountLinks(load, shown) {
       href: capacityLink(table.tableName, table.indexName),
       "aria-current": table === shown && "page",
     }, table.indexName ? `Index ${table.indexName}` : "Table",
-    wasThrottled(table) && [" ", badge("bad", "throttled")])));
+    [table.read, table.write].some(isThrottled) && [" ", badge("bad", "throttled")])));
 }
 
+// Only what bears on the throttling. A flow that is not throttled has its findings in its own card.
 function verdict(load, shown) {
-  const findings = [...shown.read.findings, ...shown.write.findings];
-  for (const other of load.tables) {
-    if (shown.indexName || other === shown || !(other.write.throttledRequests > 0)) continue;
-    findings.unshift(`Writes were throttled for want of capacity in the index ${other.indexName}.`);
-  }
-  const throttled = wasThrottled(shown) ||
-    (!shown.indexName && load.tables.some((table) => table.write.throttledRequests > 0));
+  const starved = shown.indexName ? [] :
+    load.tables.filter((table) => table.indexName && isThrottled(table.write));
+  const causes = [
+    ...starved.map(({ indexName }) =>
+      `Writes were throttled for want of capacity in the index ${indexName}.`),
+    ...[shown.read, shown.write].filter(isThrottled).flatMap((flow) => flow.findings),
+  ];
+  const throttled = causes.length > 0;
   return html("section", { class: `verdict ${throttled ? "bad" : "good"}` },
     html("h2", {}, throttled ? "Why it is throttled" : "Not throttled in the last minute"),
-    findings.length > 0 && html("ul", {}, findings.map((finding) => html("li", {}, finding))));
+    list(causes));
 }
 
 export function capacityPage(place, signal) {

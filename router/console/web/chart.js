@@ -7,7 +7,7 @@ const WIDTH = 540;
 const HEIGHT = 232;
 const LEFT = 44;
 const RIGHT = WIDTH - 6;
-const UNITS = { top: 8, bottom: 150 };
+const UNITS = { top: 8, bottom: 142 };
 const THROTTLES = { top: 168, bottom: 210 };
 
 // A number no less than `value` that is easy to read, and so is its half.

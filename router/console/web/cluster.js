@@ -45,7 +45,7 @@ function moveText(move, nodes) {
 
 function partitionGrid(cluster, nodes) {
   const chips = (ids) => ids.map((id) => [chip(nodes, id), " "]);
-  return grid([numeric("Partition"), "Health", "Leader", "Replicas", "In sync"],
+  return grid(["Partition", "Health", "Leader", "Replicas", "In sync"],
     cluster.ring.map((partition) => {
       const { word, tone } = healthOf(partition);
       return [partition.id, badge(tone, word), chip(nodes, partition.leader),
@@ -53,10 +53,18 @@ function partitionGrid(cluster, nodes) {
     }));
 }
 
+// The key to those marks that are around the ring now.
+function marks(cluster) {
+  const words = new Map(cluster.ring.map(healthOf).map(({ tone, word }) => [tone, word]));
+  if (cluster.moves.length > 0) words.set("moving", "moving");
+  return ["warn", "bad", "moving"].map((mark) =>
+    words.has(mark) && html("span", { class: mark }, words.get(mark)));
+}
+
 function summary(cluster, nodes) {
   return [
     html("figure", {}, ring(cluster, nodes),
-      html("figcaption", {}, "Leaders outside, followers within")),
+      html("figcaption", {}, html("p", {}, "Leaders outside, followers within"), marks(cluster))),
     html("div", { class: "stack" },
       figures(cluster, nodes),
       !cluster.catalogAvailable &&

@@ -42,16 +42,21 @@ function textBox(attributes) {
 // A control is its element, whether it is filled in, and its part of an expression.
 function keyControl({ name, type }, tests, text) {
   const role = tests ? "Sort" : "Partition";
-  const value = textBox({ name: role.toLowerCase(), placeholder: TYPES[type], value: text });
+  // A box would drop line breaks, so a link's key is shown escaped, and used until that is edited.
+  const shown = visible(text);
+  const value = textBox({ name: role.toLowerCase(), placeholder: TYPES[type], value: shown });
+  const textIn = (box) => (box.value === shown ? text : box.value);
   const upper = textBox({ name: "upper", "aria-label": "Upper bound", hidden: true });
   const test = select({ name: "sort-test", "aria-label": `Test of ${visible(name)}`,
     change: () => { upper.hidden = test.value !== "between"; } }, tests || [["=", "="]]);
+  const label = `${role} key: ${visible(name)}`;
+  value.ariaLabel = label;
   return {
-    element: html("div", { class: "group" }, Boolean(tests) && test,
-      field(`${role} key ${visible(name)}`, value), upper),
+    element: html("div", { class: "group" },
+      tests ? [field(label, test), value, upper] : field(label, value)),
     filled: () => value.value !== "",
     describe: (request) => condition(request, name, test.value,
-      (upper.hidden ? [value] : [value, upper]).map((box) => ({ [type]: box.value }))),
+      (upper.hidden ? [value] : [value, upper]).map((box) => ({ [type]: textIn(box) }))),
   };
 }
 
