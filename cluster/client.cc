@@ -290,7 +290,8 @@ Task<bool> Client::CopyFromAnyNode() {
 Task<> Client::WarnIfForeign(std::string seed) {
   // Each loop has a client, and one line is enough for the process.
   static std::atomic<bool> warned = false;
-  if (warned) co_return;
+  // A node, which starts with a catalog, judges its seeds when it greets them.
+  if (warned || options_.catalog != nullptr) co_return;
   wire::Request request;
   request.mutable_describe_node();
   const auto reply = co_await CallNode(seed, std::move(request), worker_.loop.Now() + 1s);

@@ -116,12 +116,14 @@ void Decommission(Cluster& cluster) {
   cluster.Spawn(cluster.client().CallCatalog(request, cluster.loop().Now() + 3s));
 }
 
-// Only one in a run, and only while every group has three replicas: no store survives more.
+// Only one in a run, and only while every group has three replicas: no store survives more. A node
+// that is its own only seed could not join again.
 void LoseDisk(Cluster& cluster) {
   const auto whole = [](const wire::Partition* group) {
     return group->replicas_size() == ring::kReplicas && !group->has_move();
   };
   if (cluster.world().tally().contains("disks lost") ||
+      cluster.layout().cluster().members_size() == 1 ||
       !std::ranges::all_of(cluster::GroupsOf(cluster.catalog().cluster()), whole)) {
     return;
   }
