@@ -79,7 +79,7 @@ absl::Status GiveUp(PartitionId group, const wire::Request& request, bool overlo
 }  // namespace
 
 Client::Client(net::Worker worker, Options options)
-    : worker_(worker), options_(std::move(options)), catalog_(std::move(options_.catalog)) {
+    : worker_(worker), options_(std::move(options)), catalog_(options_.catalog) {
   if (options_.watch) worker_.loop.Post([this] { tasks_.Spawn(Watch()); });
 }
 

@@ -28,12 +28,6 @@ Tree MakeTree(std::shared_ptr<const TreeNode::Entry> entry, Tree left, Tree righ
   return std::make_shared<TreeNode>(std::move(entry), std::move(left), std::move(right));
 }
 
-Tree Leaf(std::string_view key, std::string_view value) {
-  return MakeTree(std::make_shared<TreeNode::Entry>(std::string(key), std::string(value),
-                                                    std::hash<std::string_view>()(key)),
-                  nullptr, nullptr);
-}
-
 // The entries whose keys are less than `key`.
 Tree Below(const Tree& tree, std::string_view key) {
   if (!tree) return nullptr;
@@ -56,12 +50,35 @@ Tree Join(const Tree& low, const Tree& high) {
   return MakeTree(high->entry, Join(low, high->left), high->right);
 }
 
+// A key's priority never changes, so if it is there, it is met before any lower priority.
+Tree With(const Tree& tree, std::shared_ptr<const TreeNode::Entry> entry) {
+  if (!tree || entry->priority > tree->entry->priority) {
+    return MakeTree(entry, Below(tree, entry->key), From(tree, entry->key));
+  }
+  const int order = entry->key.compare(tree->entry->key);
+  if (order == 0) return MakeTree(std::move(entry), tree->left, tree->right);
+  return order < 0 ? MakeTree(tree->entry, With(tree->left, std::move(entry)), tree->right)
+                   : MakeTree(tree->entry, tree->left, With(tree->right, std::move(entry)));
+}
+
+Tree Without(const Tree& tree, const Range& range) {
+  if (!tree) return nullptr;
+  if (tree->entry->key < range.begin) {
+    return MakeTree(tree->entry, tree->left, Without(tree->right, range));
+  }
+  if (tree->entry->key >= range.end) {
+    return MakeTree(tree->entry, Without(tree->left, range), tree->right);
+  }
+  return Join(Below(tree->left, range.begin), From(tree->right, range.end));
+}
+
 Tree Apply(const Tree& tree, const Batch::Change& change) {
-  const Range replaced = change.kind == Batch::Kind::kDeleteRange
-                             ? WithinKeyspace(change.key, change.operand)
-                             : WithinKeyspace(change.key, Successor(change.key));
-  const Tree added = change.kind == Batch::Kind::kPut ? Leaf(change.key, change.operand) : nullptr;
-  return Join(Join(Below(tree, replaced.begin), added), From(tree, replaced.end));
+  const Range changed = change.kind == Batch::Kind::kDeleteRange
+                            ? WithinKeyspace(change.key, change.operand)
+                            : WithinKeyspace(change.key, Successor(change.key));
+  if (change.kind != Batch::Kind::kPut) return Without(tree, changed);
+  return With(tree, std::make_shared<TreeNode::Entry>(changed.begin, std::string(change.operand),
+                                                      std::hash<std::string_view>()(change.key)));
 }
 
 // Forwards, the first entry from `bound`; backwards, the last one below it.

@@ -22,7 +22,7 @@ std::string DrawText(size_t length) {
   return text;
 }
 
-bool FitsTableName(unsigned char c) {
+bool FitsPrefix(unsigned char c) {
   return absl::ascii_isalnum(c) || c == '_' || c == '-' || c == '.';
 }
 
@@ -38,7 +38,7 @@ absl::Status ValidateKeyId(std::string_view id) {
 
 absl::Status ValidateCreateKey(const CreateKeyRequest& request) {
   if (!request.role) return Invalid("A key's role is read-only, read-write or admin");
-  if (!IsMadeOf(request.prefix, 0, 255, FitsTableName)) {
+  if (!IsMadeOf(request.prefix, 0, 255, FitsPrefix)) {
     return Invalid(
         "A key's prefix is the start of a table's name, without a wildcard: up to 255 letters, "
         "digits, '_', '-' and '.'");
