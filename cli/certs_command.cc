@@ -42,7 +42,7 @@ struct PairOfFiles {
 };
 
 absl::StatusOr<std::string> ParseCertifiedHost(std::string_view text) {
-  const std::string host(text);
+  std::string host(text);
   const bool ipv6 = absl::StrContains(host, ':');
   const absl::StatusOr<net::Address> address =
       net::ParseAddress(ipv6 ? fmt::format("[{}]:1", host) : host + ":1");

@@ -21,7 +21,7 @@ Credentials CredentialsIn(std::string_view authorization) {
   constexpr std::string_view kScheme = "Bearer ";
   const size_t colon = authorization.find(':');
   if (colon == std::string_view::npos ||
-      !absl::StartsWithIgnoreCase({authorization.data(), colon},
+      !absl::StartsWithIgnoreCase({authorization.data(), authorization.size()},
                                   {kScheme.data(), kScheme.size()})) {
     return {};
   }
@@ -31,8 +31,8 @@ Credentials CredentialsIn(std::string_view authorization) {
 
 KeyPtr FindKey(const cluster::CatalogPtr& catalog, std::string_view id) {
   const auto& keys = catalog->cluster().keys();
-  const auto key = std::partition_point(keys.begin(), keys.end(),
-                                        [id](const auto& listed) { return listed.id() < id; });
+  const auto key =
+      std::ranges::partition_point(keys, [id](const auto& listed) { return listed.id() < id; });
   return key != keys.end() && key->id() == id ? KeyPtr(catalog, &*key) : nullptr;
 }
 

@@ -135,7 +135,8 @@ absl::Status CsvWriter::WriteTo(OutputFile& out) {
   // Without the mark, Excel takes the file for the system's legacy encoding.
   std::string chunk(kByteOrderMark);
   AppendRow(chunk, header);
-  std::rewind(spool_.get());
+  if (std::fseek(spool_.get(), 0, SEEK_SET) != 0)
+    return SystemError("cannot read a temporary file");
   while (const std::optional<std::string> encoded = ReadFramed(*spool_)) {
     ASSIGN_OR_RETURN(const item::Item item, item::DecodeItem(*encoded));
     std::vector<Cell> cells = ToCells(item);

@@ -54,7 +54,10 @@ void InputFile::Rewind() {
   next_ = 0;
   line_ = 1;
   if (!status_.ok()) return;
-  if (copy_) return std::rewind(copy_.get());
+  if (copy_) {
+    if (std::fseek(copy_.get(), 0, SEEK_SET) != 0) status_ = SystemError("cannot read it again");
+    return;
+  }
   if (gzrewind(file_.get()) != 0) status_ = SystemError("cannot read it again");
   undecoded_.clear();
   at_start_ = true;
@@ -74,7 +77,10 @@ void InputFile::ChooseDecoder() {
 }
 
 void InputFile::Refill() {
-  if (!copy_ || !status_.ok()) return ReadText();
+  if (!copy_ || !status_.ok()) {
+    ReadText();
+    return;
+  }
   text_.resize(kBlockBytes);
   text_.resize(std::fread(text_.data(), 1, kBlockBytes, copy_.get()));
   next_ = 0;

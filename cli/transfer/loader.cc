@@ -110,7 +110,7 @@ absl::Status Loader::Drain(Lane& lane, const std::stop_token& stop) {
 }
 
 absl::Status Loader::Write(const Batch& batch, const std::stop_token& stop) {
-  const absl::Status status = table_.Put(batch.items, stop);
+  absl::Status status = table_.Put(batch.items, stop);
   if (status.ok()) progress_.Advance(batch.items.size(), 0);
   if (!absl::IsInvalidArgument(status)) return status;
   if (batch.items.size() == 1) return Reject(batch.places.front(), status);

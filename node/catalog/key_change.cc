@@ -22,7 +22,7 @@ bool ManagesKeys(const wire::AccessKey& key) {
 int64_t KeyTime(WallTime now) { return std::max<int64_t>(now.time_since_epoch() / 1ms, 1); }
 
 AccessKeys::iterator KeyWithId(AccessKeys& keys, std::string_view id) {
-  return std::find_if(keys.begin(), keys.end(), [id](const auto& key) { return key.id() == id; });
+  return std::ranges::find(keys, id, &wire::AccessKey::id);
 }
 
 wire::Reply AddAgain(const wire::AccessKey& listed, const wire::AccessKey& key) {
@@ -38,7 +38,7 @@ wire::Reply AddAgain(const wire::AccessKey& listed, const wire::AccessKey& key) 
 }
 
 bool ForgetOneRevoked(AccessKeys& keys) {
-  const auto first = std::min_element(keys.begin(), keys.end(), [](const auto& a, const auto& b) {
+  const auto first = std::ranges::min_element(keys, [](const auto& a, const auto& b) {
     return std::pair(!IsRevoked(a), a.revoked_unix_millis()) <
            std::pair(!IsRevoked(b), b.revoked_unix_millis());
   });
@@ -80,7 +80,7 @@ wire::Reply EvaluateRevokeKey(std::string_view id, WallTime now, CatalogEdit& ed
   if (IsRevoked(*key)) return {};
   key->set_revoked_unix_millis(KeyTime(now));
   key->clear_secret();
-  if (std::none_of(keys.begin(), keys.end(), ManagesKeys)) {
+  if (std::ranges::none_of(keys, ManagesKeys)) {
     return ReplyOf(wire::IN_USE,
                    "This is the last admin key without a prefix; create another one first");
   }

@@ -24,7 +24,7 @@ struct Call {
   std::string_view host;
   // Where decoding notes how many items the response can hold, if the request says.
   size_t* items = nullptr;
-  Caller caller;
+  const Caller* caller = nullptr;
 };
 
 // Ends with the body of the response.
@@ -46,7 +46,7 @@ std::span<const Operation> StreamOperations();
 template <typename Request, typename Encode>
 Work Execute(Call call, Request request, Encode encode) {
   CO_ASSIGN_OR_RETURN(const auto response,
-                      co_await call.router->Execute(call.caller, std::move(request)));
+                      co_await call.router->Execute(*call.caller, std::move(request)));
   Writer out;
   encode(out, response);
   co_return std::move(out).Finish();

@@ -27,7 +27,7 @@ absl::Status TargetTaken(const wire::Table& table) {
 
 }  // namespace
 
-BackupDescription DescriptionOfBackup(Context context, const wire::Table& entry) {
+BackupDescription DescriptionOfBackup(const Context& context, const wire::Table& entry) {
   const wire::Backup& backup = entry.backup();
   const ClusterId cluster{context.client.catalog()->cluster().id()};
   BackupDescription out{

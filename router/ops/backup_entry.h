@@ -7,7 +7,7 @@
 namespace roundel::router {
 
 // `entry` is a backup's.
-BackupDescription DescriptionOfBackup(Context context, const wire::Table& entry);
+BackupDescription DescriptionOfBackup(const Context& context, const wire::Table& entry);
 
 absl::Status ValidateBackupId(std::string_view id);
 absl::Status BackupNotFound(std::string_view id);

@@ -43,7 +43,7 @@ void AppendMetered(const cluster::Table& table, std::vector<Metered>& all) {
   }
 }
 
-Instant Shortly(Context context) {
+Instant Shortly(const Context& context) {
   return std::min(context.deadline, context.loop.Now() + kLoadPatience);
 }
 

@@ -25,7 +25,7 @@ class Census {
   };
 
   Census(Context context, const wire::Cluster& cluster, TableId table)
-      : context_(context), cluster_(cluster), table_(table) {}
+      : context_(std::move(context)), cluster_(cluster), table_(table) {}
 
   Task<> Take() {
     std::vector<Task<>> askers;
@@ -67,7 +67,7 @@ class Census {
   std::map<TableId, Sum> sums_;
 };
 
-TableDescription Unmeasured(Context context, const cluster::Catalog& catalog,
+TableDescription Unmeasured(const Context& context, const cluster::Catalog& catalog,
                             const cluster::Table& table) {
   return DescriptionOf(table, ClusterId{catalog.cluster().id()}, context.loop.WallClock());
 }

@@ -49,7 +49,10 @@ Answer<Rows> ScanRows(Context context, const Table& table, PageOptions options, 
 class RangeWalk {
  public:
   RangeWalk(Context context, const Source& source, Reading& reading)
-      : context_(context), source_(source), plan_(reading.plan), options_(reading.options) {
+      : context_(std::move(context)),
+        source_(source),
+        plan_(reading.plan),
+        options_(reading.options) {
     rows_.consumed.table_name = source.table().entry.name();
   }
 

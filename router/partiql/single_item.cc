@@ -35,7 +35,8 @@ ReturnValues ReturnValuesOf(const std::optional<Returning>& returning) {
   return returning->modified ? ReturnValues::kUpdatedNew : ReturnValues::kAllNew;
 }
 
-Answer<WriteResponse> StartWrite(Context context, TransactWrite write, WriteOptions options) {
+Answer<WriteResponse> StartWrite(const Context& context, TransactWrite write,
+                                 WriteOptions options) {
   options.return_item_on_condition_failure = write.return_item_on_condition_failure;
   options.trees = std::move(write.trees);
   std::string& table = write.table_name;

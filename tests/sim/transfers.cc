@@ -75,6 +75,7 @@ Task<> Transfers::BackUp() {
   using enum Order::Outcome;
   backing_up_ = true;
   std::vector<Order::Outcome> known;
+  known.reserve(orders_.size());
   for (const Order& order : orders_) known.push_back(order.outcome == kMade ? kMade : kUnknown);
   const router::CreateBackupRequest create{.table_names = {table()}, .backup_name = "audit"};
   const auto created = co_await cluster().AnyRouter().Send(create, 3s);
@@ -118,6 +119,7 @@ absl::Status Transfers::Check() {
   }
   ASSIGN_OR_RETURN(const std::vector<item::Item> items, cluster().ScanAll(table()));
   std::vector<Order::Outcome> known;
+  known.reserve(orders_.size());
   for (const Order& order : orders_) known.push_back(order.outcome);
   return CheckBooks(items, std::move(known));
 }
