@@ -100,7 +100,7 @@ Work RestoreTableFromBackup(const Field& input, Call call) {
       .global_indexes = ReadIndexList(input["GlobalSecondaryIndexOverride"], /*global=*/true),
       .local_indexes = ReadIndexList(input["LocalSecondaryIndexOverride"], /*global=*/false)};
   RefuseEncryption(input["SSESpecificationOverride"]);
-  return RestoreWith(std::move(given), std::move(request), std::move(call));
+  return RestoreWith(std::move(given), std::move(request), call);
 }
 
 }  // namespace roundel::router::json
