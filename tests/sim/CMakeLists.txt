@@ -10,3 +10,8 @@ if(NOT ROUNDEL_SANITIZE)
   target_link_libraries(sim_soak PRIVATE PkgConfig::jemalloc)
   target_link_libraries(sim_test PRIVATE PkgConfig::jemalloc)
 endif()
+
+# The longest suite, in two halves that run side by side.
+add_test(NAME sim_seeds COMMAND sim_test --gtest_filter=Simulation.*)
+set_tests_properties(sim PROPERTIES ENVIRONMENT GTEST_FILTER=-Simulation.*)
+set_tests_properties(sim sim_seeds PROPERTIES COST 100)
