@@ -49,7 +49,7 @@ void DeclareInitCommand(Command& root) {
   command.Flag("--partitions", Integer(1, cluster::kMaxPartitions), flags.options.partitions,
                "Fixed for the cluster's life", Command::Default("32"));
   flags.settings.Declare(command);
-  command.Flag("--dead-after", Integer<uint32_t>(1, 365 * 86'400), flags.dead_after_seconds,
+  command.Flag("--dead-after", Integer<uint32_t>(4, 365 * 86'400), flags.dead_after_seconds,
                "Seconds of silence before a node's replicas are rebuilt", Command::Default("300"));
   command.Flag("--scrub-every", Integer<uint32_t>(1, 365 * 86'400), flags.scrub_every_seconds,
                "Seconds between comparisons of a partition's replicas", Command::Default("86400"));

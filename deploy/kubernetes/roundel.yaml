@@ -18,7 +18,6 @@ metadata:
 spec:
   serviceName: roundel-node
   replicas: 3
-  podManagementPolicy: Parallel
   # Time for a restarted node to catch up before an update stops the next.
   minReadySeconds: 30
   selector:

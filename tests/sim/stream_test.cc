@@ -24,6 +24,28 @@ std::string VerdictOnPages(const std::function<void(wire::StreamPage&)>& plant) 
   return workload.Finish().ToString();
 }
 
+TEST(NewStream, WaitsForAStaleLeaderAndHasTheWritesOfAStaleRouter) {
+  Scenario s({.partitions = 1, .clocks_agree = true});
+  std::set<std::string> stale{s.routers()[0].address(), s.Replica(0).address()};
+  s.LoseReplies([&](const Network::Hop& hop, const wire::Reply& reply) {
+    return stale.contains(hop.to) && reply.has_catalog_update();
+  });
+  const auto state = [&] { return s.catalog().FindTable(s.key.table)->open_stream()->state(); };
+  router::UpdateTableRequest enable{.table_name = s.key.table};
+  enable.enable_stream = router::StreamView::kNewAndOldImages;
+  s.Do(enable, 1);
+  s.Wait(3s);
+  EXPECT_EQ(state(), wire::Stream::ENABLING);
+
+  stale.erase(s.Replica(0).address());
+  ASSERT_TRUE(s.world().RunUntil([&] { return state() == wire::Stream::ENABLED; }));
+  for (int i = 0; i < 5; ++i) s.Increment();
+  s.RemoveTap();
+  Consumer consumer(s, {s.key.table});
+  EXPECT_EQ(consumer.CheckReplay(), absl::OkStatus());
+  EXPECT_THAT(consumer.records(), SizeIs(5));
+}
+
 TEST(Simulation, CatchesARecordThatIsLostRepeatedOrReordered) {
   EXPECT_EQ(VerdictOnPages([](wire::StreamPage& /*page*/) {}), "OK");
   EXPECT_THAT(VerdictOnPages([](wire::StreamPage& page) {

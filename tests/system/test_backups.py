@@ -36,7 +36,8 @@ def put_all(stub, table, items):
 
 
 def scan(stub, table, **options):
-    request, items = api.ScanRequest(table_name=table, **options), []
+    strong = "index_name" not in options
+    request, items = api.ScanRequest(table_name=table, consistent_read=strong, **options), []
     while True:
         page = stub.Scan(request)
         items += map(from_item, page.items)
@@ -372,7 +373,7 @@ def test_a_backup_is_described_as_aws_describes_one(aws):
 def test_a_backup_outlives_its_table_and_a_node(cluster):
     aws = boto_client(cluster.routers[0].http_address)
     name = make_orders(aws)
-    items = aws.scan(TableName=name)["Items"]
+    items = aws.scan(TableName=name, ConsistentRead=True)["Items"]
     arn = back_up(aws, name)
     aws.delete_table(TableName=name)
     cluster.leader().kill()

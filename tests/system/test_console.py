@@ -92,8 +92,12 @@ def hostile(stub):
     """A table with each HOSTILE text as a key, and with markup for the key's name."""
     table = create_table(stub, f"{MARKUP}:S")
     for text in HOSTILE:
-        put(stub, table, {MARKUP: text, "__proto__": {text: [text]}, "\u202econstructor": 1})
+        put_hostile(stub, table, text)
     return table
+
+
+def put_hostile(stub, table, text):
+    put(stub, table, {MARKUP: text, "__proto__": {text: [text]}, "\u202econstructor": 1})
 
 
 class Page:
@@ -275,9 +279,10 @@ def test_hostile_items_stay_text(page, dev, hostile):
     assert page.texts("main img, main script") == []
 
 
-def test_hostile_hot_keys_stay_text_and_lead_to_their_items(page, dev, hostile):
+def test_hostile_hot_keys_stay_text_and_lead_to_their_items(page, dev, stub, hostile):
     page.open(dev, f"table/{hostile}")
-    for shown in HOSTILE.values():
+    for text, shown in HOSTILE.items():
+        put_hostile(stub, hostile, text)  # A key stays hot for only half a minute.
         page.wait("#write .datum")
         assert page.texts("main img, main script") == []
         page.click("#write a.datum", shown)

@@ -20,6 +20,8 @@ def output_of(*command, **options):
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     folder = tmp_path_factory.mktemp("prefix")
+    # After `sudo cmake --install`, it is root's.
+    (BUILD_DIR / "install_manifest.txt").unlink(missing_ok=True)
     output_of("cmake", "--install", BUILD_DIR, "--prefix", folder)
     return folder
 

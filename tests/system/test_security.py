@@ -11,7 +11,7 @@ import grpc
 import pytest
 
 from harness import api, fails
-from local_cluster import dev_server, reserve_address, run
+from local_cluster import dev_server, reserve_address, run, wait_until
 from operation_needs import (
     ADMIN, ALL_TABLES, ANY_TABLE, READ, TABLE, WRITE, console_needs, grpc_needs, http_needs,
 )
@@ -82,6 +82,9 @@ class Secured:
                   deletion_protection=True, stream_view="STREAM_VIEW_KEYS_ONLY")
         self.call("PutItem", table_name=name, item={"attributes": {"pk": {"s": "a"}}})
         [backup] = self.call("CreateBackup", table_names=[name], backup_name="kept")["backups"]
+        named = {"backup_id": backup["backup_id"]}
+        wait_until(lambda: "AVAILABLE" in self.call("DescribeBackup", **named)["backup"]["status"],
+                   "the backup")
         return backup["backup_id"]
 
     def _list_needs(self):
@@ -273,7 +276,7 @@ def test_saving_a_key_is_safe_to_repeat(secured, tmp_path):
 
 def test_a_routers_own_pair_ends_with_the_clusters_first_key(make_dev, secured):
     own = Key("A" * 16, "a" * 32)
-    server = make_dev("--nodes", 1, "--partitions", 1, "--certs", secured.certs, *own.flags)
+    server = make_dev("--nodes", 1, "--threads", 1, "--certs", secured.certs, *own.flags)
     unary, http = UnaryDoor(server, secured.certs), HttpsDoor(server, secured.certs)
     assert http.call(own, "ListTables", {})[0] is None
     _, made = unary.call(None, "CreateKey", {"role": "ROLE_ADMIN"})

@@ -162,7 +162,8 @@ def test_keys_from_the_first_until_the_router_is_cut_off(cluster, certs):
         return [unary.call(key, "DescribeCluster", {})[0], http.call(key, "DescribeLimits", {})[0]]
 
     # Beyond loopback, nobody can be the one to make the first key.
-    assert "has none yet" in unary.call(None, "CreateKey", {"role": "ROLE_ADMIN"})[1]
+    wait_until(lambda: "has none yet" in unary.call(None, "CreateKey", {"role": "ROLE_ADMIN"})[1],
+               "the refusal")
     admin = cluster.create_key()
     wait_until(lambda: verdicts(admin) == [None, None], "the first key")
 
