@@ -24,11 +24,11 @@ struct Options {
   // --region: of the signatures of the target http.
   std::string region = "us-east-1";
   // --table: created on demand if it is missing. Its hash key is the string `pk`.
-  // Empty means `bench`, or `bench_ordered` for workload e, which needs the numeric range key `sk`,
+  // Empty means `bench`, or `bench_ordered` for scans, which need the numeric range key `sk`,
   // or `bench_indexed` for the workload indexed, which needs a global index.
   std::string table;
 
-  // --workload: a, b, c, d, e or f (YCSB), put, get, counter, indexed or transact.
+  // --workload: a, b, c, d, e or f (YCSB), put, get, query, reverse, counter, indexed or transact.
   std::string workload = "a";
   // --distribution: uniform, zipfian or latest. Empty means the workload's own.
   std::string distribution;

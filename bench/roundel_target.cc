@@ -61,8 +61,8 @@ class RoundelTarget : public Target {
     v1::QueryRequest& scan = *scan_.mutable_query();
     scan.set_table_name(table_);
     scan.set_consistent_read(!access.eventual);
-    scan.set_key_condition_expression(
-        fmt::format("{} = :run AND {} >= :from", kHashKey, kRangeKey));
+    scan.set_key_condition_expression(ScanCondition(access.workload));
+    scan.set_backward(access.workload.ScansBackwards());
 
     v1::UpdateItemRequest& add = *add_.mutable_update_item();
     add.set_table_name(table_);

@@ -33,6 +33,11 @@ inline std::string HashKeyOf(uint64_t key, bool ordered) {
   return KeyText(ordered ? key - key % kItemsPerHashKey : key);
 }
 
+inline std::string ScanCondition(const Workload& workload) {
+  return fmt::format("{} = :run AND {} {} :from", kHashKey, kRangeKey,
+                     workload.ScansBackwards() ? "<=" : ">=");
+}
+
 inline absl::Status WrongKeys(bool ordered) {
   return Invalid("this workload needs the string hash key `{}` and {}; choose another --table",
                  kHashKey,

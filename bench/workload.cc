@@ -21,6 +21,8 @@ constexpr auto kWorkloads = std::to_array<Workload>({
     {"f", Distribution::kZipfian, Kind::kRead, 50, Kind::kReadModifyWrite},
     {"put", Distribution::kUniform, Kind::kUpdate},
     {"get", Distribution::kUniform, Kind::kRead},
+    {"query", Distribution::kUniform, Kind::kScan, 100, Kind::kScan, Scans::kHundredForwards},
+    {"reverse", Distribution::kUniform, Kind::kScan, 100, Kind::kScan, Scans::kHundredBackwards},
     {"counter", Distribution::kUniform, Kind::kAdd},
     {"indexed", Distribution::kUniform, Kind::kIndexedUpdate},
     {"transact", Distribution::kUniform, Kind::kTransact},
@@ -32,7 +34,8 @@ absl::StatusOr<Workload> Workload::Find(std::string_view name, std::string_view 
   const auto* found = std::ranges::find(kWorkloads, name, &Workload::name);
   if (found == kWorkloads.end()) {
     return Invalid(
-        "--workload must be a, b, c, d, e, f, put, get, counter, indexed or transact, not '{}'",
+        "--workload must be a, b, c, d, e, f, put, get, query, reverse, counter, indexed or "
+        "transact, not '{}'",
         name);
   }
   Workload workload = *found;
@@ -68,7 +71,11 @@ Operation Generator::Next() {
   }
   operation.key = chooser_.Choose(
       random_, unconfirmed_inserts_.empty() ? next_key_ : *unconfirmed_inserts_.begin());
-  if (operation.kind == Kind::kScan) {
+  if (workload_.scans != Scans::kAnyLength) {
+    operation.length = kLongestScan;
+    operation.key -= operation.key % kLongestScan;
+    if (workload_.ScansBackwards()) operation.key += kLongestScan - 1;
+  } else if (operation.kind == Kind::kScan) {
     operation.length = std::uniform_int_distribution<uint32_t>(1, kLongestScan)(random_);
   }
   return operation;

@@ -27,6 +27,9 @@ enum class Kind {
 inline constexpr std::array<std::string_view, 8> kKindNames = {
     "read", "update", "insert", "scan", "read_modify_write", "add", "indexed_update", "transact"};
 
+// Scans of a whole hundred cover the same items in either direction.
+enum class Scans { kAnyLength, kHundredForwards, kHundredBackwards };
+
 // A mix of one or two kinds of operation.
 struct Workload {
   // One of the names that Options::workload lists, with the named distribution unless that is
@@ -36,6 +39,7 @@ struct Workload {
   bool Has(Kind kind) const { return kind == first || (kind == second && first_percent < 100); }
   // Whether it expects its keys to have items.
   bool Reads() const { return Has(Kind::kRead) || Has(Kind::kScan); }
+  bool ScansBackwards() const { return scans == Scans::kHundredBackwards; }
   std::string_view DistributionName() const;
 
   std::string_view name;
@@ -43,6 +47,7 @@ struct Workload {
   Kind first;
   int first_percent = 100;
   Kind second = first;
+  Scans scans = Scans::kAnyLength;
 };
 
 struct Operation {

@@ -14,7 +14,7 @@ void DeclarePreset(Command& command, const std::string& name, const Syntax<T>& s
 
 void DeclareWorkload(Command& command, bench::Options& options) {
   DeclarePreset(command, "--workload", Text("NAME"), options.workload,
-                "YCSB's a to f, or put, get, counter, indexed or transact");
+                "YCSB's a to f, or put, get, query, reverse, counter, indexed or transact");
   command.Flag("--distribution", Text("NAME"), options.distribution,
                "uniform, zipfian or latest (default: the workload's)");
   DeclarePreset(command, "--keys", Integer<uint64_t>(), options.keys,
@@ -54,7 +54,7 @@ void DeclareBenchCommand(Command& root) {
   DeclareSecurity(command, options.security);
   DeclarePreset(command, "--region", Text("NAME"), options.region, "Of the signatures of http");
   command.Flag("--table", Text("NAME"), options.table,
-               "Created if missing (default: bench, or bench_ordered for e)");
+               "Created if missing (default: bench, or bench_ordered for scans)");
   DeclareWorkload(command, options);
   DeclarePace(command, options);
   command.Switch("--subscribe", options.subscribe,

@@ -55,6 +55,7 @@ class HttpTarget : public Target {
       : calls_(std::move(calls)),
         verbs_(slots),
         table_(access.table),
+        workload_(access.workload),
         ordered_(access.workload.Has(Kind::kScan)),
         indexed_(access.workload.Has(Kind::kIndexedUpdate)),
         consistent_(!access.eventual) {}
@@ -147,9 +148,9 @@ class HttpTarget : public Target {
         return "TransactWriteItems";
       case Request::Verb::kScan:
         body_ += fmt::format(
-            R"("ConsistentRead":{},"Limit":{},"KeyConditionExpression":"{} = :run AND {} >= :from",)"
+            R"("ConsistentRead":{},"Limit":{},"KeyConditionExpression":"{}","ScanIndexForward":{},)"
             R"("ExpressionAttributeValues":{{":run":{{"S":"{}"}},":from":{{"N":"{}"}}}})",
-            consistent_, request.length, kHashKey, kRangeKey, HashKeyOf(request.key, ordered_),
+            consistent_, request.length, ScanCondition(workload_), !workload_.ScansBackwards(), HashKeyOf(request.key, ordered_),
             request.key);
         return "Query";
       case Request::Verb::kAdd:
@@ -221,6 +222,7 @@ class HttpTarget : public Target {
   std::unique_ptr<HttpCalls> calls_;
   std::vector<Request::Verb> verbs_;
   std::string table_;
+  Workload workload_;
   bool ordered_;
   bool indexed_;
   bool consistent_;

@@ -1,0 +1,218 @@
+"""The systems that the benchmarks measure, each on loopback, and how load is put on them."""
+
+import argparse
+import contextlib
+import json
+import os
+import resource
+import signal
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import urllib.request
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import local_cluster
+
+ETCD_QUOTA_BYTES = 8 << 30
+
+
+@dataclass
+class Run:
+    throughput: float
+    p50_ms: float
+    p99_ms: float
+    cpu_us_per_operation: dict[str, float]
+
+
+def median(runs: Sequence[Run]) -> Run:
+    """Each figure's own median."""
+    return Run(
+        statistics.median(run.throughput for run in runs),
+        statistics.median(run.p50_ms for run in runs),
+        statistics.median(run.p99_ms for run in runs),
+        {
+            name: statistics.median(run.cpu_us_per_operation[name] for run in runs)
+            for name in runs[0].cpu_us_per_operation
+        },
+    )
+
+
+def cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def memory_mib(pid: int, figure: str = "VmHWM") -> float:
+    """By default, the most that it has had resident."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition(f"{figure}:")[2].split()[0]) / 1024
+
+
+@dataclass
+class Deployment:
+    """A running system: its address for each target of `roundel bench`, and its processes."""
+
+    endpoints: dict[str, str]
+    pids: dict[str, int]
+    nodes: Sequence[local_cluster.Server] = field(default_factory=list)
+
+    def bench(self, *flags: object, target: str | None = None, check: bool = True) -> Any:
+        """The report of one `roundel bench`. With `check`, no request may fail."""
+        target = target or next(iter(self.endpoints))
+        command = [
+            local_cluster.BINARY, "bench", "--json", "--quiet",
+            "--target", target, "--endpoint", self.endpoints[target], *flags,
+        ]
+        return json.loads(subprocess.run(
+            list(map(str, command)), env=local_cluster.environment(), stdout=subprocess.PIPE,
+            check=check,
+        ).stdout)
+
+    def preload(self, *flags: object, target: str | None = None) -> None:
+        """Writes the items that a workload which reads expects."""
+        self.bench(*flags, "--operations", 1, "--seconds", 0.001, target=target)
+
+    def measure(self, seconds: float, *flags: object, target: str | None = None) -> Run:
+        """Warms up, and then runs a load on items that are there already."""
+        flags = (*flags, "--no-preload")
+        self.bench(*flags, "--seconds", min(1, seconds / 5), target=target)
+        before = self.cpu_seconds()
+        report = self.bench(*flags, "--seconds", seconds, "--seed", 2, target=target)
+        cpu = {
+            name: (spent - before[name]) * 1e6 / report["succeeded"]
+            for name, spent in self.cpu_seconds().items()
+        }
+        cpu["total"] = sum(cpu.values())
+        latency = report["latency_ms"]
+        rounded = {name: round(micros, 1) for name, micros in cpu.items()}
+        return Run(report["throughput"], latency["p50"], latency["p99"], rounded)
+
+    def cpu_seconds(self) -> dict[str, float]:
+        """The CPU time so far of each of its processes, and of the generators that have ended."""
+        generators = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return {"generator": generators.ru_utime + generators.ru_stime} | {
+            name: cpu_seconds(pid) for name, pid in self.pids.items()
+        }
+
+
+@contextlib.contextmanager
+def empty_folder(parent: Path) -> Iterator[Path]:
+    os.sync()  # Or the next system would pay for what the last left unwritten.
+    with tempfile.TemporaryDirectory(prefix="bench-", dir=parent) as folder:
+        yield Path(folder)
+
+
+@contextlib.contextmanager
+def roundel(
+    parent: Path, partitions: int = 32, nodes: int = 3, node_flags: Sequence[object] = ()
+) -> Iterator[Deployment]:
+    with empty_folder(parent) as folder, local_cluster.Cluster(
+        folder, routers=1, zones=[""] * nodes, node_flags=node_flags,
+        init_flags=("--partitions", partitions),
+    ) as cluster:
+        router = cluster.routers[0]
+        yield Deployment(
+            {"grpc": router.address, "stream": router.address, "http": router.http_address},
+            {f"node{i + 1}": node.pid for i, node in enumerate(cluster.nodes)}
+            | {"router": router.pid},
+            cluster.nodes,
+        )
+
+
+def leads_etcd(address: str) -> bool:
+    without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with without_proxy.open(f"http://{address}/metrics", timeout=5) as response:
+            return b"\netcd_server_is_leader 1\n" in response.read()
+    except OSError:
+        return False
+
+
+@contextlib.contextmanager
+def etcd(parent: Path) -> Iterator[Deployment]:
+    peers = {f"member{i}": f"http://{local_cluster.reserve_address()}" for i in range(3)}
+    members: dict[str, subprocess.Popen[bytes]] = {}
+    with contextlib.ExitStack() as stack:
+        folder = stack.enter_context(empty_folder(parent))
+        log = stack.enter_context((folder / "etcd.log").open("ab"))
+        for name, peer in peers.items():
+            address = local_cluster.reserve_address()
+            command = [
+                "etcd", f"--name={name}", f"--data-dir={folder / name}",
+                f"--listen-peer-urls={peer}", f"--initial-advertise-peer-urls={peer}",
+                f"--listen-client-urls=http://{address}",
+                f"--advertise-client-urls=http://{address}",
+                "--initial-cluster=" + ",".join(f"{n}={url}" for n, url in peers.items()),
+                f"--quota-backend-bytes={ETCD_QUOTA_BYTES}", "--logger=zap", "--log-level=error",
+            ]
+            # No ETCD_* variable of the caller's may change the comparison.
+            member = subprocess.Popen(command, stderr=log, env={"PATH": os.environ["PATH"]})
+            members[address] = stack.enter_context(member)
+            stack.callback(member.kill)
+
+        def find_leader() -> str | None:
+            if any(member.poll() is not None for member in members.values()):
+                raise local_cluster.ProcessError(f"etcd exited:\n{Path(log.name).read_text()}")
+            return next((address for address in members if leads_etcd(address)), None)
+
+        leader = local_cluster.wait_until(find_leader, "etcd to elect a leader")
+        followers = (member for address, member in members.items() if address != leader)
+        pids = {f"follower{i + 1}": member.pid for i, member in enumerate(followers)}
+        yield Deployment({"etcd": leader}, {"leader": members[leader].pid} | pids)
+        if not leads_etcd(leader):
+            raise local_cluster.ProcessError("etcd changed its leader, so its figures are too low")
+
+
+@contextlib.contextmanager
+def dynalite(parent: Path) -> Iterator[Deployment]:
+    address = local_cluster.reserve_address()
+    host, port = address.split(":")
+
+    def listens() -> bool:
+        with socket.socket() as probe:
+            return probe.connect_ex((host, int(port))) == 0
+
+    with empty_folder(parent) as folder, subprocess.Popen(
+        ["dynalite", "--host", host, "--port", port, "--path", folder, "--createTableMs", "0"],
+        stdout=subprocess.DEVNULL,
+    ) as server:
+        try:
+            local_cluster.wait_until(listens, "dynalite to listen")
+            yield Deployment({"http": address}, {"dynalite": server.pid})
+        finally:
+            server.kill()
+
+
+def positive(text: str) -> float:
+    if not float(text) > 0:
+        raise argparse.ArgumentTypeError("must be positive")
+    return float(text)
+
+
+def argument_parser(description: str | None, seconds: float) -> argparse.ArgumentParser:
+    """With the flags that every benchmark has."""
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+    )
+    parser.add_argument("--seconds", type=positive, default=seconds, help="of each run")
+    parser.add_argument(
+        "--data-dir", type=Path, default=local_cluster.BUILD_DIR, help="on the disk to measure"
+    )
+    return parser
+
+
+def run_script(main: Callable[[], None]) -> None:
+    """Runs a benchmark, which stops its servers and says why in one line if it cannot finish."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(f"{sys.argv[0]}: terminated"))
+    if not local_cluster.BINARY.exists():
+        sys.exit(f"{local_cluster.BINARY} is missing: run scripts/build roundel")
+    try:
+        main()
+    except (*local_cluster.FAILURES, subprocess.CalledProcessError) as error:
+        sys.exit(f"{sys.argv[0]}: {error}")
