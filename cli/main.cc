@@ -1,5 +1,7 @@
 #include <absl/synchronization/mutex.h>
 
+#include <cstdlib>
+
 #include "cli/commands.h"
 #include "cli/transfer/commands.h"
 
@@ -42,5 +44,8 @@ void DeclareAll(Command& root) {
 int main(int argc, char** argv) {
   // Debian's abseil tracks the order of every lock that gRPC takes, even in a release build.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  // Names are to mean what they mean to every other program on the host, so gRPC must use
+  // getaddrinfo and not c-ares. Only a variable says so.
+  setenv("GRPC_DNS_RESOLVER", "native", 0);  // NOLINT(concurrency-mt-unsafe): no thread has begun.
   return roundel::cli::Command::Main(argc, argv, roundel::cli::DeclareAll);
 }

@@ -154,8 +154,8 @@ absl::Status RouterServer::Serve(std::string_view command, const std::vector<std
     const size_t loop = shards.size();
     RouterShard& shard = shards.emplace_back(worker, seeds, parts_->options, loop == 0);
     parts_->grpc->Serve(loop, shard.router, parts_->metrics.registry());
-    if (http) http->Serve(shard.router);
-    if (console && loop == 0) console->Serve(shard.router);
+    if (http) http->Serve(shard.router, server.loop(loop));
+    if (console && loop == 0) console->Serve(shard.router, server.loop(loop));
   }
   server.Start();
   if (http) http->Start();

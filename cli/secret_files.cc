@@ -13,6 +13,7 @@
 
 #include "net/certificates.h"
 #include "net/http/text.h"
+#include "net/tls_context.h"
 
 namespace roundel::cli {
 namespace {
@@ -76,6 +77,7 @@ absl::StatusOr<net::Tls> ReadTls(const FilePath& certificate, const FilePath& ke
   ASSIGN_OR_RETURN(tls.certificate, ReadSmallFile(certificate));
   ASSIGN_OR_RETURN(tls.key, ReadSmallFile(key));
   RETURN_IF_ERROR(WithContext(net::CheckTls(tls), certificate.string()));
+  RETURN_IF_ERROR(WithContext(net::TlsContext::Load(tls).status(), certificate.string()));
   return tls;
 }
 

@@ -2,9 +2,8 @@
 
 #include <grpcpp/alarm.h>
 #include <grpcpp/completion_queue.h>
+#include <sys/eventfd.h>
 
-#include <algorithm>
-#include <functional>
 #include <utility>
 
 #include "base/check.h"
@@ -13,20 +12,14 @@
 namespace roundel::net {
 namespace {
 
-// Deferred work waits for at most this many events, however many more are ready.
-constexpr int kEventsPerTurn = 256;
-// Deferred work often defers more: a batch is made, then framed, then written. This many rounds
-// run back to back, without a poll between them.
-constexpr int kDeferredRounds = 4;
+// The sockets wait for at most this many completions, however many more are ready.
+constexpr unsigned kCompletionsPerPoll = 64;
 
 constexpr void* kAlarmTag = nullptr;
 
-thread_local const GrpcLoop* current_loop = nullptr;
-
-std::mt19937_64 SeededGenerator() {
-  std::random_device device;
-  std::seed_seq seed{device(), device(), device(), device(), device(), device()};
-  return std::mt19937_64(seed);
+void Control(const Descriptor& epoll, int operation, const Descriptor& watched, uint32_t events) {
+  epoll_event wanted{.events = events, .data = {.fd = watched.get()}};
+  CHECK(epoll_ctl(epoll.get(), operation, watched.get(), &wanted) == 0, "too many open files");
 }
 
 }  // namespace
@@ -36,26 +29,20 @@ GrpcLoop::GrpcLoop() : GrpcLoop(std::make_unique<grpc::CompletionQueue>()) {}
 GrpcLoop::GrpcLoop(std::unique_ptr<grpc::CompletionQueue> queue)
     : queue_(std::move(queue)),
       alarm_(std::make_unique<grpc::Alarm>()),
-      random_(SeededGenerator()) {}
+      sentry_epoll_(epoll_create1(EPOLL_CLOEXEC)),
+      sentry_dismissal_(eventfd(0, EFD_CLOEXEC)) {
+  Control(sentry_epoll_, EPOLL_CTL_ADD, sentry_dismissal_, EPOLLIN);
+  Control(sentry_epoll_, EPOLL_CTL_ADD, epoll(), EPOLLONESHOT);
+  sentry_ = std::thread([this] { RunSentry(); });
+}
 
 GrpcLoop::~GrpcLoop() { Drain(); }
 
-void GrpcLoop::Start() {
-  CHECK(!thread_.joinable() && !stopping_, "a loop starts once");
-  thread_ = std::thread([this] { Run(); });
-}
-
-void GrpcLoop::Stop() {
-  CHECK(!IsCurrent(), "a loop cannot wait for itself");
-  std::unique_lock lock(mu_);
-  stopping_ = true;
-  Wake(std::move(lock));
-  if (thread_.joinable()) thread_.join();
-}
-
 void GrpcLoop::Drain() {
   Stop();
-  if (std::exchange(drained_, true)) return;
+  if (!sentry_.joinable()) return;
+  eventfd_write(sentry_dismissal_.get(), 1);
+  sentry_.join();
   void* tag = nullptr;
   bool ok = false;
   // Another thread may be just about to set the alarm, which a queue that is shut down forbids.
@@ -64,77 +51,42 @@ void GrpcLoop::Drain() {
   }
   queue_->Shutdown();
   while (queue_->Next(&tag, &ok)) static_cast<Completion*>(tag)->Discard();
-  posted_.clear();
-  std::exchange(deferred_, {});
-  std::exchange(timers_, {});
+  DropWork();
 }
 
-bool GrpcLoop::IsCurrent() const { return current_loop == this; }
+void GrpcLoop::Await(Duration patience) {
+  if (AwaitQueue(Duration::zero()) && ++polls_ % kCompletionsPerPoll != 0) return;
+  SocketLoop::Await(Duration::zero());
+  if (queue_yielded_ || has_collected() || patience == Duration::zero()) return;
 
-Instant GrpcLoop::Now() const { return std::chrono::steady_clock::now(); }
-
-WallTime GrpcLoop::WallClock() const { return std::chrono::system_clock::now(); }
-
-void GrpcLoop::Post(Work work) {
-  std::unique_lock lock(mu_);
-  if (stopping_) return;
-  posted_.push_back(std::move(work));
-  Wake(std::move(lock));
+  PostSentry(true);
+  AwaitQueue(patience);
+  PostSentry(false);
+  if (completed_ == nullptr) SocketLoop::Await(Duration::zero());
 }
 
-void GrpcLoop::Defer(Work work) { deferred_.push_back(std::move(work)); }
-
-void GrpcLoop::After(Duration delay, Work work) {
-  timers_.push_back({.due = Now() + delay, .order = timers_made_++, .work = std::move(work)});
-  std::ranges::push_heap(timers_, std::greater<>());
+bool GrpcLoop::Dispatch() {
+  const bool more_sockets = SocketLoop::Dispatch();
+  if (completed_ != nullptr) std::exchange(completed_, nullptr)->Done(completed_ok_);
+  return queue_yielded_ || more_sockets;
 }
 
-void GrpcLoop::Run() {
-  current_loop = this;
-  WakeWithoutPreempting();
-  int events = 0;  // Since the oldest deferred work was deferred.
-  while (!stopping_) {
-    const bool more_may_be_ready = HandleEvent();
-    RunPosted();
-    RunTimers();
-    if (deferred_.empty() || (more_may_be_ready && ++events < kEventsPerTurn)) continue;
-    events = 0;
-    RunDeferred();
-  }
-}
-
-// Sleeps for an event only if there is nothing else to do. Returns whether one came.
-bool GrpcLoop::HandleEvent() {
-  const bool sleeps = deferred_.empty() && FallAsleep();
-  gpr_timespec deadline = gpr_inf_past(GPR_CLOCK_MONOTONIC);
-  if (sleeps) {
-    deadline = timers_.empty()
-                   ? gpr_inf_future(GPR_CLOCK_MONOTONIC)
-                   : gpr_time_from_nanos((timers_.front().due - Now()).count(), GPR_TIMESPAN);
-  }
-  void* tag = nullptr;
-  bool ok = false;
-  const bool came = queue_->AsyncNext(&tag, &ok, deadline) == grpc::CompletionQueue::GOT_EVENT;
-  if (sleeps) {
-    const std::lock_guard lock(mu_);
-    asleep_ = false;
-  }
-  if (came && !TakeAlarm(tag)) static_cast<Completion*>(tag)->Done(ok);
-  return came;
-}
-
-bool GrpcLoop::FallAsleep() {
-  const std::lock_guard lock(mu_);
-  asleep_ = posted_.empty() && !stopping_;
-  return asleep_;
-}
-
-void GrpcLoop::Wake(std::unique_lock<std::mutex> lock) {
-  if (!asleep_ || alarm_set_.exchange(true)) return;
-  // The woken thread may take this one's core, and must not then wait for the lock.
+void GrpcLoop::Interrupt(std::unique_lock<std::mutex> lock) {
+  if (alarm_set_.exchange(true)) return;
   lock.unlock();
   // An alarm that is already due joins the queue at once, without gRPC's timer thread.
   alarm_->Set(queue_.get(), gpr_inf_past(GPR_CLOCK_MONOTONIC), kAlarmTag);
+}
+
+bool GrpcLoop::AwaitQueue(Duration patience) {
+  const gpr_timespec deadline = patience == Duration::zero()
+                                    ? gpr_inf_past(GPR_CLOCK_MONOTONIC)
+                                    : gpr_time_from_nanos(patience.count(), GPR_TIMESPAN);
+  void* tag = nullptr;
+  queue_yielded_ =
+      queue_->AsyncNext(&tag, &completed_ok_, deadline) == grpc::CompletionQueue::GOT_EVENT;
+  if (queue_yielded_ && !TakeAlarm(tag)) completed_ = static_cast<Completion*>(tag);
+  return queue_yielded_;
 }
 
 bool GrpcLoop::TakeAlarm(const void* tag) {
@@ -142,35 +94,16 @@ bool GrpcLoop::TakeAlarm(const void* tag) {
   return tag == kAlarmTag;
 }
 
-void GrpcLoop::RunPosted() {
-  {
-    const std::lock_guard lock(mu_);
-    taken_.swap(posted_);
-  }
-  RunTaken();
+void GrpcLoop::PostSentry(bool on_duty) {
+  Control(sentry_epoll_, EPOLL_CTL_MOD, epoll(), on_duty ? EPOLLIN | EPOLLONESHOT : EPOLLONESHOT);
 }
 
-void GrpcLoop::RunTimers() {
-  if (timers_.empty()) return;
-  const Instant now = Now();
-  while (!timers_.empty() && timers_.front().due <= now) {
-    std::ranges::pop_heap(timers_, std::greater<>());
-    taken_.push_back(std::move(timers_.back().work));
-    timers_.pop_back();
+void GrpcLoop::RunSentry() {
+  WakeWithoutPreempting();
+  epoll_event event{.data = {.fd = -1}};
+  while (event.data.fd != sentry_dismissal_.get()) {
+    if (epoll_wait(sentry_epoll_.get(), &event, 1, -1) == 1) Wake();
   }
-  RunTaken();
-}
-
-void GrpcLoop::RunDeferred() {
-  for (int round = 0; round < kDeferredRounds && !deferred_.empty(); ++round) {
-    taken_.swap(deferred_);
-    RunTaken();
-  }
-}
-
-void GrpcLoop::RunTaken() {
-  for (Work& work : taken_) work();
-  taken_.clear();
 }
 
 }  // namespace roundel::net

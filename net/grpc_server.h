@@ -23,7 +23,7 @@ struct ServerOptions {
   Address address;
   size_t loops = 1;
   // Registers the caller's asynchronous services, which must outlive Stop, and sets their limits.
-  // Without it the server takes links. A program that links gRPC::grpc++_reflection has reflection.
+  // A program that links gRPC::grpc++_reflection has reflection.
   //
   // Use no callback service, nor gRPC's default health service, which is one: its threads would
   // poll the loops' sockets and hand every event over. The server answers health checks itself.
@@ -52,9 +52,6 @@ class GrpcServer {
   GrpcLoop& loop(size_t index);
   // The same loop's queue, on which to request calls.
   grpc::ServerCompletionQueue& queue(size_t index);
-
-  // Gives `handler` the links that arrive on one loop. Call it before Start.
-  void AcceptLinks(size_t index, LinkHandler& handler);
 
   void Start();
   // Refuses new calls, so that requests for them end with Done(false), and waits for those under

@@ -1,4 +1,4 @@
-// The network, as routers and nodes see it. gRPC implements it, and so does the simulator.
+// The network, as routers and nodes see it. TCP implements it, and so does the simulator.
 #pragma once
 
 #include <cstddef>

@@ -9,10 +9,7 @@ namespace roundel::cli {
 absl::StatusOr<std::unique_ptr<NodeServer>> NodeServer::Bind(const net::Address& address,
                                                              size_t threads,
                                                              const net::Tls& cluster) {
-  ASSIGN_OR_RETURN(
-      auto server,
-      net::GrpcServer::Bind(
-          {.address = address, .loops = threads, .listening = cluster, .dialling = cluster}));
+  ASSIGN_OR_RETURN(auto server, net::LinkServer::Bind(address, threads, cluster));
   return std::unique_ptr<NodeServer>(new NodeServer(std::move(server)));
 }
 
@@ -23,8 +20,9 @@ void NodeServer::Start(node::NodeOptions options, std::unique_ptr<store::Store> 
   store_ = std::move(store);
   const std::vector<net::Worker> workers = server_->workers();
   node_ = std::make_unique<node::Node>(std::move(options), *store_, workers, metrics);
-  for (size_t i = 0; i < workers.size(); ++i) server_->AcceptLinks(i, node_->handler(i));
-  server_->Start();
+  std::vector<net::LinkHandler*> handlers(workers.size());
+  for (size_t i = 0; i < handlers.size(); ++i) handlers[i] = &node_->handler(i);
+  server_->Start(std::move(handlers));
 }
 
 void NodeServer::Drain() {

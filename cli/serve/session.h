@@ -6,8 +6,7 @@
 
 #include "base/task.h"
 #include "cluster/client.h"
-#include "net/grpc_loop.h"
-#include "net/grpc_network.h"
+#include "net/tcp_network.h"
 
 namespace roundel::cli {
 
@@ -15,14 +14,15 @@ namespace roundel::cli {
 // Destroying it abandons what it runs.
 class Session {
  public:
-  explicit Session(cluster::Client::Options options, net::Tls cluster = {})
-      : network_(std::in_place, loop_, std::move(cluster)),
+  // `cluster` is as ReadTls checked it.
+  explicit Session(cluster::Client::Options options, const net::Tls& cluster = {})
+      : network_(std::in_place, loop_, net::TlsContext::Load(cluster).value()),
         client_({loop_, *network_}, std::move(options)) {
     loop_.Start();
   }
   ~Session() {
     network_.reset();
-    loop_.Drain();
+    loop_.DropWork();
   }
 
   // Runs the coroutine errand(loop, client, arguments...) on the loop.
@@ -43,8 +43,8 @@ class Session {
     promise.set_value(co_await task);
   }
 
-  net::GrpcLoop loop_;
-  std::optional<net::GrpcNetwork> network_;
+  net::SocketLoop loop_;
+  std::optional<net::TcpNetwork> network_;
   cluster::Client client_;
   TaskScope tasks_;
 };

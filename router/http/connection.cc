@@ -43,10 +43,7 @@ Task<> Connection::Run() {
     if (arrival == Arrival::kWhole) {
       desk_.reception.Receive(parser_.message(), exchange);
     }
-    if (exchange.step != Exchange::Step::kAnswer) {
-      desk_.dispatcher.Dispatch(exchange);
-      co_await exchange.returned;
-    }
+    if (exchange.step != Exchange::Step::kAnswer) co_await desk_.dispatcher.Answer(exchange);
 
     const bool is_last = arrival == Arrival::kRefused || draining_ || !parser_.message().keep_alive;
     const bool written = co_await Answer(exchange, is_last);

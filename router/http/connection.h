@@ -15,7 +15,7 @@
 
 namespace roundel::router::http {
 
-// What the connections of one thread share.
+// What the connections of one loop share.
 struct Desk {
   Duration idle_timeout;
   Budget& buffered_bytes;

@@ -21,17 +21,6 @@ json::Response RefusalOfStranger(const absl::Status& why) {
 
 }  // namespace
 
-void Dispatcher::Dispatch(Exchange& exchange) {
-  if (outbound_.empty()) post_home_([this] { SendOutbound(); });
-  outbound_.push_back(&exchange);
-}
-
-void Dispatcher::SendOutbound() {
-  router_.loop().Post([this, batch = std::exchange(outbound_, {})] {
-    for (Exchange* exchange : batch) tasks_.Spawn(Answer(*exchange));
-  });
-}
-
 Task<> Dispatcher::Answer(Exchange& exchange) {
   if (exchange.step == Exchange::Step::kServe) {
     absl::StatusOr<Caller> caller = co_await signatories_.Identify(exchange);
@@ -46,8 +35,6 @@ Task<> Dispatcher::Answer(Exchange& exchange) {
   } else {
     exchange.response = co_await HealthOf(router_);
   }
-  if (homebound_.empty()) router_.loop().Defer([this] { SendHomebound(); });
-  homebound_.push_back(&exchange);
 }
 
 Task<> Dispatcher::ServeSite(Exchange& exchange) {
@@ -55,12 +42,6 @@ Task<> Dispatcher::ServeSite(Exchange& exchange) {
   exchange.response = {.status = page.status, .body = std::move(page.body)};
   exchange.content_type = page.content_type;
   exchange.extra_headers = std::move(page.headers);
-}
-
-void Dispatcher::SendHomebound() {
-  post_home_([batch = std::exchange(homebound_, {})] {
-    for (Exchange* exchange : batch) exchange->returned.Set(true);
-  });
 }
 
 }  // namespace roundel::router::http

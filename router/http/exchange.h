@@ -2,7 +2,6 @@
 
 #include <string>
 
-#include "base/task.h"
 #include "base/time.h"
 #include "net/http/sha256.h"
 #include "router/http/authorization.h"
@@ -10,8 +9,7 @@
 
 namespace roundel::router::http {
 
-// A request and its answer. It belongs to its connection's thread, except that it is lent to a
-// Router's loop if it is dispatched.
+// A request and its answer.
 struct Exchange {
   enum class Step {
     kAnswer,  // The response is here already.
@@ -34,8 +32,6 @@ struct Exchange {
   std::string_view content_type = json::kContentType;
   // Whole lines, beyond those that every response has.
   std::string extra_headers;
-  // Set once a dispatched exchange is back.
-  Eventual<bool> returned;
 };
 
 }  // namespace roundel::router::http

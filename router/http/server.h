@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "net/socket_loop.h"
 #include "router/http/options.h"
 
 namespace prometheus {
@@ -17,7 +18,7 @@ class Router;
 namespace roundel::router::http {
 
 // The front door that speaks DynamoDB's JSON protocol over HTTP/1.1; docs/http.md has its rules.
-// Each Router gets a thread for its share of the sockets.
+// Each Router's loop serves a share of the connections.
 //
 // One thread, not a loop's, takes it through its life: Bind; Serve with each Router; Start;
 // perhaps Drain; stop the Routers' loops; destroy the server; destroy the Routers and their loops.
@@ -31,17 +32,17 @@ class Server {
   // With the port that was picked, if 0 was asked for.
   const net::Address& address() const;
 
-  void Serve(Router& router);
+  void Serve(Router& router, net::SocketLoop& its_loop);
   void Start();
   // Stops listening, closes the idle connections, and waits up to `grace` for the requests that
   // have begun to be answered.
   void Drain(Duration grace);
 
  private:
-  class Listener;
-  explicit Server(std::unique_ptr<Listener> listener);
+  class Porter;
+  explicit Server(std::unique_ptr<Porter> porter);
 
-  std::unique_ptr<Listener> listener_;
+  std::unique_ptr<Porter> porter_;
 };
 
 }  // namespace roundel::router::http

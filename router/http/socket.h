@@ -1,26 +1,41 @@
 #pragma once
 
+#include <coroutine>
 #include <cstddef>
 #include <span>
 #include <string_view>
 
 #include "base/task.h"
+#include "net/stream.h"
 
 namespace roundel::router::http {
 
-// An accepted TCP connection. It belongs to one thread, and takes one transfer at a time.
-class Socket {
+// An accepted connection, for coroutines on its loop. It takes one transfer at a time.
+class Socket final : private net::Watcher {
  public:
-  virtual ~Socket() = default;
+  Socket(net::SocketLoop& loop, net::Descriptor accepted, const net::TlsContext& tls)
+      : loop_(loop), stream_(loop, std::move(accepted), tls, net::Stream::Role::kAcceptor, *this) {}
 
   // Yields how many bytes came: zero if the connection has ended, for whatever reason.
-  virtual Task<size_t> Read(std::span<char> into) = 0;
+  Task<size_t> Read(std::span<char> into);
   // Yields whether both were written.
-  virtual Task<bool> Write(std::string_view head, std::string_view body) = 0;
+  Task<bool> Write(std::string_view head, std::string_view body);
   // Tells the peer that nothing more will be written.
-  virtual void FinishWriting() = 0;
+  void FinishWriting() { stream_.FinishWriting(); }
   // Makes the transfer under way fail, though not within this call, and every later one.
-  virtual void Close() = 0;
+  void Close() { stream_.Abort(); }
+
+ private:
+  struct Change : std::suspend_always {
+    void await_suspend(std::coroutine_handle<> waiter) const { socket.waiter_ = waiter; }
+    Socket& socket;
+  };
+
+  void OnReady(uint32_t events) override;
+
+  Loop& loop_;
+  net::Stream stream_;
+  std::coroutine_handle<> waiter_;
 };
 
 }  // namespace roundel::router::http

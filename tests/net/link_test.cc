@@ -3,8 +3,10 @@
 #include <mutex>
 
 #include "base/status.h"
-#include "net/grpc_network.h"
+#include "net/certificates.h"
 #include "net/grpc_server.h"
+#include "net/link_server.h"
+#include "net/tcp_link.h"
 #include "tests/net/await.h"
 
 namespace roundel::net {
@@ -52,18 +54,60 @@ class Recorder final : public LinkHandler {
   std::atomic<int> closes_ = 0;
 };
 
-class LinkTest : public testing::Test {
+// A connection that says what it is told to, and nothing else.
+class Stranger final : private Watcher {
+ public:
+  Stranger(SocketLoop& loop, const Address& address, const Tls& tls) : loop_(loop) {
+    Endpoint endpoint = Resolve(address, Lookup::kNumbersOnly)->front();
+    Descriptor socket = endpoint.NewSocket();
+    EXPECT_TRUE(connect(socket.get(), endpoint.get(), endpoint.size) == 0 || errno == EINPROGRESS);
+    RunOn(loop, [&] {
+      stream_ = std::make_unique<Stream>(loop, std::move(socket), TlsContext::Load(tls).value(),
+                                         Stream::Role::kDialler, static_cast<Watcher&>(*this));
+    });
+  }
+  ~Stranger() override {
+    RunOn(loop_, [&] { stream_.reset(); });
+  }
+
+  void Say(const std::string& bytes, bool then_finish) {
+    const auto said = [&] {
+      const bool written = stream_->Write(bytes) == bytes.size();
+      if (written && then_finish) stream_->FinishWriting();
+      return written;
+    };
+    EXPECT_TRUE(Eventually([&] { return RunOn(loop_, said); }));
+  }
+
+ private:
+  void OnReady(uint32_t /*events*/) override {}
+
+  SocketLoop& loop_;
+  std::unique_ptr<Stream> stream_;
+};
+
+Tls MemberOfNewCluster() {
+  const Tls authority = MakeAuthority(std::chrono::days(1));
+  Tls member = Issue(authority, {.subject = "member",
+                                 .hosts = {kClusterName},
+                                 .also_for_clients = true,
+                                 .lifetime = std::chrono::days(1)});
+  member.authority = authority.certificate;
+  return member;
+}
+
+// The parameter says whether links use TLS.
+class LinkTest : public testing::TestWithParam<bool> {
  protected:
   LinkTest() { loop_.Start(); }
 
   void Bind(const Address& address = {"127.0.0.1", 0}, size_t loops = 1) {
-    server_ = GrpcServer::Bind({.address = address, .loops = loops}).value();
+    server_ = LinkServer::Bind(address, loops, tls_).value();
     address_ = server_->address();
   }
   void Serve(const Address& address = {"127.0.0.1", 0}) {
     Bind(address);
-    server_->AcceptLinks(0, acceptor_);
-    server_->Start();
+    server_->Start({&acceptor_});
   }
   std::shared_ptr<Link> Dial() {
     return RunOn(loop_, [&] { return network_.Dial(address_.ToString(), dialler_); });
@@ -80,12 +124,15 @@ class LinkTest : public testing::Test {
   Recorder acceptor_;
   size_t greetings_ = 0;
   Address address_;
-  std::unique_ptr<GrpcServer> server_;
-  GrpcLoop loop_;
-  GrpcNetwork network_{loop_};
+  Tls tls_ = GetParam() ? MemberOfNewCluster() : Tls();
+  std::unique_ptr<LinkServer> server_;
+  SocketLoop loop_;
+  TcpNetwork network_{loop_, TlsContext::Load(tls_).value()};
 };
 
-TEST_F(LinkTest, CarriesFramesInOrderBothWays) {
+INSTANTIATE_TEST_SUITE_P(PlainAndTls, LinkTest, testing::Bool());
+
+TEST_P(LinkTest, CarriesFramesInOrderBothWays) {
   Serve({"localhost", 0});
   const std::shared_ptr<Link> link = Connect();
   std::string sent;
@@ -108,7 +155,7 @@ TEST_F(LinkTest, CarriesFramesInOrderBothWays) {
   EXPECT_TRUE(Eventually([&] { return link->queued_bytes() == 0; }));
 }
 
-TEST_F(LinkTest, JoinsTheFramesOfOneTurn) {
+TEST_P(LinkTest, JoinsTheFramesOfOneTurn) {
   Serve();
   const std::shared_ptr<Link> link = Connect();
   RunOn(loop_, [&] {
@@ -117,7 +164,7 @@ TEST_F(LinkTest, JoinsTheFramesOfOneTurn) {
   EXPECT_THAT(acceptor_.AwaitBytes(4), ElementsAre("!", "abc"));
 }
 
-TEST_F(LinkTest, JoinsNoMoreThanAFrameMayHold) {
+TEST_P(LinkTest, JoinsNoMoreThanAFrameMayHold) {
   Serve();
   const std::shared_ptr<Link> link = Dial();
   RunOn(loop_, [&] {
@@ -132,7 +179,7 @@ TEST_F(LinkTest, JoinsNoMoreThanAFrameMayHold) {
   EXPECT_THAT(sizes, ElementsAre(kMaxFrameBytes, 1));
 }
 
-TEST_F(LinkTest, EitherEndMayClose) {
+TEST_P(LinkTest, EitherEndMayClose) {
   Serve();
   Connect()->Close();
   EXPECT_TRUE(dialler_.AwaitClose() && acceptor_.AwaitClose());
@@ -145,13 +192,13 @@ TEST_F(LinkTest, EitherEndMayClose) {
   EXPECT_EQ(link->queued_bytes(), 0);
 }
 
-TEST_F(LinkTest, ClosesWhileConnecting) {
+TEST_P(LinkTest, ClosesWhileConnecting) {
   Serve();
   RunOn(loop_, [&] { network_.Dial(address_.ToString(), dialler_)->Close(); });
   EXPECT_TRUE(dialler_.AwaitClose());
 }
 
-TEST_F(LinkTest, ARefusedDialClosesAndDoesNotHoldBackTheNext) {
+TEST_P(LinkTest, ARefusedDialClosesAndDoesNotHoldBackTheNext) {
   Serve();
   server_.reset();
   for (int attempt = 1; attempt <= 5; ++attempt) {
@@ -163,30 +210,28 @@ TEST_F(LinkTest, ARefusedDialClosesAndDoesNotHoldBackTheNext) {
   EXPECT_EQ(dialler_.closes(), 5);
 }
 
-TEST_F(LinkTest, WaitsForAServerThatIsBoundButNotStarted) {
+TEST_P(LinkTest, WaitsForAServerThatIsBoundButNotStarted) {
   Bind();
   Dial()->Send("early");
-  server_->AcceptLinks(0, acceptor_);
-  server_->Start();
+  server_->Start({&acceptor_});
   EXPECT_THAT(acceptor_.AwaitBytes(5), ElementsAre("early"));
 }
 
-TEST_F(LinkTest, SpreadsLinksOverTheLoops) {
+TEST_P(LinkTest, SpreadsLinksOverTheLoops) {
   Bind({"127.0.0.1", 0}, 2);
   Recorder other;
-  server_->AcceptLinks(0, acceptor_);
-  server_->AcceptLinks(1, other);
-  server_->Start();
+  server_->Start({&acceptor_, &other});
   for (int i = 0; i < 4; ++i) Dial()->Send("!");
   EXPECT_THAT(acceptor_.AwaitBytes(1), testing::Not(testing::IsEmpty()));
   EXPECT_THAT(other.AwaitBytes(1), testing::Not(testing::IsEmpty()));
   server_->Stop();
 }
 
-TEST_F(LinkTest, ClosesRatherThanQueueWithoutBoundForAReaderThatHasStopped) {
+TEST_P(LinkTest, ClosesRatherThanQueueWithoutBoundForAReaderThatHasStopped) {
   Serve();
   const std::shared_ptr<Link> link = Connect();
-  server_->loop(0).Stop();
+  std::promise<void> resumed;
+  server_->workers()[0].loop.Post([until = resumed.get_future()] { until.wait(); });
   size_t most_queued = 0;
   for (int i = 0; i < 1000 && dialler_.closes() == 0; ++i) {
     link->Send(std::string(1 << 20, 'x'));
@@ -194,9 +239,10 @@ TEST_F(LinkTest, ClosesRatherThanQueueWithoutBoundForAReaderThatHasStopped) {
   }
   EXPECT_TRUE(dialler_.AwaitClose());
   EXPECT_EQ(most_queued, kMaxQueuedBytes);
+  resumed.set_value();
 }
 
-TEST_F(LinkTest, StoppingAServerClosesItsLinksWithoutCallingItsHandler) {
+TEST_P(LinkTest, StoppingAServerClosesItsLinksWithoutCallingItsHandler) {
   Serve();
   for (int i = 0; i < 3; ++i) Connect();
   server_.reset();
@@ -205,12 +251,12 @@ TEST_F(LinkTest, StoppingAServerClosesItsLinksWithoutCallingItsHandler) {
   acceptor_.link()->Send("after its loop has gone");
 }
 
-TEST_F(LinkTest, DestroyingANetworkClosesItsLinksWithoutCallingItsHandler) {
+TEST_P(LinkTest, DestroyingANetworkClosesItsLinksWithoutCallingItsHandler) {
   Serve();
   std::weak_ptr<Link> freed;
   {
-    GrpcLoop loop;
-    GrpcNetwork network(loop);
+    SocketLoop loop;
+    TcpNetwork network(loop, TlsContext::Load(tls_).value());
     freed = network.Dial(address_.ToString(), dialler_);
     freed.lock()->Send("!");
     loop.Start();
@@ -221,9 +267,8 @@ TEST_F(LinkTest, DestroyingANetworkClosesItsLinksWithoutCallingItsHandler) {
   EXPECT_EQ(dialler_.closes(), 0);
 }
 
-TEST_F(LinkTest, AServerThatNeverStartedStopsWithLinksUnderWay) {
+TEST_P(LinkTest, AServerThatNeverStartedStopsWithLinksUnderWay) {
   Bind();
-  server_->AcceptLinks(0, acceptor_);
   const std::weak_ptr<Link> own =
       server_->workers()[0].network.Dial(address_.ToString(), acceptor_);
   Dial()->Send("!");
@@ -232,12 +277,63 @@ TEST_F(LinkTest, AServerThatNeverStartedStopsWithLinksUnderWay) {
   EXPECT_TRUE(own.expired());
 }
 
-TEST_F(LinkTest, APortInUseIsOneLineAndNoNoise) {
+TEST_P(LinkTest, ReachesAHostByNameAndClosesIfThereIsNoSuchAddress) {
+  Serve();
+  address_.host = "localhost";
+  Connect();
+  RunOn(loop_, [&] { network_.Dial("no port", dialler_); });
+  EXPECT_TRUE(dialler_.AwaitClose());
+}
+
+TEST_P(LinkTest, DeliversWhatCameJustBeforeThePeerClosed) {
+  Bind();
+  Stranger peer(loop_, address_, tls_);
+  server_->Start({&acceptor_});
+  peer.Say(std::string(kGreeting) + std::string("\4\0\0\0last", 8), /*then_finish=*/true);
+  EXPECT_TRUE(acceptor_.AwaitClose());
+  EXPECT_THAT(acceptor_.AwaitBytes(4), ElementsAre("last"));
+}
+
+TEST_P(LinkTest, ClosesOnAnotherProtocolOrTooLongAMessage) {
+  Serve();
+  int closes = 0;
+  for (const std::string& bytes :
+       {std::string("PRI * HTTP/2.0"), std::string(kGreeting) + std::string("\1\0\0\2", 4)}) {
+    Stranger peer(loop_, address_, tls_);
+    peer.Say(bytes, /*then_finish=*/false);
+    EXPECT_TRUE(acceptor_.AwaitClose(++closes));
+  }
+  EXPECT_EQ(acceptor_.link(), nullptr);
+}
+
+using SlowLinkTest = LinkTest;
+INSTANTIATE_TEST_SUITE_P(Plain, SlowLinkTest, testing::Values(false));
+
+TEST_P(SlowLinkTest, ASilentPeerIsCutOffAndAnIdleOneIsNot) {
+  Serve();
+  const std::shared_ptr<Link> idle = Connect();
+  const Stranger silent(loop_, address_, tls_);
+  EXPECT_TRUE(acceptor_.AwaitClose());
+  idle->Send("still");
+  EXPECT_THAT(acceptor_.AwaitBytes(6), ElementsAre("!", "still"));
+  EXPECT_EQ(dialler_.closes(), 0);
+}
+
+TEST_P(LinkTest, CarriesNothingToOrFromAnotherCluster) {
+  tls_ = MemberOfNewCluster();
+  Serve();
+  Dial()->Send("!");
+  EXPECT_TRUE(dialler_.AwaitClose() && acceptor_.AwaitClose());
+  EXPECT_EQ(acceptor_.link(), nullptr);
+}
+
+TEST_P(LinkTest, APortInUseIsOneLineAndNoNoise) {
   Serve();
   for (const char* host : {"127.0.0.1", "localhost"}) {
     const Address address{host, address_.port};
     testing::internal::CaptureStderr();
     const absl::Status status = GrpcServer::Bind({.address = address}).status();
+    EXPECT_EQ(LinkServer::Bind(address, 1).status(), status);
     EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
     EXPECT_EQ(MessageOf(status),
               "cannot listen on " + address.ToString() +

@@ -117,15 +117,21 @@ def test_a_node_without_the_certificate_cannot_join(cluster, certs, foreign):
         assert "is a node of" not in run("ping", "--node", stranger.address, *flags).stdout
 
     def answer_to(own):
-        """A node serves no such method, but says so only to those whom it lets in."""
-        with pytest.raises(grpc.RpcError) as failure:
-            channel = tls_channel(rightful.address, certs, own, CLUSTER_NAME)
-            channel.unary_unary("/no.Such/Call")(b"")
-        return failure.value.code()
+        """A node greets those whom it lets in."""
+        context = ssl.create_default_context(cafile=certs / "ca.pem")
+        if own:
+            context.load_cert_chain(own.with_suffix(".pem"), own.with_suffix(".key"))
+        host, port = rightful.address.split(":")
+        with socket.create_connection((host, int(port)), PATIENCE) as plain:
+            try:
+                with context.wrap_socket(plain, server_hostname=CLUSTER_NAME) as secured:
+                    return secured.recv(8)
+            except (ssl.SSLError, ConnectionError):
+                return b""
 
-    assert answer_to(certs / "cluster") == grpc.StatusCode.UNIMPLEMENTED
+    assert answer_to(certs / "cluster") == b"roundel1"
     for own in (None, foreign / "cluster", certs / "router"):
-        assert answer_to(own) == grpc.StatusCode.UNAVAILABLE
+        assert answer_to(own) == b""
 
 
 def test_the_doors_speak_only_tls_and_clients_check_it(make_dev, certs, foreign):

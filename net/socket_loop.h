@@ -1,0 +1,111 @@
+#pragma once
+
+#include <sys/epoll.h>
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <random>
+#include <span>
+#include <thread>
+#include <vector>
+
+#include "base/loop.h"
+#include "net/descriptor.h"
+
+namespace roundel::net {
+
+class Watcher {
+ public:
+  virtual ~Watcher() = default;
+
+  // Something has changed for a socket; `events` are epoll's. It may destroy any watcher.
+  virtual void OnReady(uint32_t events) = 0;
+};
+
+// One thread for sockets, timers and logic, so that they need no hand-off. Until Start and after
+// Stop, the thread that made the loop may use it as if it were the loop's own.
+//
+// Waits are rounded up to whole milliseconds, so an idle loop runs a timer that much late.
+class SocketLoop : public Loop {
+ public:
+  SocketLoop();
+  ~SocketLoop() override;
+
+  void Start();
+  // Waits for the thread to end, after which nothing runs. Not for the loop's own thread.
+  void Stop();
+  // Stops, and destroys the work that never ran.
+  void DropWork();
+
+  // Whether the caller is on this loop's thread.
+  bool IsCurrent() const;
+
+  // `watcher` hears of each change once, so it must read or write until the socket would block.
+  void Watch(const Descriptor& socket, Watcher& watcher);
+  void Unwatch(const Descriptor& socket, const Watcher& watcher);
+
+  Instant Now() const override;
+  WallTime WallClock() const override;
+  uint64_t Random() override { return random_(); }
+  void Post(Work work) override;
+  void Defer(Work work) override;
+  void After(Duration delay, Work work) override;
+
+ protected:
+  // A loop that has a further source of events overrides these three.
+  //
+  // Collects events. If there is none, waits for one or for Interrupt, up to `patience`.
+  virtual void Await(Duration patience);
+  // Handles what was collected. Returns whether more may have been ready.
+  virtual bool Dispatch();
+  // Ends the Await that is under way or about to begin. Until `lock` is released, the loop cannot
+  // be stopped.
+  virtual void Interrupt(std::unique_lock<std::mutex> lock);
+
+  // Interrupts the loop if it sleeps. Any thread may call it.
+  void Wake();
+  // It is readable while there are events to collect.
+  const Descriptor& epoll() const { return epoll_; }
+  bool has_collected() const { return !collected_.empty(); }
+
+ private:
+  struct Timer {
+    Instant due;
+    uint64_t order;
+    Work work;
+
+    bool operator>(const Timer& other) const {
+      return due != other.due ? due > other.due : order > other.order;
+    }
+  };
+
+  void Run();
+  void AwaitOrSleep();
+  bool SetAsleep(bool wanted);
+  void Wake(std::unique_lock<std::mutex> lock);
+  void RunPosted();
+  void RunTimers();
+  void RunDeferred();
+  void RunTaken();
+
+  Descriptor epoll_;
+  Descriptor bell_;
+  std::array<epoll_event, 128> events_{};
+  std::span<epoll_event> collected_;
+  std::mt19937_64 random_;
+  std::vector<Work> deferred_;
+  std::vector<Work> taken_;    // What is being run; a member so that it keeps its capacity.
+  std::vector<Timer> timers_;  // A heap, soonest first.
+  uint64_t timers_made_ = 0;
+
+  std::mutex mu_;
+  std::vector<Work> posted_;            // Guarded by mu_.
+  bool asleep_ = false;                 // Guarded by mu_. Cleared by whoever wakes the loop.
+  std::atomic<bool> stopping_ = false;  // Written under mu_.
+
+  std::thread thread_;
+};
+
+}  // namespace roundel::net

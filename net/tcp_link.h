@@ -1,0 +1,79 @@
+// Either end of a link. Private to this folder.
+//
+// Each end sends kGreeting, and then messages: a length of four bytes, least significant first,
+// and that many bytes of frames. An empty message says only that its sender is alive.
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "net/endpoint.h"
+#include "net/inbox.h"
+#include "net/link.h"
+#include "net/stream.h"
+
+namespace roundel::net {
+
+inline constexpr std::string_view kGreeting = "roundel1";
+
+// Other threads only queue frames; the socket is used on the loop alone, and the frames of a whole
+// turn of the loop share one write. A link keeps itself alive until it has ended.
+class TcpLink final : public Link, public std::enable_shared_from_this<TcpLink>, private Watcher {
+ public:
+  TcpLink(SocketLoop& loop, TlsContext tls, LinkHandler& handler)
+      : loop_(loop), tls_(std::move(tls)), handler_(handler) {}
+
+  // A link begins with one of these two, on the loop.
+  void Accept(Descriptor socket);
+  void Dial(const std::string& address);
+  // Ends the link without telling the handler. For the loop, or for any thread once it has stopped.
+  void Cut();
+
+  void Send(std::string frame) override;
+  size_t queued_bytes() const override { return queued_bytes_; }
+  void Close() override;
+
+ private:
+  void Begin();
+  void Beat();
+  void OnResolved(std::vector<Endpoint> endpoints);
+  void Connect();
+  void OnReady(uint32_t events) override;
+  void Read();
+  bool Deliver();
+  void Write();
+  bool TakeMessage();
+  void OnBroken();
+  void End();
+  bool MarkClosed();
+
+  SocketLoop& loop_;
+  TlsContext tls_;
+  LinkHandler& handler_;
+  std::shared_ptr<Link> self_;
+  std::vector<Endpoint> untried_;
+  std::optional<Stream> stream_;
+  bool connected_ = false;
+  bool greeted_ = false;
+  int silent_beats_ = 0;
+  Inbox inbox_;
+  size_t wanted_ = kGreeting.size();  // How much the inbox must hold to be of use.
+  bool read_due_ = false;
+  std::string leaving_{kGreeting};
+  size_t left_ = 0;            // How much of `leaving_` has been written.
+  size_t leaving_frames_ = 0;  // How much of it counts as queued.
+
+  std::mutex mu_;
+  std::deque<std::string> messages_;  // Guarded by mu_. Their lengths are yet to be filled in.
+  // Guarded by mu_. Whether Write will be called without being asked, as it is on connecting.
+  bool write_due_ = true;
+  std::atomic<size_t> queued_bytes_ = 0;  // Written under mu_.
+  std::atomic<bool> closed_ = false;      // Written under mu_.
+};
+
+}  // namespace roundel::net

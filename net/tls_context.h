@@ -1,0 +1,30 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+#include <openssl/types.h>
+
+#include <memory>
+#include <string_view>
+
+#include "net/tls.h"
+
+namespace roundel::net {
+
+// A Tls as OpenSSL holds it. Copies share it, and any thread may use them.
+class TlsContext {
+ public:
+  // For plain connections.
+  TlsContext() = default;
+  static absl::StatusOr<TlsContext> Load(const Tls& tls);
+
+  // Null if connections are plain.
+  SSL_CTX* get() const { return context_.get(); }
+
+ private:
+  std::shared_ptr<SSL_CTX> context_;
+};
+
+// Logs at most one in ten seconds, because a peer with the wrong certificate never stops trying.
+void LogTlsFailure(std::string_view reason);
+
+}  // namespace roundel::net
