@@ -76,7 +76,7 @@ rocksdb::ColumnFamilyOptions FamilyOptions(Family family, uint64_t memtable_byte
   options.max_bytes_for_level_base = 4 * memtable_bytes;
   options.target_file_size_base = std::min<uint64_t>(memtable_bytes, 64 << 20);
   options.compression = rocksdb::kNoCompression;
-  options.memtable_factory = TreeMemtables();
+  options.memtable_factory = TreeMemtables(family == kLogFamily ? Lookups::kFew : Lookups::kMany);
 
   rocksdb::BlockBasedTableOptions table;
   table.block_cache = cache;
@@ -88,8 +88,6 @@ rocksdb::ColumnFamilyOptions FamilyOptions(Family family, uint64_t memtable_byte
   if (family != kLogFamily) {
     // Most reads miss: they ask after a new item, or whether a request was seen before.
     table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
-    options.memtable_whole_key_filtering = true;
-    options.memtable_prefix_bloom_size_ratio = 0.02;
     // The first two levels are soon written again. The last entry stands for all further levels.
     options.compression_per_level = {rocksdb::kNoCompression, rocksdb::kNoCompression,
                                      rocksdb::kLZ4Compression};
@@ -129,6 +127,7 @@ class Database::Watcher final : public rocksdb::EventListener {
   explicit Watcher(const DataFolder& folder) : folder_(folder) {}
 
   bool congested() const { return congested_; }
+  uint64_t compactions() const { return compactions_; }
 
   void Require(const rocksdb::Status& status, std::string_view attempt) const {
     if (status.IsCorruption()) folder_.MarkDamaged();
@@ -162,6 +161,7 @@ class Database::Watcher final : public rocksdb::EventListener {
   }
   void OnCompactionCompleted(rocksdb::DB* /*rocks*/,
                              const rocksdb::CompactionJobInfo& /*info*/) override {
+    ++compactions_;
     Measure();
   }
   void OnBackgroundError(rocksdb::BackgroundErrorReason /*reason*/,
@@ -183,6 +183,7 @@ class Database::Watcher final : public rocksdb::EventListener {
   const Database* database_ = nullptr;  // Guarded by mu_.
   std::atomic<bool> sealed_ = false;
   std::atomic<bool> congested_ = false;
+  std::atomic<uint64_t> compactions_ = 0;
 };
 
 absl::StatusOr<std::unique_ptr<Database>> Database::Open(rocksdb::Env& env, DataFolder& folder,
@@ -245,5 +246,7 @@ void Database::Write(rocksdb::WriteBatch& batch) {
 }
 
 bool Database::congested() const { return watcher_->congested(); }
+
+uint64_t Database::compactions() const { return watcher_->compactions(); }
 
 }  // namespace roundel::store

@@ -35,6 +35,8 @@ class Database {
   void Write(rocksdb::WriteBatch& batch);
   // Whether a family is close to the point where RocksDB would make writes wait.
   bool congested() const;
+  // Since it was opened.
+  uint64_t compactions() const;
 
  private:
   class Watcher;

@@ -10,6 +10,8 @@ constexpr uint64_t kWorthwhileBytes = 1 << 20;
 constexpr Duration kGatheringTime = 1s;
 // What is dropped for want of room waits for RocksDB's own compactions.
 constexpr size_t kMaxWaitingRanges = 1 << 16;
+// Litter comes back for as long as a table is used as a queue, so it gets a tenth of the time.
+constexpr int kRestPerSweep = 9;
 
 }  // namespace
 
@@ -24,42 +26,66 @@ Reclaimer::~Reclaimer() {
   thread_.join();
 }
 
-void Reclaimer::Add(Range range) {
+void Reclaimer::Add(Range range) { Note(deleted_, std::move(range)); }
+
+void Reclaimer::AddLittered(Range range) { Note(littered_, std::move(range)); }
+
+void Reclaimer::Note(Ranges& ranges, Range range) {
   const std::lock_guard lock(mu_);
-  if (ranges_.empty()) wanted_.notify_one();
-  if (ranges_.size() >= kMaxWaitingRanges) return;
-  std::string& end = ranges_[std::move(range.begin)];
+  if (ranges.empty()) wanted_.notify_one();
+  if (ranges.size() >= kMaxWaitingRanges) return;
+  std::string& end = ranges[std::move(range.begin)];
   end = std::max(end, range.end);
 }
 
 void Reclaimer::Run() {
+  using LastLevel = rocksdb::BottommostLevelCompaction;
+  Instant next_sweep;
   std::unique_lock lock(mu_);
   while (!closing_) {
-    wanted_.wait(lock, [this] { return closing_ || !ranges_.empty(); });
+    wanted_.wait(lock, [this] { return closing_ || !deleted_.empty() || !littered_.empty(); });
     wanted_.wait_for(lock, kGatheringTime, [this] { return closing_.load(); });
-    const std::map<std::string, std::string> ranges = std::exchange(ranges_, {});
+    const Ranges deleted = std::exchange(deleted_, {});
+    // A range that is dropped here is noted again when it is next read.
+    const Ranges littered = std::exchange(littered_, {});
     lock.unlock();
-    for (const auto& [begin, end] : ranges) {
-      if (!closing_) Compact(begin, end);
+    for (const auto& [begin, end] : deleted) {
+      if (closing_ || BytesIn({begin, end}) < kWorthwhileBytes) continue;
+      Compact({begin, end}, LastLevel::kIfHaveCompactionFilter);
+    }
+    const Instant began = std::chrono::steady_clock::now();
+    if (began >= next_sweep) {
+      for (const auto& [begin, end] : littered) {
+        if (closing_ || std::chrono::steady_clock::now() > began + kGatheringTime) break;
+        // A file may have been moved to the last level whole, with its marks.
+        Compact({begin, end}, LastLevel::kForceOptimized);
+      }
+      const Instant ended = std::chrono::steady_clock::now();
+      next_sweep = ended + kRestPerSweep * (ended - began);
     }
     lock.lock();
   }
 }
 
-void Reclaimer::Compact(const std::string& begin, const std::string& end) {
-  rocksdb::ColumnFamilyHandle* family = database_.FamilyOf(begin);
-  const rocksdb::Range range(begin, end);
+uint64_t Reclaimer::BytesIn(const Range& range) const {
+  const rocksdb::Range keys(range.begin, range.end);
   uint64_t bytes = 0;
-  database_.Require(database_.rocks().GetApproximateSizes(family, &range, 1, &bytes), "reading");
-  if (bytes < kWorthwhileBytes) return;
+  database_.Require(
+      database_.rocks().GetApproximateSizes(database_.FamilyOf(range.begin), &keys, 1, &bytes),
+      "reading");
+  return bytes;
+}
 
+void Reclaimer::Compact(const Range& range, rocksdb::BottommostLevelCompaction last_level) {
+  const rocksdb::Range keys(range.begin, range.end);
   rocksdb::CompactRangeOptions options;
   options.exclusive_manual_compaction = false;
   options.allow_write_stall = true;
+  options.bottommost_level_compaction = last_level;
   options.canceled = &closing_;
   // A failure of the disk reaches the database's listener.
   database_.rocks()
-      .CompactRange(options, family, &range.start, &range.limit)
+      .CompactRange(options, database_.FamilyOf(range.begin), &keys.start, &keys.limit)
       .PermitUncheckedError();
 }
 

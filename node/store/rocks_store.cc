@@ -2,6 +2,7 @@
 
 #include <rocksdb/env.h>
 #include <rocksdb/file_system.h>
+#include <rocksdb/perf_context.h>
 #include <rocksdb/snapshot.h>
 
 #include <utility>
@@ -15,11 +16,23 @@
 namespace roundel::store {
 namespace {
 
+// Stepping over so many deleted keys takes about as long as reading a page of items.
+constexpr uint64_t kLitterWorthSweeping = 2048;
+
+// By this thread's cursors, so far.
+uint64_t DeletedKeysPassed() { return rocksdb::get_perf_context()->internal_delete_skipped_count; }
+
+bool IsIn(Keyspace keyspace, std::string_view key) {
+  return key.starts_with(static_cast<char>(keyspace));
+}
+
 class RocksCursor final : public Cursor {
  public:
+  // `sweeper`, if there is one, hears of a stretch in which the cursor met many deleted keys.
   RocksCursor(const Database& database, const rocksdb::Snapshot* snapshot, const Range& range,
-              Direction direction)
+              Direction direction, Reclaimer* sweeper = nullptr)
       : database_(database),
+        sweeper_(sweeper),
         range_(WithinKeyspace(range.begin, range.end)),
         forward_(direction == Direction::kForward) {
     if (range_.begin == range_.end) return;
@@ -31,6 +44,13 @@ class RocksCursor final : public Cursor {
     iterator_.reset(database.rocks().NewIterator(options, database.FamilyOf(range_.begin)));
     forward_ ? iterator_->SeekToFirst() : iterator_->SeekToLast();
     Settle();
+  }
+
+  ~RocksCursor() override {
+    if (sweeper_ == nullptr || DeletedKeysPassed() - passed_before_ < kLitterWorthSweeping) return;
+    Range walked = range_;
+    if (valid_) (forward_ ? walked.end : walked.begin) = iterator_->key().ToString();
+    if (walked.begin != walked.end) sweeper_->AddLittered(std::move(walked));
   }
 
   bool valid() const override { return valid_; }
@@ -49,6 +69,8 @@ class RocksCursor final : public Cursor {
   }
 
   const Database& database_;
+  Reclaimer* sweeper_;
+  uint64_t passed_before_ = DeletedKeysPassed();
   Range range_;
   rocksdb::Slice begin_ = range_.begin;
   rocksdb::Slice end_ = range_.end;
@@ -76,8 +98,6 @@ rocksdb::Status AddChange(rocksdb::WriteBatch& batch, rocksdb::ColumnFamilyHandl
   if (range.begin == range.end) return rocksdb::Status::OK();
   return batch.DeleteRange(family, range.begin, range.end);
 }
-
-bool IsInLog(std::string_view key) { return key.starts_with(static_cast<char>(Keyspace::kLog)); }
 
 class RocksPin final : public Reader {
  public:
@@ -119,7 +139,8 @@ class OpenedStore final : public RocksStore {
     return Lookup(*database_, nullptr, key);
   }
   std::unique_ptr<Cursor> Scan(Range range, Direction direction) const override {
-    return std::make_unique<RocksCursor>(*database_, nullptr, range, direction);
+    Reclaimer* sweeper = IsIn(Keyspace::kItem, range.begin) ? &reclaimer_ : nullptr;
+    return std::make_unique<RocksCursor>(*database_, nullptr, range, direction, sweeper);
   }
   std::unique_ptr<Reader> Pin() const override { return std::make_unique<RocksPin>(*database_); }
 
@@ -128,7 +149,7 @@ class OpenedStore final : public RocksStore {
     rocksdb::WriteBatch changes(batch.bytes().size() + (batch.bytes().size() / 8) + 64);
     std::vector<Range> deleted;
     Batch::ForEach(batch.bytes(), [&](const Batch::Change& change) {
-      if (change.kind == Batch::Kind::kDeleteRange && !IsInLog(change.key)) {
+      if (change.kind == Batch::Kind::kDeleteRange && !IsIn(Keyspace::kLog, change.key)) {
         deleted.push_back(WithinKeyspace(change.key, change.operand));
       }
       Require(AddChange(changes, database_->FamilyOf(change.key), change), "writing to");
@@ -154,6 +175,7 @@ class OpenedStore final : public RocksStore {
     return {
         // Every family reports the one cache that they share.
         {"block_cache_bytes", total(Properties::kBlockCacheUsage) / database_->families().size()},
+        {"compactions", database_->compactions()},
         {"congested", congested()},
         {"full_memtables", total(Properties::kNumImmutableMemTable)},
         {"memtable_bytes", total(Properties::kSizeAllMemTables)},
@@ -168,7 +190,7 @@ class OpenedStore final : public RocksStore {
   std::unique_ptr<DataFolder> folder_;
   std::unique_ptr<Database> database_;
   Syncer syncer_;
-  Reclaimer reclaimer_;
+  mutable Reclaimer reclaimer_;
 };
 
 absl::StatusOr<std::unique_ptr<RocksStore>> OpenStore(const std::string& path,

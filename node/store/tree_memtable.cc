@@ -1,6 +1,7 @@
 #include "node/store/tree_memtable.h"
 
 #include <absl/container/btree_set.h>
+#include <absl/container/flat_hash_set.h>
 #include <endian.h>
 #include <rocksdb/memtablerep.h>
 
@@ -57,16 +58,64 @@ struct SlotOrder {
   const MemTableRep::KeyComparator* entries;
 };
 
+std::string_view KeyOf(const char* entry) {
+  const std::string_view tagged = rocksdb::GetLengthPrefixedSlice(entry).ToStringView();
+  return tagged.substr(0, tagged.size() - sizeof Slot::tag);
+}
+
+// The newest entry for a key. With the hash at hand, a table grows without touching the entries.
+struct Newest {
+  static Newest Of(const char* entry) {
+    return {.hash = absl::Hash<std::string_view>()(KeyOf(entry)), .entry = entry};
+  }
+
+  struct Hash {
+    size_t operator()(const Newest& newest) const { return newest.hash; }
+  };
+  bool operator==(const Newest& other) const {
+    return hash == other.hash && KeyOf(entry) == KeyOf(other.entry);
+  }
+
+  size_t hash;
+  mutable const char* entry;
+};
+
 struct SlotTree {
   using Slots = absl::btree_set<Slot, SlotOrder>;
 
-  mutable std::shared_mutex mu;
-  Slots slots;  // Guarded by mu. It only grows.
+  // Sorting so many holds up a loop for a fraction of a millisecond.
+  static constexpr size_t kMaxUnsorted = 1024;
+
+  // Requires mu, exclusively.
+  void Sort() {
+    std::ranges::sort(unsorted, slots.key_comp());
+    auto hint = slots.end();
+    for (const Slot& slot : unsorted) hint = std::next(slots.insert(hint, slot));
+    unsorted.clear();
+  }
+
+  // A lock under which `slots` has all that was inserted before this call.
+  std::shared_lock<std::shared_mutex> LockSorted() {
+    std::shared_lock reading(mu);
+    if (unsorted.empty()) return reading;
+    reading.unlock();
+    {
+      const std::lock_guard writing(mu);
+      Sort();
+    }
+    reading.lock();
+    return reading;
+  }
+
+  std::shared_mutex mu;  // Guards the rest.
+  Slots slots;           // It only grows.
+  std::vector<Slot> unsorted;
+  absl::flat_hash_set<Newest, Newest::Hash> newest;
 };
 
 class TreeIterator : public MemTableRep::Iterator {
  public:
-  explicit TreeIterator(const SlotTree& tree) : tree_(tree) {}
+  explicit TreeIterator(SlotTree& tree) : tree_(tree) {}
 
   bool Valid() const override { return entry_ != nullptr; }
   const char* key() const override { return entry_; }
@@ -90,11 +139,15 @@ class TreeIterator : public MemTableRep::Iterator {
     Move([&] { return Before(tree_.slots.upper_bound(Target(key, sized_key))); });
   }
 
+ protected:
+  SlotTree& tree() const { return tree_; }
+  void JumpTo(const char* entry) { entry_ = entry; }
+
  private:
   using Place = SlotTree::Slots::const_iterator;
 
   void Move(auto destination) {
-    const std::shared_lock lock(tree_.mu);
+    const std::shared_lock lock = tree_.LockSorted();
     place_ = destination();
     size_ = tree_.slots.size();
     entry_ = place_ == tree_.slots.end() ? nullptr : place_->entry;
@@ -114,18 +167,37 @@ class TreeIterator : public MemTableRep::Iterator {
     return Slot::Of(sized_key_.data());
   }
 
-  const SlotTree& tree_;
+  SlotTree& tree_;
   const char* entry_ = nullptr;
   Place place_;
   size_t size_ = 0;  // Of the tree, when `place_` was found.
   std::string sized_key_;
 };
 
+// For MemTableRep::Get, which seeks once and cares only for the entries of the key that it seeks.
+class LookupIterator final : public TreeIterator {
+ public:
+  using TreeIterator::TreeIterator;
+
+  void Seek(const rocksdb::Slice& key, const char* sized_key) override {
+    const Newest wanted = Newest::Of(sized_key);
+    std::shared_lock lock(tree().mu);
+    const auto found = tree().newest.find(wanted);
+    const char* entry = found == tree().newest.end() ? nullptr : found->entry;
+    lock.unlock();
+    if (entry == nullptr || Slot::Of(entry).tag <= Slot::Of(sized_key).tag) {
+      JumpTo(entry);
+    } else {
+      TreeIterator::Seek(key, sized_key);  // It reads as of an earlier moment.
+    }
+  }
+};
+
 // RocksDB destroys an iterator without freeing it if it offered an arena for it, but does not
 // publish how to allocate there. So such iterators borrow their memory from here.
 class IteratorPool {
  public:
-  MemTableRep::Iterator* Make(const SlotTree& tree) {
+  MemTableRep::Iterator* Make(SlotTree& tree) {
     const std::lock_guard lock(mu_);
     if (free_.empty()) free_.push_back(&places_.emplace_front());
     void* place = free_.back();
@@ -144,7 +216,7 @@ class IteratorPool {
     void* place;
   };
   struct Borrower final : Loan, TreeIterator {
-    Borrower(const SlotTree& tree, IteratorPool& pool) : Loan{pool, this}, TreeIterator(tree) {}
+    Borrower(SlotTree& tree, IteratorPool& pool) : Loan{pool, this}, TreeIterator(tree) {}
   };
   struct alignas(Borrower) Place : std::array<std::byte, sizeof(Borrower)> {};
 
@@ -155,23 +227,30 @@ class IteratorPool {
 
 class TreeMemtable final : public MemTableRep {
  public:
-  TreeMemtable(const KeyComparator& order, rocksdb::Allocator* entries)
-      : MemTableRep(entries), tree_{.slots = SlotTree::Slots(SlotOrder{&order})} {}
+  TreeMemtable(const KeyComparator& order, rocksdb::Allocator* entries, Lookups lookups)
+      : MemTableRep(entries),
+        hashed_(lookups == Lookups::kMany),
+        tree_{.slots = SlotTree::Slots(SlotOrder{&order})} {}
 
-  void Insert(rocksdb::KeyHandle entry) override {
-    const Slot slot = Slot::Of(static_cast<const char*>(entry));
+  void Insert(rocksdb::KeyHandle handle) override {
+    const auto* entry = static_cast<const char*>(handle);
     const std::lock_guard lock(tree_.mu);
-    tree_.slots.insert(slot);
-    size_.store(tree_.slots.size(), std::memory_order_relaxed);
+    if (hashed_) tree_.newest.insert(Newest::Of(entry)).first->entry = entry;
+    tree_.unsorted.push_back(Slot::Of(entry));
+    if (tree_.unsorted.size() == SlotTree::kMaxUnsorted) tree_.Sort();
+    // A tree's nodes are about two thirds full.
+    const size_t slots = (tree_.slots.size() + tree_.unsorted.size()) * 3 / 2;
+    bytes_.store(slots * sizeof(Slot) + tree_.newest.capacity() * (sizeof(Newest) + 1),
+                 std::memory_order_relaxed);
   }
 
   bool Contains(const char* entry) const override {
-    const std::shared_lock lock(tree_.mu);
+    const std::shared_lock lock = tree_.LockSorted();
     return tree_.slots.contains(Slot::Of(entry));
   }
 
-  // Beyond the entries. A tree's nodes are about two thirds full.
-  size_t ApproximateMemoryUsage() override { return size_ * sizeof(Slot) * 3 / 2; }
+  // Beyond the entries.
+  size_t ApproximateMemoryUsage() override { return bytes_; }
 
   Iterator* GetIterator(rocksdb::Arena* arena) override {
     return arena != nullptr ? pool_.Make(tree_) : new TreeIterator(tree_);
@@ -180,18 +259,22 @@ class TreeMemtable final : public MemTableRep {
   // Without prefixes, updates in place or merges, only MemTableRep::Get asks for this. It uses one
   // at a time, and never destroys it.
   Iterator* GetDynamicPrefixIterator(rocksdb::Arena* /*arena*/) override {
-    thread_local std::optional<TreeIterator> lookup;
-    return &lookup.emplace(tree_);
+    thread_local std::optional<LookupIterator> lookup;
+    thread_local std::optional<TreeIterator> search;
+    return hashed_ ? &lookup.emplace(tree_) : &search.emplace(tree_);
   }
 
  private:
-  SlotTree tree_;
-  std::atomic<size_t> size_ = 0;
+  const bool hashed_;
+  mutable SlotTree tree_;
+  std::atomic<size_t> bytes_ = 0;
   IteratorPool pool_;
 };
 
 class TreeMemtableFactory final : public rocksdb::MemTableRepFactory {
  public:
+  explicit TreeMemtableFactory(Lookups lookups) : lookups_(lookups) {}
+
   const char* Name() const override { return "TreeMemtables"; }
 
   using MemTableRepFactory::CreateMemTableRep;
@@ -200,14 +283,17 @@ class TreeMemtableFactory final : public rocksdb::MemTableRepFactory {
                                  const rocksdb::SliceTransform* prefixes,
                                  rocksdb::Logger* /*log*/) override {
     CHECK(prefixes == nullptr, "a tree memtable takes no prefix extractor");
-    return new TreeMemtable(order, entries);
+    return new TreeMemtable(order, entries, lookups_);
   }
+
+ private:
+  Lookups lookups_;
 };
 
 }  // namespace
 
-std::shared_ptr<rocksdb::MemTableRepFactory> TreeMemtables() {
-  return std::make_shared<TreeMemtableFactory>();
+std::shared_ptr<rocksdb::MemTableRepFactory> TreeMemtables(Lookups lookups) {
+  return std::make_shared<TreeMemtableFactory>(lookups);
 }
 
 }  // namespace roundel::store

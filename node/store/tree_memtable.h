@@ -9,10 +9,13 @@ class MemTableRepFactory;
 
 namespace roundel::store {
 
+enum class Lookups { kFew, kMany };
+
 // RocksDB's own index is a skip list with the values inside its nodes. With values of a kilobyte,
 // each of the thirty steps of an insert touches another page. This one keeps the beginnings of the
-// keys side by side, and touches a few. It takes one writer at a time and bytewise order, and no
-// prefix extractor, merge operator or update in place.
-std::shared_ptr<rocksdb::MemTableRepFactory> TreeMemtables();
+// keys side by side, and sorts them in batches or when a cursor needs them. For many lookups, it
+// also has a hash table. It takes one writer at a time and bytewise order, and no prefix extractor,
+// merge operator or update in place.
+std::shared_ptr<rocksdb::MemTableRepFactory> TreeMemtables(Lookups lookups);
 
 }  // namespace roundel::store

@@ -117,6 +117,18 @@ TEST(Generator, ScansAreOfOneToAHundredItems) {
   EXPECT_EQ(*lengths.rbegin(), 100);
 }
 
+TEST(Generator, QueriesCoverTheSameHundredItemsInEitherDirection) {
+  Generator forwards(*Workload::Find("query", ""), 1000, 0, 1);
+  Generator backwards(*Workload::Find("reverse", ""), 1000, 0, 1);
+  for (int i = 0; i < 100; ++i) {
+    const Operation up = forwards.Next();
+    const Operation down = backwards.Next();
+    EXPECT_EQ(up.key % 100, 0);
+    EXPECT_EQ(down.key, up.key + 99);
+    EXPECT_EQ(std::pair(up.length, down.length), std::pair(100U, 100U));
+  }
+}
+
 TEST(Generator, ReadsOnlyKeysWhoseInsertSucceeded) {
   Generator generator(*Workload::Find("d", ""), 1, 0, 1);
   Random random(2);

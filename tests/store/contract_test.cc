@@ -1,10 +1,12 @@
 // What every Store promises.
 #include <gmock/gmock.h>
+#include <rocksdb/perf_context.h>
 
 #include <numeric>
 #include <thread>
 
 #include "node/store/memory_store.h"
+#include "tests/net/await.h"
 #include "tests/store/support.h"
 
 namespace roundel::store {
@@ -172,6 +174,28 @@ TEST_P(StoreContract, ACursorPassesOverWhatIsWrittenWhileItMoves) {
       Put(*store_, Numbered("i", random() % (2 * kRows)), std::to_string(random()));
     }
     EXPECT_EQ(seen, before);
+  }
+}
+
+TEST(RocksStore, DeletedItemsThatCursorsStepOverAreSweptAway) {
+  constexpr uint64_t kRows = 10'000;
+  for (const Direction direction : {Direction::kForward, Direction::kBackward}) {
+    const TestFolder folder;
+    const std::unique_ptr<Store> store = OpenSmall(folder / "data").value();
+    Batch batch;
+    for (uint64_t n = 0; n < kRows; ++n) batch.Put(Numbered("i", n), "value");
+    for (uint64_t n = 0; n < kRows; ++n) {
+      if (n != kRows / 2) batch.Delete(Numbered("i", n));
+    }
+    store->Write(batch);
+    const auto steps_to_the_survivor = [&] {
+      rocksdb::get_perf_context()->Reset();
+      EXPECT_EQ(store->Scan({"i", "j"}, direction)->key(), Numbered("i", kRows / 2));
+      return rocksdb::get_perf_context()->internal_delete_skipped_count;
+    };
+    EXPECT_GE(steps_to_the_survivor(), kRows / 2 - 1);
+    EXPECT_TRUE(net::Eventually([&] { return steps_to_the_survivor() == 0; }));
+    EXPECT_TRUE(net::Eventually([&] { return store->Statistics().at("compactions") > 0; }));
   }
 }
 

@@ -72,6 +72,17 @@ def test_preloads_a_new_table_and_runs(dev, stub, target, workload, kinds):
     assert report["write_units"] == 200 - done.get("read", 0) - done.get("scan", 0)
 
 
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("workload", ["query", "reverse"])
+def test_a_query_reads_a_hundred_items_in_either_direction(dev, target, workload):
+    report = report_of(
+        door(dev, target),
+        f"--target {target} --workload {workload} --table bench_{target}_{workload} --keys 200 "
+        "--operations 10",
+    )
+    assert 95 < report["read_units"] / 10 <= 100
+
+
 @pytest.mark.parametrize("flags, units", [("", 3), ("--eventual", 1.5)])
 def test_reads_as_strongly_as_asked(dev, stub, flags, units):
     report = report_of(
@@ -171,7 +182,8 @@ def test_does_not_start_unless_every_endpoint_answers(dev, target):
 
 def test_compare_measures_both_systems(tmp_path):
     flags = f"--json --rounds 1 --seconds 0.3 --keys 100 --partitions 4 --data-dir {tmp_path}"
-    output = subprocess.check_output([ROOT / "bench/compare", *flags.split()], timeout=PATIENCE)
+    output = subprocess.check_output(
+        [ROOT / "bench/compare", *flags.split(), "--loads", "put", "get"], timeout=PATIENCE)
     report = json.loads(output)
     for workload in ("put", "get"):
         roundel, etcd = (report["detail"][workload][name]["median"] for name in ("roundel", "etcd"))
