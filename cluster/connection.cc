@@ -1,5 +1,6 @@
 #include "cluster/connection.h"
 
+#include <algorithm>
 #include <vector>
 
 namespace roundel::cluster {
@@ -22,7 +23,7 @@ Task<Connection::Attempt> Connection::Call(wire::Request& request, Instant deadl
     request.set_call(++last_call_);
     outlet->Add(request);
     waiting_.emplace_hint(waiting_.end(), last_call_, Waiting{&reply, deadline});
-    WatchDeadlines();
+    CheckDeadlinesBy(deadline);
     attempt.sent = true;
     attempt.reply = co_await reply;
   }
@@ -85,12 +86,18 @@ void Connection::FailCallsDueBy(Instant time) {
   for (const uint64_t call : due) Finish(call, std::nullopt);
 }
 
-void Connection::WatchDeadlines() {
-  if (waiting_.empty() || std::exchange(watching_deadlines_, true)) return;
-  worker_.loop.After(kDeadlineGrain, [this] {
-    watching_deadlines_ = false;
+void Connection::CheckDeadlinesBy(Instant time) {
+  if (time >= next_check_ - kDeadlineGrain) return;
+  const Instant now = worker_.loop.Now();
+  if (next_check_ <= now + kDeadlineGrain) return;
+  next_check_ = std::max(time, now + kDeadlineGrain);
+  worker_.loop.After(next_check_ - now, [this, planned = next_check_] {
+    if (planned != next_check_) return;  // An earlier check has taken its place.
     FailCallsDueBy(worker_.loop.Now());
-    WatchDeadlines();
+    next_check_ = Instant::max();
+    Instant earliest = Instant::max();
+    for (const auto& [call, waiting] : waiting_) earliest = std::min(earliest, waiting.deadline);
+    CheckDeadlinesBy(earliest);
   });
 }
 

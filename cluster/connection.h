@@ -48,7 +48,7 @@ class Connection final : private net::LinkHandler {
   Outlet* Open();
   void Finish(uint64_t call, std::optional<wire::Reply> reply);
   void FailCallsDueBy(Instant time);
-  void WatchDeadlines();
+  void CheckDeadlinesBy(Instant time);
 
   net::Worker worker_;
   std::string address_;
@@ -59,7 +59,7 @@ class Connection final : private net::LinkHandler {
   Instant suspect_until_ = Instant::min();
   uint64_t last_call_ = 0;
   std::map<uint64_t, Waiting> waiting_;
-  bool watching_deadlines_ = false;
+  Instant next_check_ = Instant::max();
 };
 
 }  // namespace roundel::cluster
