@@ -28,6 +28,7 @@ class Run:
     p50_ms: float
     p99_ms: float
     cpu_us_per_operation: dict[str, float]
+    compactions: float = 0  # By all of Roundel's nodes.
 
 
 def median(runs: Sequence[Run]) -> Run:
@@ -40,6 +41,7 @@ def median(runs: Sequence[Run]) -> Run:
             name: statistics.median(run.cpu_us_per_operation[name] for run in runs)
             for name in runs[0].cpu_us_per_operation
         },
+        statistics.median(run.compactions for run in runs),
     )
 
 
@@ -82,6 +84,7 @@ class Deployment:
         """Warms up, and then runs a load on items that are there already."""
         flags = (*flags, "--no-preload")
         self.bench(*flags, "--seconds", min(1, seconds / 5), target=target)
+        compacted = self.compactions()
         before = self.cpu_seconds()
         report = self.bench(*flags, "--seconds", seconds, "--seed", 2, target=target)
         cpu = {
@@ -91,7 +94,11 @@ class Deployment:
         cpu["total"] = sum(cpu.values())
         latency = report["latency_ms"]
         rounded = {name: round(micros, 1) for name, micros in cpu.items()}
-        return Run(report["throughput"], latency["p50"], latency["p99"], rounded)
+        compacted = self.compactions() - compacted
+        return Run(report["throughput"], latency["p50"], latency["p99"], rounded, compacted)
+
+    def compactions(self) -> float:
+        return sum(node.metric("roundel_rocksdb_compactions") for node in self.nodes)
 
     def cpu_seconds(self) -> dict[str, float]:
         """The CPU time so far of each of its processes, and of the generators that have ended."""
