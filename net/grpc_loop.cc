@@ -66,9 +66,9 @@ void GrpcLoop::Await(Duration patience) {
 }
 
 bool GrpcLoop::Dispatch() {
-  const bool more_sockets = SocketLoop::Dispatch();
+  SocketLoop::Dispatch();
   if (completed_ != nullptr) std::exchange(completed_, nullptr)->Done(completed_ok_);
-  return queue_yielded_ || more_sockets;
+  return queue_yielded_;
 }
 
 void GrpcLoop::Interrupt(std::unique_lock<std::mutex> lock) {

@@ -115,7 +115,8 @@ bool SocketLoop::Dispatch() {
   for (const epoll_event& event : collected_) {
     if (event.data.ptr != nullptr) static_cast<Watcher*>(event.data.ptr)->OnReady(event.events);
   }
-  return std::exchange(collected_, {}).size() == events_.size();
+  collected_ = {};
+  return false;  // One round of sockets is batch enough.
 }
 
 void SocketLoop::Interrupt(std::unique_lock<std::mutex> lock) {

@@ -58,7 +58,7 @@ class SocketLoop : public Loop {
   //
   // Collects events. If there is none, waits for one or for Interrupt, up to `patience`.
   virtual void Await(Duration patience);
-  // Handles what was collected. Returns whether more may have been ready.
+  // Handles what was collected. Returns whether deferred work should wait for more.
   virtual bool Dispatch();
   // Ends the Await that is under way or about to begin. Until `lock` is released, the loop cannot
   // be stopped.

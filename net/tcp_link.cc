@@ -19,6 +19,7 @@ using Length = uint32_t;
 // not depend on them to notice a lost leader.
 constexpr Duration kBeatInterval = 2s;
 constexpr int kSilentBeatsAllowed = 3;
+constexpr Duration kLongestConnect = 2s;
 
 }  // namespace
 
@@ -89,11 +90,10 @@ void TcpLink::Beat() {
   loop_.After(kBeatInterval, [weak = weak_from_this()] {
     const std::shared_ptr<TcpLink> self = weak.lock();
     if (!self || self->closed_) return;
-    if (++self->silent_beats_ > kSilentBeatsAllowed) {
+    if (self->connected_ && ++self->silent_beats_ > kSilentBeatsAllowed) {
       self->End();
       return;
     }
-    if (self->stream_ && !self->connected_) self->Connect();
     self->Send("");
     self->Beat();
   });
@@ -118,6 +118,10 @@ void TcpLink::Connect() {
     if (connect(socket.get(), endpoint.get(), endpoint.size) == 0 || errno == EINPROGRESS) {
       stream_.emplace(loop_, std::move(socket), tls_, Stream::Role::kDialler,
                       static_cast<Watcher&>(*this));
+      loop_.After(kLongestConnect, [weak = weak_from_this(), untried = untried_.size()] {
+        const std::shared_ptr<TcpLink> self = weak.lock();
+        if (self && !self->connected_ && self->untried_.size() == untried) self->Connect();
+      });
       return;
     }
   }

@@ -13,6 +13,13 @@ constexpr size_t kMaxWaitingRanges = 1 << 16;
 // Litter comes back for as long as a table is used as a queue, so it gets a tenth of the time.
 constexpr int kRestPerSweep = 9;
 
+bool IsFlushing(const Database& database, std::string_view key) {
+  uint64_t sealed = 0;
+  database.rocks().GetIntProperty(database.FamilyOf(key),
+                                  rocksdb::DB::Properties::kNumImmutableMemTable, &sealed);
+  return sealed > 0;
+}
+
 }  // namespace
 
 Reclaimer::Reclaimer(const Database& database) : database_(database), thread_([this] { Run(); }) {}
@@ -57,6 +64,8 @@ void Reclaimer::Run() {
     if (began >= next_sweep) {
       for (const auto& [begin, end] : littered) {
         if (closing_ || std::chrono::steady_clock::now() > began + kGatheringTime) break;
+        // A sweep seals the memtable, and a second sealed one would count as congestion.
+        if (IsFlushing(database_, begin)) break;
         // A file may have been moved to the last level whole, with its marks.
         Compact({begin, end}, LastLevel::kForceOptimized);
       }

@@ -50,6 +50,7 @@ Task<> Connection::Run() {
     if (!written) co_return;
     if (is_last) break;
     parser_.Next();
+    if (parser_.state() != State::kEmpty) co_await socket_->Yield();
   }
   co_await Linger();
 }

@@ -12,8 +12,7 @@ constexpr size_t kJoinedBodyBytes = 16 << 10;
 }  // namespace
 
 Task<size_t> Socket::Read(std::span<char> into) {
-  // A client that never pauses must not keep the loop to itself.
-  if (stream_.readable()) co_await Sleep(loop_, 0s);
+  if (stream_.readable()) co_await Yield();
   Change change{.socket = *this};
   while (true) {
     const std::optional<size_t> bytes = stream_.Read(into);

@@ -20,6 +20,8 @@ class Socket final : private net::Watcher {
   Task<size_t> Read(std::span<char> into);
   // Yields whether both were written.
   Task<bool> Write(std::string_view head, std::string_view body);
+  // Lets the loop's other work run, which a client that never pauses would otherwise hold up.
+  Sleep Yield() { return {loop_, 0s}; }
   // Tells the peer that nothing more will be written.
   void FinishWriting() { stream_.FinishWriting(); }
   // Makes the transfer under way fail, though not within this call, and every later one.
