@@ -117,11 +117,12 @@ def empty_folder(parent: Path) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def roundel(
-    parent: Path, partitions: int = 32, nodes: int = 3, node_flags: Sequence[object] = ()
+    parent: Path, partitions: int = 32, nodes: int = 3, node_flags: Sequence[object] = (),
+    router_flags: Sequence[object] = (),
 ) -> Iterator[Deployment]:
     with empty_folder(parent) as folder, local_cluster.Cluster(
         folder, routers=1, zones=[""] * nodes, node_flags=node_flags,
-        init_flags=("--partitions", partitions),
+        router_flags=router_flags, init_flags=("--partitions", partitions),
     ) as cluster:
         router = cluster.routers[0]
         yield Deployment(
