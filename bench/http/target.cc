@@ -150,8 +150,8 @@ class HttpTarget : public Target {
         body_ += fmt::format(
             R"("ConsistentRead":{},"Limit":{},"KeyConditionExpression":"{}","ScanIndexForward":{},)"
             R"("ExpressionAttributeValues":{{":run":{{"S":"{}"}},":from":{{"N":"{}"}}}})",
-            consistent_, request.length, ScanCondition(workload_), !workload_.ScansBackwards(), HashKeyOf(request.key, ordered_),
-            request.key);
+            consistent_, request.length, ScanCondition(workload_), !workload_.ScansBackwards(),
+            HashKeyOf(request.key, ordered_), request.key);
         return "Query";
       case Request::Verb::kAdd:
         break;

@@ -183,7 +183,8 @@ def test_does_not_start_unless_every_endpoint_answers(dev, target):
 def test_compare_measures_both_systems(tmp_path):
     flags = f"--json --rounds 1 --seconds 0.3 --keys 100 --partitions 4 --data-dir {tmp_path}"
     output = subprocess.check_output(
-        [ROOT / "bench/compare", *flags.split(), "--loads", "put", "get", "http_get"], timeout=PATIENCE)
+        [ROOT / "bench/compare", *flags.split(), "--loads", "put", "get", "http_get"],
+        timeout=PATIENCE)
     report = json.loads(output)
     for workload in ("put", "get"):
         roundel, etcd = (report["detail"][workload][name]["median"] for name in ("roundel", "etcd"))

@@ -6,12 +6,11 @@ import ssl
 import stat
 import subprocess
 
-import grpc
 import pytest
 
 from http_harness import SEALED
 from local_cluster import BINARY, PATIENCE, Cluster, reserve_address, run, start_all, wait_until
-from secure_harness import HttpsDoor, Key, UnaryDoor, tls_channel
+from secure_harness import HttpsDoor, Key, UnaryDoor
 
 CLUSTER_NAME = "cluster.roundel.invalid"
 
