@@ -3,6 +3,7 @@
 #include <rocksdb/cache.h>
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/listener.h>
+#include <rocksdb/sst_file_manager.h>
 #include <rocksdb/table.h>
 
 #include <algorithm>
@@ -41,12 +42,44 @@ class NoLog final : public rocksdb::Logger {
   void Logv(const char* /*format*/, va_list /*arguments*/) override {}
 };
 
-rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env, uint64_t memory_bytes) {
+// Deletes dead files a little at a time. A flush ends up to a quarter of the memory's worth of
+// logs, and a disk that is told to discard all that at once keeps syncs waiting for tenths of a
+// second.
+class Trash {
+ public:
+  // Files that die while `most_bytes` are waiting are deleted at once.
+  Trash(rocksdb::Env& env, uint64_t most_bytes)
+      : files_(rocksdb::NewSstFileManager(&env, /*info_log=*/nullptr, /*trash_dir=*/"",
+                                          kBytesPerSecond,
+                                          /*delete_existing_trash=*/true, /*status=*/nullptr,
+                                          /*max_trash_db_ratio=*/0, kStepBytes)),
+        most_bytes_(static_cast<double>(most_bytes)) {}
+
+  const std::shared_ptr<rocksdb::SstFileManager>& manager() const { return files_; }
+
+  // RocksDB takes the bound as a share of the tables' size, so call this whenever that changes.
+  void RenewBound() {
+    files_->SetMaxTrashDBRatio(most_bytes_ / static_cast<double>(files_->GetTotalSize() + 1));
+  }
+
+ private:
+  static constexpr int64_t kBytesPerSecond = 48 << 20;
+  static constexpr uint64_t kStepBytes = 2 << 20;
+
+  std::shared_ptr<rocksdb::SstFileManager> files_;
+  double most_bytes_;
+};
+
+uint64_t Scaled(uint64_t bytes, const RocksOptions& sizes) {
+  return bytes * sizes.memtable_percent / 100;
+}
+
+rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env, uint64_t scaled_bytes) {
   rocksdb::DBOptions options;
   options.env = &env;
   // Stops at any damage. Whether it is a torn tail or a loss is for CheckRecoverable to say.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kPointInTimeRecovery;
-  options.max_total_wal_size = memory_bytes / 4;
+  options.max_total_wal_size = scaled_bytes / 4;
   options.allow_fallocate = false;
   options.allow_concurrent_memtable_write = false;  // See TreeMemtables.
   // A table is written back as it grows, so that a sync of the log does not wait behind all of it.
@@ -97,12 +130,13 @@ rocksdb::ColumnFamilyOptions FamilyOptions(Family family, uint64_t memtable_byte
 }
 
 // Half of the memory is cache. Memtables take at most 15/32, when every family has three full.
-std::vector<rocksdb::ColumnFamilyDescriptor> Families(uint64_t memory_bytes) {
-  const auto cache = rocksdb::NewLRUCache(memory_bytes / 2, /*num_shard_bits=*/4);
+std::vector<rocksdb::ColumnFamilyDescriptor> Families(const RocksOptions& sizes) {
+  const auto cache = rocksdb::NewLRUCache(sizes.memory_bytes / 2, /*num_shard_bits=*/4);
   // The log needs only enough for its entries to die in, and memory that is reused soon is faster.
-  const uint64_t log_bytes = std::min<uint64_t>(memory_bytes / 16, 16 << 20);
-  return {{rocksdb::kDefaultColumnFamilyName, FamilyOptions(kRestFamily, memory_bytes / 32, cache)},
-          {"items", FamilyOptions(kItemFamily, memory_bytes / 16, cache)},
+  const uint64_t log_bytes = Scaled(std::min<uint64_t>(sizes.memory_bytes / 16, 16 << 20), sizes);
+  const uint64_t scaled_bytes = Scaled(sizes.memory_bytes, sizes);
+  return {{rocksdb::kDefaultColumnFamilyName, FamilyOptions(kRestFamily, scaled_bytes / 32, cache)},
+          {"items", FamilyOptions(kItemFamily, scaled_bytes / 16, cache)},
           {"log", FamilyOptions(kLogFamily, log_bytes, cache)}};
 }
 
@@ -124,7 +158,7 @@ bool IsCongested(rocksdb::DB& rocks, rocksdb::ColumnFamilyHandle* family) {
 // Measures congestion whenever it may have changed, so that asking costs one load.
 class Database::Watcher final : public rocksdb::EventListener {
  public:
-  explicit Watcher(const DataFolder& folder) : folder_(folder) {}
+  Watcher(const DataFolder& folder, Trash trash) : folder_(folder), trash_(std::move(trash)) {}
 
   bool congested() const { return congested_; }
   uint64_t compactions() const { return compactions_; }
@@ -173,12 +207,14 @@ class Database::Watcher final : public rocksdb::EventListener {
   void Measure() {
     const std::lock_guard lock(mu_);
     if (database_ == nullptr) return;
+    trash_.RenewBound();
     congested_ = std::ranges::any_of(database_->families(), [&](auto* family) {
       return IsCongested(database_->rocks(), family);
     });
   }
 
   const DataFolder& folder_;
+  Trash trash_;
   std::mutex mu_;                       // Comes before RocksDB's own.
   const Database* database_ = nullptr;  // Guarded by mu_.
   std::atomic<bool> sealed_ = false;
@@ -187,14 +223,16 @@ class Database::Watcher final : public rocksdb::EventListener {
 };
 
 absl::StatusOr<std::unique_ptr<Database>> Database::Open(rocksdb::Env& env, DataFolder& folder,
-                                                         uint64_t memory_bytes) {
-  rocksdb::DBOptions options = DatabaseOptions(env, memory_bytes);
-  const Layout layout = Families(memory_bytes);
+                                                         const RocksOptions& sizes) {
+  rocksdb::DBOptions options = DatabaseOptions(env, Scaled(sizes.memory_bytes, sizes));
+  const Layout layout = Families(sizes);
   ASSIGN_OR_RETURN(const std::optional<uint64_t> synced, folder.ReadSynced());
   if (synced) RETURN_IF_ERROR(CheckRecoverable(options, folder.database_path(), layout, *synced));
 
   auto database = std::make_unique<Database>();
-  database->watcher_ = std::make_shared<Watcher>(folder);
+  const Trash trash(env, sizes.memory_bytes / 2);
+  database->watcher_ = std::make_shared<Watcher>(folder, trash);
+  options.sst_file_manager = trash.manager();
   options.create_if_missing = !synced;
   options.create_missing_column_families = !synced;
   options.wal_filter = &database->gap_;

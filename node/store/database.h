@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "node/store/folder.h"
+#include "node/store/rocks_store.h"
 #include "node/store/wal.h"
 
 namespace roundel::store {
@@ -22,7 +23,7 @@ class Database {
   // Recovers the longest prefix of writes that the folder holds. If that lacks one that was synced,
   // it fails and leaves the data as it found it.
   static absl::StatusOr<std::unique_ptr<Database>> Open(rocksdb::Env& env, DataFolder& folder,
-                                                        uint64_t memory_bytes);
+                                                        const RocksOptions& sizes);
   ~Database();
 
   rocksdb::DB& rocks() const { return *rocks_; }

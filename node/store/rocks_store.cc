@@ -5,6 +5,7 @@
 #include <rocksdb/perf_context.h>
 #include <rocksdb/snapshot.h>
 
+#include <random>
 #include <utility>
 
 #include "node/store/database.h"
@@ -198,11 +199,16 @@ absl::StatusOr<std::unique_ptr<RocksStore>> OpenStore(const std::string& path,
   auto env = rocksdb::NewCompositeEnv(
       HoldWalUntilSync(options.file_system ? options.file_system : rocksdb::FileSystem::Default()));
   ASSIGN_OR_RETURN(auto folder, DataFolder::Open(*env, path));
-  ASSIGN_OR_RETURN(auto database, Database::Open(*env, *folder, options.memory_bytes));
+  ASSIGN_OR_RETURN(auto database, Database::Open(*env, *folder, options));
   return std::make_unique<OpenedStore>(std::move(env), std::move(folder), std::move(database));
 }
 
 }  // namespace
+
+uint64_t RocksOptions::RandomPercent() {
+  std::random_device random;
+  return std::uniform_int_distribution<uint64_t>(75, 100)(random);
+}
 
 absl::StatusOr<std::unique_ptr<RocksStore>> RocksStore::Open(const std::string& folder,
                                                              const RocksOptions& options) {

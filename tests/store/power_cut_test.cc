@@ -252,6 +252,49 @@ TEST(SlowDisk, WritesDoNotWaitForASyncAndCongestionComesBeforeTheyWould) {
   while (store->congested()) std::this_thread::yield();
 }
 
+// Nothing leaves the trash until it is released.
+class StuckTrash final : public rocksdb::FileSystemWrapper {
+ public:
+  StuckTrash() : FileSystemWrapper(Default()) {}
+
+  void Release() {
+    stuck_ = false;
+    stuck_.notify_all();
+  }
+
+  const char* Name() const override { return "StuckTrash"; }
+  rocksdb::IOStatus NumFileLinks(const std::string& path, const rocksdb::IOOptions& options,
+                                 uint64_t* count, rocksdb::IODebugContext* debug) override {
+    stuck_.wait(true);
+    return target()->NumFileLinks(path, options, count, debug);
+  }
+
+ private:
+  std::atomic<bool> stuck_ = true;
+};
+
+uint64_t TrashBytes(const std::string& folder) {
+  uint64_t bytes = 0;
+  for (const auto& file : std::filesystem::directory_iterator(folder + "/rocksdb")) {
+    std::error_code gone;
+    const uint64_t size = file.file_size(gone);
+    if (!gone && file.path().extension() == ".trash") bytes += size;
+  }
+  return bytes;
+}
+
+TEST(SlowDisk, DeadFilesWaitInATrashThatIsBoundedAndEmptied) {
+  const TestFolder folder;
+  const auto disk = std::make_shared<StuckTrash>();
+  const auto store = OpenSmall(folder / "data", disk).value();
+  for (uint64_t n = 0; n < 1500; ++n) Put(*store, Numbered("i", n % 20), std::string(100'000, 'v'));
+  const uint64_t waiting = TrashBytes(folder / "data");
+  disk->Release();
+  EXPECT_GT(waiting, kMinMemoryBytes / 8);
+  EXPECT_LT(waiting, kMinMemoryBytes);
+  while (TrashBytes(folder / "data") > 0) std::this_thread::yield();
+}
+
 TEST(RaftLog, MostlyDiesInTheMemtable) {
   const TestFolder folder;
   const auto disk = std::make_shared<FragileDisk>();

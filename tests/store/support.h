@@ -85,8 +85,9 @@ inline std::mt19937_64 SeededRandom() {
 // With the least memory, and so the smallest memtables.
 inline absl::StatusOr<std::unique_ptr<RocksStore>> OpenSmall(
     const std::string& folder, std::shared_ptr<rocksdb::FileSystem> files = nullptr) {
-  return RocksStore::Open(folder,
-                          {.memory_bytes = kMinMemoryBytes, .file_system = std::move(files)});
+  return RocksStore::Open(
+      folder,
+      {.memory_bytes = kMinMemoryBytes, .memtable_percent = 100, .file_system = std::move(files)});
 }
 
 inline void Put(Store& store, std::string_view key, std::string_view value) {
