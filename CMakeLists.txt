@@ -21,6 +21,7 @@ option(ROUNDEL_SANITIZE "Build with AddressSanitizer and UBSan, and without jema
 option(ROUNDEL_TESTS "Build the tests and examples" ON)
 
 include(cmake/dependencies.cmake)
+include(cmake/static_libraries.cmake)
 include(cmake/compiler.cmake)
 include(cmake/targets.cmake)
 

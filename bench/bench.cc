@@ -29,7 +29,7 @@ absl::Status CheckRange(std::string_view flag, double value, double least, doubl
 absl::Status CheckOptions(const Options& options) {
   RETURN_IF_ERROR(CheckRange("--keys", static_cast<double>(options.keys), 1, kMaxKeys));
   RETURN_IF_ERROR(CheckRange("--value-bytes", options.value_bytes, 0, 400 * 1024));
-  RETURN_IF_ERROR(CheckRange("--concurrency", options.concurrency, 1, 4096));
+  RETURN_IF_ERROR(CheckRange("--concurrency", options.concurrency, 1, 16384));
   if (options.rate != 0) RETURN_IF_ERROR(CheckRange("--rate", options.rate, 0.001, 1e9));
   RETURN_IF_ERROR(CheckRange("--seconds", options.seconds, 0.001, kMaxSeconds));
   RETURN_IF_ERROR(CheckRange("--warmup", options.warmup_seconds, 0, kMaxSeconds));

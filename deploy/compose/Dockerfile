@@ -8,8 +8,8 @@ FROM debian:bookworm-slim AS runtime
 RUN apt-get update -qq \
  && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
       ca-certificates libcurl4 \
-      libabsl20220623 libfmt9 libgrpc++1.51 libjemalloc2 libprometheus-cpp-pull1.0 libprotobuf32 \
-      librocksdb7.8 libsimdjson14 libspdlog1.10 libssl3 libxxhash0 \
+      libc-ares2 libfmt9 libjemalloc2 libprometheus-cpp-pull1.0 libre2-9 libsimdjson14 \
+      libsnappy1v5 libspdlog1.10 libssl3 libxxhash0 \
  && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb \
  && useradd --uid 10001 --home-dir /data --shell /usr/sbin/nologin roundel \
  && install -d -o roundel -g roundel /data /secrets
@@ -21,6 +21,7 @@ RUN cmake -S /src -B /build -G Ninja -DROUNDEL_TESTS=OFF -DCMAKE_UNITY_BUILD=ON 
 
 FROM runtime
 COPY --from=build /build/roundel /usr/local/bin/roundel
+COPY --from=build /build/licenses /usr/share/doc/roundel/licenses
 USER 10001:10001
 WORKDIR /data
 # A library missing from the list above fails the build, and not the first start.

@@ -1,1 +1,1 @@
-roundel_test(store roundel_store RocksDB::rocksdb-shared)
+roundel_test(store roundel_store RocksDB::rocksdb)
