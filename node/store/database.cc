@@ -47,7 +47,7 @@ class NoLog final : public rocksdb::Logger {
 // second.
 class Trash {
  public:
-  // Files that die while `most_bytes` are waiting are deleted at once.
+  // Files that die while about `most_bytes` are waiting are deleted at once.
   Trash(rocksdb::Env& env, uint64_t most_bytes)
       : files_(rocksdb::NewSstFileManager(&env, /*info_log=*/nullptr, /*trash_dir=*/"",
                                           kBytesPerSecond,
@@ -58,8 +58,9 @@ class Trash {
   const std::shared_ptr<rocksdb::SstFileManager>& manager() const { return files_; }
 
   // RocksDB takes the bound as a share of the tables' size, so call this whenever that changes.
-  void RenewBound() {
-    files_->SetMaxTrashDBRatio(most_bytes_ / static_cast<double>(files_->GetTotalSize() + 1));
+  void RenewBound(bool nearly_full) {
+    const double bound = nearly_full ? 0 : most_bytes_;
+    files_->SetMaxTrashDBRatio(bound / static_cast<double>(files_->GetTotalSize() + 1));
   }
 
  private:
@@ -71,7 +72,7 @@ class Trash {
 };
 
 uint64_t Scaled(uint64_t bytes, const RocksOptions& sizes) {
-  return bytes * sizes.memtable_percent / 100;
+  return static_cast<uint64_t>(static_cast<double>(bytes) * sizes.memtable_scale);
 }
 
 rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env, uint64_t scaled_bytes) {
@@ -207,7 +208,7 @@ class Database::Watcher final : public rocksdb::EventListener {
   void Measure() {
     const std::lock_guard lock(mu_);
     if (database_ == nullptr) return;
-    trash_.RenewBound();
+    trash_.RenewBound(folder_.NearlyFull());
     congested_ = std::ranges::any_of(database_->families(), [&](auto* family) {
       return IsCongested(database_->rocks(), family);
     });
@@ -230,7 +231,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(rocksdb::Env& env, Data
   if (synced) RETURN_IF_ERROR(CheckRecoverable(options, folder.database_path(), layout, *synced));
 
   auto database = std::make_unique<Database>();
-  const Trash trash(env, sizes.memory_bytes / 2);
+  const Trash trash(env, std::min<uint64_t>(sizes.memory_bytes / 2, 512 << 20));
   database->watcher_ = std::make_shared<Watcher>(folder, trash);
   options.sst_file_manager = trash.manager();
   options.create_if_missing = !synced;

@@ -205,9 +205,9 @@ absl::StatusOr<std::unique_ptr<RocksStore>> OpenStore(const std::string& path,
 
 }  // namespace
 
-uint64_t RocksOptions::RandomPercent() {
+double RocksOptions::RandomScale() {
   std::random_device random;
-  return std::uniform_int_distribution<uint64_t>(75, 100)(random);
+  return std::uniform_real_distribution(0.75, 1.0)(random);
 }
 
 absl::StatusOr<std::unique_ptr<RocksStore>> RocksStore::Open(const std::string& folder,

@@ -17,13 +17,13 @@ namespace roundel::store {
 inline constexpr uint64_t kMinMemoryBytes = uint64_t{64} << 20;
 
 struct RocksOptions {
-  static uint64_t RandomPercent();
+  static double RandomScale();
 
   // For the block cache and the memtables together. At least kMinMemoryBytes.
   uint64_t memory_bytes = uint64_t{1} << 30;
   // How much of their share the memtables use. Replicas take the same writes, so with equal
   // memtables a whole quorum would flush at one moment.
-  uint64_t memtable_percent = RandomPercent();
+  double memtable_scale = RandomScale();
   // The machine's own, unless a test supplies one.
   std::shared_ptr<rocksdb::FileSystem> file_system;
 };

@@ -295,6 +295,17 @@ TEST(SlowDisk, DeadFilesWaitInATrashThatIsBoundedAndEmptied) {
   while (TrashBytes(folder / "data") > 0) std::this_thread::yield();
 }
 
+TEST(PowerCut, TrashThatItLeavesIsIgnoredAndEmptied) {
+  const TestFolder folder;
+  Put(*OpenSmall(folder / "data").value(), "ikey", "value");
+  for (const char* name : {"000002.log.trash", "000099.sst.trash"}) {
+    std::ofstream(folder / "data/rocksdb/" + name) << "half of a dead file";
+  }
+  const auto store = OpenSmall(folder / "data").value();
+  EXPECT_EQ(store->Get("ikey"), "value");
+  while (TrashBytes(folder / "data") > 0) std::this_thread::yield();
+}
+
 TEST(RaftLog, MostlyDiesInTheMemtable) {
   const TestFolder folder;
   const auto disk = std::make_shared<FragileDisk>();

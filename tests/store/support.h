@@ -87,7 +87,7 @@ inline absl::StatusOr<std::unique_ptr<RocksStore>> OpenSmall(
     const std::string& folder, std::shared_ptr<rocksdb::FileSystem> files = nullptr) {
   return RocksStore::Open(
       folder,
-      {.memory_bytes = kMinMemoryBytes, .memtable_percent = 100, .file_system = std::move(files)});
+      {.memory_bytes = kMinMemoryBytes, .memtable_scale = 1, .file_system = std::move(files)});
 }
 
 inline void Put(Store& store, std::string_view key, std::string_view value) {
