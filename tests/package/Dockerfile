@@ -5,6 +5,7 @@ FROM debian:bookworm-slim AS server
 COPY roundel_*.deb /packages/
 RUN apt-get update -qq \
  && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends /packages/*.deb
+RUN roundel --help >/dev/null
 
 FROM server AS developer
 COPY libroundel-dev_*.deb /packages/
@@ -15,6 +16,8 @@ COPY cmake_project /project
 RUN cmake -S /project -B /build && cmake --build /build
 
 FROM server
+# The programs use gRPC's shared library, which the servers do not.
+RUN DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends libgrpc++1.51
 COPY --from=developer /build/hello /usr/local/bin/hello-installed
 COPY hello-cloned use-package /usr/local/bin/
 CMD ["use-package"]
