@@ -1,2 +1,5 @@
 roundel_library(store roundel_base)
-target_link_libraries(roundel_store PRIVATE RocksDB::rocksdb absl::btree Boost::headers)
+target_link_libraries(roundel_store PRIVATE RocksDB::rocksdb absl::btree Boost::headers
+                                            PkgConfig::isal)
+# See fast_crc.h.
+target_link_options(roundel_store INTERFACE LINKER:--wrap=_ZN7rocksdb6crc32c6ExtendEjPKcm)

@@ -110,14 +110,15 @@ rocksdb::ColumnFamilyOptions FamilyOptions(Family family, uint64_t memtable_byte
   options.max_bytes_for_level_base = 4 * memtable_bytes;
   options.target_file_size_base = std::min<uint64_t>(memtable_bytes, 64 << 20);
   options.compression = rocksdb::kNoCompression;
-  options.memtable_factory = TreeMemtables(family == kLogFamily ? Lookups::kFew : Lookups::kMany);
+  options.memtable_factory =
+      TreeMemtables({.lookups = family != kLogFamily, .cursors = family == kItemFamily});
 
   rocksdb::BlockBasedTableOptions table;
   table.block_cache = cache;
   table.block_size = 8 << 10;
   table.cache_index_and_filter_blocks = true;
   table.pin_l0_filter_and_index_blocks_in_cache = true;
-  table.checksum = rocksdb::kXXH3;  // Debian's build computes CRC32C in software.
+  table.checksum = rocksdb::kCRC32c;  // See fast_crc.h.
 
   if (family != kLogFamily) {
     // Most reads miss: they ask after a new item, or whether a request was seen before.

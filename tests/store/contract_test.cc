@@ -177,6 +177,26 @@ TEST_P(StoreContract, ACursorPassesOverWhatIsWrittenWhileItMoves) {
   }
 }
 
+// Only a flush or a cursor sorts these keyspaces' memtables, and by then they are large.
+TEST(RocksStore, RowsThatNoCursorHasSeenAreFoundBeforeAndAfterFlushes) {
+  const TestFolder folder;
+  const std::unique_ptr<Store> store = OpenSmall(folder / "data").value();
+  std::mt19937_64 random = SeededRandom();
+  std::map<std::string, std::string> rows;
+  const auto any_key = [&] {
+    return Numbered(std::string(30, "lp"[random() % 2]), random() % 999);
+  };
+  for (int step = 0; step < 30'000; ++step) {
+    const std::string key = any_key();
+    Put(*store, key, rows[key] = std::string(300, 'v') + std::to_string(step));
+    if (const auto row = rows.lower_bound(any_key()); row != rows.end() && row->first[0] == 'p') {
+      ASSERT_EQ(store->Get(row->first), row->second);
+    }
+  }
+  EXPECT_TRUE(net::Eventually([&] { return store->Statistics().at("sst_bytes") > 0; }));
+  EXPECT_EQ(AllRows(*store), Rows(rows.begin(), rows.end()));
+}
+
 TEST(RocksStore, DeletedItemsThatCursorsStepOverAreSweptAway) {
   constexpr uint64_t kRows = 10'000;
   for (const Direction direction : {Direction::kForward, Direction::kBackward}) {
