@@ -1,5 +1,5 @@
 roundel_protos(etcd etcd)
-roundel_library(bench roundel_base roundel_api roundel_client roundel_etcd roundel_bench_http
+roundel_library(bench roundel_base roundel_net roundel_api roundel_client roundel_etcd roundel_bench_http
                 gRPC::grpc++ absl::flat_hash_map absl::strings)
 
 add_subdirectory(http)

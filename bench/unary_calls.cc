@@ -6,20 +6,34 @@
 #include <vector>
 
 #include "bench/grpc_queue.h"
+#include "net/cork.h"
 
 namespace roundel::bench {
 
 using google::protobuf::MessageLite;
 
+// Fewer than are usually in flight, so that the server has work while more are made.
+constexpr size_t kMaxCallsPerWrite = 16;
+
 struct UnaryCalls::State {
   struct Call {
     std::optional<grpc::ClientContext> context;
     std::unique_ptr<grpc::ClientAsyncResponseReader<MessageLite>> reader;  // Lives in `context`.
+    MessageLite* response = nullptr;
     grpc::Status status;
   };
 
   explicit State(const Connection& connection)
       : timeout(connection.timeout), security(connection.security), calls(connection.slots) {}
+
+  void SendPrepared() {
+    const net::Cork cork;
+    for (Call* call : prepared) {
+      call->reader->StartCall();
+      call->reader->Finish(call->response, &call->status, call);
+    }
+    prepared.clear();
+  }
 
   Duration timeout;
   client::Security security;
@@ -27,6 +41,7 @@ struct UnaryCalls::State {
   std::vector<grpc::TemplatedGenericStub<MessageLite, MessageLite>> stubs;
   uint64_t started = 0;
   std::vector<Call> calls;
+  std::vector<Call*> prepared;
 };
 
 UnaryCalls::UnaryCalls(const Connection& connection) : state_(std::make_unique<State>(connection)) {
@@ -36,6 +51,7 @@ UnaryCalls::UnaryCalls(const Connection& connection) : state_(std::make_unique<S
 }
 
 UnaryCalls::~UnaryCalls() {
+  state_->SendPrepared();
   for (State::Call& call : state_->calls) {
     if (call.context) call.context->TryCancel();
   }
@@ -50,12 +66,18 @@ void UnaryCalls::Start(Slot slot, const std::string& method, const MessageLite& 
   client::PresentKey(state_->security, context);
   auto& stub = state_->stubs[state_->started++ % state_->stubs.size()];
   call.reader = stub.PrepareUnaryCall(&context, method, request, &state_->queue);
-  call.reader->StartCall();
-  call.reader->Finish(&response, &call.status, &call);
+  call.response = &response;
+  state_->prepared.push_back(&call);
+  if (state_->prepared.size() == kMaxCallsPerWrite) state_->SendPrepared();
 }
 
 std::optional<UnaryCalls::Ended> UnaryCalls::Next(Instant until) {
-  const std::optional<QueueEvent> event = NextEvent(state_->queue, until);
+  std::optional<QueueEvent> event;
+  if (!state_->prepared.empty()) event = NextEvent(state_->queue, Instant());
+  if (!event) {
+    state_->SendPrepared();
+    event = NextEvent(state_->queue, until);
+  }
   if (!event) return std::nullopt;
   auto* call = static_cast<State::Call*>(event->tag);
   call->reader.reset();

@@ -12,7 +12,8 @@
 namespace roundel::bench {
 
 // Unary gRPC calls on one completion queue, over one connection to each endpoint in turn. Roundel
-// and etcd are both driven through this, so the client's cost is the same for both.
+// and etcd are both driven through this, so the client's cost is the same for both. Calls that are
+// started while answers wait to be taken leave together, as they do from Go's gRPC client.
 class UnaryCalls {
  public:
   struct Ended {

@@ -8,6 +8,7 @@
 
 #include "base/check.h"
 #include "base/threads.h"
+#include "net/cork.h"
 
 namespace roundel::net {
 namespace {
@@ -66,6 +67,7 @@ void GrpcLoop::Await(Duration patience) {
 }
 
 bool GrpcLoop::Dispatch() {
+  const Cork cork;  // One frame from a node answers many calls.
   SocketLoop::Dispatch();
   if (completed_ != nullptr) std::exchange(completed_, nullptr)->Done(completed_ok_);
   return queue_yielded_;
