@@ -35,7 +35,7 @@ void Desk::Ticket::AddResponse(size_t bytes) {
 }
 
 Desk::Desk(Router& router, prometheus::Registry& registry)
-    : router_(router), room_(router.loop(), kRoomBytes) {
+    : router_(router), triage_(Methods().size()), room_(router.loop(), kRoomBytes) {
   metrics_.reserve(Methods().size());
   for (const Method& method : Methods()) metrics_.emplace_back(registry, method.name);
 }
@@ -51,6 +51,8 @@ Task<> Desk::Answer(const Method& method, const Credentials& credentials, Exchan
   const Instant start = loop().Now();
   if (timeout == Duration::zero()) timeout = kDefaultTimeout;
   absl::Status status = std::move(admitted);
+  Triage& triage = triage_[method.index];
+  if (status.ok() && triage.IsHopeless(start, timeout, requests_)) status = RouterOverloaded();
   absl::StatusOr<Caller> caller;
   if (status.ok()) {
     caller = co_await keyring().Identify(credentials, std::min(timeout, cluster::kLongestCall));
@@ -66,9 +68,16 @@ Task<> Desk::Answer(const Method& method, const Credentials& credentials, Exchan
     status = co_await Dispatch(router_, *caller, exchange.request(), exchange.response(), left);
   }
 
+  const Duration taken = loop().Now() - start;
+  if (status.ok()) triage.NoteSuccess(taken);
+  if (taken >= timeout) triage.NoteMissedDeadline(start + taken);
   OperationMetrics& metrics = metrics_[method.index];
-  metrics.CountRequest(loop().Now() - start);
+  metrics.CountRequest(taken);
   if (!status.ok()) metrics.CountError(FillFailure(status, *exchange.response().mutable_failure()));
+}
+
+void Desk::NoteUnheard(const Method& method) {
+  triage_[method.index].NoteMissedDeadline(loop().Now());
 }
 
 Loop& Desk::loop() { return router_.loop(); }

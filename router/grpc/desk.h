@@ -12,6 +12,7 @@
 #include "router/keyring.h"
 #include "router/metrics.h"
 #include "router/response_room.h"
+#include "router/triage.h"
 
 namespace roundel::router {
 class Router;
@@ -65,6 +66,9 @@ class Desk {
   Task<> Answer(const Method& method, const Credentials& credentials, Exchange& exchange,
                 Ticket& ticket, absl::Status admitted, Duration timeout);
 
+  // For a response that did not leave before its client gave up.
+  void NoteUnheard(const Method& method);
+
   // Admits nothing from now on.
   void Close() { closed_ = true; }
   bool closed() const { return closed_; }
@@ -76,6 +80,7 @@ class Desk {
  private:
   Router& router_;
   std::vector<OperationMetrics> metrics_;  // By Method::index.
+  std::vector<Triage> triage_;             // Likewise.
   size_t requests_ = 0;
   size_t bytes_ = 0;
   ResponseRoom room_;

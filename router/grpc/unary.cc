@@ -15,8 +15,6 @@
 namespace roundel::router::rpc {
 namespace {
 
-// For each method and loop. Calls that arrive together beyond this wait in gRPC for their turn.
-constexpr int kCallsAwaited = 16;
 constexpr Duration kLongestMargin = 250ms;
 // HTTP/2 lets so much be sent before the client reads any.
 constexpr size_t kFirstWindowBytes = 65535;
@@ -32,6 +30,7 @@ class UnaryCall final : public net::Completion {
 
   void Done(bool ok) override {
     std::unique_ptr<UnaryCall> self(this);
+    if (ticket_ && (!ok || Timeout() < Duration::zero())) entrance_.desk.NoteUnheard(method_);
     const bool arrived = ok && !ticket_;
     if (!arrived) return;
     Await(entrance_, method_);
@@ -103,10 +102,10 @@ class UnaryCall final : public net::Completion {
 
 }  // namespace
 
+// One call of each method is awaited, and the rest wait in gRPC for their turn. More would cost
+// time: Debian's gRPC searches a queue's outstanding tags whenever one completes.
 void AcceptUnaryCalls(const Entrance& entrance) {
-  for (const Method& method : Methods()) {
-    for (int i = 0; i < kCallsAwaited; ++i) UnaryCall::Await(entrance, method);
-  }
+  for (const Method& method : Methods()) UnaryCall::Await(entrance, method);
 }
 
 }  // namespace roundel::router::rpc

@@ -204,6 +204,14 @@ def test_a_request_over_16_megabytes_is_refused(stub, open_stream):
     assert "the limit is 16777216" in open_stream(stub).ask(put_item=request).failure.message
 
 
+def test_a_compressed_request_is_read(stub):
+    table = Table(stub)
+    item = sized(10_000, **KEY)
+    stub.PutItem(api.PutItemRequest(table_name=table.name, item=to_item(item)),
+                 compression=grpc.Compression.Gzip)
+    assert table.item(KEY) == item
+
+
 def test_health(dev):
     check = open_channel(dev.address).unary_unary("/grpc.health.v1.Health/Check")
     for name in ("", SERVICE):
@@ -269,6 +277,35 @@ def test_a_full_router_refuses_requests_and_recovers(make_cluster):
     assert all(failure.detail.retryable for failure in failures if failure.code)
     assert any("The router has too many" in failure.message for failure in failures)
     assert table.item(KEY) is None
+
+
+def test_a_request_with_too_little_time_is_refused_once_deadlines_are_missed(make_cluster):
+    cluster = make_cluster(routers=1, router_flags=("--threads", 1))
+    table = Table(connect(cluster.routers[0]))
+    get = api.GetItemRequest(table_name=table.name, key=to_item(KEY), consistent_read=True)
+    patient = api.PipelineRequest(get_item=get, timeout_millis=30_000)
+    hasty = api.PipelineRequest(get_item=get, timeout_millis=300)
+
+    def stall_until_a_hasty_request_gets(error):
+        for node in cluster.nodes:
+            node.kill()
+        requests = queue.SimpleQueue()
+        responses = table.stub.Pipeline(iter(requests.get, None))
+        for _ in range(200):
+            requests.put(patient)
+        errors = []
+        while error not in errors:
+            assert len(errors) < 10
+            requests.put(hasty)
+            errors.append(next(responses).failure.detail.name)
+        requests.put(None)
+        start_all(cluster.nodes)
+        assert [response.HasField("get_item") for response in responses] == [True] * 200
+        return errors
+
+    assert len(stall_until_a_hasty_request_gets("ServiceUnavailable")) == 1
+    # The patient ones have now shown that a get takes longer than a hasty one has.
+    stall_until_a_hasty_request_gets("RequestLimitExceeded")
 
 
 def test_a_router_that_stops_under_load_answers_all_that_it_ran(make_dev):

@@ -1,0 +1,1 @@
+roundel_test(router roundel_base)
