@@ -21,7 +21,8 @@ namespace task_detail {
 
 template <typename T>
 struct Result {
-  void return_value(T result) { value.emplace(std::move(result)); }
+  void return_value(T&& result) { value.emplace(std::move(result)); }
+  void return_value(const T& result) { value.emplace(result); }
   T Take() { return *std::move(value); }
   std::optional<T> value;
 };

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/bytes.h"
+#include "base/check.h"
 #include "base/log.h"
 #include "base/status.h"
 
@@ -85,9 +86,8 @@ Client::Client(net::Worker worker, Options options)
 
 Task<absl::StatusOr<wire::Reply>> Client::Call(Token token, wire::Request request,
                                                Instant deadline) {
-  if (catalog_ == nullptr) CO_RETURN_IF_ERROR((co_await KnownCatalog(deadline)).status());
-  const PartitionId partition{catalog_->PartitionOf(token).id()};
-  co_return co_await CallGroup(partition, std::move(request), deadline);
+  CHECK(catalog_ != nullptr, "a token comes from a table, and so from a catalog");
+  return CallGroup({catalog_->PartitionOf(token).id()}, std::move(request), deadline);
 }
 
 Task<absl::StatusOr<uint64_t>> Client::RecentGeneration(Token token, Instant deadline) {

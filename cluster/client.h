@@ -59,7 +59,7 @@ class Client {
   // Takes an update that is whole, or was made for this client's version, unless it is no news.
   void Install(const wire::CatalogUpdate& update);
 
-  // Sends a request to the partition that holds `token`.
+  // Sends a request to the partition that holds `token`. Only once there is a catalog.
   Task<absl::StatusOr<wire::Reply>> Call(Token token, wire::Request request, Instant deadline);
   // That partition's generation of retry records, as it was within the last half of a retry window.
   // Only once there is a catalog.

@@ -19,13 +19,14 @@ Connection::Connection(net::Worker worker, std::string address, std::function<vo
 Task<Connection::Attempt> Connection::Call(wire::Request& request, Instant deadline) {
   Attempt attempt;
   if (Outlet* outlet = Open()) {
-    Eventual<std::optional<wire::Reply>> reply;
+    Eventual<wire::Reply*> reply;
     request.set_call(++last_call_);
     outlet->Add(request);
     waiting_.emplace_hint(waiting_.end(), last_call_, Waiting{&reply, deadline});
     CheckDeadlinesBy(deadline);
     attempt.sent = true;
-    attempt.reply = co_await reply;
+    wire::Reply* const received = co_await reply;
+    if (received != nullptr) attempt.reply = std::move(*received);
   }
   co_return attempt;
 }
@@ -59,10 +60,7 @@ void Connection::OnFrame(const std::shared_ptr<net::Link>& link, std::string_vie
     return;
   }
   suspect_until_ = Instant::min();
-  for (wire::Reply& reply : *frame.mutable_replies()) {
-    const uint64_t call = reply.call();
-    Finish(call, std::move(reply));
-  }
+  for (wire::Reply& reply : *frame.mutable_replies()) Finish(reply.call(), &reply);
 }
 
 void Connection::OnClosed(const std::shared_ptr<net::Link>& /*link*/) {
@@ -72,8 +70,8 @@ void Connection::OnClosed(const std::shared_ptr<net::Link>& /*link*/) {
   if (on_down_) on_down_();
 }
 
-void Connection::Finish(uint64_t call, std::optional<wire::Reply> reply) {
-  if (auto found = waiting_.extract(call)) found.mapped().reply->Set(std::move(reply));
+void Connection::Finish(uint64_t call, wire::Reply* reply) {
+  if (auto found = waiting_.extract(call)) found.mapped().reply->Set(reply);
 }
 
 void Connection::FailCallsDueBy(Instant time) {
@@ -83,7 +81,7 @@ void Connection::FailCallsDueBy(Instant time) {
     if (waiting.deadline <= time) due.push_back(call);
   }
   if (!due.empty()) suspect_until_ = worker_.loop.Now() + kSuspectFor;
-  for (const uint64_t call : due) Finish(call, std::nullopt);
+  for (const uint64_t call : due) Finish(call, nullptr);
 }
 
 void Connection::CheckDeadlinesBy(Instant time) {

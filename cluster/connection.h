@@ -37,7 +37,7 @@ class Connection final : private net::LinkHandler {
 
  private:
   struct Waiting {
-    Eventual<std::optional<wire::Reply>>* reply;
+    Eventual<wire::Reply*>* reply;  // The waiter takes it before Set returns. Null for none.
     Instant deadline;
   };
 
@@ -46,7 +46,7 @@ class Connection final : private net::LinkHandler {
 
   // Null if nothing can be sent just now.
   Outlet* Open();
-  void Finish(uint64_t call, std::optional<wire::Reply> reply);
+  void Finish(uint64_t call, wire::Reply* reply);
   void FailCallsDueBy(Instant time);
   void CheckDeadlinesBy(Instant time);
 

@@ -24,7 +24,10 @@ void Outlet::AddField(int field, const google::protobuf::MessageLite& message) {
 }
 
 void Outlet::Flush() {
-  if (!frame_.empty()) link_->Send(std::exchange(frame_, {}));
+  if (frame_.empty()) return;
+  link_->Send(frame_);
+  frame_.clear();
+  if (frame_.capacity() > net::kKeptBufferBytes) frame_.shrink_to_fit();
 }
 
 }  // namespace roundel::cluster

@@ -14,6 +14,8 @@ namespace roundel::net {
 inline constexpr size_t kMaxFrameBytes = size_t{32} << 20;
 // A link with more than this waiting to be sent is closed.
 inline constexpr size_t kMaxQueuedBytes = size_t{64} << 20;
+// A buffer for frames is used again unless it has grown beyond this.
+inline constexpr size_t kKeptBufferBytes = 128 << 10;
 static_assert(kMaxFrameBytes <= kMaxQueuedBytes / 2, "a half-full link must take any frame");
 
 // One end of a two-way stream of frames. Frames arrive whole and in order until the link closes,
@@ -24,7 +26,7 @@ class Link {
   virtual ~Link() = default;
 
   // Never blocks. Frames sent while the link is still connecting wait for it.
-  virtual void Send(std::string frame) = 0;
+  virtual void Send(std::string_view frame) = 0;
   // Bytes given to Send that the network has not taken yet.
   virtual size_t queued_bytes() const = 0;
   virtual void Close() = 0;

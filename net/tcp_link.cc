@@ -50,7 +50,7 @@ void TcpLink::Cut() {
   self_.reset();
 }
 
-void TcpLink::Send(std::string frame) {
+void TcpLink::Send(std::string_view frame) {
   CHECK(frame.size() <= kMaxFrameBytes, "frame too large");
   std::unique_lock lock(mu_);
   if (closed_) return;
@@ -63,7 +63,7 @@ void TcpLink::Send(std::string frame) {
   queued_bytes_ += frame.size();
   if (messages_.empty() ||
       messages_.back().size() + frame.size() > sizeof(Length) + kMaxFrameBytes) {
-    messages_.emplace_back(sizeof(Length), '\0');
+    messages_.emplace_back(std::exchange(spare_, {})).assign(sizeof(Length), '\0');
   }
   messages_.back() += frame;
   if (std::exchange(write_due_, true)) return;
@@ -192,9 +192,12 @@ void TcpLink::Write() {
 }
 
 bool TcpLink::TakeMessage() {
-  std::exchange(leaving_, {});
+  std::string written = std::exchange(leaving_, {});
   left_ = 0;
   const std::lock_guard lock(mu_);
+  if (written.capacity() > spare_.capacity() && written.capacity() <= kKeptBufferBytes) {
+    spare_.swap(written);
+  }
   if (closed_) return false;
   queued_bytes_ -= std::exchange(leaving_frames_, 0);
   write_due_ = !messages_.empty();

@@ -34,7 +34,7 @@ class TcpLink final : public Link, public std::enable_shared_from_this<TcpLink>,
   // Ends the link without telling the handler. For the loop, or for any thread once it has stopped.
   void Cut();
 
-  void Send(std::string frame) override;
+  void Send(std::string_view frame) override;
   size_t queued_bytes() const override { return queued_bytes_; }
   void Close() override;
 
@@ -70,6 +70,7 @@ class TcpLink final : public Link, public std::enable_shared_from_this<TcpLink>,
 
   std::mutex mu_;
   std::deque<std::string> messages_;  // Guarded by mu_. Their lengths are yet to be filled in.
+  std::string spare_;                 // Guarded by mu_. Room for the next message.
   // Guarded by mu_. Whether Write will be called without being asked, as it is on connecting.
   bool write_due_ = true;
   std::atomic<size_t> queued_bytes_ = 0;  // Written under mu_.

@@ -98,7 +98,7 @@ Service* Shard::Find(ClusterId cluster, PartitionId group) {
   return found->second.get();
 }
 
-void Shard::Receive(wire::RaftMessage message) {
+void Shard::Receive(wire::RaftMessage&& message) {
   if (Service* service = Find({message.cluster()}, {message.partition()})) {
     service->replica().Receive(std::move(message));
   }
@@ -164,7 +164,7 @@ void Shard::EndTurn() {
   for (Replica* replica : replicas) replica->Written();
 }
 
-void Shard::Send(NodeId to, wire::RaftMessage message) {
+void Shard::Send(NodeId to, wire::RaftMessage&& message) {
   message.set_cluster(catalog().cluster().id());
   if (cluster::Connection* peer = peers_.To(catalog(), to, LaneOf(message))) peer->Send(message);
 }

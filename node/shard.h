@@ -40,7 +40,7 @@ class Shard final : private Host {
   // Stops the group's replica, if it is here, until the next change of the cluster.
   void Retire(PartitionId group);
 
-  void Receive(wire::RaftMessage message);
+  void Receive(wire::RaftMessage&& message);
   void Handle(Call call);
 
   Survey TakeSurvey();
@@ -57,7 +57,7 @@ class Shard final : private Host {
   cluster::Client& client() override { return client_; }
   void Wake(Replica& replica) override;
   void EndTurn() override;
-  void Send(NodeId to, wire::RaftMessage message) override;
+  void Send(NodeId to, wire::RaftMessage&& message) override;
   Task<std::optional<wire::Reply>> CallInBulk(NodeId to, wire::Request request) override;
   void QueueTransfer(Task<> transfer) override;
 

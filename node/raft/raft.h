@@ -86,6 +86,8 @@ class Raft {
   std::optional<Member> leader() const;
   // Whether this replica leads and has committed an entry of its term.
   bool established() const { return leader_ && leader_->established(); }
+  // Whether it has refused a candidate for its shorter log, and heard of no leader since.
+  bool blocks_election() const { return blocks_election_; }
   bool transferring() const { return leader_ && leader_->transferring(); }
   // The newest in the log, committed or not. Empty until a new learner is told.
   const Membership& membership() const { return log_.membership(); }

@@ -31,7 +31,7 @@ class Host {
   virtual void EndTurn() = 0;
 
   // These fill in the cluster.
-  virtual void Send(NodeId to, wire::RaftMessage message) = 0;
+  virtual void Send(NodeId to, wire::RaftMessage&& message) = 0;
   virtual Task<std::optional<wire::Reply>> CallInBulk(NodeId to, wire::Request request) = 0;
 
   // Runs `transfer` once those queued before it are done, so that a shard pins one view of the

@@ -1,5 +1,6 @@
 #include "node/replica/raft_codec.h"
 
+#include "base/bytes.h"
 #include "base/overloaded.h"
 
 namespace roundel::node {
@@ -126,6 +127,17 @@ wire::Entry ToWire(const raft::Entry& entry) {
   return out;
 }
 
+std::string EntryHead(raft::Term term, size_t changes_bytes) {
+  constexpr int kVarint = 0;
+  constexpr int kLengthDelimited = 2;
+  std::string head;
+  AppendVarint(head, wire::Entry::kTermFieldNumber << 3 | kVarint);
+  AppendVarint(head, term.value);
+  AppendVarint(head, wire::Entry::kChangesFieldNumber << 3 | kLengthDelimited);
+  AppendVarint(head, changes_bytes);
+  return head;
+}
+
 wire::RaftMessage ToWire(const raft::Message& message) {
   Wire out;
   out.set_from_node(message.from.node.value);
@@ -148,7 +160,7 @@ raft::Membership FromWire(const wire::Membership& membership) {
   return out;
 }
 
-raft::Entry FromWire(wire::Entry entry, raft::LogIndex index) {
+raft::Entry FromWire(wire::Entry&& entry, raft::LogIndex index) {
   raft::Entry out{.term = {entry.term()}, .index = index};
   if (entry.has_changes()) {
     out.payload = std::make_shared<const std::string>(std::move(*entry.mutable_changes()));
@@ -158,7 +170,7 @@ raft::Entry FromWire(wire::Entry entry, raft::LogIndex index) {
   return out;
 }
 
-std::optional<raft::Message> FromWire(wire::RaftMessage message, NodeId receiver) {
+std::optional<raft::Message> FromWire(wire::RaftMessage&& message, NodeId receiver) {
   std::optional<raft::Message::Body> body = TakeBody(message);
   if (!body) return std::nullopt;
   return raft::Message{.from = {{message.from_replica()}, {message.from_node()}},

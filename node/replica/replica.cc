@@ -19,7 +19,8 @@ constexpr uint64_t kCutBytes = 64 << 10;
 constexpr uint64_t kRetentionFactorWhileRestoring = 8;
 // A follower that lacks no more committed entries than this counts as in sync.
 constexpr uint64_t kInSyncEntries = 1024;
-// For this long after starting, a preferred leader campaigns without waiting for a timeout.
+// For this long after starting, a preferred leader campaigns without waiting for a timeout, and so
+// does a replica whose longer log stands in its way.
 constexpr int kEagerTicks = 20;
 // Leadership returns to the preferred replica once it has been in sync for this long.
 constexpr int kReturnTicks = 60;
@@ -110,12 +111,13 @@ void Replica::Tick() {
 void Replica::SeekPreferredLeader() {
   const raft::ReplicaId preferred{plan().replicas(0).replica()};
   if (preferred.value == plan().move().remove()) return;
-  if (preferred == raft_.self().replica) {
-    if (ticks_ >= kEagerTicks) return;
+  const bool is_preferred = preferred == raft_.self().replica;
+  if (ticks_ < kEagerTicks) {
     ++ticks_;
-    if (!raft_.leader() && raft_.role() != raft::Role::kCandidate) raft_.Campaign();
-    return;
+    const bool eager = is_preferred || raft_.blocks_election();
+    if (eager && raft_.role() != raft::Role::kCandidate) raft_.Campaign();
   }
+  if (is_preferred) return;
   if (preferred_fit_ticks_ == kReturnTicks - kProofTicks) preferred_must_match_ = raft_.commit();
   const bool last_tick = preferred_fit_ticks_ + 1 == kReturnTicks;
   const auto fit = [&](const raft::FollowerStatus& follower) {
@@ -129,7 +131,7 @@ void Replica::SeekPreferredLeader() {
   }
 }
 
-void Replica::Receive(wire::RaftMessage message) {
+void Replica::Receive(wire::RaftMessage&& message) {
   // Raft makes up for what is dropped. Entries must not be applied to half a snapshot, nor be
   // written to a store that would hold up the loop.
   if (message.kind() == wire::RaftMessage::APPEND && (installing() || host_.store().congested())) {

@@ -59,7 +59,7 @@ class Replica {
 
   // Every 50 ms.
   void Tick();
-  void Receive(wire::RaftMessage message);
+  void Receive(wire::RaftMessage&& message);
   wire::Outcome Receive(const wire::SnapshotChunk& chunk);
   void PeerDown(NodeId node);
   void Synced(raft::WriteId write);

@@ -103,7 +103,12 @@ void ReplicaStore::Save(const raft::Effects& effects, store::Batch& batch) {
     batch.DeleteRange(tail.begin, tail.end);
   }
   for (const raft::Entry& entry : effects.append) {
-    batch.Put(store::LogKey(id_, entry.index.value), ToWire(entry).SerializeAsString());
+    const std::string key = store::LogKey(id_, entry.index.value);
+    if (const auto* command = std::get_if<raft::Command>(&entry.payload)) {
+      batch.Put(key, EntryHead(entry.term, (*command)->size()), **command);
+    } else {
+      batch.Put(key, ToWire(entry).SerializeAsString());
+    }
   }
 }
 

@@ -22,6 +22,10 @@ class Batch {
   };
 
   void Put(std::string_view key, std::string_view value) { Add({Kind::kPut, key, value}); }
+  // The same, for a value in two parts, which need not be joined first.
+  void Put(std::string_view key, std::string_view head, std::string_view tail) {
+    Add({Kind::kPut, key, head}, tail);
+  }
   void Delete(std::string_view key) { Add({Kind::kDelete, key, {}}); }
   // Deletes from `begin` up to but not including `end`, which lie in one keyspace.
   void DeleteRange(std::string_view begin, std::string_view end) {
@@ -47,10 +51,17 @@ class Batch {
   }
 
  private:
-  void Add(const Change& change) {
+  // An item is followed by a few small rows, which should not double the batch.
+  static constexpr size_t kSpareBytes = 192;
+
+  void Add(const Change& change, std::string_view tail = {}) {
+    const size_t operand_bytes = change.operand.size() + tail.size();
+    const size_t least = bytes_.size() + change.key.size() + operand_bytes;
+    if (least > bytes_.capacity()) bytes_.reserve(least + kSpareBytes);
     bytes_ += static_cast<char>(change.kind);
     AppendSized(bytes_, change.key);
-    AppendSized(bytes_, change.operand);
+    AppendVarint(bytes_, operand_bytes);
+    bytes_.append(change.operand).append(tail);
   }
 
   std::string bytes_;

@@ -15,10 +15,13 @@ namespace key_detail {
 
 inline void Append(std::string& key, uint64_t number) { AppendFixed64(key, number); }
 inline void Append(std::string& key, std::string_view bytes) { key += bytes; }
+inline size_t SizeOf(uint64_t number) { return sizeof number; }
+inline size_t SizeOf(std::string_view bytes) { return bytes.size(); }
 
 template <typename... Parts>
 std::string Join(Keyspace keyspace, Parts... parts) {
   std::string key(1, static_cast<char>(keyspace));
+  key.reserve((SizeOf(parts) + ... + 1));
   (Append(key, parts), ...);
   return key;
 }

@@ -24,7 +24,8 @@ class Network::End final : public net::Link {
   }
   void Connect() { Push(Packet::kOpen, {}); }
 
-  void Send(std::string frame) override {
+  void Send(std::string_view bytes) override {
+    std::string frame(bytes);
     CHECK(frame.size() <= net::kMaxFrameBytes, "the frame is too large");
     if (closed_) return;
     if (network_.tap_) frame = Tapped(frame);

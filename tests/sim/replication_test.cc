@@ -1,6 +1,7 @@
 // Scenarios in which nodes, their disks and the links between them fail.
 #include "cluster/health.h"
 #include "node/partition/stored_item.h"
+#include "node/replica/raft_codec.h"
 #include "node/store/keys.h"
 #include "node/store/record.h"
 #include "roundel/wire/records.pb.h"
@@ -130,6 +131,18 @@ TEST(Leadership, ADrainingReplicaVotesButNeverRuns) {
   }
 }
 
+TEST(Leadership, IsSettledSoonAfterARestartThoughThePreferredLogIsShort) {
+  for (uint64_t seed = 1; seed <= 4; ++seed) {
+    Scenario s({.partitions = 1}, seed);
+    s.Replica(0).Kill();
+    EXPECT_EQ(s.Increment(), 1);
+    s.Wait(1s);
+    for (const int rank : {1, 2}) s.Replica(rank).Kill();
+    s.Heal();
+    EXPECT_EQ(s.Execute(Get(s.key), 0, 500ms).status(), absl::OkStatus());
+  }
+}
+
 TEST(Leadership, IsHandedOverInADrain) {
   Scenario s;
   s.Replica(0).Drain([&] { s.Replica(0).Kill(); });
@@ -138,6 +151,19 @@ TEST(Leadership, IsHandedOverInADrain) {
   }
   EXPECT_FALSE(s.Replica(0).running());
   EXPECT_EQ(s.Read(), 50);
+}
+
+TEST(StoredEntry, IsTheSameWhetherWrittenInPartsOrByProtobuf) {
+  for (const uint64_t term : {1UL, 127UL, 128UL, 1UL << 50}) {
+    for (const size_t size : {0, 127, 128, 1 << 20}) {
+      const auto changes = std::make_shared<const std::string>(size, 'c');
+      store::Batch whole;
+      whole.Put("l", node::ToWire(raft::Entry{{term}, {1}, changes}).SerializeAsString());
+      store::Batch parts;
+      parts.Put("l", node::EntryHead({term}, size), *changes);
+      EXPECT_EQ(parts.bytes(), whole.bytes());
+    }
+  }
 }
 
 // Each item is written once, and its row names the entry that wrote it.
