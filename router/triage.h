@@ -9,28 +9,41 @@ namespace roundel::router {
 
 // Picks out the requests of one operation that would be answered too late. Under overload every
 // request waits until little of its time is left, so running them all would answer none. It passes
-// everything while deadlines are being met.
+// everything until a good share of deadlines has been missed.
 class Triage {
  public:
-  // Whether to refuse a request that has `left` of its time, while so many others are in flight.
-  bool IsHopeless(Instant now, Duration left, size_t in_flight) const {
-    return now < wary_until_ && in_flight > kFewInFlight &&
-           left < std::min(kMargin * usual_, kAlwaysEnough);
+  // Whether a request that has `left` of its time may run. If so, call End when it has.
+  bool Begin(Instant now, Duration left) {
+    const bool hopeless = now < wary_until_ && running_ >= kAlwaysRunning &&
+                          left < std::min(kMargin * usual_, kAlwaysEnough);
+    if (!hopeless) ++running_;
+    return !hopeless;
   }
+  void End() { --running_; }
 
-  void NoteSuccess(Duration taken) { usual_ += (taken - usual_) / kSamples; }
-  void NoteMissedDeadline(Instant now) { wary_until_ = now + kWariness; }
+  void NoteSuccess(Duration taken) {
+    usual_ += (taken - usual_) / kSamples;
+    missed_ -= missed_ / kSamples;
+  }
+  void NoteMissedDeadline(Instant now) {
+    missed_ += (1 - missed_) / kSamples;
+    if (missed_ > kTolerableShare) wary_until_ = now + kWariness;
+  }
 
  private:
   // A request and its answer also wait where the router cannot see: in gRPC and in the client.
   static constexpr int kMargin = 6;
   static constexpr Duration kAlwaysEnough = 1s;
-  // So many always run, which keeps `usual_` current.
-  static constexpr size_t kFewInFlight = 64;
-  static constexpr int kSamples = 64;
+  // These keep `usual_` current.
+  static constexpr size_t kAlwaysRunning = 64;
+  static constexpr double kTolerableShare = 0.25;
   static constexpr Duration kWariness = 5s;
+  static constexpr int kSamples = 64;
 
-  Duration usual_{};  // A moving average.
+  size_t running_ = 0;
+  // Two moving averages: how long a success takes, and the share of deadlines that are missed.
+  Duration usual_{};
+  double missed_ = 0;
   Instant wary_until_ = Instant::min();
 };
 

@@ -136,9 +136,11 @@ std::vector<rocksdb::ColumnFamilyDescriptor> Families(const RocksOptions& sizes)
   const auto cache = rocksdb::NewLRUCache(sizes.memory_bytes / 2, /*num_shard_bits=*/4);
   // The log needs only enough for its entries to die in, and memory that is reused soon is faster.
   const uint64_t log_bytes = Scaled(std::min<uint64_t>(sizes.memory_bytes / 16, 16 << 20), sizes);
-  const uint64_t scaled_bytes = Scaled(sizes.memory_bytes, sizes);
-  return {{rocksdb::kDefaultColumnFamilyName, FamilyOptions(kRestFamily, scaled_bytes / 32, cache)},
-          {"items", FamilyOptions(kItemFamily, scaled_bytes / 16, cache)},
+  // A cursor may have to sort all of this one, which holds up writes.
+  const uint64_t rest_bytes = Scaled(std::min<uint64_t>(sizes.memory_bytes / 32, 32 << 20), sizes);
+  const uint64_t item_bytes = Scaled(sizes.memory_bytes / 16, sizes);
+  return {{rocksdb::kDefaultColumnFamilyName, FamilyOptions(kRestFamily, rest_bytes, cache)},
+          {"items", FamilyOptions(kItemFamily, item_bytes, cache)},
           {"log", FamilyOptions(kLogFamily, log_bytes, cache)}};
 }
 

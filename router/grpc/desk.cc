@@ -51,8 +51,6 @@ Task<> Desk::Answer(const Method& method, const Credentials& credentials, Exchan
   const Instant start = loop().Now();
   if (timeout == Duration::zero()) timeout = kDefaultTimeout;
   absl::Status status = std::move(admitted);
-  Triage& triage = triage_[method.index];
-  if (status.ok() && triage.IsHopeless(start, timeout, requests_)) status = RouterOverloaded();
   absl::StatusOr<Caller> caller;
   if (status.ok()) {
     caller = co_await keyring().Identify(credentials, std::min(timeout, cluster::kLongestCall));
@@ -63,14 +61,19 @@ Task<> Desk::Answer(const Method& method, const Credentials& credentials, Exchan
     const bool reserved = co_await ticket.room_.Reserve(room, patience);
     if (!reserved) status = RouterOverloaded();
   }
-  if (status.ok()) {
-    const Duration left = timeout - (loop().Now() - start);
+  Triage& triage = triage_[method.index];
+  const Instant ready = loop().Now();
+  const Duration left = timeout - (ready - start);
+  if (status.ok() && !triage.Begin(ready, left)) status = RouterOverloaded();
+  const bool runs = status.ok();
+  if (runs) {
     status = co_await Dispatch(router_, *caller, exchange.request(), exchange.response(), left);
+    triage.End();
   }
 
   const Duration taken = loop().Now() - start;
   if (status.ok()) triage.NoteSuccess(taken);
-  if (taken >= timeout) triage.NoteMissedDeadline(start + taken);
+  if (runs && taken >= timeout) triage.NoteMissedDeadline(start + taken);
   OperationMetrics& metrics = metrics_[method.index];
   metrics.CountRequest(taken);
   if (!status.ok()) metrics.CountError(FillFailure(status, *exchange.response().mutable_failure()));

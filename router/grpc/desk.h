@@ -66,7 +66,7 @@ class Desk {
   Task<> Answer(const Method& method, const Credentials& credentials, Exchange& exchange,
                 Ticket& ticket, absl::Status admitted, Duration timeout);
 
-  // For a response that did not leave before its client gave up.
+  // For a success whose response did not leave before its client gave up.
   void NoteUnheard(const Method& method);
 
   // Admits nothing from now on.

@@ -38,9 +38,6 @@ struct Lane {
 void SetLimits(grpc::ServerBuilder& builder) {
   // Up to twice the limit, we refuse a request ourselves, and it gets an ErrorDetail.
   builder.SetMaxReceiveMessageSize(2 * rpc::kMaxRequestBytes);
-  // Each filter costs every call. Requests keep their own deadlines, and no response is compressed.
-  builder.AddChannelArgument(GRPC_ARG_ENABLE_DEADLINE_CHECKS, 0);
-  builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_COMPRESSION, 0);
   // A client that has vanished must not keep what its streams hold.
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);

@@ -30,7 +30,7 @@ class UnaryCall final : public net::Completion {
 
   void Done(bool ok) override {
     std::unique_ptr<UnaryCall> self(this);
-    if (ticket_ && (!ok || Timeout() < Duration::zero())) entrance_.desk.NoteUnheard(method_);
+    if (succeeded_ && !ok) entrance_.desk.NoteUnheard(method_);
     const bool arrived = ok && !ticket_;
     if (!arrived) return;
     Await(entrance_, method_);
@@ -78,6 +78,7 @@ class UnaryCall final : public net::Completion {
       responder_.FinishWithError(ToGrpcStatus(*response.mutable_failure()), finished);
       return;
     }
+    succeeded_ = true;
     const grpc::ByteBuffer bytes = Serialize(method_.ResponseIn(response));
     ticket_->AddResponse(bytes.Length());
     if (bytes.Length() > kFirstWindowBytes) CancelIfUnread();
@@ -98,6 +99,7 @@ class UnaryCall final : public net::Completion {
   grpc::ServerAsyncResponseWriter<grpc::ByteBuffer> responder_{&context_};
   std::optional<Desk::Ticket> ticket_;            // From when the call arrives.
   std::shared_ptr<grpc::ServerContext*> unread_;  // Tells a timer whether the call still exists.
+  bool succeeded_ = false;
 };
 
 }  // namespace

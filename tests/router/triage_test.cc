@@ -5,43 +5,55 @@
 namespace roundel::router {
 namespace {
 
-constexpr Instant kMissedAt{1h};
-constexpr size_t kMany = 1000;
+class TriageTest : public testing::Test {
+ protected:
+  static constexpr Instant kNow{1h};
 
-Triage AfterSuccessesOf(Duration taken) {
-  Triage triage;
-  for (int i = 0; i < 1000; ++i) triage.NoteSuccess(taken);
-  return triage;
+  TriageTest() {
+    for (int i = 0; i < 64; ++i) EXPECT_TRUE(triage_.Begin(kNow, 10s));
+  }
+
+  void Succeed(int times, Duration taken) {
+    while (times-- > 0) triage_.NoteSuccess(taken);
+  }
+  void Miss(int times) {
+    while (times-- > 0) triage_.NoteMissedDeadline(kNow);
+  }
+
+  Triage triage_;
+};
+
+TEST_F(TriageTest, RefusesNothingWhileMostDeadlinesAreMet) {
+  for (int round = 0; round < 100; ++round) {
+    Succeed(45, 50ms);
+    Miss(5);
+    ASSERT_TRUE(triage_.Begin(kNow, 1ms));
+  }
 }
 
-TEST(Triage, RefusesNothingWhileDeadlinesAreMet) {
-  Triage triage = AfterSuccessesOf(50ms);
-  EXPECT_FALSE(triage.IsHopeless(kMissedAt, 1ms, kMany));
-  triage.NoteMissedDeadline(kMissedAt);
-  EXPECT_TRUE(triage.IsHopeless(kMissedAt + 4s, 1ms, kMany));
-  EXPECT_FALSE(triage.IsHopeless(kMissedAt + 5s, 1ms, kMany));
+TEST_F(TriageTest, AsksForSixTimesWhatIsUsualForAWhileAfterManyAreMissed) {
+  Succeed(1000, 50ms);
+  Miss(20);
+  EXPECT_FALSE(triage_.Begin(kNow + 4s, 290ms));
+  EXPECT_TRUE(triage_.Begin(kNow + 4s, 310ms));
+  EXPECT_TRUE(triage_.Begin(kNow + 5s, 1ms));
 }
 
-TEST(Triage, AsksForSixTimesWhatIsUsual) {
-  Triage triage = AfterSuccessesOf(50ms);
-  triage.NoteMissedDeadline(kMissedAt);
-  EXPECT_TRUE(triage.IsHopeless(kMissedAt, 290ms, kMany));
-  EXPECT_FALSE(triage.IsHopeless(kMissedAt, 310ms, kMany));
+TEST_F(TriageTest, PassesAFewAndAllThatHaveASecondHoweverSlowTheCluster) {
+  Succeed(1000, 9s);
+  Miss(1000);
+  EXPECT_FALSE(triage_.Begin(kNow, 999ms));
+  triage_.End();
+  EXPECT_TRUE(triage_.Begin(kNow, 1ms));
+  EXPECT_FALSE(triage_.Begin(kNow, 1ms));
+  EXPECT_TRUE(triage_.Begin(kNow, 1s));
 }
 
-TEST(Triage, PassesAFewAndAllThatHaveASecondHoweverSlowTheCluster) {
-  Triage triage = AfterSuccessesOf(9s);
-  triage.NoteMissedDeadline(kMissedAt);
-  EXPECT_FALSE(triage.IsHopeless(kMissedAt, 1s, kMany));
-  EXPECT_FALSE(triage.IsHopeless(kMissedAt, 1ms, 64));
-  EXPECT_TRUE(triage.IsHopeless(kMissedAt, 999ms, 65));
-}
-
-TEST(Triage, ForgetsASlowSpell) {
-  Triage triage = AfterSuccessesOf(9s);
-  triage.NoteMissedDeadline(kMissedAt);
-  for (int i = 0; i < 500; ++i) triage.NoteSuccess(5ms);
-  EXPECT_FALSE(triage.IsHopeless(kMissedAt, 100ms, kMany));
+TEST_F(TriageTest, ForgetsASlowSpell) {
+  Succeed(1000, 9s);
+  Miss(1000);
+  Succeed(500, 5ms);
+  EXPECT_TRUE(triage_.Begin(kNow, 100ms));
 }
 
 }  // namespace

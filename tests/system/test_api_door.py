@@ -296,14 +296,15 @@ def test_a_request_with_too_little_time_is_refused_once_deadlines_are_missed(mak
         errors = []
         while error not in errors:
             assert len(errors) < 10
-            requests.put(hasty)
-            errors.append(next(responses).failure.detail.name)
+            for _ in range(40):
+                requests.put(hasty)
+            errors += {next(responses).failure.detail.name for _ in range(40)}
         requests.put(None)
         start_all(cluster.nodes)
         assert [response.HasField("get_item") for response in responses] == [True] * 200
         return errors
 
-    assert len(stall_until_a_hasty_request_gets("ServiceUnavailable")) == 1
+    assert stall_until_a_hasty_request_gets("ServiceUnavailable") == ["ServiceUnavailable"]
     # The patient ones have now shown that a get takes longer than a hasty one has.
     stall_until_a_hasty_request_gets("RequestLimitExceeded")
 
