@@ -1,5 +1,6 @@
 #include "cli/serve/dev_cluster.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <map>
 
@@ -63,12 +64,27 @@ Task<> LocateNodes(cluster::Client& client, const std::vector<std::string>& seed
   }
 }
 
+// A majority of them is enough to serve, but the rest would seem to be down.
+Task<absl::Status> AwaitNewPorts(cluster::Client& client, const NodeAddresses& addresses,
+                                 Loop& loop, Instant deadline) {
+  const auto is_stale = [&addresses](const wire::Member& member) {
+    const auto found = addresses.find({member.id()});
+    return found != addresses.end() && found->second != member.address();
+  };
+  while (std::ranges::any_of(client.catalog()->cluster().members(), is_stale)) {
+    co_await Sleep(loop, 2ms);
+    CO_RETURN_IF_ERROR((co_await client.ConfirmedCatalog(deadline)).status());
+  }
+  co_return absl::OkStatus();
+}
+
 Task<absl::Status> EstablishDevCluster(Loop& loop, cluster::Client& client,
                                        cluster::InitOptions options, NodeAddresses* addresses) {
   const Instant deadline = loop.Now() + kLongestDevStart;
   co_await LocateNodes(client, options.seeds, *addresses, loop, deadline);
   CO_ASSIGN_OR_RETURN(const cluster::InitResult result,
                       co_await cluster::Initialise(loop, client, options, deadline));
+  CO_RETURN_IF_ERROR(co_await AwaitNewPorts(client, *addresses, loop, deadline));
   if (result.catalog->settings().SerializeAsString() == options.settings.SerializeAsString()) {
     co_return absl::OkStatus();
   }
