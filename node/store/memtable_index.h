@@ -12,6 +12,7 @@
 #include <cstring>
 #include <functional>
 #include <mutex>
+#include <ranges>
 #include <shared_mutex>
 #include <vector>
 
@@ -50,7 +51,8 @@ struct Slot {
 struct SlotOrder {
   bool operator()(const Slot& a, const Slot& b) const {
     if (const auto order = a.head <=> b.head; order != 0) return order < 0;
-    const bool same_key = a.holds_whole_key() || (a.original && a.original == b.original);
+    const bool same_key =
+        a.holds_whole_key() || (a.original != nullptr && a.original == b.original);
     return same_key ? a.tag > b.tag : (*entries)(a.entry, b.entry) < 0;
   }
 
@@ -109,8 +111,9 @@ class MemtableIndex {
   const char* Find(const char* sized_key) {
     const Newest wanted = Newest::Of(sized_key);
     const std::shared_lock lock(keys_mu_);
-    const auto arrival = std::find(arrivals_.rbegin(), arrivals_.rend(), wanted);
-    if (arrival != arrivals_.rend()) return arrival->entry;
+    for (const Newest& arrival : std::views::reverse(arrivals_)) {
+      if (arrival == wanted) return arrival.entry;
+    }
     const auto found = newest_.find(wanted);
     return found == newest_.end() ? nullptr : found->entry;
   }
