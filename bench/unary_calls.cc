@@ -5,8 +5,8 @@
 
 #include <vector>
 
+#include "bench/cork.h"
 #include "bench/grpc_queue.h"
-#include "net/cork.h"
 
 namespace roundel::bench {
 
@@ -27,7 +27,7 @@ struct UnaryCalls::State {
       : timeout(connection.timeout), security(connection.security), calls(connection.slots) {}
 
   void SendPrepared() {
-    const net::Cork cork;
+    const Cork cork;
     for (Call* call : prepared) {
       call->reader->StartCall();
       call->reader->Finish(call->response, &call->status, call);

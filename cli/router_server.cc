@@ -147,17 +147,17 @@ RouterServer::~RouterServer() { parts_->grpc->Stop(); }
 absl::Status RouterServer::Serve(std::string_view command, const std::vector<std::string>& seeds,
                                  Lifetime& lifetime) {
   auto& shards = parts_->shards;
-  net::GrpcServer& server = parts_->grpc->server();
+  net::LoopServer& server = parts_->grpc->server();
   router::http::Server* const http = parts_->http.get();
   router::http::Server* const console = parts_->console.get();
   for (const net::Worker& worker : server.workers()) {
     const size_t loop = shards.size();
     RouterShard& shard = shards.emplace_back(worker, seeds, parts_->options, loop == 0);
-    parts_->grpc->Serve(loop, shard.router, parts_->metrics.registry());
+    parts_->grpc->Serve(shard.router, parts_->metrics.registry());
     if (http) http->Serve(shard.router, server.loop(loop));
     if (console && loop == 0) console->Serve(shard.router, server.loop(loop));
   }
-  server.Start();
+  parts_->grpc->Start();
   if (http) http->Start();
   if (console) console->Start();
   std::string addresses = server.address().ToString();

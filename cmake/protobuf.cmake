@@ -1,17 +1,24 @@
-# roundel_protos(NAME FOLDER) compiles FOLDER/*.proto, relative to the current folder, into the
-# library roundel_NAME. With GRPC, the services go into roundel_NAME_grpc, so that only their users
-# pay for gRPC's headers.
-function(roundel_protos name folder)
-  cmake_parse_arguments(PARSE_ARGV 2 with "GRPC" "" "")
+# roundel_protos(NAME FOLDER... [ROOT DIR] [GRPC]) compiles each FOLDER/*.proto, relative to DIR or
+# else the current folder, into the library roundel_NAME. With GRPC, the services go into
+# roundel_NAME_grpc, so that only their users pay for gRPC's headers.
+function(roundel_protos name)
+  cmake_parse_arguments(PARSE_ARGV 1 with "GRPC" "ROOT" "")
+  if(NOT with_ROOT)
+    set(with_ROOT ${CMAKE_CURRENT_SOURCE_DIR})
+  endif()
+  list(TRANSFORM with_UNPARSED_ARGUMENTS REPLACE ".+" "${with_ROOT}/\\0/*.proto" OUTPUT_VARIABLE globs)
   set(out ${PROJECT_BINARY_DIR}/generated)
   file(MAKE_DIRECTORY ${out})
-  file(GLOB protos CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${folder}/*.proto)
+  file(GLOB protos CONFIGURE_DEPENDS RELATIVE ${with_ROOT} ${globs})
+  if(NOT protos)
+    message(FATAL_ERROR "Nothing matches ${globs}; run scripts/install")
+  endif()
   foreach(proto ${protos})
     string(REGEX REPLACE "\\.proto$" "" stem ${out}/${proto})
     set(outputs ${stem}.pb.cc ${stem}.pb.h)
     set(flags --cpp_out=${out})
     list(APPEND messages ${stem}.pb.cc)
-    file(STRINGS ${proto} service REGEX "^service ")
+    file(STRINGS ${with_ROOT}/${proto} service REGEX "^service ")
     if(with_GRPC AND service)
       list(APPEND outputs ${stem}.grpc.pb.cc ${stem}.grpc.pb.h)
       list(APPEND flags --grpc_out=${out}
@@ -20,8 +27,8 @@ function(roundel_protos name folder)
     endif()
     add_custom_command(
       OUTPUT ${outputs}
-      COMMAND protobuf::protoc -I${CMAKE_CURRENT_SOURCE_DIR} ${flags} ${proto}
-      DEPENDS ${proto})
+      COMMAND protobuf::protoc -I${with_ROOT} ${flags} ${proto}
+      DEPENDS ${with_ROOT}/${proto})
   endforeach()
 
   add_library(roundel_${name} STATIC ${messages})

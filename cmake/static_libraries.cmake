@@ -14,6 +14,6 @@ foreach(library IN LISTS imported)
 endforeach()
 
 # Their notices go wherever the binary does.
-foreach(package libabsl-dev libgrpc-dev libprotobuf-dev librocksdb-dev)
+foreach(package grpc-proto libabsl-dev libgrpc-dev libprotobuf-dev librocksdb-dev)
   configure_file(/usr/share/doc/${package}/copyright licenses/${package} COPYONLY)
 endforeach()

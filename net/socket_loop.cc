@@ -13,8 +13,6 @@
 namespace roundel::net {
 namespace {
 
-// Deferred work waits for at most this many rounds of events, however many more are ready.
-constexpr int kEventsPerTurn = 256;
 // Deferred work often defers more: a batch is made, then framed, then written. This many rounds
 // run back to back, without a poll between them.
 constexpr int kDeferredRounds = 4;
@@ -111,38 +109,29 @@ void SocketLoop::Await(Duration patience) {
   collected_ = std::span(events_).first(std::max(count, 0));
 }
 
-bool SocketLoop::Dispatch() {
+void SocketLoop::Dispatch() {
   for (const epoll_event& event : collected_) {
     if (event.data.ptr != nullptr) static_cast<Watcher*>(event.data.ptr)->OnReady(event.events);
   }
   collected_ = {};
-  return false;  // One round of sockets is batch enough.
 }
 
-void SocketLoop::Interrupt(std::unique_lock<std::mutex> lock) {
+void SocketLoop::Wake(std::unique_lock<std::mutex> lock) {
+  if (!std::exchange(asleep_, false)) return;
   // The woken thread may take this one's core, and must not then wait for the lock.
   lock.unlock();
   eventfd_write(bell_.get(), 1);
-}
-
-void SocketLoop::Wake() { Wake(std::unique_lock(mu_)); }
-
-void SocketLoop::Wake(std::unique_lock<std::mutex> lock) {
-  if (std::exchange(asleep_, false)) Interrupt(std::move(lock));
 }
 
 void SocketLoop::Run() {
   current_loop = this;
   WakeWithoutPreempting();
   BlockBrokenPipes();
-  int events = 0;  // Since the oldest deferred work was deferred.
   while (!stopping_) {
     AwaitOrSleep();
-    const bool more_may_be_ready = Dispatch();
+    Dispatch();
     RunPosted();
     RunTimers();
-    if (deferred_.empty() || (more_may_be_ready && ++events < kEventsPerTurn)) continue;
-    events = 0;
     RunDeferred();
   }
 }

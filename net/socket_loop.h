@@ -28,7 +28,7 @@ class Watcher {
 // Stop, the thread that made the loop may use it as if it were the loop's own.
 //
 // Waits are rounded up to whole milliseconds, so an idle loop runs a timer that much late.
-class SocketLoop : public Loop {
+class SocketLoop final : public Loop {
  public:
   SocketLoop();
   ~SocketLoop() override;
@@ -53,23 +53,6 @@ class SocketLoop : public Loop {
   void Defer(Work work) override;
   void After(Duration delay, Work work) override;
 
- protected:
-  // A loop that has a further source of events overrides these three.
-  //
-  // Collects events. If there is none, waits for one or for Interrupt, up to `patience`.
-  virtual void Await(Duration patience);
-  // Handles what was collected. Returns whether deferred work should wait for more.
-  virtual bool Dispatch();
-  // Ends the Await that is under way or about to begin. Until `lock` is released, the loop cannot
-  // be stopped.
-  virtual void Interrupt(std::unique_lock<std::mutex> lock);
-
-  // Interrupts the loop if it sleeps. Any thread may call it.
-  void Wake();
-  // It is readable while there are events to collect.
-  const Descriptor& epoll() const { return epoll_; }
-  bool has_collected() const { return !collected_.empty(); }
-
  private:
   struct Timer {
     Instant due;
@@ -83,6 +66,8 @@ class SocketLoop : public Loop {
 
   void Run();
   void AwaitOrSleep();
+  void Await(Duration patience);
+  void Dispatch();
   bool SetAsleep(bool wanted);
   void Wake(std::unique_lock<std::mutex> lock);
   void RunPosted();

@@ -4,6 +4,7 @@
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
 
+#include <array>
 #include <atomic>
 #include <vector>
 
@@ -51,6 +52,16 @@ bool AdmitOnlyMembers(SSL_CTX* context, const std::string& authority) {
          X509_VERIFY_PARAM_set1_host(SSL_CTX_get0_param(context), kClusterName, 0) == 1;
 }
 
+int ChooseHttp2(SSL* /*connection*/, const unsigned char** chosen, unsigned char* chosen_size,
+                const unsigned char* offered, unsigned offered_size, void* /*argument*/) {
+  static constexpr std::array<unsigned char, 3> kOurs = {2, 'h', '2'};
+  unsigned char* match = nullptr;
+  const int result =
+      SSL_select_next_proto(&match, chosen_size, kOurs.data(), kOurs.size(), offered, offered_size);
+  *chosen = match;
+  return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
+}
+
 }  // namespace
 
 absl::StatusOr<TlsContext> TlsContext::Load(const Tls& tls) {
@@ -69,6 +80,10 @@ absl::StatusOr<TlsContext> TlsContext::Load(const Tls& tls) {
                    ERR_error_string(ERR_peek_last_error(), nullptr));
   }
   return loaded;
+}
+
+void TlsContext::OfferHttp2() {
+  if (context_) SSL_CTX_set_alpn_select_cb(context_.get(), ChooseHttp2, nullptr);
 }
 
 void LogTlsFailure(std::string_view reason) {

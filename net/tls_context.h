@@ -17,6 +17,9 @@ class TlsContext {
   TlsContext() = default;
   static absl::StatusOr<TlsContext> Load(const Tls& tls);
 
+  // Has a listener choose HTTP/2 in the handshake, as gRPC's clients demand. Call it before use.
+  void OfferHttp2();
+
   // Null if connections are plain.
   SSL_CTX* get() const { return context_.get(); }
 

@@ -9,7 +9,7 @@ namespace roundel::cli {
 absl::StatusOr<std::unique_ptr<NodeServer>> NodeServer::Bind(const net::Address& address,
                                                              size_t threads,
                                                              const net::Tls& cluster) {
-  ASSIGN_OR_RETURN(auto server, net::LinkServer::Bind(address, threads, cluster));
+  ASSIGN_OR_RETURN(auto server, net::LoopServer::Bind(address, threads, cluster));
   return std::unique_ptr<NodeServer>(new NodeServer(std::move(server)));
 }
 

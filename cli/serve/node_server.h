@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "net/link_server.h"
+#include "net/loop_server.h"
 #include "node/node.h"
 #include "node/store/store.h"
 
@@ -26,9 +26,9 @@ class NodeServer {
   void Drain();
 
  private:
-  explicit NodeServer(std::unique_ptr<net::LinkServer> server) : server_(std::move(server)) {}
+  explicit NodeServer(std::unique_ptr<net::LoopServer> server) : server_(std::move(server)) {}
 
-  std::unique_ptr<net::LinkServer> server_;
+  std::unique_ptr<net::LoopServer> server_;
   std::unique_ptr<store::Store> store_;
   std::unique_ptr<node::Node> node_;
 };

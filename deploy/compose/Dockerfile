@@ -8,8 +8,8 @@ FROM debian:bookworm-slim AS runtime
 RUN apt-get update -qq \
  && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
       ca-certificates libcurl4 \
-      libc-ares2 libfmt9 libisal2 libjemalloc2 libprometheus-cpp-pull1.0 libre2-9 libsimdjson14 \
-      libsnappy1v5 libspdlog1.10 libssl3 libxxhash0 \
+      libc-ares2 libfmt9 libisal2 libjemalloc2 libnghttp2-14 libprometheus-cpp-pull1.0 \
+      libre2-9 libsimdjson14 libsnappy1v5 libspdlog1.10 libssl3 libxxhash0 \
  && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb \
  && useradd --uid 10001 --home-dir /data --shell /usr/sbin/nologin roundel \
  && install -d -o roundel -g roundel /data /secrets

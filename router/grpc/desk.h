@@ -30,8 +30,6 @@ class Desk {
   static constexpr size_t kMaxBytes = size_t{512} << 20;
   // What large responses may take of that, so that they cannot shut out single items.
   static constexpr size_t kRoomBytes = kMaxBytes / 2;
-  // A call is cancelled if its client takes longer over one response.
-  static constexpr Duration kLongestWrite = 30s;
 
   // Counts a request, and the bytes of its messages, against those bounds until it is destroyed.
   class Ticket {

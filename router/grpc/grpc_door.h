@@ -4,10 +4,12 @@
 
 #include <cstddef>
 #include <memory>
+#include <vector>
 
 #include "base/time.h"
 #include "net/address.h"
-#include "net/grpc_server.h"
+#include "net/loop_server.h"
+#include "net/tls_context.h"
 
 namespace prometheus {
 class Registry;
@@ -20,7 +22,7 @@ class Router;
 // Serves the API of proto/roundel/v1, with reflection and health checks, on a server of its own,
 // whose loops other doors may share. One thread, not a loop's, takes it through its life:
 //
-//   Bind; make a Router on each of server().workers(), and Serve with it; server().Start();
+//   Bind; make a Router on each of server().workers(), and Serve with it; Start;
 //   Drain; Stop; destroy the Routers and whatever else lived on the loops; destroy the door.
 class GrpcDoor {
  public:
@@ -31,10 +33,12 @@ class GrpcDoor {
   // Stops.
   ~GrpcDoor();
 
-  net::GrpcServer& server();
+  net::LoopServer& server() { return *server_; }
 
-  // Gives the calls that arrive on one loop to that loop's Router, which must outlive Stop.
-  void Serve(size_t loop, Router& router, prometheus::Registry& registry);
+  // Gives the next loop's connections to that loop's Router, which must outlive Stop.
+  void Serve(Router& router, prometheus::Registry& registry);
+  // Starts the loops.
+  void Start();
 
   // Refuses new requests, and waits until those under way are answered or `grace` has passed. The
   // loops run on.
@@ -43,10 +47,12 @@ class GrpcDoor {
   void Stop();
 
  private:
-  struct Parts;
-  explicit GrpcDoor(std::unique_ptr<Parts> parts);
+  struct Lane;
+  GrpcDoor(std::unique_ptr<net::LoopServer> server, net::TlsContext tls);
 
-  std::unique_ptr<Parts> parts_;
+  std::unique_ptr<net::LoopServer> server_;
+  net::TlsContext tls_;
+  std::vector<std::unique_ptr<Lane>> lanes_;
 };
 
 }  // namespace roundel::router

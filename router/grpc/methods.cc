@@ -1,5 +1,6 @@
 #include "router/grpc/methods.h"
 
+#include <absl/container/flat_hash_map.h>
 #include <fmt/core.h>
 #include <google/protobuf/descriptor.h>
 
@@ -50,6 +51,16 @@ const google::protobuf::Message& Method::ResponseIn(const v1::PipelineResponse& 
 const std::vector<Method>& Methods() {
   static const std::vector<Method> methods = ListMethods();
   return methods;
+}
+
+const Method* MethodAt(const std::string& path) {
+  static const auto by_path = [] {
+    absl::flat_hash_map<std::string, const Method*> all;
+    for (const Method& method : Methods()) all.emplace(method.path, &method);
+    return all;
+  }();
+  const auto found = by_path.find(path);
+  return found == by_path.end() ? nullptr : found->second;
 }
 
 const Method* MethodOf(const v1::PipelineRequest& envelope) {

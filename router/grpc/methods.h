@@ -26,6 +26,8 @@ struct Method {
 };
 
 const std::vector<Method>& Methods();
+// Null if no unary method has this path.
+const Method* MethodAt(const std::string& path);
 // Null if the envelope holds no request that this version knows.
 const Method* MethodOf(const v1::PipelineRequest& envelope);
 

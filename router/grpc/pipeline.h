@@ -1,36 +1,24 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
+#include <cstddef>
 
-#include <functional>
-#include <memory>
-
-#include "router/grpc/service.h"
+#include "base/task.h"
+#include "net/grpc/call.h"
+#include "router/grpc/desk.h"
 
 namespace roundel::router::rpc {
 
-// The Pipeline streams of one loop. Destroy it only after the server has stopped.
+// The Pipeline streams of one loop.
 class Pipelines {
  public:
-  // Accepts streams until the server shuts down.
-  explicit Pipelines(const Entrance& entrance);
-  ~Pipelines();
+  explicit Pipelines(Desk& desk) : desk_(desk) {}
 
-  // Has every stream answer what it has read, and end. Calls `done` when all have.
-  void Drain(std::function<void()> done);
+  // Once its reading stops, a stream answers what it has read, and ends.
+  Task<net::GrpcStatus> Serve(net::GrpcCall& call);
 
  private:
-  class Stream;
-
-  void AwaitStream();
-  void Sweep();
-  void ReportIfDrained();
-
-  Entrance entrance_;
-  absl::flat_hash_map<const Stream*, std::unique_ptr<Stream>> streams_;
-  // Those that have arrived, and whose status has yet to be written.
+  Desk& desk_;
   size_t open_ = 0;
-  std::function<void()> on_drained_;
 };
 
 }  // namespace roundel::router::rpc

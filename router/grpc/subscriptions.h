@@ -3,9 +3,11 @@
 #include <absl/container/flat_hash_set.h>
 
 #include <cstddef>
+#include <string>
 
 #include "base/task.h"
-#include "router/grpc/service.h"
+#include "net/grpc/call.h"
+#include "router/grpc/desk.h"
 #include "router/metrics.h"
 #include "router/ops/subscription.h"
 #include "router/router.h"
@@ -15,20 +17,19 @@ namespace roundel::router::rpc {
 // The Subscribe calls of one loop. Destroy it only after the server has stopped.
 class Subscriptions {
  public:
-  // Accepts calls until the server shuts down.
-  Subscriptions(const Entrance& entrance, Router& router, prometheus::Registry& registry);
+  Subscriptions(Desk& desk, Router& router, prometheus::Registry& registry);
+
+  Task<net::GrpcStatus> Serve(net::GrpcCall& call);
 
   // Ends every call once what it is writing has been written. The desk must be closed.
   void Drain();
 
  private:
-  struct Call;
+  Answer<SubscriptionStart> Open(const Credentials& credentials, std::string request);
+  Task<absl::Status> Push(net::GrpcCall& call, const Credentials& credentials,
+                          SubscriptionStart start);
 
-  Task<> AcceptOne();
-  Answer<SubscriptionStart> Open(Call& call);
-  Task<absl::Status> Push(Call& call, SubscriptionStart start);
-
-  Entrance entrance_;
+  Desk& desk_;
   Router& router_;
   OperationMetrics metrics_;
   size_t calls_ = 0;

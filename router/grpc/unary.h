@@ -1,10 +1,11 @@
 #pragma once
 
-#include "router/grpc/service.h"
+#include "base/task.h"
+#include "net/grpc/call.h"
+#include "router/grpc/desk.h"
 
 namespace roundel::router::rpc {
 
-// Answers the unary calls of every method until the server shuts down.
-void AcceptUnaryCalls(const Entrance& entrance);
+Task<net::GrpcStatus> ServeUnary(Desk& desk, const Method& method, net::GrpcCall& call);
 
 }  // namespace roundel::router::rpc

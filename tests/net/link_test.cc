@@ -4,8 +4,7 @@
 
 #include "base/status.h"
 #include "net/certificates.h"
-#include "net/grpc_server.h"
-#include "net/link_server.h"
+#include "net/loop_server.h"
 #include "net/tcp_link.h"
 #include "tests/net/await.h"
 
@@ -102,7 +101,7 @@ class LinkTest : public testing::TestWithParam<bool> {
   LinkTest() { loop_.Start(); }
 
   void Bind(const Address& address = {"127.0.0.1", 0}, size_t loops = 1) {
-    server_ = LinkServer::Bind(address, loops, tls_).value();
+    server_ = LoopServer::Bind(address, loops, tls_).value();
     address_ = server_->address();
   }
   void Serve(const Address& address = {"127.0.0.1", 0}) {
@@ -125,7 +124,7 @@ class LinkTest : public testing::TestWithParam<bool> {
   size_t greetings_ = 0;
   Address address_;
   Tls tls_ = GetParam() ? MemberOfNewCluster() : Tls();
-  std::unique_ptr<LinkServer> server_;
+  std::unique_ptr<LoopServer> server_;
   SocketLoop loop_;
   TcpNetwork network_{loop_, TlsContext::Load(tls_).value()};
 };
@@ -332,8 +331,7 @@ TEST_P(LinkTest, APortInUseIsOneLineAndNoNoise) {
   for (const char* host : {"127.0.0.1", "localhost"}) {
     const Address address{host, address_.port};
     testing::internal::CaptureStderr();
-    const absl::Status status = GrpcServer::Bind({.address = address}).status();
-    EXPECT_EQ(LinkServer::Bind(address, 1).status(), status);
+    const absl::Status status = LoopServer::Bind(address, 1).status();
     EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
     EXPECT_EQ(MessageOf(status),
               "cannot listen on " + address.ToString() +

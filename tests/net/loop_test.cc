@@ -1,36 +1,17 @@
 #include <gmock/gmock.h>
-#include <grpcpp/alarm.h>
 #include <sys/eventfd.h>
 
 #include <array>
 #include <atomic>
 #include <optional>
 
-#include "net/grpc_loop.h"
+#include "net/socket_loop.h"
 #include "tests/net/await.h"
 
 namespace roundel::net {
 namespace {
 
 using testing::ElementsAre;
-
-// An event that is ready as soon as it is raised.
-class Event final : public Completion {
- public:
-  Event(GrpcLoop& loop, std::function<void()> on_done)
-      : loop_(loop), on_done_(std::move(on_done)) {}
-
-  void Raise() { alarm_.Set(&loop_.queue(), gpr_inf_past(GPR_CLOCK_MONOTONIC), tag()); }
-  void Done(bool /*ok*/) override { on_done_(); }
-  void Discard() override { discarded = true; }
-
-  bool discarded = false;
-
- private:
-  GrpcLoop& loop_;
-  std::function<void()> on_done_;
-  grpc::Alarm alarm_;
-};
 
 // Stands in for a socket.
 class Bell final : public Watcher {
@@ -52,13 +33,8 @@ class Bell final : public Watcher {
   Descriptor socket_{eventfd(0, 0)};
 };
 
-template <typename>
-class AnyLoop : public testing::Test {};
-using Loops = testing::Types<SocketLoop, GrpcLoop>;
-TYPED_TEST_SUITE(AnyLoop, Loops);
-
-TYPED_TEST(AnyLoop, RunsTimersInOrderAndNeverEarly) {
-  TypeParam loop;
+TEST(SocketLoop, RunsTimersInOrderAndNeverEarly) {
+  SocketLoop loop;
   std::vector<int> ran;
   std::promise<Instant> last;
   const Instant start = loop.Now();
@@ -73,8 +49,8 @@ TYPED_TEST(AnyLoop, RunsTimersInOrderAndNeverEarly) {
   EXPECT_THAT(ran, ElementsAre(-1, 0, 1, 2, 3));
 }
 
-TYPED_TEST(AnyLoop, RunsEachThreadsPostsInOrderAndMissesNoWakeUp) {
-  TypeParam loop;
+TEST(SocketLoop, RunsEachThreadsPostsInOrderAndMissesNoWakeUp) {
+  SocketLoop loop;
   loop.Start();
   constexpr int kPosts = 5000;
   std::array<int, 3> counts{};
@@ -92,9 +68,9 @@ TYPED_TEST(AnyLoop, RunsEachThreadsPostsInOrderAndMissesNoWakeUp) {
   EXPECT_THAT(counts, testing::Each(kPosts));
 }
 
-TYPED_TEST(AnyLoop, StopsWhileOthersPost) {
+TEST(SocketLoop, StopsWhileOthersPost) {
   for (int round = 0; round < 100; ++round) {
-    TypeParam loop;
+    SocketLoop loop;
     std::atomic<int> runs = 0;
     loop.Start();
     const std::jthread poster([&](const std::stop_token& stop) {
@@ -111,12 +87,12 @@ TYPED_TEST(AnyLoop, StopsWhileOthersPost) {
   }
 }
 
-TYPED_TEST(AnyLoop, EachLoopHasItsOwnRandomNumbers) {
-  EXPECT_NE(TypeParam().Random(), TypeParam().Random());
+TEST(SocketLoop, EachLoopHasItsOwnRandomNumbers) {
+  EXPECT_NE(SocketLoop().Random(), SocketLoop().Random());
 }
 
-TYPED_TEST(AnyLoop, MissesNoSocketThatIsReadyAsItFallsAsleep) {
-  TypeParam loop;
+TEST(SocketLoop, MissesNoSocketThatIsReadyAsItFallsAsleep) {
+  SocketLoop loop;
   std::atomic<int> heard = 0;
   Bell bell(loop, [&] { ++heard; });
   loop.Start();
@@ -128,8 +104,8 @@ TYPED_TEST(AnyLoop, MissesNoSocketThatIsReadyAsItFallsAsleep) {
   EXPECT_EQ(heard, 2000);
 }
 
-TYPED_TEST(AnyLoop, TellsNoWatcherThatAnotherHasDestroyed) {
-  TypeParam loop;
+TEST(SocketLoop, TellsNoWatcherThatAnotherHasDestroyed) {
+  SocketLoop loop;
   std::array<std::optional<Bell>, 2> bells;
   std::atomic<int> heard = 0;
   for (const int own : {0, 1}) {
@@ -141,12 +117,12 @@ TYPED_TEST(AnyLoop, TellsNoWatcherThatAnotherHasDestroyed) {
   EXPECT_EQ(heard, 1);
 }
 
-TEST(GrpcLoop, RunsDeferredWorkAfterTheEventsThatAreReady) {
-  GrpcLoop loop;
+TEST(SocketLoop, RunsDeferredWorkAfterTheEventsThatAreReady) {
+  SocketLoop loop;
   std::vector<std::string> ran;
   std::promise<void> finished;
-  Event first(loop, [&] { ran.emplace_back("first"); });
-  Event second(loop, [&] { ran.emplace_back("second"); });
+  Bell first(loop, [&] { ran.emplace_back("first"); });
+  Bell second(loop, [&] { ran.emplace_back("second"); });
   loop.Defer([&] {
     loop.Defer([&] {
       ran.emplace_back("nested");
@@ -154,43 +130,38 @@ TEST(GrpcLoop, RunsDeferredWorkAfterTheEventsThatAreReady) {
     });
     ran.emplace_back("deferred");
   });
-  first.Raise();
-  second.Raise();
+  first.Ring();
+  second.Ring();
   loop.Start();
   finished.get_future().wait();
-  loop.Drain();
+  loop.DropWork();
   EXPECT_THAT(ran, ElementsAre("first", "second", "deferred", "nested"));
 }
 
-TEST(GrpcLoop, NoKindOfWorkStarvesAnother) {
-  GrpcLoop loop;
-  std::array<std::atomic<int>, 5> runs{};
-  Bell bell(loop, [&] { ++runs[4], bell.Ring(); });
+TEST(SocketLoop, NoKindOfWorkStarvesAnother) {
+  SocketLoop loop;
+  std::array<std::atomic<int>, 4> runs{};
+  Bell bell(loop, [&] { ++runs[0], bell.Ring(); });
   bell.Ring();
-  Event event(loop, [&] { ++runs[0], event.Raise(); });
   std::function<void()> post = [&] { ++runs[1], loop.Post(post); };
   std::function<void()> defer = [&] { ++runs[2], loop.Defer(defer); };
   std::function<void()> timer = [&] { ++runs[3], loop.After(0s, timer); };
-  event.Raise();
   post();
   defer();
   timer();
   loop.Start();
   for (std::atomic<int>& count : runs) EXPECT_TRUE(Eventually([&] { return count > 100; }));
-  loop.Drain();
+  loop.DropWork();
 }
 
-TEST(GrpcLoop, DiscardsWhatIsLeftOnceStopped) {
-  GrpcLoop loop;
+TEST(SocketLoop, DiscardsWhatIsLeftOnceStopped) {
+  SocketLoop loop;
   loop.Start();
   const auto held = std::make_shared<int>();
   RunOn(loop, [&] { loop.After(1h, [held] {}); });
   loop.Stop();
   loop.Post([held] { ADD_FAILURE(); });
-  Event event(loop, [] { ADD_FAILURE(); });
-  event.Raise();
-  loop.Drain();
-  EXPECT_TRUE(event.discarded);
+  loop.DropWork();
   EXPECT_EQ(held.use_count(), 1);
 }
 

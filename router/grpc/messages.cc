@@ -1,4 +1,4 @@
-#include "router/grpc/buffers.h"
+#include "router/grpc/messages.h"
 
 #include <google/protobuf/io/coded_stream.h>
 
@@ -20,13 +20,11 @@ absl::Status CheckRequestSize(size_t bytes) {
   return Invalid("The request takes {} bytes, and the limit is {}", bytes, kMaxRequestBytes);
 }
 
-absl::Status Parse(grpc::ByteBuffer& buffer, google::protobuf::Message& message) {
-  grpc::Slice slice;
-  const bool whole = buffer.TrySingleSlice(&slice).ok() || buffer.DumpToSingleSlice(&slice).ok();
-  buffer.Clear();
-  google::protobuf::io::CodedInputStream input(slice.begin(), static_cast<int>(slice.size()));
+absl::Status Parse(std::string_view bytes, google::protobuf::Message& message) {
+  google::protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(bytes.data()),
+                                               static_cast<int>(bytes.size()));
   input.SetRecursionLimit(kMaxMessageDepth);
-  if (whole && message.MergePartialFromCodedStream(&input) && input.ConsumedEntireMessage()) {
+  if (message.MergePartialFromCodedStream(&input) && input.ConsumedEntireMessage()) {
     return absl::OkStatus();
   }
   return Invalid(
@@ -35,25 +33,18 @@ absl::Status Parse(grpc::ByteBuffer& buffer, google::protobuf::Message& message)
       message.GetTypeName(), item::kMaxNesting);
 }
 
-grpc::ByteBuffer Serialize(const google::protobuf::Message& message) {
-  grpc_slice bytes = grpc_slice_malloc(message.ByteSizeLong());
-  message.SerializeWithCachedSizesToArray(GRPC_SLICE_START_PTR(bytes));
-  const grpc::Slice slice(bytes, grpc::Slice::STEAL_REF);
-  return {&slice, 1};
-}
-
-grpc::Status ToGrpcStatus(v1::Failure& failure) {
+net::GrpcStatus ToGrpcStatus(v1::Failure& failure) {
   FitToTrailers(failure);
   v1::RpcStatus trailer;
   trailer.set_code(failure.code());
   trailer.set_message(failure.message());
   trailer.add_details()->PackFrom(failure.detail());
-  return {static_cast<grpc::StatusCode>(failure.code()), failure.message(),
+  return {absl::Status(static_cast<absl::StatusCode>(failure.code()), failure.message()),
           trailer.SerializeAsString()};
 }
 
-grpc::Status ToGrpcStatus(const absl::Status& status) {
-  if (status.ok()) return grpc::Status::OK;
+net::GrpcStatus ToGrpcStatus(const absl::Status& status) {
+  if (status.ok()) return {};
   v1::Failure failure;
   FillFailure(status, failure);
   return ToGrpcStatus(failure);

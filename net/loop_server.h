@@ -3,6 +3,7 @@
 #include <absl/status/statusor.h>
 
 #include <deque>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -11,23 +12,30 @@
 
 namespace roundel::net {
 
-// A port for links, and the loops that they are dealt out to in turn. One thread, not a loop's,
+// A port, and the loops that its connections are dealt out to in turn. One thread, not a loop's,
 // takes it through its life: Bind; make what lives on the loops; Start; Stop; destroy what lived
 // on the loops and whatever posts to them; destroy the server.
-class LinkServer {
+class LoopServer {
  public:
-  // Links that arrive before Start wait for it.
-  static absl::StatusOr<std::unique_ptr<LinkServer>> Bind(const Address& address, size_t loops,
+  // Takes a connection, on the loop that has this index.
+  using Adopter = std::function<void(size_t loop, Descriptor accepted)>;
+
+  // Connections that arrive before Start wait for it. `cluster` is for links.
+  static absl::StatusOr<std::unique_ptr<LoopServer>> Bind(const Address& address, size_t loops,
                                                           const Tls& cluster = {});
-  ~LinkServer() { Stop(); }
+  ~LoopServer() { Stop(); }
 
   // With the port that was picked, if 0 was asked for.
   const Address& address() const { return listener_->address(); }
   // One for each loop, to be used until Stop.
   std::vector<Worker> workers();
+  SocketLoop& loop(size_t index) { return shards_.at(index).loop; }
 
-  // With a handler for each loop.
+  void Start(Adopter adopter);
+  // For a port whose connections are links, with a handler for each loop.
   void Start(std::vector<LinkHandler*> handlers);
+  // Closes the port. Then it runs `then` on each loop, after the last adoption there.
+  void StopListening(std::function<void(size_t loop)> then);
   // Stops the loops, closes the port and cuts every link, without telling the handlers.
   void Stop();
 
@@ -39,10 +47,11 @@ class LinkServer {
     std::unique_ptr<TcpNetwork> network;
   };
 
-  explicit LinkServer(std::unique_ptr<Listener> listener) : listener_(std::move(listener)) {}
+  explicit LoopServer(std::unique_ptr<Listener> listener) : listener_(std::move(listener)) {}
 
   std::deque<Shard> shards_;
   std::unique_ptr<Listener> listener_;
+  Adopter adopter_;
   size_t accepted_ = 0;
 };
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-namespace roundel::net {
+namespace roundel::bench {
 
 // Joins gRPC's writes. gRPC sends each call's bytes at once, and a packet costs both ends far more
 // than a call to the kernel does. While a Cork exists, what its thread sends with `sendmsg` waits
@@ -25,4 +25,4 @@ class Cork {
   std::vector<int> sockets_;
 };
 
-}  // namespace roundel::net
+}  // namespace roundel::bench

@@ -1,4 +1,4 @@
-#include "net/cork.h"
+#include "bench/cork.h"
 
 #include <gtest/gtest.h>
 #include <linux/sockios.h>
@@ -12,8 +12,14 @@
 #include "net/listener.h"
 #include "tests/net/await.h"
 
-namespace roundel::net {
+namespace roundel::bench {
 namespace {
+
+using net::Descriptor;
+using net::Endpoint;
+using net::Eventually;
+using net::Listener;
+using net::Lookup;
 
 class CorkTest : public testing::Test {
  protected:
@@ -79,4 +85,4 @@ TEST_F(CorkTest, LeavesNothingBehindOnAnyNumberOfSockets) {
 }
 
 }  // namespace
-}  // namespace roundel::net
+}  // namespace roundel::bench

@@ -1,4 +1,4 @@
-#include "net/cork.h"
+#include "bench/cork.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -12,7 +12,7 @@
 ssize_t RealSendmsg(int socket, const msghdr* message, int flags) asm("__real_sendmsg");
 ssize_t CorkedSendmsg(int socket, const msghdr* message, int flags) asm("__wrap_sendmsg");
 
-namespace roundel::net {
+namespace roundel::bench {
 namespace {
 
 // With many sockets, few have a second write to wait for.
@@ -42,10 +42,10 @@ bool Cork::Hold(int socket) {
   return true;
 }
 
-}  // namespace roundel::net
+}  // namespace roundel::bench
 
 ssize_t CorkedSendmsg(int socket, const msghdr* message, int flags) {
-  roundel::net::Cork* const cork = roundel::net::current_cork;
+  roundel::bench::Cork* const cork = roundel::bench::current_cork;
   if (cork != nullptr && cork->Hold(socket)) flags |= MSG_MORE;
   return RealSendmsg(socket, message, flags);
 }

@@ -1,0 +1,145 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <coroutine>
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/time.h"
+#include "net/grpc/wire.h"
+
+namespace roundel::net {
+
+class GrpcConnection;
+
+// What a call ends with.
+struct GrpcStatus {
+  absl::Status status;
+  // A serialised google.rpc.Status, or nothing.
+  std::string details;
+};
+
+// What the calls of one loop hold together.
+struct GrpcUsage {
+  size_t calls = 0;
+  size_t unread_bytes = 0;
+};
+
+// One call, as the server sees it. It is for coroutines on its connection's loop, and stays usable
+// after the client has gone: reads then yield nothing, and writes fail.
+class GrpcCall {
+ public:
+  // Bounds on GrpcUsage. A further call is refused so that its client may try it again. Further
+  // bytes fail the read of a call that holds more than a little.
+  static constexpr size_t kMaxCalls = 16'384;
+  static constexpr size_t kMaxUnreadBytes = size_t{512} << 20;
+  static constexpr size_t kMaxHeaderBytes = 16 << 10;
+  // A call is cancelled if its only request makes no progress for so long, or if its client takes
+  // longer over one response.
+  static constexpr Duration kLongestStall = 30s;
+
+  struct Reading {
+    bool await_ready() const { return call.CanRead(); }
+    void await_suspend(std::coroutine_handle<> reader) const { call.AwaitMessage(reader); }
+    std::optional<std::string> await_resume() const { return call.TakeMessage(); }
+    GrpcCall& call;
+  };
+  struct Writing {
+    bool await_ready() const { return call.connection_ == nullptr; }
+    void await_suspend(std::coroutine_handle<> writer) const {
+      call.outbox_.back().writer = writer;
+    }
+    bool await_resume() const { return call.connection_ != nullptr; }
+    GrpcCall& call;
+  };
+
+  GrpcCall(GrpcConnection& connection, int32_t stream, GrpcUsage& usage);
+  GrpcCall(const GrpcCall&) = delete;
+  GrpcCall& operator=(const GrpcCall&) = delete;
+  ~GrpcCall();
+
+  // As in "/package.Service/Method".
+  const std::string& path() const { return path_; }
+  const std::string& authorization() const { return authorization_; }
+  // The call is cancelled soon after it.
+  std::optional<Instant> deadline() const { return deadline_; }
+
+  // Yields the next message of a stream, or nothing if there will be none. One read at a time.
+  [[nodiscard]] Reading Read();
+  // The same for a method that takes one request, which must come. A server that is draining still
+  // waits for it.
+  [[nodiscard]] Reading ReadRequest();
+  // Has reads yield nothing from now on. The first reason stands.
+  void StopReading(absl::Status why);
+  // Why a read yielded nothing. It is OK if the client closed its side of a stream.
+  const absl::Status& read_status() const { return *read_status_; }
+
+  // Sends the response's headers, which otherwise leave with what is written first.
+  void Greet();
+  // Takes what Framed returns, and must be awaited at once. Yields true when flow control has let
+  // all of it go to the connection. Writes may overlap, and leave in order.
+  [[nodiscard]] Writing Write(std::string framed);
+  // Lets the client take any time over a response.
+  void AllowSlowReader() { slow_reader_allowed_ = true; }
+  // No write may be under way.
+  void Finish(const GrpcStatus& ending);
+
+ private:
+  friend class GrpcConnection;
+
+  struct Outgoing {
+    std::string bytes;
+    size_t sent = 0;
+    std::coroutine_handle<> writer;
+  };
+
+  // For the connection. None of them resumes a coroutine.
+  void OnHeader(std::string_view name, std::string_view value);
+  // Returns whether the call is fit to be served. If not, it has been answered.
+  bool OnHeadersEnd();
+  void OnData(std::string_view bytes);
+  void OnDataEnd();
+  // Fills `space` as far as it can, and says how far.
+  size_t TakeOutgoing(std::span<char> space);
+  void OnDraining();
+  void OnSweep(Instant now, Duration interval);
+  void OnClosed();
+
+  bool CanRead() const { return read_status_ || inbox_.ready() || client_done_; }
+  void AwaitMessage(std::coroutine_handle<> reader);
+  std::optional<std::string> TakeMessage();
+  void WakeReader();
+  void ReturnWindow(size_t still_held);
+
+  GrpcConnection* connection_;  // Null once the stream has closed.
+  int32_t stream_;
+  GrpcUsage& usage_;
+
+  std::string path_;
+  std::string authorization_;
+  std::optional<Instant> deadline_;
+  size_t header_bytes_ = 0;
+  bool posted_ = false;
+  bool is_grpc_ = false;
+  bool bad_timeout_ = false;
+
+  Deframer inbox_;
+  size_t window_used_ = 0;  // Received, and not yet returned to the client's window.
+  std::coroutine_handle<> reader_;
+  bool reads_stream_ = false;
+  bool client_done_ = false;
+  std::optional<absl::Status> read_status_;
+
+  std::list<Outgoing> outbox_;
+  bool greeted_ = false;
+  bool slow_reader_allowed_ = false;
+  Duration stalled_for_{};
+};
+
+}  // namespace roundel::net

@@ -1,0 +1,328 @@
+#include "net/grpc/connection.h"
+
+#include <absl/container/inlined_vector.h>
+#include <nghttp2/nghttp2.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/check.h"
+#include "net/grpc/server.h"
+
+namespace roundel::net {
+namespace {
+
+// A call's window is what holds its client back. The connection's is returned at once, so that a
+// call that is not being read does not stop the others.
+constexpr uint32_t kCallWindowBytes = 1 << 20;
+constexpr int32_t kConnectionWindowBytes = 16 << 20;
+constexpr size_t kBytesPerWrite = 64 << 10;
+// A client that leaves more frames than this unread is itself not read.
+constexpr size_t kMaxQueuedFrames = 4096;
+// A client that has vanished must not keep what its calls hold.
+constexpr Duration kSilenceBeforePing = 60s;
+constexpr Duration kLongestSilence = kSilenceBeforePing + 20s;
+constexpr std::array<uint8_t, 8> kFarewellPing = {'f', 'a', 'r', 'e', 'w', 'e', 'l', 'l'};
+
+void Must(int result) { CHECK(result == 0, "nghttp2 has no memory, or was misused"); }
+
+std::string_view TextOf(const uint8_t* bytes, size_t size) {
+  return {reinterpret_cast<const char*>(bytes), size};
+}
+
+// nghttp2 copies the bytes, and does not change them.
+uint8_t* BytesOf(std::string_view text) {
+  return reinterpret_cast<uint8_t*>(const_cast<char*>(text.data()));
+}
+
+}  // namespace
+
+struct GrpcConnection::Callbacks {
+  static nghttp2_session* NewSession(GrpcConnection& connection) {
+    nghttp2_session_callbacks* callbacks = nullptr;
+    Must(nghttp2_session_callbacks_new(&callbacks));
+    nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, OnHeadersBegin);
+    nghttp2_session_callbacks_set_on_header_callback(callbacks, OnHeader);
+    nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, OnData);
+    nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, OnReceived);
+    nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, OnSent);
+    nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, OnClosed);
+    nghttp2_option* options = nullptr;
+    Must(nghttp2_option_new(&options));
+    nghttp2_option_set_no_auto_window_update(options, 1);
+    // gRPC has rules of its own for headers, and forbids failing a call over an odd value.
+    nghttp2_option_set_no_http_messaging(options, 1);
+    // An overloaded client rightly cancels thousands of calls a second. That gains it nothing,
+    // since a call counts against the bounds until its work has ended.
+    nghttp2_option_set_stream_reset_rate_limit(options, UINT32_MAX, UINT32_MAX);
+    nghttp2_session* session = nullptr;
+    Must(nghttp2_session_server_new2(&session, callbacks, &connection, options));
+    nghttp2_option_del(options);
+    nghttp2_session_callbacks_del(callbacks);
+    return session;
+  }
+
+  static GrpcConnection& Self(void* self) { return *static_cast<GrpcConnection*>(self); }
+  static GrpcCall* CallOf(void* self, int32_t stream) {
+    const auto found = Self(self).calls_.find(stream);
+    return found == Self(self).calls_.end() ? nullptr : found->second.get();
+  }
+  static bool OpensCall(const nghttp2_frame& frame) {
+    return frame.hd.type == NGHTTP2_HEADERS && frame.headers.cat == NGHTTP2_HCAT_REQUEST;
+  }
+  static bool EndsSide(const nghttp2_frame& frame) {
+    return (frame.hd.type == NGHTTP2_HEADERS || frame.hd.type == NGHTTP2_DATA) &&
+           (frame.hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
+  }
+
+  static int OnHeadersBegin(nghttp2_session* session, const nghttp2_frame* frame, void* self) {
+    if (!OpensCall(*frame)) return 0;
+    const int32_t stream = frame->hd.stream_id;
+    GrpcUsage& usage = Self(self).server_.usage_;
+    if (usage.calls < GrpcCall::kMaxCalls) {
+      Self(self).calls_.emplace(stream, std::make_shared<GrpcCall>(Self(self), stream, usage));
+    } else {
+      Must(nghttp2_submit_rst_stream(session, 0, stream, NGHTTP2_REFUSED_STREAM));
+    }
+    return 0;
+  }
+
+  static int OnHeader(nghttp2_session* /*session*/, const nghttp2_frame* frame, const uint8_t* name,
+                      size_t name_size, const uint8_t* value, size_t value_size, uint8_t /*flags*/,
+                      void* self) {
+    GrpcCall* const call = CallOf(self, frame->hd.stream_id);
+    if (call != nullptr && OpensCall(*frame)) {
+      call->OnHeader(TextOf(name, name_size), TextOf(value, value_size));
+    }
+    return 0;
+  }
+
+  static int OnData(nghttp2_session* session, uint8_t /*flags*/, int32_t stream,
+                    const uint8_t* bytes, size_t size, void* self) {
+    Must(nghttp2_session_consume_connection(session, size));
+    if (GrpcCall* call = CallOf(self, stream)) call->OnData(TextOf(bytes, size));
+    return 0;
+  }
+
+  static int OnReceived(nghttp2_session* session, const nghttp2_frame* frame, void* self) {
+    GrpcConnection& connection = Self(self);
+    if (frame->hd.type == NGHTTP2_PING && connection.draining_ &&
+        std::ranges::equal(frame->ping.opaque_data, kFarewellPing)) {
+      Must(nghttp2_submit_goaway(session, 0, nghttp2_session_get_last_proc_stream_id(session),
+                                 NGHTTP2_NO_ERROR, nullptr, 0));
+    }
+    const auto found = connection.calls_.find(frame->hd.stream_id);
+    if (found == connection.calls_.end()) return 0;
+    const std::shared_ptr<GrpcCall>& call = found->second;
+    if (OpensCall(*frame) && call->OnHeadersEnd()) connection.arrived_.push_back(call);
+    if (EndsSide(*frame)) call->OnDataEnd();
+    return 0;
+  }
+
+  static ssize_t Fill(nghttp2_session* /*session*/, int32_t stream, uint8_t* space, size_t size,
+                      uint32_t* flags, nghttp2_data_source* /*source*/, void* self) {
+    GrpcCall* const call = CallOf(self, stream);
+    CHECK(call != nullptr, "a stream that has closed sends nothing");
+    const size_t filled = call->TakeOutgoing({reinterpret_cast<char*>(space), size});
+    if (call->outbox_.empty()) *flags |= NGHTTP2_DATA_FLAG_EOF;
+    return static_cast<ssize_t>(filled);
+  }
+
+  // A client that is still sending when its call ends is told to stop.
+  static int OnSent(nghttp2_session* session, const nghttp2_frame* frame, void* /*self*/) {
+    const int32_t stream = frame->hd.stream_id;
+    if (EndsSide(*frame) && nghttp2_session_get_stream_remote_close(session, stream) == 0) {
+      Must(nghttp2_submit_rst_stream(session, 0, stream, NGHTTP2_NO_ERROR));
+    }
+    return 0;
+  }
+
+  static int OnClosed(nghttp2_session* /*session*/, int32_t stream, uint32_t /*error*/,
+                      void* self) {
+    if (const auto closed = Self(self).calls_.extract(stream)) closed.mapped()->OnClosed();
+    return 0;
+  }
+};
+
+GrpcConnection::GrpcConnection(GrpcServer& server, Descriptor accepted)
+    : server_(server),
+      stream_(server.loop_, std::move(accepted), server.tls_, Stream::Role::kAcceptor, *this),
+      session_(Callbacks::NewSession(*this), nghttp2_session_del) {
+  const auto settings = std::to_array<nghttp2_settings_entry>({
+      {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, kCallWindowBytes},
+      {NGHTTP2_SETTINGS_NO_RFC7540_PRIORITIES, 1},
+  });
+  Must(nghttp2_submit_settings(session_.get(), 0, settings.data(), settings.size()));
+  Must(nghttp2_session_set_local_window_size(session_.get(), 0, 0, kConnectionWindowBytes));
+}
+
+GrpcConnection::~GrpcConnection() = default;
+
+// The first GOAWAY asks for no more calls. The second, which names the last call, follows the
+// answer to a ping, so that no call that was already on its way is dropped.
+void GrpcConnection::Drain() {
+  if (!heard_) {
+    End();
+    return;
+  }
+  draining_ = true;
+  for (const auto& [stream, call] : calls_) call->OnDraining();
+  Must(nghttp2_submit_shutdown_notice(session_.get()));
+  Must(nghttp2_submit_ping(session_.get(), 0, kFarewellPing.data()));
+  FlushSoon();
+}
+
+void GrpcConnection::Sweep(Instant now, Duration interval) {
+  silent_for_ += interval;
+  if (silent_for_ > kLongestSilence) {
+    End();
+    return;
+  }
+  if (silent_for_ > kSilenceBeforePing && !std::exchange(pinged_, true)) {
+    Must(nghttp2_submit_ping(session_.get(), 0, nullptr));
+    FlushSoon();
+  }
+  for (const auto& [stream, call] : calls_) call->OnSweep(now, interval);
+  if (output_.empty()) output_.shrink_to_fit();
+}
+
+void GrpcConnection::SendHeaders(int32_t stream, std::span<const Header> headers, bool last) {
+  absl::InlinedVector<nghttp2_nv, 6> fields;
+  for (const auto& [name, value] : headers) {
+    fields.push_back({BytesOf(name), BytesOf(value), name.size(), value.size(), 0});
+  }
+  Must(nghttp2_submit_headers(session_.get(), last ? NGHTTP2_FLAG_END_STREAM : 0, stream, nullptr,
+                              fields.data(), fields.size(), nullptr));
+  FlushSoon();
+}
+
+void GrpcConnection::SendData(int32_t stream) {
+  const nghttp2_data_provider provider{.read_callback = Callbacks::Fill};
+  Must(nghttp2_submit_data(session_.get(), 0, stream, &provider));
+  FlushSoon();
+}
+
+void GrpcConnection::ReturnWindow(int32_t stream, size_t bytes) {
+  Must(nghttp2_session_consume_stream(session_.get(), stream, bytes));
+  FlushSoon();
+}
+
+void GrpcConnection::Cancel(int32_t stream) {
+  Must(nghttp2_submit_rst_stream(session_.get(), 0, stream, NGHTTP2_CANCEL));
+  FlushSoon();
+}
+
+void GrpcConnection::Wake(std::coroutine_handle<> waiter) {
+  woken_.push_back(waiter);
+  FlushSoon();
+}
+
+void GrpcConnection::OnReady(uint32_t /*events*/) {
+  const std::shared_ptr<GrpcConnection> alive = shared_from_this();
+  if (!read_due_) Read();
+  FlushSoon();
+}
+
+bool GrpcConnection::MayRead() const {
+  if (ended_ || !stream_.readable()) return false;
+  return lingering_ || nghttp2_session_get_outbound_queue_size(session_.get()) <= kMaxQueuedFrames;
+}
+
+// One buffer at a time, so that a fast client does not keep the loop to itself.
+void GrpcConnection::Read() {
+  if (!MayRead()) return;
+  const std::span<char> buffer = server_.read_buffer_;
+  const std::optional<size_t> bytes = stream_.Read(buffer);
+  if (!bytes) {
+    End();
+    return;
+  }
+  if (*bytes == 0 || lingering_) return;
+  heard_ = true;
+  pinged_ = false;
+  silent_for_ = Duration::zero();
+  last_read_ = server_.loop_.Now();
+  const auto* const received = reinterpret_cast<const uint8_t*>(buffer.data());
+  if (nghttp2_session_mem_recv(session_.get(), received, *bytes) < 0) {
+    End();
+    return;
+  }
+  RunDue();
+}
+
+void GrpcConnection::FlushSoon() {
+  if (ended_ || std::exchange(flush_due_, true)) return;
+  server_.loop_.Defer([self = shared_from_this()] { self->Flush(); });
+}
+
+void GrpcConnection::Flush() {
+  RunDue();
+  while (!ended_ && !lingering_ && (written_ < output_.size() || Gather())) {
+    const std::optional<size_t> bytes = stream_.Write(std::string_view(output_).substr(written_));
+    if (!bytes) End();
+    if (!bytes || *bytes == 0) break;
+    written_ += *bytes;
+  }
+  flush_due_ = false;
+  if (ended_) return;
+
+  // Closing while the client still sends would reset the connection, and the client could lose
+  // answers that it has yet to read.
+  if (output_.empty() && nghttp2_session_want_read(session_.get()) == 0 &&
+      !std::exchange(lingering_, true)) {
+    stream_.FinishWriting();
+    CloseCalls();  // There are some only if the client broke the protocol.
+  }
+  if (MayRead() && !std::exchange(read_due_, true)) {
+    server_.loop_.Post([self = shared_from_this()] {
+      self->read_due_ = false;
+      self->OnReady(0);
+    });
+  }
+}
+
+// Refills the output, and says whether there is any. A writer that is woken here usually ends its
+// call, and the status then travels with the response.
+bool GrpcConnection::Gather() {
+  output_.clear();
+  written_ = 0;
+  do {
+    while (output_.size() < kBytesPerWrite) {
+      const uint8_t* bytes = nullptr;
+      const ssize_t size = nghttp2_session_mem_send(session_.get(), &bytes);
+      if (size == 0) break;
+      if (size < 0) {
+        End();
+        return false;
+      }
+      output_ += TextOf(bytes, size);
+    }
+  } while (RunDue());
+  return !output_.empty();
+}
+
+// Returns whether there was anything to run.
+bool GrpcConnection::RunDue() {
+  const bool any = !arrived_.empty() || !woken_.empty();
+  for (std::shared_ptr<GrpcCall>& call : arrived_) server_.Serve(std::move(call));
+  arrived_.clear();
+  // NOLINTNEXTLINE(modernize-loop-convert): one may wake another.
+  for (size_t i = 0; i < woken_.size(); ++i) std::exchange(woken_[i], {}).resume();
+  woken_.clear();
+  return any;
+}
+
+void GrpcConnection::CloseCalls() {
+  for (const auto& [stream, call] : std::exchange(calls_, {})) call->OnClosed();
+  RunDue();
+}
+
+void GrpcConnection::End() {
+  if (std::exchange(ended_, true)) return;
+  if (!stream_.tls_failure().empty()) LogTlsFailure(stream_.tls_failure());
+  CloseCalls();
+  server_.Forget(*this);
+}
+
+}  // namespace roundel::net

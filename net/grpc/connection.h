@@ -1,0 +1,85 @@
+// Private to this folder.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <coroutine>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "net/grpc/call.h"
+#include "net/stream.h"
+
+struct nghttp2_session;
+
+namespace roundel::net {
+
+class GrpcServer;
+
+// An accepted connection, on which nghttp2 speaks HTTP/2. Each of its streams is a GrpcCall.
+//
+// nghttp2 cannot be re-entered, so its callbacks only note what is due: calls are served, and
+// coroutines resumed, after it has returned. All that a turn of the loop sends leaves in one write.
+class GrpcConnection final : public std::enable_shared_from_this<GrpcConnection>, private Watcher {
+ public:
+  struct Header {
+    std::string_view name;
+    std::string_view value;
+  };
+
+  GrpcConnection(GrpcServer& server, Descriptor accepted);
+  ~GrpcConnection() override;
+
+  // For the server. Both may end the connection.
+  void Drain();
+  void Sweep(Instant now, Duration interval);
+
+  // For the calls.
+  void SendHeaders(int32_t stream, std::span<const Header> headers, bool last);
+  // Takes from the call's outbox until that is empty.
+  void SendData(int32_t stream);
+  void ReturnWindow(int32_t stream, size_t bytes);
+  void Cancel(int32_t stream);
+  void Wake(std::coroutine_handle<> waiter);
+  Instant last_read() const { return last_read_; }
+  bool draining() const { return draining_; }
+
+ private:
+  struct Callbacks;
+
+  void OnReady(uint32_t events) override;
+  bool MayRead() const;
+  void Read();
+  void FlushSoon();
+  void Flush();
+  bool Gather();
+  bool RunDue();
+  void CloseCalls();
+  void End();
+
+  GrpcServer& server_;
+  Stream stream_;
+  std::unique_ptr<nghttp2_session, void (*)(nghttp2_session*)> session_;
+  absl::flat_hash_map<int32_t, std::shared_ptr<GrpcCall>> calls_;
+  std::vector<std::shared_ptr<GrpcCall>> arrived_;
+  std::vector<std::coroutine_handle<>> woken_;
+
+  std::string output_;
+  size_t written_ = 0;  // Of the output.
+  Instant last_read_;
+  Duration silent_for_{};
+  bool heard_ = false;
+  bool pinged_ = false;
+  bool read_due_ = false;
+  bool flush_due_ = false;
+  bool draining_ = false;
+  bool lingering_ = false;  // All has been written, and the client has yet to close.
+  bool ended_ = false;
+};
+
+}  // namespace roundel::net

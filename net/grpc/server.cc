@@ -1,0 +1,70 @@
+#include "net/grpc/server.h"
+
+#include <utility>
+
+#include "net/grpc/connection.h"
+
+namespace roundel::net {
+namespace {
+
+constexpr size_t kBytesPerRead = 128 << 10;
+
+}  // namespace
+
+GrpcServer::GrpcServer(SocketLoop& loop, TlsContext tls, Handler handler, Duration sweep_period)
+    : loop_(loop),
+      tls_(std::move(tls)),
+      handler_(std::move(handler)),
+      sweep_period_(sweep_period),
+      read_buffer_(kBytesPerRead) {
+  loop_.Post([this] { Sweep(); });
+}
+
+// Work that never ran may hold connections, and their calls count in `usage_`.
+GrpcServer::~GrpcServer() { loop_.DropWork(); }
+
+void GrpcServer::Adopt(Descriptor accepted) {
+  if (connections_.size() >= kMaxConnections) return;
+  const auto connection = std::make_shared<GrpcConnection>(*this, std::move(accepted));
+  connections_.emplace(connection.get(), connection);
+}
+
+void GrpcServer::Drain(absl::AnyInvocable<void()> done) {
+  on_drained_ = std::move(done);
+  for (const auto& connection : Connections()) connection->Drain();
+  ReportIfDrained();
+}
+
+void GrpcServer::Serve(std::shared_ptr<GrpcCall> call) { tasks_.Spawn(Run(std::move(call))); }
+
+void GrpcServer::Forget(const GrpcConnection& connection) {
+  connections_.erase(&connection);
+  ReportIfDrained();
+}
+
+Task<> GrpcServer::Run(std::shared_ptr<GrpcCall> call) {
+  const GrpcStatus ending = co_await handler_(*call);
+  call->Finish(ending);
+}
+
+// One timer for all costs less than setting one for each call. Time is counted and not measured, so
+// that a process that was itself paused blames no client.
+void GrpcServer::Sweep() {
+  const Instant now = loop_.Now();
+  for (const auto& connection : Connections()) connection->Sweep(now, 1s);
+  loop_.After(sweep_period_, [this] { Sweep(); });
+}
+
+// A copy, for visits that may end some of them.
+std::vector<std::shared_ptr<GrpcConnection>> GrpcServer::Connections() const {
+  std::vector<std::shared_ptr<GrpcConnection>> all;
+  all.reserve(connections_.size());
+  for (const auto& [key, connection] : connections_) all.push_back(connection);
+  return all;
+}
+
+void GrpcServer::ReportIfDrained() {
+  if (connections_.empty() && on_drained_) std::exchange(on_drained_, nullptr)();
+}
+
+}  // namespace roundel::net

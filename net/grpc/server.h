@@ -1,0 +1,61 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/functional/any_invocable.h>
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "base/task.h"
+#include "net/grpc/call.h"
+#include "net/socket_loop.h"
+#include "net/tls_context.h"
+
+namespace roundel::net {
+
+// Speaks gRPC on the connections of one loop. It belongs to that loop; destroy it after the loop
+// has stopped, which cuts the connections and abandons the calls.
+class GrpcServer {
+ public:
+  // Serves a call, which lasts at least as long as the task. It must await its writes.
+  using Handler = absl::AnyInvocable<Task<GrpcStatus>(GrpcCall&)>;
+
+  // Further connections are closed at once.
+  static constexpr size_t kMaxConnections = 16'384;
+
+  // `tls` must offer HTTP/2, unless it is plain. Stalls and silences are counted in sweeps, which a
+  // test may bring sooner than the second that each stands for.
+  GrpcServer(SocketLoop& loop, TlsContext tls, Handler handler, Duration sweep_period = 1s);
+  ~GrpcServer();
+
+  void Adopt(Descriptor accepted);
+  // Asks the clients to leave, and stops the reading of streams. Calls `done` once the last client
+  // has left, which it does when its calls have ended. Call it once, after the last Adopt.
+  void Drain(absl::AnyInvocable<void()> done);
+
+  const GrpcUsage& usage() const { return usage_; }
+
+ private:
+  friend class GrpcConnection;
+
+  void Serve(std::shared_ptr<GrpcCall> call);
+  void Forget(const GrpcConnection& connection);
+
+  Task<> Run(std::shared_ptr<GrpcCall> call);
+  void Sweep();
+  std::vector<std::shared_ptr<GrpcConnection>> Connections() const;
+  void ReportIfDrained();
+
+  SocketLoop& loop_;
+  TlsContext tls_;
+  Handler handler_;
+  Duration sweep_period_;
+  GrpcUsage usage_;
+  std::vector<char> read_buffer_;  // The connections take turns with it.
+  absl::flat_hash_map<const GrpcConnection*, std::shared_ptr<GrpcConnection>> connections_;
+  absl::AnyInvocable<void()> on_drained_;
+  TaskScope tasks_;
+};
+
+}  // namespace roundel::net
