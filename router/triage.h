@@ -31,7 +31,8 @@ class Triage {
   }
 
  private:
-  // A request and its answer also wait where the router cannot see: in gRPC and in the client.
+  // A request and its answer also wait where the router cannot see: in the kernel and in the
+  // client.
   static constexpr int kMargin = 6;
   static constexpr Duration kAlwaysEnough = 1s;
   // These keep `usual_` current.

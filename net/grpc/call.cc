@@ -117,7 +117,8 @@ bool GrpcCall::OnHeadersEnd() {
 }
 
 void GrpcCall::OnData(std::string_view bytes) {
-  if (usage_.unread_bytes > kMaxUnreadBytes && inbox_.held() + bytes.size() > kLittleBytes) {
+  if (usage_.unread_bytes + bytes.size() > kMaxUnreadBytes &&
+      inbox_.held() + bytes.size() > kLittleBytes) {
     StopReading(absl::ResourceExhaustedError("The server holds too many unread requests"));
   }
   if (read_status_) return;

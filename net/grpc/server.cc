@@ -11,14 +11,11 @@ constexpr size_t kBytesPerRead = 128 << 10;
 
 }  // namespace
 
-GrpcServer::GrpcServer(SocketLoop& loop, TlsContext tls, Handler handler, Duration sweep_period)
+GrpcServer::GrpcServer(SocketLoop& loop, TlsContext tls, Handler handler)
     : loop_(loop),
       tls_(std::move(tls)),
       handler_(std::move(handler)),
-      sweep_period_(sweep_period),
-      read_buffer_(kBytesPerRead) {
-  loop_.Post([this] { Sweep(); });
-}
+      read_buffer_(kBytesPerRead) {}
 
 // Work that never ran may hold connections, and their calls count in `usage_`.
 GrpcServer::~GrpcServer() { loop_.DropWork(); }
@@ -27,6 +24,11 @@ void GrpcServer::Adopt(Descriptor accepted) {
   if (connections_.size() >= kMaxConnections) return;
   const auto connection = std::make_shared<GrpcConnection>(*this, std::move(accepted));
   connections_.emplace(connection.get(), connection);
+}
+
+void GrpcServer::Sweep() {
+  const Instant now = loop_.Now();
+  for (const auto& connection : Connections()) connection->Sweep(now, kSweepInterval);
 }
 
 void GrpcServer::Drain(absl::AnyInvocable<void()> done) {
@@ -45,14 +47,6 @@ void GrpcServer::Forget(const GrpcConnection& connection) {
 Task<> GrpcServer::Run(std::shared_ptr<GrpcCall> call) {
   const GrpcStatus ending = co_await handler_(*call);
   call->Finish(ending);
-}
-
-// One timer for all costs less than setting one for each call. Time is counted and not measured, so
-// that a process that was itself paused blames no client.
-void GrpcServer::Sweep() {
-  const Instant now = loop_.Now();
-  for (const auto& connection : Connections()) connection->Sweep(now, 1s);
-  loop_.After(sweep_period_, [this] { Sweep(); });
 }
 
 // A copy, for visits that may end some of them.

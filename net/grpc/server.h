@@ -21,15 +21,18 @@ class GrpcServer {
   // Serves a call, which lasts at least as long as the task. It must await its writes.
   using Handler = absl::AnyInvocable<Task<GrpcStatus>(GrpcCall&)>;
 
+  static constexpr Duration kSweepInterval = 1s;
   // Further connections are closed at once.
   static constexpr size_t kMaxConnections = 16'384;
 
-  // `tls` must offer HTTP/2, unless it is plain. Stalls and silences are counted in sweeps, which a
-  // test may bring sooner than the second that each stands for.
-  GrpcServer(SocketLoop& loop, TlsContext tls, Handler handler, Duration sweep_period = 1s);
+  // `tls` must offer HTTP/2, unless it is plain.
+  GrpcServer(SocketLoop& loop, TlsContext tls, Handler handler);
   ~GrpcServer();
 
   void Adopt(Descriptor accepted);
+  // Ends the calls and connections that have waited too long. Call it every kSweepInterval: time is
+  // counted in sweeps, so that a process that was itself paused blames no client.
+  void Sweep();
   // Asks the clients to leave, and stops the reading of streams. Calls `done` once the last client
   // has left, which it does when its calls have ended. Call it once, after the last Adopt.
   void Drain(absl::AnyInvocable<void()> done);
@@ -43,14 +46,12 @@ class GrpcServer {
   void Forget(const GrpcConnection& connection);
 
   Task<> Run(std::shared_ptr<GrpcCall> call);
-  void Sweep();
   std::vector<std::shared_ptr<GrpcConnection>> Connections() const;
   void ReportIfDrained();
 
   SocketLoop& loop_;
   TlsContext tls_;
   Handler handler_;
-  Duration sweep_period_;
   GrpcUsage usage_;
   std::vector<char> read_buffer_;  // The connections take turns with it.
   absl::flat_hash_map<const GrpcConnection*, std::shared_ptr<GrpcConnection>> connections_;

@@ -28,7 +28,9 @@ struct GrpcDoor::Lane {
       : desk(router, registry),
         pipelines(desk),
         subscriptions(desk, router, registry),
-        server(loop, tls, [this](net::GrpcCall& call) { return Serve(call); }) {}
+        server(loop, tls, [this](net::GrpcCall& call) { return Serve(call); }) {
+    loop.Post([this] { Sweep(); });
+  }
 
   Task<net::GrpcStatus> Serve(net::GrpcCall& call) {
     const std::string& path = call.path();
@@ -38,6 +40,12 @@ struct GrpcDoor::Lane {
     if (path == rpc::kHealthCheckPath) return rpc::ServeHealthCheck(call);
     if (path == rpc::kReflectionPath) return rpc::ServeReflection(desk.keyring(), call);
     return RefuseUnknownMethod();
+  }
+
+  // One timer for all costs less than setting one for each call.
+  void Sweep() {
+    server.Sweep();
+    desk.loop().After(net::GrpcServer::kSweepInterval, [this] { Sweep(); });
   }
 
   void Drain() {

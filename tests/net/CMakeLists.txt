@@ -1,1 +1,1 @@
-roundel_test(net roundel_net gRPC::grpc++)
+roundel_test(net roundel_net_grpc PkgConfig::nghttp2 ZLIB::ZLIB)

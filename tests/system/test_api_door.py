@@ -204,11 +204,20 @@ def test_a_request_over_16_megabytes_is_refused(stub, open_stream):
     assert "the limit is 16777216" in open_stream(stub).ask(put_item=request).failure.message
 
 
-def test_a_compressed_request_is_read(stub):
+def test_a_request_over_32_megabytes_is_not_read(stub):
+    request = api.PutItemRequest(table_name="any", item=to_item(sized(32 << 20, **KEY)))
+    for compression in (grpc.Compression.NoCompression, grpc.Compression.Gzip):
+        with pytest.raises(grpc.RpcError, match="more than 33554432 bytes") as refusal:
+            stub.PutItem(request, compression=compression)
+        assert refusal.value.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+
+
+@pytest.mark.parametrize("compression", [grpc.Compression.Gzip, grpc.Compression.Deflate])
+def test_a_compressed_request_is_read(stub, compression):
     table = Table(stub)
     item = sized(10_000, **KEY)
     stub.PutItem(api.PutItemRequest(table_name=table.name, item=to_item(item)),
-                 compression=grpc.Compression.Gzip)
+                 compression=compression)
     assert table.item(KEY) == item
 
 
@@ -216,6 +225,9 @@ def test_health(dev):
     check = open_channel(dev.address).unary_unary("/grpc.health.v1.Health/Check")
     for name in ("", SERVICE):
         assert check(wrappers_pb2.StringValue(value=name).SerializeToString()) == b"\x08\x01"
+    with pytest.raises(grpc.RpcError) as unknown:
+        check(wrappers_pb2.StringValue(value="other").SerializeToString())
+    assert unknown.value.code() == grpc.StatusCode.NOT_FOUND
 
 
 def test_reflection(dev):
@@ -225,12 +237,15 @@ def test_reflection(dev):
         [answer] = call(iter([bytes([field << 3 | 2, len(text)]) + text.encode()]))
         return answer
 
-    list_services, file_containing_symbol = 7, 4
+    file_by_name, file_containing_symbol, list_services = 3, 4, 7
     assert SERVICE.encode() in ask(list_services, "*")
     file = descriptor_pb2.FileDescriptorProto.FromString(api.DESCRIPTOR.serialized_pb)
     answer = ask(file_containing_symbol, SERVICE)
     assert all(name.encode() in answer for name in file.dependency)
     assert all(method.name.encode() in answer for method in file.service[0].method)
+    assert b"AttributesEntry" in ask(file_by_name, "roundel/v1/value.proto")
+    assert b"HealthCheckResponse" in ask(file_containing_symbol, "grpc.health.v1.Health")
+    assert b"no such file or symbol" in ask(file_containing_symbol, "roundel.v1.Absent")
 
 
 def test_requests_errors_and_latency_are_counted(dev, stub, open_stream):
