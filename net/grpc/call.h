@@ -38,6 +38,8 @@ class GrpcCall {
   // Bounds on GrpcUsage. A further call is refused so that its client may try it again. Further
   // bytes fail the read of a call that holds more than a little.
   static constexpr size_t kMaxCalls = 16'384;
+  // More, for connections that have few calls, so that one client cannot shut out the rest.
+  static constexpr size_t kSpareCalls = 4096;
   static constexpr size_t kMaxUnreadBytes = size_t{512} << 20;
   static constexpr size_t kMaxHeaderBytes = 16 << 10;
   // A call is cancelled if its only request makes no progress for so long, or if its client takes

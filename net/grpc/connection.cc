@@ -17,6 +17,7 @@ namespace {
 // call that is not being read does not stop the others.
 constexpr uint32_t kCallWindowBytes = 1 << 20;
 constexpr int32_t kConnectionWindowBytes = 16 << 20;
+constexpr size_t kFewCalls = 64;
 constexpr size_t kBytesPerWrite = 64 << 10;
 // A client that leaves more frames than this unread is itself not read.
 constexpr size_t kMaxQueuedFrames = 4096;
@@ -79,9 +80,15 @@ struct GrpcConnection::Callbacks {
   static int OnHeadersBegin(nghttp2_session* session, const nghttp2_frame* frame, void* self) {
     if (!OpensCall(*frame)) return 0;
     const int32_t stream = frame->hd.stream_id;
-    GrpcUsage& usage = Self(self).server_.usage_;
-    if (usage.calls < GrpcCall::kMaxCalls) {
-      Self(self).calls_.emplace(stream, std::make_shared<GrpcCall>(Self(self), stream, usage));
+    GrpcConnection& connection = Self(self);
+    GrpcUsage& usage = connection.server_.usage_;
+    const size_t spare = connection.calls_.size() < kFewCalls ? GrpcCall::kSpareCalls : 0;
+    if (usage.calls < GrpcCall::kMaxCalls + spare) {
+      connection.calls_.emplace(stream, std::make_shared<GrpcCall>(connection, stream, usage));
+      // Otherwise the oldest call sends first, and a busy stream starves all that came after it.
+      const nghttp2_extpri in_turns{.urgency = NGHTTP2_EXTPRI_DEFAULT_URGENCY, .inc = 1};
+      Must(nghttp2_session_change_extpri_stream_priority(session, stream, &in_turns,
+                                                         /*ignore_client_signal=*/1));
     } else {
       Must(nghttp2_submit_rst_stream(session, 0, stream, NGHTTP2_REFUSED_STREAM));
     }
@@ -129,9 +136,13 @@ struct GrpcConnection::Callbacks {
     return static_cast<ssize_t>(filled);
   }
 
-  // A client that is still sending when its call ends is told to stop.
   static int OnSent(nghttp2_session* session, const nghttp2_frame* frame, void* /*self*/) {
     const int32_t stream = frame->hd.stream_id;
+    // Not sooner, because a ping overtakes whatever is queued.
+    if (frame->hd.type == NGHTTP2_GOAWAY && frame->goaway.last_stream_id == INT32_MAX) {
+      Must(nghttp2_submit_ping(session, 0, kFarewellPing.data()));
+    }
+    // A client that is still sending when its call ends is told to stop.
     if (EndsSide(*frame) && nghttp2_session_get_stream_remote_close(session, stream) == 0) {
       Must(nghttp2_submit_rst_stream(session, 0, stream, NGHTTP2_NO_ERROR));
     }
@@ -169,7 +180,6 @@ void GrpcConnection::Drain() {
   draining_ = true;
   for (const auto& [stream, call] : calls_) call->OnDraining();
   Must(nghttp2_submit_shutdown_notice(session_.get()));
-  Must(nghttp2_submit_ping(session_.get(), 0, kFarewellPing.data()));
   FlushSoon();
 }
 

@@ -168,8 +168,18 @@ TEST_F(GrpcServerTest, BoundsWhatAllCallsLeaveUnreadButServesSmallOnes) {
   EXPECT_EQ(StatusOf(client_.Call("/echo", window.substr(5))), "8");
 }
 
+TEST_F(GrpcServerTest, KeepsRoomForOthersWhenOneConnectionOpensTooManyCalls) {
+  for (size_t i = 0; i < GrpcCall::kMaxCalls; ++i) client_.Open("/echo");
+  EXPECT_EQ(client_.AwaitEnd(client_.Call("/echo", "")).reset, NGHTTP2_REFUSED_STREAM);
+  Http2Client other(loops_->address());
+  other.Greet();
+  EXPECT_EQ(other.AwaitEnd(other.Call("/echo", "served")).data, Prefixed("served"));
+}
+
 TEST_F(GrpcServerTest, RefusesCallsBeyondTheBoundEvenIfTheOthersWereCancelled) {
-  for (size_t i = 0; i < GrpcCall::kMaxCalls; ++i) client_.Cancel(client_.Open("/hold"));
+  for (size_t i = 0; i < GrpcCall::kMaxCalls + GrpcCall::kSpareCalls; ++i) {
+    client_.Cancel(client_.Open("/hold"));
+  }
   EXPECT_EQ(client_.AwaitEnd(client_.Call("/echo", "")).reset, NGHTTP2_REFUSED_STREAM);
   Release();
   EXPECT_EQ(StatusOf(client_.Call("/echo", "")), "0");
@@ -196,6 +206,16 @@ TEST_F(GrpcServerTest, AWriteWaitsForTheWindowAndFailsIfTheClientLeaves) {
   }
   EXPECT_TRUE(AllIsReturned());
   EXPECT_EQ(failed_writes_, 2);
+}
+
+TEST_F(GrpcServerTest, ANewCallTakesTurnsWithAnOlderOneThatHasMuchToSend) {
+  const int older = client_.Call("/echo", std::string(8 * kFirstWindow, 'x'));
+  ASSERT_TRUE(client_.Settle());
+  const int newer = client_.Call("/echo", "small");
+  ASSERT_TRUE(client_.Settle());
+  client_.Widen(older, kFirstWindow);
+  ASSERT_TRUE(client_.Settle());
+  EXPECT_EQ(client_.heard[newer].data, Prefixed("small"));
 }
 
 TEST_F(GrpcServerTest, CancelsCallsThatStallOrOutliveTheirDeadline) {
@@ -239,6 +259,8 @@ TEST_F(GrpcServerTest, DrainsWithoutDroppingACallThatIsOnItsWay) {
   ASSERT_TRUE(stranger.ReadUntil([&] { return !stranger.heard.empty(); }) && client_.Settle());
   Drain();
   EXPECT_TRUE(stranger.AwaitClose());
+  ASSERT_TRUE(client_.ReadUntil([&] { return client_.pings + client_.goaways.size() > 0; }));
+  EXPECT_EQ(client_.pings, 0);  // Its answer must show that the notice was read.
   const int on_its_way = client_.Call("/echo", "");
   EXPECT_EQ(StatusOf(on_its_way), "0");
   EXPECT_EQ(StatusOf(streaming), "14");

@@ -85,7 +85,7 @@ class Http2Client {
   void EndData(int stream) { Send(NGHTTP2_DATA, NGHTTP2_FLAG_END_STREAM, stream, ""); }
   void Cancel(int stream) { Send(NGHTTP2_RST_STREAM, 0, stream, BigEndian(NGHTTP2_CANCEL)); }
   void Widen(int stream, size_t bytes) {
-    for (const int each : {0, stream}) Send(NGHTTP2_WINDOW_UPDATE, 0, each, BigEndian(bytes));
+    for (const int each : {stream, 0}) Send(NGHTTP2_WINDOW_UPDATE, 0, each, BigEndian(bytes));
   }
   int Call(const std::string& path, const std::string& request, const Headers& headers = {}) {
     const int stream = Open(path, headers);
