@@ -35,15 +35,15 @@ class GrpcServerTest : public testing::Test {
       co_await release;
     }
     const bool stream = call.path() == "/stream" || call.path() == "/hold";
-    do {
+    while (true) {
       GrpcCall::Reading reading = stream ? call.Read() : call.ReadRequest();
       const std::optional<std::string> request = co_await reading;
       if (!request) co_return {call.read_status()};
       if (call.path() == "/fail") co_return {absl::NotFoundError(*request), call.authorization()};
       const bool written = co_await call.Write(Prefixed(*request));
       if (!written) ++failed_writes_;
-    } while (stream);
-    co_return {};
+      if (!stream) co_return {};
+    }
   }
 
   auto OnLoop(auto work) { return RunOn(loops_->loop(0), work); }
