@@ -9,7 +9,7 @@ CXXFLAGS := -std=c++20 -O1 -gline-tables-only -I. -isystem $(out) \
             -fsanitize=fuzzer-no-link,$(sanitizers) -fno-sanitize-recover=all
 # libstdc++ 12 calls what it has itself deprecated.
 CXXFLAGS += -Wno-deprecated-declarations
-LDLIBS := -lfmt -lspdlog -lxxhash -lcrypto -lsimdjson \
+LDLIBS := -lfmt -lspdlog -lxxhash -lssl -lcrypto -lsimdjson -lnghttp2 -lz \
           $(shell pkg-config --libs absl_statusor absl_flat_hash_map absl_time protobuf)
 
 base := $(wildcard base/*.cc) tests/fuzz/entry.cc
@@ -21,6 +21,8 @@ signature := tests/fuzz/signature_fuzzer.cc $(wildcard net/http/*.cc) \
 json := tests/fuzz/json_fuzzer.cc $(wildcard router/json/*.cc)
 partiql := tests/fuzz/partiql_fuzzer.cc $(wildcard router/partiql/bind_*.cc) \
            $(patsubst %,router/partiql/%.cc,lexer cursor term_parser syntax statement keys plan bookmark)
+grpc := tests/fuzz/grpc_fuzzer.cc $(wildcard net/grpc/*.cc) \
+        $(patsubst %,net/%.cc,socket_loop stream tls_context certificates)
 rules := router/errors.cc \
          $(patsubst %,router/ops/%.cc,validate table_rules transact_write_items)
 
@@ -31,7 +33,7 @@ $(out)/json.o $(out)/rules.o: $(out)/protos
 # A call of address zero means that `rules` lacks a source.
 $(out)/json: LDFLAGS := -no-pie -Wl,--unresolved-symbols=ignore-in-object-files
 
-$(addprefix $(out)/,number expression signature json partiql): %: %.o $(out)/base.o
+$(addprefix $(out)/,number expression signature json partiql grpc): %: %.o $(out)/base.o
 	$(CXX) -fsanitize=fuzzer,$(sanitizers) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
 $(out)/protos: $(wildcard proto/roundel/*/*.proto)
