@@ -117,11 +117,13 @@ bool GrpcCall::OnHeadersEnd() {
 }
 
 void GrpcCall::OnData(std::string_view bytes) {
+  if (read_status_) return;
   if (usage_.unread_bytes + bytes.size() > kMaxUnreadBytes &&
       inbox_.held() + bytes.size() > kLittleBytes) {
+    crowded_out_ = true;
     StopReading(absl::ResourceExhaustedError("The server holds too many unread requests"));
+    return;
   }
-  if (read_status_) return;
   inbox_.Add(bytes);
   usage_.unread_bytes += bytes.size();
   window_used_ += bytes.size();
@@ -158,10 +160,10 @@ void GrpcCall::OnDraining() {
   if (reads_stream_) StopReading(absl::UnavailableError("The server is stopping"));
 }
 
-void GrpcCall::OnSweep(Instant now, Duration interval) {
+bool GrpcCall::OnSweep(Instant now, Duration interval) {
   const bool stalled = outbox_.empty() ? reader_ && !reads_stream_ : !slow_reader_allowed_;
   stalled_for_ = stalled ? stalled_for_ + interval : Duration::zero();
-  if (stalled_for_ > kLongestStall || (deadline_ && now > *deadline_)) connection_->Cancel(stream_);
+  return stalled_for_ > kLongestStall || (deadline_ && now > *deadline_);
 }
 
 void GrpcCall::OnClosed() {

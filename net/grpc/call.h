@@ -38,7 +38,7 @@ class GrpcCall {
   // Bounds on GrpcUsage. A further call is refused so that its client may try it again. Further
   // bytes fail the read of a call that holds more than a little.
   static constexpr size_t kMaxCalls = 16'384;
-  // More, for connections that have few calls, so that one client cannot shut out the rest.
+  // More, for connections that have few calls, so that a busy one does not shut out the rest.
   static constexpr size_t kSpareCalls = 4096;
   static constexpr size_t kMaxUnreadBytes = size_t{512} << 20;
   static constexpr size_t kMaxHeaderBytes = 16 << 10;
@@ -81,6 +81,8 @@ class GrpcCall {
   void StopReading(absl::Status why);
   // Why a read yielded nothing. It is OK if the client closed its side of a stream.
   const absl::Status& read_status() const { return *read_status_; }
+  // Whether the reason is kMaxUnreadBytes, so that the same call may succeed later.
+  bool crowded_out() const { return crowded_out_; }
 
   // Sends the response's headers, which otherwise leave with what is written first.
   void Greet();
@@ -110,7 +112,8 @@ class GrpcCall {
   // Fills `space` as far as it can, and says how far.
   size_t TakeOutgoing(std::span<char> space);
   void OnDraining();
-  void OnSweep(Instant now, Duration interval);
+  // Returns whether the call is overdue.
+  bool OnSweep(Instant now, Duration interval);
   void OnClosed();
 
   bool CanRead() const { return read_status_ || inbox_.ready() || client_done_; }
@@ -136,6 +139,7 @@ class GrpcCall {
   std::coroutine_handle<> reader_;
   bool reads_stream_ = false;
   bool client_done_ = false;
+  bool crowded_out_ = false;
   std::optional<absl::Status> read_status_;
 
   std::list<Outgoing> outbox_;

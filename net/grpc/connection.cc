@@ -85,10 +85,6 @@ struct GrpcConnection::Callbacks {
     const size_t spare = connection.calls_.size() < kFewCalls ? GrpcCall::kSpareCalls : 0;
     if (usage.calls < GrpcCall::kMaxCalls + spare) {
       connection.calls_.emplace(stream, std::make_shared<GrpcCall>(connection, stream, usage));
-      // Otherwise the oldest call sends first, and a busy stream starves all that came after it.
-      const nghttp2_extpri in_turns{.urgency = NGHTTP2_EXTPRI_DEFAULT_URGENCY, .inc = 1};
-      Must(nghttp2_session_change_extpri_stream_priority(session, stream, &in_turns,
-                                                         /*ignore_client_signal=*/1));
     } else {
       Must(nghttp2_submit_rst_stream(session, 0, stream, NGHTTP2_REFUSED_STREAM));
     }
@@ -127,12 +123,14 @@ struct GrpcConnection::Callbacks {
     return 0;
   }
 
+  // A call's turn, which is one frame.
   static ssize_t Fill(nghttp2_session* /*session*/, int32_t stream, uint8_t* space, size_t size,
                       uint32_t* flags, nghttp2_data_source* /*source*/, void* self) {
     GrpcCall* const call = CallOf(self, stream);
-    CHECK(call != nullptr, "a stream that has closed sends nothing");
+    if (call == nullptr) return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
     const size_t filled = call->TakeOutgoing({reinterpret_cast<char*>(space), size});
-    if (call->outbox_.empty()) *flags |= NGHTTP2_DATA_FLAG_EOF;
+    if (!call->outbox_.empty()) Self(self).next_round_.insert(stream);
+    *flags |= NGHTTP2_DATA_FLAG_EOF;
     return static_cast<ssize_t>(filled);
   }
 
@@ -151,7 +149,7 @@ struct GrpcConnection::Callbacks {
 
   static int OnClosed(nghttp2_session* /*session*/, int32_t stream, uint32_t /*error*/,
                       void* self) {
-    if (const auto closed = Self(self).calls_.extract(stream)) closed.mapped()->OnClosed();
+    Self(self).CloseCall(stream);
     return 0;
   }
 };
@@ -162,6 +160,7 @@ GrpcConnection::GrpcConnection(GrpcServer& server, Descriptor accepted)
       session_(Callbacks::NewSession(*this), nghttp2_session_del) {
   const auto settings = std::to_array<nghttp2_settings_entry>({
       {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, kCallWindowBytes},
+      {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, GrpcCall::kMaxHeaderBytes},
       {NGHTTP2_SETTINGS_NO_RFC7540_PRIORITIES, 1},
   });
   Must(nghttp2_submit_settings(session_.get(), 0, settings.data(), settings.size()));
@@ -193,7 +192,11 @@ void GrpcConnection::Sweep(Instant now, Duration interval) {
     Must(nghttp2_submit_ping(session_.get(), 0, nullptr));
     FlushSoon();
   }
-  for (const auto& [stream, call] : calls_) call->OnSweep(now, interval);
+  std::vector<int32_t> overdue;
+  for (const auto& [stream, call] : calls_) {
+    if (call->OnSweep(now, interval)) overdue.push_back(stream);
+  }
+  for (const int32_t stream : overdue) Cancel(stream);
   if (output_.empty()) output_.shrink_to_fit();
 }
 
@@ -208,18 +211,12 @@ void GrpcConnection::SendHeaders(int32_t stream, std::span<const Header> headers
 }
 
 void GrpcConnection::SendData(int32_t stream) {
-  const nghttp2_data_provider provider{.read_callback = Callbacks::Fill};
-  Must(nghttp2_submit_data(session_.get(), 0, stream, &provider));
+  next_round_.insert(stream);
   FlushSoon();
 }
 
 void GrpcConnection::ReturnWindow(int32_t stream, size_t bytes) {
   Must(nghttp2_session_consume_stream(session_.get(), stream, bytes));
-  FlushSoon();
-}
-
-void GrpcConnection::Cancel(int32_t stream) {
-  Must(nghttp2_submit_rst_stream(session_.get(), 0, stream, NGHTTP2_CANCEL));
   FlushSoon();
 }
 
@@ -263,7 +260,9 @@ void GrpcConnection::Read() {
 
 void GrpcConnection::FlushSoon() {
   if (ended_ || std::exchange(flush_due_, true)) return;
-  server_.loop_.Defer([self = shared_from_this()] { self->Flush(); });
+  server_.loop_.Defer([weak = weak_from_this()] {
+    if (const auto self = weak.lock()) self->Flush();
+  });
 }
 
 void GrpcConnection::Flush() {
@@ -285,7 +284,9 @@ void GrpcConnection::Flush() {
     CloseCalls();  // There are some only if the client broke the protocol.
   }
   if (MayRead() && !std::exchange(read_due_, true)) {
-    server_.loop_.Post([self = shared_from_this()] {
+    server_.loop_.Post([weak = weak_from_this()] {
+      const auto self = weak.lock();
+      if (!self) return;
       self->read_due_ = false;
       self->OnReady(0);
     });
@@ -301,15 +302,29 @@ bool GrpcConnection::Gather() {
     while (output_.size() < kBytesPerWrite) {
       const uint8_t* bytes = nullptr;
       const ssize_t size = nghttp2_session_mem_send(session_.get(), &bytes);
-      if (size == 0) break;
       if (size < 0) {
         End();
         return false;
       }
+      if (size == 0 && !BeginRound()) break;
       output_ += TextOf(bytes, size);
     }
   } while (RunDue());
   return !output_.empty();
+}
+
+// Calls send in rounds, a frame each, because nghttp2's own orders starve either the newer calls or
+// the older. A round is over when nghttp2 has nothing to send, though the connection has a window.
+bool GrpcConnection::BeginRound() {
+  if (next_round_.empty() || nghttp2_session_get_remote_window_size(session_.get()) <= 0) {
+    return false;
+  }
+  const nghttp2_data_provider provider{.read_callback = Callbacks::Fill};
+  for (const int32_t stream : next_round_) {
+    Must(nghttp2_submit_data(session_.get(), 0, stream, &provider));
+  }
+  next_round_.clear();
+  return true;
 }
 
 // Returns whether there was anything to run.
@@ -321,6 +336,18 @@ bool GrpcConnection::RunDue() {
   for (size_t i = 0; i < woken_.size(); ++i) std::exchange(woken_[i], {}).resume();
   woken_.clear();
   return any;
+}
+
+// The call ends at once, because the reset may never leave if the client does not read.
+void GrpcConnection::Cancel(int32_t stream) {
+  Must(nghttp2_submit_rst_stream(session_.get(), 0, stream, NGHTTP2_CANCEL));
+  CloseCall(stream);
+  FlushSoon();
+}
+
+void GrpcConnection::CloseCall(int32_t stream) {
+  next_round_.erase(stream);
+  if (const auto closed = calls_.extract(stream)) closed.mapped()->OnClosed();
 }
 
 void GrpcConnection::CloseCalls() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include <coroutine>
 #include <cstddef>
@@ -44,7 +45,6 @@ class GrpcConnection final : public std::enable_shared_from_this<GrpcConnection>
   // Takes from the call's outbox until that is empty.
   void SendData(int32_t stream);
   void ReturnWindow(int32_t stream, size_t bytes);
-  void Cancel(int32_t stream);
   void Wake(std::coroutine_handle<> waiter);
   Instant last_read() const { return last_read_; }
   bool draining() const { return draining_; }
@@ -58,7 +58,10 @@ class GrpcConnection final : public std::enable_shared_from_this<GrpcConnection>
   void FlushSoon();
   void Flush();
   bool Gather();
+  bool BeginRound();
   bool RunDue();
+  void Cancel(int32_t stream);
+  void CloseCall(int32_t stream);
   void CloseCalls();
   void End();
 
@@ -68,6 +71,7 @@ class GrpcConnection final : public std::enable_shared_from_this<GrpcConnection>
   absl::flat_hash_map<int32_t, std::shared_ptr<GrpcCall>> calls_;
   std::vector<std::shared_ptr<GrpcCall>> arrived_;
   std::vector<std::coroutine_handle<>> woken_;
+  absl::flat_hash_set<int32_t> next_round_;  // Calls that wait for a turn to send.
 
   std::string output_;
   size_t written_ = 0;  // Of the output.

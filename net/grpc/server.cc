@@ -17,9 +17,6 @@ GrpcServer::GrpcServer(SocketLoop& loop, TlsContext tls, Handler handler)
       handler_(std::move(handler)),
       read_buffer_(kBytesPerRead) {}
 
-// Work that never ran may hold connections, and their calls count in `usage_`.
-GrpcServer::~GrpcServer() { loop_.DropWork(); }
-
 void GrpcServer::Adopt(Descriptor accepted) {
   if (connections_.size() >= kMaxConnections) return;
   const auto connection = std::make_shared<GrpcConnection>(*this, std::move(accepted));

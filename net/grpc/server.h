@@ -27,7 +27,6 @@ class GrpcServer {
 
   // `tls` must offer HTTP/2, unless it is plain.
   GrpcServer(SocketLoop& loop, TlsContext tls, Handler handler);
-  ~GrpcServer();
 
   void Adopt(Descriptor accepted);
   // Ends the calls and connections that have waited too long. Call it every kSweepInterval: time is

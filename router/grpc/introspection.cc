@@ -83,9 +83,8 @@ std::string FramedReflection(const Question& question) {
 // Neither service's requests count at the Desk, so both take only small ones.
 absl::Status ParseQuestion(const std::string& bytes, google::protobuf::Message& question) {
   constexpr size_t kMaxQuestionBytes = 4096;
-  if (bytes.size() <= kMaxQuestionBytes) return Parse(bytes, question);
-  return Invalid("The request takes {} bytes, and the limit is {}", bytes.size(),
-                 kMaxQuestionBytes);
+  RETURN_IF_ERROR(CheckRequestSize(bytes.size(), kMaxQuestionBytes));
+  return Parse(bytes, question);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "base/status.h"
 #include "item/limits.h"
+#include "router/errors.h"
 #include "router/grpc/failure.h"
 
 namespace roundel::router::rpc {
@@ -15,9 +16,9 @@ constexpr int kMaxMessageDepth = 400;
 
 }  // namespace
 
-absl::Status CheckRequestSize(size_t bytes) {
-  if (bytes <= kMaxRequestBytes) return absl::OkStatus();
-  return Invalid("The request takes {} bytes, and the limit is {}", bytes, kMaxRequestBytes);
+absl::Status CheckRequestSize(size_t bytes, size_t limit) {
+  if (bytes <= limit) return absl::OkStatus();
+  return Invalid("The request takes {} bytes, and the limit is {}", bytes, limit);
 }
 
 absl::Status Parse(std::string_view bytes, google::protobuf::Message& message) {
@@ -48,6 +49,12 @@ net::GrpcStatus ToGrpcStatus(const absl::Status& status) {
   v1::Failure failure;
   FillFailure(status, failure);
   return ToGrpcStatus(failure);
+}
+
+net::GrpcStatus EndingAfterRead(const net::GrpcCall& call) {
+  if (call.crowded_out()) return ToGrpcStatus(RouterOverloaded());
+  if (absl::IsUnavailable(call.read_status())) return ToGrpcStatus(RouterStopping());
+  return {call.read_status()};
 }
 
 }  // namespace roundel::router::rpc

@@ -17,6 +17,8 @@ constexpr size_t kMaxStreams = 1024;
 // runs counts with the room for its response.
 constexpr size_t kMaxStreamRequests = 256;
 constexpr size_t kMaxStreamBytes = size_t{64} << 20;
+// For a router that cannot check keys. Its streams then go on, so that requests fail in their time.
+constexpr Duration kKeyPatience = 250ms;
 
 // One coroutine reads the stream, and each request has one of its own.
 class Pipeline {
@@ -26,7 +28,7 @@ class Pipeline {
 
   Task<net::GrpcStatus> Run() {
     call_.Greet();
-    desk_.Spawn(Counted(EndIfStranger()));
+    co_await EndIfStranger();
     Progress progress{.pipeline = *this};
     while (true) {
       while (requests_ >= kMaxStreamRequests || bytes_ >= kMaxStreamBytes) co_await progress;
@@ -36,8 +38,7 @@ class Pipeline {
     }
     while (requests_ > 0) co_await progress;
     if (!refusal_.ok()) co_return ToGrpcStatus(refusal_);
-    if (absl::IsUnavailable(call_.read_status())) co_return ToGrpcStatus(RouterStopping());
-    co_return {call_.read_status()};
+    co_return EndingAfterRead(call_);
   }
 
  private:
@@ -59,9 +60,10 @@ class Pipeline {
     call_.StopReading(why);
   }
 
-  // Each request is checked too. This keeps those without a key from holding the streams.
+  // Each request is checked too. This keeps those without a key from holding streams and Tickets.
   Task<> EndIfStranger() {
-    const absl::StatusOr<Caller> caller = co_await desk_.keyring().Identify(credentials_);
+    const absl::StatusOr<Caller> caller =
+        co_await desk_.keyring().Identify(credentials_, kKeyPatience);
     if (absl::IsUnauthenticated(caller.status())) Refuse(caller.status());
   }
 

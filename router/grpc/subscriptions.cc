@@ -35,7 +35,7 @@ void Subscriptions::Drain() {
 
 Task<net::GrpcStatus> Subscriptions::Serve(net::GrpcCall& call) {
   std::optional<std::string> request = co_await call.ReadRequest();
-  if (!request) co_return {call.read_status()};
+  if (!request) co_return EndingAfterRead(call);
   const Credentials credentials = CredentialsIn(call.authorization());
 
   ++calls_;
@@ -51,9 +51,11 @@ Task<net::GrpcStatus> Subscriptions::Serve(net::GrpcCall& call) {
 
 Answer<SubscriptionStart> Subscriptions::Open(const Credentials& credentials, std::string request) {
   if (calls_ > kMaxSubscriptions) co_return RouterOverloaded();
+  Desk::Ticket ticket(desk_);
+  ticket.Add(request.size());
+  CO_RETURN_IF_ERROR(CheckRequestSize(request.size()));
   CO_RETURN_IF_ERROR(desk_.Admit());
   CO_ASSIGN_OR_RETURN(const Caller caller, co_await router_.keyring().Identify(credentials));
-  CO_RETURN_IF_ERROR(CheckRequestSize(request.size()));
   v1::SubscribeRequest message;
   CO_RETURN_IF_ERROR(Parse(request, message));
   SubscribeRequest taken = Take(message);

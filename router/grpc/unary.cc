@@ -35,7 +35,7 @@ absl::Status Admit(const Desk& desk, Duration timeout, std::string&& request,
 
 Task<net::GrpcStatus> ServeUnary(Desk& desk, const Method& method, net::GrpcCall& call) {
   std::optional<std::string> request = co_await call.ReadRequest();
-  if (!request) co_return {call.read_status()};
+  if (!request) co_return EndingAfterRead(call);
   Desk::Ticket ticket(desk);
   ticket.Add(request->size());
 

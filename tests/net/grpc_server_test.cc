@@ -18,6 +18,8 @@ using Headers = Http2Client::Headers;
 // HTTP/2's, until a client says otherwise.
 constexpr size_t kFirstWindow = 65'535;
 constexpr size_t kCallWindow = 1 << 20;
+// Eight of them are more than a socket holds.
+constexpr size_t kHugeBytes = 16 << 20;
 
 class GrpcServerTest : public testing::Test {
  protected:
@@ -40,7 +42,10 @@ class GrpcServerTest : public testing::Test {
       const std::optional<std::string> request = co_await reading;
       if (!request) co_return {call.read_status()};
       if (call.path() == "/fail") co_return {absl::NotFoundError(*request), call.authorization()};
-      const bool written = co_await call.Write(Prefixed(*request));
+      const bool huge = call.path() == "/huge";
+      if (huge) ++huge_writes_;
+      std::string response = Prefixed(huge ? std::string(kHugeBytes, 'x') : *request);
+      const bool written = co_await call.Write(std::move(response));
       if (!written) ++failed_writes_;
       if (!stream) co_return {};
     }
@@ -71,6 +76,7 @@ class GrpcServerTest : public testing::Test {
 
   std::unique_ptr<LoopServer> loops_ = LoopServer::Bind({"127.0.0.1", 0}, 1).value();
   std::list<Eventual<bool>> holds_;
+  std::atomic<int> huge_writes_ = 0;
   std::atomic<int> failed_writes_ = 0;
   std::atomic<bool> drained_ = false;
   GrpcServer server_{loops_->loop(0), {}, [this](GrpcCall& call) { return Serve(call); }};
@@ -216,6 +222,34 @@ TEST_F(GrpcServerTest, ANewCallTakesTurnsWithAnOlderOneThatHasMuchToSend) {
   client_.Widen(older, kFirstWindow);
   ASSERT_TRUE(client_.Settle());
   EXPECT_EQ(client_.heard[newer].data, Prefixed("small"));
+}
+
+TEST_F(GrpcServerTest, AnOlderCallTakesTurnsWithAFloodOfNewOnes) {
+  const std::string large(3 * kFirstWindow, 'x');
+  const int older = client_.Call("/echo", large);
+  client_.Send(NGHTTP2_WINDOW_UPDATE, 0, older, BigEndian(large.size()));
+  // Each window has room for fewer responses than wait for it.
+  for (int i = 0; i < 30; ++i) client_.Call("/echo", std::string(4000, 'y'));
+  for (int window = 0; window < 60; ++window) {
+    for (int i = 0; i < 16; ++i) client_.Call("/echo", std::string(4091, 'y'));
+    ASSERT_TRUE(client_.Settle());
+    client_.Send(NGHTTP2_WINDOW_UPDATE, 0, 0, BigEndian(kFirstWindow));
+  }
+  ASSERT_TRUE(client_.Settle());
+  EXPECT_EQ(client_.heard[older].data.size(), Prefixed(large).size());
+}
+
+TEST_F(GrpcServerTest, ACancelledCallEndsThoughItsSocketIsFull) {
+  constexpr int kCalls = 8;
+  for (int i = 0; i < kCalls; ++i) client_.Widen(client_.Call("/huge", ""), kHugeBytes);
+  ASSERT_TRUE(Eventually([&] { return huge_writes_ == kCalls; }));
+  for (int second = 0; second < 31; ++second) {
+    client_.Send(NGHTTP2_WINDOW_UPDATE, 0, 0, BigEndian(1));  // Has the server write what fits.
+    Sweep(1);
+  }
+  EXPECT_TRUE(AllIsReturned());
+  EXPECT_EQ(failed_writes_, kCalls);
+  EXPECT_EQ(StatusOf(client_.Call("/echo", "")), "0");
 }
 
 TEST_F(GrpcServerTest, CancelsCallsThatStallOrOutliveTheirDeadline) {

@@ -12,6 +12,7 @@ from google.protobuf import descriptor_pb2, wrappers_pb2
 from api_table import Table, fields, invalid, nested, sized
 from harness import api, api_grpc, connect, fails, from_item, open_channel, to_item
 from local_cluster import PATIENCE, start_all, wait_until
+from raw_grpc import RawClient, prefix
 
 KEY = {"pk": "k"}
 SERVICE = "roundel.v1.Roundel"
@@ -171,6 +172,20 @@ def test_large_responses_that_are_not_read_take_bounded_room(make_dev):
     assert waiting.result().tables[0].items
 
 
+def test_a_request_that_uploads_crowd_out_may_be_tried_again(make_dev):
+    dev = make_dev("--nodes", 1, "--threads", 1, "--no-throttle")
+    table, item = Table(connect(dev)), sized(100_000, **KEY)
+    unfinished = (prefix(2 << 20) + bytes(1 << 20))[:1 << 20]
+    with RawClient(dev.address) as uploader:
+        for _ in range(512):
+            uploader.open(f"/{SERVICE}/PutItem", unfinished)
+        uploader.settle()
+        with fails("RequestLimitExceeded") as failure:
+            table.put(item)
+        assert failure.detail.retryable and not failure.detail.outcome_unknown
+        assert not table.item(KEY)
+
+
 def test_requests_beyond_the_room_wait_their_turn(make_dev):
     table = Table(connect(make_dev("--nodes", 1, "--threads", 1, "--no-throttle")))
     table.put(KEY)
@@ -246,6 +261,23 @@ def test_reflection(dev):
     assert b"AttributesEntry" in ask(file_by_name, "roundel/v1/value.proto")
     assert b"HealthCheckResponse" in ask(file_containing_symbol, "grpc.health.v1.Health")
     assert b"no such file or symbol" in ask(file_containing_symbol, "roundel.v1.Absent")
+
+
+@pytest.mark.parametrize("path", [
+    "/grpc.health.v1.Health/Check",
+    "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo",
+])
+def test_health_and_reflection_take_only_small_requests(dev, path):
+    def ask(size):
+        unknown_field = b"\x78\x01"
+        call = open_channel(dev.address).stream_stream(path)
+        return list(call(iter([unknown_field * (size // 2)]), timeout=PATIENCE))
+
+    assert len(ask(4096)) == 1
+    with pytest.raises(grpc.RpcError) as refused:
+        ask(4098)
+    assert refused.value.code() == grpc.StatusCode.INVALID_ARGUMENT
+    assert refused.value.details() == "The request takes 4098 bytes, and the limit is 4096"
 
 
 def test_requests_errors_and_latency_are_counted(dev, stub, open_stream):

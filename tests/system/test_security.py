@@ -10,11 +10,12 @@ import botocore.session
 import grpc
 import pytest
 
-from harness import api, fails
+from harness import api, connect, fails
 from local_cluster import dev_server, reserve_address, run, wait_until
 from operation_needs import (
     ADMIN, ALL_TABLES, ANY_TABLE, READ, TABLE, WRITE, console_needs, grpc_needs, http_needs,
 )
+from raw_grpc import RawClient, prefix
 from secure_harness import SERVICE, ConsoleDoor, HttpsDoor, Key, PipelineDoor, UnaryDoor, bearer
 
 DENIED = "AccessDeniedException"
@@ -235,6 +236,19 @@ def test_revoking_a_key_reaches_the_streams_that_it_has_open(secured):
     with fails(UNRECOGNISED):
         for response in subscription:
             assert not response.records
+
+
+def test_a_stranger_who_reads_no_answers_takes_no_room_from_others(make_dev):
+    dev = make_dev("--nodes", 1, "--partitions", 1, "--threads", 1)
+    key = Key.parse(run("key", "create", "--role", "admin", "--endpoint", dev.address).stdout)
+    stub, metadata = connect(dev), list(bearer(key).items())
+    stub.ListTables(api.ListTablesRequest(), metadata=metadata)  # The router now knows the key.
+    with RawClient(dev.address) as stranger:
+        for _ in range(20):
+            stranger.open(f"/{SERVICE.full_name}/Pipeline", prefix(0) * 256,
+                          authorization="Bearer unknown:secret")
+        stranger.settle()
+        assert not stub.ListTables(api.ListTablesRequest(), metadata=metadata).table_names
 
 
 def test_the_first_key_and_the_last_manage_the_others(make_dev):
