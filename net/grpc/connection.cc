@@ -1,7 +1,6 @@
 #include "net/grpc/connection.h"
 
 #include <absl/container/inlined_vector.h>
-#include <nghttp2/nghttp2.h>
 
 #include <algorithm>
 #include <array>
@@ -134,11 +133,16 @@ struct GrpcConnection::Callbacks {
     return static_cast<ssize_t>(filled);
   }
 
-  static int OnSent(nghttp2_session* session, const nghttp2_frame* frame, void* /*self*/) {
+  static int OnSent(nghttp2_session* session, const nghttp2_frame* frame, void* self) {
     const int32_t stream = frame->hd.stream_id;
     // Not sooner, because a ping overtakes whatever is queued.
     if (frame->hd.type == NGHTTP2_GOAWAY && frame->goaway.last_stream_id == INT32_MAX) {
       Must(nghttp2_submit_ping(session, 0, kFarewellPing.data()));
+    }
+    if (frame->hd.type == NGHTTP2_GOAWAY && frame->goaway.error_code != NGHTTP2_NO_ERROR) {
+      Self(self).server_.LogBreach(
+          nghttp2_http2_strerror(frame->goaway.error_code),
+          TextOf(frame->goaway.opaque_data, frame->goaway.opaque_data_len));
     }
     // A client that is still sending when its call ends is told to stop.
     if (EndsSide(*frame) && nghttp2_session_get_stream_remote_close(session, stream) == 0) {
@@ -250,8 +254,10 @@ void GrpcConnection::Read() {
   pinged_ = false;
   silent_for_ = Duration::zero();
   last_read_ = server_.loop_.Now();
-  const auto* const received = reinterpret_cast<const uint8_t*>(buffer.data());
-  if (nghttp2_session_mem_recv(session_.get(), received, *bytes) < 0) {
+  const auto receive = [this](std::string_view piece) {
+    return nghttp2_session_mem_recv(session_.get(), BytesOf(piece), piece.size()) >= 0;
+  };
+  if (!screen_.Pass({buffer.data(), *bytes}, receive)) {
     End();
     return;
   }

@@ -3,6 +3,7 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
+#include <nghttp2/nghttp2.h>
 
 #include <coroutine>
 #include <cstddef>
@@ -14,9 +15,8 @@
 #include <vector>
 
 #include "net/grpc/call.h"
+#include "net/grpc/frame_screen.h"
 #include "net/stream.h"
-
-struct nghttp2_session;
 
 namespace roundel::net {
 
@@ -67,6 +67,7 @@ class GrpcConnection final : public std::enable_shared_from_this<GrpcConnection>
 
   GrpcServer& server_;
   Stream stream_;
+  FrameScreen screen_;
   std::unique_ptr<nghttp2_session, void (*)(nghttp2_session*)> session_;
   absl::flat_hash_map<int32_t, std::shared_ptr<GrpcCall>> calls_;
   std::vector<std::shared_ptr<GrpcCall>> arrived_;

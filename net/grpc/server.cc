@@ -2,12 +2,14 @@
 
 #include <utility>
 
+#include "base/log.h"
 #include "net/grpc/connection.h"
 
 namespace roundel::net {
 namespace {
 
 constexpr size_t kBytesPerRead = 128 << 10;
+constexpr Duration kBreachLogInterval = 10s;
 
 }  // namespace
 
@@ -39,6 +41,12 @@ void GrpcServer::Serve(std::shared_ptr<GrpcCall> call) { tasks_.Spawn(Run(std::m
 void GrpcServer::Forget(const GrpcConnection& connection) {
   connections_.erase(&connection);
   ReportIfDrained();
+}
+
+void GrpcServer::LogBreach(std::string_view error, std::string_view detail) {
+  if (loop_.Now() < quiet_until_) return;
+  quiet_until_ = loop_.Now() + kBreachLogInterval;
+  LogWarning("closing a gRPC connection whose client broke HTTP/2: {} {}", error, detail);
 }
 
 Task<> GrpcServer::Run(std::shared_ptr<GrpcCall> call) {

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <string_view>
 #include <vector>
 
 #include "base/task.h"
@@ -43,6 +44,7 @@ class GrpcServer {
 
   void Serve(std::shared_ptr<GrpcCall> call);
   void Forget(const GrpcConnection& connection);
+  void LogBreach(std::string_view error, std::string_view detail);
 
   Task<> Run(std::shared_ptr<GrpcCall> call);
   std::vector<std::shared_ptr<GrpcConnection>> Connections() const;
@@ -55,6 +57,7 @@ class GrpcServer {
   std::vector<char> read_buffer_;  // The connections take turns with it.
   absl::flat_hash_map<const GrpcConnection*, std::shared_ptr<GrpcConnection>> connections_;
   absl::AnyInvocable<void()> on_drained_;
+  Instant quiet_until_ = Instant::min();  // For LogBreach.
   TaskScope tasks_;
 };
 

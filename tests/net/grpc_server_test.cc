@@ -309,6 +309,14 @@ TEST_F(GrpcServerTest, DrainsWithoutDroppingACallThatIsOnItsWay) {
   EXPECT_TRUE(Eventually([&] { return drained_.load(); }));
 }
 
+TEST_F(GrpcServerTest, GoesOnAfterACallThatWasCancelledBeforeItsHeadersLeft) {
+  const int open = client_.Open("/echo");
+  client_.Cancel(open + 2);
+  client_.Widen(open + 2, 5);
+  client_.SendData(open, Prefixed("unharmed"));
+  EXPECT_EQ(client_.AwaitEnd(open).data, Prefixed("unharmed"));
+}
+
 TEST_F(GrpcServerTest, ClosesOnAnotherProtocolAndOnABrokenOne) {
   Http2Client browser(loops_->address());
   browser.SendBytes("GET / HTTP/1.1\r\nHost: roundel\r\n\r\n");

@@ -26,6 +26,10 @@ inline std::string Prefixed(const std::string& message, char compressed = 0) {
   return compressed + BigEndian(message.size()) + message;
 }
 
+inline std::string Frame(char type, char flags, int stream, const std::string& payload) {
+  return BigEndian(payload.size(), 3) + type + flags + BigEndian(stream) + payload;
+}
+
 class Http2Client {
  public:
   using Headers = std::map<std::string, std::string>;
@@ -60,7 +64,7 @@ class Http2Client {
     send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
   }
   void Send(char type, char flags, int stream, const std::string& payload) {
-    SendBytes(BigEndian(payload.size(), 3) + type + flags + BigEndian(stream) + payload);
+    SendBytes(Frame(type, flags, stream, payload));
   }
 
   // Returns the call's stream. `headers` replace the usual ones.
