@@ -91,7 +91,7 @@ absl::Status ParseQuestion(const std::string& bytes, google::protobuf::Message& 
 
 Task<net::GrpcStatus> ServeHealthCheck(net::GrpcCall& call) {
   const std::optional<std::string> request = co_await call.ReadRequest();
-  if (!request) co_return {call.read_status()};
+  if (!request) co_return EndingAfterRead(call);
   health::HealthCheckRequest question;
   if (absl::Status parsed = ParseQuestion(*request, question); !parsed.ok()) co_return {parsed};
   if (!question.service().empty() && question.service() != kServiceName) {
@@ -111,7 +111,7 @@ Task<net::GrpcStatus> ServeReflection(Keyring& keyring, net::GrpcCall& call) {
     if (!caller.ok()) co_return {absl::CancelledError(caller.status().message())};
     if (question) co_await call.Write(FramedReflection(*question));
     const std::optional<std::string> request = co_await call.Read();
-    if (!request) co_return {call.read_status()};
+    if (!request) co_return EndingAfterRead(call);
     const absl::Status parsed = ParseQuestion(*request, question.emplace());
     if (!parsed.ok()) co_return {parsed};
   }

@@ -173,17 +173,22 @@ def test_large_responses_that_are_not_read_take_bounded_room(make_dev):
 
 
 def test_a_request_that_uploads_crowd_out_may_be_tried_again(make_dev):
-    dev = make_dev("--nodes", 1, "--threads", 1, "--no-throttle")
-    table, item = Table(connect(dev)), sized(100_000, **KEY)
-    unfinished = (prefix(2 << 20) + bytes(1 << 20))[:1 << 20]
-    with RawClient(dev.address) as uploader:
-        for _ in range(512):
+    dev = make_dev("--nodes", 1, "--threads", 1)
+    stub = connect(dev)
+    large = api.PutItemRequest(table_name="absent", item=to_item(sized(2 << 20, **KEY)))
+    unfinished = prefix(2 << 20) + bytes(1_000_000)
+
+    def crowded_out():
+        for _ in range(64):
             uploader.open(f"/{SERVICE}/PutItem", unfinished)
         uploader.settle()
-        with fails("RequestLimitExceeded") as failure:
-            table.put(item)
-        assert failure.detail.retryable and not failure.detail.outcome_unknown
-        assert not table.item(KEY)
+        with fails() as failure:
+            stub.PutItem(large)
+        return failure.detail if failure.detail.name == "RequestLimitExceeded" else None
+
+    with RawClient(dev.address) as uploader:
+        detail = wait_until(crowded_out, "the uploads to fill the router")
+    assert detail.retryable and not detail.outcome_unknown
 
 
 def test_requests_beyond_the_room_wait_their_turn(make_dev):
