@@ -8,7 +8,7 @@
 // jemalloc reads this, and then MALLOC_CONF. Memtables come and go every few seconds, and without
 // it nearly every put takes a page fault, which is dear in a virtual machine.
 extern "C" {
-const char* malloc_conf = "thp:always,dirty_decay_ms:60000";
+const char* malloc_conf = "dirty_decay_ms:60000";
 }
 
 namespace roundel::cli {
