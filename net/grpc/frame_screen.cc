@@ -1,21 +1,13 @@
 #include "net/grpc/frame_screen.h"
 
-#include <endian.h>
-
 #include <algorithm>
-#include <cstring>
+#include <boost/endian/conversion.hpp>
 
 namespace roundel::net {
 namespace {
 
 // Three bytes of length, one of type, one of flags, and the stream.
 constexpr size_t kHeadBytes = 9;
-
-uint32_t WordAt(const char* bytes) {
-  uint32_t word = 0;
-  std::memcpy(&word, bytes, sizeof word);
-  return be32toh(word);
-}
 
 }  // namespace
 
@@ -38,9 +30,10 @@ bool FrameScreen::Pass(std::string_view bytes, absl::FunctionRef<bool(std::strin
 }
 
 void FrameScreen::BeginFrame() {
-  left_ = WordAt(head_.data()) >> 8;
-  const char type = head_[3];
-  const uint32_t stream = WordAt(&head_[5]) & INT32_MAX;
+  const auto* const head = reinterpret_cast<const uint8_t*>(head_.data());
+  left_ = boost::endian::load_big_u24(head);
+  const uint8_t type = head[3];
+  const uint32_t stream = boost::endian::load_big_u32(head + 5) & INT32_MAX;
   if (type == NGHTTP2_HEADERS) last_opened_ = std::max(last_opened_, stream);
   passing_ =
       stream <= last_opened_ || (type != NGHTTP2_RST_STREAM && type != NGHTTP2_WINDOW_UPDATE);

@@ -1,14 +1,13 @@
 #include "net/grpc/wire.h"
 
 #include <absl/strings/escaping.h>
-#include <endian.h>
 #include <fmt/core.h>
 #include <zlib.h>
 
 #include <algorithm>
 #include <array>
+#include <boost/endian/conversion.hpp>
 #include <charconv>
-#include <cstring>
 #include <memory>
 #include <utility>
 
@@ -86,9 +85,9 @@ std::string UnpaddedBase64(std::string_view bytes) {
 std::string Framed(const google::protobuf::MessageLite& message) {
   const size_t bytes = message.ByteSizeLong();
   std::string framed(kPrefixBytes + bytes, '\0');
-  const uint32_t length = htobe32(bytes);
-  std::memcpy(&framed[1], &length, sizeof length);
-  message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(framed.data()) + kPrefixBytes);
+  auto* const prefix = reinterpret_cast<uint8_t*>(framed.data());
+  boost::endian::store_big_u32(prefix + 1, bytes);
+  message.SerializeWithCachedSizesToArray(prefix + kPrefixBytes);
   return framed;
 }
 
@@ -142,9 +141,7 @@ void Deframer::Clear() {
 }
 
 size_t Deframer::NextLength() const {
-  uint32_t length = 0;
-  std::memcpy(&length, &buffer_[taken_ + 1], sizeof length);
-  return be32toh(length);
+  return boost::endian::load_big_u32(reinterpret_cast<const uint8_t*>(&buffer_[taken_ + 1]));
 }
 
 }  // namespace roundel::net
