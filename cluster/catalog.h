@@ -10,6 +10,7 @@
 
 #include "base/id.h"
 #include "base/time.h"
+#include "cluster/level.h"
 #include "cluster/table.h"
 #include "roundel/wire/catalog.pb.h"
 
@@ -36,6 +37,7 @@ class Catalog {
   uint64_t fence() const { return fence_; }
   const wire::Cluster& cluster() const { return *cluster_; }
   const wire::Settings& settings() const { return cluster_->settings(); }
+  uint32_t level() const { return LevelOf(cluster_->level()); }
   Duration stream_retention() const;
   // By name, with those being deleted and the heirs of deleted ones.
   const Tables& tables() const { return tables_; }

@@ -52,6 +52,7 @@ absl::StatusOr<wire::Cluster> Genesis(const std::vector<Seed>& seeds, const Init
 
   wire::Cluster cluster;
   cluster.set_version(1);
+  cluster.set_level(kHighestLevel);
   *cluster.mutable_settings() = options.settings;
   std::vector<ring::Host> hosts;
   for (const auto& [id, seed] : founders) {
