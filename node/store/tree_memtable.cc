@@ -2,12 +2,9 @@
 
 #include <rocksdb/memtablerep.h>
 
-#include <array>
-#include <forward_list>
-#include <mutex>
+#include <memory>
 #include <optional>
 #include <shared_mutex>
-#include <vector>
 
 #include "base/bytes.h"
 #include "base/check.h"
@@ -101,35 +98,22 @@ class LookupIterator final : public TreeIterator {
 };
 
 // RocksDB destroys an iterator without freeing it if it offered an arena for it, but does not
-// publish how to allocate there. So such iterators borrow their memory from here.
-class IteratorPool {
+// publish how to allocate there. So such an iterator frees itself. It cannot do so at once, because
+// a destructor may write to its object up to its very end. It leaves that to the next one that the
+// same thread destroys, or to the thread's end.
+class SelfFreeingIterator final : public TreeIterator {
  public:
-  MemTableRep::Iterator* Make(MemtableIndex& index) {
-    const std::lock_guard lock(mu_);
-    if (free_.empty()) free_.push_back(&places_.emplace_front());
-    void* place = free_.back();
-    free_.pop_back();
-    return new (place) Borrower(index, *this);
+  using TreeIterator::TreeIterator;
+
+  ~SelfFreeingIterator() override {
+    thread_local std::unique_ptr<void, Free> last_destroyed;
+    last_destroyed.reset(this);
   }
 
  private:
-  // Bases are destroyed last to first, so the memory is returned once the iterator is gone.
-  struct Loan {
-    ~Loan() {
-      const std::lock_guard lock(pool.mu_);
-      pool.free_.push_back(place);
-    }
-    IteratorPool& pool;
-    void* place;
+  struct Free {
+    void operator()(void* memory) const { ::operator delete(memory); }
   };
-  struct Borrower final : Loan, TreeIterator {
-    Borrower(MemtableIndex& index, IteratorPool& pool) : Loan{pool, this}, TreeIterator(index) {}
-  };
-  struct alignas(Borrower) Place : std::array<std::byte, sizeof(Borrower)> {};
-
-  std::mutex mu_;
-  std::forward_list<Place> places_;  // Guarded by mu_.
-  std::vector<void*> free_;          // Guarded by mu_.
 };
 
 class TreeMemtable final : public MemTableRep {
@@ -150,7 +134,7 @@ class TreeMemtable final : public MemTableRep {
   size_t ApproximateMemoryUsage() override { return index_.bytes(); }
 
   Iterator* GetIterator(rocksdb::Arena* arena) override {
-    return arena != nullptr ? pool_.Make(index_) : new TreeIterator(index_);
+    return arena != nullptr ? new SelfFreeingIterator(index_) : new TreeIterator(index_);
   }
 
   // Without prefixes, updates in place or merges, only MemTableRep::Get asks for this. It uses one
@@ -164,7 +148,6 @@ class TreeMemtable final : public MemTableRep {
  private:
   const bool hashed_;
   mutable MemtableIndex index_;
-  IteratorPool pool_;
 };
 
 class TreeMemtableFactory final : public rocksdb::MemTableRepFactory {
