@@ -1,6 +1,7 @@
 #include "node/store/database.h"
 
 #include <rocksdb/cache.h>
+#include <rocksdb/file_system.h>
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/listener.h>
 #include <rocksdb/sst_file_manager.h>
@@ -16,6 +17,7 @@
 #include "node/store/rocks_status.h"
 #include "node/store/store.h"
 #include "node/store/tree_memtable.h"
+#include "node/store/wal.h"
 
 namespace roundel::store {
 namespace {
@@ -78,7 +80,7 @@ uint64_t Scaled(uint64_t bytes, const RocksOptions& sizes) {
 rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env, uint64_t scaled_bytes) {
   rocksdb::DBOptions options;
   options.env = &env;
-  // Stops at any damage. Whether it is a torn tail or a loss is for CheckRecoverable to say.
+  // Stops at any damage. Whether it is a torn tail or a loss is for Replay to say.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kPointInTimeRecovery;
   options.max_total_wal_size = scaled_bytes / 4;
   options.allow_fallocate = false;
@@ -90,8 +92,10 @@ rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env, uint64_t scaled_bytes) {
   options.max_background_jobs =
       static_cast<int>(std::clamp(std::thread::hardware_concurrency(), 2U, 8U));
   options.max_open_files = 512;
-  options.max_file_opening_threads = 1;
-  options.max_manifest_file_size = 16 << 20;
+  options.max_file_opening_threads = 1;  // See ReadFaults.
+  // The proof of a replay needs the edits of the last start until every family has been flushed.
+  // So this must be far more than the list of all files, with which a MANIFEST begins.
+  options.max_manifest_file_size = 256 << 20;
   options.info_log = std::make_shared<NoLog>();
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
@@ -99,7 +103,8 @@ rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env, uint64_t scaled_bytes) {
 }
 
 rocksdb::ColumnFamilyOptions FamilyOptions(Family family, uint64_t memtable_bytes,
-                                           const std::shared_ptr<rocksdb::Cache>& cache) {
+                                           const std::shared_ptr<rocksdb::Cache>& cache,
+                                           const FaultHandler& on_fault) {
   rocksdb::ColumnFamilyOptions options;
   options.write_buffer_size = memtable_bytes;
   options.max_write_buffer_number = kFullMemtables.limit;
@@ -119,6 +124,7 @@ rocksdb::ColumnFamilyOptions FamilyOptions(Family family, uint64_t memtable_byte
   table.cache_index_and_filter_blocks = true;
   table.pin_l0_filter_and_index_blocks_in_cache = true;
   table.checksum = rocksdb::kCRC32c;  // See fast_crc.h.
+  table.format_version = kTableFormatVersion;
 
   if (family != kLogFamily) {
     // Most reads miss: they ask after a new item, or whether a request was seen before.
@@ -127,21 +133,24 @@ rocksdb::ColumnFamilyOptions FamilyOptions(Family family, uint64_t memtable_byte
     options.compression_per_level = {rocksdb::kNoCompression, rocksdb::kNoCompression,
                                      rocksdb::kLZ4Compression};
   }
-  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+  options.table_factory = CheckTableOpens(
+      std::shared_ptr<rocksdb::TableFactory>(rocksdb::NewBlockBasedTableFactory(table)), on_fault);
   return options;
 }
 
 // Half of the memory is cache. Memtables take at most 15/32, when every family has three full.
-std::vector<rocksdb::ColumnFamilyDescriptor> Families(const RocksOptions& sizes) {
+std::vector<rocksdb::ColumnFamilyDescriptor> Families(const RocksOptions& sizes,
+                                                      const FaultHandler& on_fault) {
   const auto cache = rocksdb::NewLRUCache(sizes.memory_bytes / 2, /*num_shard_bits=*/4);
   // The log needs only enough for its entries to die in, and memory that is reused soon is faster.
   const uint64_t log_bytes = Scaled(std::min<uint64_t>(sizes.memory_bytes / 16, 16 << 20), sizes);
   // A cursor may have to sort all of this one, which holds up writes.
   const uint64_t rest_bytes = Scaled(std::min<uint64_t>(sizes.memory_bytes / 32, 32 << 20), sizes);
   const uint64_t item_bytes = Scaled(sizes.memory_bytes / 16, sizes);
-  return {{rocksdb::kDefaultColumnFamilyName, FamilyOptions(kRestFamily, rest_bytes, cache)},
-          {"items", FamilyOptions(kItemFamily, item_bytes, cache)},
-          {"log", FamilyOptions(kLogFamily, log_bytes, cache)}};
+  return {
+      {rocksdb::kDefaultColumnFamilyName, FamilyOptions(kRestFamily, rest_bytes, cache, on_fault)},
+      {"items", FamilyOptions(kItemFamily, item_bytes, cache, on_fault)},
+      {"log", FamilyOptions(kLogFamily, log_bytes, cache, on_fault)}};
 }
 
 bool IsCongested(rocksdb::DB& rocks, rocksdb::ColumnFamilyHandle* family) {
@@ -157,6 +166,35 @@ bool IsCongested(rocksdb::DB& rocks, rocksdb::ColumnFamilyHandle* family) {
          std::stoull(level0_files) >= kLevel0Files.warning;
 }
 
+// Ends the process at a failed read, so that no answer is given and no compaction is kept that
+// lacks rows. Only the thread that opens the database has somebody to return a fault to.
+class ReadFaults {
+ public:
+  ReadFaults(const DataFolder& folder, FaultHandler instead)
+      : folder_(folder), instead_(std::move(instead)) {}
+
+  void Report(const absl::Status& fault) {
+    if (opener_ == std::this_thread::get_id()) {
+      while_opening_.Update(fault);
+      return;
+    }
+    if (absl::IsDataLoss(fault)) folder_.MarkDamaged();
+    instead_ ? instead_(fault) : Require(fault, "reading");
+  }
+
+  // Returns the first fault so far.
+  absl::Status EndOpening() {
+    opener_ = std::thread::id();
+    return while_opening_;
+  }
+
+ private:
+  const DataFolder& folder_;
+  FaultHandler instead_;
+  std::atomic<std::thread::id> opener_ = std::this_thread::get_id();
+  absl::Status while_opening_;
+};
+
 }  // namespace
 
 // Measures congestion whenever it may have changed, so that asking costs one load.
@@ -167,9 +205,9 @@ class Database::Watcher final : public rocksdb::EventListener {
   bool congested() const { return congested_; }
   uint64_t compactions() const { return compactions_; }
 
-  void Require(const rocksdb::Status& status, std::string_view attempt) const {
+  void RequireWrite(const rocksdb::Status& status) const {
     if (status.IsCorruption()) folder_.MarkDamaged();
-    store::Require(status, attempt);
+    Require(status, "writing to");
   }
 
   void Watch(const Database* database) {
@@ -204,7 +242,7 @@ class Database::Watcher final : public rocksdb::EventListener {
   }
   void OnBackgroundError(rocksdb::BackgroundErrorReason /*reason*/,
                          rocksdb::Status* error) override {
-    Require(*error, "writing to");
+    RequireWrite(*error);
   }
 
  private:
@@ -226,41 +264,62 @@ class Database::Watcher final : public rocksdb::EventListener {
   std::atomic<uint64_t> compactions_ = 0;
 };
 
-absl::StatusOr<std::unique_ptr<Database>> Database::Open(rocksdb::Env& env, DataFolder& folder,
-                                                         const RocksOptions& sizes) {
-  rocksdb::DBOptions options = DatabaseOptions(env, Scaled(sizes.memory_bytes, sizes));
-  const Layout layout = Families(sizes);
-  ASSIGN_OR_RETURN(const std::optional<uint64_t> synced, folder.ReadSynced());
-  if (synced) RETURN_IF_ERROR(CheckRecoverable(options, folder.database_path(), layout, *synced));
+Database::Database(const RocksOptions& settings, FaultHandler on_failed_read)
+    : on_failed_read_(std::move(on_failed_read)),
+      env_(rocksdb::NewCompositeEnv(
+          CheckTableReads(HoldWalUntilSync(settings.file_system ? settings.file_system
+                                                                : rocksdb::FileSystem::Default()),
+                          on_failed_read_))),
+      options_(DatabaseOptions(*env_, Scaled(settings.memory_bytes, settings))),
+      layout_(Families(settings, on_failed_read_)) {
+  options_.wal_filter = &replay_;
+}
 
-  auto database = std::make_unique<Database>();
-  const Trash trash(env, std::min<uint64_t>(sizes.memory_bytes / 2, 512 << 20));
-  database->watcher_ = std::make_shared<Watcher>(folder, trash);
+absl::StatusOr<std::unique_ptr<Database>> Database::Open(DataFolder& folder,
+                                                         const RocksOptions& settings) {
+  RETURN_IF_ERROR(folder.CheckUnmarked());
+  ASSIGN_OR_RETURN(const std::optional<uint64_t> synced, folder.ReadSynced());
+  const auto faults = std::make_shared<ReadFaults>(folder, settings.on_failed_read);
+  std::unique_ptr<Database> self(
+      new Database(settings, [faults](const absl::Status& fault) { faults->Report(fault); }));
+  const std::string path = folder.database_path();
+  if (synced) {
+    ASSIGN_OR_RETURN(self->replay_,
+                     Replay::Prove(*self->env_, path, self->layout_.size(), *synced));
+  }
+
+  const Trash trash(*self->env_, std::min<uint64_t>(settings.memory_bytes / 2, 512 << 20));
+  self->watcher_ = std::make_shared<Watcher>(folder, trash);
+  rocksdb::DBOptions options = self->options_;
   options.sst_file_manager = trash.manager();
   options.create_if_missing = !synced;
   options.create_missing_column_families = !synced;
-  options.wal_filter = &database->gap_;
-  options.listeners = {database->watcher_};
-  RETURN_IF_ERROR(FromRocks(rocksdb::DB::Open(options, folder.database_path(), layout,
-                                              &database->families_, &database->rocks_)));
-  database->watcher_->Watch(database.get());
+  options.listeners = {self->watcher_};
+  const rocksdb::Status opened =
+      rocksdb::DB::Open(options, path, self->layout_, &self->families_, &self->rocks_);
+  RETURN_IF_ERROR(faults->EndOpening());
+  RETURN_IF_ERROR(FromRocks(opened));
+  RETURN_IF_ERROR(self->replay_.CheckFinished());
+  self->watcher_->Watch(self.get());
   // Recovery has flushed all that it replayed.
-  RETURN_IF_ERROR(folder.ResetSynced(database->rocks_->GetLatestSequenceNumber()));
-  return database;
+  RETURN_IF_ERROR(folder.ResetSynced(self->rocks_->GetLatestSequenceNumber()));
+  return self;
 }
 
-// Rehearses the recovery read-only, because the real one deletes the log, damaged or not.
-absl::Status Database::CheckRecoverable(rocksdb::DBOptions options, const std::string& path,
-                                        const Layout& layout, uint64_t synced) {
-  Database trial;
-  options.wal_filter = &trial.gap_;
-  RETURN_IF_ERROR(FromRocks(
-      rocksdb::DB::OpenForReadOnly(options, path, layout, &trial.families_, &trial.rocks_)));
-  // The latest may be of a family that was flushed past the gap.
-  const uint64_t latest = trial.rocks_->GetLatestSequenceNumber();
-  const uint64_t recovered = std::min(latest, trial.gap_.stopped_after().value_or(latest));
-  if (recovered >= synced) return absl::OkStatus();
-  return Damaged(fmt::format("its log breaks off at change {} of {} synced", recovered, synced));
+absl::StatusOr<std::unique_ptr<Database>> Database::OpenReadOnly(const DataFolder& folder,
+                                                                 const RocksOptions& settings,
+                                                                 FaultHandler on_failed_read) {
+  ASSIGN_OR_RETURN(const std::optional<uint64_t> synced, folder.ReadSynced());
+  if (!synced) return Damaged("it holds no data");
+  std::unique_ptr<Database> self(new Database(settings, std::move(on_failed_read)));
+  const std::string path = folder.database_path();
+  ASSIGN_OR_RETURN(self->replay_, Replay::Prove(*self->env_, path, self->layout_.size(), *synced));
+  rocksdb::DBOptions options = self->options_;
+  options.paranoid_checks = false;  // A table file that does not open fails when it is needed.
+  RETURN_IF_ERROR(FromRead(
+      rocksdb::DB::OpenForReadOnly(options, path, self->layout_, &self->families_, &self->rocks_)));
+  RETURN_IF_ERROR(self->replay_.CheckFinished());
+  return self;
 }
 
 Database::~Database() {
@@ -276,14 +335,14 @@ rocksdb::ColumnFamilyHandle* Database::FamilyOf(std::string_view key) const {
   return families_[keyspace == Keyspace::kLog ? kLogFamily : kRestFamily];
 }
 
-void Database::Require(const rocksdb::Status& status, std::string_view attempt) const {
+void Database::RequireRead(const rocksdb::Status& status) const {
   if (!status.ok()) [[unlikely]] {
-    watcher_->Require(status, attempt);
+    on_failed_read_(FromRocks(status));
   }
 }
 
 void Database::Write(rocksdb::WriteBatch& batch) {
-  Require(rocks_->Write({}, &batch), "writing to");
+  watcher_->RequireWrite(rocks_->Write({}, &batch));
   watcher_->AfterWrite();
 }
 

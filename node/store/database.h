@@ -9,9 +9,10 @@
 #include <string_view>
 #include <vector>
 
+#include "node/store/checked_reads.h"
 #include "node/store/folder.h"
+#include "node/store/replay.h"
 #include "node/store/rocks_store.h"
-#include "node/store/wal.h"
 
 namespace roundel::store {
 
@@ -22,16 +23,21 @@ class Database {
  public:
   // Recovers the longest prefix of writes that the folder holds. If that lacks one that was synced,
   // it fails and leaves the data as it found it.
-  static absl::StatusOr<std::unique_ptr<Database>> Open(rocksdb::Env& env, DataFolder& folder,
-                                                        const RocksOptions& sizes);
+  // From then on a failed read ends the process, and marks the folder if it is damaged.
+  static absl::StatusOr<std::unique_ptr<Database>> Open(DataFolder& folder,
+                                                        const RocksOptions& settings);
+  // The same, but it changes nothing, and table files may be damaged or missing. Only rocks() and
+  // FamilyOf() may be used, and it starts no thread.
+  static absl::StatusOr<std::unique_ptr<Database>> OpenReadOnly(const DataFolder& folder,
+                                                                const RocksOptions& settings,
+                                                                FaultHandler on_failed_read);
   ~Database();
 
   rocksdb::DB& rocks() const { return *rocks_; }
   std::span<rocksdb::ColumnFamilyHandle* const> families() const { return families_; }
   rocksdb::ColumnFamilyHandle* FamilyOf(std::string_view key) const;
 
-  // Ends the process unless `status` is OK, and marks the folder if it is damaged.
-  void Require(const rocksdb::Status& status, std::string_view attempt) const;
+  void RequireRead(const rocksdb::Status& status) const;
 
   void Write(rocksdb::WriteBatch& batch);
   // Whether a family is close to the point where RocksDB would make writes wait.
@@ -41,12 +47,14 @@ class Database {
 
  private:
   class Watcher;
-  using Layout = std::vector<rocksdb::ColumnFamilyDescriptor>;
 
-  static absl::Status CheckRecoverable(rocksdb::DBOptions options, const std::string& path,
-                                       const Layout& layout, uint64_t synced);
+  Database(const RocksOptions& settings, FaultHandler on_failed_read);
 
-  StopAtGap gap_;
+  FaultHandler on_failed_read_;
+  std::unique_ptr<rocksdb::Env> env_;
+  rocksdb::DBOptions options_;
+  std::vector<rocksdb::ColumnFamilyDescriptor> layout_;
+  Replay replay_;
   std::shared_ptr<Watcher> watcher_;
   rocksdb::DB* rocks_ = nullptr;
   std::vector<rocksdb::ColumnFamilyHandle*> families_;

@@ -4,6 +4,7 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/strip.h>
 #include <rocksdb/env.h>
+#include <rocksdb/file_system.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -11,18 +12,26 @@
 #include <utility>
 
 #include "base/bytes.h"
+#include "base/check.h"
+#include "node/store/fast_crc.h"
+#include "node/store/replay.h"
 #include "node/store/rocks_status.h"
+#include "node/store/store.h"
 
 namespace roundel::store {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr uint32_t kFormatVersion = 1;
+// Stands for the format of a folder whose FORMAT file is missing or garbled.
+constexpr uint32_t kLostFormat = 0;
 constexpr const char* kFormatPreamble = "roundel data format ";
 constexpr const char* kFormatFile = "FORMAT";
 constexpr const char* kSyncedFile = "SYNCED";
 constexpr const char* kDamagedFile = "DAMAGED";
+constexpr const char* kDataFolder = "rocksdb";
+constexpr const char* kAsideFolder = "damaged";
+constexpr const char* kCopyFolder = "salvaged";
 constexpr uintmax_t kLargestReserve = uintmax_t{1} << 30;
 
 std::string Draft(const std::string& name) { return name + ".new"; }
@@ -30,6 +39,12 @@ std::string Draft(const std::string& name) { return name + ".new"; }
 absl::Status Inaccessible(const std::error_code& error) {
   return absl::FailedPreconditionError(error.message() +
                                        "; choose a folder that this user may read and write");
+}
+
+// One that cannot be looked up counts as present, so that reading it says what is wrong.
+bool IsMissing(const fs::path& path) {
+  std::error_code error;
+  return fs::symlink_status(path, error).type() == fs::file_type::not_found;
 }
 
 absl::Status SyncFolder(rocksdb::Env& env, const fs::path& path) {
@@ -58,28 +73,59 @@ absl::Status WriteAtomically(rocksdb::Env& env, const fs::path& folder, const st
 // Reads no more than a file of ours could hold.
 absl::StatusOr<std::string> ReadSmallFile(rocksdb::Env& env, const fs::path& path) {
   std::unique_ptr<rocksdb::SequentialFile> file;
-  RETURN_IF_ERROR(FromRocks(env.NewSequentialFile(path, &file, {})));
+  RETURN_IF_ERROR(FromRead(env.NewSequentialFile(path, &file, {})));
   std::string scratch(64, '\0');
   rocksdb::Slice bytes;
-  RETURN_IF_ERROR(FromRocks(file->Read(scratch.size(), &bytes, scratch.data())));
+  RETURN_IF_ERROR(FromRead(file->Read(scratch.size(), &bytes, scratch.data())));
   return bytes.ToString();
 }
 
-absl::Status CheckFormat(rocksdb::Env& env, const fs::path& folder) {
-  ASSIGN_OR_RETURN(const std::string text, ReadSmallFile(env, folder / kFormatFile));
-  absl::string_view rest = text;
-  uint32_t version = 0;
+std::string EncodeSynced(uint64_t sequence) {
+  std::string bytes;
+  AppendFixed64(bytes, sequence);
+  AppendFixed64(bytes, ~sequence);
+  return bytes;
+}
+
+absl::StatusOr<uint64_t> ReadSyncedFile(rocksdb::Env& env, const fs::path& folder) {
+  ASSIGN_OR_RETURN(const std::string bytes, ReadSmallFile(env, folder / kSyncedFile));
+  const uint64_t sequence = ByteReader(bytes).Fixed64();
+  if (bytes != EncodeSynced(sequence)) return Damaged("its SYNCED file is garbled");
+  return sequence;
+}
+
+// One flipped bit makes a 3 of a 1, so later formats prove themselves with a second line. The
+// release of format 1 reads only the first.
+std::string EncodeFormat(uint32_t format) {
+  const std::string line = fmt::format("{}{}\n", kFormatPreamble, format);
+  if (format == 1) return line;
+  return fmt::format("{}crc32c {:08x}\n", line, ExtendCrc(0, line.data(), line.size()));
+}
+
+absl::StatusOr<uint32_t> ReadFormat(rocksdb::Env& env, const fs::path& folder) {
+  const absl::StatusOr<std::string> text = ReadSmallFile(env, folder / kFormatFile);
+  if (absl::IsDataLoss(text.status())) return kLostFormat;
+  RETURN_IF_ERROR(text.status());
+  absl::string_view rest = *text;
+  uint32_t format = 0;
   if (!absl::ConsumePrefix(&rest, kFormatPreamble) ||
-      !absl::SimpleAtoi(rest.substr(0, rest.find('\n')), &version) || version == 0) {
-    return absl::FailedPreconditionError(
-        "its FORMAT file is not Roundel's; choose an empty folder, or one that Roundel made");
+      !absl::SimpleAtoi(rest.substr(0, rest.find('\n')), &format)) {
+    return kLostFormat;
   }
-  if (version > kFormatVersion) {
+  if (format > kNewestFormat && text->starts_with(EncodeFormat(format))) {
     return absl::FailedPreconditionError(
-        fmt::format("it has format {}, and this Roundel reads format {}; run a newer Roundel",
-                    version, kFormatVersion));
+        fmt::format("it has format {}, and this Roundel reads up to format {}; run a newer Roundel",
+                    format, kNewestFormat));
   }
-  return absl::OkStatus();
+  return *text == EncodeFormat(format) ? format : kLostFormat;
+}
+
+// Whatever FORMAT says.
+bool IsEvidentlyOurs(rocksdb::Env& env, const fs::path& folder) {
+  std::error_code error;
+  if (!fs::exists(folder / kSyncedFile, error)) return false;
+  return fs::exists(folder / kDataFolder, error) || fs::exists(folder / kAsideFolder, error) ||
+         ReadSyncedFile(env, folder).ok();
 }
 
 // The top of a file system counts as empty, and so does what an interrupted first start leaves.
@@ -95,27 +141,27 @@ absl::Status CheckEmpty(const fs::path& folder) {
   return error ? Inaccessible(error) : absl::OkStatus();
 }
 
-absl::Status Claim(rocksdb::Env& env, const fs::path& folder) {
+// Returns the folder's format.
+absl::StatusOr<uint32_t> Claim(rocksdb::Env& env, const fs::path& folder) {
   RETURN_IF_ERROR(MakeFolder(env, folder));
-  std::error_code error;
-  if (fs::exists(folder / kFormatFile, error)) return CheckFormat(env, folder);
+  ASSIGN_OR_RETURN(const uint32_t format, ReadFormat(env, folder));
+  if (format != kLostFormat || IsEvidentlyOurs(env, folder)) return format;
+  if (!IsMissing(folder / kFormatFile)) {
+    return absl::FailedPreconditionError(
+        "its FORMAT file is not Roundel's; choose an empty folder, or one that Roundel made");
+  }
   RETURN_IF_ERROR(CheckEmpty(folder));
-  return WriteAtomically(env, folder, kFormatFile,
-                         fmt::format("{}{}\n", kFormatPreamble, kFormatVersion));
-}
-
-std::string EncodeSynced(uint64_t sequence) {
-  std::string bytes;
-  AppendFixed64(bytes, sequence);
-  AppendFixed64(bytes, ~sequence);
-  return bytes;
+  RETURN_IF_ERROR(WriteAtomically(env, folder, kFormatFile, EncodeFormat(1)));
+  return 1;
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<DataFolder>> DataFolder::Open(rocksdb::Env& env, std::string path) {
+absl::StatusOr<std::unique_ptr<DataFolder>> DataFolder::Open(
+    std::string path, const std::shared_ptr<rocksdb::FileSystem>& files) {
   if (path.empty()) return Invalid("the name is empty; give the path of a folder");
-  RETURN_IF_ERROR(Claim(env, path));
+  auto env = rocksdb::NewCompositeEnv(files ? files : rocksdb::FileSystem::Default());
+  ASSIGN_OR_RETURN(const uint32_t format, Claim(*env, path));
   // Within one process RocksDB knows a lock by its name.
   std::error_code error;
   const fs::path canonical = fs::canonical(path, error);
@@ -124,19 +170,34 @@ absl::StatusOr<std::unique_ptr<DataFolder>> DataFolder::Open(rocksdb::Env& env, 
   fs::permissions(path, fs::perms::group_all | fs::perms::others_all, fs::perm_options::remove,
                   error);
   rocksdb::FileLock* lock = nullptr;
-  if (const rocksdb::Status status = env.LockFile(canonical / "LOCK", &lock); !status.ok()) {
+  if (const rocksdb::Status status = env->LockFile(canonical / "LOCK", &lock); !status.ok()) {
     // It reports a held lock and a file that it cannot open with the same code.
     if (absl::StrContains(status.ToString(), "while open a file")) return FromRocks(status);
     return absl::FailedPreconditionError(
         "it is locked by another running Roundel; stop that one, or choose another folder");
   }
-  return std::unique_ptr<DataFolder>(new DataFolder(env, std::move(path), lock));
+  std::unique_ptr<DataFolder> folder(new DataFolder(std::move(env), std::move(path), lock, format));
+  folder->DiscardCopy();
+  RETURN_IF_ERROR(folder->FinishAdopting());
+  return folder;
 }
 
-DataFolder::DataFolder(rocksdb::Env& env, std::string path, rocksdb::FileLock* lock)
-    : env_(env), path_(std::move(path)), lock_(lock) {}
+DataFolder::DataFolder(std::unique_ptr<rocksdb::Env> env, fs::path path, rocksdb::FileLock* lock,
+                       uint32_t format)
+    : env_(std::move(env)), path_(std::move(path)), lock_(lock), format_(format) {}
 
-DataFolder::~DataFolder() { env_.UnlockFile(lock_).PermitUncheckedError(); }
+DataFolder::~DataFolder() { env_->UnlockFile(lock_).PermitUncheckedError(); }
+
+std::string DataFolder::database_path() const { return path_ / kDataFolder; }
+
+absl::Status DataFolder::RaiseFormat(uint32_t format) {
+  CHECK(format <= kNewestFormat, "no such format");
+  const std::lock_guard lock(raising_);
+  if (format <= format_) return absl::OkStatus();
+  RETURN_IF_ERROR(WriteAtomically(*env_, path_, kFormatFile, EncodeFormat(format)));
+  format_ = format;
+  return absl::OkStatus();
+}
 
 bool DataFolder::NearlyFull() const {
   std::error_code error;
@@ -145,37 +206,96 @@ bool DataFolder::NearlyFull() const {
 }
 
 void DataFolder::MarkDamaged() const {
-  rocksdb::WriteStringToFile(&env_, {}, fs::path(path_) / kDamagedFile).PermitUncheckedError();
+  rocksdb::WriteStringToFile(env_.get(), {}, path_ / kDamagedFile).PermitUncheckedError();
 }
 
-// Until the last step the folder still looks damaged, so an interruption does no harm.
-absl::Status DataFolder::SetDataAside() {
-  const fs::path folder = path_;
-  std::error_code error;
-  if (fs::exists(database_path(), error)) {
-    fs::remove_all(folder / "damaged", error);
-    fs::rename(database_path(), folder / "damaged", error);
-  }
-  if (!error) fs::remove(folder / kDamagedFile, error);
-  if (!error) fs::remove(folder / kSyncedFile, error);
-  return error ? Inaccessible(error) : SyncFolder(env_, folder);
+absl::Status DataFolder::CheckUnmarked() const {
+  if (IsMissing(path_ / kDamagedFile)) return absl::OkStatus();
+  return Damaged("that was found when it was last used");
 }
+
+// From the first step until the last the folder looks damaged, so an interruption does no harm.
+absl::Status DataFolder::SetDataAside() {
+  RETURN_IF_ERROR(MoveDataAside());
+  RETURN_IF_ERROR(WriteAtomically(*env_, path_, kFormatFile, EncodeFormat(1)));
+  format_ = 1;
+  RETURN_IF_ERROR(Remove(kDamagedFile));
+  return Remove(kSyncedFile);
+}
+
+absl::Status DataFolder::MoveDataAside() {
+  if (IsMissing(path_ / kDataFolder)) return absl::OkStatus();
+  RETURN_IF_ERROR(Remove(kAsideFolder));
+  return Rename(kDataFolder, kAsideFolder);
+}
+
+absl::Status DataFolder::Rename(const fs::path& from, const fs::path& to) {
+  RETURN_IF_ERROR(FromRocks(env_->RenameFile(path_ / from, path_ / to)));
+  return SyncFolder(*env_, path_);
+}
+
+absl::Status DataFolder::Remove(const fs::path& name) {
+  std::error_code error;
+  const uintmax_t removed = fs::remove_all(path_ / name, error);
+  if (error) return Inaccessible(error);
+  return removed == 0 ? absl::OkStatus() : SyncFolder(*env_, path_);
+}
+
+std::string DataFolder::copy_path() const { return path_ / Draft(kCopyFolder); }
+
+// A write to a full disk would end the process, at this start and at every later one.
+absl::Status DataFolder::CheckRoomForCopy() const {
+  std::error_code error;
+  uintmax_t needed = 0;
+  for (fs::directory_iterator file(database_path(), error), end; file != end;
+       file.increment(error)) {
+    std::error_code unreadable;
+    const uintmax_t size = file->file_size(unreadable);
+    if (!unreadable) needed += size + size / 4;  // Compactions need some too.
+  }
+  if (fs::space(path_, error).available >= needed) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      fmt::format("a copy of its data needs {} MiB of free space", (needed >> 20) + 1));
+}
+
+// The rename decides it. The mark stays until the end, for a release that knows nothing of copies.
+absl::Status DataFolder::AdoptCopy() {
+  RETURN_IF_ERROR(WriteAtomically(*env_, path_, kDamagedFile, ""));
+  RETURN_IF_ERROR(Rename(Draft(kCopyFolder), kCopyFolder));
+  return FinishAdopting();
+}
+
+// Every step can be taken again. Without the mark, all were taken, or else such a release has set
+// the data aside and gone on as a new node.
+absl::Status DataFolder::FinishAdopting() {
+  const fs::path copy = kCopyFolder;
+  if (IsMissing(path_ / copy)) return absl::OkStatus();
+  if (!IsMissing(path_ / kDamagedFile)) {
+    if (!IsMissing(path_ / copy / kDataFolder)) {
+      RETURN_IF_ERROR(MoveDataAside());
+      RETURN_IF_ERROR(Rename(copy / kDataFolder, kDataFolder));
+    }
+    if (!IsMissing(path_ / copy / kSyncedFile)) {
+      RETURN_IF_ERROR(Rename(copy / kSyncedFile, kSyncedFile));
+    }
+    RETURN_IF_ERROR(Remove(kDamagedFile));
+  }
+  return Remove(copy);
+}
+
+void DataFolder::DiscardCopy() { Remove(Draft(kCopyFolder)).IgnoreError(); }
 
 absl::StatusOr<std::optional<uint64_t>> DataFolder::ReadSynced() const {
-  if (env_.FileExists(fs::path(path_) / kDamagedFile).ok()) {
-    return Damaged("a checksum failed when it was last in use");
-  }
-  const fs::path file = fs::path(path_) / kSyncedFile;
-  if (env_.FileExists(file).IsNotFound()) return std::nullopt;
-  ASSIGN_OR_RETURN(const std::string bytes, ReadSmallFile(env_, file));
-  const uint64_t sequence = ByteReader(bytes).Fixed64();
-  if (bytes != EncodeSynced(sequence)) return Damaged("its SYNCED file is garbled");
-  return sequence;
+  if (format_ == kLostFormat) return Damaged("its FORMAT file is missing or garbled");
+  if (!IsMissing(path_ / kSyncedFile)) return ReadSyncedFile(*env_, path_);
+  ASSIGN_OR_RETURN(const bool used, HoldsWrites(database_path()));
+  if (used || format_ > 1) return Damaged("its SYNCED file is missing");
+  return std::nullopt;
 }
 
 absl::Status DataFolder::ResetSynced(uint64_t sequence) {
-  RETURN_IF_ERROR(WriteAtomically(env_, path_, kSyncedFile, EncodeSynced(sequence)));
-  return FromRocks(env_.NewRandomRWFile(fs::path(path_) / kSyncedFile, &synced_, {}));
+  RETURN_IF_ERROR(WriteAtomically(*env_, path_, kSyncedFile, EncodeSynced(sequence)));
+  return FromRocks(env_->NewRandomRWFile(path_ / kSyncedFile, &synced_, {}));
 }
 
 // The bytes lie within one sector, so a power cut leaves the old or the new.

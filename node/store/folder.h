@@ -3,50 +3,60 @@
 
 #include <absl/status/statusor.h>
 
+#include <atomic>
 #include <cstdint>
+#include <filesystem>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 
 namespace rocksdb {
 class Env;
 class FileLock;
+class FileSystem;
 class RandomRWFile;
 }  // namespace rocksdb
 
 namespace roundel::store {
 
-// A data folder of this format, locked for as long as the object lasts. It holds:
-//
-//   FORMAT    "roundel data format 1\n", written first.
-//   LOCK      Empty.
-//   rocksdb/  The data.
-//   DAMAGED   Empty. A checksum has failed, so the data is not opened again.
-//   damaged/  The data that was last set aside.
-//   SYNCED    A sequence number of RocksDB's, then its complement, in eight bytes each. Every write
-//             up to it has been synced. The file is made last, when the database exists.
+// A data folder, locked for as long as the object lasts. docs/disk-format.md lists its files.
 //
 // SYNCED is what tells a log whose unsynced tail was torn, which is routine, from one that has lost
-// what was promised. It may lag behind the truth but is never ahead of it.
+// what was promised. It may lag behind the truth but is never ahead of it. It is made last, when
+// the database exists.
 class DataFolder {
  public:
-  // Makes the folder if it is missing or empty.
-  static absl::StatusOr<std::unique_ptr<DataFolder>> Open(rocksdb::Env& env, std::string path);
+  // Makes the folder if it is missing or empty. It opens a damaged one too. `files` may be null.
+  static absl::StatusOr<std::unique_ptr<DataFolder>> Open(
+      std::string path, const std::shared_ptr<rocksdb::FileSystem>& files);
   DataFolder(const DataFolder&) = delete;
   DataFolder& operator=(const DataFolder&) = delete;
   ~DataFolder();
 
-  std::string database_path() const { return path_ + "/rocksdb"; }
+  std::string database_path() const;
+
+  // Any thread may call these two.
+  uint32_t format() const { return format_; }
+  absl::Status RaiseFormat(uint32_t format);
 
   // Whether its file system has less than a fifth of its space left, and less than 1 GiB.
   bool NearlyFull() const;
 
   // Any thread may call it. If it fails, the damage is found again.
   void MarkDamaged() const;
+  absl::Status CheckUnmarked() const;
   // Makes the folder as good as new, and keeps the data under another name.
   absl::Status SetDataAside();
 
-  // Nothing if the making of the folder has yet to finish.
+  // Where a data folder may be made whose data is to replace this one's.
+  std::string copy_path() const;
+  absl::Status CheckRoomForCopy() const;
+  // The copy must be closed.
+  absl::Status AdoptCopy();
+  void DiscardCopy();
+
+  // Nothing if the making of the folder has yet to finish. DataLoss if FORMAT or SYNCED is lost.
   absl::StatusOr<std::optional<uint64_t>> ReadSynced() const;
   // Writes SYNCED durably, and opens it for the two calls below.
   absl::Status ResetSynced(uint64_t sequence);
@@ -55,11 +65,20 @@ class DataFolder {
   absl::Status PersistSynced();
 
  private:
-  DataFolder(rocksdb::Env& env, std::string path, rocksdb::FileLock* lock);
+  DataFolder(std::unique_ptr<rocksdb::Env> env, std::filesystem::path path, rocksdb::FileLock* lock,
+             uint32_t format);
 
-  rocksdb::Env& env_;
-  std::string path_;
+  absl::Status FinishAdopting();
+  absl::Status MoveDataAside();
+  // These are on disk when they return.
+  absl::Status Rename(const std::filesystem::path& from, const std::filesystem::path& to);
+  absl::Status Remove(const std::filesystem::path& name);
+
+  std::unique_ptr<rocksdb::Env> env_;
+  std::filesystem::path path_;
   rocksdb::FileLock* lock_;
+  std::mutex raising_;
+  std::atomic<uint32_t> format_;  // Written under raising_.
   std::unique_ptr<rocksdb::RandomRWFile> synced_;
 };
 

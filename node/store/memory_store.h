@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -29,6 +30,8 @@ class MemoryStore final : public Store {
   void Write(const Batch& batch) override;
   void Sync(Loop& loop, Loop::Work done) override;
   std::unique_ptr<Reader> Pin() const override;
+  uint32_t format() const override { return format_; }
+  void RaiseFormat(uint32_t format) override { format_ = std::max(format_, format); }
   bool congested() const override { return congested_; }
   bool nearly_full() const override { return false; }
   std::map<std::string, uint64_t> Statistics() const override;
@@ -47,6 +50,7 @@ class MemoryStore final : public Store {
   std::deque<std::shared_ptr<const TreeNode>> states_;
   std::deque<Waiter> waiters_;
   uint64_t crashes_ = 0;
+  uint32_t format_ = 1;
   bool congested_ = false;
 };
 

@@ -1,9 +1,15 @@
 // Where RocksDB's errors become ours. Private to this folder.
+//
+// DataLoss means that the folder is damaged, and makes the node give it up. So nothing else may
+// pass for it: not a newer format, a full disk, a lack of permission or of file descriptors.
 #pragma once
 
+#include <absl/strings/match.h>
 #include <rocksdb/status.h>
 
+#include <cerrno>
 #include <string_view>
+#include <system_error>
 
 #include "base/log.h"
 #include "base/status.h"
@@ -15,12 +21,29 @@ inline absl::Status Damaged(std::string_view how) {
       fmt::format("it is damaged ({}); keep it until the cluster is whole without it", how));
 }
 
-// For an error that was met while opening or writing a data folder.
+inline absl::Status Unsupported(std::string_view what) {
+  return absl::FailedPreconditionError(
+      fmt::format("it holds what this Roundel cannot read ({}); run a newer Roundel", what));
+}
+
 inline absl::Status FromRocks(const rocksdb::Status& status) {
   if (status.ok()) return absl::OkStatus();
-  if (!status.IsIOError() || status.IsPathNotFound()) return Damaged(status.ToString());
+  if (status.IsCorruption() || status.IsPathNotFound()) return Damaged(status.ToString());
+  if (status.IsNotSupported()) return Unsupported(status.ToString());
   return absl::UnavailableError(status.ToString() +
                                 "; check the disk, its free space and the folder's permissions");
+}
+
+// For the opening or reading of a file that should be there. RocksDB keeps only the text of errno.
+inline absl::Status FromRead(const rocksdb::Status& status) {
+  if (status.ok()) return absl::OkStatus();
+  // File systems report their own failed checksums with the second and third.
+  for (const int error : {EIO, EBADMSG, EUCLEAN, EISDIR, ENOTDIR}) {
+    if (absl::EndsWith(status.ToString(), std::generic_category().message(error))) {
+      return Damaged(status.ToString());
+    }
+  }
+  return FromRocks(status);
 }
 
 // Ends the process unless `status` is OK. A failed sync in particular must not be tried again: the

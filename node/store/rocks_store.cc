@@ -1,7 +1,5 @@
 #include "node/store/rocks_store.h"
 
-#include <rocksdb/env.h>
-#include <rocksdb/file_system.h>
 #include <rocksdb/perf_context.h>
 #include <rocksdb/snapshot.h>
 
@@ -12,6 +10,7 @@
 #include "node/store/range.h"
 #include "node/store/reclaimer.h"
 #include "node/store/rocks_status.h"
+#include "node/store/salvage_reader.h"
 #include "node/store/syncer.h"
 
 namespace roundel::store {
@@ -63,10 +62,10 @@ class RocksCursor final : public Cursor {
   }
 
  private:
-  // A block that fails its checksum must not pass for the end of the range.
+  // An error must not pass for the end of the range.
   void Settle() {
     valid_ = iterator_->Valid();
-    if (!valid_) database_.Require(iterator_->status(), "reading");
+    if (!valid_) database_.RequireRead(iterator_->status());
   }
 
   const Database& database_;
@@ -87,7 +86,7 @@ std::optional<std::string> Lookup(const Database& database, const rocksdb::Snaps
   std::string value;
   const rocksdb::Status status = database.rocks().Get(options, database.FamilyOf(key), key, &value);
   if (status.IsNotFound()) return std::nullopt;
-  database.Require(status, "reading");
+  database.RequireRead(status);
   return value;
 }
 
@@ -119,10 +118,8 @@ class RocksPin final : public Reader {
 
 class OpenedStore final : public RocksStore {
  public:
-  OpenedStore(std::unique_ptr<rocksdb::Env> env, std::unique_ptr<DataFolder> folder,
-              std::unique_ptr<Database> database)
-      : env_(std::move(env)),
-        folder_(std::move(folder)),
+  OpenedStore(std::unique_ptr<DataFolder> folder, std::unique_ptr<Database> database)
+      : folder_(std::move(folder)),
         database_(std::move(database)),
         syncer_(database_->rocks(), *folder_),
         reclaimer_(*database_) {}
@@ -163,6 +160,11 @@ class OpenedStore final : public RocksStore {
 
   void Sync(Loop& loop, Loop::Work done) override { syncer_.Request(loop, std::move(done)); }
 
+  uint32_t format() const override { return folder_->format(); }
+  void RaiseFormat(uint32_t format) override {
+    Require(folder_->RaiseFormat(format), "writing to");
+  }
+
   bool congested() const override { return database_->congested(); }
   bool nearly_full() const override { return folder_->NearlyFull(); }
 
@@ -187,7 +189,6 @@ class OpenedStore final : public RocksStore {
   }
 
  private:
-  std::unique_ptr<rocksdb::Env> env_;
   std::unique_ptr<DataFolder> folder_;
   std::unique_ptr<Database> database_;
   Syncer syncer_;
@@ -196,11 +197,20 @@ class OpenedStore final : public RocksStore {
 
 absl::StatusOr<std::unique_ptr<RocksStore>> OpenStore(const std::string& path,
                                                       const RocksOptions& options) {
-  auto env = rocksdb::NewCompositeEnv(
-      HoldWalUntilSync(options.file_system ? options.file_system : rocksdb::FileSystem::Default()));
-  ASSIGN_OR_RETURN(auto folder, DataFolder::Open(*env, path));
-  ASSIGN_OR_RETURN(auto database, Database::Open(*env, *folder, options));
-  return std::make_unique<OpenedStore>(std::move(env), std::move(folder), std::move(database));
+  ASSIGN_OR_RETURN(auto folder, DataFolder::Open(path, options.file_system));
+  auto database = Database::Open(*folder, options);
+  if (absl::IsDataLoss(database.status())) folder->MarkDamaged();
+  RETURN_IF_ERROR(database.status());
+  return std::make_unique<OpenedStore>(std::move(folder), *std::move(database));
+}
+
+absl::Status CopyData(const DataFolder& folder, const RocksOptions& options,
+                      const RocksStore::Copy& copy) {
+  ASSIGN_OR_RETURN(const auto from, OpenForSalvage(folder, options));
+  RETURN_IF_ERROR(folder.CheckRoomForCopy());
+  ASSIGN_OR_RETURN(const auto to, OpenStore(folder.copy_path(), options));
+  to->RaiseFormat(folder.format());
+  return copy(*from, *to);
 }
 
 }  // namespace
@@ -221,8 +231,17 @@ absl::StatusOr<std::unique_ptr<RocksStore>> RocksStore::Open(const std::string& 
   return store;
 }
 
+absl::Status RocksStore::Salvage(const std::string& folder, const RocksOptions& options,
+                                 const Copy& copy) {
+  ASSIGN_OR_RETURN(const auto opened, DataFolder::Open(folder, options.file_system));
+  const absl::Status copied = CopyData(*opened, options, copy);
+  if (copied.ok()) return opened->AdoptCopy();
+  opened->DiscardCopy();
+  return copied;
+}
+
 absl::Status RocksStore::SetDataAside(const std::string& folder) {
-  ASSIGN_OR_RETURN(const auto opened, DataFolder::Open(*rocksdb::Env::Default(), folder));
+  ASSIGN_OR_RETURN(const auto opened, DataFolder::Open(folder, nullptr));
   return opened->SetDataAside();
 }
 

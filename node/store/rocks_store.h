@@ -3,9 +3,11 @@
 #include <absl/status/statusor.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 
+#include "node/store/damaged_reader.h"
 #include "node/store/store.h"
 
 namespace rocksdb {
@@ -26,6 +28,9 @@ struct RocksOptions {
   double memtable_scale = RandomScale();
   // The machine's own, unless a test supplies one.
   std::shared_ptr<rocksdb::FileSystem> file_system;
+  // A test may hear of a failed read here, in place of the process ending. Any thread may call it.
+  // From then on the store's answers mean nothing.
+  std::function<void(const absl::Status&)> on_failed_read;
 };
 
 // The Store of a real node: one RocksDB in a data folder.
@@ -34,10 +39,21 @@ struct RocksOptions {
 // must outlive it; they may have stopped.
 class RocksStore : public Store {
  public:
-  // Makes the folder if it is missing or empty. An error is one line that says what to do.
+  using Copy = std::function<absl::Status(const DamagedReader& from, Store& to)>;
+
+  // Makes the folder if it is missing or empty. An error is one line that says what to do. DataLoss
+  // means that the folder is damaged, and it stays so until one of the calls below succeeds.
   static absl::StatusOr<std::unique_ptr<RocksStore>> Open(const std::string& folder,
                                                           const RocksOptions& options = {});
-  // For a folder that Open has found damaged, with DataLoss. It then opens as an empty one.
+
+  // Replaces a closed folder's data with what `copy` writes to a new store, and moves the old to
+  // damaged/. The format stays. If `copy` fails, nothing changes; after a crash, all or nothing
+  // has. It does not call `copy` if a write may be missing or the format is unknown (DataLoss), nor
+  // if the disk has no room for a copy (ResourceExhausted).
+  static absl::Status Salvage(const std::string& folder, const RocksOptions& options,
+                              const Copy& copy);
+
+  // Moves a closed folder's data, damaged or not, to damaged/. It then opens as a new one.
   static absl::Status SetDataAside(const std::string& folder);
 };
 

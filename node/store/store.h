@@ -29,6 +29,9 @@ struct Range {
   std::string end;
 };
 
+// The newest format of a node's data that this release reads. It reads every earlier one too.
+inline constexpr uint32_t kNewestFormat = 2;
+
 enum class Direction { kForward, kBackward };
 
 // Walks a range as it was when the cursor was made. key() and value() last until Next().
@@ -53,8 +56,8 @@ class Reader {
 // An ordered map with one order of writes. After a crash it holds a prefix of those writes, which
 // includes all that were synced. Any thread may call any method.
 //
-// No method reports an error. A failed write, sync or checksum ends the process, because the node
-// can no longer know what it has promised; the other replicas carry on.
+// No method reports an error. A failed read, write or sync ends the process, because the node can
+// no longer know what it has promised; the other replicas carry on.
 class Store : public Reader {
  public:
   // Readable at once. It does not wait for the disk, nor for a sync that is under way.
@@ -64,6 +67,11 @@ class Store : public Reader {
   virtual void Sync(Loop& loop, Loop::Work done) = 0;
   // A view of this moment, which must not outlive the store. It is for reading much, once.
   virtual std::unique_ptr<Reader> Pin() const = 0;
+
+  // A new store has format 1. A release refuses a format that is newer than it reads.
+  virtual uint32_t format() const = 0;
+  // Waits until that is on disk. It never lowers the format, and takes kNewestFormat at most.
+  virtual void RaiseFormat(uint32_t format) = 0;
 
   // Whether writes are outrunning the disk, so that more would soon block. Cheap.
   virtual bool congested() const = 0;

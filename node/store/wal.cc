@@ -1,18 +1,14 @@
 #include "node/store/wal.h"
 
-#include <endian.h>
 #include <rocksdb/file_system.h>
-#include <rocksdb/write_batch.h>
 
 #include <algorithm>
-#include <array>
 #include <boost/align/align_up.hpp>
 #include <boost/align/aligned_allocator.hpp>
-#include <cstring>
-#include <fstream>
 #include <mutex>
 #include <utility>
 
+#include "node/store/log_format.h"
 #include "node/store/rocks_status.h"
 
 namespace roundel::store {
@@ -22,8 +18,6 @@ using rocksdb::IODebugContext;
 using rocksdb::IOOptions;
 using rocksdb::IOStatus;
 
-// Of a record in the log.
-constexpr size_t kHeaderBytes = 7;
 // Direct writes take whole blocks, from aligned memory.
 constexpr size_t kBlockBytes = 4096;
 // A sync that makes a file longer must write its metadata too, and takes twice as long. So a small
@@ -53,7 +47,7 @@ class HeldFile final : public rocksdb::FSWritableFile {
     if (!TakeHeld()) return IOStatus::OK();
     const size_t whole_blocks = leaving_.size() / kBlockBytes * kBlockBytes;
     // Fewer zeros at the end than make a header would be read as a header that was cut short.
-    size_t size = boost::alignment::align_up(leaving_.size() + kHeaderBytes, kBlockBytes);
+    size_t size = boost::alignment::align_up(leaving_.size() + kFragmentHeaderBytes, kBlockBytes);
     if (offset_ + size > file_bytes_ && size < kSmallSyncBytes) size += kZerosAhead;
     leaving_.resize(size);
     // Whoever finds nothing left to write takes it for synced, so a failure cannot be returned.
@@ -116,34 +110,11 @@ class HoldingFileSystem final : public rocksdb::FileSystemWrapper {
   }
 };
 
-bool BeginsWithZeros(const std::string& log) {
-  std::array<char, kHeaderBytes> header{};
-  std::ifstream(log, std::ios::binary).read(header.data(), header.size());
-  return header == decltype(header){};
-}
-
 }  // namespace
 
 std::shared_ptr<rocksdb::FileSystem> HoldWalUntilSync(
     const std::shared_ptr<rocksdb::FileSystem>& files) {
   return std::make_shared<HoldingFileSystem>(files);
-}
-
-StopAtGap::WalProcessingOption StopAtGap::LogRecordFound(unsigned long long /*log_number*/,
-                                                         const std::string& file,
-                                                         const rocksdb::WriteBatch& batch,
-                                                         rocksdb::WriteBatch* /*replacement*/,
-                                                         bool* /*replaced*/) {
-  // A batch begins with the sequence number of its first change.
-  uint64_t first = 0;
-  std::memcpy(&first, batch.Data().data(), sizeof first);
-  first = le64toh(first);
-  if (expected_ ? first != *expected_ : BeginsWithZeros(file)) {
-    stopped_after_ = expected_.value_or(first) - 1;
-    return WalProcessingOption::kStopReplay;
-  }
-  expected_ = first + batch.Count();
-  return WalProcessingOption::kContinueProcessing;
 }
 
 }  // namespace roundel::store

@@ -4,12 +4,7 @@
 // replays whatever it can read. Left alone, it would bring back a write without an earlier one.
 #pragma once
 
-#include <rocksdb/wal_filter.h>
-
-#include <cstdint>
 #include <memory>
-#include <optional>
-#include <string>
 
 namespace rocksdb {
 class FileSystem;
@@ -24,22 +19,5 @@ namespace roundel::store {
 // reader takes for padding.
 std::shared_ptr<rocksdb::FileSystem> HoldWalUntilSync(
     const std::shared_ptr<rocksdb::FileSystem>& files);
-
-// Ends a replay at the first write that does not follow the one before it. RocksDB's reader takes
-// zeros, such as a page that never reached the disk, for padding, and reads on past them.
-class StopAtGap final : public rocksdb::WalFilter {
- public:
-  // If there was a gap: no later sequence number than this was replayed.
-  std::optional<uint64_t> stopped_after() const { return stopped_after_; }
-
-  const char* Name() const override { return "StopAtGap"; }
-  WalProcessingOption LogRecordFound(unsigned long long log_number, const std::string& file,
-                                     const rocksdb::WriteBatch& batch,
-                                     rocksdb::WriteBatch* replacement, bool* replaced) override;
-
- private:
-  std::optional<uint64_t> expected_;
-  std::optional<uint64_t> stopped_after_;
-};
 
 }  // namespace roundel::store

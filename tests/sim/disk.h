@@ -52,6 +52,8 @@ class Disk final : public store::Store {
     }
   }
   std::unique_ptr<store::Reader> Pin() const override { return store_.Pin(); }
+  uint32_t format() const override { return store_.format(); }
+  void RaiseFormat(uint32_t format) override { store_.RaiseFormat(format); }
   bool congested() const override { return store_.congested(); }
   bool nearly_full() const override { return nearly_full_; }
   std::map<std::string, uint64_t> Statistics() const override { return store_.Statistics(); }

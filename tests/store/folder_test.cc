@@ -52,7 +52,8 @@ TEST_F(FolderTest, RefusesALockedFolderByAnyName) {
 TEST_F(FolderTest, RefusesAForeignFolderAndLeavesItAlone) {
   for (const auto& [name, text, pattern] : std::vector<std::array<std::string, 3>>{
            {"notes.txt", "", "holds \"notes.txt\" .*; choose an empty folder"},
-           {"FORMAT", "roundel data format 2\n", "has format 2.*; run a newer Roundel"},
+           {"FORMAT", "roundel data format 3\ncrc32c 97430db7\nmore",
+            "has format 3.*; run a newer Roundel"},
            {"FORMAT", "roundel data format x\n", "not Roundel's; choose an empty folder"},
            {"FORMAT", "", "not Roundel's; choose an empty folder"},
        }) {
@@ -77,6 +78,7 @@ TEST_F(FolderTest, RefusesAFolderThatHasLostAPart) {
     fs::remove_all(data_ + part);
     ExpectRefusal(data_, "damaged .*; keep it until");
   }
+  fs::remove(data_ + "/DAMAGED");
   WriteFile("SYNCED", "sixteen bad byte");
   ExpectRefusal(data_, "damaged .*SYNCED.*; keep it until");
 }
