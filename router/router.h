@@ -37,14 +37,17 @@ class Router {
   // Takes any request of router/ops/requests.h and answers within `timeout`, or within
   // cluster::kLongestCall if that is less. DescribeError, in router/errors.h, explains a failure.
   // Every door comes through here, so this is where a caller is held to its key.
+  // A `first_attempt` is one that its client says is no retry, whatever its request id.
   template <typename Request>
   Task<absl::StatusOr<typename Request::Response>> Execute(Caller caller, Request request,
-                                                           Duration timeout = kDefaultTimeout) {
+                                                           Duration timeout = kDefaultTimeout,
+                                                           bool first_attempt = false) {
     if (absl::Status allowed = Authorize(caller, request); !allowed.ok()) {
       return Refuse<typename Request::Response>(std::move(allowed));
     }
     const Instant deadline = loop_.Now() + std::min(timeout, cluster::kLongestCall);
-    return Run(Context{loop_, client_, deadline, options_.wait_for_indexes, std::move(caller)},
+    return Run(Context{loop_, client_, deadline, options_.wait_for_indexes, std::move(caller),
+                       first_attempt ? loop_.Random() | 1 : 0},
                std::move(request));
   }
 

@@ -26,7 +26,8 @@ void CatalogService::Handle(Call call) {
   } else if (request.has_catalog_change()) {
     const wire::CatalogChange& change = request.catalog_change();
     if (change.has_end_move() || change.has_decommission()) steward_.ReviewSoon();
-    WriteOnce(call, RetryRecords::Identify({}, {}, request.request_id(), change),
+    WriteOnce(call,
+              RetryRecords::Identify({}, {}, request.request_id(), change, request.first_attempt()),
               [&](Tenure& tenure) {
                 CatalogEdit edit(tenure);
                 wire::Reply reply =

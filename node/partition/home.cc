@@ -6,7 +6,6 @@
 namespace roundel::node {
 namespace {
 
-constexpr Duration kTokenLife = 10min;
 constexpr size_t kMaxUnfinished = 4096;
 constexpr size_t kMaxWaitersPerCommit = 64;
 constexpr Duration kResolveTimeout = 5s;
@@ -18,12 +17,19 @@ wire::Reply Decided(wire::Decision decision) {
   return reply;
 }
 
+wire::Reply CommitOf(const wire::Transaction& transaction) {
+  wire::Decision decision;
+  decision.set_kind(wire::Decision::COMMITTED);
+  decision.set_attempt(transaction.attempt());
+  return Decided(std::move(decision));
+}
+
 }  // namespace
 
 Home::Home(Host& host, const Replica& replica) : host_(host), replica_(replica) {}
 
 void Home::Begin(Tenure& tenure) {
-  tokens_.emplace(tenure, store::TokenPrefix(replica_.id()), kTokenLife, host_.loop().Now());
+  tokens_.emplace(host_.loop(), tenure, replica_.id());
   const store::Range commits = store::Prefixed(store::CommitKey(replica_.id(), {}));
   for (auto row = host_.store().Scan(commits, store::Direction::kForward); row->valid();
        row->Next()) {
@@ -43,7 +49,7 @@ void Home::End() {
 }
 
 void Home::Trim(Tenure& tenure) {
-  tokens_->Expire(host_.store(), host_.loop().Now());
+  tokens_->Tick(host_.store());
   if (untrimmed_.empty()) return;
   store::Batch changes;
   for (const std::string& attempt : std::exchange(untrimmed_, {})) {
@@ -54,8 +60,11 @@ void Home::Trim(Tenure& tenure) {
 
 Verdict Home::Decide(const wire::Request& request, uint64_t generation) {
   const wire::Transaction& transaction = request.decide().transaction();
-  if (std::optional<wire::Decision> earlier = Earlier(transaction)) {
-    return {Decided(*std::move(earlier)), store::Batch()};
+  store::Batch changes;
+  if (unfinished_.contains(transaction.attempt())) return {CommitOf(transaction), changes};
+  const bool named = !transaction.name().empty();
+  if (auto earlier = named ? tokens_->Find(transaction, changes) : std::nullopt) {
+    return {Decided(*std::move(earlier)), std::move(changes)};
   }
   // An abort is only a retry record, so a commit that might have outlived one comes too late.
   if (!request.decide().commit() || generation > request.decide().began_in() + 1) {
@@ -66,41 +75,9 @@ Verdict Home::Decide(const wire::Request& request, uint64_t generation) {
   wire::Decide& decide = unfinished_[transaction.attempt()].decide;
   decide = request.decide();
   decide.set_wait_for_indexes(request.wait_for_indexes());
-  store::Batch changes;
   changes.Put(store::CommitKey(replica_.id(), transaction.attempt()), decide.SerializeAsString());
-
-  wire::Decision decision;
-  decision.set_kind(wire::Decision::COMMITTED);
-  decision.set_attempt(transaction.attempt());
-  if (!transaction.name().empty()) {
-    wire::Decision kept = decision;
-    *kept.mutable_sizes() = decide.sizes();
-    tokens_->Put(transaction.name(),
-                 store::EncodeNumber(transaction.fingerprint()) + kept.SerializeAsString(),
-                 changes);
-  }
-  return {Decided(std::move(decision)), std::move(changes)};
-}
-
-// What an earlier commit, of this attempt or under its name, means for it.
-std::optional<wire::Decision> Home::Earlier(const wire::Transaction& transaction) const {
-  wire::Decision decision;
-  if (unfinished_.contains(transaction.attempt())) {
-    decision.set_kind(wire::Decision::COMMITTED);
-    decision.set_attempt(transaction.attempt());
-    return decision;
-  }
-  if (transaction.name().empty()) return std::nullopt;
-  const std::optional<std::string> row = tokens_->Find(transaction.name());
-  if (!row) return std::nullopt;
-  ByteReader reader(*row);
-  if (reader.Fixed64() != transaction.fingerprint()) {
-    decision.set_kind(wire::Decision::MISMATCHED);
-    return decision;
-  }
-  decision = store::Decode<wire::Decision>(reader.rest());
-  if (decision.attempt() != transaction.attempt()) decision.set_kind(wire::Decision::REPLAYED);
-  return decision;
+  if (named) tokens_->Add(decide, changes);
+  return {CommitOf(transaction), std::move(changes)};
 }
 
 void Home::Complete(const wire::Decision& decision, Tenure::Done done) {

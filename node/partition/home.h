@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/task.h"
-#include "node/replica/generations.h"
+#include "node/partition/request_tokens.h"
 #include "node/replica/service.h"
 
 namespace roundel::node {
@@ -36,13 +36,11 @@ class Home {
     std::vector<Tenure::Done> waiters;
   };
 
-  std::optional<wire::Decision> Earlier(const wire::Transaction& transaction) const;
   Task<> Drive(wire::Decide decide);
 
   Host& host_;
   const Replica& replica_;
-  // Clients' tokens, with the attempts that committed under them.
-  std::optional<Generations> tokens_;
+  std::optional<RequestTokens> tokens_;
   // By attempt.
   std::map<std::string, Unfinished> unfinished_;
   std::vector<std::string> untrimmed_;

@@ -150,7 +150,7 @@ void Partition::Write(const Call& call) {
   WriteOnce(call,
             RetryRecords::Identify(item::TokenOf(write.key()),
                                    store::ItemKey({write.table()}, write.key()),
-                                   request.request_id(), write),
+                                   request.request_id(), write, request.first_attempt()),
             evaluate, conclude);
 }
 

@@ -13,16 +13,27 @@ namespace {
 // A client counts the window from when it sends its retry, and a router may then take a while.
 constexpr Duration kGenerationLength = cluster::kRetryWindow + cluster::kLongestCall;
 
+wire::Reply ResultIn(std::string_view record) {
+  return store::Decode<wire::Reply>(record.substr(sizeof(uint64_t)));
+}
+
+// Where a record goes when a later first attempt takes its place.
+std::string DisplacedName(std::string name, uint64_t first_attempt) {
+  AppendFixed64(name, first_attempt);
+  return name;
+}
+
 }  // namespace
 
 RetryRecords::Identity RetryRecords::Identify(Token token, std::string_view subject,
                                               std::string_view request_id,
-                                              const google::protobuf::MessageLite& content) {
+                                              const google::protobuf::MessageLite& content,
+                                              uint64_t first_attempt) {
   std::string bytes;
   AppendSized(bytes, subject);
   bytes += request_id;
   const XXH128_hash_t digest = XXH3_128bits(bytes.data(), bytes.size());
-  Identity identity;
+  Identity identity{.first_attempt = first_attempt};
   for (const uint64_t part : {token.value, digest.high64, digest.low64}) {
     AppendFixed64(identity.name, part);
   }
@@ -34,18 +45,40 @@ RetryRecords::Identity RetryRecords::Identify(Token token, std::string_view subj
 RetryRecords::RetryRecords(Tenure& tenure, PartitionId group, Instant now)
     : rows_(tenure, store::RetryPrefix(group), kGenerationLength, now) {}
 
-std::optional<wire::Reply> RetryRecords::Find(const Identity& identity) const {
-  const std::optional<std::string> record = rows_.Find(identity.name);
-  if (!record) return std::nullopt;
-  ByteReader reader(*record);
-  if (reader.Fixed64() != identity.fingerprint) return ReplyOf(wire::REQUEST_ID_REUSED);
-  return store::Decode<wire::Reply>(reader.rest());
+RetryRecords::Finding RetryRecords::Find(const Identity& identity) const {
+  Finding finding;
+  std::optional<std::string> record = rows_.Find(identity.name);
+  if (!record) return finding;
+  wire::Reply result = ResultIn(*record);
+  const uint64_t owner = result.first_attempt();
+  if (identity.first_attempt != 0 && owner != 0 && owner != identity.first_attempt) {
+    const std::optional<std::string> own =
+        rows_.Find(DisplacedName(identity.name, identity.first_attempt));
+    if (!own) {
+      // The owner's router may still send it again.
+      rows_.Put(DisplacedName(identity.name, owner), *record, finding.changes);
+      return finding;
+    }
+    record = own;
+    result = ResultIn(*record);
+  }
+  if (ByteReader(*record).Fixed64() != identity.fingerprint) {
+    return {ReplyOf(wire::REQUEST_ID_REUSED)};
+  }
+  if (identity.first_attempt != 0 && owner == 0) Add(identity, result, finding.changes);
+  result.clear_first_attempt();
+  finding.result = std::move(result);
+  return finding;
 }
 
 void RetryRecords::Add(const Identity& identity, const wire::Reply& result,
                        store::Batch& changes) const {
   std::string record = store::EncodeNumber(identity.fingerprint);
   result.AppendToString(&record);
+  // Two messages end to end are read as one.
+  wire::Reply owner;
+  owner.set_first_attempt(identity.first_attempt);
+  owner.AppendToString(&record);
   rows_.Put(identity.name, record, changes);
 }
 

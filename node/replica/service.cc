@@ -88,8 +88,14 @@ void Service::WriteOnce(const Call& call, const RetryRecords::Identity& identity
       }
     };
   };
-  if (std::optional<wire::Reply> first = retries_->Find(identity)) {
-    tenure->Settle(conclude(*std::move(first)));
+  RetryRecords::Finding earlier = retries_->Find(identity);
+  if (earlier.result) {
+    Tenure::Done done = conclude(*std::move(earlier.result));
+    if (earlier.changes.empty()) {
+      tenure->Settle(std::move(done));
+    } else {
+      tenure->Commit(std::move(earlier.changes), std::move(done));
+    }
     return;
   }
   std::optional<wire::Reply> refusal = RefusalForSpace(call.request);
@@ -98,6 +104,7 @@ void Service::WriteOnce(const Call& call, const RetryRecords::Identity& identity
     Answer(call.caller, std::move(verdict.reply));
     return;
   }
+  verdict.changes->Append(earlier.changes.bytes());
   retries_->Add(identity, verdict.reply, *verdict.changes);
   tenure->Commit(*std::move(verdict.changes), conclude(std::move(verdict.reply)));
 }

@@ -73,6 +73,7 @@ inline std::string ScrubKey(PartitionId id) { return PartitionPrefix(id) + 'v'; 
 // Generations of rows begin with these two.
 inline std::string RetryPrefix(PartitionId id) { return PartitionPrefix(id) + 'r'; }
 inline std::string TokenPrefix(PartitionId id) { return PartitionPrefix(id) + 'k'; }
+inline std::string TokenClockKey(PartitionId id) { return PartitionPrefix(id) + 'j'; }
 inline std::string OutboxPrefix(PartitionId id) { return PartitionPrefix(id) + 'o'; }
 inline std::string OutboxKey(PartitionId id, uint64_t index) {
   return key_detail::Join(Keyspace::kPartition, id.value, "o", index);

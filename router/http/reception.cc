@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "router/http/invocation.h"
+
 namespace roundel::router::http {
 namespace {
 
@@ -52,14 +54,15 @@ void PrepareToServe(const Message& request, Exchange& exchange) {
   exchange.body_digest = net::http::Sha256(request.body);
 
   const std::string_view target = request.headers.Find("x-amz-target").value_or("");
-  const std::string_view invocation = request.headers.Find("amz-sdk-invocation-id").value_or("");
-  if (!invocation.empty()) {
+  const Invocation invocation = InvocationOf(request.headers);
+  if (!invocation.id.empty()) {
     const std::string_view key = exchange.authorization.value_or(Authorization{}).access_key;
-    exchange.request_id = RequestIdOf(invocation, key, target, exchange.body_digest);
+    exchange.request_id = RequestIdOf(invocation.id, key, target, exchange.body_digest);
   }
   exchange.request = {.target = target,
                       .body = request.body,
                       .request_id = exchange.request_id,
+                      .first_attempt = invocation.first_attempt,
                       .host = HostOf(request)};
 }
 

@@ -3,6 +3,7 @@
 
 #include <absl/status/statusor.h>
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -25,6 +26,19 @@ struct Call {
   // Where decoding notes how many items the response can hold, if the request says.
   size_t* items = nullptr;
   const Caller* caller = nullptr;
+  bool first_attempt = false;
+
+  template <typename Request>
+  auto Send(Request request) const {
+    return router->Execute(*caller, std::move(request), kDefaultTimeout, first_attempt);
+  }
+
+  // A transaction's token. One that the client gives names the transaction in whichever call it
+  // comes, so that call's being a first attempt says nothing.
+  std::string_view ChooseToken(std::optional<std::string_view> given) {
+    if (given) first_attempt = false;
+    return given.value_or(request_id);
+  }
 };
 
 // Ends with the body of the response.
@@ -45,8 +59,7 @@ std::span<const Operation> StreamOperations();
 // of the response.
 template <typename Request, typename Encode>
 Work Execute(Call call, Request request, Encode encode) {
-  CO_ASSIGN_OR_RETURN(const auto response,
-                      co_await call.router->Execute(*call.caller, std::move(request)));
+  CO_ASSIGN_OR_RETURN(const auto response, co_await call.Send(std::move(request)));
   Writer out;
   encode(out, response);
   co_return std::move(out).Finish();

@@ -84,9 +84,9 @@ absl::StatusOr<Work> Prepare(const Operation* operation, std::string_view body, 
 Task<Response> Serve(Router& router, ResponseRoom& room, Request request) {
   const Operation* operation = FindOperation(request.target);
   size_t items = 0;
-  absl::StatusOr<Work> work =
-      Prepare(operation, request.body,
-              {&router, request.request_id, request.host, &items, &request.caller});
+  absl::StatusOr<Work> work = Prepare(
+      operation, request.body,
+      {&router, request.request_id, request.host, &items, &request.caller, request.first_attempt});
   ResponseRoom::Share share(room);
   if (const size_t bytes = work.ok() ? LargestResponseBytes(operation->name, items) : 0;
       bytes > 0) {

@@ -21,6 +21,8 @@ struct Request {
   std::string_view body;
   // The same for every retry of a request, or empty. At most 128 bytes.
   std::string_view request_id;
+  // The client says that this is no retry.
+  bool first_attempt = false;
   // The Host header if it is printable ASCII, or empty. DescribeEndpoints answers with it.
   std::string_view host;
   Caller caller;

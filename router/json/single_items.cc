@@ -65,8 +65,7 @@ Work UpdateIfPresent(Call call, UpdateItemRequest request, WriteEncoder encode) 
   item::Condition& exists = request.options.trees.condition.emplace();
   exists.op = item::Operator::kExists;
   exists.operands.emplace_back(item::Path{request.key.begin()->name});
-  absl::StatusOr<WriteResponse> response =
-      co_await call.router->Execute(*call.caller, std::move(request));
+  absl::StatusOr<WriteResponse> response = co_await call.Send(std::move(request));
   if (absl::IsFailedPrecondition(response.status())) {
     if (Error error = DescribeError(response.status()); error.consumed) {
       response = WriteResponse{.consumed = *std::move(error.consumed)};

@@ -102,10 +102,8 @@ Work ExecuteTransaction(const Field& input, Call call) {
   ExecuteTransactionRequest request{
       ReadStatements(input["TransactStatements"], item::kMaxTransactionItems)};
   *call.items = request.statements.size();
-  request.client_request_token = input["ClientRequestToken"]
-                                     .Length(1, kMaxTransactionTokenLength)
-                                     .String()
-                                     .value_or(call.request_id);
+  request.client_request_token =
+      call.ChooseToken(input["ClientRequestToken"].Length(1, kMaxTransactionTokenLength).String());
   Report report;
   report.ReadCapacityOption(input);
   auto encode = [report](Writer& out, const ExecuteTransactionResponse& done) {

@@ -49,7 +49,7 @@ Work ListTables(const Field& input, Call call) {
 
 // As DynamoDB answers for any table without point-in-time recovery.
 Work DescribeBackupsOf(InspectTableRequest request, Call call) {
-  const auto table = co_await call.router->Execute(*call.caller, request);
+  const auto table = co_await call.Send(request);
   if (absl::IsNotFound(table.status())) {
     co_return BackupError(BackupFault::kNoTable,
                           fmt::format("Table not found: {}", request.table_name));

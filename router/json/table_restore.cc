@@ -75,8 +75,7 @@ absl::Status KeepIndexes(const IndexList& given, bool global, const TableDescrip
 
 Work RestoreWith(Overrides given, RestoreTableFromBackupRequest request, Call call) {
   DescribeBackupRequest describe{request.backup_id};
-  CO_ASSIGN_OR_RETURN(const BackupDescription backup,
-                      co_await call.router->Execute(*call.caller, std::move(describe)));
+  CO_ASSIGN_OR_RETURN(const BackupDescription backup, co_await call.Send(std::move(describe)));
   CO_ASSIGN_OR_RETURN(request.throughput,
                       OverriddenThroughput(given, backup.table.definition.throughput));
   request.keep_indexes.emplace();

@@ -130,10 +130,8 @@ Work TransactGetItems(const Field& input, Call call) {
 Work TransactWriteItems(const Field& input, Call call) {
   Report report;
   TransactWriteItemsRequest request;
-  request.client_request_token = input["ClientRequestToken"]
-                                     .Length(1, kMaxClientTokenLength)
-                                     .String()
-                                     .value_or(call.request_id);
+  request.client_request_token =
+      call.ChooseToken(input["ClientRequestToken"].Length(1, kMaxClientTokenLength).String());
   request.writes = ActionReader::ReadAll(input, report);
   *call.items =
       std::ranges::count_if(request.writes, &TransactWrite::return_item_on_condition_failure);

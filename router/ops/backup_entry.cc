@@ -73,6 +73,7 @@ Answer<wire::Reply> ChangeBackups(Context context, wire::CatalogChange change,
   CO_RETURN_IF_ERROR(ValidateRequestId(request_id));
   wire::Request request;
   request.set_request_id(std::move(request_id));
+  request.set_first_attempt(context.first_attempt);
   *request.mutable_catalog_change() = std::move(change);
   CO_ASSIGN_OR_RETURN(wire::Reply reply,
                       co_await context.client.CallCatalog(std::move(request), context.deadline));

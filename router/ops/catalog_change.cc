@@ -22,6 +22,7 @@ Answer<ChangedTable> ChangeTable(Context context, std::string name, wire::Catalo
                       co_await context.client.KnownCatalog(context.deadline));
   wire::Request request;
   request.set_request_id(std::move(request_id));
+  request.set_first_attempt(context.first_attempt);
   *request.mutable_catalog_change() = std::move(change);
   CO_ASSIGN_OR_RETURN(const wire::Reply reply,
                       co_await context.client.CallCatalog(std::move(request), context.deadline));

@@ -17,6 +17,8 @@ struct Context {
   Instant deadline;
   bool wait_for_indexes = false;
   Caller caller;
+  // As in wire::Request.
+  uint64_t first_attempt = 0;
 };
 
 template <typename T>

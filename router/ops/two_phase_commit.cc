@@ -160,7 +160,8 @@ class CommitAttempt {
 
 Answer<Committed> CommitInTwoPhases(Context context, TransactionPlan& plan,
                                     std::string_view token) {
-  const wire::Transaction transaction = Identify(plan, token);
+  wire::Transaction transaction = Identify(plan, token);
+  transaction.set_first_attempt(context.first_attempt);
   const Instant patient_until = std::min(context.loop.Now() + kTwinPatience, context.deadline - 1s);
   for (int failures = 0; context.loop.Now() < context.deadline; ++failures) {
     CommitAttempt attempt(context, plan, transaction);

@@ -96,6 +96,7 @@ Answer<WriteResponse> SendWrite(Context context, const Table& table, wire::Write
   const std::string key = write.key();
   wire::Request request;
   request.set_request_id(options.request_id);
+  request.set_first_attempt(context.first_attempt);
   request.set_wait_for_indexes(context.wait_for_indexes);
   *request.mutable_write() = std::move(write);
   CO_ASSIGN_OR_RETURN(

@@ -4,6 +4,7 @@
 
 #include "base/check.h"
 #include "net/http/parser.h"
+#include "router/http/invocation.h"
 #include "router/http/verifier.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -55,6 +56,8 @@ void Fuzz(std::string_view input) {
   CHECK(request->body == trickled->body && request->headers.size() == trickled->headers.size(),
         "the request depends on how its bytes arrive");
   CheckSignature(*request);
+  const router::http::Invocation invocation = router::http::InvocationOf(request->headers);
+  CHECK(!invocation.first_attempt || !invocation.id.empty(), "a first attempt has no id");
 }
 
 }  // namespace roundel

@@ -72,10 +72,11 @@ class RouterHost {
 
   // A client's call. Its outcome is unknown if the router dies with it.
   template <typename Request>
-  Task<ResultOf<Request>> Send(Request request, Duration timeout = router::kDefaultTimeout) {
+  Task<ResultOf<Request>> Send(Request request, Duration timeout = router::kDefaultTimeout,
+                               bool first_attempt = false) {
     if (!running()) co_return router::RouterStopping();
     Eventual<ResultOf<Request>> result;
-    Begin(std::move(request), timeout, result);
+    Begin(std::move(request), timeout, first_attempt, result);
     co_return co_await result;
   }
 
@@ -104,20 +105,22 @@ class RouterHost {
   };
 
   template <typename Request>
-  void Begin(Request request, Duration timeout, Eventual<ResultOf<Request>>& result) {
+  void Begin(Request request, Duration timeout, bool first_attempt,
+             Eventual<ResultOf<Request>>& result) {
     auto responder = std::make_shared<Responder<ResultOf<Request>>>(network_.world(), result);
     const uint64_t call = ++last_call_;
     responders_[call] = responder;
-    process_->loop().Post(
-        [this, call, timeout, &answer = responder->result, request = std::move(request)]() mutable {
-          life_->calls.Spawn(Serve(call, std::move(request), timeout, answer));
-        });
+    process_->loop().Post([this, call, timeout, first_attempt, &answer = responder->result,
+                           request = std::move(request)]() mutable {
+      life_->calls.Spawn(Serve(call, std::move(request), timeout, first_attempt, answer));
+    });
   }
 
   template <typename Request>
-  Task<> Serve(uint64_t call, Request request, Duration timeout, ResultOf<Request>& answer) {
-    answer =
-        co_await life_->router.Execute(router::Caller::Unrestricted(), std::move(request), timeout);
+  Task<> Serve(uint64_t call, Request request, Duration timeout, bool first_attempt,
+               ResultOf<Request>& answer) {
+    answer = co_await life_->router.Execute(router::Caller::Unrestricted(), std::move(request),
+                                            timeout, first_attempt);
     responders_.erase(call);
   }
 
