@@ -90,7 +90,10 @@ Response ErrorResponse(const absl::Status& status) {
   if (status.GetPayload(kSerializationPayload)) error.name = "SerializationException";
   if (status.GetPayload(kUnknownOperationPayload)) error.name = "UnknownOperationException";
   if (status.GetPayload(kAccessDeniedPayload)) error.name = "AccessDeniedException";
-  Writer out = BeginError(error.name, MessageOf(status));
+  // Not every SDK retries the first name. The metrics keep it, to tell overload from a table's
+  // limit.
+  const bool overload = error.name == "RequestLimitExceeded";
+  Writer out = BeginError(overload ? "ThrottlingException" : error.name, MessageOf(status));
   if (error.item) out.Key("Item").Item(*error.item);
   if (!error.cancellation_reasons.empty()) WriteReasons(out, error.cancellation_reasons);
   return {.status = HttpStatusOf(error.name), .body = std::move(out).Finish(), .error = error.name};

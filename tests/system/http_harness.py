@@ -48,8 +48,8 @@ def sdk_environment(address, secret=SECRET_KEY):
     }
 
 
-def boto_client(address, access_key=ACCESS_KEY, secret=SECRET_KEY, region="eu-west-1"):
-    config = botocore.config.Config(proxies={}, read_timeout=PATIENCE)
+def boto_client(address, access_key=ACCESS_KEY, secret=SECRET_KEY, region="eu-west-1", **options):
+    config = botocore.config.Config(proxies={}, read_timeout=PATIENCE, **options)
     return boto3.client(
         "dynamodb", region, endpoint_url=f"http://{address}", config=config,
         aws_access_key_id=access_key, aws_secret_access_key=secret,

@@ -82,7 +82,7 @@ def test_a_batch_of_one_key_reserves_room_for_one_item(make_cluster):
             connection.send(batch)
         # Each holds its share until its time runs out, which is longer than any waits for room.
         errors = {connection.receive().outcome[1] for connection in connections}
-    assert "RequestLimitExceeded" not in errors
+    assert "ThrottlingException" not in errors
 
 
 def test_an_update_that_cannot_fit_is_refused_before_its_condition(post):

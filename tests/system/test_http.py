@@ -8,11 +8,12 @@ import os
 import re
 import select
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from http_harness import (
-    ACCESS_KEY, KEY_FLAGS, SECRET_KEY, RawConnection, call, head, headers_for, request,
+    ACCESS_KEY, KEY_FLAGS, SECRET_KEY, RawConnection, boto_client, call, head, headers_for, request,
     signed_request, table_definition,
 )
 from local_cluster import Server, dev_server, reserve_address, run, wait_until
@@ -260,7 +261,8 @@ def test_closes_idle_and_trickling_connections(make_dev):
 def test_large_bodies_share_a_bound_that_spares_small_ones(make_dev):
     server = make_dev("--nodes", 1, "--http-memory", "16MiB")
     key = {"pk": {"S": "a"}}
-    put = request("PutItem", {"TableName": "large", "Item": key | {"v": {"S": "x" * 100_000}}})
+    item = key | {"v": {"S": "x" * 100_000}}
+    put = request("PutItem", {"TableName": "large", "Item": item})
     get = request("GetItem", {"TableName": "large", "Key": key, "ConsistentRead": True})
     assert call(server, request("CreateTable", table_definition("large"))).outcome == OK
     assert call(server, put).outcome == OK
@@ -269,10 +271,21 @@ def test_large_bodies_share_a_bound_that_spares_small_ones(make_dev):
         hog.send(request(body=padded(16 * MIB))[:-1])
         wait_until(lambda: server.metric("roundel_http_buffered_bytes") > 16 * MIB - 20_000,
                    "the large body to arrive")
-        assert call(server, put).outcome == (400, "RequestLimitExceeded")
+        assert call(server, put).outcome == (400, "ThrottlingException")
         assert call(server, get).outcome == (500, "InternalServerError")
         assert call(server, request()).outcome == OK
-        assert hog.call(b"}").outcome == OK
+
+        def refusals():
+            return server.metric("roundel_request_errors_total", error="RequestLimitExceeded")
+
+        assert refusals() == 1
+        # boto3's legacy mode retries the fewest errors.
+        client = boto_client(server.http_address, retries={"mode": "legacy", "max_attempts": 20})
+        with ThreadPoolExecutor() as pool:
+            retried = pool.submit(client.put_item, TableName="large", Item=item)
+            wait_until(lambda: refusals() > 1, "the SDK to be refused")
+            assert hog.call(b"}").outcome == OK
+            assert retried.result()["ResponseMetadata"]["RetryAttempts"] > 0
     assert call(server, put).outcome == call(server, get).outcome == OK
 
 

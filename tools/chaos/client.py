@@ -16,7 +16,7 @@ _UNKNOWN = {"NoAnswer", "InternalServerError", "TransactionInProgressException"}
 # What faults and contention may cause. Any other error is a bug.
 RETRYABLE = _UNKNOWN | {
     "NoConnection", "ServiceUnavailable", "RequestLimitExceeded", "DiskFullException",
-    "TransactionCanceledException",
+    "ThrottlingException", "TransactionCanceledException",
 }
 
 
