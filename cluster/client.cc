@@ -41,7 +41,7 @@ bool AsksGeneration(const wire::Request& request) {
 }
 
 // Leaves room for the rest of a write, and for what is in the frame already.
-constexpr size_t kLargestRequestBytes = net::kMaxFrameBytes - (2 << 20);
+constexpr size_t kLargestRequestBytes = net::kPortableFrameBytes - (2 << 20);
 
 // The commonest requests are not measured whole, since only their expressions can be large.
 bool FitsFrame(const wire::Request& request) {

@@ -20,7 +20,7 @@ class Outlet : public std::enable_shared_from_this<Outlet> {
   void Add(const wire::RaftMessage& message) { AddField(wire::Frame::kRaftFieldNumber, message); }
 
   // Whether the other end is so far behind that it should be given no new work.
-  bool backed_up() const { return link_->queued_bytes() > net::kMaxQueuedBytes / 2; }
+  bool backed_up() const { return link_->queued_bytes() > net::kBackedUpBytes; }
   net::Link& link() const { return *link_; }
 
  private:

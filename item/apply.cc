@@ -41,6 +41,8 @@ absl::StatusOr<Value> Concatenation(Value left, const Value& right) {
   const auto* second = right.As<List>();
   if (first == nullptr || second == nullptr) return WrongDataType();
   first->insert(first->end(), second->begin(), second->end());
+  // PartiQL nests these, so one statement can name a large list hundreds of times.
+  if (ValueSize(left) > kMaxItemBytes) return UpdateTooLarge();
   return left;
 }
 

@@ -11,12 +11,15 @@
 namespace roundel::net {
 
 // The most that one Send may carry, and that a handler is given at once.
-inline constexpr size_t kMaxFrameBytes = size_t{32} << 20;
-// A link with more than this waiting to be sent is closed.
-inline constexpr size_t kMaxQueuedBytes = size_t{64} << 20;
+inline constexpr size_t kMaxFrameBytes = size_t{48} << 20;
+// The most that a peer of level 1 takes. Frames are never joined beyond it.
+inline constexpr size_t kPortableFrameBytes = size_t{32} << 20;
+// A link with more than the first waiting to be sent should be given no new work, and one with more
+// than the second is closed.
+inline constexpr size_t kBackedUpBytes = size_t{32} << 20;
+inline constexpr size_t kMaxQueuedBytes = kBackedUpBytes + kMaxFrameBytes;
 // A buffer for frames is used again unless it has grown beyond this.
 inline constexpr size_t kKeptBufferBytes = 128 << 10;
-static_assert(kMaxFrameBytes <= kMaxQueuedBytes / 2, "a half-full link must take any frame");
 
 // One end of a two-way stream of frames. Frames arrive whole and in order until the link closes,
 // and what is under way then is lost. Frames that queue up may arrive joined end to end.
@@ -25,7 +28,8 @@ class Link {
  public:
   virtual ~Link() = default;
 
-  // Never blocks. Frames sent while the link is still connecting wait for it.
+  // Never blocks. Frames sent while the link is still connecting wait for it. One that is too
+  // large closes the link.
   virtual void Send(std::string_view frame) = 0;
   // Bytes given to Send that the network has not taken yet.
   virtual size_t queued_bytes() const = 0;

@@ -7,7 +7,6 @@
 #include <thread>
 #include <utility>
 
-#include "base/check.h"
 #include "base/log.h"
 
 namespace roundel::net {
@@ -51,7 +50,11 @@ void TcpLink::Cut() {
 }
 
 void TcpLink::Send(std::string_view frame) {
-  CHECK(frame.size() <= kMaxFrameBytes, "frame too large");
+  if (frame.size() > kMaxFrameBytes) {
+    LogWarning("closing a link that cannot carry a frame of {} bytes", frame.size());
+    Close();
+    return;
+  }
   std::unique_lock lock(mu_);
   if (closed_) return;
   if (queued_bytes_ + frame.size() > kMaxQueuedBytes) {
@@ -62,7 +65,7 @@ void TcpLink::Send(std::string_view frame) {
   }
   queued_bytes_ += frame.size();
   if (messages_.empty() ||
-      messages_.back().size() + frame.size() > sizeof(Length) + kMaxFrameBytes) {
+      messages_.back().size() + frame.size() > sizeof(Length) + kPortableFrameBytes) {
     messages_.emplace_back(std::exchange(spare_, {})).assign(sizeof(Length), '\0');
   }
   messages_.back() += frame;

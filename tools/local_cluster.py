@@ -234,6 +234,11 @@ class Server:
             if sample == name and labels.items() <= set(_LABEL.findall(sample_labels))
         )
 
+    def peak_bytes(self) -> int:
+        """The most memory that the process has had resident."""
+        [kib] = re.findall(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{self.pid}/status").read_text())
+        return int(kib) << 10
+
     def _reap(self, expected: int | None) -> None:
         process, self._process = self._process, None
         assert process, f"{self.log.stem} is not running"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "node/partition/entry_size.h"
 #include "node/store/keys.h"
 
 namespace roundel::node {
@@ -16,7 +17,9 @@ Pace ShareOf(Pace whole, const wire::Cluster& cluster) {
 }  // namespace
 
 Pace Pace::OfBackfill(const wire::Cluster& cluster) { return ShareOf({128, 256 << 10}, cluster); }
-Pace Pace::OfCopy(const wire::Cluster& cluster) { return ShareOf({2048, 1 << 20}, cluster); }
+Pace Pace::OfCopy(const wire::Cluster& cluster) {
+  return ShareOf({2048, kFullEntryBytes}, cluster);
+}
 
 BackfillMark BackfillMark::FromRow(const std::optional<std::string>& row) {
   if (!row) return {};

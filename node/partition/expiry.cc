@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <optional>
 
+#include "node/partition/entry_size.h"
 #include "node/store/keys.h"
 
 namespace roundel::node {
 namespace {
 
 constexpr int kExpiriesPerStep = 256;
-constexpr size_t kExpiryStepBytes = 1 << 20;
 // As on AWS, an earlier time is taken for a mistake.
 constexpr uint64_t kOldestExpirySeconds = uint64_t{5} * 36525 * 864;
 
@@ -31,7 +31,7 @@ void ExpireSome(Host& host, Replica& replica, Writer& writer, const Locks& locks
                                      store::Direction::kForward);
   size_t bytes_read = 0;
   for (int taken = 0; row->valid() && row->key() < not_due && taken < kExpiriesPerStep &&
-                      std::max(bytes_read, edit.bytes()) < kExpiryStepBytes;
+                      std::max(bytes_read, edit.bytes()) < kFullEntryBytes;
        row->Next()) {
     if (!tenure.Latest(row->key())) continue;
     ByteReader reader(row->key().substr(prefix.size()));

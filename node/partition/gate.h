@@ -22,6 +22,7 @@ class Gate {
   Gate(Host& host, const Replica& replica, capacity::Meter& meter);
 
   void Begin(Tenure& tenure);
+  const cluster::Catalog& catalog() const { return host_.catalog(); }
   // Whether the host's catalog has reached the fence.
   bool open() const { return host_.catalog().version() >= fence_; }
   uint64_t applied_fence() const;

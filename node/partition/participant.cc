@@ -2,10 +2,9 @@
 
 #include <algorithm>
 
-#include "cluster/table_limits.h"
 #include "item/limits.h"
-#include "net/link.h"
 #include "node/partition/capture.h"
+#include "node/partition/entry_size.h"
 #include "node/store/keys.h"
 #include "node/store/record.h"
 
@@ -16,20 +15,6 @@ namespace {
 constexpr Duration kLockPatience = 2s;
 constexpr Duration kInheritedLockPatience = 500ms;
 constexpr Duration kRecoveryTimeout = 1500ms;
-// With their index entries, a transaction's writes may be far too much for one log entry.
-constexpr size_t kCommitEntryBytes = 1 << 20;
-
-// An item's encoding can be twice its size, as with a list of empty strings. The rest is for the
-// shortest attribute names, and for an index entry's old and new keys.
-constexpr size_t kLargestRowBytes = (2 * item::kMaxItemBytes) + (128 << 10);
-// The item, its index entries, two images each in the stream and in the retry record, and one for
-// each backup that is being taken.
-constexpr size_t kLargestWriteBytes =
-    (1 + cluster::kMaxLocalIndexes + cluster::kMaxGlobalIndexes + 2 + 2 + cluster::kMaxCaptures) *
-    kLargestRowBytes;
-// Such a write may end a commit's entry, an expiry step or a delivery, all cut at 1 MiB. Raft sends
-// a large entry alone, though its frame may begin with less than 1 MiB of other messages.
-static_assert(kLargestWriteBytes + kCommitEntryBytes + (1 << 20) <= net::kMaxFrameBytes);
 
 wire::Reply TooLarge() {
   return ReplyOf(wire::INVALID, "Transaction request cannot be larger than 4 MB");
@@ -117,7 +102,8 @@ bool Participant::Resolve(const wire::Resolve& resolve, Tenure& tenure) {
   if (resolve.commit()) {
     const auto record = store::Decode<wire::PreparedRecord>(tenure.Latest(key));
     for (const wire::PreparedRecord::Change& change : record.changes()) {
-      if (edit.bytes() >= kCommitEntryBytes) tenure.Commit(edit.Finish(), nullptr);
+      // With their index entries, the writes may be far too much for one log entry.
+      if (edit.bytes() >= kFullEntryBytes) tenure.Commit(edit.Finish(), nullptr);
       ApplyPrepared(change, resolve.after_cut(), tenure, edit);
     }
   }

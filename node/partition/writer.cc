@@ -4,6 +4,7 @@
 
 #include "base/status.h"
 #include "node/partition/capture.h"
+#include "node/partition/entry_size.h"
 #include "node/replica/call.h"
 #include "node/store/keys.h"
 #include "node/store/record.h"
@@ -54,6 +55,10 @@ Writer::Judgement Writer::Judge(const wire::Request& request, const wire::Write&
   }
 
   absl::StatusOr<Evaluation> evaluation = EvaluateWrite(table, write, tenure.Latest(key));
+  if (evaluation.ok() && evaluation->effect) {
+    absl::Status fits = CheckEntrySize(*evaluation->effect, evaluation->reply, gate_.catalog());
+    if (!fits.ok()) evaluation = std::move(fits);
+  }
   if (!evaluation.ok()) {
     return {{ReplyOf(wire::INVALID, std::string(MessageOf(evaluation.status())))}, &table};
   }

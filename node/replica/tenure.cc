@@ -1,6 +1,7 @@
 #include "node/replica/tenure.h"
 
 #include "base/check.h"
+#include "base/log.h"
 
 namespace roundel::node {
 namespace {
@@ -32,6 +33,15 @@ std::optional<std::string> Tenure::Latest(std::string_view key) const {
 }
 
 void Tenure::Commit(store::Batch changes, Done done) {
+  if (ends_at_) {
+    writes_.push_back({*ends_at_, nullptr, std::move(done)});
+    return;
+  }
+  if (changes.bytes().size() > kMaxEntryBytes) {
+    LogWarning("dropping a log entry of {} bytes, which no link can carry", changes.bytes().size());
+    ends_at_ = next_index();
+    changes = {};
+  }
   auto command = std::make_shared<const std::string>(std::move(changes).bytes());
   const std::optional<raft::LogIndex> index = raft_.Propose(command);
   CHECK(current() && index, "only a leader that is not handing over may commit");

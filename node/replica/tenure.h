@@ -7,11 +7,16 @@
 #include <string>
 #include <string_view>
 
+#include "net/link.h"
 #include "node/raft/raft.h"
 #include "node/replica/overlay.h"
 #include "node/store/store.h"
 
 namespace roundel::node {
+
+// Raft sends a large entry alone, but its frame may begin with a few small messages.
+inline constexpr size_t kFrameMarginBytes = 512 << 10;
+inline constexpr size_t kMaxEntryBytes = net::kMaxFrameBytes - kFrameMarginBytes;
 
 // A replica's time as leader, from applying the first entry of its term until it is deposed: the
 // writes and reads that are under way in it.
@@ -26,8 +31,11 @@ class Tenure {
 
   raft::Term term() const { return term_; }
   // Whether the replica still leads in this tenure's term.
-  bool current() const { return raft_.role() == raft::Role::kLeader && raft_.term() == term_; }
-  bool handing_over() const { return raft_.transferring(); }
+  bool current() const {
+    return raft_.role() == raft::Role::kLeader && raft_.term() == term_ &&
+           !(ends_at_ && raft_.applied() >= *ends_at_);
+  }
+  bool handing_over() const { return raft_.transferring() || ends_at_; }
   // Whether so much is under way that more should be refused.
   bool full() const;
   bool idle() const { return writes_.empty() && reads_.empty(); }
@@ -40,6 +48,10 @@ class Tenure {
   raft::LogIndex applied() const { return raft_.applied(); }
 
   // Replicates `changes`, and waits until they are applied. Not while handing over.
+  //
+  // Callers keep within kMaxEntryBytes. Should one fail to, its changes are dropped with all that
+  // follow, and the tenure ends, since what the caller holds in memory now differs from the log.
+  // The replica begins another at once.
   void Commit(store::Batch changes, Done done);
   // Waits until all that is proposed so far is applied.
   void Settle(Done done);
@@ -68,6 +80,8 @@ class Tenure {
   const store::Reader& store_;
   absl::AnyInvocable<void()> wake_;
   raft::Term term_;
+  // The empty entry that stands in for one that was too large.
+  std::optional<raft::LogIndex> ends_at_;
   Overlay overlay_;
   std::deque<Write> writes_;
   std::deque<Read> reads_;

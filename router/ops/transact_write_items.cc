@@ -13,8 +13,13 @@
 namespace roundel::router {
 namespace {
 
-// Encoded, an item can be twice its size, and an expression repeats a value wherever it is named.
-constexpr size_t kMaxEncodedWriteBytes = 3 * item::kMaxTransactionBytes;
+// An expression repeats a value wherever it is named.
+constexpr size_t kMaxExpandedBytes = 3 * item::kMaxTransactionBytes;
+
+size_t EncodedBytesOf(const Expressions& expressions) {
+  return (expressions.update ? item::EncodeUpdate(*expressions.update).size() : 0) +
+         (expressions.condition ? item::EncodeCondition(*expressions.condition).size() : 0);
+}
 
 absl::StatusOr<std::vector<Expressions>> PrepareTransactWrite(TransactWriteItemsRequest& request) {
   Constraints constraints;
@@ -23,13 +28,22 @@ absl::StatusOr<std::vector<Expressions>> PrepareTransactWrite(TransactWriteItems
   RETURN_IF_ERROR(ValidateRequestId(request.client_request_token));
   std::vector<Expressions> all_expressions;
   size_t bytes = 0;
+  size_t expanded_bytes = 0;
   for (TransactWrite& write : request.writes) {
     bytes += item::ItemSize(write.item) + item::ItemSize(write.substitutions.values);
     ASSIGN_OR_RETURN(Expressions expressions, PrepareAction(write));
+    // Checked on the way, since all the expressions together could fill the memory.
+    expanded_bytes += item::ItemSize(write.item) + EncodedBytesOf(expressions);
+    if (expanded_bytes > kMaxExpandedBytes) break;
     all_expressions.push_back(std::move(expressions));
   }
   if (bytes > item::kMaxTransactionBytes) {
     return Invalid("Transaction request cannot be larger than 4 MB");
+  }
+  if (expanded_bytes > kMaxExpandedBytes) {
+    return Invalid(
+        "Transaction request cannot be larger than 12 MB with each placeholder replaced by its "
+        "value");
   }
   return all_expressions;
 }
@@ -53,7 +67,6 @@ absl::StatusOr<wire::Write> MakeAction(const Table& table, const TransactWrite& 
 
 absl::Status PlanActions(const cluster::Catalog& catalog, const std::vector<TransactWrite>& actions,
                          const std::vector<Expressions>& expressions, TransactionPlan& plan) {
-  size_t bytes = 0;
   for (size_t i = 0; i < actions.size(); ++i) {
     ASSIGN_OR_RETURN(const Table& table, FindTable(catalog, actions[i].table_name));
     absl::StatusOr<wire::Write> write = MakeAction(table, actions[i], expressions[i]);
@@ -65,12 +78,6 @@ absl::Status PlanActions(const cluster::Catalog& catalog, const std::vector<Tran
       write->set_condition(item::EncodeCondition(*condition));
     }
     write->set_return_old_if_condition_fails(actions[i].return_item_on_condition_failure);
-    bytes += write->ByteSizeLong();
-    if (bytes > kMaxEncodedWriteBytes) {
-      return Invalid(
-          "Transaction request cannot be larger than 12 MB with each placeholder replaced by its "
-          "value");
-    }
     ASSIGN_OR_RETURN(wire::Request* const request, plan.Add(table, write->key()));
     *request->mutable_prepare()->add_writes() = *std::move(write);
   }

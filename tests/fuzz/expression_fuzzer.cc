@@ -59,6 +59,8 @@ void CheckUpdate(const item::Update& update) {
   if (!updated.ok()) return;
   CHECK(item::ValidateItem(*updated).ok(), "it made an item that could not be put");
   CHECK(item::DecodeItem(item::EncodeItem(*updated)) == updated, "the item cannot be stored");
+  CHECK(item::EncodeItem(*updated).size() <= (3 * item::ItemSize(*updated)) + 1024,
+        "the encoding is larger than log entries allow for");
   CHECK(ItemSize(Project(UpdatedPaths(update), *updated)) <= ItemSize(*updated), "a part grew");
 }
 

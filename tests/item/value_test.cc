@@ -10,6 +10,16 @@ namespace {
 
 using namespace std::string_literals;
 
+TEST(Value, TheDensestItemKeepsWithinTheBoundOnEncodings) {
+  Item item;
+  for (char name = 1; name < 127; ++name) item.Put(std::string(1, name), SS({""}));
+  item.Put("list", List());
+  item.Put("list", List(kMaxItemBytes - ItemSize(item), SS({""})));
+  EXPECT_EQ(ItemSize(item), kMaxItemBytes);
+  EXPECT_THAT(EncodeItem(item).size(),
+              testing::AllOf(testing::Gt(3 * kMaxItemBytes), testing::Le(kMaxEncodedItemBytes)));
+}
+
 TEST(Value, SetsIgnoreOrderAndListsDoNot) {
   EXPECT_EQ(SS({"b", "", "a"}), SS({"a", "b", ""}));
   EXPECT_EQ(NS({N("10"), N("9.0")}).As<NumberSet>()->members(), (std::vector{N("9"), N("1e1")}));

@@ -167,15 +167,21 @@ TEST_P(LinkTest, JoinsNoMoreThanAFrameMayHold) {
   Serve();
   const std::shared_ptr<Link> link = Dial();
   RunOn(loop_, [&] {
-    for (const size_t size : {kMaxFrameBytes - 1, 1UL, 1UL}) {
+    for (const size_t size : {kPortableFrameBytes - 1, 1UL, 1UL, kMaxFrameBytes}) {
       link->Send(std::string(size, 'x'));
     }
   });
   std::vector<size_t> sizes;
-  for (const auto& frame : acceptor_.AwaitBytes(kMaxFrameBytes + 1)) {
+  for (const auto& frame : acceptor_.AwaitBytes(kPortableFrameBytes + 1 + kMaxFrameBytes)) {
     sizes.push_back(frame.size());
   }
-  EXPECT_THAT(sizes, ElementsAre(kMaxFrameBytes, 1));
+  EXPECT_THAT(sizes, ElementsAre(kPortableFrameBytes, 1, kMaxFrameBytes));
+}
+
+TEST_P(LinkTest, ClosesRatherThanSendAFrameThatIsTooLarge) {
+  Serve();
+  Connect()->Send(std::string(kMaxFrameBytes + 1, 'x'));
+  EXPECT_TRUE(dialler_.AwaitClose());
 }
 
 TEST_P(LinkTest, EitherEndMayClose) {

@@ -347,7 +347,7 @@ TEST(Bounds, AReaderThatTakesNoAnswersIsGivenNoMore) {
   std::vector<Task<ResultOf<router::GetItemRequest>>> gets;
   for (int i = 0; i < 200; ++i, s.Wait(1ms)) gets.push_back(s.Begin(Get(s.key), 0, 500ms));
   for (const auto& result : s.Await(WhenAll(std::move(gets)))) EXPECT_FALSE(result.ok());
-  EXPECT_NEAR(s.network().longest_queue_bytes(), net::kMaxQueuedBytes / 2.0, 1 << 20);
+  EXPECT_NEAR(s.network().longest_queue_bytes(), net::kBackedUpBytes, 1 << 20);
   EXPECT_EQ(s.Read(1), 1);
 }
 

@@ -2,8 +2,6 @@
 
 import contextlib
 import json
-import re
-from pathlib import Path
 
 import pytest
 
@@ -30,11 +28,6 @@ def action(kind, **members):
     return {kind: {"TableName": TABLE, "Item" if kind == "Put" else "Key": KEY, **members}}
 
 
-def peak_bytes(server):
-    status = Path(f"/proc/{server.pid}/status").read_text()
-    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1])
-
-
 def test_a_legacy_parameter_has_at_most_1000_names_and_values(post):
     def among(count):
         return {"a": {"ComparisonOperator": "IN", "AttributeValueList": [{"N": "1"}] * count}}
@@ -59,13 +52,13 @@ def test_lists_that_no_item_can_hold_are_not_built(make_dev):
     empties = {"L": [{"L": [{}] * 130_000}] * 10}
     for _ in range(2):
         put(zeros, member="Ignored")  # What parsing alone takes.
-    before = peak_bytes(server)
+    before = server.peak_bytes()
     assert put(zeros).json["message"] == "Item size has exceeded the maximum allowed size"
     assert put({"L": [{"L": [0] * 400_000}] * 5}).outcome == (400, "SerializationException")
     assert "AttributeValue is empty" in put(empties).json["message"]
     assert put({"L": [{}, 0]}).outcome == (400, "SerializationException")
     if b"__asan_init" not in BINARY.read_bytes():  # It holds on to freed memory.
-        assert peak_bytes(server) - before < 30 << 20
+        assert server.peak_bytes() - before < 30 << 20
 
 
 def test_a_batch_of_one_key_reserves_room_for_one_item(make_cluster):
