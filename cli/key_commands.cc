@@ -152,7 +152,7 @@ void DeclareCreateKey(Command& parent) {
   command.Flag("--prefix", Text("TEXT"), flags.prefix,
                "Only over tables whose names begin with this (default: all)");
   command.Flag("--name", Text("TEXT"), flags.name, "A reminder of whose it is");
-  command.Flag("--save", Text("FILE"), flags.save,
+  command.Flag("--save", Path("FILE"), flags.save,
                "Keep it here and print no secret; a key that is here already is used");
   flags.office.Declare(command);
 }

@@ -95,9 +95,9 @@ void RouterFlags::Declare(Command& command) {
   command.Flag("--auth-staleness", Timeout(24h), auth_staleness,
                "Refuse requests once keys could not be confirmed for this long",
                Command::Default(fmt::format("{}", Seconds(router::KeyringOptions().staleness))));
-  command.Flag("--tls-cert", Text("FILE"), tls_certificate,
+  command.Flag("--tls-cert", Path("FILE"), tls_certificate,
                "For clients, in place of router.pem in --certs");
-  command.Flag("--tls-key", Text("FILE"), tls_key, "Its private key");
+  command.Flag("--tls-key", Path("FILE"), tls_key, "Its private key");
 }
 
 struct RouterServer::Parts {

@@ -86,7 +86,7 @@ void DeclareCerts(Command& command, net::Tls& cluster, FilePath* folder) {
     if (folder != nullptr) *folder = name;
     return ReadClusterTls(name);
   };
-  command.Flag("--certs", Syntax<net::Tls>{"DIR", read}, cluster,
+  command.Flag("--certs", ReadFrom<net::Tls>(Folder(), read), cluster,
                "Use TLS, with the files that `roundel certs` wrote here");
 }
 
@@ -122,14 +122,14 @@ absl::StatusOr<client::Security> ReadKeyFile(const FilePath& path) {
 }
 
 void DeclareSecurity(Command& command, client::Security& security) {
-  command.Flag("--ca", Syntax<std::string>{"FILE", ReadAuthority}, security.authority,
+  command.Flag("--ca", ReadFrom<std::string>(Path("FILE"), ReadAuthority), security.authority,
                "Use TLS, and trust routers that this CA has signed");
   const auto take_key = [&security](std::string_view path) -> absl::StatusOr<std::string> {
     ASSIGN_OR_RETURN(const client::Security key, ReadKeyFile(path));
     security.secret_key = key.secret_key;
     return key.access_key;
   };
-  command.Flag("--key-file", Syntax<std::string>{"FILE", take_key}, security.access_key,
+  command.Flag("--key-file", ReadFrom<std::string>(Path("FILE"), take_key), security.access_key,
                "An access key, as `roundel key create` writes it");
   command.Flag("--access-key", KeyText("/,:"), security.access_key, "Or the id of an access key");
   command.Flag("--secret-key", KeyText(""), security.secret_key,

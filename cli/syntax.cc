@@ -56,6 +56,18 @@ absl::StatusOr<uint64_t> ParseByteCount(std::string_view text) {
   return Invalid("'{:.60}' is not a size such as 512MiB or 2GB", text);
 }
 
+// One slash is enough, since tools that tidy paths leave s3:/bucket. The error repeats only the
+// scheme, as a password may follow.
+absl::StatusOr<std::string> ParsePath(std::string_view text) {
+  if (text.empty()) return Invalid("give a path");
+  const std::string_view first = text.substr(0, text.find('/'));
+  if (first == text || !first.ends_with(':')) return std::string(text);
+  return Invalid(
+      "'{:.60}//...' is a URL, and only a local path will do; copy the files with a tool such as "
+      "`aws s3 sync`, or put ./ before a folder of that name",
+      first);
+}
+
 absl::StatusOr<std::string> ParseRemoteAddress(std::string_view text) {
   ASSIGN_OR_RETURN(const net::Address address, net::ParseAddress(text));
   if (address.port == 0) return Invalid("'{}' needs the server's port, which is never 0", text);
@@ -82,19 +94,7 @@ Syntax<std::string> Text(std::string name) {
           }};
 }
 
-Syntax<std::string> Folder() {
-  return {"DIR", [](std::string_view text) -> absl::StatusOr<std::string> {
-            if (text.empty()) return Invalid("give the path of a folder");
-            return std::string(text);
-          }};
-}
-
-Syntax<std::string> Path() {
-  return {"PATH", [](std::string_view text) -> absl::StatusOr<std::string> {
-            if (text.empty()) return Invalid("give a path");
-            return std::string(text);
-          }};
-}
+Syntax<std::string> Path(std::string name) { return {std::move(name), ParsePath}; }
 
 Syntax<net::Address> ListenAddress() { return {"HOST:PORT", net::ParseAddress}; }
 

@@ -26,8 +26,17 @@ struct Syntax {
 
 // Any UTF-8.
 Syntax<std::string> Text(std::string name);
-Syntax<std::string> Folder();
-Syntax<std::string> Path();
+// Every path comes through these, which refuse a URL.
+Syntax<std::string> Path(std::string name = "PATH");
+inline Syntax<std::string> Folder() { return Path("DIR"); }
+// What `read` makes of the file or folder at a path.
+template <typename T, typename Read>
+Syntax<T> ReadFrom(const Syntax<std::string>& path, Read read) {
+  return {path.name, [parse = path.parse, read](std::string_view text) -> absl::StatusOr<T> {
+            ASSIGN_OR_RETURN(const std::string checked, parse(text));
+            return read(checked);
+          }};
+}
 // HOST:PORT. Port 0, which asks for any free port, makes sense only for listening.
 Syntax<net::Address> ListenAddress();
 Syntax<std::string> Address();

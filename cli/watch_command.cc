@@ -104,7 +104,7 @@ void DeclareWatchCommand(Command& root) {
   command.Flag("TABLE", Text(""), flags.table, "A table with a stream", Command::Required());
   command.Flag("--label", Text("LABEL"), flags.label, "Of an earlier stream (default: the latest)");
   command.Switch("--from-oldest", flags.from_oldest, "Start with the oldest records that are kept");
-  command.Flag("--position-file", Text("FILE"), flags.position_file,
+  command.Flag("--position-file", Path("FILE"), flags.position_file,
                "Resume from this file if it exists, and keep it up to date");
   flags.remote.Declare(command);
 }

@@ -133,7 +133,6 @@ absl::StatusOr<std::vector<Source>> SourcesUnder(const fs::path& folder) {
 absl::StatusOr<std::vector<Source>> FindSources(const std::vector<std::string>& paths) {
   std::vector<Source> sources;
   for (const std::string& path : paths) {
-    if (path.starts_with("s3://")) return Invalid("S3 is not read; fetch it with `aws s3 sync`");
     if (path == "-") {
       sources.push_back({.path = path});
     } else if (std::error_code ignored; fs::is_directory(path, ignored)) {

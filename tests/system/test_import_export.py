@@ -319,9 +319,8 @@ def test_a_table_is_made_only_when_asked(roundel, table):
     refused(roundel("import", table, "--hash", "id:N", check=False), "(pk:S), which is not (id:N)")
 
 
-def test_paths_that_are_not_supported(roundel, table, tmp_path):
+def test_a_workbook_is_not_written(roundel, table, tmp_path):
     refused(roundel("export", table, tmp_path / "a.xlsx", check=False), ".csv")
-    refused(roundel("import", table, "s3://bucket/export", check=False), "aws s3 sync")
 
 
 def test_a_failed_export_leaves_the_earlier_file(roundel, dev, stub, table, tmp_path):

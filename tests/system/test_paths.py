@@ -1,0 +1,62 @@
+"""No command takes a URL for a path."""
+
+import re
+
+import pytest
+
+from local_cluster import run
+
+# What a command needs before it looks at its other flags.
+REQUIRED = {"--data-dir": "data", "--to": "to", "--from": "from", "--seeds": "127.0.0.1:1",
+            "--listen": "127.0.0.1:0", "--grpc": "127.0.0.1:0", "--role": "admin",
+            "--source-endpoint": "http://127.0.0.1:1", "--hash": "pk:S"}
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def commands(words=()):
+    """Each command that has none below it, with its help."""
+    text = run(*words, "--help").stdout
+    listing = text.partition("\nCommands:\n")[2].partition("\n\n")[0]
+    names = re.findall(r"^  (\w+)", listing, re.M)
+    if not names:
+        yield words, text
+    for name in names:
+        yield from commands((*words, name))
+
+
+def test_every_flag_for_a_path_refuses_a_url(tmp_path):
+    seen = set()
+    for words, text in commands():
+        usage = re.search(r"^Usage: (.*)", text, re.M)[1]
+        positionals = ["127.0.0.1:1"] * len(re.findall(r"(?<= )[A-Z]+\b", usage))
+        required = re.findall(r"^  (--[\w-]+) \S+\s+.*\(required\)", text, re.M)
+        needed = [word for flag in required for word in (flag, REQUIRED[flag])]
+        for flag in re.findall(r"^  (--[\w-]+) (?:DIR|FILE|PATH)\b", text, re.M):
+            seen.add(flag)
+            result = run(*words, *positionals, *needed, flag, "s3://bucket/x", check=False)
+            assert (result.returncode, f"{flag}: 's3://...' is a URL" in result.stderr) == (
+                2, True), (words, result.stderr)
+    assert seen >= {
+        "--to", "--from", "--data-dir", "--dir", "--certs", "--ca", "--key-file", "--save",
+        "--tls-cert", "--tls-key", "--position-file", "--source-ca"}
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("url", ["s3://b/x", "S3:/b/x", "file:///x", "git+ssh://me:secret@b/x"])
+def test_arguments_and_variables_refuse_one_too(tmp_path, url):
+    for result in (run("export", "table", url, check=False),
+                   run("import", "table", url, check=False),
+                   run("certs", env={"ROUNDEL_DIR": url}, check=False)):
+        assert result.returncode == 2
+        assert "is a URL" in result.stderr and "secret" not in result.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("path", ["./s3://bucket", "at-12:30/certs", "a/b:/c"])
+def test_a_path_may_have_a_colon(tmp_path, path):
+    run("certs", "--dir", path)
+    assert (tmp_path / path / "ca.pem").exists()
