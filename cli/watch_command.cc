@@ -1,7 +1,11 @@
 #include <absl/time/time.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
+#include <cerrno>
 #include <filesystem>
 #include <fstream>
+#include <optional>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -10,6 +14,8 @@
 #include "cli/output.h"
 #include "cli/plain_json.h"
 #include "cli/remote.h"
+#include "cli/secret_files.h"
+#include "cli/shell_handler.h"
 
 namespace roundel::cli {
 namespace {
@@ -21,6 +27,7 @@ struct WatchFlags {
   std::string label;
   bool from_oldest = false;
   std::string position_file;
+  std::optional<std::string> command;
   RemoteFlags remote;
 };
 
@@ -35,16 +42,11 @@ absl::StatusOr<std::string> LoadPosition(const std::string& path) {
   return position;
 }
 
-// By renaming, so that a kill leaves the old position or the new one.
-absl::Status SavePosition(const std::string& path, const std::string& position) {
-  const std::string draft = path + ".new";
-  std::ofstream file(draft);
-  file << position << '\n';
-  file.close();
-  std::error_code error;
-  if (file) std::filesystem::rename(draft, path, error);
-  if (file && !error) return absl::OkStatus();
-  return absl::DataLossError("cannot save the position in " + path);
+// Nothing tells the writer of a pipe which of the lines that were read have been dealt with.
+bool OutputIsPipe() {
+  struct stat output{};
+  return fstat(STDOUT_FILENO, &output) == 0 &&
+         (S_ISFIFO(output.st_mode) || S_ISSOCK(output.st_mode));
 }
 
 const char* NameOfEvent(v1::StreamRecord::Event event) {
@@ -64,15 +66,38 @@ std::string RecordToJson(const v1::StreamRecord& record) {
                             JsonString(record.event_id()));
 }
 
+absl::Status HandOver(const v1::SubscribeResponse& response, const WatchFlags& flags) {
+  if (response.records().empty()) return absl::OkStatus();
+  if (!flags.command) {
+    for (const v1::StreamRecord& record : response.records()) PrintLine(RecordToJson(record));
+    return OutputStatus();
+  }
+  std::string lines;
+  for (const v1::StreamRecord& record : response.records()) lines += RecordToJson(record) + '\n';
+  return WithContext(RunShellHandler(*flags.command, lines), "the records were not taken");
+}
+
 // The position is saved last, so that a crash can repeat records but not lose them.
-absl::Status PrintRecords(const v1::SubscribeResponse& response, const std::string& position_file) {
-  for (const v1::StreamRecord& record : response.records()) PrintLine(RecordToJson(record));
-  RETURN_IF_ERROR(OutputStatus());
-  if (position_file.empty()) return absl::OkStatus();
-  return SavePosition(position_file, response.position());
+absl::Status TakeRecords(const v1::SubscribeResponse& response, const WatchFlags& flags) {
+  RETURN_IF_ERROR(HandOver(response, flags));
+  if (flags.position_file.empty()) return absl::OkStatus();
+  // A terminal or a pipe has nothing to sync, and says so with EINVAL.
+  if (!response.records().empty() && fdatasync(STDOUT_FILENO) != 0 && errno != EINVAL) {
+    return absl::DataLossError("cannot sync standard output, so the position was not saved");
+  }
+  return WriteSmallFile(flags.position_file, response.position() + '\n', Readers::kEveryone);
 }
 
 absl::Status RunWatch(const WatchFlags& flags) {
+  // As from an unset variable. The shell would take every record, and do nothing.
+  if (flags.command && flags.command->find_first_not_of(" \t\n") == std::string::npos) {
+    return Invalid("--exec needs a command");
+  }
+  if (!flags.position_file.empty() && !flags.command && OutputIsPipe()) {
+    return Invalid(
+        "with --position-file, a pipe would lose records if its reader died; give the reader as "
+        "--exec COMMAND, or send the output to a file");
+  }
   v1::SubscribeRequest request;
   request.mutable_stream()->set_table_name(flags.table);
   request.mutable_stream()->set_label(flags.label);
@@ -82,15 +107,15 @@ absl::Status RunWatch(const WatchFlags& flags) {
   }
 
   bool begun = false;
-  absl::Status printed;
-  const auto print = [&](const v1::SubscribeResponse& response) {
-    printed = PrintRecords(response, flags.position_file);
-    if (printed.ok() && !std::exchange(begun, true)) PrintNote("watching " + flags.table);
-    return printed.ok();
+  absl::Status taken;
+  const auto take = [&](const v1::SubscribeResponse& response) {
+    taken = TakeRecords(response, flags);
+    if (taken.ok() && !std::exchange(begun, true)) PrintNote("watching " + flags.table);
+    return taken.ok();
   };
-  RETURN_IF_ERROR(Explain(flags.remote.Connect().Subscribe(request, print)));
-  if (printed.ok()) PrintNote("the stream is disabled, and has no more records");
-  return printed;
+  RETURN_IF_ERROR(Explain(flags.remote.Connect().Subscribe(request, take)));
+  if (taken.ok()) PrintNote("the stream is disabled, and has no more records");
+  return taken;
 }
 
 }  // namespace
@@ -99,13 +124,15 @@ void DeclareWatchCommand(Command& root) {
   Command& command = root.Subcommand("watch", "Print a table's changes as they happen", R"(
   roundel table update music --stream new-and-old
   roundel watch music
-  roundel watch music --from-oldest --position-file music.position)");
+  roundel watch music --from-oldest --position-file music.position --exec ./handle-changes)");
   WatchFlags& flags = command.Runs(RunWatch);
   command.Flag("TABLE", Text(""), flags.table, "A table with a stream", Command::Required());
   command.Flag("--label", Text("LABEL"), flags.label, "Of an earlier stream (default: the latest)");
   command.Switch("--from-oldest", flags.from_oldest, "Start with the oldest records that are kept");
   command.Flag("--position-file", Path("FILE"), flags.position_file,
                "Resume from this file if it exists, and keep it up to date");
+  command.Flag("--exec", Text("COMMAND"), flags.command,
+               "Give each batch to this shell command's standard input; stop if it fails");
   flags.remote.Declare(command);
 }
 

@@ -380,7 +380,7 @@ def test_the_commands_turn_a_stream_on_and_watch_it(dev, roundel, tmp_path):
     assert (described()["stream"]["view"], described()["ttl"]) == ("new-and-old", None)
     roundel("put", "watched", '{"pk": "k", "n": 1}')
 
-    resumable = ("watched", "--position-file", tmp_path / "position")
+    resumable = ("watched", "--position-file", tmp_path / "position", "--exec", "cat")
     with watching(dev, *resumable) as watcher:
         roundel("put", "watched", '{"pk": "k", "n": 2}')
         roundel("table", "update", "watched", "--stream", "off")
