@@ -3,9 +3,11 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <absl/strings/match.h>
+#include <absl/strings/str_replace.h>
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
 #include "base/status.h"
 #include "cli/plain_json.h"
@@ -70,6 +72,30 @@ std::optional<Numeral> ToNumeral(std::string_view text, char decimal_mark) {
   if (numeral.plain.ends_with('+') || numeral.plain.ends_with('-')) take_digits();
   if (!text.empty() || !item::Number::Parse(numeral.plain).ok()) return std::nullopt;
   return numeral;
+}
+
+// What people and programs write where a number is missing, such as n/a, - or #DIV/0!, and numbers
+// with signs around them, such as $5, 5% or (5). However many there are, they are no sign of text.
+bool StandsForNumber(std::string_view cell) {
+  static constexpr auto kBlanks = std::to_array<std::string_view>(
+      {"n/a", "na", "n.a.", "nan", "null", "nil", "none", "\\N", "inf", "-inf", "infinity",
+       "-infinity", "missing", "unknown", "tbd"});
+  // Letters of other scripts are not ASCII, and neither are dashes and the signs of currencies.
+  const auto beyond_ascii = std::ranges::count_if(cell, std::not_fn(absl::ascii_isascii));
+  const bool has_digit = std::ranges::any_of(cell, absl::ascii_isdigit);
+  const bool only_signs =
+      has_digit ? beyond_ascii <= 6 : beyond_ascii == 0 || cell == "\u2013" || cell == "\u2014";
+  return (only_signs && std::ranges::none_of(cell, absl::ascii_isalpha)) ||
+         (cell.starts_with('#') && std::ranges::none_of(cell, absl::ascii_islower)) ||
+         std::ranges::any_of(kBlanks, [cell](auto blank) { return SameButForCase(cell, blank); });
+}
+
+std::string QuotedForShell(std::string_view text) {
+  return "'" + absl::StrReplaceAll(std::string(text), {{"'", R"('\'')"}}) + "'";
+}
+
+std::string ColumnFlag(std::string_view name, ColumnType type) {
+  return "--column " + QuotedForShell(fmt::format("{}:{}", name, NameOf(type)));
 }
 
 absl::StatusOr<item::Value> ParseNumber(std::string_view text, char decimal_mark) {
@@ -149,8 +175,16 @@ void ColumnSurvey::See(std::string_view cell, uint64_t line) {
   if (hints_.type && !with_point && !with_comma) return;
 
   ++cells_;
-  if (with_point || with_comma) ++numerals_;
-  all_booleans_ = all_booleans_ && ToBoolean(cell).has_value();
+  const bool boolean = ToBoolean(cell).has_value();
+  if ((with_point && hints_.decimal_mark != ',') || (with_comma && hints_.decimal_mark != '.')) {
+    ++numerals_;
+  } else if (boolean) {
+    ++booleans_;
+  } else {
+    if (!StandsForNumber(cell)) ++words_;
+    has_id_ = has_id_ || std::ranges::all_of(cell, absl::ascii_isdigit);
+  }
+  if (!boolean) not_boolean_.Keep(cell, line);
   const auto note = [](Reading& reading, const std::optional<Numeral>& numeral) {
     reading.fits = reading.fits && numeral;
     reading.has_groups = reading.has_groups || (numeral && numeral->has_groups);
@@ -158,21 +192,30 @@ void ColumnSurvey::See(std::string_view cell, uint64_t line) {
   };
   note(with_point_, with_point);
   note(with_comma_, with_comma);
-  if (misfit_.empty() && !with_point_.fits && !with_comma_.fits) {
-    misfit_ = item::Excerpt(cell);
-    misfit_line_ = line;
+  if ((!with_point_.fits || hints_.decimal_mark == ',') &&
+      (!with_comma_.fits || hints_.decimal_mark == '.')) {
+    not_number_.Keep(cell, line);
   }
   const auto has_marks = [](const std::optional<Numeral>& numeral) {
     return numeral && (numeral->has_groups || numeral->has_fraction);
   };
-  if (example_.empty() && (has_marks(with_point) || has_marks(with_comma))) {
-    example_ = cell;
-    example_line_ = line;
-  }
+  if (has_marks(with_point) || has_marks(with_comma)) example_.Keep(cell, line);
+}
+
+void ColumnSurvey::Sighting::Keep(std::string_view cell, uint64_t its_line) {
+  if (text.empty()) *this = {item::Excerpt(cell), its_line};
+}
+
+std::optional<ColumnType> ColumnSurvey::TypeButForStrays() const {
+  // Whole numbers beside an 007 are ids too, such as postal codes.
+  const bool ids = has_id_ && example_.text.empty();
+  if (!ids && numerals_ > 0 && numerals_ >= words_ + booleans_) return ColumnType::kNumber;
+  if (booleans_ > 0 && booleans_ >= words_ + numerals_) return ColumnType::kBool;
+  return std::nullopt;
 }
 
 std::optional<char> ColumnSurvey::EvidentDecimalMark() const {
-  if (example_.empty()) return '.';
+  if (example_.text.empty()) return '.';
   if (with_point_.fits && with_point_.proven) return '.';
   if (with_comma_.fits && with_comma_.proven) return ',';
   // Where the decimal mark is a comma, spreadsheets do not put commas between cells.
@@ -187,10 +230,12 @@ absl::StatusOr<CellFormat> ColumnSurvey::Conclude(std::string_view name) const {
     return CellFormat{*hints_.type};
   }
   if (!hints_.type) {
-    const bool numbers = (with_point_.fits && hints_.decimal_mark != ',') ||
-                         (with_comma_.fits && hints_.decimal_mark != '.');
-    if (cells_ > 0 && all_booleans_) return CellFormat{ColumnType::kBool};
-    if (cells_ == 0 || !numbers) return CellFormat{ColumnType::kString};
+    if (empty()) return CellFormat{ColumnType::kString};
+    if (booleans_ == cells_) return CellFormat{ColumnType::kBool};
+    if (!not_number_.text.empty()) {
+      if (const auto expected = TypeButForStrays()) return StrayError(name, *expected);
+      return CellFormat{ColumnType::kString};
+    }
   }
   if (const auto mark = hints_.decimal_mark ? hints_.decimal_mark : EvidentDecimalMark()) {
     return CellFormat{ColumnType::kNumber, *mark};
@@ -198,15 +243,18 @@ absl::StatusOr<CellFormat> ColumnSurvey::Conclude(std::string_view name) const {
   return Invalid(
       "line {}: '{}' in column '{}' can be read in more than one way; add --decimal point or "
       "--decimal comma{}",
-      example_line_, item::Excerpt(example_), name,
-      hints_.type ? "" : fmt::format(", or for text --column '{}:S'", name));
+      example_.line, example_.text, name,
+      hints_.type ? "" : ", or for text " + ColumnFlag(name, ColumnType::kString));
 }
 
-std::optional<std::string> ColumnSurvey::Remark(std::string_view name) const {
-  const bool is_id = std::ranges::all_of(misfit_, absl::ascii_isdigit);
-  if (hints_.type || is_id || 2 * numerals_ < cells_) return std::nullopt;
-  return fmt::format("line {}: '{}' makes column '{}' text; for numbers, add --column '{}:N'",
-                     misfit_line_, misfit_, name, name);
+absl::Status ColumnSurvey::StrayError(std::string_view name, ColumnType expected) const {
+  const bool numbers = expected == ColumnType::kNumber;
+  const Sighting& stray = numbers ? not_number_ : not_boolean_;
+  return Invalid(
+      "line {}: '{}' does not fit the {} in column '{}'; add --null {} to take such cells for "
+      "empty, {} to leave out their rows, or {} for text",
+      stray.line, stray.text, numbers ? "numbers" : "booleans", name, QuotedForShell(stray.text),
+      ColumnFlag(name, expected), ColumnFlag(name, ColumnType::kString));
 }
 
 }  // namespace roundel::cli::transfer

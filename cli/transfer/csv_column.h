@@ -52,10 +52,12 @@ class ColumnSurvey {
   explicit ColumnSurvey(ColumnHints hints) : hints_(hints) {}
 
   void See(std::string_view cell, uint64_t line);
-  // Fails if the cells are numbers that could be read in more than one way.
+  // Fails if the cells are numbers that could be read in more than one way, or if a stray cell
+  // stands among numbers or booleans.
   absl::StatusOr<CellFormat> Conclude(std::string_view name) const;
-  // Names the cell that made text of a column that is mostly numbers.
-  std::optional<std::string> Remark(std::string_view name) const;
+  bool empty() const { return cells_ == 0; }
+  // The error for a column of text, if its first cell that is no `expected` should have been.
+  absl::Status StrayError(std::string_view name, ColumnType expected) const;
 
  private:
   // How the cells read with one decimal mark.
@@ -66,21 +68,33 @@ class ColumnSurvey {
     bool proven = false;
   };
 
+  struct Sighting {
+    void Keep(std::string_view cell, uint64_t its_line);
+
+    std::string text;
+    uint64_t line = 0;
+  };
+
+  // The type that a column of text would have but for its stray cells, if any.
+  std::optional<ColumnType> TypeButForStrays() const;
   // Nothing if it is not clear.
   std::optional<char> EvidentDecimalMark() const;
 
   ColumnHints hints_;
   uint64_t cells_ = 0;
   uint64_t numerals_ = 0;
-  bool all_booleans_ = true;
+  uint64_t booleans_ = 0;
+  // Cells that are neither, nor stand for a number or for the lack of one.
+  uint64_t words_ = 0;
+  // Some cell is all digits and yet no number, as 007 is.
+  bool has_id_ = false;
   Reading with_point_;
   Reading with_comma_;
   // The first number with a point or a comma in it.
-  std::string example_;
-  uint64_t example_line_ = 0;
-  // The cell with which they ceased to be all numbers.
-  std::string misfit_;
-  uint64_t misfit_line_ = 0;
+  Sighting example_;
+  // The cells with which they ceased to be all numbers, and all booleans.
+  Sighting not_number_;
+  Sighting not_boolean_;
 };
 
 }  // namespace roundel::cli::transfer

@@ -86,14 +86,25 @@ absl::StatusOr<Header> ChooseHeader(InputFile& file, std::optional<char> delimit
 
 class CsvReader {
  public:
-  CsvReader(InputFile& file, Header header) : file_(file), header_(std::move(header)) {
+  struct Column {
+    // Empty if the header's cell is.
+    std::string name;
+    bool typed_in_header = false;
+    // Nothing states its type.
+    bool inferred = false;
+    ColumnSurvey survey;
+    CellFormat format;
+    bool has_null = false;
+  };
+
+  CsvReader(Header header, const CsvFlags& flags) : header_(std::move(header)), flags_(flags) {
     // As in "id, name", which people type.
     padded_ = std::ranges::any_of(header_.row.cells, [](const Cell& cell) {
       return !cell.quoted && Trimmed(cell.text) != cell.text;
     });
   }
 
-  absl::Status NameColumns(const Table& table, const CsvFlags& flags) {
+  absl::Status NameColumns(const Table& table) {
     std::set<std::string> names;
     for (const Cell& cell : header_.row.cells) {
       RETURN_IF_ERROR(CheckUtf8(cell.text));
@@ -102,21 +113,19 @@ class CsvReader {
     std::set<std::string> taken;
     for (const Cell& cell : header_.row.cells) {
       const Heading written = HeadingOf(cell);
-      const Heading heading = Settle(written, names, table, flags);
+      const Heading heading = Settle(written, names, table, flags_);
       if (!heading.name.empty() && !taken.insert(heading.name).second) {
         return Invalid("two columns are named '{}'", item::Excerpt(heading.name));
       }
-      const ColumnHints hints{heading.type, flags.decimal_mark, header_.delimiter};
-      columns_.push_back({heading.name, written.type.has_value(), ColumnSurvey(hints)});
-    }
-    for (const Heading& asked : flags.columns) {
-      if (!taken.contains(asked.name)) return Invalid("no column is named '{}'", asked.name);
+      const ColumnHints hints{heading.type, flags_.decimal_mark, header_.delimiter};
+      columns_.push_back(
+          {heading.name, written.type.has_value(), !heading.type, ColumnSurvey(hints)});
     }
     return absl::OkStatus();
   }
 
-  absl::Status Survey() {
-    RETURN_IF_ERROR(ForEachRow([this](const Row& row) {
+  absl::Status Survey(InputFile& file) {
+    RETURN_IF_ERROR(ForEachRow(file, [this](const Row& row) {
       if (RepeatsHeader(row)) {
         repeats_.Count(row.line);
         return absl::OkStatus();
@@ -125,12 +134,20 @@ class CsvReader {
       // Its cells may have slipped, and it will be left out.
       if (!CheckWidth(row).ok()) return absl::OkStatus();
       for (size_t i = 0; i < std::min(row.cells.size(), columns_.size()); ++i) {
-        columns_[i].survey.See(row.cells[i].text, row.line);
+        if (IsNull(row.cells[i])) {
+          columns_[i].has_null = true;
+        } else {
+          columns_[i].survey.See(row.cells[i].text, row.line);
+        }
       }
       return absl::OkStatus();
     }));
     for (Column& column : columns_) {
       ASSIGN_OR_RETURN(column.format, column.survey.Conclude(column.name));
+      // Nothing but nulls gives no attribute, and not text.
+      if (column.inferred && column.has_null && column.survey.empty()) {
+        column.format.type = ColumnType::kNumber;
+      }
     }
     return absl::OkStatus();
   }
@@ -144,11 +161,6 @@ class CsvReader {
     const std::string listing = absl::StrJoin(headings, ", ");
     PrintNote(fmt::format("{}: the columns are {:.{}}{}", name, listing, kLongestListing,
                           listing.size() > kLongestListing ? "..." : ""));
-    for (const Column& column : columns_) {
-      if (const auto remark = column.survey.Remark(column.name)) {
-        PrintNote(fmt::format("{}: {}", name, *remark));
-      }
-    }
     if (header_.rows_above > 0) {
       PrintNote(fmt::format("{}: skipping {} above the header on line {}", name,
                             Counted(header_.rows_above, "row"), header_.row.line));
@@ -163,21 +175,15 @@ class CsvReader {
     }
   }
 
-  absl::Status Visit(const RecordVisitor& visit) {
-    return ForEachRow([&](const Row& row) {
+  absl::Status Visit(InputFile& file, const RecordVisitor& visit) const {
+    return ForEachRow(file, [&](const Row& row) {
       return RepeatsHeader(row) ? absl::OkStatus() : visit(row.line, ToItem(row));
     });
   }
 
- private:
-  struct Column {
-    // Empty if the header's cell is.
-    std::string name;
-    bool typed_in_header = false;
-    ColumnSurvey survey;
-    CellFormat format;
-  };
+  const std::vector<Column>& columns() const { return columns_; }
 
+ private:
   struct Tally {
     void Count(uint64_t line) {
       if (count++ == 0) first_line = line;
@@ -204,13 +210,14 @@ class CsvReader {
     return heading;
   }
 
-  absl::Status ForEachRow(const std::function<absl::Status(const Row&)>& visit) {
-    file_.Rewind();
-    while (file_.line() < header_.row.line && file_.Take() != EOF) {
+  absl::Status ForEachRow(InputFile& file,
+                          const std::function<absl::Status(const Row&)>& visit) const {
+    file.Rewind();
+    while (file.line() < header_.row.line && file.Take() != EOF) {
     }
-    RETURN_IF_ERROR(ReadRow(file_, header_.delimiter).status());
+    RETURN_IF_ERROR(ReadRow(file, header_.delimiter).status());
     while (true) {
-      ASSIGN_OR_RETURN(const std::optional<Row> row, ReadRow(file_, header_.delimiter));
+      ASSIGN_OR_RETURN(const std::optional<Row> row, ReadRow(file, header_.delimiter));
       if (!row) return absl::OkStatus();
       RETURN_IF_ERROR(visit(*row));
     }
@@ -233,10 +240,16 @@ class CsvReader {
     return absl::OkStatus();
   }
 
+  bool IsNull(const Cell& cell) const {
+    return !flags_.nulls.empty() && std::ranges::count(flags_.nulls, Trimmed(cell.text)) > 0;
+  }
+
   // Nothing if the cell is empty.
   absl::StatusOr<std::optional<item::Value>> ToValue(const Cell& cell, const Column& column) const {
     RETURN_IF_ERROR(CheckUtf8(cell.text));
     const ColumnType type = column.format.type;
+    if ((type == ColumnType::kNumber || type == ColumnType::kBool) && IsNull(cell))
+      return std::nullopt;
     const bool verbatim = type == ColumnType::kString && (cell.quoted || !padded_);
     const std::string_view text = verbatim ? cell.text : Trimmed(cell.text);
     const bool empty_is_value = cell.quoted && column.typed_in_header &&
@@ -259,8 +272,8 @@ class CsvReader {
     return item::Item(std::move(attributes));
   }
 
-  InputFile& file_;
-  const Header header_;
+  Header header_;
+  const CsvFlags& flags_;
   bool padded_ = false;
   std::vector<Column> columns_;
   Tally short_rows_;
@@ -280,21 +293,48 @@ Syntax<Heading> TypedHeading() {
 void CsvFlags::Declare(Command& command) {
   command.Repeatable("--column", TypedHeading(), columns,
                      "CSV: a column's type, which is S, N, B, BOOL or JSON; may be repeated");
+  command.Repeatable("--null", Text("TEXT"), nulls,
+                     "CSV: among numbers or booleans, a cell that means none; may be repeated");
   command.Flag("--decimal", Choice<char>("MARK", {{"point", '.'}, {"comma", ','}}), decimal_mark,
                "CSV: point for 1,234.5, or comma for 1.234,5");
   command.Flag("--delimiter", Delimiter(), delimiter,
                "CSV: , ; | or tab (default: as in the header)");
 }
 
-absl::Status ReadCsv(InputFile& file, std::string_view name, const Table& table,
-                     const CsvFlags& flags, const RecordVisitor& visit) {
-  ASSIGN_OR_RETURN(Header header, ChooseHeader(file, flags.delimiter, table.key()));
+absl::StatusOr<FileReader> CsvSurvey::Add(InputFile& file, const std::string& name) {
+  ASSIGN_OR_RETURN(Header header, ChooseHeader(file, flags_.delimiter, table_.key()));
   const std::string place = fmt::format("line {}", header.row.line);
-  CsvReader reader(file, std::move(header));
-  RETURN_IF_ERROR(WithContext(reader.NameColumns(table, flags), place));
-  RETURN_IF_ERROR(reader.Survey());
+  CsvReader reader(std::move(header), flags_);
+  RETURN_IF_ERROR(WithContext(reader.NameColumns(table_), place));
+  RETURN_IF_ERROR(reader.Survey(file));
+  for (const CsvReader::Column& column : reader.columns()) {
+    names_.insert(column.name);
+    if (!column.inferred || column.survey.empty()) continue;
+    RETURN_IF_ERROR(CompareWithEarlier(column.name, {name, column.format.type, column.survey}));
+  }
   reader.Report(name);
-  return reader.Visit(visit);
+  return [reader = std::move(reader)](InputFile& again, const RecordVisitor& visit) {
+    return reader.Visit(again, visit);
+  };
+}
+
+absl::Status CsvSurvey::CheckFlags() const {
+  for (const Heading& asked : flags_.columns) {
+    if (!names_.empty() && !names_.contains(asked.name)) {
+      return Invalid("no column is named '{}'", asked.name);
+    }
+  }
+  return absl::OkStatus();
+}
+
+// A small file may hold nothing but the stray cells of a column.
+absl::Status CsvSurvey::CompareWithEarlier(const std::string& column, const Precedent& found) {
+  const Precedent& earlier = precedents_.try_emplace(column, found).first->second;
+  if (earlier.type == found.type) return absl::OkStatus();
+  const auto [odd, usual] = earlier.type == ColumnType::kString ? std::pair(&earlier, &found)
+                                                                : std::pair(&found, &earlier);
+  return WithContext(odd->survey.StrayError(column, usual->type),
+                     fmt::format("it differs from {}; in {}", earlier.file, odd->file));
 }
 
 }  // namespace roundel::cli::transfer

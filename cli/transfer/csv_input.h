@@ -1,6 +1,10 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <optional>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "cli/command.h"
@@ -18,11 +22,37 @@ struct CsvFlags {
   std::optional<char> decimal_mark;
   // Each has a type.
   std::vector<Heading> columns;
+  // Cells that count as empty among numbers or booleans.
+  std::vector<std::string> nulls;
 };
 
-// Reads the file twice, so that broken quoting or an ambiguous column is found before the first
-// record is visited. What it makes of the file goes to standard error, under `name`.
-absl::Status ReadCsv(InputFile& file, std::string_view name, const Table& table,
-                     const CsvFlags& flags, const RecordVisitor& visit);
+using FileReader = std::function<absl::Status(InputFile&, const RecordVisitor&)>;
+
+// Goes through the CSV files of an import before any record is read, to find broken quoting and
+// ambiguous columns while nothing has been written.
+class CsvSurvey {
+ public:
+  CsvSurvey(const Table& table, const CsvFlags& flags) : table_(table), flags_(flags) {}
+
+  // Gives what reads this file's records, and says on standard error what it made of the file.
+  absl::StatusOr<FileReader> Add(InputFile& file, const std::string& name);
+  // After the last file: fails if a flag names a column that none of them has.
+  absl::Status CheckFlags() const;
+
+ private:
+  // A column whose type was found from its cells.
+  struct Precedent {
+    std::string file;
+    ColumnType type;
+    ColumnSurvey survey;
+  };
+
+  absl::Status CompareWithEarlier(const std::string& column, const Precedent& found);
+
+  const Table& table_;
+  const CsvFlags& flags_;
+  std::set<std::string> names_;
+  std::map<std::string, Precedent> precedents_;
+};
 
 }  // namespace roundel::cli::transfer

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <memory>
 #include <utility>
 
 #include "cli/output.h"
@@ -79,9 +80,17 @@ class Import {
         loader_(table, flags.table.parallel, flags.load, progress) {}
 
   absl::Status Run(const std::vector<Source>& sources) {
-    absl::Status status;
+    CsvSurvey survey(table_, flags_.csv);
+    std::vector<Input> inputs;
     for (const Source& source : sources) {
-      if (status.ok()) status = Read(source);
+      Input& input =
+          inputs.emplace_back(Input{source, source.path == "-" ? "standard input" : source.path});
+      RETURN_IF_ERROR(WithContext(Examine(input, survey), input.name));
+    }
+    RETURN_IF_ERROR(survey.CheckFlags());
+    absl::Status status;
+    for (Input& input : inputs) {
+      if (status.ok()) status = Read(input);
     }
     // What came before a failure is written too.
     status.Update(loader_.Finish());
@@ -90,16 +99,43 @@ class Import {
   }
 
  private:
-  absl::Status Read(const Source& source) {
-    const std::string name = source.path == "-" ? "standard input" : source.path;
-    InputFile file(source.path, flags_.encoding);
+  struct Input {
+    const Source& source;
+    std::string name;
+    // Kept open only if it may be a pipe, since a folder can hold more files than a process may.
+    std::unique_ptr<InputFile> file;
+    FileReader read;
+  };
+
+  absl::Status Examine(Input& input, CsvSurvey& survey) const {
+    auto file = std::make_unique<InputFile>(input.source.path, flags_.encoding);
+    const std::string_view start = file->Peek();
+    if (start.empty()) RETURN_IF_ERROR(file->status());
+    ASSIGN_OR_RETURN(const InputFormat apparent, FormatOf(input.source.path, start));
+    if (start.empty() || flags_.format.value_or(apparent) == InputFormat::kJson) {
+      input.read = [this](InputFile& json, const RecordVisitor& visit) {
+        return ReadJson(json, table_.key(), visit);
+      };
+    } else {
+      ASSIGN_OR_RETURN(input.read, survey.Add(*file, input.name));
+    }
+    if (input.source.bytes == 0) input.file = std::move(file);
+    return absl::OkStatus();
+  }
+
+  absl::Status Read(Input& input) {
+    const Source& source = input.source;
+    const std::string& name = input.name;
+    const std::unique_ptr<InputFile> file =
+        input.file ? std::move(input.file)
+                   : std::make_unique<InputFile>(source.path, flags_.encoding);
     uint64_t records = 0;
     uint64_t counted_bytes = 0;
     absl::Status added;
     const absl::Status read =
-        Parse(source, name, file, [&](uint64_t line, const absl::StatusOr<item::Item>& record) {
+        input.read(*file, [&](uint64_t line, const absl::StatusOr<item::Item>& record) {
           ++records;
-          const uint64_t bytes = std::max(file.stored_bytes_read(), counted_bytes);
+          const uint64_t bytes = std::max(file->stored_bytes_read(), counted_bytes);
           progress_.Advance(0, bytes - std::exchange(counted_bytes, bytes));
           return added = Add(fmt::format("{}: line {}", name, line), record);
         });
@@ -108,15 +144,6 @@ class Import {
     if (records == source.records.value_or(records)) return absl::OkStatus();
     return Invalid("{} has {}, but its manifest says {}", name, Counted(records, "record"),
                    *source.records);
-  }
-
-  absl::Status Parse(const Source& source, const std::string& name, InputFile& file,
-                     const RecordVisitor& visit) const {
-    if (file.Peek().empty()) return file.status();
-    ASSIGN_OR_RETURN(const InputFormat apparent, FormatOf(source.path, file.Peek()));
-    return flags_.format.value_or(apparent) == InputFormat::kJson
-               ? ReadJson(file, table_.key(), visit)
-               : ReadCsv(file, name, table_, flags_.csv, visit);
   }
 
   absl::Status Add(std::string place, const absl::StatusOr<item::Item>& record) {

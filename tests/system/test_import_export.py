@@ -9,6 +9,8 @@ import itertools
 import json
 import os
 import pty
+import re
+import shlex
 import ssl
 import subprocess
 import threading
@@ -30,7 +32,7 @@ AWKWARD = [
      "mixed": "-1", "none": None, "sets": [{"a"}, {1, 2}, {b"x"}], "tag": {"$set": [{}]}},
     {"pk": " ", "text": " @SUM(A1)", "n": Decimal("1.234"), "word": "true", "grouped": "1,234",
      "=name": "+1", " padded ": "\tx", "a:N": "b", "PK": "＝x", "a;b": "'"},
-    {"pk": "pk"},
+    {"pk": "pk", "digits": "n/a"},
     {"pk": "\ufeffmark"},
 ]
 SONGS = [
@@ -177,9 +179,71 @@ def test_numbers_that_have_one_reading(load, stub, table):
     ]
 
 
-def test_the_cell_that_makes_numbers_text_is_named(load):
-    notes = load("pk,price,zip\na,1,10001\nb,n/a,02134\nc,3,10002\n").stderr
-    assert "line 3: 'n/a' makes column 'price' text" in notes and "column 'zip'" not in notes
+def column_of(*cells, name="price"):
+    return f"pk;{name}\n" + "".join(f"k{i};{cell}\n" for i, cell in enumerate(cells))
+
+
+@pytest.mark.parametrize("cells, flags", [
+    *(((1, stray, 3), []) for stray in ("n/a", "NaN", "$5", "5%", "+4420", "12E3", "five", "true")),
+    ((1, "n/a", "N/A", "-", "\u2014", "#DIV/0!", "5 €", "(5)"), []),
+    (("1.5", "007"), []),
+    (("1.5", "1,5"), []),
+    ((1, "1,5"), ["--decimal", "point"]),
+    (("true", "n/a", "FALSE"), []),
+], ids=str)
+def test_a_stray_cell_stops_the_import(load, stub, table, cells, flags):
+    refused(load(column_of(*cells), *flags), f"line 3: '{cells[1]}' does not fit", "'price:S'")
+    assert stored(stub, table) == []
+
+
+@pytest.mark.parametrize("cells", [
+    ("10001", "n/a", "02134"), ("Help", "1999", "Yesterday"), ("東京", "1", "大阪"), ("$5", "n/a"),
+], ids=str)
+def test_text_that_has_numbers_in_it_stays_text(load, stub, table, cells):
+    assert load(column_of(*cells)).returncode == 0
+    assert tuple(item["price"] for item in stored(stub, table)) == cells
+
+
+def test_each_flag_that_the_error_names_settles_a_stray_cell(load, stub, table):
+    name = "it's $(here)"
+    content = column_of(1, "n'a", name=name)
+    advice = re.search(r"add (.*) to take .* empty, (.*) to leave .*, or (.*) for text",
+                       load(content).stderr)
+    as_empty, as_numbers, as_text = map(shlex.split, advice.groups())
+    refused(load(content, *as_numbers), "left out 1 bad record")
+    assert stored(stub, table) == [{"pk": "k0", name: 1}]
+    assert load(content, *as_empty).returncode == 0
+    assert stored(stub, table) == [{"pk": "k0", name: 1}, {"pk": "k1"}]
+    assert load(content, *as_text).returncode == 0
+    assert stored(stub, table) == [{"pk": "k0", name: "1"}, {"pk": "k1", name: "n'a"}]
+
+
+def test_null_spares_text(load, stub, table):
+    content = "pk,country,n,none\nNA,NA,NA,-\nb,DE,1,NA\n"
+    assert load(content, "--null", "NA", "--null", "-").returncode == 0
+    assert stored(stub, table) == [
+        {"pk": "NA", "country": "NA"}, {"pk": "b", "country": "DE", "n": 1}]
+
+
+@pytest.mark.parametrize("second", ["pk,n\nb,n/a\nc,2\n", "pk,n\nb,n/a\n"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_stray_cell_in_any_file_stops_all_of_them(roundel, stub, table, tmp_path, second, order):
+    (tmp_path / "a.csv").write_text("pk,n\na,1\n")
+    (tmp_path / "b.csv").write_text(second)
+    files = ["-", *[tmp_path / "a.csv", tmp_path / "b.csv"][::order]]
+    refused(roundel("import", table, *files, stdin='{"pk": "z"}', check=False),
+            "b.csv: line 2: 'n/a'")
+    assert stored(stub, table) == []
+    roundel("import", table, *files, "--null", "n/a", stdin='{"pk": "z"}')
+    assert {"a", "b", "z"} <= set(keys(stub, table))
+
+
+def test_a_column_that_a_flag_names_must_be_in_some_file(roundel, stub, table, tmp_path):
+    (tmp_path / "a.csv").write_text("pk\na\n")
+    (tmp_path / "b.csv").write_text("pk,n\nb,1\n")
+    refused(roundel("import", table, tmp_path, "--column", "m:S", check=False), "named 'm'")
+    roundel("import", table, tmp_path, "--column", "n:S")
+    assert stored(stub, table) == [{"pk": "a"}, {"pk": "b", "n": "1"}]
 
 
 def test_an_ambiguous_number_is_not_guessed(load, stub, table):
