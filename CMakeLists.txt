@@ -1,10 +1,13 @@
 cmake_minimum_required(VERSION 3.25)
-project(Roundel VERSION 0.1.0 LANGUAGES C CXX)
+project(Roundel VERSION 0.2.0 LANGUAGES C CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/environment.cmake)
+endif()
 include(cmake/client_dependencies.cmake)
 include(cmake/protobuf.cmake)
 

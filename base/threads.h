@@ -18,7 +18,8 @@ inline void WakeWithoutPreempting() {
 // From now on, when cores are short, this thread gets less of them than the others: a third at a
 // `niceness` of 5, and a tenth at 10.
 inline void GiveWay(int niceness) {
-  setpriority(PRIO_PROCESS, gettid(), std::min(getpriority(PRIO_PROCESS, getpid()) + niceness, 19));
+  // On Linux, process 0 is the calling thread alone.
+  setpriority(PRIO_PROCESS, 0, std::min(getpriority(PRIO_PROCESS, getpid()) + niceness, 19));
 }
 
 }  // namespace roundel

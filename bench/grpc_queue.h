@@ -8,6 +8,7 @@
 #include <string>
 
 #include "base/time.h"
+#include "bench/grpc_compat.h"
 #include "client/security.h"
 
 namespace roundel::bench {
@@ -16,8 +17,7 @@ inline std::shared_ptr<grpc::Channel> OpenChannel(const std::string& endpoint,
                                                   const client::Security& security) {
   grpc::ChannelArguments arguments;
   // The generator shares its cores with what it measures, so it does without optional filters.
-  arguments.SetInt(GRPC_ARG_MINIMAL_STACK, 1);
-  arguments.SetInt(GRPC_ARG_ENABLE_DEADLINE_CHECKS, 1);
+  UseMinimalStack(arguments);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);

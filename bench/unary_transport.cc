@@ -13,8 +13,9 @@ v1::Failure FailureOfCall(const UnaryCalls::Ended& call) {
   failure.set_code(static_cast<int>(call.code));
   failure.set_message(call.message);
   v1::RpcStatus status;
-  if (status.ParseFromString(call.details) && !status.details().empty()) {
-    status.details(0).UnpackTo(failure.mutable_detail());
+  if (status.ParseFromString(call.details) && !status.details().empty() &&
+      !status.details(0).UnpackTo(failure.mutable_detail())) {
+    failure.clear_detail();
   }
   return failure;
 }

@@ -179,6 +179,8 @@ class JsonReader {
         }
         value.set_null(true);
         break;
+      default:  // simdjson 4 has a type for this, where 3 fails.
+        return Invalid("malformed JSON: {}", simdjson::error_message(simdjson::TAPE_ERROR));
     }
     return value;
   }

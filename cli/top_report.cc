@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_join.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -220,9 +220,8 @@ class Client::Connection {
 
 v1::ErrorDetail DetailOf(const absl::Status& status) {
   v1::ErrorDetail detail;
-  if (const auto payload = status.GetPayload(kDetailUrl)) {
-    detail.ParseFromString(std::string(*payload));
-  }
+  const auto payload = status.GetPayload(kDetailUrl);
+  if (payload && !detail.ParseFromString(std::string(*payload))) detail.Clear();
   return detail;
 }
 

@@ -1,6 +1,7 @@
 #include "cluster/outlet.h"
 
 #include "base/bytes.h"
+#include "base/check.h"
 
 namespace roundel::cluster {
 namespace {
@@ -19,7 +20,9 @@ void Outlet::AddField(int field, const google::protobuf::MessageLite& message) {
   AppendVarint(frame_, size);
   const size_t start = frame_.size();
   frame_.resize(start + size);
-  message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(frame_.data() + start));
+  auto* const out = reinterpret_cast<uint8_t*>(frame_.data() + start);
+  const uint8_t* const end = message.SerializeWithCachedSizesToArray(out);
+  CHECK(end == out + size, "a message changed while it was written");
   if (frame_.size() >= kFullFrameBytes) Flush();
 }
 

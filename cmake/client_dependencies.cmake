@@ -1,6 +1,10 @@
 # What Roundel::client needs. The installed CMake package includes this file too.
 find_package(Threads REQUIRED)
-find_package(Protobuf REQUIRED) # Debian ships no CONFIG file for it.
+# Only its own CONFIG file knows what a current protobuf links with, but Debian ships none.
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf MODULE REQUIRED)
+endif()
 find_package(gRPC CONFIG REQUIRED)
 find_package(absl CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)

@@ -5,7 +5,10 @@ add_compile_options(-Wall -Wextra -Werror)
 add_compile_options(-Wno-missing-field-initializers)
 # Some libraries ask for this, and the precompiled headers must be built as their users are.
 add_compile_options(-pthread)
-add_link_options(-fuse-ld=mold)
+if(NOT ROUNDEL_ENVIRONMENT)
+  # mold 2.40 cannot link what g++ 16 makes.
+  add_link_options(-fuse-ld=mold)
+endif()
 if(CMAKE_UNITY_BUILD)
   # It takes an included .cc file for a header, and objects to its anonymous namespace.
   add_compile_options(-Wno-subobject-linkage)
@@ -13,6 +16,11 @@ endif()
 
 if(ROUNDEL_SANITIZE)
   add_compile_options(-Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_compile_options(--include=${PROJECT_SOURCE_DIR}/base/absl_compat.h)
+  if(ROUNDEL_ENVIRONMENT)
+    # Without NDEBUG, gRPC's and protobuf's headers disagree with conda-forge's builds of them.
+    add_compile_definitions(NDEBUG _GLIBCXX_ASSERTIONS)
+  endif()
   add_link_options(-fsanitize=address,undefined)
 else()
   # g++ 12 reports an impossible overlap in std::string at -O2 (GCC bug 105329).

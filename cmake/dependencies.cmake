@@ -1,5 +1,5 @@
-# What the servers need beyond client_dependencies.cmake. Every library comes from Debian 12's
-# packages, which scripts/install lists.
+# What the servers need beyond client_dependencies.cmake. Every library comes from environment.yml, or
+# from the Debian packages that scripts/install lists.
 find_package(RocksDB CONFIG REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
 find_package(Boost 1.81 CONFIG REQUIRED)

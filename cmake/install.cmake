@@ -12,7 +12,8 @@ install(FILES deploy/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-c
 install(FILES deploy/monitoring/alerts.yaml deploy/monitoring/dashboard.json DESTINATION ${share})
 install(DIRECTORY proto/roundel/v1 DESTINATION ${share}/proto/roundel)
 install(FILES README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/roundel)
-install(DIRECTORY docs ${PROJECT_BINARY_DIR}/licenses DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/roundel)
+install(DIRECTORY docs ${PROJECT_BINARY_DIR}/licenses DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/roundel
+        OPTIONAL)
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME client)
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/Roundel)
@@ -22,6 +23,7 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/include/roundel TYPE INCLUDE)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/generated/roundel/v1
         DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/roundel FILES_MATCHING PATTERN *.h)
 install(EXPORT RoundelTargets NAMESPACE Roundel:: DESTINATION ${package})
-write_basic_package_version_file(RoundelConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+# A program that asks for an earlier release builds with this one.
+write_basic_package_version_file(RoundelConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/RoundelConfig.cmake cmake/client_dependencies.cmake
               ${PROJECT_BINARY_DIR}/RoundelConfigVersion.cmake DESTINATION ${package})

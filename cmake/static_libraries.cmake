@@ -1,5 +1,11 @@
 # The libraries that every request runs through are linked from their archives. A call into a shared
 # library is indirect, as are its own calls and thread-local variables, which costs a tenth of a put.
+
+# conda-forge has an archive only of RocksDB.
+if(ROUNDEL_ENVIRONMENT)
+  return()
+endif()
+
 # Only RocksDB has a target for its archive, so the others' targets are pointed at theirs.
 get_directory_property(imported IMPORTED_TARGETS)
 list(FILTER imported INCLUDE REGEX "^(absl::|gRPC::|protobuf::libprotobuf$)")
@@ -14,6 +20,6 @@ foreach(library IN LISTS imported)
 endforeach()
 
 # Their notices go wherever the binary does.
-foreach(package grpc-proto libabsl-dev libgrpc-dev libprotobuf-dev librocksdb-dev)
+foreach(package libabsl-dev libgrpc-dev libprotobuf-dev librocksdb-dev)
   configure_file(/usr/share/doc/${package}/copyright licenses/${package} COPYONLY)
 endforeach()

@@ -3,3 +3,6 @@ roundel_protos(wire roundel/wire)
 
 # The public API.
 roundel_protos(api roundel/v1 GRPC)
+
+# Health checks and reflection.
+roundel_protos(introspection grpc/health/v1 grpc/reflection/v1alpha)

@@ -44,7 +44,7 @@ absl::Status WithReply(absl::Status status, const wire::Reply& reply, const wire
   std::string payload;
   AppendVarint(payload, table.throughput().provisioned() ? 1 : 0);
   AppendSized(payload, table.name());
-  reply.AppendToString(&payload);
+  CHECK(reply.AppendToString(&payload), "no message reaches 2 GiB");
   status.SetPayload(kReplyPayload, absl::Cord(std::move(payload)));
   return status;
 }

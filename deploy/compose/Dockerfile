@@ -1,15 +1,15 @@
 # The context is the root of the repository.
 
-FROM debian:bookworm-slim AS toolchain
-COPY scripts/install /usr/local/bin/install-packages
-RUN install-packages build
+FROM debian:trixie-slim AS toolchain
+COPY scripts/install scripts/toolchain.sh /src/scripts/
+RUN /src/scripts/install build
 
-FROM debian:bookworm-slim AS runtime
+FROM debian:trixie-slim AS runtime
 RUN apt-get update -qq \
  && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
-      ca-certificates libcurl4 \
-      libc-ares2 libfmt9 libisal2 libjemalloc2 libnghttp2-14 libprometheus-cpp-pull1.0 \
-      libre2-9 libsimdjson14 libsnappy1v5 libspdlog1.10 libssl3 libxxhash0 \
+      ca-certificates libcurl4t64 \
+      libcares2 libfmt10 libisal2 libjemalloc2 libnghttp2-14 libprometheus-cpp-pull1.0 \
+      libre2-11 libsimdjson25 libsnappy1v5 libspdlog1.15 libssl3t64 libxxhash0 \
  && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb \
  && useradd --uid 10001 --home-dir /data --shell /usr/sbin/nologin roundel \
  && install -d -o roundel -g roundel /data /secrets

@@ -38,7 +38,7 @@ spec:
                 matchLabels: {app: roundel-node}
       containers:
         - name: node
-          image: roundel:0.1.0
+          image: roundel:0.2.0
           args:
             - node
             # Below the root of the volume, which may hold lost+found.
@@ -103,7 +103,7 @@ spec:
       securityContext: {runAsNonRoot: true, fsGroup: 10001}
       containers:
         - name: init
-          image: roundel:0.1.0
+          image: roundel:0.2.0
           args:
             - init
             - --seeds=roundel-node-0.roundel-node:7001,roundel-node-1.roundel-node:7001,roundel-node-2.roundel-node:7001
@@ -131,7 +131,7 @@ spec:
       securityContext: {runAsNonRoot: true, fsGroup: 10001}
       containers:
         - name: router
-          image: roundel:0.1.0
+          image: roundel:0.2.0
           args:
             - router
             - --seeds=roundel-node-0.roundel-node:7001,roundel-node-1.roundel-node:7001,roundel-node-2.roundel-node:7001

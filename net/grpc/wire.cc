@@ -87,7 +87,8 @@ std::string Framed(const google::protobuf::MessageLite& message) {
   std::string framed(kPrefixBytes + bytes, '\0');
   auto* const prefix = reinterpret_cast<uint8_t*>(framed.data());
   boost::endian::store_big_u32(prefix + 1, bytes);
-  message.SerializeWithCachedSizesToArray(prefix + kPrefixBytes);
+  const uint8_t* const end = message.SerializeWithCachedSizesToArray(prefix + kPrefixBytes);
+  CHECK(end == prefix + framed.size(), "a message changed while it was written");
   return framed;
 }
 

@@ -1,11 +1,11 @@
 #include "net/http/parser.h"
 
 #include <algorithm>
-#include <boost/beast/http/basic_parser.hpp>
 #include <cstring>
 #include <optional>
 
 #include "base/check.h"
+#include "net/http/beast_compat.h"
 
 namespace roundel::net::http {
 namespace {
@@ -19,7 +19,7 @@ constexpr std::string_view kShortestLastChunk = "0\r\n\r\n";
 
 // Fills a Message from Beast's parser, which is good for one message.
 template <bool IsRequest>
-class Collector final : public beast::http::basic_parser<IsRequest> {
+class Collector final : public BeastParser<IsRequest> {
  public:
   Collector(Message& message, size_t max_body_bytes) : message_(message) {
     this->header_limit(Parser::kMaxHeadBytes);

@@ -1,5 +1,6 @@
 #include "node/partition/edit.h"
 
+#include "base/check.h"
 #include "node/partition/stream.h"
 #include "node/store/keys.h"
 #include "node/store/record.h"
@@ -96,7 +97,7 @@ void Edit::Record(const wire::Stream& stream, const wire::StreamRecord& record) 
       std::chrono::floor<std::chrono::milliseconds>(now_.time_since_epoch()).count());
   // Two messages end to end are read as one.
   std::string row = time.SerializeAsString();
-  record.AppendToString(&row);
+  CHECK(record.AppendToString(&row), "no message reaches 2 GiB");
   const uint64_t sequence = tenure_.next_index().value * kRecordsPerEntry + records_++;
   changes_.Put(store::StreamKey(partition_, {stream.id()}, sequence), row);
 }

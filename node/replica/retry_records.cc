@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "base/check.h"
 #include "cluster/client.h"
 #include "node/replica/call.h"
 #include "node/store/keys.h"
@@ -37,7 +38,7 @@ RetryRecords::Identity RetryRecords::Identify(Token token, std::string_view subj
   for (const uint64_t part : {token.value, digest.high64, digest.low64}) {
     AppendFixed64(identity.name, part);
   }
-  content.SerializeToString(&bytes);
+  CHECK(content.SerializeToString(&bytes), "no message reaches 2 GiB");
   identity.fingerprint = XXH3_64bits(bytes.data(), bytes.size());
   return identity;
 }
@@ -74,11 +75,11 @@ RetryRecords::Finding RetryRecords::Find(const Identity& identity) const {
 void RetryRecords::Add(const Identity& identity, const wire::Reply& result,
                        store::Batch& changes) const {
   std::string record = store::EncodeNumber(identity.fingerprint);
-  result.AppendToString(&record);
   // Two messages end to end are read as one.
   wire::Reply owner;
   owner.set_first_attempt(identity.first_attempt);
-  owner.AppendToString(&record);
+  CHECK(result.AppendToString(&record) && owner.AppendToString(&record),
+        "no message reaches 2 GiB");
   rows_.Put(identity.name, record, changes);
 }
 

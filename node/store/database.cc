@@ -14,6 +14,7 @@
 #include <thread>
 
 #include "base/threads.h"
+#include "node/store/rocks_compat.h"
 #include "node/store/rocks_status.h"
 #include "node/store/store.h"
 #include "node/store/tree_memtable.h"
@@ -296,7 +297,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(DataFolder& folder,
   options.create_missing_column_families = !synced;
   options.listeners = {self->watcher_};
   const rocksdb::Status opened =
-      rocksdb::DB::Open(options, path, self->layout_, &self->families_, &self->rocks_);
+      OpenRocks(OpenMode::kReadWrite, options, path, self->layout_, self->families_, self->rocks_);
   RETURN_IF_ERROR(faults->EndOpening());
   RETURN_IF_ERROR(FromRocks(opened));
   RETURN_IF_ERROR(self->replay_.CheckFinished());
@@ -317,7 +318,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::OpenReadOnly(const DataFolde
   rocksdb::DBOptions options = self->options_;
   options.paranoid_checks = false;  // A table file that does not open fails when it is needed.
   RETURN_IF_ERROR(FromRead(
-      rocksdb::DB::OpenForReadOnly(options, path, self->layout_, &self->families_, &self->rocks_)));
+      OpenRocks(OpenMode::kReadOnly, options, path, self->layout_, self->families_, self->rocks_)));
   RETURN_IF_ERROR(self->replay_.CheckFinished());
   return self;
 }
@@ -325,7 +326,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::OpenReadOnly(const DataFolde
 Database::~Database() {
   if (watcher_) watcher_->Watch(nullptr);
   for (rocksdb::ColumnFamilyHandle* family : families_) delete family;
-  delete rocks_;
+  rocks_.reset();
 }
 
 rocksdb::ColumnFamilyHandle* Database::FamilyOf(std::string_view key) const {

@@ -56,7 +56,7 @@ class Database {
   std::vector<rocksdb::ColumnFamilyDescriptor> layout_;
   Replay replay_;
   std::shared_ptr<Watcher> watcher_;
-  rocksdb::DB* rocks_ = nullptr;
+  std::unique_ptr<rocksdb::DB> rocks_;
   std::vector<rocksdb::ColumnFamilyHandle*> families_;
 };
 

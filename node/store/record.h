@@ -28,7 +28,7 @@ Message Decode(std::optional<std::string_view> record) {
   Message message;
   if (record) {
     CHECK(message.ParseFromArray(record->data(), static_cast<int>(record->size())),
-          "a stored " + message.GetTypeName() + " is malformed");
+          "a stored " + std::string(message.GetTypeName()) + " is malformed");
   }
   return message;
 }

@@ -35,6 +35,7 @@ class HeldFile final : public rocksdb::FSWritableFile {
                   IODebugContext* /*debug*/) override {
     const std::lock_guard lock(mu_);
     held_.append(bytes.data(), bytes.size());
+    appended_bytes_ += bytes.size();
     has_news_ = true;
     return IOStatus::OK();
   }
@@ -63,6 +64,11 @@ class HeldFile final : public rocksdb::FSWritableFile {
     return file_->Close(options, debug);
   }
 
+  uint64_t GetFileSize(const IOOptions& /*options*/, IODebugContext* /*debug*/) override {
+    const std::lock_guard lock(mu_);
+    return appended_bytes_;
+  }
+
   bool IsSyncThreadSafe() const override { return true; }
 
  private:
@@ -84,8 +90,9 @@ class HeldFile final : public rocksdb::FSWritableFile {
   uint64_t file_bytes_ = 0;
 
   std::mutex mu_;
-  Blocks held_;            // Guarded by mu_.
-  bool has_news_ = false;  // Guarded by mu_.
+  Blocks held_;                  // Guarded by mu_.
+  uint64_t appended_bytes_ = 0;  // Guarded by mu_.
+  bool has_news_ = false;        // Guarded by mu_.
 };
 
 class HoldingFileSystem final : public rocksdb::FileSystemWrapper {

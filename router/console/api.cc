@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "base/protobuf_compat.h"
 #include "base/status.h"
 #include "router/grpc/dispatch.h"
 #include "router/grpc/methods.h"
@@ -35,7 +36,7 @@ Task<json::Response> CallNative(Router& router, const Caller& caller, std::strin
   if (!status.ok()) co_return json::ErrorResponse(status);
 
   util::JsonPrintOptions options;
-  options.always_print_primitive_fields = true;
+  PrintDefaultValues(options);
   json::Response response;
   const bool printed =
       util::MessageToJsonString(method.ResponseIn(out), &response.body, options).ok();

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 
+#include "base/protobuf_compat.h"
 #include "roundel/v1/roundel.pb.h"
 
 namespace roundel::router::rpc {
@@ -14,8 +15,8 @@ class Exchange {
  public:
   Exchange()
       : arena_(block_.data(), block_.size()),
-        request_(google::protobuf::Arena::CreateMessage<v1::PipelineRequest>(&arena_)),
-        response_(google::protobuf::Arena::CreateMessage<v1::PipelineResponse>(&arena_)) {}
+        request_(NewMessage<v1::PipelineRequest>(arena_)),
+        response_(NewMessage<v1::PipelineResponse>(arena_)) {}
 
   v1::PipelineRequest& request() { return *request_; }
   v1::PipelineResponse& response() { return *response_; }

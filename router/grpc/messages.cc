@@ -2,6 +2,7 @@
 
 #include <google/protobuf/io/coded_stream.h>
 
+#include "base/check.h"
 #include "base/status.h"
 #include "item/limits.h"
 #include "router/errors.h"
@@ -39,7 +40,7 @@ net::GrpcStatus ToGrpcStatus(v1::Failure& failure) {
   v1::RpcStatus trailer;
   trailer.set_code(failure.code());
   trailer.set_message(failure.message());
-  trailer.add_details()->PackFrom(failure.detail());
+  CHECK(trailer.add_details()->PackFrom(failure.detail()), "no message reaches 2 GiB");
   return {absl::Status(static_cast<absl::StatusCode>(failure.code()), failure.message()),
           trailer.SerializeAsString()};
 }

@@ -30,7 +30,7 @@ std::vector<Method> ListMethods() {
     const google::protobuf::MethodDescriptor& method = *service.method(i);
     if (method.server_streaming()) continue;
     methods.push_back({.index = methods.size(),
-                       .name = method.name(),
+                       .name = std::string(method.name()),
                        .path = fmt::format("/{}/{}", kServiceName, method.name()),
                        .request_field = FieldHolding(requests, method.input_type()),
                        .response_field = FieldHolding(responses, method.output_type())});

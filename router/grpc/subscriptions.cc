@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/protobuf_compat.h"
 #include "base/status.h"
 #include "router/errors.h"
 #include "router/grpc/messages.h"
@@ -19,7 +20,7 @@ constexpr size_t kMaxSubscriptions = 256;
 
 std::string FramedBatch(RecordBatch batch) {
   google::protobuf::Arena arena;
-  auto& response = *google::protobuf::Arena::CreateMessage<v1::SubscribeResponse>(&arena);
+  auto& response = *NewMessage<v1::SubscribeResponse>(arena);
   Fill(std::move(batch), response);
   return net::Framed(response);
 }

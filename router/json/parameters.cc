@@ -2,6 +2,7 @@
 
 #include <absl/container/inlined_vector.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -56,7 +56,7 @@ Answer<cluster::CatalogPtr> BestCatalog(Context context) {
 
 void AddHistory(const google::protobuf::RepeatedField<float>& part,
                 google::protobuf::RepeatedField<float>& sum) {
-  sum.Resize(std::max(sum.size(), part.size()), 0);
+  while (sum.size() < part.size()) sum.Add(0);
   for (int i = 0; i < part.size(); ++i) sum[i] += part[i];
 }
 

@@ -1,16 +1,22 @@
-# The fuzzers, for scripts/fuzz, which runs this from the root of the repository. Each group of
-# sources is compiled as one file.
+# The fuzzers, for scripts/fuzz, which runs this from the root of the repository, and sets `out` and
+# the toolchain's `prefix`. Each group of sources is compiled as one file.
 
 MAKEFLAGS += --no-builtin-rules
-out := build/fuzz
 CXX := clang++-19
 sanitizers := address,undefined
 CXXFLAGS := -std=c++20 -O1 -gline-tables-only -I. -isystem $(out) \
             -fsanitize=fuzzer-no-link,$(sanitizers) -fno-sanitize-recover=all
 # libstdc++ 12 calls what it has itself deprecated.
 CXXFLAGS += -Wno-deprecated-declarations
-LDLIBS := -lfmt -lspdlog -lxxhash -lssl -lcrypto -lsimdjson -lnghttp2 -lz \
-          $(shell pkg-config --libs absl_statusor absl_flat_hash_map absl_time protobuf)
+CXXFLAGS += -include base/absl_compat.h
+# Debian's clang has libFuzzer, and takes the libraries, the standard one too, from the toolchain.
+ifneq ($(prefix),/usr)
+CXX += --gcc-install-dir=$(dir $(shell $(prefix)/bin/g++ -print-libgcc-file-name))
+CXXFLAGS += -isystem $(prefix)/include -DNDEBUG
+LDLIBS := -L$(prefix)/lib -Wl,-rpath,$(prefix)/lib
+endif
+LDLIBS += -lfmt -lspdlog -lxxhash -lssl -lcrypto -lsimdjson -lnghttp2 -lz \
+          $(shell $(prefix)/bin/pkg-config --libs absl_statusor absl_flat_hash_map absl_time protobuf)
 
 base := $(wildcard base/*.cc) tests/fuzz/entry.cc
 item := $(wildcard item/*.cc)
@@ -36,11 +42,11 @@ $(out)/json: LDFLAGS := -no-pie -Wl,--unresolved-symbols=ignore-in-object-files
 $(addprefix $(out)/,number expression signature json partiql grpc): %: %.o $(out)/base.o
 	$(CXX) -fsanitize=fuzzer,$(sanitizers) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
-$(out)/protos: $(wildcard proto/roundel/*/*.proto)
-	protoc -Iproto --cpp_out=$(out) $^ && touch $@
+$(out)/protos: $(wildcard proto/roundel/*/*.proto) $(out)/toolchain
+	$(prefix)/bin/protoc -Iproto --cpp_out=$(out) $(filter %.proto,$^) && touch $@
 
 .SECONDEXPANSION:
-$(out)/%.o: $$($$*) tests/fuzz/Makefile
+$(out)/%.o: $$($$*) tests/fuzz/Makefile $(out)/toolchain
 	$(CXX) $(CXXFLAGS) -MMD -MP $(addprefix -include ,$($*)) -x c++ -c /dev/null -o $@
 
 -include $(wildcard $(out)/*.d)

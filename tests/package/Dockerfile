@@ -1,7 +1,9 @@
 # For scripts/check-package, which puts the packages and the programs beside this file.
 
+ARG RELEASE
+
 # The servers' package alone, so that nothing else makes up for a dependency that it lacks.
-FROM debian:bookworm-slim AS server
+FROM debian:$RELEASE-slim AS server
 COPY roundel_*.deb /packages/
 RUN apt-get update -qq \
  && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends /packages/*.deb

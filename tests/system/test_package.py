@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 
 import pytest
@@ -17,12 +18,19 @@ def output_of(*command, **options):
     return result.stdout
 
 
+def build_setting(name):
+    """From the build folder's cache, since its toolchain need not be on the PATH."""
+    cache = (BUILD_DIR / "CMakeCache.txt").read_text()
+    [value] = re.findall(rf"^{name}:\w+=(.*)", cache, re.MULTILINE)
+    return value
+
+
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     folder = tmp_path_factory.mktemp("prefix")
     # After `sudo cmake --install`, it is root's.
     (BUILD_DIR / "install_manifest.txt").unlink(missing_ok=True)
-    output_of("cmake", "--install", BUILD_DIR, "--prefix", folder)
+    output_of(build_setting("CMAKE_COMMAND"), "--install", BUILD_DIR, "--prefix", folder)
     return folder
 
 
@@ -54,11 +62,27 @@ def test_bash_offers_every_command_of_the_help(prefix):
 
 
 def test_the_installed_headers_and_protos_need_nothing_from_the_tree(prefix, tmp_path):
-    output_of("g++", "-std=c++20", "-M", "-I", prefix / "include",
+    output_of(build_setting("CMAKE_CXX_COMPILER"), "-std=c++20", "-M", "-I", prefix / "include",
               ROOT / "examples/cmake_project/hello.cc")
     assert os.listdir(prefix / "include") == ["roundel"]
     output_of("protoc", "-I", prefix / "share/roundel/proto", "-o", tmp_path / "descriptors",
               "roundel/v1/roundel.proto")
+
+
+@pytest.mark.parametrize("version, found", [("0.1", True), ("0.2", True), ("0.99", False)])
+def test_cmake_finds_the_client_for_this_release_or_an_earlier(prefix, tmp_path, version, found):
+    project = shutil.copytree(ROOT / "examples/cmake_project", tmp_path / "project")
+    text = (project / "CMakeLists.txt").read_text()
+    assert "find_package(Roundel 0.1 " in text
+    (project / "CMakeLists.txt").write_text(text.replace("Roundel 0.1", f"Roundel {version}"))
+    toolchain = ("CMAKE_C_COMPILER", "CMAKE_CXX_COMPILER", "CMAKE_MAKE_PROGRAM", "CMAKE_GENERATOR")
+    result = subprocess.run(
+        [build_setting("CMAKE_COMMAND"), "-S", project, "-B", tmp_path / "build",
+         f"-DCMAKE_PREFIX_PATH={prefix}",
+         *(f"-D{name}={build_setting(name)}" for name in toolchain)],
+        capture_output=True, text=True)
+    assert (result.returncode == 0) == found, result.stderr
+    assert found or "compatible with requested version" in " ".join(result.stderr.split())
 
 
 def test_the_settings_of_the_units_make_a_cluster(prefix, owned, tmp_path):
