@@ -115,7 +115,7 @@ class CheckingFileSystem final : public rocksdb::FileSystemWrapper {
   CheckingFileSystem(const std::shared_ptr<rocksdb::FileSystem>& files, FaultHandler on_fault)
       : FileSystemWrapper(files), on_fault_(std::move(on_fault)) {}
 
-  const char* Name() const override { return "CheckTableReads"; }
+  const char* Name() const override { return "CheckReads"; }
 
   rocksdb::IOStatus NewSequentialFile(const std::string& name, const rocksdb::FileOptions& options,
                                       std::unique_ptr<rocksdb::FSSequentialFile>* file,
@@ -187,8 +187,8 @@ class CheckingTableFactory final : public rocksdb::TableFactory {
 
 }  // namespace
 
-std::shared_ptr<rocksdb::FileSystem> CheckTableReads(
-    const std::shared_ptr<rocksdb::FileSystem>& files, FaultHandler on_fault) {
+std::shared_ptr<rocksdb::FileSystem> CheckReads(const std::shared_ptr<rocksdb::FileSystem>& files,
+                                                FaultHandler on_fault) {
   return std::make_shared<CheckingFileSystem>(files, std::move(on_fault));
 }
 

@@ -25,8 +25,8 @@ using FaultHandler = std::function<void(const absl::Status&)>;
 // Wraps `files` to report every read that fails, a table file that is missing, a bad footer, and
 // every block whose checksum fails. It takes each read of a table for one block, so RocksDB must be
 // given no option that makes it read ahead into buffers of its own.
-std::shared_ptr<rocksdb::FileSystem> CheckTableReads(
-    const std::shared_ptr<rocksdb::FileSystem>& files, FaultHandler on_fault);
+std::shared_ptr<rocksdb::FileSystem> CheckReads(const std::shared_ptr<rocksdb::FileSystem>& files,
+                                                FaultHandler on_fault);
 
 // Wraps `tables` to report a file that reads well but is refused, as one that is not the file that
 // the MANIFEST names.

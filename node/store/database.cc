@@ -14,6 +14,7 @@
 #include <thread>
 
 #include "base/threads.h"
+#include "node/store/manifest.h"
 #include "node/store/rocks_compat.h"
 #include "node/store/rocks_status.h"
 #include "node/store/store.h"
@@ -78,6 +79,12 @@ uint64_t Scaled(uint64_t bytes, const RocksOptions& sizes) {
   return static_cast<uint64_t>(static_cast<double>(bytes) * sizes.memtable_scale);
 }
 
+std::shared_ptr<rocksdb::FileSystem> WrappedFiles(const RocksOptions& settings,
+                                                  const FaultHandler& on_fault) {
+  const auto files = settings.file_system ? settings.file_system : rocksdb::FileSystem::Default();
+  return CheckReads(KeepManifestPortable(HoldWalUntilSync(files)), on_fault);
+}
+
 rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env, uint64_t scaled_bytes) {
   rocksdb::DBOptions options;
   options.env = &env;
@@ -93,7 +100,7 @@ rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env, uint64_t scaled_bytes) {
   options.max_background_jobs =
       static_cast<int>(std::clamp(std::thread::hardware_concurrency(), 2U, 8U));
   options.max_open_files = 512;
-  options.max_file_opening_threads = 1;  // See ReadFaults.
+  options.max_file_opening_threads = 1;  // See Faults.
   // The proof of a replay needs the edits of the last start until every family has been flushed.
   // So this must be far more than the list of all files, with which a MANIFEST begins.
   options.max_manifest_file_size = 256 << 20;
@@ -167,49 +174,23 @@ bool IsCongested(rocksdb::DB& rocks, rocksdb::ColumnFamilyHandle* family) {
          std::stoull(level0_files) >= kLevel0Files.warning;
 }
 
-// Ends the process at a failed read, so that no answer is given and no compaction is kept that
-// lacks rows. Only the thread that opens the database has somebody to return a fault to.
-class ReadFaults {
- public:
-  ReadFaults(const DataFolder& folder, FaultHandler instead)
-      : folder_(folder), instead_(std::move(instead)) {}
-
-  void Report(const absl::Status& fault) {
-    if (opener_ == std::this_thread::get_id()) {
-      while_opening_.Update(fault);
-      return;
-    }
-    if (absl::IsDataLoss(fault)) folder_.MarkDamaged();
-    instead_ ? instead_(fault) : Require(fault, "reading");
-  }
-
-  // Returns the first fault so far.
-  absl::Status EndOpening() {
-    opener_ = std::thread::id();
-    return while_opening_;
-  }
-
- private:
-  const DataFolder& folder_;
-  FaultHandler instead_;
-  std::atomic<std::thread::id> opener_ = std::this_thread::get_id();
-  absl::Status while_opening_;
-};
+// Before 8.7, RocksDB may overlook that more compaction is due until the next flush. While we
+// report congestion there is none. This names no file, but makes it look again.
+void RecheckCompactions(rocksdb::DB& rocks, rocksdb::ColumnFamilyHandle* family) {
+  const rocksdb::Slice no_key;
+  rocks.SuggestCompactRange(family, &no_key, &no_key).PermitUncheckedError();
+}
 
 }  // namespace
 
 // Measures congestion whenever it may have changed, so that asking costs one load.
 class Database::Watcher final : public rocksdb::EventListener {
  public:
-  Watcher(const DataFolder& folder, Trash trash) : folder_(folder), trash_(std::move(trash)) {}
+  Watcher(const DataFolder& folder, Faults& faults, Trash trash)
+      : folder_(folder), faults_(faults), trash_(std::move(trash)) {}
 
   bool congested() const { return congested_; }
   uint64_t compactions() const { return compactions_; }
-
-  void RequireWrite(const rocksdb::Status& status) const {
-    if (status.IsCorruption()) folder_.MarkDamaged();
-    Require(status, "writing to");
-  }
 
   void Watch(const Database* database) {
     {
@@ -240,10 +221,13 @@ class Database::Watcher final : public rocksdb::EventListener {
                              const rocksdb::CompactionJobInfo& /*info*/) override {
     ++compactions_;
     Measure();
+    const std::lock_guard lock(mu_);
+    if (database_ == nullptr || !congested_) return;
+    for (auto* family : database_->families()) RecheckCompactions(database_->rocks(), family);
   }
   void OnBackgroundError(rocksdb::BackgroundErrorReason /*reason*/,
                          rocksdb::Status* error) override {
-    RequireWrite(*error);
+    faults_.Report(FromRocks(*error), "writing to");
   }
 
  private:
@@ -257,6 +241,7 @@ class Database::Watcher final : public rocksdb::EventListener {
   }
 
   const DataFolder& folder_;
+  Faults& faults_;
   Trash trash_;
   std::mutex mu_;                       // Comes before RocksDB's own.
   const Database* database_ = nullptr;  // Guarded by mu_.
@@ -265,14 +250,10 @@ class Database::Watcher final : public rocksdb::EventListener {
   std::atomic<uint64_t> compactions_ = 0;
 };
 
-Database::Database(const RocksOptions& settings, FaultHandler on_failed_read)
-    : on_failed_read_(std::move(on_failed_read)),
-      env_(rocksdb::NewCompositeEnv(
-          CheckTableReads(HoldWalUntilSync(settings.file_system ? settings.file_system
-                                                                : rocksdb::FileSystem::Default()),
-                          on_failed_read_))),
+Database::Database(const RocksOptions& settings, const FaultHandler& on_failed_read)
+    : env_(rocksdb::NewCompositeEnv(WrappedFiles(settings, on_failed_read))),
       options_(DatabaseOptions(*env_, Scaled(settings.memory_bytes, settings))),
-      layout_(Families(settings, on_failed_read_)) {
+      layout_(Families(settings, on_failed_read)) {
   options_.wal_filter = &replay_;
 }
 
@@ -280,9 +261,10 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(DataFolder& folder,
                                                          const RocksOptions& settings) {
   RETURN_IF_ERROR(folder.CheckUnmarked());
   ASSIGN_OR_RETURN(const std::optional<uint64_t> synced, folder.ReadSynced());
-  const auto faults = std::make_shared<ReadFaults>(folder, settings.on_failed_read);
-  std::unique_ptr<Database> self(
-      new Database(settings, [faults](const absl::Status& fault) { faults->Report(fault); }));
+  const auto faults = std::make_shared<Faults>(folder, settings.on_fault);
+  std::unique_ptr<Database> self(new Database(
+      settings, [faults](const absl::Status& fault) { faults->Report(fault, "reading"); }));
+  self->faults_ = faults;
   const std::string path = folder.database_path();
   if (synced) {
     ASSIGN_OR_RETURN(self->replay_,
@@ -290,7 +272,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(DataFolder& folder,
   }
 
   const Trash trash(*self->env_, std::min<uint64_t>(settings.memory_bytes / 2, 512 << 20));
-  self->watcher_ = std::make_shared<Watcher>(folder, trash);
+  self->watcher_ = std::make_shared<Watcher>(folder, *faults, trash);
   rocksdb::DBOptions options = self->options_;
   options.sst_file_manager = trash.manager();
   options.create_if_missing = !synced;
@@ -307,12 +289,11 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(DataFolder& folder,
   return self;
 }
 
-absl::StatusOr<std::unique_ptr<Database>> Database::OpenReadOnly(const DataFolder& folder,
-                                                                 const RocksOptions& settings,
-                                                                 FaultHandler on_failed_read) {
+absl::StatusOr<std::unique_ptr<Database>> Database::OpenReadOnly(
+    const DataFolder& folder, const RocksOptions& settings, const FaultHandler& on_failed_read) {
   ASSIGN_OR_RETURN(const std::optional<uint64_t> synced, folder.ReadSynced());
   if (!synced) return Damaged("it holds no data");
-  std::unique_ptr<Database> self(new Database(settings, std::move(on_failed_read)));
+  std::unique_ptr<Database> self(new Database(settings, on_failed_read));
   const std::string path = folder.database_path();
   ASSIGN_OR_RETURN(self->replay_, Replay::Prove(*self->env_, path, self->layout_.size(), *synced));
   rocksdb::DBOptions options = self->options_;
@@ -336,14 +317,14 @@ rocksdb::ColumnFamilyHandle* Database::FamilyOf(std::string_view key) const {
   return families_[keyspace == Keyspace::kLog ? kLogFamily : kRestFamily];
 }
 
-void Database::RequireRead(const rocksdb::Status& status) const {
+void Database::Require(const rocksdb::Status& status, std::string_view attempt) const {
   if (!status.ok()) [[unlikely]] {
-    on_failed_read_(FromRocks(status));
+    faults_->Report(FromRocks(status), attempt);
   }
 }
 
 void Database::Write(rocksdb::WriteBatch& batch) {
-  watcher_->RequireWrite(rocks_->Write({}, &batch));
+  Require(rocks_->Write({}, &batch), "writing to");
   watcher_->AfterWrite();
 }
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "node/store/checked_reads.h"
+#include "node/store/faults.h"
 #include "node/store/folder.h"
 #include "node/store/replay.h"
 #include "node/store/rocks_store.h"
@@ -23,21 +24,21 @@ class Database {
  public:
   // Recovers the longest prefix of writes that the folder holds. If that lacks one that was synced,
   // it fails and leaves the data as it found it.
-  // From then on a failed read ends the process, and marks the folder if it is damaged.
   static absl::StatusOr<std::unique_ptr<Database>> Open(DataFolder& folder,
                                                         const RocksOptions& settings);
   // The same, but it changes nothing, and table files may be damaged or missing. Only rocks() and
   // FamilyOf() may be used, and it starts no thread.
   static absl::StatusOr<std::unique_ptr<Database>> OpenReadOnly(const DataFolder& folder,
                                                                 const RocksOptions& settings,
-                                                                FaultHandler on_failed_read);
+                                                                const FaultHandler& on_failed_read);
   ~Database();
 
   rocksdb::DB& rocks() const { return *rocks_; }
   std::span<rocksdb::ColumnFamilyHandle* const> families() const { return families_; }
   rocksdb::ColumnFamilyHandle* FamilyOf(std::string_view key) const;
 
-  void RequireRead(const rocksdb::Status& status) const;
+  // Ends the process unless `status` is OK, and marks the folder if it is damaged.
+  void Require(const rocksdb::Status& status, std::string_view attempt) const;
 
   void Write(rocksdb::WriteBatch& batch);
   // Whether a family is close to the point where RocksDB would make writes wait.
@@ -48,9 +49,9 @@ class Database {
  private:
   class Watcher;
 
-  Database(const RocksOptions& settings, FaultHandler on_failed_read);
+  Database(const RocksOptions& settings, const FaultHandler& on_failed_read);
 
-  FaultHandler on_failed_read_;
+  std::shared_ptr<Faults> faults_;
   std::unique_ptr<rocksdb::Env> env_;
   rocksdb::DBOptions options_;
   std::vector<rocksdb::ColumnFamilyDescriptor> layout_;

@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "node/store/fast_crc.h"
 #include "node/store/little_endian.h"
@@ -81,6 +82,38 @@ absl::StatusOr<LogEnd> ReadRecords(rocksdb::Env& env, const std::string& path,
     RETURN_IF_ERROR(FromRead(file->Read(scratch.size(), &block, scratch.data())));
     ASSIGN_OR_RETURN(const std::optional<LogEnd> end, joiner.Take(block.ToStringView()));
     if (end) return *end;
+  }
+}
+
+void ChangeRecords(std::string& bytes, uint64_t offset,
+                   absl::FunctionRef<void(std::string&)> change) {
+  std::string record;
+  std::vector<size_t> fragments;
+  const auto covered_at = [&](size_t at) {
+    const std::string_view rest = std::string_view(bytes).substr(at);
+    return rest.substr(kPartAt, FragmentBytes(rest) - kPartAt);
+  };
+  for (size_t at = 0; at < bytes.size();) {
+    const size_t room = kLogBlockBytes - (offset + at) % kLogBlockBytes;
+    if (room < kFragmentHeaderBytes) {
+      at += room;
+      continue;
+    }
+    const std::string_view covered = covered_at(at);
+    fragments.push_back(at);
+    record += covered.substr(1);
+    at += kPartAt + covered.size();
+    if (covered.front() != kWholePart && covered.front() != kLastPart) continue;
+
+    change(record);
+    size_t taken = 0;
+    for (const size_t fragment : fragments) {
+      taken += record.copy(&bytes[fragment + kFragmentHeaderBytes], covered_at(fragment).size() - 1,
+                           taken);
+      StoreLittle(StoredCrc(covered_at(fragment)), bytes, fragment);
+    }
+    record.clear();
+    fragments.clear();
   }
 }
 

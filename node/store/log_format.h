@@ -31,4 +31,9 @@ enum class LogEnd : uint8_t {
 absl::StatusOr<LogEnd> ReadRecords(rocksdb::Env& env, const std::string& path,
                                    absl::FunctionRef<absl::Status(std::string_view)> visit);
 
+// Lets `change` alter the records in `bytes`, though not their sizes, and renews the checksums. The
+// bytes are whole records as RocksDB wrote them, and begin at `offset` in their file.
+void ChangeRecords(std::string& bytes, uint64_t offset,
+                   absl::FunctionRef<void(std::string&)> change);
+
 }  // namespace roundel::store

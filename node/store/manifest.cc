@@ -3,11 +3,13 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/strip.h>
 #include <rocksdb/env.h>
+#include <rocksdb/file_system.h>
 
 #include <algorithm>
 #include <map>
-#include <optional>
 #include <ranges>
+#include <utility>
+#include <vector>
 
 #include "base/bytes.h"
 #include "node/store/log_format.h"
@@ -46,12 +48,14 @@ struct Edit {
   uint64_t last_sequence = 0;
   // False for those at the start of a file, which only together give the state.
   bool is_change = false;
+  // The least and the greatest key of each new file.
+  std::vector<std::string_view> bounds;
 };
 
-void ReadNewFile(ByteReader& reader) {
+void ReadNewFile(ByteReader& reader, Edit& edit) {
   for (int field = 0; field < 3; ++field) reader.Varint();  // Its level, number and size.
-  for (int field = 0; field < 2; ++field) reader.Sized();   // Its least and greatest key.
-  for (int field = 0; field < 2; ++field) reader.Varint();  // The same of sequence numbers.
+  for (int field = 0; field < 2; ++field) edit.bounds.push_back(reader.Sized());
+  for (int field = 0; field < 2; ++field) reader.Varint();  // The bounds of its sequence numbers.
   for (uint64_t tag = reader.Varint(); reader.ok() && tag != kEndOfFileFields;
        tag = reader.Varint()) {
     if ((tag & kRequiredFileFieldBit) != 0) reader.Fail();
@@ -82,7 +86,7 @@ absl::StatusOr<Edit> ParseEdit(std::string_view record) {
         reader.Varint();
         break;
       case kNewFileTag:
-        ReadNewFile(reader);
+        ReadNewFile(reader, edit);
         break;
       case kDeletedFileTag:
         reader.Varint();
@@ -119,7 +123,79 @@ absl::StatusOr<std::string> CurrentManifestName(rocksdb::Env& env, const std::st
   return text;
 }
 
+// A key ends in its type and seven bytes of sequence number. With those equal, a higher type sorts
+// first, and the foreign one is only meant to do that. So does the highest that we write.
+void MakeBoundsPortable(std::string& record) {
+  constexpr char kRangeDeletionType = 0x0f;
+  const absl::StatusOr<Edit> edit = ParseEdit(record);
+  Require(edit.status(), "writing to");
+  for (const std::string_view key : edit->bounds) {
+    char& type = record[key.data() - record.data() + key.size() - sizeof(uint64_t)];
+    type = std::min(type, kRangeDeletionType);
+  }
+}
+
+// Holds its bytes until they are synced, as only then they are sure to end with a whole record.
+class PortableManifest final : public rocksdb::FSWritableFile {
+ public:
+  using Options = const rocksdb::IOOptions&;
+  using Debug = rocksdb::IODebugContext*;
+
+  explicit PortableManifest(std::unique_ptr<rocksdb::FSWritableFile> file)
+      : file_(std::move(file)) {}
+
+  using FSWritableFile::Append;
+  rocksdb::IOStatus Append(const rocksdb::Slice& bytes, Options /*options*/,
+                           Debug /*debug*/) override {
+    held_ += bytes.ToStringView();
+    return rocksdb::IOStatus::OK();
+  }
+  rocksdb::IOStatus Flush(Options /*options*/, Debug /*debug*/) override {
+    return rocksdb::IOStatus::OK();
+  }
+  rocksdb::IOStatus Sync(Options options, Debug debug) override {
+    std::string bytes = std::exchange(held_, {});
+    ChangeRecords(bytes, offset_, MakeBoundsPortable);
+    offset_ += bytes.size();
+    const rocksdb::IOStatus status = file_->Append(bytes, options, debug);
+    return status.ok() ? file_->Sync(options, debug) : status;
+  }
+  rocksdb::IOStatus Close(Options options, Debug debug) override {
+    return file_->Close(options, debug);
+  }
+  uint64_t GetFileSize(Options /*options*/, Debug /*debug*/) override {
+    return offset_ + held_.size();
+  }
+
+ private:
+  std::unique_ptr<rocksdb::FSWritableFile> file_;
+  std::string held_;
+  uint64_t offset_ = 0;  // Where `held_` goes.
+};
+
+class PortableFileSystem final : public rocksdb::FileSystemWrapper {
+ public:
+  using FileSystemWrapper::FileSystemWrapper;
+
+  const char* Name() const override { return "KeepManifestPortable"; }
+
+  rocksdb::IOStatus NewWritableFile(const std::string& name, const rocksdb::FileOptions& options,
+                                    std::unique_ptr<rocksdb::FSWritableFile>* file,
+                                    rocksdb::IODebugContext* debug) override {
+    rocksdb::IOStatus status = target()->NewWritableFile(name, options, file, debug);
+    if (status.ok() && name.substr(name.rfind('/') + 1).starts_with("MANIFEST-")) {
+      *file = std::make_unique<PortableManifest>(std::move(*file));
+    }
+    return status;
+  }
+};
+
 }  // namespace
+
+std::shared_ptr<rocksdb::FileSystem> KeepManifestPortable(
+    const std::shared_ptr<rocksdb::FileSystem>& files) {
+  return std::make_shared<PortableFileSystem>(files);
+}
 
 absl::StatusOr<Manifest> ReadManifest(rocksdb::Env& env, const std::string& folder) {
   Manifest manifest;

@@ -5,11 +5,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 
 namespace rocksdb {
 class Env;
-}
+class FileSystem;
+}  // namespace rocksdb
 
 namespace roundel::store {
 
@@ -27,5 +29,11 @@ struct Manifest {
 
 // Reads the one that CURRENT names in RocksDB's `folder`. It may have lost edits at its end.
 absl::StatusOr<Manifest> ReadManifest(rocksdb::Env& env, const std::string& folder);
+
+// Wraps `files` so that RocksDB 7.8 can read any MANIFEST that is written. When a later one cuts a
+// table file within a deleted range, it may give the file's bound a type of key that 7.8 takes for
+// corruption. No option prevents that, so the type is changed on its way to the disk.
+std::shared_ptr<rocksdb::FileSystem> KeepManifestPortable(
+    const std::shared_ptr<rocksdb::FileSystem>& files);
 
 }  // namespace roundel::store

@@ -79,8 +79,9 @@ void Reclaimer::Run() {
 uint64_t Reclaimer::BytesIn(const Range& range) const {
   const rocksdb::Range keys(range.begin, range.end);
   uint64_t bytes = 0;
-  database_.RequireRead(
-      database_.rocks().GetApproximateSizes(database_.FamilyOf(range.begin), &keys, 1, &bytes));
+  database_.Require(
+      database_.rocks().GetApproximateSizes(database_.FamilyOf(range.begin), &keys, 1, &bytes),
+      "reading");
   return bytes;
 }
 

@@ -65,7 +65,7 @@ class RocksCursor final : public Cursor {
   // An error must not pass for the end of the range.
   void Settle() {
     valid_ = iterator_->Valid();
-    if (!valid_) database_.RequireRead(iterator_->status());
+    if (!valid_) database_.Require(iterator_->status(), "reading");
   }
 
   const Database& database_;
@@ -86,7 +86,7 @@ std::optional<std::string> Lookup(const Database& database, const rocksdb::Snaps
   std::string value;
   const rocksdb::Status status = database.rocks().Get(options, database.FamilyOf(key), key, &value);
   if (status.IsNotFound()) return std::nullopt;
-  database.RequireRead(status);
+  database.Require(status, "reading");
   return value;
 }
 
@@ -129,7 +129,7 @@ class OpenedStore final : public RocksStore {
     rocksdb::FlushOptions options;
     options.allow_write_stall = true;
     for (rocksdb::ColumnFamilyHandle* family : database_->families()) {
-      Require(database_->rocks().Flush(options, family), "writing to");
+      database_->Require(database_->rocks().Flush(options, family), "writing to");
     }
   }
 

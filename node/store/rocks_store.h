@@ -28,9 +28,9 @@ struct RocksOptions {
   double memtable_scale = RandomScale();
   // The machine's own, unless a test supplies one.
   std::shared_ptr<rocksdb::FileSystem> file_system;
-  // A test may hear of a failed read here, in place of the process ending. Any thread may call it.
-  // From then on the store's answers mean nothing.
-  std::function<void(const absl::Status&)> on_failed_read;
+  // A test may hear here, on any thread, of a fault of the data that would end the process. From
+  // then on the store's answers mean nothing.
+  std::function<void(const absl::Status&)> on_fault;
 };
 
 // The Store of a real node: one RocksDB in a data folder.

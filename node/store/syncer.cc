@@ -12,7 +12,7 @@ namespace {
 
 // After a power cut, damage to the writes of this last stretch would pass for a torn tail. Syncing
 // the record of what is synced every time would double the syncs.
-constexpr Duration kPersistSyncedEvery = 1s;
+constexpr Duration kPersistSyncedWithin = 1s;
 
 }  // namespace
 
@@ -41,25 +41,28 @@ void Syncer::Request(Loop& loop, Loop::Work done) {
 
 void Syncer::Run() {
   WakeWithoutPreempting();
-  Instant persisted = std::chrono::steady_clock::now();
   std::vector<Waiter> waiters;
   for (bool open = true; open; waiters.clear()) {
     open = TakeWaiters(waiters);
-    SyncLog();
+    if (!waiters.empty() || !open) SyncLog();
     for (Waiter& waiter : waiters) waiter.loop->Post(std::move(waiter.done));
 
-    const Instant now = std::chrono::steady_clock::now();
-    if (!open || now - persisted >= kPersistSyncedEvery) {
+    if (persist_at_ && (!open || std::chrono::steady_clock::now() >= *persist_at_)) {
       Require(folder_.PersistSynced(), "syncing");
-      persisted = now;
+      persist_at_.reset();
     }
   }
 }
 
-// Returns false if these are the last.
+// Returns false if these are the last. There may be none, when it is time to persist.
 bool Syncer::TakeWaiters(std::vector<Waiter>& taken) {
   std::unique_lock lock(mu_);
-  wanted_.wait(lock, [this] { return closing_ || !waiters_.empty(); });
+  const auto is_wanted = [this] { return closing_ || !waiters_.empty(); };
+  if (persist_at_) {
+    wanted_.wait_until(lock, *persist_at_, is_wanted);
+  } else {
+    wanted_.wait(lock, is_wanted);
+  }
   taken.swap(waiters_);
   return !closing_;
 }
@@ -70,6 +73,7 @@ void Syncer::SyncLog() {
   Require(rocks_.SyncWAL(), "syncing");
   Require(folder_.AdvanceSynced(written), "writing to");
   synced_ = written;
+  if (!persist_at_) persist_at_ = std::chrono::steady_clock::now() + kPersistSyncedWithin;
   ++syncs_;
 }
 

@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -40,6 +41,7 @@ class Syncer {
   rocksdb::DB& rocks_;
   DataFolder& folder_;
   uint64_t synced_;
+  std::optional<Instant> persist_at_;  // While SYNCED is newer in memory than on disk.
   std::atomic<uint64_t> syncs_ = 0;
 
   std::mutex mu_;

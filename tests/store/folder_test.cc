@@ -11,6 +11,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kFormat2 = "roundel data format 2\ncrc32c 84e195c0\n";
+
 class FolderTest : public testing::Test {
  protected:
   void WriteFile(const std::string& name, const std::string& text) {
@@ -55,6 +57,7 @@ TEST_F(FolderTest, RefusesAForeignFolderAndLeavesItAlone) {
            {"FORMAT", "roundel data format 3\ncrc32c 97430db7\nmore",
             "has format 3.*; run a newer Roundel"},
            {"FORMAT", "roundel data format x\n", "not Roundel's; choose an empty folder"},
+           {"SYNCED", "", "holds \"SYNCED\" .*; choose an empty folder"},
            {"FORMAT", "", "not Roundel's; choose an empty folder"},
        }) {
     fs::remove_all(data_);
@@ -81,6 +84,31 @@ TEST_F(FolderTest, RefusesAFolderThatHasLostAPart) {
   fs::remove(data_ + "/DAMAGED");
   WriteFile("SYNCED", "sixteen bad byte");
   ExpectRefusal(data_, "damaged .*SYNCED.*; keep it until");
+}
+
+TEST_F(FolderTest, RaisesItsFormatForGoodAndNeverLowersIt) {
+  EXPECT_EQ(OpenSmall(data_).value()->format(), 1);
+  OpenSmall(data_).value()->RaiseFormat(2);
+  const auto store = OpenSmall(data_).value();
+  store->RaiseFormat(1);
+  EXPECT_EQ(store->format(), 2);
+  std::string text;
+  std::getline(std::ifstream(data_ + "/FORMAT"), text, '\0');
+  EXPECT_EQ(text, kFormat2);
+}
+
+TEST_F(FolderTest, TakesAnyFlippedBitOfItsFormatForDamage) {
+  Put(*OpenSmall(data_).value(), "na", "");
+  for (const std::string format : {"roundel data format 1\n", kFormat2}) {
+    for (size_t bit = 0; bit < 8 * format.size(); ++bit) {
+      std::string flipped = format;
+      flipped[bit / 8] = static_cast<char>(flipped[bit / 8] ^ (1 << (bit % 8)));
+      fs::remove(data_ + "/FORMAT");
+      fs::remove(data_ + "/DAMAGED");
+      WriteFile("FORMAT", flipped);
+      EXPECT_TRUE(absl::IsDataLoss(OpenSmall(data_).status())) << flipped;
+    }
+  }
 }
 
 TEST_F(FolderTest, RefusesTooLittleMemory) {

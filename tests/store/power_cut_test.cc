@@ -5,6 +5,7 @@
 
 #include "base/status.h"
 #include "node/store/memory_store.h"
+#include "tests/net/await.h"
 #include "tests/store/fragile_disk.h"
 #include "tests/store/support.h"
 
@@ -138,6 +139,17 @@ TEST(PowerCut, TheCheckCatchesASkippedSync) {
   EXPECT_THAT(cuts.Violations(), testing::Contains("lost writes 1 to 20"));
 }
 
+// Until then, damage to the last writes would pass for a torn tail.
+TEST(PowerCut, WhatIsSyncedIsSoonRecordedOnDiskThoughNothingMoreIsWritten) {
+  const TestFolder folder;
+  const auto disk = std::make_shared<FragileDisk>();
+  const auto store = OpenSmall(folder / "data", disk).value();
+  const auto recorded = [&] { return disk->SyncedImage().at(folder / "data/SYNCED"); };
+  Put(*store, "ia", "v");
+  AwaitSync(*store);
+  EXPECT_TRUE(net::Eventually([&] { return ByteReader(recorded()).Fixed64() == 1; }));
+}
+
 // A folder as a killed process leaves it, whose log is twelve synced records of a quarter block.
 class DamagedLog : public testing::Test {
  protected:
@@ -161,12 +173,12 @@ class DamagedLog : public testing::Test {
     ASSERT_EQ(image_.at(wal_file_).find_last_not_of('\0') + 1, kRecord * kRecords);
   }
 
-  struct Damage {
+  struct Flaw {
     const char* name;
     void (*apply)(std::string& wal);
     size_t intact_records;
   };
-  static std::vector<Damage> Damages() {
+  static std::vector<Flaw> Flaws() {
     return {
         {"a flipped bit", [](std::string& wal) { wal[(5 * kRecord) + 100] ^= 1; }, 5},
         {"in the last record", [](std::string& wal) { wal[(kRecords * kRecord) - 1] ^= 1; }, 11},
@@ -179,9 +191,9 @@ class DamagedLog : public testing::Test {
     };
   }
 
-  auto OpenDamaged(const Damage& damage) {
+  auto OpenDamaged(const Flaw& flaw) {
     FragileDisk::Image image = image_;
-    damage.apply(image[wal_file_]);
+    flaw.apply(image[wal_file_]);
     FragileDisk::Restore(image, folder_ / "data", folder_ / "data");
     return OpenSmall(folder_ / "data");
   }
@@ -194,20 +206,20 @@ class DamagedLog : public testing::Test {
 };
 
 TEST_F(DamagedLog, IsRefusedAndKeptIfItWasSynced) {
-  for (const Damage& damage : Damages()) {
-    SCOPED_TRACE(damage.name);
-    EXPECT_THAT(OpenDamaged(damage).status().ToString(),
-                HasSubstr(fmt::format("breaks off at change {} of 12", damage.intact_records)));
+  for (const Flaw& flaw : Flaws()) {
+    SCOPED_TRACE(flaw.name);
+    EXPECT_THAT(OpenDamaged(flaw).status().ToString(),
+                HasSubstr(fmt::format("breaks off at change {} of 12", flaw.intact_records)));
     EXPECT_TRUE(std::filesystem::exists(wal_file_));
   }
 }
 
 TEST_F(DamagedLog, IsATornTailIfItWasNot) {
   image_[synced_file_] = nothing_synced_;
-  for (const Damage& damage : Damages()) {
-    SCOPED_TRACE(damage.name);
-    Put(*OpenDamaged(damage).value(), "ilater", "");
-    EXPECT_EQ(AllRows(*OpenSmall(folder_ / "data").value()).size(), damage.intact_records + 1);
+  for (const Flaw& flaw : Flaws()) {
+    SCOPED_TRACE(flaw.name);
+    Put(*OpenDamaged(flaw).value(), "ilater", "");
+    EXPECT_EQ(AllRows(*OpenSmall(folder_ / "data").value()).size(), flaw.intact_records + 1);
   }
 }
 
