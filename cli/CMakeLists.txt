@@ -3,7 +3,6 @@ roundel_library(cli roundel_node roundel_router_grpc roundel_router_http roundel
                 CURL::libcurl ZLIB::ZLIB OpenSSL::Crypto)
 file(GLOB serving CONFIGURE_DEPENDS serve/*.cc transfer/*.cc)
 target_sources(roundel_cli PRIVATE ${serving})
-set_property(SOURCE command.cc PROPERTY COMPILE_DEFINITIONS ROUNDEL_VERSION="${PROJECT_VERSION}")
 
 add_executable(roundel main.cc)
 target_link_libraries(roundel PRIVATE roundel_cli absl::synchronization)

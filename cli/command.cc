@@ -12,6 +12,7 @@
 
 #include "base/check.h"
 #include "cli/output.h"
+#include "cluster/level.h"
 
 namespace roundel::cli {
 namespace {
@@ -149,7 +150,7 @@ int Command::Main(int argc, char** argv, void (*declare)(Command&)) {
   app.formatter(std::make_shared<HelpFormatter>());
   app.require_subcommand(0, 1);
   app.set_help_flag("-h,--help", "Print this help");
-  app.set_version_flag("--version", "roundel " ROUNDEL_VERSION, "Print the version");
+  app.set_version_flag("--version", "roundel " + cluster::ThisRelease(), "Print the version");
   app.footer("Every flag can also be a variable: --data-dir is ROUNDEL_DATA_DIR.");
   Command root(std::make_unique<Parser>(app));
   declare(root);

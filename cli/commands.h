@@ -18,6 +18,7 @@ void DeclareTopCommand(Command& root);
 void DeclareDecommissionCommand(Command& root);
 void DeclareVerifyCommand(Command& root);
 void DeclareRecoverCommand(Command& root);
+void DeclareUpgradeCommands(Command& root);
 void DeclareTableCommands(Command& root);
 // put, get, update and delete.
 void DeclareItemCommands(Command& root);

@@ -29,6 +29,7 @@ void DeclareAll(Command& root) {
   DeclareDecommissionCommand(root);
   DeclareVerifyCommand(root);
   DeclareRecoverCommand(root);
+  DeclareUpgradeCommands(root);
   DeclareTableCommands(root);
   DeclareItemCommands(root);
   DeclarePageCommands(root);

@@ -1,16 +1,15 @@
-#include "base/log.h"
+#include <algorithm>
+
+#include "base/status.h"
 #include "cli/commands.h"
 #include "cli/serve/lifetime.h"
+#include "cli/serve/node_folder.h"
 #include "cli/serve/node_server.h"
-#include "cli/serve/session.h"
 #include "cli/server_flags.h"
-#include "cluster/health.h"
-#include "node/store/rocks_store.h"
+#include "node/identity.h"
 
 namespace roundel::cli {
 namespace {
-
-constexpr Duration kLongestWaitForOthers = 5s;
 
 struct NodeFlags {
   std::string data_dir;
@@ -30,21 +29,33 @@ absl::Status CheckNodeAddresses(const NodeFlags& flags) {
                  advertised.ToString());
 }
 
-// A damaged folder is given up only if the others hold everything without it. The node then joins
-// them as a new one.
-absl::StatusOr<std::unique_ptr<store::RocksStore>> OpenOrReplace(const NodeFlags& flags) {
-  auto store = store::RocksStore::Open(flags.data_dir, flags.store);
-  if (!absl::IsDataLoss(store.status())) return store;
-  Session session({.seeds = flags.node.seeds}, flags.server.tls);
-  const Instant deadline = std::chrono::steady_clock::now() + kLongestWaitForOthers;
-  if (!session.Run(cluster::AwaitLeaders, deadline).get().ok()) {
-    return WithContext(store.status(),
-                       "the other nodes do not serve every partition without this one");
+// A node whose seeds have all left, or that is its own only seed, can then still join again.
+void AddMembersToSeeds(const store::Reader& store, std::vector<std::string>& seeds) {
+  const wire::Cluster cluster = node::LoadLastCluster(store).value_or(wire::Cluster());
+  for (const wire::Member& member : cluster.members()) {
+    if (std::ranges::count(seeds, member.address()) == 0) seeds.push_back(member.address());
   }
-  LogWarning("the data in {0} is damaged, and is now in {0}/damaged; joining as a new node",
-             flags.data_dir);
-  RETURN_IF_ERROR(store::RocksStore::SetDataAside(flags.data_dir));
-  return store::RocksStore::Open(flags.data_dir, flags.store);
+}
+
+// Runs the node until it is stopped. DataLoss means that its folder is of no more use.
+absl::Status RunFromFolder(const NodeFlags& flags, std::vector<std::string>& seeds,
+                           MetricsServer& metrics, Lifetime& lifetime) {
+  // The store is first, because peers would wait on a port that is open while it recovers.
+  ASSIGN_OR_RETURN(auto store, OpenOrSalvage(flags.data_dir, flags.store));
+  ASSIGN_OR_RETURN(const auto server,
+                   NodeServer::Bind(flags.listen, flags.server.threads, flags.server.tls));
+
+  node::NodeOptions options = flags.node;
+  options.seeds = seeds;
+  options.address = flags.advertise.value_or(server->address().ToString());
+  options.on_refusal = [&lifetime](const absl::Status& why) { lifetime.Fail(why); };
+  AddMembersToSeeds(*store, seeds);
+  server->Start(std::move(options), std::move(store), metrics.registry());
+  AnnounceReady("node", server->address().ToString(), metrics);
+
+  RETURN_IF_ERROR(lifetime.AwaitEnd());
+  server->Drain();
+  return absl::OkStatus();
 }
 
 absl::Status RunNode(const NodeFlags& flags) {
@@ -52,20 +63,12 @@ absl::Status RunNode(const NodeFlags& flags) {
   Lifetime lifetime;
   MetricsServer metrics;
   RETURN_IF_ERROR(flags.server.ServeMetrics(metrics));
-  // The store is first, because peers would wait on a port that is open while it recovers.
-  ASSIGN_OR_RETURN(auto store, OpenOrReplace(flags));
-  ASSIGN_OR_RETURN(const auto server,
-                   NodeServer::Bind(flags.listen, flags.server.threads, flags.server.tls));
-
-  node::NodeOptions options = flags.node;
-  options.address = flags.advertise.value_or(server->address().ToString());
-  options.on_refusal = [&lifetime](const absl::Status& why) { lifetime.Fail(why); };
-  server->Start(std::move(options), std::move(store), metrics.registry());
-  AnnounceReady("node", server->address().ToString(), metrics);
-
-  RETURN_IF_ERROR(lifetime.AwaitEnd());
-  server->Drain();
-  return absl::OkStatus();
+  std::vector<std::string> seeds = flags.node.seeds;
+  absl::Status ended = RunFromFolder(flags, seeds, metrics, lifetime);
+  if (!absl::IsDataLoss(ended)) return ended;
+  RETURN_IF_ERROR(ReplaceFolder(flags.data_dir, ended, seeds, flags.server.tls));
+  lifetime.Resume();
+  return RunFromFolder(flags, seeds, metrics, lifetime);
 }
 
 }  // namespace
@@ -87,6 +90,8 @@ void DeclareNodeCommand(Command& root) {
                "For RocksDB's cache and write buffers", Command::Default("1GiB"));
   command.Flag("--log-retention", ByteCount(1 << 10), flags.node.log_retention_bytes,
                "Log that a partition keeps for a lagging replica", Command::Default("16MiB"));
+  command.Switch("--accept-old-folder", flags.node.accept_outdated,
+                 "Run from a folder that was found to be an old copy");
   flags.server.Declare(command, DefaultThreads());
 }
 

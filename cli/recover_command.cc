@@ -70,8 +70,8 @@ void DeclareRecoverCommand(Command& root) {
   roundel recover --seeds 127.0.0.1:7001 --give-up 127.0.0.1:7002,127.0.0.1:7003)");
   RecoverFlags& flags = command.Runs(RunRecover);
   DeclareSeeds(command, flags.seeds);
-  command.Flag("--give-up", Addresses(), flags.give_up, "The lost nodes, which may never run again",
-               Command::Required());
+  command.Flag("--give-up", Addresses(), flags.give_up,
+               "The lost nodes, which may never run again");
   command.Switch("--accept-data-loss", flags.accepted, "Do it");
   command.Flag("--timeout", Timeout(24h), flags.timeout, "How long to wait",
                Command::Default("60"));

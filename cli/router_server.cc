@@ -1,8 +1,11 @@
 #include "cli/router_server.h"
 
 #include <prometheus/registry.h>
+#include <unistd.h>
 
+#include <array>
 #include <atomic>
+#include <climits>
 #include <deque>
 #include <thread>
 
@@ -25,7 +28,7 @@ constexpr size_t kMaxConsoleConnections = 256;
 // A router, and what runs beside it on its loop.
 struct RouterShard {
   RouterShard(net::Worker worker, const std::vector<std::string>& seeds,
-              router::RouterOptions options, bool speaks)
+              const router::RouterOptions& options, bool speaks)
       : router(worker, seeds, options) {
     worker.loop.Post([this, speaks] { tasks.Spawn(FindCluster(speaks)); });
   }
@@ -61,6 +64,14 @@ bool ReliesOnKeys(const RouterFlags& flags) {
   const HttpFlags& http = flags.http;
   return !flags.grpc.IsLoopback() || (flags.console && !flags.console->IsLoopback()) ||
          (http.address && !http.address->IsLoopback() && !http.access_key);
+}
+
+// Routers on different machines that listen everywhere must not pass for one.
+std::string NameOfRouter(net::Address address) {
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  if (address.IsWildcard() && gethostname(host.data(), host.size()) == 0)
+    address.host = host.data();
+  return address.ToString();
 }
 
 using HttpServer = std::unique_ptr<router::http::Server>;
@@ -122,14 +133,15 @@ absl::StatusOr<std::unique_ptr<RouterServer>> RouterServer::Bind(const RouterFla
     if (flags.console) RETURN_IF_ERROR(server.CheckExposure("--console", *flags.console));
   }
   ASSIGN_OR_RETURN(auto http, flags.http.ToOptions(server.insecure || tls.enabled()));
-  const router::RouterOptions options{
-      .wait_for_indexes = flags.wait_for_indexes,
-      .keys = {.staleness = flags.auth_staleness,
-               .never_open = ReliesOnKeys(flags) && !server.insecure,
-               .always_confirm = server.tls.enabled()}};
-  auto parts = std::make_unique<Parts>(options, metrics, tls.enabled() ? "https" : "http");
+  router::RouterOptions options{.wait_for_indexes = flags.wait_for_indexes,
+                                .keys = {.staleness = flags.auth_staleness,
+                                         .never_open = ReliesOnKeys(flags) && !server.insecure,
+                                         .always_confirm = server.tls.enabled()}};
+  auto parts =
+      std::make_unique<Parts>(std::move(options), metrics, tls.enabled() ? "https" : "http");
   ASSIGN_OR_RETURN(parts->grpc,
                    router::GrpcDoor::Bind(flags.grpc, server.threads, tls, server.tls));
+  parts->options.address = NameOfRouter(parts->grpc->server().address());
   if (http) {
     http->tls = tls;
     ASSIGN_OR_RETURN(parts->http, router::http::Server::Bind(*http, metrics.registry()));

@@ -39,13 +39,57 @@ std::string MovesToJson(const v1::DescribeClusterResponse& cluster) {
   });
 }
 
+std::string GroupName(uint64_t partition) {
+  return partition == 0 ? "catalog" : fmt::format("partition {}", partition);
+}
+
+// A router of release 0.1.0 tells neither releases nor levels.
+std::string OrDash(const std::string& text) { return text.empty() ? "-" : text; }
+std::string OrDash(uint32_t level) { return level == 0 ? "-" : std::to_string(level); }
+
+std::string RoutersToJson(const v1::DescribeClusterResponse& cluster) {
+  return absl::StrJoin(
+      cluster.routers(), ",", [](std::string* out, const v1::RouterStatus& router) {
+        *out +=
+            fmt::format(R"({{"address":{},"release":{},"level":{}}})", JsonString(router.address()),
+                        JsonString(router.release()), router.level());
+      });
+}
+
+void PrintRouters(const v1::DescribeClusterResponse& cluster) {
+  std::vector<std::vector<std::string>> rows = {{"ROUTER", "STATE", "RELEASE", "LEVEL"}};
+  for (const v1::RouterStatus& router : cluster.routers()) {
+    rows.push_back({router.address(), router.level() < cluster.level() ? "turned away" : "linked",
+                    router.release(), std::to_string(router.level())});
+  }
+  PrintLine("");
+  PrintColumns(rows);
+}
+
+std::string HaltedToJson(const v1::DescribeClusterResponse& cluster) {
+  return absl::StrJoin(
+      cluster.halted(), ",", [&](std::string* out, const v1::HaltedReplica& halted) {
+        *out +=
+            fmt::format(R"({{"partition":{},"node":{},"reason":{}}})", halted.partition(),
+                        JsonString(AddressOf(halted.node(), cluster)), JsonString(halted.reason()));
+      });
+}
+
+void PrintHalted(const v1::DescribeClusterResponse& cluster) {
+  std::vector<std::vector<std::string>> rows = {{"HALTED", "ON", "BECAUSE"}};
+  for (const v1::HaltedReplica& halted : cluster.halted()) {
+    rows.push_back(
+        {GroupName(halted.partition()), AddressOf(halted.node(), cluster), halted.reason()});
+  }
+  PrintLine("");
+  PrintColumns(rows);
+}
+
 void PrintMoves(const v1::DescribeClusterResponse& cluster) {
   const auto end = [&](uint64_t id) { return id != 0 ? AddressOf(id, cluster) : "-"; };
   std::vector<std::vector<std::string>> rows = {{"MOVING", "FROM", "TO"}};
   for (const v1::Move& move : cluster.moves()) {
-    rows.push_back(
-        {move.partition() == 0 ? "catalog" : fmt::format("partition {}", move.partition()),
-         end(move.from()), end(move.to())});
+    rows.push_back({GroupName(move.partition()), end(move.from()), end(move.to())});
   }
   PrintLine("");
   PrintColumns(rows);
@@ -56,27 +100,31 @@ std::string ClusterToJson(const v1::DescribeClusterResponse& cluster) {
   for (const v1::NodeStatus& node : cluster.nodes()) {
     nodes.push_back(fmt::format(
         R"({{"address":{},"state":"{}","replicas":{},"leaders":{},"zone":{},"id":"{:016x}",)"
-        R"("disk_full":{}}})",
+        R"("disk_full":{},"crashing":{},"release":{},"level":{}}})",
         JsonString(node.address()), NodeStateOf(node), node.replicas(), node.leaders(),
-        JsonString(node.zone()), node.id(), node.disk_full()));
+        JsonString(node.zone()), node.id(), node.disk_full(), node.crashing(),
+        JsonString(node.release()), node.level()));
   }
   const v1::ClusterSettings& settings = cluster.settings();
   return fmt::format(
       R"({{"nodes":[{}],"under_replicated":{},"unavailable":{},"partitions":{},)"
       R"("catalog_available":{},"cluster_id":"{:016x}","read_unit_bytes":{},"burst_seconds":{},)"
       R"("no_throttle":{},"stream_retention_seconds":{},"dead_after_seconds":{},)"
-      R"("scrub_every_seconds":{},"moves":[{}],"balanced":{}}})",
+      R"("scrub_every_seconds":{},"moves":[{}],"balanced":{},"level":{},"routers":[{}],)"
+      R"("halted":[{}]}})",
       absl::StrJoin(nodes, ","), cluster.under_replicated(), cluster.unavailable(),
       cluster.partitions(), cluster.catalog_available(), cluster.cluster_id(),
       settings.read_unit_bytes(), settings.burst_seconds(), settings.no_throttle(),
       settings.stream_retention_seconds(), settings.dead_after_seconds(),
-      settings.scrub_every_seconds(), MovesToJson(cluster), cluster.balanced());
+      settings.scrub_every_seconds(), MovesToJson(cluster), cluster.balanced(), cluster.level(),
+      RoutersToJson(cluster), HaltedToJson(cluster));
 }
 
 void PrintCluster(const v1::DescribeClusterResponse& cluster) {
   const v1::ClusterSettings& settings = cluster.settings();
   PrintColumns({
       {"Cluster", fmt::format("{:016x}", cluster.cluster_id())},
+      {"Level", OrDash(cluster.level())},
       {"Partitions", fmt::format("{} ({} under-replicated, {} unavailable)", cluster.partitions(),
                                  cluster.under_replicated(), cluster.unavailable())},
       {"Catalog", cluster.catalog_available() ? "available"
@@ -85,15 +133,20 @@ void PrintCluster(const v1::DescribeClusterResponse& cluster) {
        fmt::format("read units of {} bytes, bursts of {} seconds{}", settings.read_unit_bytes(),
                    settings.burst_seconds(), settings.no_throttle() ? ", not throttled" : "")},
   });
-  std::vector<std::vector<std::string>> rows = {{"NODE", "STATE", "REPLICAS", "LEADERS", "ZONE"}};
+  std::vector<std::vector<std::string>> rows = {
+      {"NODE", "STATE", "REPLICAS", "LEADERS", "ZONE", "RELEASE", "LEVEL"}};
   for (const v1::NodeStatus& node : cluster.nodes()) {
-    rows.push_back({node.address(), NodeStateOf(node) + (node.disk_full() ? ", disk full" : ""),
-                    std::to_string(node.replicas()), std::to_string(node.leaders()),
-                    node.zone().empty() ? "-" : node.zone()});
+    const std::string state = NodeStateOf(node) + (node.disk_full() ? ", disk full" : "") +
+                              (node.crashing() ? ", crashing" : "");
+    rows.push_back({node.address(), state, std::to_string(node.replicas()),
+                    std::to_string(node.leaders()), OrDash(node.zone()), OrDash(node.release()),
+                    OrDash(node.level())});
   }
   PrintLine("");
   PrintColumns(rows);
+  if (!cluster.routers().empty()) PrintRouters(cluster);
   if (!cluster.moves().empty()) PrintMoves(cluster);
+  if (!cluster.halted().empty()) PrintHalted(cluster);
 }
 
 absl::Status RunStatus(const StatusFlags& flags) {

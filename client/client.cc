@@ -362,6 +362,10 @@ absl::StatusOr<v1::DecommissionNodeResponse> Client::DecommissionNode(
   return connection_->Call(&Stub::DecommissionNode, std::move(request));
 }
 
+absl::StatusOr<v1::FinishUpgradeResponse> Client::FinishUpgrade() {
+  return connection_->Call(&Stub::FinishUpgrade, v1::FinishUpgradeRequest());
+}
+
 absl::StatusOr<v1::VerifyPartitionResponse> Client::VerifyPartition(
     v1::VerifyPartitionRequest request) {
   return connection_->Call(&Stub::VerifyPartition, std::move(request));

@@ -98,6 +98,7 @@ class Client {
   absl::StatusOr<v1::DecommissionNodeResponse> DecommissionNode(
       v1::DecommissionNodeRequest request);
   absl::StatusOr<v1::VerifyPartitionResponse> VerifyPartition(v1::VerifyPartitionRequest request);
+  absl::StatusOr<v1::FinishUpgradeResponse> FinishUpgrade();
   absl::StatusOr<v1::DescribeLoadResponse> DescribeLoad(v1::DescribeLoadRequest request);
 
   // Only a CreateKey that gives its own id and secret is sure to make one key if it is retried.

@@ -19,6 +19,11 @@ namespace roundel::cluster {
 // The Raft group that holds the catalog.
 inline constexpr PartitionId kCatalogGroup{0};
 
+// `roundel recover` begins a new era. Versions, epochs and ids start afresh at a multiple of 2^32,
+// which is beyond any that the lost nodes can have used.
+inline constexpr int kEraBits = 32;
+constexpr uint64_t EraOf(uint64_t version) { return version >> kEraBits; }
+
 // One version of the catalog: members, ring, settings and tables. It never changes, so any thread
 // may read it.
 class Catalog {
@@ -38,6 +43,7 @@ class Catalog {
   const wire::Cluster& cluster() const { return *cluster_; }
   const wire::Settings& settings() const { return cluster_->settings(); }
   uint32_t level() const { return LevelOf(cluster_->level()); }
+  uint64_t era() const { return EraOf(cluster_->version()); }
   Duration stream_retention() const;
   // By name, with those being deleted and the heirs of deleted ones.
   const Tables& tables() const { return tables_; }

@@ -216,12 +216,20 @@ Connection& Client::ConnectionTo(NodeId node) {
 }
 
 Connection& Client::ConnectionTo(const std::string& address) {
-  return connections_.try_emplace(address, worker_, address).first->second;
+  return connections_.try_emplace(address, worker_, address, signer_).first->second;
+}
+
+void Client::Sign(wire::Sender& sender) const {
+  sender.set_level(kHighestLevel);
+  sender.set_cluster(catalog_ != nullptr ? catalog_->cluster().id() : options_.cluster_id->load());
+  sender.set_era(catalog_ != nullptr ? catalog_->era() : 0);
+  if (options_.signer) options_.signer(sender);
 }
 
 Task<absl::StatusOr<CatalogPtr>> Client::KnownCatalog(Instant deadline) {
   for (int tries = 0; catalog_ == nullptr; ++tries) {
     if (worker_.loop.Now() >= deadline) {
+      if (!refusal_.empty()) co_return absl::UnavailableError(refusal_);
       co_return absl::UnavailableError(
           "no seed has answered as part of a cluster; check --seeds, and run `roundel init` if "
           "the cluster is new");
@@ -275,16 +283,22 @@ Task<bool> Client::CopyFromAnyNode() {
   if (addresses.empty()) co_return false;
   const size_t turn = copies_asked_++ % addresses.size();
   const CatalogPtr before = catalog_;
-  wire::Request request;
-  request.mutable_copy_catalog()->set_since(before != nullptr ? before->version() : 0);
-  const auto reply =
-      co_await CallNode(addresses[turn], std::move(request), worker_.loop.Now() + 1s);
-  if (reply.ok() && reply->has_catalog_update()) {
-    Install(reply->catalog_update());
-  } else if (reply.ok() && before != nullptr && turn < options_.seeds.size()) {
+  const bool answered = co_await CopyFrom(addresses[turn]);
+  if (answered && before != nullptr && catalog_ == before && turn < options_.seeds.size()) {
     co_await WarnIfForeign(addresses[turn]);
   }
   co_return catalog_ != before;
+}
+
+Task<bool> Client::CopyFrom(std::string address, bool for_recovery) {
+  wire::Request request;
+  request.mutable_copy_catalog()->set_since(catalog_ != nullptr ? catalog_->version() : 0);
+  request.mutable_copy_catalog()->set_for_recovery(for_recovery);
+  const auto reply =
+      co_await CallNode(std::move(address), std::move(request), worker_.loop.Now() + 1s);
+  if (reply.ok() && reply->has_catalog_update()) Install(reply->catalog_update());
+  if (reply.ok() && reply->outcome() == wire::INVALID) refusal_ = reply->message();
+  co_return reply.ok();
 }
 
 Task<> Client::WarnIfForeign(std::string seed) {
@@ -313,8 +327,13 @@ wire::Request Client::Fetch() const {
 // A node that has just started knows a cluster of a later version than its catalog's, which is
 // zero. It must never go back on that, since it makes and deletes replicas by it.
 void Client::Install(const wire::CatalogUpdate& update) {
+  const uint64_t theirs = update.cluster().id();
   if (catalog_ == nullptr) {
+    uint64_t ours = 0;
+    if (!options_.cluster_id->compare_exchange_strong(ours, theirs) && ours != theirs) return;
     catalog_ = Catalog(update.cluster()).With(update);
+  } else if (update.has_cluster() && theirs != catalog_->cluster().id()) {
+    return;
   } else if (update.version() > catalog_->version() &&
              update.version() >= catalog_->cluster().version()) {
     catalog_ = catalog_->With(update);

@@ -2,8 +2,10 @@
 
 #include <absl/status/statusor.h>
 
+#include <atomic>
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -42,6 +44,11 @@ class Client {
     std::function<const std::string*(NodeId)> locate;
     // If not, the owner passes on each new catalog with SetCatalog.
     bool watch = true;
+    // Adds to each frame's Sender which node or router this is.
+    Signer signer;
+    // The first cluster that was heard from, and the only one that is heeded. The clients of one
+    // process share it.
+    std::shared_ptr<std::atomic<uint64_t>> cluster_id = std::make_shared<std::atomic<uint64_t>>();
   };
 
   // Starts to watch the catalog once the loop runs.
@@ -58,6 +65,12 @@ class Client {
   void SetCatalog(CatalogPtr catalog) { catalog_ = std::move(catalog); }
   // Takes an update that is whole, or was made for this client's version, unless it is no news.
   void Install(const wire::CatalogUpdate& update);
+  // Takes that node's copy of the catalog, if it is newer. Says whether the node answered.
+  Task<bool> CopyFrom(std::string address, bool for_recovery = false);
+
+  const std::vector<std::string>& seeds() const { return options_.seeds; }
+  // For other links of the same loop. It must not outlive the client.
+  const Signer& signer() const { return signer_; }
 
   // Sends a request to the partition that holds `token`. Only once there is a catalog.
   Task<absl::StatusOr<wire::Reply>> Call(Token token, wire::Request request, Instant deadline);
@@ -88,6 +101,7 @@ class Client {
   void Learn(const wire::Request& request, NodeId asked, const std::optional<wire::Reply>& reply);
   Connection& ConnectionTo(NodeId node);
   Connection& ConnectionTo(const std::string& address);
+  void Sign(wire::Sender& sender) const;
 
   Task<> Watch();
   Task<bool> FollowCatalog(bool wait);
@@ -97,7 +111,10 @@ class Client {
 
   net::Worker worker_;
   Options options_;
+  Signer signer_ = [this](wire::Sender& sender) { Sign(sender); };
   CatalogPtr catalog_;
+  // Why a node has turned this process away, if one has.
+  std::string refusal_;
   size_t copies_asked_ = 0;
   std::map<PartitionId, Route> routes_;
   std::map<std::string, Connection> connections_;

@@ -13,8 +13,12 @@ constexpr Duration kDeadlineGrain = 20ms;
 
 }  // namespace
 
-Connection::Connection(net::Worker worker, std::string address, std::function<void()> on_down)
-    : worker_(worker), address_(std::move(address)), on_down_(std::move(on_down)) {}
+Connection::Connection(net::Worker worker, std::string address, Signer signer,
+                       std::function<void()> on_down)
+    : worker_(worker),
+      address_(std::move(address)),
+      signer_(std::move(signer)),
+      on_down_(std::move(on_down)) {}
 
 Task<Connection::Attempt> Connection::Call(wire::Request& request, Instant deadline) {
   Attempt attempt;
@@ -48,7 +52,8 @@ Outlet* Connection::Open() {
   if (outlet_ == nullptr) {
     if (worker_.loop.Now() < next_dial_) return nullptr;
     next_dial_ = worker_.loop.Now() + kDialInterval;
-    outlet_ = std::make_shared<Outlet>(worker_.loop, worker_.network.Dial(address_, *this));
+    outlet_ =
+        std::make_shared<Outlet>(worker_.loop, worker_.network.Dial(address_, *this), signer_);
   }
   return outlet_->backed_up() ? nullptr : outlet_.get();
 }

@@ -23,7 +23,8 @@ class Connection final : private net::LinkHandler {
   };
 
   // `on_down` hears of each link that breaks or fails to connect.
-  Connection(net::Worker worker, std::string address, std::function<void()> on_down = {});
+  Connection(net::Worker worker, std::string address, Signer signer,
+             std::function<void()> on_down = {});
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
 
@@ -52,6 +53,7 @@ class Connection final : private net::LinkHandler {
 
   net::Worker worker_;
   std::string address_;
+  Signer signer_;
   std::function<void()> on_down_;
   std::shared_ptr<Outlet> outlet_;
   Instant next_dial_ = Instant::min();

@@ -23,12 +23,41 @@ class Census {
     }
   }
 
-  NodeHealth::State StateOf(const wire::Member& member) const {
+  NodeHealth HealthOf(const wire::Member& member) const {
     using enum NodeHealth::State;
     const auto found = nodes_.find({member.id()});
-    if (found == nodes_.end()) return member.dead() ? kDead : kDown;
-    if (found->second->draining()) return kDraining;
-    return member.leaving() ? kLeaving : kUp;
+    if (found == nodes_.end()) return {member, member.dead() ? kDead : kDown};
+    const wire::NodeDescription& node = *found->second;
+    NodeHealth health{.member = member,
+                      .state = member.leaving() ? kLeaving : kUp,
+                      .crashing = node.member().dead()};
+    if (node.draining()) health.state = kDraining;
+    health.member.set_release(node.member().release());
+    health.member.set_level(node.member().level());
+    return health;
+  }
+
+  std::vector<wire::Router> Routers() const {
+    std::map<std::string, wire::Router> by_address;
+    for (const auto& [id, node] : nodes_) {
+      for (const wire::Router& router : node->routers()) by_address[router.address()] = router;
+    }
+    std::vector<wire::Router> routers;
+    routers.reserve(by_address.size());
+    for (auto& [address, router] : by_address) routers.push_back(std::move(router));
+    return routers;
+  }
+
+  std::vector<HaltedReplica> Halted() const {
+    std::vector<HaltedReplica> halted;
+    for (const auto& [id, node] : nodes_) {
+      for (const auto& replica : node->replicas()) {
+        if (!replica.halted().empty())
+          halted.push_back({{replica.partition()}, id, replica.halted()});
+      }
+    }
+    std::ranges::stable_sort(halted, {}, &HaltedReplica::group);
+    return halted;
   }
 
   PartitionHealth HealthOf(const wire::Partition& group) {
@@ -57,8 +86,10 @@ bool IsAvailable(const wire::Partition& group, const PartitionHealth& health) {
 
 Health Assess(const CatalogPtr& catalog, Census& census) {
   const wire::Cluster& cluster = catalog->cluster();
-  Health health{catalog};
-  const size_t wanted = std::min<size_t>(ring::kReplicas, cluster.members_size());
+  Health health{.catalog = catalog, .routers = census.Routers(), .halted = census.Halted()};
+  // A cluster that was founded with fewer nodes has all its replicas. One that lost them has not.
+  const size_t wanted =
+      std::min<size_t>(ring::kReplicas, cluster.members_size() + cluster.given_up_size());
   std::map<NodeId, int> held;
   std::map<NodeId, int> led;
   for (const wire::Partition& partition : cluster.ring()) {
@@ -69,8 +100,9 @@ Health Assess(const CatalogPtr& catalog, Census& census) {
     if (!IsAvailable(partition, own)) ++health.unavailable;
   }
   for (const wire::Member& member : cluster.members()) {
-    health.nodes.push_back(
-        {member, census.StateOf(member), held[{member.id()}], led[{member.id()}]});
+    NodeHealth& node = health.nodes.emplace_back(census.HealthOf(member));
+    node.replicas = held[{member.id()}];
+    node.leaders = led[{member.id()}];
   }
   health.catalog_available = IsAvailable(cluster.catalog(), census.HealthOf(cluster.catalog()));
   health.balanced = std::ranges::none_of(GroupsOf(cluster), &wire::Partition::has_move) &&

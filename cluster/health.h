@@ -14,11 +14,20 @@ struct NodeHealth {
 
   bool answers() const { return state != State::kDown && state != State::kDead; }
 
+  // Its release and its level are its own word, if it answers.
   wire::Member member;
   State state = State::kDown;
   // Of the ring's partitions: how many are placed on the node, and how many it leads.
   int replicas = 0;
   int leaders = 0;
+  // It says that it keeps crashing.
+  bool crashing = false;
+};
+
+struct HaltedReplica {
+  PartitionId group;
+  NodeId node;
+  std::string reason;
 };
 
 struct PartitionHealth {
@@ -30,6 +39,9 @@ struct PartitionHealth {
 struct Health {
   CatalogPtr catalog;
   std::vector<NodeHealth> nodes;
+  // Those that are linked to a node, in the order of their addresses.
+  std::vector<wire::Router> routers;
+  std::vector<HaltedReplica> halted;
   // In the order of the ring.
   std::vector<PartitionHealth> partitions;
   // Partitions with a replica that is missing, down or far behind; the unavailable are among them.

@@ -29,6 +29,7 @@ Task<absl::StatusOr<Seed>> AwaitSeed(Loop& loop, Client& client, std::string add
     const absl::StatusOr<wire::Reply> reply =
         co_await client.CallNode(address, request, std::min(deadline, loop.Now() + 2s));
     if (reply.ok() && reply->has_node()) co_return Seed{address, reply->node()};
+    if (reply.ok() && reply->outcome() == wire::INVALID) co_return Invalid("{}", reply->message());
     if (loop.Now() >= complain_at) {
       LogInfo("waiting for the seed {}", address);
       complain_at = loop.Now() + 10s;
@@ -52,12 +53,13 @@ absl::StatusOr<wire::Cluster> Genesis(const std::vector<Seed>& seeds, const Init
 
   wire::Cluster cluster;
   cluster.set_version(1);
-  cluster.set_level(kHighestLevel);
+  cluster.set_level(options.level);
   *cluster.mutable_settings() = options.settings;
   std::vector<ring::Host> hosts;
   for (const auto& [id, seed] : founders) {
     *cluster.add_members() = seed->node.member();
     hosts.push_back({id, seed->node.member().zone()});
+    cluster.set_level(std::min(cluster.level(), LevelOf(seed->node.member().level())));
   }
 
   const auto place = [&](wire::Partition& group, const std::vector<NodeId>& nodes) {
@@ -119,6 +121,26 @@ Task<absl::Status> Bootstrap(Loop& loop, Client& client, const Seed& seed,
 }
 
 }  // namespace
+
+Task<absl::StatusOr<std::optional<wire::Cluster>>> FindGenesis(Loop& loop, Client& client) {
+  wire::Request request;
+  request.mutable_describe_node()->set_with_genesis(true);
+  std::vector<Task<absl::StatusOr<wire::Reply>>> calls;
+  for (const std::string& address : client.seeds()) {
+    calls.push_back(client.CallNode(address, request, loop.Now() + 1s));
+  }
+  const std::vector<absl::StatusOr<wire::Reply>> replies = co_await WhenAll(std::move(calls));
+  std::vector<Seed> seeds;
+  for (size_t i = 0; i < replies.size(); ++i) {
+    if (!replies[i].ok()) continue;
+    if (replies[i]->outcome() == wire::INVALID) co_return Invalid("{}", replies[i]->message());
+    seeds.push_back({client.seeds()[i], replies[i]->node()});
+  }
+  CO_ASSIGN_OR_RETURN(const wire::Cluster* existing, Existing(seeds));
+  std::optional<wire::Cluster> genesis;
+  if (existing != nullptr) genesis = *existing;
+  co_return genesis;
+}
 
 Task<absl::StatusOr<InitResult>> Initialise(Loop& loop, Client& client, InitOptions options,
                                             Instant deadline) {

@@ -2,6 +2,7 @@
 
 #include <absl/status/statusor.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,8 @@ struct InitOptions {
   std::vector<std::string> seeds;
   int partitions = 32;
   wire::Settings settings;
+  // A new cluster starts at this level, or at the highest that all its seeds run at.
+  uint32_t level = kHighestLevel;
 };
 
 struct InitResult {
@@ -28,5 +31,9 @@ struct InitResult {
 // partition has a leader. It is safe to repeat, to interrupt, and to run twice at once.
 Task<absl::StatusOr<InitResult>> Initialise(Loop& loop, Client& client, InitOptions options,
                                             Instant deadline);
+
+// Asks each of the client's seeds once which cluster it is part of, and yields that cluster as it
+// was founded; nothing if none says. It fails if they disagree, or turn this release away.
+Task<absl::StatusOr<std::optional<wire::Cluster>>> FindGenesis(Loop& loop, Client& client);
 
 }  // namespace roundel::cluster

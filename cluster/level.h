@@ -4,13 +4,23 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <string>
 
 namespace roundel::cluster {
 
 // This release runs at every level from 1 to this one.
 inline constexpr uint32_t kHighestLevel = 2;
 
-// Release 0.1.0 states no level.
+// Such as "0.2.0".
+std::string ThisRelease();
+
+// Release 0.1.0 states neither its level nor its name.
 constexpr uint32_t LevelOf(uint32_t stated) { return std::max(stated, 1U); }
+inline std::string ReleaseOf(const std::string& stated) {
+  return stated.empty() ? "0.1.0" : stated;
+}
+
+// Why a process that runs at no higher level than `highest` has no place in a cluster at `level`.
+std::string TooOld(uint32_t highest, uint32_t level);
 
 }  // namespace roundel::cluster

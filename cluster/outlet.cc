@@ -12,9 +12,14 @@ constexpr int kLengthDelimited = 2;
 
 }  // namespace
 
-// Writes the bytes that a wire::Frame holding `message` would have, without copying it into one.
 void Outlet::AddField(int field, const google::protobuf::MessageLite& message) {
   if (frame_.empty()) loop_.Defer([self = shared_from_this()] { self->Flush(); });
+  AppendField(field, message);
+  if (frame_.size() >= kFullFrameBytes) Flush();
+}
+
+// Writes the bytes that a wire::Frame holding `message` would have, without copying it into one.
+void Outlet::AppendField(int field, const google::protobuf::MessageLite& message) {
   const size_t size = message.ByteSizeLong();
   AppendVarint(frame_, field << 3 | kLengthDelimited);
   AppendVarint(frame_, size);
@@ -23,11 +28,14 @@ void Outlet::AddField(int field, const google::protobuf::MessageLite& message) {
   auto* const out = reinterpret_cast<uint8_t*>(frame_.data() + start);
   const uint8_t* const end = message.SerializeWithCachedSizesToArray(out);
   CHECK(end == out + size, "a message changed while it was written");
-  if (frame_.size() >= kFullFrameBytes) Flush();
 }
 
 void Outlet::Flush() {
   if (frame_.empty()) return;
+  if (signer_) {
+    signer_(sender_);
+    AppendField(wire::Frame::kSenderFieldNumber, sender_);
+  }
   link_->Send(frame_);
   frame_.clear();
   if (frame_.capacity() > net::kKeptBufferBytes) frame_.shrink_to_fit();

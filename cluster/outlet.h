@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -9,11 +10,16 @@
 
 namespace roundel::cluster {
 
+// Says who is sending, as of the moment at which a frame leaves.
+using Signer = std::function<void(wire::Sender&)>;
+
 // Gathers what one loop has for one link, and sends it as a frame when the loop's turn ends.
 // Hold it in a shared_ptr.
 class Outlet : public std::enable_shared_from_this<Outlet> {
  public:
-  Outlet(Loop& loop, std::shared_ptr<net::Link> link) : loop_(loop), link_(std::move(link)) {}
+  // Answers need no signer.
+  Outlet(Loop& loop, std::shared_ptr<net::Link> link, Signer signer = {})
+      : loop_(loop), link_(std::move(link)), signer_(std::move(signer)) {}
 
   void Add(const wire::Request& request) { AddField(wire::Frame::kRequestsFieldNumber, request); }
   void Add(const wire::Reply& reply) { AddField(wire::Frame::kRepliesFieldNumber, reply); }
@@ -25,10 +31,13 @@ class Outlet : public std::enable_shared_from_this<Outlet> {
 
  private:
   void AddField(int field, const google::protobuf::MessageLite& message);
+  void AppendField(int field, const google::protobuf::MessageLite& message);
   void Flush();
 
   Loop& loop_;
   std::shared_ptr<net::Link> link_;
+  Signer signer_;
+  wire::Sender sender_;
   std::string frame_;
 };
 

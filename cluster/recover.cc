@@ -22,15 +22,16 @@ absl::Status Refusal(fmt::format_string<Arguments...> why, Arguments&&... argume
 
 // Without a leader, the newest catalog is the newest of the nodes' own copies.
 Task<absl::StatusOr<CatalogPtr>> NewestCopy(Loop& loop, Client& client, Instant deadline) {
+  for (; client.catalog() == nullptr && loop.Now() < deadline; co_await Sleep(loop, 100ms)) {
+    for (const std::string& seed : client.seeds()) {
+      co_await client.CopyFrom(seed, /*for_recovery=*/true);
+    }
+  }
   CO_RETURN_IF_ERROR((co_await client.KnownCatalog(deadline)).status());
-  wire::Request request;
-  request.mutable_copy_catalog();
   for (CatalogPtr asked; asked != client.catalog();) {
     asked = client.catalog();
     for (const wire::Member& member : asked->cluster().members()) {
-      const auto reply =
-          co_await client.CallNode(member.address(), request, loop.Now() + kNodeTimeout);
-      if (reply.ok() && reply->has_catalog_update()) client.Install(reply->catalog_update());
+      co_await client.CopyFrom(member.address(), /*for_recovery=*/true);
     }
   }
   co_return client.catalog();
@@ -61,14 +62,12 @@ Task<absl::StatusOr<Survivors>> CallRoll(Loop& loop, Client& client, const wire:
 }
 
 // The roll takes seconds, in which a catalog that still has its majority may change.
-Task<absl::StatusOr<CatalogPtr>> CopyAgain(Loop& loop, Client& client, CatalogPtr before,
+Task<absl::StatusOr<CatalogPtr>> CopyAgain(Client& client, CatalogPtr before,
                                            const Survivors& survivors) {
-  wire::Request request;
-  request.mutable_copy_catalog();
   for (const auto& [id, node] : survivors) {
-    const auto reply =
-        co_await client.CallNode(node.member().address(), request, loop.Now() + kNodeTimeout);
-    if (reply.ok() && reply->has_catalog_update()) client.Install(reply->catalog_update());
+    const bool answered = co_await client.CopyFrom(node.member().address(), /*for_recovery=*/true);
+    if (!answered)
+      co_return Refusal("{} has stopped answering; try again", node.member().address());
   }
   for (const wire::Member& member : client.catalog()->cluster().members()) {
     if (before->FindMember({member.id()}) != nullptr) continue;
@@ -107,7 +106,9 @@ bool CanElect(const wire::Partition& group, const Survivors& survivors) {
   const auto planned = [&](uint64_t node) { return PlacementOn(group, {node}) != nullptr; };
   if (!std::ranges::all_of(voters, planned)) return false;
   const auto can_vote = [&](uint64_t node) {
-    return survivors.contains({node}) && ReplicaOf(survivors.at({node}), group) != nullptr;
+    if (!survivors.contains({node})) return false;
+    const auto* replica = ReplicaOf(survivors.at({node}), group);
+    return replica != nullptr && replica->halted().empty();
   };
   return 2 * std::ranges::count_if(voters, can_vote) > voters.size();
 }
@@ -128,6 +129,9 @@ void GiveUpTheRest(const Survivors& survivors, wire::Cluster& cluster) {
     member.set_dead(true);
     member.set_disk_full(false);
     cluster.add_given_up(member.id());
+    if (std::ranges::count(cluster.given_up_addresses(), member.address()) == 0) {
+      cluster.add_given_up_addresses(member.address());
+    }
   }
 }
 
@@ -164,8 +168,7 @@ Task<absl::StatusOr<Recovery>> PlanRecovery(Loop& loop, Client& client,
   CO_ASSIGN_OR_RETURN(const CatalogPtr catalog, co_await NewestCopy(loop, client, deadline));
   CO_ASSIGN_OR_RETURN(const Survivors survivors,
                       co_await CallRoll(loop, client, catalog->cluster(), give_up));
-  CO_ASSIGN_OR_RETURN(const CatalogPtr latest,
-                      co_await CopyAgain(loop, client, catalog, survivors));
+  CO_ASSIGN_OR_RETURN(const CatalogPtr latest, co_await CopyAgain(client, catalog, survivors));
   Recovery recovery = Rewrite(*latest, survivors);
   if (recovery.losses.empty() && !recovery.catalog_lost) {
     co_return Refusal(

@@ -11,11 +11,6 @@
 
 namespace roundel::cluster {
 
-// A recovery begins a new era. Versions, epochs and ids start afresh at a multiple of 2^32, which
-// is beyond any that the lost nodes can have used.
-inline constexpr int kEraBits = 32;
-constexpr uint64_t EraOf(uint64_t version) { return version >> kEraBits; }
-
 struct Recovery {
   // A partition that has lost its majority, and goes on from one replica.
   struct Loss {

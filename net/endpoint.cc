@@ -3,6 +3,7 @@
 #include <netdb.h>
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstring>
 
@@ -11,6 +12,12 @@
 namespace roundel::net {
 
 static_assert(offsetof(sockaddr_in, sin_port) == offsetof(sockaddr_in6, sin6_port));
+
+std::string Endpoint::host() {
+  std::array<char, NI_MAXHOST> text{};
+  getnameinfo(get(), size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
+  return text.data();
+}
 
 uint16_t Endpoint::port() const {
   uint16_t port = 0;

@@ -3,6 +3,7 @@
 #include <absl/status/statusor.h>
 #include <sys/socket.h>
 
+#include <string>
 #include <vector>
 
 #include "net/address.h"
@@ -13,6 +14,8 @@ namespace roundel::net {
 // An IP address and a port, as the kernel takes them.
 struct Endpoint {
   sockaddr* get() { return reinterpret_cast<sockaddr*>(&storage); }
+  // In numbers.
+  std::string host();
   uint16_t port() const;
   void set_port(uint16_t port);
   // A TCP socket of its family that does not block. If it is not valid, errno says why.

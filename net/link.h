@@ -34,6 +34,8 @@ class Link {
   // Bytes given to Send that the network has not taken yet.
   virtual size_t queued_bytes() const = 0;
   virtual void Close() = 0;
+  // Of an accepted link, the host that dialled it, for people to read.
+  virtual std::string dialler() const = 0;
 };
 
 // Is called on its own loop, and never from inside a call to a Link or a Network.

@@ -23,6 +23,7 @@ constexpr Duration kLongestConnect = 2s;
 }  // namespace
 
 void TcpLink::Accept(Descriptor socket) {
+  if (Endpoint peer; getpeername(socket.get(), peer.get(), &peer.size) == 0) dialler_ = peer.host();
   Begin();
   stream_.emplace(loop_, std::move(socket), tls_, Stream::Role::kAcceptor,
                   static_cast<Watcher&>(*this));

@@ -37,6 +37,7 @@ class TcpLink final : public Link, public std::enable_shared_from_this<TcpLink>,
   void Send(std::string_view frame) override;
   size_t queued_bytes() const override { return queued_bytes_; }
   void Close() override;
+  std::string dialler() const override { return dialler_; }
 
  private:
   void Begin();
@@ -56,6 +57,7 @@ class TcpLink final : public Link, public std::enable_shared_from_this<TcpLink>,
   TlsContext tls_;
   LinkHandler& handler_;
   std::shared_ptr<Link> self_;
+  std::string dialler_;
   std::vector<Endpoint> untried_;
   std::optional<Stream> stream_;
   bool connected_ = false;

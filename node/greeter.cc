@@ -2,59 +2,181 @@
 
 #include <algorithm>
 
+#include "cluster/layout.h"
+
 namespace roundel::node {
+namespace {
 
-absl::Status GivenUp() {
-  return absl::FailedPreconditionError(
-      "this node was given up by `roundel recover`, and may hold writes that the cluster lacks; to "
-      "add the machine again, start it with an empty folder");
+constexpr Duration kGreetingInterval = 1s;
+constexpr Duration kGreetingTimeout = 1s;
+// Also for a member that refuses connections: when a whole cluster starts, the one that knows
+// better may be a moment behind.
+constexpr Duration kLongestIntroduction = 1s;
+constexpr Duration kShortestPause = 2ms;
+constexpr Duration kLongestPauseInIntroduction = 50ms;
+
+}  // namespace
+
+Greeter::Greeter(const wire::Member& self, Loop& loop, cluster::Client& client,
+                 const OwnHistory& own, PeerHistories& peers, Listener listener)
+    : self_(self),
+      loop_(loop),
+      client_(client),
+      own_(own),
+      peers_(peers),
+      listener_(std::move(listener)) {}
+
+// A twin is looked for before anyone is greeted. Peers cannot tell a fresh copy of an idle node
+// from that node's next run, and would take its side against the original.
+Task<> Greeter::Introduce() {
+  std::vector<Task<absl::Status>> probes;
+  probes.push_back(Probe(self_.address()));
+  const wire::Member* recorded = client_.catalog()->FindMember({self_.id()});
+  if (recorded != nullptr && recorded->address() != self_.address()) {
+    probes.push_back(Probe(recorded->address()));
+  }
+  const std::vector<absl::Status> findings = co_await WhenAll(std::move(probes));
+  for (const absl::Status& finding : findings) {
+    if (finding.ok()) continue;
+    listener_.on_mistake(finding);
+    co_return;
+  }
+
+  stage_ = Stage::kIntroducing;
+  OnCatalog();
+  const Instant deadline = loop_.Now() + kLongestIntroduction;
+  while (!AllHaveAnswered() && loop_.Now() < deadline) co_await Sleep(loop_, kShortestPause);
+  stage_ = Stage::kServing;
 }
 
-Greeter::Greeter(wire::Member self, const std::vector<std::string>& seeds, Loop& loop,
-                 cluster::Client& client, Listener listener)
-    : self_(std::move(self)), loop_(loop), client_(client), listener_(std::move(listener)) {
-  for (const std::string& seed : seeds) {
-    if (seed == self_.address()) continue;
-    ++other_seeds_;
-    tasks_.Spawn(Greet(seed, {}));
-  }
-  const cluster::CatalogPtr& catalog = client.catalog();
-  for (const wire::Member& member : catalog->cluster().members()) {
-    if (member.id() != self_.id() && std::ranges::count(seeds, member.address()) == 0) {
-      tasks_.Spawn(Greet(member.address(), {member.id()}));
-    }
-  }
-}
-
-Task<> Greeter::Greet(std::string address, NodeId member) {
+Task<absl::Status> Greeter::Probe(std::string address) {
   wire::Request request;
-  *request.mutable_describe_node()->mutable_sender() = self_;
-  const ClusterId ours{client_.catalog()->cluster().id()};
-  const auto unmet = [&] {
-    return member == NodeId{} ||
-           (!greeted_.contains(member) && client_.catalog()->FindMember(member) != nullptr);
-  };
-  for (Duration pause = 10ms; unmet(); pause = std::min<Duration>(pause * 2, 1s)) {
-    const auto reply = co_await client_.CallNode(address, request, loop_.Now() + 2s);
-    const ClusterId theirs{reply.ok() ? reply->node().cluster() : 0};
-    if (theirs == ours) {
-      if (reply->node().sender_given_up()) listener_.on_refusal(GivenUp());
-      greeted_.insert({reply->node().member().id()});
-      listener_.on_member(reply->node().member());
-      co_return;
-    }
-    if (theirs != ClusterId{}) {
-      // One seed that was set up wrongly must not be able to stop the others.
-      if (member == NodeId{} && ++foreign_seeds_ == other_seeds_ / 2 + 1) {
-        listener_.on_refusal(absl::FailedPreconditionError(fmt::format(
-            "the data folder belongs to another cluster ({:016x}) than the seeds do ({:016x}); "
-            "check --data-dir and --seeds",
-            ours.value, theirs.value)));
-      }
-      co_return;
-    }
+  request.mutable_describe_node()->mutable_greeting();
+  const auto reply = co_await client_.CallNode(address, request, loop_.Now() + kGreetingTimeout);
+  if (!reply.ok() || !reply->has_node() || reply->node().run() == own_.run()) {
+    co_return absl::OkStatus();
+  }
+  if (reply->node().member().id() == self_.id()) {
+    co_return absl::FailedPreconditionError(
+        fmt::format("the data folder is a copy of that of the node at {}, which is running; to add "
+                    "a node, start it with an empty folder",
+                    address));
+  }
+  if (address != self_.address()) co_return absl::OkStatus();
+  co_return absl::FailedPreconditionError(fmt::format(
+      "another node answers at {}, which this one advertises; check --advertise", address));
+}
+
+void Greeter::OnCatalog() {
+  if (stage_ == Stage::kProbing) return;
+  wanted_ = Addresses();
+  for (const std::string& address : wanted_) {
+    if (greeting_.insert(address).second) tasks_.Spawn(KeepGreeting(address));
+  }
+}
+
+std::set<std::string> Greeter::Addresses() const {
+  const wire::Cluster& cluster = client_.catalog()->cluster();
+  std::set<std::string> addresses(client_.seeds().begin(), client_.seeds().end());
+  addresses.insert(cluster.given_up_addresses().begin(), cluster.given_up_addresses().end());
+  for (const wire::Member& member : cluster.members()) {
+    if (member.id() != self_.id()) addresses.insert(member.address());
+  }
+  addresses.erase(self_.address());
+  return addresses;
+}
+
+bool Greeter::AllHaveAnswered() const {
+  return std::ranges::all_of(
+      client_.catalog()->cluster().members(), [&](const wire::Member& other) {
+        return other.id() == self_.id() || other.dead() || nodes_heard_.contains({other.id()}) ||
+               addresses_heard_.contains(other.address());
+      });
+}
+
+Task<> Greeter::KeepGreeting(std::string address) {
+  for (Duration pause = kShortestPause; wanted_.contains(address);) {
+    const bool answered = co_await Greet(address);
+    const Duration longest =
+        stage_ == Stage::kServing ? kGreetingInterval : kLongestPauseInIntroduction;
+    pause = answered ? kGreetingInterval : std::min(2 * pause, longest);
     co_await Sleep(loop_, pause);
   }
+  greeting_.erase(address);
 }
+
+Task<bool> Greeter::Greet(std::string address) {
+  wire::Request request;
+  *request.mutable_describe_node()->mutable_sender() = self_;
+  *request.mutable_describe_node()->mutable_greeting() = NewGreeting();
+  const auto reply = co_await client_.CallNode(address, request, loop_.Now() + kGreetingTimeout);
+  if (reply.ok() && reply->outcome() == wire::INVALID) {
+    listener_.on_mistake(absl::FailedPreconditionError(reply->message()));
+  }
+  if (!reply.ok() || !reply->has_node()) co_return false;
+
+  const wire::NodeDescription& node = reply->node();
+  const NodeId id{node.member().id()};
+  const wire::Cluster& ours = client_.catalog()->cluster();
+  nodes_heard_.insert(id);
+  if (node.cluster() == 0) co_return false;
+  const bool first = addresses_heard_.insert(address).second;
+  if (node.cluster() != ours.id()) {
+    if (first) OnForeignSeed(address, node.cluster());
+  } else if (id.value != self_.id() && !cluster::WasGivenUp(ours, id)) {
+    if (node.sender_given_up()) {
+      listener_.on_unfit_folder(wire::OwnRecord::GIVEN_UP);
+    } else if (!Continues(own_.Describe(), node.remembered())) {
+      listener_.on_unfit_folder(wire::OwnRecord::OUTDATED);
+    }
+    Meet(node.member(), node.has_greeting() ? &node.greeting() : nullptr);
+  }
+  co_return true;
+}
+
+// One seed that was set up wrongly must not be able to stop the others.
+void Greeter::OnForeignSeed(const std::string& address, uint64_t cluster) {
+  const std::vector<std::string>& seeds = client_.seeds();
+  const size_t others = seeds.size() - std::ranges::count(seeds, self_.address());
+  if (std::ranges::count(seeds, address) == 0 || ++foreign_seeds_ != others / 2 + 1) return;
+  listener_.on_mistake(absl::FailedPreconditionError(
+      fmt::format("the data folder belongs to another cluster ({:016x}) than the seeds do "
+                  "({:016x}); check --data-dir and --seeds",
+                  client_.catalog()->cluster().id(), cluster)));
+}
+
+bool Greeter::Answer(const wire::DescribeNode& request, wire::NodeDescription& answer) {
+  if (stage_ == Stage::kProbing) return false;
+  const NodeId sender{request.sender().id()};
+  if (cluster::WasGivenUp(client_.catalog()->cluster(), sender)) {
+    answer.set_sender_given_up(true);
+  } else if (sender.value != self_.id()) {
+    Meet(request.sender(), request.has_greeting() ? &request.greeting() : nullptr);
+    *answer.mutable_greeting() = NewGreeting();
+    *answer.mutable_remembered() = peers_.Remembered(sender);
+  }
+  return true;
+}
+
+wire::Greeting Greeter::NewGreeting() const {
+  wire::Greeting greeting;
+  *greeting.mutable_history() = own_.Describe();
+  greeting.set_serving(stage_ == Stage::kServing);
+  greeting.set_era(client_.catalog()->era());
+  greeting.set_unix_micros(loop_.WallClock().time_since_epoch() / 1us);
+  return greeting;
+}
+
+void Greeter::Meet(const wire::Member& member, const wire::Greeting* greeting) {
+  if (greeting == nullptr) {
+    listener_.on_member(member, std::nullopt);
+  } else if (peers_.Meet({member.id()}, *greeting)) {
+    listener_.on_member(member, WallTime(std::chrono::microseconds(greeting->unix_micros())));
+    if (greeting->era() > client_.catalog()->era()) tasks_.Spawn(CatchUpWith(member.address()));
+  }
+}
+
+// The catalog of a later era says whether this node has a place in it.
+Task<> Greeter::CatchUpWith(std::string address) { co_await client_.CopyFrom(std::move(address)); }
 
 }  // namespace roundel::node

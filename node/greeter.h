@@ -3,40 +3,67 @@
 #include <absl/status/status.h>
 
 #include <functional>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "cluster/client.h"
+#include "node/history.h"
 
 namespace roundel::node {
 
-// Why a node that the cluster has recovered without must not run.
-absl::Status GivenUp();
-
-// When a node starts, tells the seeds and the other members where it is now, and learns the same of
-// them. It also finds out if the seeds are another cluster than the one in the node's folder.
+// Greets the seeds, the members and those that were given up, every second. By that, nodes learn
+// where the others are, what their clocks say, and whether they themselves may run: not from an old
+// copy of a folder, beside a twin, among another cluster's seeds, or after being given up.
+// It belongs to the home loop.
 class Greeter {
  public:
   struct Listener {
-    std::function<void(const wire::Member&)> on_member;
-    std::function<void(absl::Status)> on_refusal;
+    // Release 0.1.0 does not tell its clock.
+    std::function<void(const wire::Member&, std::optional<WallTime> clock)> on_member;
+    // The folder may never be used again.
+    std::function<void(wire::OwnRecord::Refusal)> on_unfit_folder;
+    // The node was started wrongly.
+    std::function<void(absl::Status)> on_mistake;
   };
 
-  // `client` must have a catalog.
-  Greeter(wire::Member self, const std::vector<std::string>& seeds, Loop& loop,
-          cluster::Client& client, Listener listener);
+  // `client` must have a catalog, and `self` must last.
+  Greeter(const wire::Member& self, Loop& loop, cluster::Client& client, const OwnHistory& own,
+          PeerHistories& peers, Listener listener);
+
+  // Begins, and waits until every member has had its chance to object. Only then may replicas run.
+  Task<> Introduce();
+  void OnCatalog();
+  // Adds the answer to another node's greeting. False if it is too soon for one.
+  bool Answer(const wire::DescribeNode& request, wire::NodeDescription& answer);
 
  private:
-  // `member` is whom to expect at an address that is not a seed's.
-  Task<> Greet(std::string address, NodeId member);
+  enum class Stage : uint8_t { kProbing, kIntroducing, kServing };
 
-  wire::Member self_;
+  Task<absl::Status> Probe(std::string address);
+  std::set<std::string> Addresses() const;
+  bool AllHaveAnswered() const;
+  Task<> KeepGreeting(std::string address);
+  // Says whether a node of this cluster answered.
+  Task<bool> Greet(std::string address);
+  void OnForeignSeed(const std::string& address, uint64_t cluster);
+  wire::Greeting NewGreeting() const;
+  void Meet(const wire::Member& member, const wire::Greeting* greeting);
+  Task<> CatchUpWith(std::string address);
+
+  const wire::Member& self_;
   Loop& loop_;
   cluster::Client& client_;
+  const OwnHistory& own_;
+  PeerHistories& peers_;
   Listener listener_;
-  std::set<NodeId> greeted_;
-  size_t other_seeds_ = 0;
+  Stage stage_ = Stage::kProbing;
+  std::set<std::string> wanted_;
+  // Those that have a task.
+  std::set<std::string> greeting_;
+  std::set<NodeId> nodes_heard_;
+  std::set<std::string> addresses_heard_;
   size_t foreign_seeds_ = 0;
   TaskScope tasks_;
 };

@@ -50,10 +50,4 @@ std::optional<wire::Cluster> LoadLastCluster(const store::Reader& store) {
   return store::Decode<wire::Cluster>(record);
 }
 
-void SaveLastCluster(store::Store& store, const wire::Cluster& cluster) {
-  store::Batch batch;
-  batch.Put(store::kLastClusterKey, cluster.SerializeAsString());
-  store.Write(batch);
-}
-
 }  // namespace roundel::node

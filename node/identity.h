@@ -20,6 +20,5 @@ wire::Cluster LoadGenesis(const store::Reader& store);
 
 // The members and the ring as last heard, by which a node finds the catalog when it starts.
 std::optional<wire::Cluster> LoadLastCluster(const store::Reader& store);
-void SaveLastCluster(store::Store& store, const wire::Cluster& cluster);
 
 }  // namespace roundel::node

@@ -10,8 +10,9 @@ bool IsForNode(const wire::Request& request) {
 
 }  // namespace
 
-Inbox::Inbox(const Shards& shards, size_t own, std::function<void(Call)> handle_at_home)
-    : shards_(shards), own_(own), handle_at_home_(std::move(handle_at_home)) {}
+Inbox::Inbox(const Shards& shards, size_t own, Senders& senders,
+             std::function<void(Call)> handle_at_home)
+    : shards_(shards), own_(own), senders_(senders), handle_at_home_(std::move(handle_at_home)) {}
 
 void Inbox::OnFrame(const std::shared_ptr<net::Link>& link, std::string_view bytes) {
   wire::Frame frame;
@@ -25,6 +26,7 @@ void Inbox::OnFrame(const std::shared_ptr<net::Link>& link, std::string_view byt
   while (outlets.size() < shards_.size()) {
     outlets.push_back(std::make_shared<cluster::Outlet>(shards_[outlets.size()].loop(), link));
   }
+  Screen(*link, frame, *outlets[own_]);
   if (shards_.size() == 1) {
     Deliver(own_, frame, outlets[own_]);
     return;
@@ -49,6 +51,32 @@ void Inbox::OnFrame(const std::shared_ptr<net::Link>& link, std::string_view byt
         });
   }
   Deliver(own_, parts[own_], outlets[own_]);
+}
+
+void Inbox::OnClosed(const std::shared_ptr<net::Link>& link) {
+  senders_.OnClosed(*link);
+  outlets_.erase(link.get());
+}
+
+void Inbox::Screen(const net::Link& link, wire::Frame& frame, cluster::Outlet& outlet) {
+  const Senders::Standing standing = senders_.Judge(link, frame, shards_[own_].loop().Now());
+  if (standing == Senders::Standing::kTrusted) return;
+  const bool too_old = standing == Senders::Standing::kTooOld;
+  frame.clear_raft();
+  google::protobuf::RepeatedPtrField<wire::Request> requests;
+  requests.Swap(frame.mutable_requests());
+  for (wire::Request& request : requests) {
+    if (!too_old && IsForNode(request)) {
+      frame.mutable_requests()->Add(std::move(request));
+      continue;
+    }
+    // INVALID says that nothing was changed, which an earlier attempt may belie.
+    wire::Reply reply = too_old && !request.repeated()
+                            ? ReplyOf(wire::INVALID, senders_.Refusal(frame))
+                            : ReplyOf(wire::NOT_READY);
+    reply.set_call(request.call());
+    outlet.Add(reply);
+  }
 }
 
 void Inbox::Deliver(size_t shard, wire::Frame& frame,

@@ -1,16 +1,17 @@
 #include "node/node.h"
 
 #include <deque>
-#include <list>
+#include <functional>
 #include <optional>
 
 #include "base/log.h"
+#include "cluster/init.h"
 #include "cluster/layout.h"
-#include "cluster/recover.h"
 #include "node/greeter.h"
 #include "node/identity.h"
 #include "node/inbox.h"
 #include "node/reporter.h"
+#include "node/saved_catalog.h"
 #include "node/tenancy.h"
 
 namespace roundel::node {
@@ -20,13 +21,39 @@ constexpr Duration kLongestDrain = 5s;
 constexpr Duration kGaugeInterval = 1s;
 constexpr Duration kScoutInterval = 500ms;
 constexpr Duration kSpaceInterval = 200ms;
+// If the node is killed, it forgets what its peers have synced in this last stretch.
+constexpr Duration kSavePeersInterval = 200ms;
+// A run that lasts as long as `--dead-after`, within these bounds, is no part of a crash loop.
+constexpr Duration kShortestSteadyRun = 15s;
+constexpr Duration kLongestSteadyRun = 2min;
 
-wire::Member MemberOf(NodeId id, const NodeOptions& options) {
+wire::Member MemberOf(NodeId id, const NodeOptions& options, const store::Store& store) {
   wire::Member member;
   member.set_id(id.value);
   member.set_address(options.address);
   member.set_zone(options.zone);
+  member.set_release(cluster::ThisRelease());
+  member.set_level(cluster::kHighestLevel);
+  member.set_format(store.format());
   return member;
+}
+
+absl::Status Explain(wire::OwnRecord::Refusal refusal) {
+  if (refusal == wire::OwnRecord::OUTDATED) {
+    return absl::DataLossError(
+        "the data folder is an old copy: it lacks what this node has told its peers");
+  }
+  return absl::FailedPreconditionError(
+      "this node was given up by `roundel recover`, and may hold writes that the cluster lacks; to "
+      "add the machine again, start it with an empty folder");
+}
+
+// One that has joined the lost nodes since they were given up is on no list, but is no member
+// either.
+bool IsLeftBehind(NodeId node, const cluster::Catalog& before, const cluster::Catalog& after) {
+  return cluster::WasGivenUp(after.cluster(), node) ||
+         (after.era() > before.era() && before.FindMember(node) != nullptr &&
+          after.FindMember(node) == nullptr);
 }
 
 double CountMoves(const wire::Cluster& cluster) {
@@ -44,12 +71,26 @@ class Node::Impl {
       : options_(std::move(options)),
         store_(store),
         home_(workers.front()),
-        self_(MemberOf(LoadOrDrawId(store, home_.loop), options_)),
+        id_(LoadOrDrawId(store, home_.loop)),
+        self_(MemberOf(id_, options_, store)),
+        own_history_(store, home_.loop),
+        peer_histories_(store),
+        senders_(id_, own_history_.run(), peer_histories_),
         metrics_(registry, options_.address),
         meter_(registry, options_.address, home_.loop.Now()),
-        shards_(workers, {{self_.id()}, store, meter_, metrics_, options_.log_retention_bytes}) {
+        shards_(workers, {.node = id_,
+                          .store = store,
+                          .meter = meter_,
+                          .metrics = metrics_,
+                          .log_retention_bytes = options_.log_retention_bytes,
+                          .own_history = own_history_,
+                          .peer_histories = peer_histories_,
+                          .signer = signer_,
+                          .on_outdated = [this] {
+                            home_.loop.Post([this] { Condemn(wire::OwnRecord::OUTDATED); });
+                          }}) {
     for (size_t i = 0; i < workers.size(); ++i) {
-      inboxes_.emplace_back(shards_, i, [this](Call call) { Handle(std::move(call)); });
+      inboxes_.emplace_back(shards_, i, senders_, [this](Call call) { Handle(std::move(call)); });
     }
     home_.loop.Post([this] { tasks_.Spawn(Start()); });
   }
@@ -61,69 +102,123 @@ class Node::Impl {
   }
 
  private:
-  enum class State : uint8_t { kSyncing, kAwaitingInit, kMember };
+  enum class State : uint8_t { kSyncing, kAwaitingInit, kIntroducing, kServing, kRefused };
 
   // The node speaks only of what is on its disk, since after a crash it must say the same.
   Task<> Start() {
     state_ = State::kSyncing;
+    if (options_.accept_outdated && own_history_.refusal() == wire::OwnRecord::OUTDATED) {
+      own_history_.SetRefusal(wire::OwnRecord::NONE);
+    }
+    const uint64_t sequence = store_.sequence();
     co_await Synced();
-    if (std::optional<wire::Cluster> cluster = LoadLastCluster(store_)) {
-      Serve(std::make_shared<const cluster::Catalog>(*std::move(cluster)));
+    own_history_.Advance(sequence);
+    if (own_history_.refusal() != wire::OwnRecord::NONE) {
+      Refuse(Explain(own_history_.refusal()));
+    } else if (std::optional<wire::Cluster> cluster = LoadLastCluster(store_)) {
+      cluster::CatalogPtr catalog = std::make_shared<const cluster::Catalog>(*std::move(cluster));
+      co_await Join(std::move(catalog));
     } else {
       state_ = State::kAwaitingInit;
       tasks_.Spawn(AwaitCluster());
     }
   }
 
-  void Serve(const cluster::CatalogPtr& catalog) {
-    state_ = State::kMember;
-    saved_cluster_version_ = catalog->cluster().version();
-    shards_.Tell([catalog](Shard& shard) { shard.Start(catalog); });
+  Task<> Join(cluster::CatalogPtr catalog) {
+    state_ = State::kIntroducing;
+    catalog_ = catalog;
+    saved_catalog_.emplace(store_);
     client_.emplace(home_,
                     cluster::Client::Options{
                         .seeds = options_.seeds,
                         .catalog = catalog,
                         .on_catalog = [this](const cluster::CatalogPtr& next) { OnCatalog(next); },
                         .locate = [this](NodeId node) { return shards_[0].peers().Learnt(node); },
+                        .signer = signer_,
                     });
-    Learn(self_);
+    greeter_.emplace(self_, home_.loop, *client_, own_history_, peer_histories_,
+                     Greeter::Listener{.on_member = std::bind_front(&Impl::Learn, this),
+                                       .on_unfit_folder = std::bind_front(&Impl::Condemn, this),
+                                       .on_mistake = std::bind_front(&Impl::Refuse, this)});
+    shards_.Tell([self = self_](Shard& shard) { shard.peers().Learn(self); });
+    OnCatalog(catalog);
+    tasks_.Spawn(SavePeers());
+    co_await greeter_->Introduce();
+    if (state_ == State::kIntroducing) Serve();
+  }
+
+  void Serve() {
+    state_ = State::kServing;
+    shards_.Tell([catalog = catalog_](Shard& shard) { shard.Start(catalog); });
+    tasks_.Spawn(ProveSteady());
     reporter_.emplace(self_, shards_, *client_, meter_);
-    greeter_.emplace(self_, options_.seeds, home_.loop, *client_,
-                     Greeter::Listener{[this](const wire::Member& member) { Learn(member); },
-                                       options_.on_refusal});
+    reporter_->OnCatalog();
     tasks_.Spawn(PublishGauges());
     tasks_.Spawn(WatchSpace());
   }
 
+  void Refuse(const absl::Status& why) {
+    if (StopServing()) options_.on_refusal(why);
+  }
+
+  // The folder remembers, since those who know better may be down at the next start.
+  void Condemn(wire::OwnRecord::Refusal refusal) {
+    if (!StopServing()) return;
+    own_history_.SetRefusal(refusal);
+    store_.Sync(home_.loop, [this, refusal] { options_.on_refusal(Explain(refusal)); });
+  }
+
+  bool StopServing() {
+    shards_.Tell([](Shard& shard) { shard.Stop(); });
+    return std::exchange(state_, State::kRefused) != State::kRefused;
+  }
+
   void OnCatalog(const cluster::CatalogPtr& catalog) {
     // By this catalog it would delete its replicas, which may be the only ones with some writes.
-    if (cluster::WasGivenUp(catalog->cluster(), {self_.id()})) {
-      options_.on_refusal(GivenUp());
-      return;
+    if (IsLeftBehind(id_, *catalog_, *catalog)) Condemn(wire::OwnRecord::GIVEN_UP);
+    if (catalog->level() > cluster::kHighestLevel) {
+      Refuse(
+          absl::FailedPreconditionError(cluster::TooOld(cluster::kHighestLevel, catalog->level())));
     }
-    if (cluster::WasDecommissioned(catalog->cluster(), {self_.id()}) &&
+    if (state_ == State::kRefused) return;
+    if (cluster::WasDecommissioned(catalog->cluster(), id_) &&
         !std::exchange(decommissioned_, true)) {
       LogInfo("this node is decommissioned and may be stopped; to add it again, empty its folder");
     }
-    if (catalog->cluster().version() > saved_cluster_version_) {
-      saved_cluster_version_ = catalog->cluster().version();
-      SaveLastCluster(store_, catalog->cluster());
-    }
+    catalog_ = catalog;
+    RaiseFormat(catalog->cluster());
+    if (saved_catalog_->Save(catalog)) store_.Sync(home_.loop, [] {});
+    senders_.SetCatalog(catalog);
+    greeter_->OnCatalog();
+    if (state_ != State::kServing) return;
     shards_.Tell([catalog](Shard& shard) { shard.SetCatalog(catalog); });
     reporter_->OnCatalog();
   }
 
-  void Learn(const wire::Member& member) {
-    if (member.id() == 0) return;
-    shards_.Tell([member](Shard& shard) { shard.peers().Learn(member); });
+  // Before anything of the new level is stored, no older release may open the folder any more.
+  void RaiseFormat(const wire::Cluster& cluster) {
+    const uint32_t format =
+        std::min(std::max(cluster.level(), cluster.next_level()), cluster::kHighestLevel);
+    if (format <= self_.format()) return;
+    store_.RaiseFormat(format);
+    self_.set_format(format);
+    if (reporter_) reporter_->ReportSoon();
+  }
+
+  void Learn(const wire::Member& member, std::optional<WallTime> clock) {
+    shards_.Tell([member, clock, now = home_.loop.Now()](Shard& shard) {
+      shard.peers().Learn(member);
+      shard.clocks().Hear({member.id()}, clock, now);
+    });
   }
 
   // Zero until the node is a member.
-  uint64_t cluster_id() const { return client_ ? client_->catalog()->cluster().id() : 0; }
+  uint64_t cluster_id() const { return catalog_ ? catalog_->cluster().id() : 0; }
 
   void Handle(Call call) {
     const wire::Request& request = call.request;
-    if (state_ == State::kSyncing) {
+    const wire::DescribeNode& describe = request.describe_node();
+    if (state_ == State::kSyncing || state_ == State::kRefused) {
       call.caller.Answer(ReplyOf(wire::NOT_READY));
     } else if (request.has_bootstrap()) {
       call.caller.Answer(Bootstrap(request.bootstrap()));
@@ -133,15 +228,16 @@ class Node::Impl {
       call.caller.Answer(CopyCatalog(request));
     } else if (request.has_describe_load()) {
       call.caller.Answer(DescribeLoad(request));
+    } else if (describe.has_sender() || describe.has_greeting()) {
+      call.caller.Answer(AnswerGreeting(request));
     } else {
-      if (client_ && request.cluster() == cluster_id()) Learn(request.describe_node().sender());
       tasks_.Spawn(Describe(std::move(call)));
     }
   }
 
   // The caller asks again until the node says OK, which it does once the cluster is on its disk.
   wire::Reply Bootstrap(const wire::Cluster& genesis) {
-    if (state_ == State::kMember) {
+    if (state_ != State::kAwaitingInit) {
       if (genesis.id() == cluster_id()) return {};
       return ReplyOf(wire::INVALID, "belongs to another cluster; check --seeds");
     }
@@ -151,12 +247,17 @@ class Node::Impl {
 
   wire::Reply CopyCatalog(const wire::Request& request) const {
     const bool ours = request.cluster() == 0 || request.cluster() == cluster_id();
-    if (!client_ || !ours || client_->catalog()->version() == 0) return ReplyOf(wire::NOT_READY);
-    wire::Reply reply;
-    wire::CatalogUpdate& update = *reply.mutable_catalog_update();
-    if (client_->catalog()->version() > request.copy_catalog().since()) {
-      update = client_->catalog()->AsUpdate();
+    if (!catalog_ || !ours) return ReplyOf(wire::NOT_READY);
+    const wire::CopyCatalog& copy = request.copy_catalog();
+    std::optional<wire::CatalogUpdate> update;
+    if (copy.for_recovery()) {
+      update = saved_catalog_->LoadNewest();
+    } else if (catalog_->version() > 0) {
+      update = catalog_->version() > copy.since() ? catalog_->AsUpdate() : wire::CatalogUpdate();
     }
+    if (!update) return ReplyOf(wire::NOT_READY);
+    wire::Reply reply;
+    *reply.mutable_catalog_update() = *std::move(update);
     return reply;
   }
 
@@ -167,15 +268,38 @@ class Node::Impl {
     return reply;
   }
 
-  Task<> Describe(Call call) {
+  wire::Reply WhoThisIs() const {
     wire::Reply reply;
     wire::NodeDescription& node = *reply.mutable_node();
     *node.mutable_member() = self_;
     node.set_cluster(cluster_id());
+    node.set_run(own_history_.run());
     node.set_draining(draining_);
-    const NodeId sender{call.request.describe_node().sender().id()};
-    node.set_sender_given_up(client_ && cluster::WasGivenUp(client_->catalog()->cluster(), sender));
+    return reply;
+  }
+
+  // Without a sender it only asks who is here.
+  wire::Reply AnswerGreeting(const wire::Request& request) {
+    wire::Reply reply = WhoThisIs();
+    const bool from_member =
+        greeter_ && request.describe_node().has_sender() && request.cluster() == cluster_id();
+    if (from_member && !greeter_->Answer(request.describe_node(), *reply.mutable_node())) {
+      return ReplyOf(wire::NOT_READY);
+    }
+    return reply;
+  }
+
+  Task<> Describe(Call call) {
+    // To `roundel recover` it would seem to hold no replicas.
+    if (state_ == State::kIntroducing && !call.request.describe_node().with_genesis()) {
+      call.caller.Answer(ReplyOf(wire::NOT_READY));
+      co_return;
+    }
+    wire::Reply reply = WhoThisIs();
+    wire::NodeDescription& node = *reply.mutable_node();
     if (call.request.describe_node().with_genesis()) *node.mutable_genesis() = LoadGenesis(store_);
+    const std::vector<wire::Router> routers = senders_.Routers(home_.loop.Now());
+    node.mutable_routers()->Add(routers.begin(), routers.end());
     const std::vector<Shard::Survey> surveys = co_await shards_.Ask(&Shard::TakeSurvey);
     for (const Shard::Survey& survey : surveys) {
       node.mutable_replicas()->Add(survey.replicas.begin(), survey.replicas.end());
@@ -186,34 +310,33 @@ class Node::Impl {
   // A node with a new folder waits for `roundel init`, or for a seed that has had it. The catalog
   // then makes it a member when it first reports.
   Task<> AwaitCluster() {
-    wire::Request request;
-    request.mutable_describe_node()->set_with_genesis(true);
-    for (const std::string& seed : options_.seeds) scouts_.emplace_back(home_, seed);
+    scout_.emplace(home_, cluster::Client::Options{.seeds = options_.seeds, .watch = false});
     for (; state_ == State::kAwaitingInit; co_await Sleep(home_.loop, kScoutInterval)) {
-      for (cluster::Connection& scout : scouts_) {
-        const cluster::Connection::Attempt attempt =
-            co_await scout.Call(request, home_.loop.Now() + 1s);
-        if (state_ != State::kAwaitingInit) co_return;
-        if (attempt.reply && attempt.reply->node().cluster() != 0)
-          Found(attempt.reply->node().genesis());
+      const auto genesis = co_await cluster::FindGenesis(home_.loop, *scout_);
+      if (state_ != State::kAwaitingInit) co_return;
+      if (!genesis.ok()) {
+        Refuse(genesis.status());
+      } else if (genesis->has_value()) {
+        Found(**genesis);
       }
     }
   }
 
   void Found(const wire::Cluster& genesis) {
-    FoundCluster(store_, {self_.id()}, genesis);
+    RaiseFormat(genesis);
+    FoundCluster(store_, id_, genesis);
     tasks_.Spawn(Start());
   }
 
   Task<> Recover(Call call) {
     const wire::CatalogUpdate& whole = call.request.recover();
-    if (!client_ || whole.cluster().id() != cluster_id() ||
-        cluster::EraOf(whole.version()) < cluster::EraOf(client_->catalog()->version())) {
+    if (state_ != State::kServing || whole.cluster().id() != cluster_id() ||
+        cluster::EraOf(whole.version()) < catalog_->era()) {
       call.caller.Answer(ReplyOf(wire::NOT_READY));
       co_return;
     }
-    if (whole.version() > saved_cluster_version_ &&
-        cluster::PlacementOn(whole.cluster().catalog(), {self_.id()}) != nullptr) {
+    if (whole.version() > catalog_->cluster().version() &&
+        cluster::PlacementOn(whole.cluster().catalog(), id_) != nullptr) {
       shards_[0].Retire(cluster::kCatalogGroup);
       InheritCatalog(store_, whole);
     }
@@ -228,6 +351,26 @@ class Node::Impl {
     co_await synced;
   }
 
+  // These syncs do not advance the node's own position, or two idle nodes would never rest.
+  Task<> SavePeers() {
+    for (;; co_await Sleep(home_.loop, kSavePeersInterval)) {
+      if (!store_.congested() && peer_histories_.Save()) co_await Synced();
+    }
+  }
+
+  // A node that crashes soon after each start is never silent for long enough to be taken for dead.
+  // So it says itself that it is, until one run lasts.
+  Task<> ProveSteady() {
+    const Duration dead_after = cluster::DeadAfter(catalog_->settings());
+    if (own_history_.KeepsCrashing(dead_after, home_.loop.WallClock())) {
+      LogWarning("this node keeps crashing, so its replicas will be rebuilt on other nodes");
+      self_.set_dead(true);
+    }
+    co_await Sleep(home_.loop, std::clamp(dead_after, kShortestSteadyRun, kLongestSteadyRun));
+    own_history_.ForgetCrashes();
+    self_.set_dead(false);
+  }
+
   Task<> WatchSpace() {
     for (bool was_full = false;; co_await Sleep(home_.loop, kSpaceInterval)) {
       const bool full = store_.nearly_full();
@@ -235,7 +378,8 @@ class Node::Impl {
       if (full) LogWarning("the disk is nearly full, so this node's partitions refuse to grow");
       if (!full) LogInfo("the disk has room again");
       metrics_.disk_nearly_full.Set(full ? 1 : 0);
-      reporter_->set_disk_full(full);
+      self_.set_disk_full(full);
+      reporter_->ReportSoon();
     }
   }
 
@@ -243,6 +387,7 @@ class Node::Impl {
     for (;; co_await Sleep(home_.loop, kGaugeInterval)) {
       const std::vector<Shard::Survey> surveys = co_await shards_.Ask(&Shard::TakeSurvey);
       double leaders = 0;
+      double halted = 0;
       double moves = 0;
       uint64_t lag = 0;
       uint64_t outbox_bytes = 0;
@@ -251,13 +396,17 @@ class Node::Impl {
         outbox_bytes += survey.outbox_bytes;
         for (const auto& replica : survey.replicas) {
           if (replica.leader()) ++leaders;
+          if (!replica.halted().empty()) ++halted;
           if (replica.leader() && replica.partition() == cluster::kCatalogGroup.value) {
-            moves = CountMoves(client_->catalog()->cluster());
+            moves = CountMoves(catalog_->cluster());
           }
         }
       }
       metrics_.leaders.Set(leaders);
+      metrics_.halted_replicas.Set(halted);
       metrics_.moves.Set(moves);
+      metrics_.cluster_level.Set(catalog_->level());
+      metrics_.clock_skew_seconds.Set(Seconds(shards_[0].clocks().Skew()));
       metrics_.lag_entries.Set(static_cast<double>(lag));
       metrics_.outbox_bytes.Set(static_cast<double>(outbox_bytes));
       metrics_.SetStoreGauges(store_.Statistics());
@@ -266,19 +415,31 @@ class Node::Impl {
 
   Task<> HandOver(std::function<void()> done) {
     draining_ = true;
+    own_history_.ForgetCrashes();
     for (const Instant deadline = home_.loop.Now() + kLongestDrain; home_.loop.Now() < deadline;) {
       const std::vector<bool> drained = co_await shards_.Ask(&Shard::Drain);
       // Even when all are drained, so that the last answers leave.
       co_await Sleep(home_.loop, 10ms);
       if (std::ranges::count(drained, false) == 0) break;
     }
+    peer_histories_.Save();
     done();
   }
 
   NodeOptions options_;
   store::Store& store_;
   net::Worker home_;
+  const NodeId id_;
   wire::Member self_;
+  OwnHistory own_history_;
+  PeerHistories peer_histories_;
+  // For any loop.
+  const cluster::Signer signer_ = [this](wire::Sender& sender) {
+    sender.set_node(id_.value);
+    sender.set_run(own_history_.run());
+    sender.set_position(own_history_.position());
+  };
+  Senders senders_;
   Metrics metrics_;
   capacity::Meter meter_;
   Shards shards_;
@@ -287,12 +448,14 @@ class Node::Impl {
   State state_ = State::kSyncing;
   bool draining_ = false;
   bool decommissioned_ = false;
-  uint64_t saved_cluster_version_ = 0;
-  std::list<cluster::Connection> scouts_;
-  // These exist once the node is a member.
+  std::optional<cluster::Client> scout_;
+  // These exist once the node belongs to a cluster.
+  cluster::CatalogPtr catalog_;
+  std::optional<SavedCatalog> saved_catalog_;
   std::optional<cluster::Client> client_;
-  std::optional<Reporter> reporter_;
   std::optional<Greeter> greeter_;
+  // And this once it serves.
+  std::optional<Reporter> reporter_;
   TaskScope tasks_;
 };
 

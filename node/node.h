@@ -24,8 +24,10 @@ struct NodeOptions {
   // How much of each partition's log is kept for a replica that lags. One that falls further
   // behind is sent a snapshot.
   uint64_t log_retention_bytes = uint64_t{16} << 20;
-  // Is told, on any loop, why the node must not run: its folder is another cluster's,
-  // or was given up.
+  // Run from a folder that was found to be an old copy, unless a running peer objects again.
+  bool accept_outdated = false;
+  // Is told once, on any loop, why the node has stopped serving. DataLoss means that the folder is
+  // an old copy, and that the node may join again with an empty one.
   std::function<void(absl::Status)> on_refusal;
 };
 

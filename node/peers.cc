@@ -2,8 +2,8 @@
 
 namespace roundel::node {
 
-Peers::Peers(net::Worker worker, std::function<void(NodeId)> on_down)
-    : worker_(worker), on_down_(std::move(on_down)) {}
+Peers::Peers(net::Worker worker, cluster::Signer signer, std::function<void(NodeId)> on_down)
+    : worker_(worker), signer_(std::move(signer)), on_down_(std::move(on_down)) {}
 
 const std::string* Peers::Learnt(NodeId node) const {
   const auto found = addresses_.find(node);
@@ -20,7 +20,7 @@ cluster::Connection* Peers::To(const cluster::Catalog& catalog, NodeId node, Lan
   Dialled& dialled = current_[{node, lane}];
   if (dialled.connection == nullptr || dialled.address != *address) {
     dialled.address = *address;
-    dialled.connection = &connections_.emplace_back(worker_, *address, [this, node, lane] {
+    dialled.connection = &connections_.emplace_back(worker_, *address, signer_, [this, node, lane] {
       if (lane != Lane::kSnapshots) on_down_(node);
     });
   }

@@ -17,7 +17,7 @@ class Peers {
   enum class Lane : uint8_t { kControl, kEntries, kSnapshots };
 
   // `on_down` hears when a node's link for control or entries breaks.
-  Peers(net::Worker worker, std::function<void(NodeId)> on_down);
+  Peers(net::Worker worker, cluster::Signer signer, std::function<void(NodeId)> on_down);
 
   // A member's own word for where it is, which outranks the catalog's: after every node has moved,
   // the catalog cannot be corrected until they have found each other.
@@ -35,6 +35,7 @@ class Peers {
   };
 
   net::Worker worker_;
+  cluster::Signer signer_;
   std::function<void(NodeId)> on_down_;
   std::map<NodeId, std::string> addresses_;
   std::map<std::pair<NodeId, Lane>, Dialled> current_;

@@ -10,15 +10,10 @@ constexpr Duration kReportTimeout = 2s;
 
 }  // namespace
 
-Reporter::Reporter(wire::Member self, const Shards& shards, cluster::Client& client,
+Reporter::Reporter(const wire::Member& self, const Shards& shards, cluster::Client& client,
                    capacity::Meter& meter)
-    : self_(std::move(self)), shards_(shards), client_(client), meter_(meter) {
+    : self_(self), shards_(shards), client_(client), meter_(meter) {
   tasks_.Spawn(ReportUsage());
-}
-
-void Reporter::set_disk_full(bool full) {
-  if (full != self_.disk_full()) idle_until_ = Instant::min();
-  self_.set_disk_full(full);
 }
 
 void Reporter::OnCatalog() {

@@ -9,11 +9,12 @@ namespace roundel::node {
 // partitions have got with changes to tables. It runs on the node's home loop.
 class Reporter {
  public:
-  // `client` must have a catalog.
-  Reporter(wire::Member self, const Shards& shards, cluster::Client& client,
+  // `client` must have a catalog, and `self` must last.
+  Reporter(const wire::Member& self, const Shards& shards, cluster::Client& client,
            capacity::Meter& meter);
 
-  void set_disk_full(bool full);
+  // What the node says of itself has changed.
+  void ReportSoon() { idle_until_ = Instant::min(); }
   void OnCatalog();
 
  private:
@@ -22,7 +23,7 @@ class Reporter {
   wire::Request NewReport() const;
   bool AnyTableChanging() const;
 
-  wire::Member self_;
+  const wire::Member& self_;
   const Shards& shards_;
   cluster::Client& client_;
   capacity::Meter& meter_;

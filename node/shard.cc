@@ -12,6 +12,7 @@ namespace {
 
 constexpr Duration kTickInterval = 50ms;
 constexpr Duration kChunkTimeout = 10s;
+constexpr Duration kReplaceInterval = 500ms;
 
 // Acknowledgements travel with entries, and so share their frames.
 Peers::Lane LaneOf(const wire::RaftMessage& message) {
@@ -25,15 +26,17 @@ Peers::Lane LaneOf(const wire::RaftMessage& message) {
 
 Shard::Shard(net::Worker worker, Shared shared, size_t index, size_t count)
     : worker_(worker),
-      shared_(shared),
+      shared_(std::move(shared)),
       index_(index),
       count_(count),
-      peers_(worker,
+      client_(worker, {.locate = [this](NodeId node) { return peers_.Learnt(node); },
+                       .watch = false,
+                       .signer = shared_.signer}),
+      peers_(worker, client_.signer(),
              [this](NodeId node) {
                for (const auto& [id, service] : services_) service->replica().PeerDown(node);
              }),
-      client_(worker,
-              {.locate = [this](NodeId node) { return peers_.Learnt(node); }, .watch = false}) {}
+      clocks_(shared_.node, worker.loop) {}
 
 void Shard::Start(cluster::CatalogPtr catalog) {
   client_.SetCatalog(std::move(catalog));
@@ -50,6 +53,7 @@ void Shard::SetCatalog(cluster::CatalogPtr catalog) {
 
 void Shard::FollowPlans(bool starting) {
   behind_plans_ = false;
+  if (stopped_) return;
   const std::vector<const wire::Partition*> plans = cluster::GroupsOf(catalog().cluster());
   for (size_t id = index_; id < plans.size(); id += count_) {
     const wire::Placement* placement = cluster::PlacementOn(*plans[id], shared_.node);
@@ -58,6 +62,7 @@ void Shard::FollowPlans(bool starting) {
     const uint64_t running =
         service != services_.end() ? service->second->replica().raft().self().replica.value : 0;
     if (running == planned && !starting) continue;
+    if (running != 0 && IsKept(service->second->replica().record(), *plans[id])) continue;
     if (running != 0 && planned != 0 && planned == plans[id]->heir() &&
         service->second->replica().installing()) {
       behind_plans_ = true;
@@ -66,9 +71,21 @@ void Shard::FollowPlans(bool starting) {
     Retire({id});
     if (std::optional<wire::ReplicaRecord> record =
             Accommodate(store(), shared_.node, *plans[id])) {
-      behind_plans_ = behind_plans_ || record->replica() != planned;
+      behind_plans_ = behind_plans_ || (record->replica() != planned && record->installing());
       Run(*std::move(record));
+    } else if (planned != 0 && planned == LostReplica(store(), {id}) &&
+               replacing_.insert(planned).second) {
+      tasks_.Spawn(ReplaceLost({id}, planned));
     }
+  }
+}
+
+// Its votes are gone with it, so it is removed, and the group grows again under a new id.
+Task<> Shard::ReplaceLost(PartitionId group, uint64_t replica) {
+  for (bool gone = false; !gone && !stopped_; co_await Sleep(loop(), kReplaceInterval)) {
+    const absl::StatusOr<bool> removed =
+        co_await AskToRebuild(client_, group, replica, loop().Now() + kChunkTimeout);
+    gone = removed.value_or(false);
   }
 }
 
@@ -90,6 +107,11 @@ void Shard::Retire(PartitionId group) {
   Replica& replica = retired_.emplace_back(std::move(service.mapped()))->replica();
   replica.Retire();
   std::erase(awake_, &replica);
+}
+
+void Shard::Stop() {
+  stopped_ = true;
+  while (!services_.empty()) Retire(services_.begin()->first);
 }
 
 Service* Shard::Find(ClusterId cluster, PartitionId group) {
@@ -156,7 +178,9 @@ void Shard::EndTurn() {
   }
   if (!batch_.empty()) store().Write(batch_);
   if (!writes.empty()) {
-    store().Sync(loop(), [this, writes = std::move(writes), began = loop().Now()] {
+    store().Sync(loop(), [this, writes = std::move(writes), began = loop().Now(),
+                          sequence = store().sequence()] {
+      shared_.own_history.Advance(sequence);
       metrics().sync_seconds.Observe(Seconds(loop().Now() - began));
       for (const auto& [replica, write] : writes) replica->Synced(write);
     });

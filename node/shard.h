@@ -1,11 +1,14 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "node/capacity/meter.h"
+#include "node/history.h"
 #include "node/peers.h"
 #include "node/replica/service.h"
 
@@ -22,6 +25,11 @@ class Shard final : private Host {
     capacity::Meter& meter;
     Metrics& metrics;
     uint64_t log_retention_bytes;
+    OwnHistory& own_history;
+    const PeerHistories& peer_histories;
+    // These two are called on any loop.
+    cluster::Signer signer;
+    std::function<void()> on_outdated;
   };
 
   struct Survey {
@@ -39,6 +47,8 @@ class Shard final : private Host {
   void SetCatalog(cluster::CatalogPtr catalog);
   // Stops the group's replica, if it is here, until the next change of the cluster.
   void Retire(PartitionId group);
+  // Stops every replica for good, and leaves the store as it is.
+  void Stop();
 
   void Receive(wire::RaftMessage&& message);
   void Handle(Call call);
@@ -49,12 +59,18 @@ class Shard final : private Host {
 
   Loop& loop() override { return worker_.loop; }
   Peers& peers() { return peers_; }
+  Clocks& clocks() { return clocks_; }
 
  private:
   store::Store& store() override { return shared_.store; }
   Metrics& metrics() override { return shared_.metrics; }
   const cluster::Catalog& catalog() const override { return *client_.catalog(); }
   cluster::Client& client() override { return client_; }
+  const Clocks& clocks() const override { return clocks_; }
+  bool OldCopyServed(NodeId node) const override {
+    return shared_.peer_histories.OldCopyServed(node);
+  }
+  void OnOutdated() override { shared_.on_outdated(); }
   void Wake(Replica& replica) override;
   void EndTurn() override;
   void Send(NodeId to, wire::RaftMessage&& message) override;
@@ -65,6 +81,7 @@ class Shard final : private Host {
   Service* Find(ClusterId cluster, PartitionId group);
   void FollowPlans(bool starting);
   void Run(wire::ReplicaRecord record);
+  Task<> ReplaceLost(PartitionId group, uint64_t replica);
   void Tick();
   Task<> RunTransfers();
 
@@ -72,12 +89,16 @@ class Shard final : private Host {
   Shared shared_;
   size_t index_;
   size_t count_;
-  Peers peers_;
   cluster::Client client_;
+  Peers peers_;
+  Clocks clocks_;
   std::map<PartitionId, std::unique_ptr<Service>> services_;
   std::vector<std::unique_ptr<Service>> retired_;
   // A replica that should have been replaced was installing a snapshot.
   bool behind_plans_ = false;
+  bool stopped_ = false;
+  // Replicas that were lost to damage, and whose replacement is being asked for.
+  std::set<uint64_t> replacing_;
   std::vector<Replica*> awake_;
   store::Batch batch_;
   std::deque<Task<>> transfers_;

@@ -6,6 +6,7 @@
 #include "node/catalog/records.h"
 #include "node/replica/replica_store.h"
 #include "node/store/keys.h"
+#include "node/store/record.h"
 
 namespace roundel::node {
 namespace {
@@ -24,6 +25,8 @@ std::optional<wire::ReplicaRecord> Accommodate(store::Store& store, NodeId node,
   const wire::Placement* placement = cluster::PlacementOn(plan, node);
   std::optional<wire::ReplicaRecord> held = ReplicaStore::Load(store, id);
   if (held && placement != nullptr && held->replica() == placement->replica()) return held;
+  if (held && IsKept(*held, plan)) return held;
+  if (placement != nullptr && placement->replica() == LostReplica(store, id)) return std::nullopt;
 
   store::Batch batch;
   if (placement != nullptr && placement->replica() == plan.heir()) {
@@ -40,6 +43,14 @@ std::optional<wire::ReplicaRecord> Accommodate(store::Store& store, NodeId node,
   if (batch.empty()) return std::nullopt;
   store.Write(batch);
   return ReplicaStore::Load(store, id);
+}
+
+bool IsKept(const wire::ReplicaRecord& held, const wire::Partition& plan) {
+  return held.diverged() && plan.heir() == held.partition().heir();
+}
+
+uint64_t LostReplica(const store::Reader& store, PartitionId group) {
+  return store::DecodeNumber(store.Get(store::LostReplicaKey(group)));
 }
 
 void InheritCatalog(store::Store& store, const wire::CatalogUpdate& whole) {

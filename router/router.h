@@ -3,6 +3,8 @@
 #include <absl/status/statusor.h>
 
 #include <algorithm>
+#include <atomic>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -22,6 +24,10 @@ struct RouterOptions {
   // Answer a write only once its global index entries can be read.
   bool wait_for_indexes = false;
   KeyringOptions keys;
+  // How `roundel status` lists it.
+  std::string address;
+  // See cluster::Client. The routers of one process are made with copies of one RouterOptions.
+  std::shared_ptr<std::atomic<uint64_t>> cluster_id = std::make_shared<std::atomic<uint64_t>>();
 };
 
 // Carries out requests against a cluster, whichever front door they came through. It holds no state
@@ -30,9 +36,11 @@ class Router {
  public:
   Router(net::Worker worker, std::vector<std::string> seeds, RouterOptions options = {})
       : loop_(worker.loop),
-        options_(options),
-        client_(worker, {.seeds = std::move(seeds)}),
-        keyring_(loop_, client_, options.keys) {}
+        options_(std::move(options)),
+        client_(worker, {.seeds = std::move(seeds),
+                         .signer = [this](wire::Sender& sender) { Sign(sender); },
+                         .cluster_id = options_.cluster_id}),
+        keyring_(loop_, client_, options_.keys) {}
 
   // Takes any request of router/ops/requests.h and answers within `timeout`, or within
   // cluster::kLongestCall if that is less. DescribeError, in router/errors.h, explains a failure.
@@ -61,6 +69,13 @@ class Router {
   template <typename Response>
   static Answer<Response> Refuse(absl::Status why) {
     co_return why;
+  }
+
+  void Sign(wire::Sender& sender) const {
+    if (sender.has_router()) return;
+    sender.mutable_router()->set_address(options_.address);
+    sender.mutable_router()->set_release(cluster::ThisRelease());
+    sender.mutable_router()->set_level(cluster::kHighestLevel);
   }
 
   Loop& loop_;

@@ -3,7 +3,8 @@
     with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder)) as cluster:
         run("table", "list", "--endpoint", cluster.routers[0].address)
 
-The binary is `roundel` in $ROUNDEL_BUILD_DIR, by default build/.
+The binary is `roundel` in $ROUNDEL_BUILD_DIR, by default build/. $ROUNDEL_THREADS sets the loops
+of every server that is not given --threads.
 """
 
 import contextlib
@@ -83,10 +84,11 @@ def run(
     stdin: str = "",
     env: Mapping[str, str] | None = None,
     check: bool = True,
+    binary: Path = BINARY,
 ) -> subprocess.CompletedProcess[str]:
     """Runs a command of `roundel` to its end. Without `check` it may fail, but never crash."""
     result = subprocess.run(
-        [BINARY, *map(str, arguments)],
+        [binary, *map(str, arguments)],
         input=stdin,
         env=environment(env),
         capture_output=True,
@@ -129,12 +131,15 @@ class Server:
         *arguments: object,
         env: Mapping[str, str] | None = None,
         launcher: Sequence[str] = (),
+        binary: Path = BINARY,
     ) -> None:
         self.log = log
+        self.binary = binary  # From its next start on.
         self.arguments = [str(argument) for argument in arguments]
         self.address = ""  # Known once it is ready.
         self.http_address = ""  # Likewise, if it has that door.
-        self._env = environment(env)
+        threads = {k: v for k, v in os.environ.items() if k == "ROUNDEL_THREADS"}
+        self._env = threads | environment(env)
         self._launcher = launcher
         self._process: subprocess.Popen[bytes] | None = None
         self._log_start = 0
@@ -163,7 +168,7 @@ class Server:
         with self.log.open("ab") as log:
             self._log_start = log.tell()
             self._process = subprocess.Popen(
-                [*self._launcher, BINARY, *self.arguments],
+                [*self._launcher, self.binary, *self.arguments],
                 env=self._env,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -291,9 +296,12 @@ class Cluster:
         init_flags: Sequence[object] = ("--partitions", 4),
         zones: Sequence[str] = ("", "", ""),
         make_host: Callable[[Path], Host] = Host,
+        binary: Path = BINARY,
     ) -> None:
+        self.binary = binary  # Of commands, and of servers that are added.
         self._folder = folder
         self._node_flags = node_flags
+        self._router_flags = router_flags
         self._init_flags = init_flags
         self._make_host = make_host
         self.seeds = ""
@@ -303,18 +311,14 @@ class Cluster:
         for zone in zones:
             self.add_node(zone)
         self.set_seeds(self.nodes)
-        for i in range(routers):
-            host = make_host(folder / f"router{i}")
-            self.routers.append(self._server(
-                f"router{i}", host, "router",
-                "--grpc", host.new_address(), "--http", host.new_address(), *router_flags,
-            ))
+        for _ in range(routers):
+            self.add_router()
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(self.stop)
             start_all(self.nodes)
-            run("init", "--seeds", self.seeds, *self._init_flags)
+            run("init", "--seeds", self.seeds, *self._init_flags, binary=self.binary)
             start_all(self.routers)
             self.wait_healthy()
             on_failure.pop_all()
@@ -340,6 +344,16 @@ class Cluster:
         ))
         return self.nodes[-1]
 
+    def add_router(self) -> Server:
+        """One more router, not yet started."""
+        name = f"router{len(self.routers)}"
+        host = self._make_host(self._folder / name)
+        self.routers.append(self._server(
+            name, host, "router",
+            "--grpc", host.new_address(), "--http", host.new_address(), *self._router_flags,
+        ))
+        return self.routers[-1]
+
     def set_seeds(self, nodes: Sequence[Server]) -> None:
         """Makes these the seeds of every server that starts from now on."""
         self.seeds = ",".join(node.flag("--listen") for node in nodes)
@@ -348,7 +362,8 @@ class Cluster:
 
     def run(self, *arguments: object, check: bool = True) -> subprocess.CompletedProcess[str]:
         """Runs a client's command through the first router."""
-        return run(*arguments, "--endpoint", self.routers[0].address, check=check)
+        endpoint = self.routers[0].address
+        return run(*arguments, "--endpoint", endpoint, check=check, binary=self.binary)
 
     def status(self) -> Status | None:
         """`roundel status --json` through the first router, or None if it cannot say yet."""
@@ -383,7 +398,7 @@ class Cluster:
         return Server(
             self._folder / f"{name}.log", *arguments,
             "--seeds", self.seeds, "--metrics", host.new_address(), *host.flags,
-            launcher=host.launcher,
+            launcher=host.launcher, binary=self.binary,
         )
 
 

@@ -5,10 +5,11 @@
 #include <map>
 
 #include "base/status.h"
+#include "cli/serve/node_folder.h"
 #include "cli/serve/session.h"
 #include "cluster/init.h"
+#include "cluster/upgrade.h"
 #include "node/identity.h"
-#include "node/store/rocks_store.h"
 
 namespace roundel::cli {
 namespace {
@@ -28,8 +29,8 @@ absl::StatusOr<std::unique_ptr<store::Store>> OpenDevStore(const DevOptions& opt
     return Invalid("{} is the data folder of a `roundel node`; choose another --data-dir",
                    options.data_dir);
   }
-  return store::RocksStore::Open(root / fmt::format("node{}", index + 1),
-                                 {.memory_bytes = options.memory_bytes});
+  return OpenOrSalvage(root / fmt::format("node{}", index + 1),
+                       {.memory_bytes = options.memory_bytes});
 }
 
 absl::StatusOr<DevShape> ShapeOf(const DevOptions& options, const store::Store& first) {
@@ -85,6 +86,8 @@ Task<absl::Status> EstablishDevCluster(Loop& loop, cluster::Client& client,
   CO_ASSIGN_OR_RETURN(const cluster::InitResult result,
                       co_await cluster::Initialise(loop, client, options, deadline));
   CO_RETURN_IF_ERROR(co_await AwaitNewPorts(client, *addresses, loop, deadline));
+  // One process is all of the cluster, so there is no moment at which a part could go back.
+  CO_RETURN_IF_ERROR(co_await cluster::FinishUpgrade(loop, client, deadline));
   if (result.catalog->settings().SerializeAsString() == options.settings.SerializeAsString()) {
     co_return absl::OkStatus();
   }

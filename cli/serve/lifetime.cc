@@ -8,11 +8,15 @@
 namespace roundel::cli {
 namespace {
 
+// Not SIGTERM, since an operator's would merge with it, and be lost on resuming.
+constexpr int kFailureSignal = SIGUSR2;
+
 sigset_t EndingSignals() {
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGTERM);
   sigaddset(&signals, SIGINT);
+  sigaddset(&signals, kFailureSignal);
   return signals;
 }
 
@@ -28,7 +32,13 @@ Lifetime::Lifetime() {
 void Lifetime::Fail(absl::Status why) {
   const std::lock_guard lock(mu_);
   failure_.Update(std::move(why));
-  kill(getpid(), SIGTERM);
+  kill(getpid(), kFailureSignal);
+}
+
+void Lifetime::Resume() {
+  const std::lock_guard lock(mu_);
+  failure_ = absl::OkStatus();
+  ended_ = false;
 }
 
 bool Lifetime::Await(const std::function<bool()>& ready) {

@@ -16,6 +16,9 @@ class Lifetime {
   // Ends it, unless it has failed already. Any thread may call this.
   void Fail(absl::Status why);
 
+  // Forgets a failure that has ended it, so that the process can start its server again.
+  void Resume();
+
   // Waits until `ready` holds, or returns false if the end comes first.
   bool Await(const std::function<bool()>& ready);
   // Returns OK if the end was a signal.

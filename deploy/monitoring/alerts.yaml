@@ -77,6 +77,17 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "A scrub by {{ $labels.node }} found replicas that differ"}
 
+      - alert: RoundelReplicaHalted
+        expr: roundel_halted_replicas > 0
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.node }} has halted {{ $value }} replicas"}
+
+      - alert: RoundelClockWrong
+        expr: abs(roundel_clock_skew_seconds) > 30
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "The clock of {{ $labels.node }} differs from the others'"}
+
       - alert: RoundelReplicaLags
         expr: roundel_replica_lag_entries > 10000
         for: 15m

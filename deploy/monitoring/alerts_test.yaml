@@ -150,3 +150,22 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: "2 replicas are moving, but no data is"}
+
+  - name: a node with halted replicas and a slow clock, and a sound one
+    interval: 1m
+    input_series:
+      - {series: 'roundel_halted_replicas{node="sick"}', values: 2x10}
+      - {series: 'roundel_halted_replicas{node="sound"}', values: 0x10}
+      - {series: 'roundel_clock_skew_seconds{node="sick"}', values: -60x10}
+      - {series: 'roundel_clock_skew_seconds{node="sound"}', values: 1x10}
+    alert_rule_test:
+      - alertname: RoundelReplicaHalted
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical, node: sick}
+            exp_annotations: {summary: sick has halted 2 replicas}
+      - alertname: RoundelClockWrong
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: sick}
+            exp_annotations: {summary: The clock of sick differs from the others'}

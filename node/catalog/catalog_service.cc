@@ -25,13 +25,13 @@ void CatalogService::Handle(Call call) {
     Read(std::move(call));
   } else if (request.has_catalog_change()) {
     const wire::CatalogChange& change = request.catalog_change();
-    if (change.has_end_move() || change.has_decommission()) steward_.ReviewSoon();
+    if (change.has_end_move() || change.has_decommission() || change.has_raise_level())
+      steward_.ReviewSoon();
     WriteOnce(call,
               RetryRecords::Identify({}, {}, request.request_id(), change, request.first_attempt()),
               [&](Tenure& tenure) {
                 CatalogEdit edit(tenure);
-                wire::Reply reply =
-                    EvaluateChange(change, host().catalog(), host().loop().WallClock(), edit);
+                wire::Reply reply = EvaluateChange(change, host().catalog(), Stamp(), edit);
                 return Verdict{std::move(reply), std::move(edit).Finish()};
               });
   } else if (request.has_node_report() || request.has_describe_usage()) {
@@ -86,8 +86,10 @@ void CatalogService::Tick() {
   steward_.Tick(*tenure);
   if (host().loop().Now() >= retire_streams_at_) {
     retire_streams_at_ = host().loop().Now() + 1s;
-    RetireStreams(host().catalog(), host().loop().WallClock(), *tenure);
-    RetireBackups(host().catalog(), host().loop().WallClock(), *tenure);
+    if (const std::optional<WallTime> now = host().clocks().MajorityTime(replica().plan())) {
+      RetireStreams(host().catalog(), *now, *tenure);
+      RetireBackups(host().catalog(), *now, *tenure);
+    }
   }
 }
 
@@ -118,8 +120,7 @@ wire::Reply CatalogService::ServeSoftState(const wire::Request& request) {
 
   const wire::NodeReport& report = request.node_report();
   progress_.Note(catalog, report);
-  if (!report.leaders().empty())
-    progress_.FinishChanges(catalog, host().loop().WallClock(), *tenure);
+  if (!report.leaders().empty()) progress_.FinishChanges(catalog, Stamp(), *tenure);
   if (report.has_usage()) {
     *reply.mutable_grants() = pool_->Exchange(catalog, {report.member().id()}, report.usage(), now);
     reply.mutable_grants()->set_term(tenure->term().value);

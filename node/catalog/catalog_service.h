@@ -33,6 +33,7 @@ class CatalogService final : public Service {
   // For a NodeReport or a DescribeUsage.
   wire::Reply ServeSoftState(const wire::Request& request);
   void SaveBalances(Tenure& tenure);
+  WallTime Stamp() { return host().clocks().Stamp(replica().plan()); }
 
   std::deque<Watcher> watchers_;
 

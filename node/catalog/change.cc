@@ -71,6 +71,18 @@ wire::Reply EvaluateSettings(const wire::Settings& settings, CatalogEdit& edit) 
   return {};
 }
 
+// Only the first step. The Steward raises the level once every member's folder is ready for it.
+wire::Reply EvaluateRaiseLevel(uint32_t level, CatalogEdit& edit) {
+  if (level > cluster::kHighestLevel) {
+    return ReplyOf(wire::INVALID, "The node that leads the catalog runs an older release");
+  }
+  wire::Cluster cluster = edit.cluster();
+  if (level <= std::max(cluster.level(), cluster.next_level())) return {};
+  cluster.set_next_level(level);
+  edit.PutCluster(cluster);
+  return {};
+}
+
 }  // namespace
 
 wire::Reply Refused(const absl::Status& refusal) {
@@ -121,6 +133,8 @@ wire::Reply EvaluateChange(const wire::CatalogChange& change, const cluster::Cat
       return EvaluateEndMove(change.end_move(), edit);
     case wire::CatalogChange::kRebuildReplica:
       return EvaluateRebuild(change.rebuild_replica(), edit);
+    case wire::CatalogChange::kRaiseLevel:
+      return EvaluateRaiseLevel(change.raise_level(), edit);
     case wire::CatalogChange::KIND_NOT_SET:
       break;
   }

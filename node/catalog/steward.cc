@@ -32,6 +32,18 @@ void SpreadLeaders(wire::Cluster& cluster) {
   }
 }
 
+// With the fence, no leader that knows only the old level acts after one that knows the new.
+void FinishUpgrade(wire::Cluster& cluster, CatalogEdit& edit) {
+  const auto ready = [&](const wire::Member& member) {
+    return member.format() >= cluster.next_level();
+  };
+  if (cluster.next_level() == 0 || !std::ranges::all_of(cluster.members(), ready)) return;
+  LogInfo("the cluster is now at level {}", cluster.next_level());
+  cluster.set_level(cluster.next_level());
+  cluster.clear_next_level();
+  edit.RaiseFence();
+}
+
 }  // namespace
 
 void Steward::Hear(const wire::Member& member, const cluster::Catalog& catalog) {
@@ -58,6 +70,7 @@ void Steward::Tick(Tenure& tenure) {
   UpdateMembers(cluster);
   CancelHopelessMoves(cluster);
   DismissEmptyMembers(cluster);
+  FinishUpgrade(cluster, edit);
   const std::set<NodeId> suspects = Suspects();
   BeginMoves(suspects, cluster);
   if (suspects.empty()) SpreadLeaders(cluster);
@@ -70,7 +83,9 @@ void Steward::Admit(wire::Cluster& cluster) {
   std::erase_if(
       news_, [&](const auto& entry) { return cluster::WasDecommissioned(cluster, entry.first); });
   for (const auto& [id, news] : news_) {
-    if (!news.report || std::ranges::count(cluster.members(), id.value, &wire::Member::id) > 0) {
+    if (!news.report || news.report->dead() ||
+        cluster::LevelOf(news.report->level()) < cluster.level() ||
+        std::ranges::count(cluster.members(), id.value, &wire::Member::id) > 0) {
       continue;
     }
     // A new node at a member's address is that machine with an emptied disk: no need to wait.

@@ -10,7 +10,8 @@
 namespace roundel::node {
 
 // Looks after the ring for one tenure of the catalog's leader. From the nodes' reports and their
-// silences it admits members, declares them dead and lets them go, and it begins and cancels moves.
+// silences it admits members, declares them dead and lets them go, it begins and cancels moves,
+// and it ends an upgrade.
 class Steward {
  public:
   // `member` is what a node says of itself.

@@ -18,8 +18,9 @@ constexpr uint64_t kOldestExpirySeconds = uint64_t{5} * 36525 * 864;
 void ExpireSome(Host& host, Replica& replica, Writer& writer, const Locks& locks,
                 ExpirySchedule& schedule, const cluster::Table& table) {
   Tenure& tenure = *replica.tenure();
-  const uint64_t now =
-      std::chrono::floor<std::chrono::seconds>(host.loop().WallClock().time_since_epoch()).count();
+  const std::optional<WallTime> time = host.clocks().MajorityTime(replica.plan());
+  if (!time) return;
+  const uint64_t now = std::chrono::floor<std::chrono::seconds>(time->time_since_epoch()).count();
   const std::string prefix = store::ExpiryPrefix(replica.id(), table.id(), table.entry.ttl_since());
   const std::string not_due = store::ExpiryKey(prefix, now + 1, {});
   std::string& earliest = schedule.Earliest(table.id());

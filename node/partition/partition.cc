@@ -51,7 +51,7 @@ Partition::Partition(Host& host, NodeId node, wire::ReplicaRecord record,
     : Service(host, node, std::move(record), log_retention_bytes),
       gate_(host, replica(), meter),
       outbox_(host, replica(), gate_, meter),
-      writer_(host.loop(), replica().id(), gate_, outbox_, locks_, expiry_schedule_),
+      writer_(host, replica().id(), gate_, outbox_, locks_, expiry_schedule_),
       participant_(host, replica(), gate_, writer_, locks_),
       home_(host, replica()),
       upkeep_(host, replica(), gate_, outbox_, writer_, locks_, expiry_schedule_) {}

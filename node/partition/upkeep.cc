@@ -112,11 +112,13 @@ void Upkeep::TrimStreams() {
   const Instant now = host_.loop().Now();
   if (trimmed_at_ != Instant{} && now - trimmed_at_ < std::min<Duration>(retention / 8, 5min))
     return;
+  const std::optional<WallTime> time = host_.clocks().MajorityTime(replica_.plan());
+  if (!time) return;
   trimmed_at_ = now;
   for (const cluster::Table* table : host_.catalog().streamed_tables()) {
     for (const wire::Stream& stream : table->entry.streams()) {
       if (stream.state() == wire::Stream::DELETING) continue;
-      TrimStream(host_.store(), replica_.id(), {stream.id()}, host_.loop().WallClock() - retention,
+      TrimStream(host_.store(), replica_.id(), {stream.id()}, *time - retention,
                  *replica_.tenure());
     }
   }

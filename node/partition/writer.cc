@@ -24,9 +24,9 @@ Writer::Judgement TurnAway(wire::Reply reply) { return {{std::move(reply)}}; }
 
 }  // namespace
 
-Writer::Writer(Loop& loop, PartitionId partition, Gate& gate, Outbox& outbox, const Locks& locks,
+Writer::Writer(Host& host, PartitionId partition, Gate& gate, Outbox& outbox, const Locks& locks,
                ExpirySchedule& schedule)
-    : loop_(loop),
+    : host_(host),
       partition_(partition),
       gate_(gate),
       outbox_(outbox),

@@ -17,7 +17,7 @@ class Writer {
     const cluster::Table* table = nullptr;
   };
 
-  Writer(Loop& loop, PartitionId partition, Gate& gate, Outbox& outbox, const Locks& locks,
+  Writer(Host& host, PartitionId partition, Gate& gate, Outbox& outbox, const Locks& locks,
          ExpirySchedule& schedule);
 
   void Begin(const Tenure& tenure);
@@ -25,7 +25,8 @@ class Writer {
   // Changes no item and charges nothing. It may raise the fence, so judge before making an Edit.
   Judgement Judge(const wire::Request& request, const wire::Write& write, Tenure& tenure);
   Edit NewEdit(Tenure& tenure) {
-    return {tenure, partition_, loop_.WallClock(), outbox_, schedule_};
+    const WallTime now = host_.clocks().Stamp(*host_.catalog().FindGroup(partition_));
+    return {tenure, partition_, now, outbox_, schedule_};
   }
   void Apply(const Effect& effect, const Tenure& tenure, Edit& edit);
 
@@ -36,7 +37,7 @@ class Writer {
  private:
   std::optional<wire::Reply> RefusalByIndexes(const wire::Request& request, const Effect& effect);
 
-  Loop& loop_;
+  Host& host_;
   PartitionId partition_;
   Gate& gate_;
   Outbox& outbox_;

@@ -52,7 +52,8 @@ std::vector<FollowerStatus> Leader::Followers() const {
   std::vector<FollowerStatus> statuses;
   statuses.reserve(followers_.size());
   for (const Progress& follower : followers_) {
-    statuses.push_back({follower.member(), follower.match(), follower.live()});
+    statuses.push_back(
+        {follower.member(), follower.match(), follower.live(), follower.receiving_snapshot()});
   }
   return statuses;
 }
@@ -103,7 +104,8 @@ void Leader::TrackMembers() {
 // News of followers.
 
 void Leader::Receive(ReplicaId from, const AppendAccepted& reply) {
-  CHECK(reply.match <= log_.last().index, "a follower acknowledged an entry that was never sent");
+  // It has committed entries that this log lacks, so it holds no copy of this log.
+  if (reply.match > log_.last().index) return;
   Progress& follower = *Find(from);
   // A voter that commits are waiting for may have a long way to come. That is no stall.
   if (follower.member().voter && follower.match() <= log_.commit() &&

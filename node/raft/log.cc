@@ -65,6 +65,13 @@ bool Log::Covers(LogPosition position) const {
   return position.index <= last_ && PositionAt(position.index) == position;
 }
 
+bool Log::Contradicts(LogPosition position, LogIndex kept) const {
+  if (position.index > kept) return false;
+  // Terms never fall along a log.
+  if (position.index < compacted_) return position.term > compacted().term;
+  return PositionAt(position.index) != position;
+}
+
 LogPosition Log::LastWithin(LogPosition bound) const {
   const auto later = std::ranges::upper_bound(slots_, bound.term, {}, &Slot::term);
   const LogIndex end = std::min(bound.index + 1, compacted_ + (later - slots_.begin()));

@@ -33,6 +33,8 @@ class Log {
 
   // Whether this log agrees through `position` with the current leader's, which has that entry.
   bool Covers(LogPosition position) const;
+  // Whether a log that has an entry at `position` lacks one of this log's entries through `kept`.
+  bool Contradicts(LogPosition position, LogIndex kept) const;
   // The last entry with neither index nor term above `bound`'s, or else the compaction point.
   LogPosition LastWithin(LogPosition bound) const;
 

@@ -55,7 +55,9 @@ void Raft::Tick() {
 }
 
 void Raft::Step(Message message) {
-  if (!Admit(message)) return;
+  if (fault_ != Fault::kNone || !Admit(message)) return;
+  fault_ = FaultShownBy(message);
+  if (fault_ != Fault::kNone) return;
   if (message.term > term()) EnterTerm(message.term);
   Dispatch(std::move(message));
 }
@@ -72,6 +74,27 @@ bool Raft::Admit(const Message& message) {
   // While there is a leader, a replica that was cut off or removed cannot even raise the term.
   const auto* vote = std::get_if<VoteRequest>(&message.body);
   return vote == nullptr || vote->ballot == Ballot::kTransfer || !leader();
+}
+
+// None of this can happen while every disk keeps what it has synced.
+Fault Raft::FaultShownBy(const Message& message) const {
+  const auto* heartbeat = std::get_if<Heartbeat>(&message.body);
+  const auto* append = std::get_if<Append>(&message.body);
+  if (heartbeat == nullptr && append == nullptr) return Fault::kNone;
+  if (IsSecondLeader(message.from, message.term)) return Fault::kDiverged;
+  if (heartbeat != nullptr) return heartbeat->commit > last_index() ? Fault::kForgot : Fault::kNone;
+
+  const LogIndex kept = keeps_every_entry_ ? last_index() : commit();
+  const auto contradicts = [&](const Entry& entry) {
+    return log_.Contradicts({entry.term, entry.index}, kept);
+  };
+  const bool diverged =
+      log_.Contradicts(append->previous, kept) || std::ranges::any_of(append->entries, contradicts);
+  return diverged ? Fault::kDiverged : Fault::kNone;
+}
+
+bool Raft::IsSecondLeader(Address leader, Term term) const {
+  return term == this->term() && (leader_ || (follower_ && follower_->leader() != leader));
 }
 
 void Raft::Dispatch(Message message) {
@@ -125,7 +148,6 @@ void Raft::StepDown() {
 }
 
 Follower& Raft::Follow(Address leader) {
-  CHECK(!leader_ && (!follower_ || follower_->leader() == leader), "two leaders in one term");
   StepDown();
   timer_.Restart();
   leader_alive_ = true;
@@ -192,6 +214,13 @@ bool Raft::AcceptSnapshot(Address from, Term term, SnapshotInfo snapshot) {
     Send(from, StaleTerm{});
     return false;
   }
+  // A snapshot does not show which entries went into it.
+  const bool may_lose_entries =
+      keeps_every_entry_ && last_index().value > 0 && !log_.Covers(snapshot.last);
+  if (may_lose_entries || IsSecondLeader(from, term) || log_.Contradicts(snapshot.last, commit())) {
+    fault_ = Fault::kDiverged;
+  }
+  if (fault_ != Fault::kNone) return false;
   if (term > this->term()) EnterTerm(term);
   return Follow(from).Receive(std::move(snapshot));
 }

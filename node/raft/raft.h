@@ -42,6 +42,10 @@ class Raft {
   // follower whose leader is there campaigns within a few ticks. A false alarm deposes nobody.
   void PeerDown(NodeId node);
 
+  // For when a member has voted after losing what it had synced. A leader may then lack committed
+  // entries, and this replica cannot tell which. So it gives up none, and has Fault::kDiverged.
+  void set_keeps_every_entry(bool keeps) { keeps_every_entry_ = keeps; }
+
   // Requests.
 
   // Gives the entry's index, or nothing unless this replica leads and is not handing over. The
@@ -83,6 +87,8 @@ class Raft {
   Address self() const { return self_; }
   Role role() const { return role_; }
   Term term() const { return hard_state_.term; }
+  // The message that shows a fault is not acted on. The driver must then stop the replica.
+  Fault fault() const { return fault_; }
   std::optional<Member> leader() const;
   // Whether this replica leads and has committed an entry of its term.
   bool established() const { return leader_ && leader_->established(); }
@@ -109,6 +115,8 @@ class Raft {
  private:
   // In raft.cc.
   bool Admit(const Message& message);
+  Fault FaultShownBy(const Message& message) const;
+  bool IsSecondLeader(Address leader, Term term) const;
   void Dispatch(Message message);
   void Send(Address to, Message::Body body);
   void EnterTerm(Term term);
@@ -146,6 +154,8 @@ class Raft {
   std::optional<Address> unsent_vote_;
   // Whether a candidate was refused for its shorter log since a leader was last heard from.
   bool blocks_election_ = false;
+  bool keeps_every_entry_ = false;
+  Fault fault_ = Fault::kNone;
 
   std::vector<Message> outbox_;
   Effects effects_;

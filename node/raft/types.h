@@ -85,11 +85,19 @@ struct SnapshotInfo {
 
 enum class Role : uint8_t { kFollower, kPreCandidate, kCandidate, kLeader };
 
+// What a replica can find out only if some disk of its group has lost what was synced.
+enum class Fault : uint8_t {
+  kNone,
+  kForgot,    // This replica lacks entries that it has acknowledged.
+  kDiverged,  // The leader lacks entries that this replica must keep.
+};
+
 // What a leader knows of another member.
 struct FollowerStatus {
   Member member;
   LogIndex match;     // It has synced the leader's log through here.
   bool live = false;  // It has answered lately, and its link has not broken since.
+  bool needs_snapshot = false;
 };
 
 }  // namespace roundel::raft

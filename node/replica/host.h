@@ -4,6 +4,7 @@
 
 #include "base/task.h"
 #include "cluster/client.h"
+#include "node/replica/clocks.h"
 #include "node/replica/metrics.h"
 #include "node/store/store.h"
 #include "roundel/wire/request.pb.h"
@@ -24,6 +25,12 @@ class Host {
   virtual const cluster::Catalog& catalog() const = 0;
   // For calling other partitions. It has the same catalog.
   virtual cluster::Client& client() = 0;
+  virtual const Clocks& clocks() const = 0;
+
+  // Whether that node is known to have voted from an old copy of its folder.
+  virtual bool OldCopyServed(NodeId node) const = 0;
+  // This node's folder lacks what the node has acknowledged.
+  virtual void OnOutdated() = 0;
 
   // Collects the replica's effects at the end of the turn, with those of all others.
   virtual void Wake(Replica& replica) = 0;

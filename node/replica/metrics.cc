@@ -42,7 +42,15 @@ Metrics::Metrics(prometheus::Registry& registry, std::string address)
       disk_nearly_full(Series(prometheus::BuildGauge(), registry, node, "roundel_disk_nearly_full",
                               "1 while the node has too little space for its data to grow.")),
       moves(Series(prometheus::BuildGauge(), registry, node, "roundel_replica_moves",
-                   "Moves under way in the cluster, if the node leads the catalog.")) {}
+                   "Moves under way in the cluster, if the node leads the catalog.")),
+      halted_replicas(
+          Series(prometheus::BuildGauge(), registry, node, "roundel_halted_replicas",
+                 "Replicas that the node keeps, but that take no part in their groups.")),
+      cluster_level(Series(prometheus::BuildGauge(), registry, node, "roundel_cluster_level",
+                           "The cluster's level, as the node has last heard.")),
+      clock_skew_seconds(
+          Series(prometheus::BuildGauge(), registry, node, "roundel_clock_skew_seconds",
+                 "How far the node's clock is ahead of the median of all nodes'.")) {}
 
 void Metrics::SetStoreGauges(const std::map<std::string, uint64_t>& statistics) const {
   for (const auto& [name, value] : statistics) {

@@ -30,6 +30,9 @@ struct Metrics {
   prometheus::Gauge& outbox_bytes;
   prometheus::Gauge& disk_nearly_full;
   prometheus::Gauge& moves;
+  prometheus::Gauge& halted_replicas;
+  prometheus::Gauge& cluster_level;
+  prometheus::Gauge& clock_skew_seconds;
 };
 
 }  // namespace roundel::node

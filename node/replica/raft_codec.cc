@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/overloaded.h"
+#include "node/store/store.h"
 
 namespace roundel::node {
 namespace {
@@ -168,6 +169,26 @@ raft::Entry FromWire(wire::Entry&& entry, raft::LogIndex index) {
     out.payload = FromWire(entry.membership());
   }
   return out;
+}
+
+bool IsKnown(const wire::Entry& entry) {
+  if (entry.payload_case() == wire::Entry::PAYLOAD_NOT_SET) {
+    wire::Entry no_op;
+    no_op.set_term(entry.term());
+    return entry.ByteSizeLong() == no_op.ByteSizeLong();
+  }
+  using Kind = store::Batch::Kind;
+  for (ByteReader reader(entry.changes()); !reader.at_end();) {
+    const store::Batch::Change change{static_cast<Kind>(reader.Byte()), reader.Sized(),
+                                      reader.Sized()};
+    const bool replicated = change.key.starts_with(static_cast<char>(store::Keyspace::kItem)) ||
+                            change.key.starts_with(static_cast<char>(store::Keyspace::kPartition));
+    if (!reader.ok() || !replicated || change.kind < Kind::kPut ||
+        change.kind > Kind::kDeleteRange) {
+      return false;
+    }
+  }
+  return true;
 }
 
 std::optional<raft::Message> FromWire(wire::RaftMessage&& message, NodeId receiver) {

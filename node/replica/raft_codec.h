@@ -24,4 +24,7 @@ raft::Entry FromWire(wire::Entry&& entry, raft::LogIndex index);
 // Nothing for a kind of message that this release does not know.
 std::optional<raft::Message> FromWire(wire::RaftMessage&& message, NodeId receiver);
 
+// Whether this release knows the entry's payload, and the kind and the keyspace of each change.
+bool IsKnown(const wire::Entry& entry);
+
 }  // namespace roundel::node

@@ -28,6 +28,12 @@ constexpr int kReturnTicks = 60;
 // stalled would fail, and hold up writes until it did.
 constexpr int kProofTicks = 4;
 
+constexpr std::string_view kDivergedReason =
+    "it holds writes that the other replicas have lost, since one ran from an old copy of its "
+    "folder";
+constexpr std::string_view kUnknownEntryReason =
+    "its log goes on with an entry that this release does not know; run a newer Roundel";
+
 }  // namespace
 
 store::Batch ScrubMark(PartitionId group) {
@@ -45,6 +51,7 @@ Replica::Replica(Host& host, NodeId node, wire::ReplicaRecord record, uint64_t l
       stage_(host.store(), group()),
       scrub_mark_(ScrubMark(id()).bytes()),
       raft_({{store_.record().replica()}, node}, store_.Recover(), store_, host.loop().Random()) {
+  if (store_.record().diverged()) Halt(kDivergedReason);
   if (installing()) {
     ContinueInstallAfter({});
   } else {
@@ -56,11 +63,11 @@ Replica::Replica(Host& host, NodeId node, wire::ReplicaRecord record, uint64_t l
 
 NodeId Replica::leader() const {
   const std::optional<raft::Member> leader = raft_.leader();
-  return leader ? leader->node : NodeId{};
+  return leader && !stopped() ? leader->node : NodeId{};
 }
 
 bool Replica::seasoned() const {
-  return !installing() && raft::IsVoter(raft_.membership(), raft_.self().replica);
+  return !installing() && !stopped() && raft::IsVoter(raft_.membership(), raft_.self().replica);
 }
 
 bool Replica::InSync(const raft::FollowerStatus& follower) const {
@@ -73,6 +80,7 @@ wire::NodeDescription::Replica Replica::Describe() {
   description.set_partition(id().value);
   description.set_term(raft_.term().value);
   description.set_applied(raft_.applied().value);
+  description.set_halted(std::string(halted_));
   for (const raft::Member& member : raft_.membership()) {
     if (member.voter) description.add_voters(member.node.value);
   }
@@ -98,6 +106,7 @@ uint64_t Replica::Lag() const {
 }
 
 void Replica::Tick() {
+  if (stopped()) return;
   raft_.Tick();
   if (fit_to_lead()) SeekPreferredLeader();
   std::erase_if(restoring_, [this](const auto& restoring) {
@@ -132,16 +141,49 @@ void Replica::SeekPreferredLeader() {
 }
 
 void Replica::Receive(wire::RaftMessage&& message) {
+  if (stopped()) return;
   // Raft makes up for what is dropped. Entries must not be applied to half a snapshot, nor be
   // written to a store that would hold up the loop.
   if (message.kind() == wire::RaftMessage::APPEND && (installing() || host_.store().congested())) {
     return;
   }
   if (message.kind() == wire::RaftMessage::TIMEOUT_NOW && !fit_to_lead()) return;
+  // To apply such an entry as nothing would make this replica differ from the others.
+  if (!std::ranges::all_of(message.entries(), IsKnown)) {
+    if (message.to_replica() == raft_.self().replica.value) Halt(kUnknownEntryReason);
+    return;
+  }
+  if (message.kind() == wire::RaftMessage::APPEND) GuardEntries();
   if (std::optional<raft::Message> decoded = FromWire(std::move(message), raft_.self().node)) {
     raft_.Step(*std::move(decoded));
+    HaltOnFault();
     Wake();
   }
+}
+
+void Replica::GuardEntries() {
+  raft_.set_keeps_every_entry(std::ranges::any_of(
+      raft_.membership(),
+      [&](const raft::Member& member) { return host_.OldCopyServed(member.node); }));
+}
+
+void Replica::HaltOnFault() {
+  if (raft_.fault() == raft::Fault::kForgot) {
+    Halt("it lacks entries that it has acknowledged");
+    host_.OnOutdated();
+  } else if (raft_.fault() == raft::Fault::kDiverged) {
+    store::Batch batch;
+    store_.MarkDiverged(batch);
+    host_.store().Write(batch);
+    host_.store().Sync(host_.loop(), [] {});
+    Halt(kDivergedReason);
+  }
+}
+
+void Replica::Halt(std::string_view why) {
+  LogWarning("the replica of partition {} is halted: {}", id(), why);
+  halted_ = why;
+  EndTenure();
 }
 
 void Replica::PeerDown(NodeId node) {
@@ -157,7 +199,7 @@ void Replica::Synced(raft::WriteId write) {
 
 bool Replica::Drain() {
   draining_ = true;
-  if (raft_.role() != raft::Role::kLeader) return !tenure_;
+  if (stopped() || raft_.role() != raft::Role::kLeader) return !tenure_;
   Wake();
   if (raft_.transferring() || raft_.TransferLeadership()) return false;
   return !tenure_ || tenure_->idle();
@@ -184,7 +226,7 @@ void Replica::EndTenure() {
 }
 
 void Replica::Wake() {
-  if (!retired_ && !std::exchange(awake_, true)) host_.Wake(*this);
+  if (!stopped() && !std::exchange(awake_, true)) host_.Wake(*this);
 }
 
 std::optional<raft::WriteId> Replica::Collect(store::Batch& batch) {
@@ -229,7 +271,7 @@ void Replica::Written() {
   if (tenure() == nullptr) EndTenure();
   if (tenure_) {
     tenure_->Advance(raft_.applied(), effects.reads);
-  } else if (raft_.role() == raft::Role::kLeader && !effects.apply.empty() &&
+  } else if (!stopped() && raft_.role() == raft::Role::kLeader && !effects.apply.empty() &&
              effects.apply.back().term == raft_.term()) {
     host_.metrics().elections.Increment();
     observer_.OnTenure(tenure_.emplace(raft_, host_.store(), [this] { Wake(); }));
@@ -271,8 +313,15 @@ std::optional<raft::FollowerStatus> Replica::FindFollower(raft::ReplicaId replic
 
 Task<> Replica::Transfer(raft::Member follower, raft::Term term) {
   const auto wanted = [&] {
-    return !retired_ && raft_.term() == term && FindFollower(follower.replica);
+    return !stopped() && raft_.term() == term && FindFollower(follower.replica);
   };
+  bool confirmed = false;
+  if (wanted()) confirmed = co_await observer_.ConfirmRows();
+  if (!confirmed) {
+    --callbacks_owed_;
+    if (wanted()) raft_.SnapshotFailed(follower.replica);
+    co_return;
+  }
   const raft::SnapshotInfo snapshot = raft_.DescribeApplied();
   wire::SnapshotChunk::End end;
   end.set_from_node(raft_.self().node.value);
@@ -299,15 +348,17 @@ Task<> Replica::Transfer(raft::Member follower, raft::Term term) {
 }
 
 wire::Outcome Replica::Receive(const wire::SnapshotChunk& chunk) {
-  if (chunk.to_replica() != raft_.self().replica.value) return wire::INVALID;
+  if (stopped() || chunk.to_replica() != raft_.self().replica.value) return wire::INVALID;
   if (installing() || host_.store().congested()) return wire::OVERLOADED;
   if (!stage_.Add(chunk)) return wire::INVALID;
   if (!chunk.has_end()) return wire::OK;
 
   const wire::SnapshotChunk::End& end = chunk.end();
   raft::SnapshotInfo snapshot{FromWire(end.last()), FromWire(end.membership())};
+  GuardEntries();
   const bool accepted =
       raft_.AcceptSnapshot({{end.from_replica()}, {end.from_node()}}, {end.term()}, snapshot);
+  HaltOnFault();
   Wake();
   if (accepted) {
     accepted_snapshot_ = std::move(snapshot);

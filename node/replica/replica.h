@@ -30,6 +30,8 @@ class Replica {
     virtual void OnApplied() {}
     // The store holds the group's rows exactly as of the ScrubMark at `index`.
     virtual void OnScrubMark(raft::LogIndex index) = 0;
+    // Whether this leader's rows are fit to be copied to another replica.
+    virtual Task<bool> ConfirmRows() = 0;
   };
 
   // Everything in the store must be synced.
@@ -38,11 +40,12 @@ class Replica {
 
   // Only its id and its tokens are sure to be current. The catalog has the rest, in plan().
   const wire::Partition& group() const { return store_.record().partition(); }
+  const wire::ReplicaRecord& record() const { return store_.record(); }
   PartitionId id() const { return {group().id()}; }
   const wire::Partition& plan() const { return *host_.catalog().FindGroup(id()); }
   const raft::Raft& raft() const { return raft_; }
   // Null unless this replica leads and has applied an entry of its term.
-  Tenure* tenure() { return !retired_ && tenure_ && tenure_->current() ? &*tenure_ : nullptr; }
+  Tenure* tenure() { return !stopped() && tenure_ && tenure_->current() ? &*tenure_ : nullptr; }
   // Zero if none is known.
   NodeId leader() const;
   // Whether the store holds half a snapshot, and must not be read.
@@ -72,7 +75,8 @@ class Replica {
 
   // Stops for good, as if the node had crashed. It may be destroyed once it is not busy.
   void Retire();
-  bool retired() const { return retired_; }
+  // Whether it is retired, or has halted itself.
+  bool stopped() const { return retired_ || !halted_.empty(); }
   bool busy() const { return callbacks_owed_ > 0; }
 
   // The end of a turn. The host writes the batch between the two calls, and syncs it if Collect
@@ -83,6 +87,10 @@ class Replica {
  private:
   // If not, it asks for no votes. It still ticks, or it would stay loyal to a leader that is gone.
   bool fit_to_lead() const { return !installing() && !draining_; }
+  // It keeps what it has, and takes no more part in the group.
+  void Halt(std::string_view why);
+  void GuardEntries();
+  void HaltOnFault();
   void Wake();
   void EndTenure();
   void SeekPreferredLeader();
@@ -104,6 +112,7 @@ class Replica {
   bool awake_ = false;
   bool draining_ = false;
   bool retired_ = false;
+  std::string_view halted_;
   // Syncs, timers and transfers that refer to this object.
   int callbacks_owed_ = 0;
   // Followers that are being brought back by a snapshot, each with the bytes sent to it so far.

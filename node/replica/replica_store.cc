@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "base/check.h"
-#include "cluster/recover.h"
+#include "cluster/catalog.h"
 #include "node/replica/owned_data.h"
 #include "node/replica/raft_codec.h"
 #include "node/store/keys.h"
@@ -145,6 +145,11 @@ void ReplicaStore::BeginInstall(const raft::SnapshotInfo& snapshot, store::Batch
 
 void ReplicaStore::FinishInstall(store::Batch& batch) {
   record_.set_installing(false);
+  SaveRecord(batch);
+}
+
+void ReplicaStore::MarkDiverged(store::Batch& batch) {
+  record_.set_diverged(true);
   SaveRecord(batch);
 }
 

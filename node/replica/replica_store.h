@@ -38,6 +38,7 @@ class ReplicaStore final : public raft::LogReader {
   // Drops the log and takes the snapshot's position. The state is not whole until FinishInstall.
   void BeginInstall(const raft::SnapshotInfo& snapshot, store::Batch& batch);
   void FinishInstall(store::Batch& batch);
+  void MarkDiverged(store::Batch& batch);
 
   // Becomes the heir that `group` names: its only voter, with all of this log applied.
   void Inherit(const wire::Partition& group, store::Batch& batch);

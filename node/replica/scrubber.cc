@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "base/status.h"
 #include "cluster/layout.h"
 #include "node/replica/call.h"
 
@@ -17,6 +18,12 @@ constexpr Duration kDigestPageInterval = 8ms;
 constexpr Duration kLongestWaitForMark = 10s;
 constexpr Duration kRebuildTimeout = 30s;
 constexpr Duration kRebuildInterval = 100ms;
+// A new leader takes a moment to hear from its followers.
+constexpr Duration kWaitForFollowers = 100ms;
+// If the mark does not commit, the group may need the snapshot in order to commit anything.
+constexpr Duration kLongestWaitForCommit = 3s;
+constexpr Duration kConfirmationPoll = 5ms;
+constexpr Duration kDisputeLastsFor = 1min;
 
 // Marks the findings that no majority bears out. Says whether there is a majority.
 bool MarkDissenters(wire::ScrubReport& report) {
@@ -40,6 +47,17 @@ bool MarkDissenters(wire::ScrubReport& report) {
 
 }  // namespace
 
+Task<absl::StatusOr<bool>> AskToRebuild(cluster::Client& client, PartitionId group,
+                                        uint64_t replica, Instant deadline) {
+  wire::Request request;
+  auto& rebuild = *request.mutable_catalog_change()->mutable_rebuild_replica();
+  rebuild.set_partition(group.value);
+  rebuild.set_replica(replica);
+  CO_ASSIGN_OR_RETURN(const wire::Reply reply,
+                      co_await client.CallCatalog(std::move(request), deadline));
+  co_return reply.outcome() != wire::IN_USE;
+}
+
 void Scrubber::OnMark(raft::LogIndex index) {
   marked_ = index;
   digest_.reset();
@@ -50,7 +68,7 @@ Task<> Scrubber::TakeDigest(raft::LogIndex index, RowPages pages) {
   wire::Digest digest;
   while (!pages.done()) {
     co_await Sleep(host_.loop(), kDigestPageInterval);
-    if (marked_ != index || replica_.retired()) co_return;
+    if (marked_ != index || replica_.stopped()) co_return;
     const std::string rows = pages.Next().bytes();
     digest.set_hash(XXH3_64bits_withSeed(rows.data(), rows.size(), digest.hash()));
     digest.set_bytes(digest.bytes() + rows.size());
@@ -86,6 +104,42 @@ wire::Reply Scrubber::Serve(const wire::Scrub& scrub, Tenure& tenure) {
   wire::Reply reply;
   *reply.mutable_scrub() = report_;
   return reply;
+}
+
+// Two copies of a leader's wrong row would outvote the one right replica at the next scrub.
+Task<bool> Scrubber::ConfirmRows() {
+  Loop& loop = host_.loop();
+  const raft::Term term = replica_.raft().term();
+  const Instant give_up_at = loop.Now() + kLongestWaitForCommit;
+  if (replica_.tenure() == nullptr) co_await Sleep(loop, kWaitForFollowers);
+  if (loop.Now() < disputed_until_ && CanCompare()) co_return false;
+
+  for (bool begun = false; !begun || report_.findings().empty();
+       co_await Sleep(loop, kConfirmationPoll)) {
+    if (replica_.stopped() || replica_.raft().term() != term) co_return false;
+    const bool marked = begun && marked_.value == report_.index();
+    if (!CanCompare() || (!marked && loop.Now() >= give_up_at)) co_return true;
+    if (Tenure* tenure = replica_.tenure();
+        !begun && tenure != nullptr && !tenure->handing_over()) {
+      BeginUnlessBegun(*tenure);
+      begun = true;
+    }
+  }
+  const bool disputed = std::ranges::any_of(report_.findings(), [&](const auto& finding) {
+    return finding.differs() && finding.replica().replica() == replica_.raft().self().replica.value;
+  });
+  if (disputed) disputed_until_ = loop.Now() + kDisputeLastsFor;
+  co_return !disputed;
+}
+
+// Whether some other voter can give a digest, and enough of them can commit the mark.
+bool Scrubber::CanCompare() const {
+  const raft::Raft& raft = replica_.raft();
+  const int64_t others = std::ranges::count_if(raft.Followers(), [](const auto& follower) {
+    return follower.member.voter && follower.live && !follower.needs_snapshot;
+  });
+  return others > 0 &&
+         2 * (others + 1) > std::ranges::count(raft.membership(), true, &raft::Member::voter);
 }
 
 void Scrubber::BeginUnlessBegun(Tenure& tenure) {
@@ -136,7 +190,8 @@ Task<wire::ScrubReport::Finding> Scrubber::Examine(raft::Member member, raft::Lo
     std::optional<wire::Reply> reply;
     if (member.replica == replica_.raft().self().replica) {
       reply = Serve(request.fetch_digest());
-    } else if (const auto status = replica_.FindFollower(member.replica); status && status->live) {
+    } else if (const auto status = replica_.FindFollower(member.replica);
+               status && status->live && !status->needs_snapshot) {
       reply = co_await host_.CallInBulk(member.node, request);
     } else {
       break;
@@ -151,14 +206,11 @@ Task<wire::ScrubReport::Finding> Scrubber::Examine(raft::Member member, raft::Lo
 
 // If the catalog has not seen to it in time, the next scrub finds it again.
 Task<> Scrubber::Rebuild(wire::Placement replica) {
-  wire::Request request;
-  auto& rebuild = *request.mutable_catalog_change()->mutable_rebuild_replica();
-  rebuild.set_partition(replica_.id().value);
-  rebuild.set_replica(replica.replica());
   const Instant deadline = host_.loop().Now() + kRebuildTimeout;
-  while (!replica_.retired()) {
-    const auto reply = co_await host_.client().CallCatalog(request, deadline);
-    if (!reply.ok() || reply->outcome() != wire::IN_USE) break;
+  while (!replica_.stopped()) {
+    const absl::StatusOr<bool> gone =
+        co_await AskToRebuild(host_.client(), replica_.id(), replica.replica(), deadline);
+    if (gone.value_or(true)) break;
     co_await Sleep(host_.loop(), kRebuildInterval);
   }
 }

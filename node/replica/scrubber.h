@@ -7,6 +7,11 @@
 
 namespace roundel::node {
 
+// Asks the catalog to remove a replica from its group, which then grows again. Says whether it has
+// gone; until then, ask again.
+Task<absl::StatusOr<bool>> AskToRebuild(cluster::Client& client, PartitionId group,
+                                        uint64_t replica, Instant deadline);
+
 // Compares a group's replicas. The leader puts a mark in the log, each replica takes a digest of
 // its rows as of that entry, and the leader asks the catalog to rebuild one that is outvoted.
 // Reading every row also tests every checksum of the store.
@@ -22,6 +27,11 @@ class Scrubber {
   void Step(Tenure& tenure);
   wire::Reply Serve(const wire::Scrub& scrub, Tenure& tenure);
 
+  // On the leader, before it sends a snapshot. False if a comparison finds that its rows differ
+  // from another replica's, with no majority on its side. True also if there is none to compare
+  // with.
+  Task<bool> ConfirmRows();
+
   bool busy() const { return tasks_.running() > 0; }
 
  private:
@@ -32,6 +42,7 @@ class Scrubber {
                                            raft::Term term);
   Task<> Rebuild(wire::Placement replica);
   bool Leads(raft::Term term);
+  bool CanCompare() const;
 
   Host& host_;
   Replica& replica_;
@@ -44,6 +55,8 @@ class Scrubber {
   // The last comparison begun here, and the term in which it was.
   wire::ScrubReport report_;
   raft::Term report_term_;
+  // Until then ConfirmRows stands by its last refusal.
+  Instant disputed_until_ = Instant::min();
   TaskScope tasks_;
 };
 

@@ -68,6 +68,7 @@ class Service : protected Replica::Observer {
 
  private:
   void OnScrubMark(raft::LogIndex index) override { scrubber_.OnMark(index); }
+  Task<bool> ConfirmRows() override { return scrubber_.ConfirmRows(); }
   // Turns away a request that may add data, if a replica's node is short of space.
   std::optional<wire::Reply> RefusalForSpace(const wire::Request& request) const;
 

@@ -3,6 +3,7 @@
 #include <absl/functional/function_ref.h>
 #include <absl/status/statusor.h>
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -20,6 +21,8 @@ class DamagedReader {
 
   virtual ~DamagedReader() = default;
 
+  // As Store::sequence would give it.
+  virtual uint64_t sequence() const = 0;
   virtual absl::StatusOr<std::optional<std::string>> Get(std::string_view key) const = 0;
   // Visits the rows in order. On an error it has visited only the first few, or none.
   virtual absl::Status ForEach(const Range& range, Visitor visit) const = 0;

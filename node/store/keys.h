@@ -28,13 +28,25 @@ std::string Join(Keyspace keyspace, Parts... parts) {
 
 }  // namespace key_detail
 
-inline Range Prefixed(const std::string& prefix) { return {prefix, PrefixEnd(prefix)}; }
+inline Range Prefixed(std::string_view prefix) { return {std::string(prefix), PrefixEnd(prefix)}; }
 inline Range Whole(Keyspace keyspace) { return Prefixed(key_detail::Join(keyspace)); }
 
 // The node's own.
 inline constexpr std::string_view kNodeIdKey = "nid";
 inline constexpr std::string_view kGenesisKey = "ngenesis";
 inline constexpr std::string_view kLastClusterKey = "ncluster";
+inline constexpr std::string_view kOwnRecordKey = "nruns";
+inline constexpr std::string_view kPeerPrefix = "npeer";
+inline constexpr std::string_view kSavedCatalogKey = "nversion";
+inline constexpr std::string_view kSavedTablePrefix = "ntable";
+inline std::string PeerKey(NodeId id) {
+  std::string key(kPeerPrefix);
+  AppendFixed64(key, id.value);
+  return key;
+}
+inline std::string SavedTableKey(std::string_view name) {
+  return std::string(kSavedTablePrefix) += name;
+}
 
 // A replica's own.
 inline std::string ReplicaKey(PartitionId id) {
@@ -43,6 +55,10 @@ inline std::string ReplicaKey(PartitionId id) {
 inline std::string AppliedKey(PartitionId id) {
   return key_detail::Join(Keyspace::kReplica, "a", id.value);
 }
+inline std::string LostReplicaKey(PartitionId id) {
+  return key_detail::Join(Keyspace::kReplica, "l", id.value);
+}
+inline std::string LogPrefix(PartitionId id) { return key_detail::Join(Keyspace::kLog, id.value); }
 inline std::string LogKey(PartitionId id, uint64_t index) {
   return key_detail::Join(Keyspace::kLog, id.value, index);
 }

@@ -148,6 +148,7 @@ size_t MemoryStore::Crash(uint64_t random) {
   const size_t unsynced = states_.size() - 1;
   const size_t kept = random % states_.size();
   states_ = {states_[kept]};
+  synced_writes_ += kept;
   waiters_.clear();
   ++crashes_;
   return unsynced - kept;
@@ -181,6 +182,7 @@ void MemoryStore::StartSync() {
 }
 
 void MemoryStore::FinishSync(size_t writes, size_t waiters) {
+  synced_writes_ += writes;
   for (; writes > 0; --writes) states_.pop_front();
   for (; waiters > 0; --waiters) {
     waiters_.front().loop->Post(std::move(waiters_.front().done));

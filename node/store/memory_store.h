@@ -30,6 +30,7 @@ class MemoryStore final : public Store {
   void Write(const Batch& batch) override;
   void Sync(Loop& loop, Loop::Work done) override;
   std::unique_ptr<Reader> Pin() const override;
+  uint64_t sequence() const override { return synced_writes_ + states_.size() - 1; }
   uint32_t format() const override { return format_; }
   void RaiseFormat(uint32_t format) override { format_ = std::max(format_, format); }
   bool congested() const override { return congested_; }
@@ -49,6 +50,7 @@ class MemoryStore final : public Store {
   // What is on disk, and then the state after each write since.
   std::deque<std::shared_ptr<const TreeNode>> states_;
   std::deque<Waiter> waiters_;
+  uint64_t synced_writes_ = 0;
   uint64_t crashes_ = 0;
   uint32_t format_ = 1;
   bool congested_ = false;

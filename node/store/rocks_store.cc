@@ -160,6 +160,7 @@ class OpenedStore final : public RocksStore {
 
   void Sync(Loop& loop, Loop::Work done) override { syncer_.Request(loop, std::move(done)); }
 
+  uint64_t sequence() const override { return database_->rocks().GetLatestSequenceNumber(); }
   uint32_t format() const override { return folder_->format(); }
   void RaiseFormat(uint32_t format) override {
     Require(folder_->RaiseFormat(format), "writing to");

@@ -17,6 +17,8 @@ class SalvageReader final : public DamagedReader {
     return absl::OkStatus();
   }
 
+  uint64_t sequence() const override { return database_->rocks().GetLatestSequenceNumber(); }
+
   absl::StatusOr<std::optional<std::string>> Get(std::string_view key) const override {
     fault_ = absl::OkStatus();
     std::string value;

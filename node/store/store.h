@@ -68,6 +68,9 @@ class Store : public Reader {
   // A view of this moment, which must not outlive the store. It is for reading much, once.
   virtual std::unique_ptr<Reader> Pin() const = 0;
 
+  // Rises with every write. After a crash it is at least what it was when the last sync began.
+  virtual uint64_t sequence() const = 0;
+
   // A new store has format 1. A release refuses a format that is newer than it reads.
   virtual uint32_t format() const = 0;
   // Waits until that is on disk. It never lowers the format, and takes kNewestFormat at most.

@@ -40,6 +40,21 @@ void DescribeNode(const cluster::NodeHealth& node, v1::NodeStatus& out) {
   out.set_replicas(node.replicas);
   out.set_leaders(node.leaders);
   out.set_disk_full(node.member.disk_full());
+  out.set_release(cluster::ReleaseOf(node.member.release()));
+  out.set_level(cluster::LevelOf(node.member.level()));
+  out.set_crashing(node.crashing);
+}
+
+void DescribeRouter(const wire::Router& router, v1::RouterStatus& out) {
+  out.set_address(router.address());
+  out.set_release(cluster::ReleaseOf(router.release()));
+  out.set_level(cluster::LevelOf(router.level()));
+}
+
+void DescribeHalted(const cluster::HaltedReplica& replica, v1::HaltedReplica& out) {
+  out.set_partition(replica.group.value);
+  out.set_node(replica.node.value);
+  out.set_reason(replica.reason);
 }
 
 void DescribePartition(const wire::Partition& partition, const cluster::PartitionHealth& health,
@@ -80,6 +95,10 @@ absl::StatusOr<VerifyPartitionRequest> Take(v1::VerifyPartitionRequest& in) {
   return VerifyPartitionRequest{{in.partition()}, in.log_index()};
 }
 
+absl::StatusOr<FinishUpgradeRequest> Take(v1::FinishUpgradeRequest& /*in*/) {
+  return FinishUpgradeRequest{};
+}
+
 void Fill(const cluster::Health& health, v1::DescribeClusterResponse& out) {
   const wire::Cluster& layout = health.catalog->cluster();
   out.set_cluster_id(layout.id());
@@ -96,6 +115,14 @@ void Fill(const cluster::Health& health, v1::DescribeClusterResponse& out) {
   out.set_unavailable(health.unavailable);
   out.set_catalog_available(health.catalog_available);
   out.set_balanced(health.balanced);
+  out.set_level(health.catalog->level());
+  out.set_next_level(layout.next_level());
+  for (const wire::Router& router : health.routers) DescribeRouter(router, *out.add_routers());
+  for (const auto& replica : health.halted) DescribeHalted(replica, *out.add_halted());
+}
+
+void Fill(FinishUpgradeResponse response, v1::FinishUpgradeResponse& out) {
+  out.set_level(response.level);
 }
 
 void Fill(DecommissionNodeResponse /*response*/, v1::DecommissionNodeResponse& /*out*/) {}

@@ -103,6 +103,8 @@ Task<absl::Status> Dispatch(Router& router, const Caller& caller, v1::PipelineRe
       return run(in.mutable_decommission_node(), out.mutable_decommission_node());
     case v1::PipelineRequest::kVerifyPartition:
       return run(in.mutable_verify_partition(), out.mutable_verify_partition());
+    case v1::PipelineRequest::kFinishUpgrade:
+      return run(in.mutable_finish_upgrade(), out.mutable_finish_upgrade());
     case v1::PipelineRequest::kCreateKey:
       return run(in.mutable_create_key(), out.mutable_create_key());
     case v1::PipelineRequest::kListKeys:

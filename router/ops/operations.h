@@ -43,5 +43,6 @@ Answer<TableDescription> Run(Context context, DeleteTableRequest request);
 Answer<cluster::Health> Run(Context context, DescribeClusterRequest request);
 Answer<DecommissionNodeResponse> Run(Context context, DecommissionNodeRequest request);
 Answer<VerifyPartitionResponse> Run(Context context, VerifyPartitionRequest request);
+Answer<FinishUpgradeResponse> Run(Context context, FinishUpgradeRequest request);
 
 }  // namespace roundel::router

@@ -520,6 +520,15 @@ struct VerifyPartitionRequest {
   uint64_t log_index = 0;
 };
 
+struct FinishUpgradeResponse {
+  uint32_t level = 0;
+};
+
+struct FinishUpgradeRequest {
+  static constexpr std::string_view kName = "FinishUpgrade";
+  using Response = FinishUpgradeResponse;
+};
+
 struct DescribeClusterRequest {
   static constexpr std::string_view kName = "DescribeCluster";
   using Response = cluster::Health;

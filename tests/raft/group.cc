@@ -168,6 +168,9 @@ void Group::Deliver(Packet packet) {
       sender->SnapshotSent(receiver.address.replica, machine.last.index);
     }
   }
+  if (receiver.raft && receiver.raft->fault() != Fault::kNone) {
+    checker_.Fail("durability: a replica has found that synced entries were lost");
+  }
 }
 
 void Group::Install(Replica& replica, const Message& envelope, const Machine& machine) {

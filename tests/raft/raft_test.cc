@@ -116,5 +116,59 @@ TEST(Membership, NamesWhatIsWrongWithAChange) {
   }
 }
 
+// A settled group whose log ends in two committed entries of term 1, at indexes 2 and 3.
+class LostWrites : public testing::Test {
+ protected:
+  LostWrites() {
+    for (const char* word : {"a", "b"}) leader.Propose(std::make_shared<const std::string>(word));
+    for (int tick = 0; tick < 4; ++tick) {
+      group.TickAll();
+      group.Settle();
+    }
+  }
+
+  Fault After(uint64_t term, Message::Body body) {
+    follower.Step({group.at({3}).address, follower.self(), {term}, std::move(body)});
+    return follower.fault();
+  }
+
+  Tally tally;
+  Group group{3, {}, 1, tally};
+  Raft& leader = *ElectFirst(group).raft;
+  Raft& follower = *group.at({2}).raft;
+};
+
+TEST_F(LostWrites, AFollowerThatIsToldOfEntriesThatItLacksHasForgotten) {
+  EXPECT_EQ(After(2, Heartbeat{.commit = {3}}), Fault::kNone);
+  EXPECT_EQ(After(2, Heartbeat{.commit = {4}}), Fault::kForgot);
+}
+
+TEST_F(LostWrites, ACommittedEntryIsNeverReplaced) {
+  EXPECT_EQ(After(2, Append{{{1}, {2}}, {{{2}, {3}, NoOp{}}}}), Fault::kDiverged);
+  EXPECT_EQ(follower.TermAt({3}), Term{1});
+}
+
+TEST_F(LostWrites, NorIsOneThatWasCut) {
+  follower.Compact({3});
+  EXPECT_EQ(After(2, Append{.previous = {{1}, {2}}}), Fault::kNone);
+  EXPECT_EQ(After(2, Append{.previous = {{2}, {2}}}), Fault::kDiverged);
+}
+
+TEST_F(LostWrites, ASecondLeaderInATermIsAFault) {
+  EXPECT_EQ(After(1, Heartbeat{}), Fault::kDiverged);
+}
+
+TEST_F(LostWrites, AnUncommittedEntryIsKeptOnlyOnRequest) {
+  EXPECT_EQ(After(2, Append{{{1}, {3}}, {{{2}, {4}, NoOp{}}}}), Fault::kNone);
+  EXPECT_EQ(After(3, Append{{{1}, {3}}, {{{3}, {4}, NoOp{}}}}), Fault::kNone);
+  follower.set_keeps_every_entry(true);
+  EXPECT_EQ(After(4, Append{{{1}, {3}}, {{{4}, {4}, NoOp{}}}}), Fault::kDiverged);
+}
+
+TEST_F(LostWrites, ALeaderIgnoresAnAcknowledgementBeyondItsLog) {
+  leader.Step({follower.self(), leader.self(), {1}, AppendAccepted{{9}}});
+  EXPECT_EQ(leader.Followers().front().match, LogIndex{3});
+}
+
 }  // namespace
 }  // namespace roundel::raft

@@ -32,7 +32,7 @@ Cluster::Cluster(uint64_t seed, const Shape& shape)
       metrics_(std::make_unique<prometheus::Registry>()),
       observer_(network_.WorkerOf(network_.Launch("observer", 1), 0)) {
   SetLogThreshold(Severity::kError);
-  cluster::InitOptions init{.partitions = shape.partitions};
+  cluster::InitOptions init{.partitions = shape.partitions, .level = shape.level};
   init.settings.set_read_unit_bytes(1024);
   init.settings.set_burst_seconds(shape.burst_seconds);
   init.settings.set_dead_after_seconds(shape.dead_after_seconds);
@@ -64,7 +64,7 @@ NodeHost& Cluster::AddNode(const std::string& zone) {
 }
 
 void Cluster::Forge(const std::string& address, const wire::RaftMessage& message) {
-  forgers_.try_emplace(address, observer_, address).first->second.Send(message);
+  forgers_.try_emplace(address, observer_, address, client_->signer()).first->second.Send(message);
 }
 
 absl::StatusOr<std::vector<item::Item>> Cluster::ScanAll(const std::string& table,

@@ -26,6 +26,7 @@ struct Shape {
   // Zero is the product's default.
   uint32_t dead_after_seconds = 0;
   uint32_t scrub_every_seconds = 0;
+  uint32_t level = cluster::kHighestLevel;
   // The founders take them in turn.
   std::vector<std::string> zones{""};
 };

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "node/store/keys.h"
 #include "node/store/memory_store.h"
 #include "tests/sim/world.h"
 
@@ -33,6 +34,21 @@ class Disk final : public store::Store {
     store_.Crash(unsynced() - std::min(lost, unsynced()));
   }
 
+  // Makes this new disk a copy of `original`, as a snapshot of its machine would be.
+  void CopyFrom(const Disk& original) {
+    store::Batch rows;
+    for (const char keyspace : std::string_view("ilnprs")) {
+      const store::Range all = store::Whole(static_cast<store::Keyspace>(keyspace));
+      for (auto row = original.Scan(all, store::Direction::kForward); row->valid(); row->Next()) {
+        rows.Put(row->key(), row->value());
+      }
+    }
+    store_.Write(rows);
+    Crash(0);
+    RaiseFormat(original.format());
+    sequence_before_ = original.sequence() - store_.sequence();
+  }
+
   std::optional<std::string> Get(std::string_view key) const override { return store_.Get(key); }
   std::unique_ptr<store::Cursor> Scan(store::Range range,
                                       store::Direction direction) const override {
@@ -52,6 +68,7 @@ class Disk final : public store::Store {
     }
   }
   std::unique_ptr<store::Reader> Pin() const override { return store_.Pin(); }
+  uint64_t sequence() const override { return sequence_before_ + store_.sequence(); }
   uint32_t format() const override { return store_.format(); }
   void RaiseFormat(uint32_t format) override { store_.RaiseFormat(format); }
   bool congested() const override { return store_.congested(); }
@@ -62,6 +79,7 @@ class Disk final : public store::Store {
   store::MemoryStore store_;
   std::vector<std::pair<Loop*, Loop::Work>> held_;
   uint64_t writes_ = 0;
+  uint64_t sequence_before_ = 0;
   bool stalled_ = false;
   bool nearly_full_ = false;
   bool lying_ = false;

@@ -118,20 +118,43 @@ void Decommission(Cluster& cluster) {
 
 // Only one in a run, and only while every group has three replicas: no store survives more. A node
 // that is its own only seed could not join again.
-void LoseDisk(Cluster& cluster) {
+bool MayLoseData(Cluster& cluster) {
   const auto whole = [](const wire::Partition* group) {
     return group->replicas_size() == ring::kReplicas && !group->has_move();
   };
-  if (cluster.world().tally().contains("disks lost") ||
-      cluster.layout().cluster().members_size() == 1 ||
-      !std::ranges::all_of(cluster::GroupsOf(cluster.catalog().cluster()), whole)) {
-    return;
-  }
+  const Tally& tally = cluster.world().tally();
+  return !tally.contains("disks lost") && !tally.contains("blocks lost") &&
+         cluster.layout().cluster().members_size() > 1 &&
+         std::ranges::all_of(cluster::GroupsOf(cluster.catalog().cluster()), whole);
+}
+
+void LoseDisk(Cluster& cluster) {
+  if (!MayLoseData(cluster)) return;
   cluster.world().Count("disks lost");
   NodeHost& node = cluster.AnyNode();
   node.CutPower();
   node.EmptyDisk();
   RestartLater(cluster.world(), node);
+}
+
+void LoseBlock(Cluster& cluster) {
+  if (!MayLoseData(cluster)) return;
+  World& world = cluster.world();
+  NodeHost& node = cluster.AnyNode();
+  node.CutPower();
+  const auto keyspace = static_cast<store::Keyspace>(std::string_view("iilp")[world.Below(4)]);
+  if (const Rows rows = RowsIn(node.disk(), store::Whole(keyspace)); !rows.empty()) {
+    world.Count("blocks lost");
+    if (!node.LoseRow(std::next(rows.begin(), world.Below(rows.size()))->first).ok()) {
+      node.EmptyDisk();
+    }
+  }
+  RestartLater(world, node);
+}
+
+// It is refused while a node is down, and may be cut short at any step.
+void FinishUpgrade(Cluster& cluster) {
+  cluster.Spawn(cluster.AnyRouter().Send(router::FinishUpgradeRequest()));
 }
 
 struct Fault {
@@ -155,6 +178,8 @@ constexpr std::array kFaults{
     Fault{"disks congested", AfflictDisk<&Disk::set_congested>},
     Fault{"disks nearly full", AfflictDisk<&Disk::set_nearly_full>},
     Fault{"disks at risk", LoseDisk},
+    Fault{"blocks at risk", LoseBlock},
+    Fault{"upgrades", FinishUpgrade},
     Fault{"spells of loss and disorder", LoseFrames},
     Fault{"clock jumps", JumpClock},
     Fault{"joins", Join},

@@ -1,6 +1,34 @@
 #include "tests/sim/hosts.h"
 
+#include "base/status.h"
+#include "node/salvage.h"
+
 namespace roundel::sim {
+namespace {
+
+class DiskWithBadRow final : public store::DamagedReader {
+ public:
+  DiskWithBadRow(const Disk& disk, std::string key) : disk_(disk), key_(std::move(key)) {}
+
+  uint64_t sequence() const override { return disk_.sequence(); }
+  absl::StatusOr<std::optional<std::string>> Get(std::string_view key) const override {
+    if (key == key_) return absl::DataLossError("a bad block");
+    return disk_.Get(key);
+  }
+  absl::Status ForEach(const store::Range& range, Visitor visit) const override {
+    for (auto row = disk_.Scan(range, store::Direction::kForward); row->valid(); row->Next()) {
+      if (row->key() == key_) return absl::DataLossError("a bad block");
+      visit(row->key(), row->value());
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  const Disk& disk_;
+  std::string key_;
+};
+
+}  // namespace
 
 NodeHost::NodeHost(Network& network, node::NodeOptions options, size_t loops, Duration slowest_sync,
                    prometheus::Registry& metrics)
@@ -16,6 +44,7 @@ NodeHost::NodeHost(Network& network, node::NodeOptions options, size_t loops, Du
 void NodeHost::Start() {
   if (running()) return;
   draining_ = false;
+  refusal_ = absl::OkStatus();
   process_ = &network_.Launch(address(), loops_);
   std::vector<net::Worker> workers;
   while (workers.size() < loops_) workers.push_back(network_.WorkerOf(*process_, workers.size()));
@@ -45,8 +74,34 @@ void NodeHost::Drain(std::function<void()> done) {
   node_->Drain([this, done = std::move(done)] { network_.world().After({}, done); });
 }
 
+std::unique_ptr<Disk> NodeHost::NewDisk() const {
+  return std::make_unique<Disk>(network_.world(), slowest_sync_);
+}
+
+std::unique_ptr<Disk> NodeHost::CopyDisk() const {
+  std::unique_ptr<Disk> copy = NewDisk();
+  copy->CopyFrom(*disk_);
+  return copy;
+}
+
+void NodeHost::ReplaceDisk(std::unique_ptr<Disk> disk) {
+  CHECK(!running(), "the node is using its disk");
+  disk_ = std::move(disk);
+}
+
+absl::StatusOr<std::vector<PartitionId>> NodeHost::LoseRow(const std::string& key) {
+  std::unique_ptr<Disk> fresh = NewDisk();
+  ASSIGN_OR_RETURN(auto lost, node::Salvage(DiskWithBadRow(*disk_, key), *fresh));
+  fresh->RaiseFormat(disk_->format());
+  fresh->Crash(0);
+  ReplaceDisk(std::move(fresh));
+  return lost;
+}
+
 void RouterHost::Start() {
   if (running()) return;
+  options_.address = address_;
+  options_.cluster_id = std::make_shared<std::atomic<uint64_t>>();
   process_ = &network_.Launch(address_, 1);
   life_ = std::make_unique<Life>(network_.WorkerOf(*process_, 0), seeds_, options_);
 }

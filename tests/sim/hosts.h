@@ -25,7 +25,8 @@ class NodeHost {
   bool draining() const { return draining_; }
   Process& process() { return *process_; }
   Disk& disk() { return *disk_; }
-  // Why the node said that it must not run. It is left running, to do what harm it can.
+  // Why the node has said, since it last started, that it must not run. It is left running, to do
+  // what harm it can.
   const absl::Status& refusal() const { return refusal_; }
 
   void Start();
@@ -35,10 +36,18 @@ class NodeHost {
   void CutPower(size_t lost = SIZE_MAX);
   // Begins a clean stop. `done` is called unless the node dies first.
   void Drain(std::function<void()> done);
-  // Only while the node is not running.
-  void EmptyDisk() { disk_ = std::make_unique<Disk>(network_.world(), slowest_sync_); }
+  std::unique_ptr<Disk> CopyDisk() const;
+
+  // These are only for while the node is not running.
+  void EmptyDisk() { ReplaceDisk(NewDisk()); }
+  void ReplaceDisk(std::unique_ptr<Disk> disk);
+  // Makes the row with this key unreadable, and salvages the rest. Gives the groups that were lost.
+  absl::StatusOr<std::vector<PartitionId>> LoseRow(const std::string& key);
+  node::NodeOptions& options() { return options_; }
 
  private:
+  std::unique_ptr<Disk> NewDisk() const;
+
   Network& network_;
   node::NodeOptions options_;
   size_t loops_;
@@ -61,7 +70,7 @@ class RouterHost {
       : network_(network),
         address_(std::move(address)),
         seeds_(std::move(seeds)),
-        options_(options) {}
+        options_(std::move(options)) {}
 
   const std::string& address() const { return address_; }
   bool running() const { return life_ != nullptr; }
@@ -83,7 +92,7 @@ class RouterHost {
  private:
   struct Life {
     Life(net::Worker worker, const std::vector<std::string>& seeds, router::RouterOptions options)
-        : router(worker, seeds, options) {}
+        : router(worker, seeds, std::move(options)) {}
 
     router::Router router;
     TaskScope calls;

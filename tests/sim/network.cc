@@ -41,6 +41,7 @@ class Network::End final : public net::Link {
   }
   size_t queued_bytes() const override { return queued_bytes_; }
   void Close() override { Abort({}); }
+  std::string dialler() const override { return hop_.to; }
 
   // Loses what is under way. The other end hears after `silence`.
   void Abort(Duration silence) {

@@ -85,6 +85,47 @@ TEST(Scrub, StopsAMoveThatWouldCopyACorruptLeader) {
   EXPECT_EQ(RowsIn(newcomer.disk(), store::Whole(store::Keyspace::kItem)), sound);
 }
 
+TEST(Scrub, ComesBeforeEverySnapshotSoThatNoneSpreadsAWrongRow) {
+  Scenario s({.partitions = 1, .log_retention_bytes = 1 << 10});
+  s.Do(Put(s.key, 1));
+  for (int i = 0; i < 100; ++i) s.Do(Put({s.key.table, s.key.partition, 1}, i));
+  ASSERT_EQ(s.Converge(), absl::OkStatus());
+  const Rows sound = RowsIn(s.Replica(0).disk(), store::Whole(store::Keyspace::kItem));
+  Corrupt(s.Replica(0));
+  s.AddNode();
+  s.Wait(3s);
+  s.Do(router::DecommissionNodeRequest{s.Replica(2).address()});
+  s.Wait(20s);
+  EXPECT_EQ(s.Converge(), absl::OkStatus());
+  EXPECT_EQ(RowsIn(s.Replica(0).disk(), store::Whole(store::Keyspace::kItem)), sound);
+}
+
+TEST(Scrub, ALaggingReplicaIsNotGivenRowsThatAreInDispute) {
+  Scenario s({.partitions = 1, .log_retention_bytes = 1 << 10});
+  s.Do(Put(s.key, 1));
+  ASSERT_EQ(s.Converge(), absl::OkStatus());
+  const auto first_row = [](NodeHost& node) {
+    return *RowsIn(node.disk(), store::Whole(store::Keyspace::kItem)).begin();
+  };
+  const auto sound = first_row(s.Replica(2));
+  s.Replica(2).Kill();
+  for (int i = 0; i < 100; ++i) s.Do(Put({s.key.table, s.key.partition, 1}, i));
+  Corrupt(s.Replica(0));
+  s.Replica(2).Start();
+  s.Wait(10s);
+  EXPECT_EQ(first_row(s.Replica(2)), sound);
+  EXPECT_GT(s.Metric("roundel_scrub_mismatches_total"), 0);
+
+  // The operator's way to take a side.
+  s.Replica(0).Kill();
+  s.Do(Put({s.key.table, s.key.partition, 1}, 0));
+  s.Heal();
+  s.Wait(5s);
+  EXPECT_THAT(Dissenters(s), testing::SizeIs(1));
+  EXPECT_EQ(s.Converge(), absl::OkStatus());
+  EXPECT_EQ(first_row(s.Replica(0)), sound);
+}
+
 TEST(Scrub, RunsByItselfAmongWrites) {
   Scenario s({.partitions = 1, .scrub_every_seconds = 2});
   s.Do(Put({s.key.table, s.key.partition, -1}, 1));

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "base/status.h"
+#include "node/store/record.h"
 #include "tests/sim/changes.h"
 #include "tests/sim/faults.h"
 #include "tests/sim/indexes.h"
@@ -29,7 +31,42 @@ Shape DrawShape(uint64_t seed) {
   shape.router_options.wait_for_indexes = dice.OneIn(3);
   if (dice.OneIn(2)) shape.dead_after_seconds = 4;
   if (dice.OneIn(2)) shape.scrub_every_seconds = 7;
+  if (dice.OneIn(2)) shape.level = 1;
   return shape;
+}
+
+// No fault so far has made a disk lose what it had synced, unless it lost all knowledge of it too.
+absl::Status CheckNoneIsSuspected(Cluster& cluster) {
+  for (NodeHost& node : cluster.nodes()) RETURN_IF_ERROR(node.refusal());
+  ASSIGN_OR_RETURN(const cluster::Health health, cluster.Execute(router::DescribeClusterRequest()));
+  if (health.halted.empty()) return absl::OkStatus();
+  return absl::InternalError("a replica is halted: " + health.halted.front().reason);
+}
+
+// Only once the faults are over, since those who know better must be within reach.
+absl::Status ReturnFromOldCopy(Cluster& cluster, NodeHost& node, std::unique_ptr<Disk> copy) {
+  const auto alive = [](const wire::Member& member) { return !member.dead() && !member.leaving(); };
+  const NodeId id{store::DecodeNumber(copy->Get(store::kNodeIdKey))};
+  if (std::ranges::count_if(cluster.catalog().cluster().members(), alive) < 3 ||
+      cluster.catalog().FindMember(id) == nullptr ||
+      cluster.layout().cluster().members_size() == 1) {
+    return absl::OkStatus();
+  }
+  // A restart makes the copy an old one, even if the node has since been idle.
+  node.Kill();
+  node.Start();
+  cluster.world().RunFor(2s);
+  node.Kill();
+  node.ReplaceDisk(std::move(copy));
+  node.Start();
+  if (!cluster.world().RunUntil([&] { return absl::IsDataLoss(node.refusal()); }, 5s)) {
+    return absl::InternalError("an old copy was not found out");
+  }
+  cluster.world().Count("old copies refused");
+  node.Kill();
+  node.EmptyDisk();
+  node.Start();
+  return cluster.Balance();
 }
 
 }  // namespace
@@ -58,12 +95,24 @@ Report Simulate(uint64_t seed) {
   }
 
   for (const auto& workload : workloads) workload->Start(4);
+  NodeHost& copied = cluster.AnyNode();
+  std::unique_ptr<Disk> copy;
+  if (cluster.world().OneIn(4)) {
+    cluster.world().After(cluster.world().Between({}, kFaultyTime),
+                          [&] { copy = copied.CopyDisk(); });
+  }
   InjectFaults(cluster, kFaultyTime);
   for (const auto& workload : workloads) workload->Stop();
   EndFaults(cluster);
 
   absl::Status verdict = cluster.Balance();
   for (const auto& workload : workloads) verdict.Update(workload->Finish());
+  verdict.Update(CheckNoneIsSuspected(cluster));
+  if (copy && verdict.ok()) {
+    verdict.Update(cluster.Converge());
+    verdict.Update(ReturnFromOldCopy(cluster, copied, std::move(copy)));
+    verdict.Update(CheckNoneIsSuspected(cluster));
+  }
   verdict.Update(cluster.Converge());
   if (cluster.Metric("roundel_scrub_mismatches_total") > 0) {
     verdict.Update(absl::DataLossError("a scrub found replicas that differ"));
@@ -71,6 +120,7 @@ Report Simulate(uint64_t seed) {
   World& world = cluster.world();
   const wire::Cluster& last = cluster.catalog().cluster();
   world.Count("moves", last.last_replica() - cluster.layout().cluster().last_replica());
+  world.Count("levels raised", cluster.catalog().level() - shape.level);
   world.Count("nodes decommissioned", last.decommissioned_size());
   world.Count("elections", cluster.Metric("roundel_elections_total"));
   world.Count("snapshots installed", cluster.Metric("roundel_snapshots_installed_total"));

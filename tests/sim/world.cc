@@ -66,7 +66,7 @@ WallTime Process::SimulatedLoop::WallClock() const {
   const World& world = process_.world_;
   const Duration lag = process_.clock_lag_ + process_.wall_jump_;
   const Instant now = world.now() - (world.clocks_agree() ? lag % kLongestSkew : lag);
-  return WallTime(24h * 365 * 55) + now.time_since_epoch();
+  return WallTime(24h * 365 * 55) + now.time_since_epoch() + process_.wall_error_;
 }
 
 // The wait stands for the rest of a turn. It lets batches form, and loops overtake each other.

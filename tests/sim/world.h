@@ -80,6 +80,8 @@ class Process {
   void Suspend(Duration duration);
   // Sets the wall clock forwards or back, as far as the world's clocks may differ.
   void JumpClock();
+  // Makes the wall clock wrong by this much, however closely the world's clocks agree.
+  void SetClockError(Duration error) { wall_error_ = error; }
 
  private:
   class SimulatedLoop final : public Loop {
@@ -111,6 +113,7 @@ class Process {
   bool alive_ = true;
   Duration clock_lag_;
   Duration wall_jump_{};
+  Duration wall_error_{};
   Instant resumes_at_;
   std::vector<std::pair<Instant, Loop::Work>> held_;
 };

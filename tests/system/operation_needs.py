@@ -71,6 +71,7 @@ def grpc_needs(stream, shard, iterator, backup):
         "DecommissionNode": Need(ADMIN, {"address": "127.0.0.1:1"}, ALL_TABLES,
                                  "ValidationException"),
         "VerifyPartition": Need(ADMIN, {"partition": 1}, ALL_TABLES),
+        "FinishUpgrade": Need(ADMIN, {}, ALL_TABLES),
         "CreateKey": Need(ADMIN, {"role": "ROLE_READ_ONLY"}, ALL_TABLES),
         "ListKeys": Need(ADMIN, {}, ALL_TABLES),
         "RevokeKey": Need(ADMIN, {"id": "A" * 20}, ALL_TABLES, "ValidationException"),

@@ -1,42 +1,17 @@
 """Real nodes join, leave, die and are repaired, and nothing is lost."""
 
 import json
-import random
 
 from chaos.checker import check
-from chaos.faults import flip_bytes
 from chaos.targets import strict_load
-from local_cluster import reserve_address, run, start_all, wait_until
+from filled_cluster import ITEMS, assert_whole, client, fill, identity
+from local_cluster import reserve_address, run, start_all
 
-ITEMS = [{"pk": f"key{i}", "text": random.Random(i).randbytes(500).hex()} for i in range(40)]
 QUICK_TO_GIVE_UP = ("--partitions", 4, "--dead-after", 4)
-
-
-def client(cluster, *arguments, stdin=""):
-    endpoint = cluster.routers[0].address
-    return run(*arguments, "--endpoint", endpoint, "--timeout", 90, stdin=stdin).stdout
-
-
-def fill(cluster):
-    client(cluster, "table", "create", "items", "--hash", "pk:S")
-    client(cluster, "put", "items", stdin="\n".join(map(json.dumps, ITEMS)))
-    return cluster
-
-
-def assert_whole(cluster):
-    """Every item is there, and all replicas agree."""
-    found = map(json.loads, client(cluster, "scan", "items", "--all", "--consistent").splitlines())
-    assert {item["pk"]: item for item in found} == {item["pk"]: item for item in ITEMS}
-    cluster.run("verify")
 
 
 def replicas(status):
     return {node["address"]: node["replicas"] for node in status["nodes"] if node["replicas"]}
-
-
-def identity(status, node):
-    [found] = (n for n in status["nodes"] if (n["address"], n["state"]) == (node.address, "up"))
-    return found["id"]
 
 
 def test_a_node_joins_and_another_leaves_under_load(make_cluster):
@@ -124,29 +99,6 @@ def test_verify_does_not_pass_a_replica_that_it_cannot_see(make_cluster):
     assert [(problem["address"], problem["differs"]) for problem in problems] == [
         (cluster.nodes[0].address, False)
     ] * 5
-
-
-def test_a_node_with_a_corrupt_file_is_rebuilt(make_cluster):
-    cluster = fill(make_cluster(routers=1, init_flags=(*QUICK_TO_GIVE_UP, "--scrub-every", 1)))
-    node = cluster.nodes[0]
-    before = identity(cluster.wait_balanced(cluster.nodes), node)
-    # Starting moves what the write-ahead log holds into table files.
-    node.restart().stop()
-    flip_bytes(cluster.data_dirs[0], random.Random(1))
-    node.spawn()
-
-    # It finds the damage as it starts, or else stops when it does, and is started again.
-    def replaced():
-        if node.poll():
-            assert "damaged" in node.output()
-            node.spawn()
-        return (cluster.data_dirs[0] / "damaged").exists()
-
-    wait_until(replaced, "the data to be set aside")
-    cluster.wait_status(lambda status: before not in str(status), "the old node to be dropped")
-    status = cluster.wait_balanced(cluster.nodes)
-    assert identity(status, node) != before
-    assert_whole(cluster)
 
 
 def test_recover_serves_from_the_one_survivor(make_cluster):

@@ -24,12 +24,12 @@ WRITES = Patience(attempt=2, retries=30)
 READS = Patience(attempt=1)
 
 
-def make_cluster(out: Path, network: Network) -> Cluster:
+def make_cluster(out: Path, network: Network, threads: int) -> Cluster:
     return Cluster(
         out,
         # Little memory and a short log, so that data reaches files and travels in snapshots.
-        node_flags=("--threads", 1, "--memory", "64MiB", "--log-retention", "64KiB"),
-        router_flags=("--threads", 1),
+        node_flags=("--threads", threads, "--memory", "64MiB", "--log-retention", "64KiB"),
+        router_flags=("--threads", threads),
         init_flags=("--partitions", 8, "--dead-after", DEAD_AFTER_SECONDS, "--scrub-every", 15),
         make_host=network.add_host,
     )
@@ -38,7 +38,7 @@ def make_cluster(out: Path, network: Network) -> Cluster:
 def run(settings: argparse.Namespace) -> list[str]:
     """Returns what went wrong. A run that is cut short is still checked and drawn."""
     network = Network(small_disks=True)
-    cluster = make_cluster(settings.out, network).__enter__()
+    cluster = make_cluster(settings.out, network, settings.threads).__enter__()
     load = Load(cluster, settings.rate, settings.seed, WRITES, READS)
     faults = Faults(cluster, network, settings.seed, load.now)
     problems = []
@@ -90,6 +90,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--seed", type=int, help="of the faults and the requests; random by default")
     add("--out", type=Path, help="an empty folder for the results; build/chaos/SEED by default")
     add("--rate", type=float, default=150, help="the most operations a second; 150 by default")
+    add("--threads", type=int, default=3, help="loops in each server; 3 by default")
     add("--faults", nargs="+", choices=KINDS, default=[*KINDS], metavar="KIND",
         help=f"only these, of: {', '.join(KINDS)}")
     add("--check", type=Path, metavar="HISTORY", help="only check an earlier run's history.jsonl")

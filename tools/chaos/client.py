@@ -36,17 +36,19 @@ class Patience:
 
 
 class Client:
-    """For one thread. Each request starts at a random router, and retries go to the next."""
+    """For one thread. Each request starts at a random router, and retries go to the next.
+
+    The list of routers may be changed between requests, as a load balancer's is.
+    """
 
     def __init__(self, routers: Sequence[str], patience: Patience, rng: random.Random) -> None:
-        self._connections = [
-            http.client.HTTPConnection(router, timeout=patience.attempt) for router in routers
-        ]
+        self._routers = routers
+        self._connections: dict[str, http.client.HTTPConnection] = {}
         self._patience = patience
         self._rng = rng
 
     def close(self) -> None:
-        for connection in self._connections:
+        for connection in self._connections.values():
             connection.close()
 
     def call(self, operation: str, request: dict[str, Any]) -> Reply:
@@ -56,10 +58,11 @@ class Client:
             "amz-sdk-invocation-id": str(uuid.uuid4()),
         }
         give_up = time.monotonic() + self._patience.retries
-        first = self._rng.randrange(len(self._connections))
+        routers = list(self._routers)
+        first = self._rng.randrange(len(routers))
         errors: list[str] = []
         while True:
-            connection = self._connections[(first + len(errors)) % len(self._connections)]
+            connection = self._connect(routers[(first + len(errors)) % len(routers)])
             error, body = _attempt(connection, headers, json.dumps(request).encode())
             if error is None or error in _ANSWERS:
                 return Reply("ok", body, tuple(errors))
@@ -67,6 +70,12 @@ class Client:
             if error not in RETRYABLE or time.monotonic() >= give_up:
                 return Reply("unknown" if _UNKNOWN & {*errors} else "rejected", {}, tuple(errors))
             time.sleep(min(0.01 * len(errors), 0.25))
+
+    def _connect(self, router: str) -> http.client.HTTPConnection:
+        if router not in self._connections:
+            timeout = self._patience.attempt
+            self._connections[router] = http.client.HTTPConnection(router, timeout=timeout)
+        return self._connections[router]
 
 
 def _attempt(

@@ -4,7 +4,9 @@ import contextlib
 import dataclasses
 import random
 import re
+import shutil
 import signal
+import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -145,21 +147,36 @@ class Faults:
         """Only one node is damaged at a time, as two could hold the majority of a partition."""
         node = self._damaged = self._damaged or self._any_node()
         self._supervisor.excuses.setdefault(node, {})["flip"] = _CORRUPT
-        identity = self._identity(node)
+        data_dir = self._network.host(node).data_dir
+        found = (data_dir / "damaged").exists
         with self._event("flip", node):
             # Stopping it empties the cache that would hide the damage.
             with self._supervisor.stopped([node], signal.SIGKILL):
-                flip_bytes(self._network.host(node).data_dir, self._rng)
+                shutil.rmtree(data_dir / "damaged", ignore_errors=True)
+                flip_bytes(data_dir, self._rng)
             # Bytes that are never read again do no harm, and are never found.
             with contextlib.suppress(TimeoutError):
-                self._supervisor.wait_until(
-                    lambda: self._identity(node) not in (identity, None),
-                    "the damage to be found", timeout=DEAD_AFTER_SECONDS,
-                )
+                self._supervisor.wait_until(found, "the damage to be found", DEAD_AFTER_SECONDS)
             self._wait_balanced()
-        if self._identity(node) not in (identity, None):
+        if found():
             self._damaged = None
             del self._supervisor.excuses[node]["flip"]
+
+    def old_copy(self) -> None:
+        """A node goes back to its folder of a few seconds ago, and must join as a new one."""
+        node = self._damaged or self._any_node()
+        data_dir = self._network.host(node).data_dir
+        with self._event("old-copy", node), tempfile.TemporaryDirectory() as copy:
+            identity = self._identity(node)
+            with self._supervisor.stopped([node], signal.SIGKILL):
+                shutil.copytree(data_dir, copy, dirs_exist_ok=True)
+            self._wait_balanced()
+            with self._supervisor.stopped([node], signal.SIGKILL):
+                shutil.rmtree(data_dir / "rocksdb")
+                shutil.copytree(copy, data_dir, dirs_exist_ok=True)
+            self._supervisor.wait_until(
+                lambda: self._identity(node) not in (identity, None), "the copy to be found out"
+            )
 
     # Membership.
 
@@ -271,6 +288,7 @@ KINDS: dict[str, Callable[[Faults], None]] = {
     "low-disk": Faults.low_disk,
     "full-disk": Faults.full_disk,
     "flip": Faults.flip,
+    "old-copy": Faults.old_copy,
     "join": Faults.join,
     "decommission": Faults.decommission,
     "lose": Faults.lose,

@@ -7,14 +7,14 @@ import random
 import threading
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Self
 
 from chaos import bank
 from chaos.client import Client, Patience, Reply
 from chaos.history import Operation
-from local_cluster import PATIENCE, Cluster, ProcessError, wait_until
+from local_cluster import PATIENCE, Cluster, ProcessError, Server, wait_until
 
 TABLE = "chaos"
 REGISTERS = [f"register{i}" for i in range(16)]
@@ -69,6 +69,10 @@ class Load:
             thread.result()
         if not failure:
             self._read_everything()
+
+    def use_routers(self, routers: Sequence[Server]) -> None:
+        """Requests that begin from now on go to these."""
+        self._routers[:] = [router.http_address for router in routers]
 
     def wait_for_progress(self, operations: int) -> None:
         goal = len(self.history) + operations

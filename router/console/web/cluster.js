@@ -26,11 +26,13 @@ function figures(cluster, nodes) {
 }
 
 function nodeGrid(nodes) {
-  return grid(["Node", "State", "Zone", numeric("Replicas"), numeric("Leads")],
+  return grid(["Node", "State", "Zone", "Release", numeric("Replicas"), numeric("Leads")],
     [...nodes.values()].map((node) => [
       [chip(nodes, node.id), " ", node.address],
-      [badge(node.tone, node.word), " ", node.diskFull && badge("bad", "disk full")],
+      [badge(node.tone, node.word), " ", node.diskFull && badge("bad", "disk full"),
+        node.crashing && badge("bad", "crashing")],
       node.zone || "–",
+      node.release,
       amount(node.replicas),
       amount(node.leaders),
     ]));
@@ -69,6 +71,8 @@ function summary(cluster, nodes) {
       figures(cluster, nodes),
       !cluster.catalogAvailable &&
         notice("bad", "The catalog has no quorum: tables cannot be created or changed."),
+      cluster.halted.length > 0 && notice("bad",
+        `Halted replicas: ${cluster.halted.length}. The command "roundel status" says why.`),
       nodeGrid(nodes),
       cluster.moves.length > 0 && html("ul", { class: "moves" },
         cluster.moves.map((move) => html("li", {}, moveText(move, nodes))))),

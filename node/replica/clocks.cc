@@ -1,0 +1,61 @@
+#include "node/replica/clocks.h"
+
+#include <algorithm>
+#include <functional>
+
+namespace roundel::node {
+namespace {
+
+// A clock that was wrong may have been set right since, and must not side with the next wrong one.
+constexpr Duration kReadingLastsFor = 10s;
+// Readings are behind by the time that they took to arrive, so a right clock seems a little ahead.
+constexpr Duration kPlausibleLead = 5s;
+
+}  // namespace
+
+void Clocks::Hear(NodeId node, std::optional<WallTime> reading, Instant at) {
+  readings_[node] = {reading, at};
+}
+
+std::optional<WallTime> Clocks::MajorityTime(const wire::Partition& group) const {
+  const Times times = TimesOf(group, loop_.WallClock());
+  const size_t minority = group.replicas_size() / 2;
+  if (times.size() <= minority) return std::nullopt;
+  return times[minority];
+}
+
+// Of two clocks that differ it takes the later, since the third may return and side with it.
+WallTime Clocks::Stamp(const wire::Partition& group) const {
+  const WallTime own = loop_.WallClock();
+  const Times times = TimesOf(group, own);
+  if (times.empty()) return own;
+  const WallTime middle = times[(times.size() - 1) / 2];
+  return std::clamp(own, middle, middle + kPlausibleLead);
+}
+
+Duration Clocks::Skew() const {
+  const WallTime own = loop_.WallClock();
+  Times times{own};
+  for (const auto& [node, reading] : readings_) AddTimeOf(node, own, times);
+  std::ranges::sort(times);
+  return own - times[times.size() / 2];
+}
+
+void Clocks::AddTimeOf(NodeId node, WallTime own, Times& times) const {
+  if (node == self_) {
+    times.push_back(own);
+  } else if (const auto found = readings_.find(node); found != readings_.end()) {
+    const auto& [time, at] = found->second;
+    const Duration age = loop_.Now() - at;
+    if (age < kReadingLastsFor) times.push_back(time ? *time + age : own);
+  }
+}
+
+Clocks::Times Clocks::TimesOf(const wire::Partition& group, WallTime own) const {
+  Times times;
+  for (const wire::Placement& replica : group.replicas()) AddTimeOf({replica.node()}, own, times);
+  std::ranges::sort(times, std::greater());
+  return times;
+}
+
+}  // namespace roundel::node

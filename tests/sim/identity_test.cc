@@ -1,0 +1,230 @@
+// Scenarios in which a node is not what it seems: an old copy, a twin, or one that was given up.
+#include "cluster/recover.h"
+#include "tests/sim/scenario.h"
+
+namespace roundel::sim {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Not;
+
+void ReturnAs(NodeHost& node, std::unique_ptr<Disk> copy) {
+  node.Kill();
+  node.ReplaceDisk(std::move(copy));
+  node.Start();
+}
+
+// What `roundel node` does about a folder that is an old copy.
+void JoinAsNew(NodeHost& node) {
+  node.Kill();
+  node.EmptyDisk();
+  node.Start();
+}
+
+// As the command does: with a client that knows nothing but the survivors' addresses.
+absl::Status RecoverWithout(Scenario& s, std::vector<std::string> lost) {
+  std::vector<std::string> seeds;
+  for (const NodeHost& node : s.nodes()) {
+    if (std::ranges::count(lost, node.address()) == 0) seeds.push_back(node.address());
+  }
+  Process& process = s.network().Launch("operator", 1);
+  const net::Worker worker = s.network().WorkerOf(process, 0);
+  cluster::Client client(worker, {.seeds = seeds});
+  const Instant deadline = worker.loop.Now() + 60s;
+  const auto recovery =
+      s.Await(cluster::PlanRecovery(worker.loop, client, std::move(lost), deadline));
+  absl::Status status = recovery.status();
+  if (status.ok()) status = s.Await(cluster::Recover(worker.loop, client, *recovery, deadline));
+  s.network().Kill(process);
+  return status;
+}
+
+// The value 2 is on `knower` and `copied` alone, and `copy` is from before it.
+class OldCopy : public testing::Test {
+ protected:
+  OldCopy() {
+    s.Do(Put(s.key, 1));
+    s.Wait(1s);
+    copy = copied.CopyDisk();
+    lagging.Kill();
+    s.Do(Put(s.key, 2));
+    s.Wait(1s);
+  }
+
+  Scenario s;
+  NodeHost& knower = s.Replica(0);
+  NodeHost& copied = s.Replica(1);
+  NodeHost& lagging = s.Replica(2);
+  std::unique_ptr<Disk> copy;
+};
+
+TEST_F(OldCopy, IsRefusedByARunningPeerBeforeItVotes) {
+  ReturnAs(copied, std::move(copy));
+  lagging.Start();
+  s.Wait(100ms);
+  EXPECT_TRUE(absl::IsDataLoss(copied.refusal()));
+  EXPECT_EQ(s.Read(), 2);
+  JoinAsNew(copied);
+  EXPECT_EQ(s.Converge(), absl::OkStatus());
+  EXPECT_THAT(s.Do(router::DescribeClusterRequest()).halted, IsEmpty());
+}
+
+TEST_F(OldCopy, IsRefusedByAPeerThatStartsAMomentLater) {
+  knower.CutPower();
+  ReturnAs(copied, std::move(copy));
+  lagging.Start();
+  s.Wait(700ms);
+  knower.Start();
+  EXPECT_EQ(s.Read(), 2);
+  EXPECT_TRUE(absl::IsDataLoss(copied.refusal()));
+}
+
+TEST_F(OldCopy, StaysRefusedWhenThePeerIsDownUnlessTheOperatorInsists) {
+  ReturnAs(copied, std::move(copy));
+  s.Wait(1s);
+  knower.Kill();
+  copied.CutPower();
+  copied.Start();
+  lagging.Start();
+  EXPECT_TRUE(absl::IsUnavailable(s.Execute(Get(s.key)).status()));
+  EXPECT_TRUE(absl::IsDataLoss(copied.refusal()));
+
+  copied.Kill();
+  copied.options().accept_outdated = true;
+  copied.Start();
+  EXPECT_EQ(s.Read(), 1);
+}
+
+TEST_F(OldCopy, ThatHasServedMakesThePeerKeepItsWritesAndSaySo) {
+  knower.Kill();
+  ReturnAs(copied, std::move(copy));
+  lagging.Start();
+  // Nobody who runs can know. The others' log grows past the knower's, and is cut.
+  for (int i = 0; i < 200; ++i) s.Do(Put({s.key.table, "later"}, i));
+  const Rows kept = s.RowsOf(knower, s.partition());
+
+  for (int start = 0; start < 2; ++start) {
+    knower.Start();
+    s.Wait(10s);
+    EXPECT_TRUE(absl::IsDataLoss(copied.refusal()));
+    const cluster::Health health = s.Do(router::DescribeClusterRequest());
+    ASSERT_THAT(health.halted, Not(IsEmpty()));
+    EXPECT_EQ(health.halted.back().group, s.partition());
+    EXPECT_EQ(health.under_replicated, 1);
+    EXPECT_EQ(s.RowsOf(knower, s.partition()), kept);
+    knower.CutPower();
+  }
+
+  knower.Start();
+  copied.Kill();
+  lagging.Kill();
+  s.Wait(3s);
+  ASSERT_EQ(RecoverWithout(s, {copied.address(), lagging.address()}), absl::OkStatus());
+  EXPECT_EQ(s.Read(), 2);
+}
+
+TEST(Twin, IsRefusedAndTheOriginalGoesOn) {
+  Scenario s;
+  s.Do(Put(s.key, 1));
+  s.Wait(2s);
+  NodeHost& twin = s.AddNode();
+  ReturnAs(twin, s.Replica(1).CopyDisk());
+  s.Wait(5s);
+  EXPECT_THAT(twin.refusal().ToString(), HasSubstr("copy of that of the node at"));
+  twin.Kill();
+  s.Replica(0).Kill();
+  EXPECT_EQ(s.Increment(), 2);
+  EXPECT_EQ(s.Replica(1).refusal(), absl::OkStatus());
+}
+
+TEST(Folders, ThatAreSwappedCarryTheirIdentities) {
+  Scenario s;
+  s.Do(Put(s.key, 1));
+  NodeHost& first = s.nodes()[0];
+  NodeHost& second = s.nodes()[1];
+  first.Kill();
+  second.Kill();
+  std::unique_ptr<Disk> of_first = first.CopyDisk();
+  ReturnAs(first, second.CopyDisk());
+  ReturnAs(second, std::move(of_first));
+  s.Wait(5s);
+  EXPECT_EQ(s.Increment(), 2);
+  EXPECT_EQ(s.Converge(), absl::OkStatus());
+  for (NodeHost& node : s.nodes()) EXPECT_EQ(node.refusal(), absl::OkStatus());
+}
+
+TEST(GivenUp, NodesThatWereOnlyCutOffStopForGoodWhenTheNetworkHeals) {
+  Scenario s;
+  s.Do(Put(s.key, 1));
+  s.Wait(1s);
+  s.Isolate({"node1", "node2", "router1"});
+  for (const char* far : {"node1", "node2"}) s.network().Block({"operator", far});
+  s.Wait(5s);
+  s.Do(Put(s.key, 2), 1);
+  ASSERT_EQ(RecoverWithout(s, {"node1", "node2"}), absl::OkStatus());
+  s.network().Heal();
+  s.Wait(3s);
+  EXPECT_THAT(s.nodes()[1].refusal().ToString(), HasSubstr("given up"));
+  EXPECT_THAT(s.nodes()[2].refusal().ToString(), HasSubstr("given up"));
+  EXPECT_EQ(s.Increment({}, 0), 2);
+  EXPECT_EQ(s.Increment({}, 1), 3);
+
+  for (NodeHost& node : s.nodes()) node.CutPower();
+  s.nodes()[1].Start();
+  s.nodes()[2].Start();
+  EXPECT_FALSE(s.Execute(Get(s.key), 1).ok());
+  EXPECT_THAT(s.nodes()[1].refusal().ToString(), HasSubstr("given up"));
+}
+
+TEST(LoneSurvivor, RecoversWithALaggingCatalogAndShowsThatItIsAlone) {
+  Scenario s;
+  NodeHost& survivor = *s.ReplicasOf(cluster::kCatalogGroup).back();
+  s.network().set_tap([&](const Network::Hop& hop, wire::Frame& frame) {
+    EraseIf(*frame.mutable_raft(), [&](const wire::RaftMessage& message) {
+      return hop.to == survivor.address() && message.partition() == 0 &&
+             message.kind() == wire::RaftMessage::APPEND;
+    });
+  });
+  s.Do(Create("late"));
+  s.Do(Put({"late", "key"}, 7));
+  s.Wait(1s);
+  std::vector<std::string> lost;
+  for (NodeHost& node : s.nodes()) {
+    node.CutPower();
+    if (&node != &survivor) lost.push_back(node.address());
+  }
+  s.RemoveTap();
+  survivor.Start();
+  s.Wait(3s);
+
+  ASSERT_EQ(RecoverWithout(s, lost), absl::OkStatus());
+  s.Wait(10s);
+  EXPECT_EQ(ValueOf(s.Do(Get({"late", "key"})).item), 7);
+  const cluster::Health health = s.Do(router::DescribeClusterRequest());
+  EXPECT_THAT(health.nodes, testing::SizeIs(1));
+  EXPECT_EQ(health.under_replicated, 1);
+}
+
+TEST(LostCatalog, TablesSurviveOnTheOtherNodesDisks) {
+  Scenario s({.nodes = 6, .partitions = 8});
+  s.Do(Create("dropped"));
+  s.Do(Create("kept"));
+  s.Do(router::DeleteTableRequest{"dropped"});
+  s.Wait(3s);
+  std::vector<std::string> lost;
+  for (NodeHost* node : s.ReplicasOf(cluster::kCatalogGroup)) lost.push_back(node->address());
+  for (RouterHost& router : s.routers()) router.Kill();
+  for (NodeHost& node : s.nodes()) node.CutPower();
+  for (NodeHost& node : s.nodes()) {
+    if (std::ranges::count(lost, node.address()) == 0) node.Start();
+  }
+  s.Wait(3s);
+
+  ASSERT_EQ(RecoverWithout(s, lost), absl::OkStatus());
+  s.routers()[0].Start();
+  EXPECT_THAT(s.Do(router::ListTablesRequest()).table_names, testing::ElementsAre("items", "kept"));
+}
+
+}  // namespace
+}  // namespace roundel::sim

@@ -1,0 +1,74 @@
+"""What release 0.1.0 stored opens whole, and its cluster is taken to the current level."""
+
+import json
+import tarfile
+
+import pytest
+
+from local_cluster import ROOT, Cluster, dev_server, run, start_all
+
+SONGS = [
+    {"artist": f"artist{n % 7}", "n": n, "year": 1950 + n % 10, "plays": n, "due": 4102444800}
+    for n in range(100) if n % 10
+]
+
+
+@pytest.fixture
+def released(tmp_path):
+    with tarfile.open(ROOT / "tests/data/format-1.tar.xz") as archive:
+        archive.extractall(tmp_path)
+    return tmp_path
+
+
+def assert_songs(router, table="songs"):
+    for source in (["--consistent"], ["--index", "by_year"], ["--index", "by_plays"]):
+        lines = run("scan", table, "--all", *source, "--endpoint", router.address).stdout
+        assert sorted(map(json.loads, lines.splitlines()), key=lambda song: song["n"]) == SONGS
+
+
+def formats(data_dirs):
+    return {(data_dir / "FORMAT").read_text().splitlines()[0] for data_dir in data_dirs}
+
+
+def test_dev_opens_a_format_1_folder_and_finishes_the_upgrade(owned, released):
+    dev = owned(dev_server(released)).start()
+    assert_songs(dev)
+    run("verify", "--endpoint", dev.address)
+    assert formats((released / "data").iterdir()) == {"roundel data format 2"}
+    assert "already at level 2" in run("upgrade", "finish", "--endpoint", dev.address).stdout
+
+
+def test_a_format_1_backup_is_restored(dev, roundel, released):
+    roundel("restore", "--from", released / "backup", "--prefix", "released.")
+    assert_songs(dev, "released.songs")
+
+
+def test_a_cluster_stays_at_level_1_until_its_upgrade_is_finished(owned, released):
+    cluster = Cluster(released, routers=1)
+    for data_dir, old in zip(cluster.data_dirs, (released / "data").iterdir()):
+        old.rename(data_dir)
+    owned(cluster)
+    [router] = cluster.routers
+    assert_songs(router)
+    release = run("--version").stdout.split()[1]
+    cluster.wait_balanced(cluster.nodes)
+    status = json.loads(cluster.run("upgrade", "status", "--json").stdout)
+    assert (status["level"], status["can_finish"]) == (1, True)
+    assert {(p["kind"], p["address"], p["release"], p["level"]) for p in status["processes"]} == {
+        ("router", router.address, release, 2),
+        *(("node", node.address, release, 2) for node in cluster.nodes),
+    }
+
+    down = cluster.nodes[2]
+    down.stop()
+    assert f"Start the node at {down.address}" in cluster.run("upgrade", "status").stdout
+    refused = cluster.run("upgrade", "finish", check=False)
+    assert refused.returncode == 1 and f"{down.address} does not answer" in refused.stderr
+    assert formats(cluster.data_dirs) == {"roundel data format 1"}
+
+    start_all([down])
+    cluster.wait_healthy()
+    assert "now at level 2" in cluster.run("upgrade", "finish").stdout
+    assert formats(cluster.data_dirs) == {"roundel data format 2"}
+    assert "no upgrade to finish" in cluster.run("upgrade", "status").stdout
+    assert_songs(router)
