@@ -11,7 +11,7 @@ install(FILES deploy/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-c
         RENAME roundel)
 install(FILES deploy/monitoring/alerts.yaml deploy/monitoring/dashboard.json DESTINATION ${share})
 install(DIRECTORY proto/roundel/v1 DESTINATION ${share}/proto/roundel)
-install(FILES README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/roundel)
+install(FILES README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/roundel)
 install(DIRECTORY docs ${PROJECT_BINARY_DIR}/licenses DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/roundel
         OPTIONAL)
 

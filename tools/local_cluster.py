@@ -203,6 +203,12 @@ class Server:
         self._process.kill()
         self._reap(expected=-signal.SIGKILL)
 
+    def discard(self) -> None:
+        """Sends SIGKILL if it was started, whatever has become of it."""
+        if self._process:
+            self._process.kill()
+            self._reap(expected=self._process.wait())
+
     def restart(self) -> Self:
         self.stop()
         return self.start()

@@ -26,7 +26,13 @@ inline Value BS(std::vector<Binary> members) { return BinarySet::Of(std::move(me
 // A null at the given level.
 inline Value NestedTo(size_t level) {
   Value value;
-  while (--level > 0) value = level % 2 == 0 ? Value(List{value}) : Value(Map{{"k", value}});
+  while (--level > 0) {
+    if (level % 2 == 0) {
+      value = List{value};
+    } else {
+      value = Map{{"k", value}};
+    }
+  }
   return value;
 }
 

@@ -1,0 +1,1 @@
+"""The damage sweep; see docs/fault-testing.md."""
