@@ -30,28 +30,44 @@ std::string FullName(const CLI::App& app) {
   return app.get_parent() ? FullName(*app.get_parent()) + " " + app.get_name() : app.get_name();
 }
 
-// Keeps the left column to a flag and its value, and a list of commands to their summaries.
-class HelpFormatter : public CLI::Formatter {
- public:
-  std::string make_option_name(const CLI::Option* option, bool positional) const override {
-    return absl::StrReplaceAll(Formatter::make_option_name(option, positional), {{"{false}", ""}});
-  }
+// "  NAME    HELP", with the help on a line of its own after a long name.
+std::string HelpRow(const std::string& name, size_t width, std::string_view help) {
+  const std::string new_line = '\n' + std::string(2 + width, ' ');
+  return fmt::format("  {:<{}}{}{}\n", name, width, name.size() < width ? "" : new_line,
+                     absl::StrReplaceAll(help, {{"\n", new_line}}));
+}
 
-  std::string make_option_opts(const CLI::Option* option) const override {
-    return option->get_positional() || option->get_type_name().empty()
-               ? ""
-               : " " + option->get_type_name();
+// CLI11's own layout differs between its releases, and the newer ones reflow the examples.
+std::string HelpOf(const CLI::App* app, const std::string& /*name*/, CLI::AppFormatMode /*mode*/) {
+  constexpr size_t kFlagWidth = 28;
+  constexpr size_t kCommandWidth = 14;
+  std::string usage = FullName(*app) + " [OPTIONS]";
+  std::string positionals;
+  std::string options;
+  for (const CLI::Option* option : app->get_options()) {
+    if (option->get_positional()) {
+      const std::string name = option->get_name(true);
+      const char* more = option->get_allow_extra_args() ? "..." : "";
+      usage += fmt::format(fmt::runtime(option->get_required() ? " {}{}" : " [{}{}]"), name, more);
+      positionals += HelpRow(name, kFlagWidth, option->get_description());
+    } else {
+      std::string name = absl::StrReplaceAll(option->get_name(false, true), {{"{false}", ""}});
+      if (!option->get_type_name().empty()) name += " " + option->get_type_name();
+      options += HelpRow(name, kFlagWidth, option->get_description());
+    }
   }
-
-  std::string make_subcommand(const CLI::App* app) const override {
-    const std::string help = app->get_description();
-    return fmt::format("  {:<14}{}\n", app->get_name(), help.substr(0, help.find('\n')));
+  std::string commands;
+  for (const CLI::App* command : app->get_subcommands({})) {
+    const std::string help = command->get_description();
+    commands += HelpRow(command->get_name(), kCommandWidth, help.substr(0, help.find('\n')));
   }
-
-  std::string make_description(const CLI::App* app) const override {
-    return app->get_description() + "\n\n";
-  }
-};
+  const auto section = [](std::string_view title, const std::string& rows) {
+    return rows.empty() ? "" : fmt::format("{}:\n{}\n", title, rows);
+  };
+  return fmt::format("{}\n\nUsage: {}{}\n\n{}{}{}{}\n", app->get_description(), usage,
+                     commands.empty() ? "" : " [SUBCOMMAND]", section("Positionals", positionals),
+                     section("Options", options), section("Commands", commands), app->get_footer());
+}
 
 }  // namespace
 
@@ -71,7 +87,7 @@ Command::~Command() = default;
 
 Command& Command::Subcommand(const std::string& name, const std::string& help,
                              const std::string& examples) {
-  CLI::App& app = *parser_->app.add_subcommand(name, help)->group("Commands");
+  CLI::App& app = *parser_->app.add_subcommand(name, help);
   if (!examples.empty()) app.footer("Examples:" + examples + "\n\n" + app.get_footer());
   // CLI11 would also read, and trip over, the variables of commands that were not chosen.
   app.preparse_callback([&app](size_t /*arguments_left*/) {
@@ -147,7 +163,7 @@ absl::Status Command::AssignFlags() {
 
 int Command::Main(int argc, char** argv, void (*declare)(Command&)) {
   CLI::App app("Roundel is a replicated database with DynamoDB's data model.", "roundel");
-  app.formatter(std::make_shared<HelpFormatter>());
+  app.formatter_fn(HelpOf);
   app.require_subcommand(0, 1);
   app.set_help_flag("-h,--help", "Print this help");
   app.set_version_flag("--version", "roundel " + cluster::ThisRelease(), "Print the version");

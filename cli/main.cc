@@ -1,14 +1,18 @@
 #include <absl/synchronization/mutex.h>
+#include <malloc.h>
 
 #include <cstdlib>
 
 #include "cli/commands.h"
 #include "cli/transfer/commands.h"
 
+extern "C" {
 // jemalloc reads this, and then MALLOC_CONF. Memtables come and go every few seconds, and without
 // it nearly every put takes a page fault, which is dear in a virtual machine.
-extern "C" {
 const char* malloc_conf = "dirty_decay_ms:60000";
+
+// conda-forge's jemalloc replaces `free` but not this, so it would be given memory of glibc's.
+void* aligned_alloc(size_t alignment, size_t size) noexcept { return memalign(alignment, size); }
 }
 
 namespace roundel::cli {

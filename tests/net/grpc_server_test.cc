@@ -155,11 +155,13 @@ TEST_F(GrpcServerTest, ReturnsNoWindowToACallThatIsNotRead) {
   EXPECT_GE(client_.heard[held].window_returned, kCallWindow / 2);
 }
 
-TEST_F(GrpcServerTest, ResetsACallThatOverrunsItsWindow) {
+// HTTP/2 lets a server end the call or the whole connection, and releases of nghttp2 differ.
+TEST_F(GrpcServerTest, EndsACallThatOverrunsItsWindow) {
   const int held = client_.Open("/hold");
   client_.SendData(held, std::string(kCallWindow + 1, '\0'));
-  ASSERT_TRUE(client_.ReadUntil([&] { return client_.heard[held].reset > 0; }));
-  EXPECT_EQ(client_.heard[held].reset, NGHTTP2_FLOW_CONTROL_ERROR);
+  EXPECT_TRUE(client_.ReadUntil([&] {
+    return client_.heard[held].reset == NGHTTP2_FLOW_CONTROL_ERROR || !client_.goaways.empty();
+  }));
   Release();
   EXPECT_TRUE(AllIsReturned());
 }

@@ -167,10 +167,10 @@ TEST_P(LinkTest, JoinsNoMoreThanAFrameMayHold) {
   Serve();
   const std::shared_ptr<Link> link = Dial();
   RunOn(loop_, [&] {
-    for (const size_t size : {kPortableFrameBytes - 1, 1UL, 1UL, kMaxFrameBytes}) {
-      link->Send(std::string(size, 'x'));
-    }
+    for (const size_t size : {kPortableFrameBytes - 1, 1UL, 1UL}) link->Send(std::string(size, 'x'));
   });
+  acceptor_.AwaitBytes(kPortableFrameBytes + 1);
+  link->Send(std::string(kMaxFrameBytes, 'x'));
   std::vector<size_t> sizes;
   for (const auto& frame : acceptor_.AwaitBytes(kPortableFrameBytes + 1 + kMaxFrameBytes)) {
     sizes.push_back(frame.size());

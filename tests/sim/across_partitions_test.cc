@@ -196,7 +196,7 @@ TEST(Transaction, RecoverersAndASlowRouterAgree) {
 
 template <typename Clients>
 std::string VerdictWith(const RequestEdit& plant) {
-  Cluster cluster(1, {});
+  Cluster cluster(1, {.partitions = 8});
   Clients workload(cluster);
   EditRequests(cluster, plant);
   workload.Start(4);
@@ -205,14 +205,14 @@ std::string VerdictWith(const RequestEdit& plant) {
 }
 
 TEST(Simulation, CatchesHalfATransaction) {
-  const auto abort_one_part = [](const Network::Hop& /*hop*/, wire::Request& request) {
-    if (request.has_resolve() && request.partition() == 2) {
+  const auto abort_some_parts = [](const Network::Hop& /*hop*/, wire::Request& request) {
+    if (request.has_resolve() && request.partition() % 2 == 0) {
       request.mutable_resolve()->set_commit(false);
     }
   };
-  EXPECT_THAT(VerdictWith<Transfers>(abort_one_part),
+  EXPECT_THAT(VerdictWith<Transfers>(abort_some_parts),
               AnyOf(HasSubstr("saw a total"), HasSubstr("before it was applied")));
-  EXPECT_THAT(VerdictWith<Relay>(abort_one_part), HasSubstr("batons"));
+  EXPECT_THAT(VerdictWith<Relay>(abort_some_parts), HasSubstr("batons"));
 }
 
 TEST(Simulation, CatchesATableThatKeepsItsItems) {

@@ -177,13 +177,13 @@ absl::Status Cluster::Balance() {
 }
 
 absl::Status Cluster::Converge() {
-  for (const Instant deadline = world_.now() + 30s;; world_.RunFor(250ms)) {
+  for (int tries_left = 120;; world_.RunFor(250ms)) {
     RETURN_IF_ERROR(Balance());
     absl::Status equal = CompareReplicas(cluster::kCatalogGroup);
     for (const wire::Partition& partition : layout_->cluster().ring()) {
       if (equal.ok()) equal = CompareReplicas({partition.id()});
     }
-    if (equal.ok() || world_.now() >= deadline) return equal;
+    if (equal.ok() || --tries_left == 0) return equal;
   }
 }
 

@@ -152,9 +152,13 @@ void LoseBlock(Cluster& cluster) {
   RestartLater(world, node);
 }
 
-// It is refused while a node is down, and may be cut short at any step.
+// It is refused while a node is down, so it is tried several times. Each may be cut short at any step.
 void FinishUpgrade(Cluster& cluster) {
-  cluster.Spawn(cluster.AnyRouter().Send(router::FinishUpgradeRequest()));
+  for (Duration delay{}; delay < 5s; delay += 500ms) {
+    cluster.world().After(delay, [&cluster] {
+      cluster.Spawn(cluster.AnyRouter().Send(router::FinishUpgradeRequest()));
+    });
+  }
 }
 
 struct Fault {
