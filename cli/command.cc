@@ -34,7 +34,7 @@ std::string FullName(const CLI::App& app) {
 std::string HelpRow(const std::string& name, size_t width, std::string_view help) {
   const std::string new_line = '\n' + std::string(2 + width, ' ');
   return fmt::format("  {:<{}}{}{}\n", name, width, name.size() < width ? "" : new_line,
-                     absl::StrReplaceAll(help, {{"\n", new_line}}));
+                     absl::StrReplaceAll(std::string(help), {{"\n", new_line}}));
 }
 
 // CLI11's own layout differs between its releases, and the newer ones reflow the examples.

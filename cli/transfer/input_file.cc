@@ -107,14 +107,16 @@ bool InputFile::ReadBlock() {
   const int count = gzread(file_.get(), undecoded_.data() + kept, kBlockBytes);
   undecoded_.resize(kept + std::max(count, 0));
   stored_bytes_read_ = std::max<z_off_t>(gzoffset(file_.get()), 0);
-  if (count > 0) return true;
-
   int error = Z_OK;
   gzerror(file_.get(), &error);
+  // From 1.3.2 on, zlib says so only with the last bytes, and not again at the end.
+  cut_short_ = cut_short_ || error == Z_BUF_ERROR;
+  if (count > 0) return true;
+
   if (error == Z_ERRNO) {
     status_ = SystemError("cannot read it");
-  } else if (error != Z_OK) {
-    status_ = Invalid("the gzip data is {}", error == Z_BUF_ERROR ? "cut short" : "damaged");
+  } else if (error != Z_OK || cut_short_) {
+    status_ = Invalid("the gzip data is {}", cut_short_ ? "cut short" : "damaged");
   } else if (kept > 0) {
     status_ = Invalid("it ends inside a character of {}", encoding_);
   }

@@ -69,6 +69,7 @@ class InputFile {
   std::unique_ptr<void, int (*)(void*)> decoder_;
   std::string undecoded_;
   bool at_start_ = true;
+  bool cut_short_ = false;
   std::string text_;
   size_t next_ = 0;
   uint64_t line_ = 1;

@@ -90,8 +90,11 @@ def test_a_node_that_returns_from_an_old_copy_joins_as_a_new_one(make_cluster, t
 def test_writes_that_an_old_copy_has_dropped_are_kept_for_recover(make_cluster, tmp_path):
     cluster = fill(make_cluster(routers=1))
     knower, copied, lagging = cluster.nodes
-    copy = copy_folder(cluster, 1, tmp_path / "copy")
+    # The one that lags must not hear of the run that follows the copy.
     lagging.stop()
+    copied.stop()
+    copy = shutil.copytree(cluster.data_dirs[1], tmp_path / "copy")
+    copied.start()
     put_all(cluster, LATER)
     copied.kill()
     knower.stop()

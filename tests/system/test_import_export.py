@@ -271,6 +271,7 @@ def test_an_ambiguous_number_is_not_guessed(load, stub, table):
     (b"PK\x03\x04", "save the sheet as CSV"),
     ("[1]", "line 1: the array holds something other than an object"),
     (gzip.compress(b"pk\na\n")[:-6], "the gzip data is cut short"),
+    (gzip.compress(b"pk\n" + b"abc\n" * (1 << 18))[:-30], "the gzip data is cut short"),
     (gzip.compress(b'{"pk": "' + b"x" * (33 << 20), 1), "line 1: a record takes over 32 MB"),
 ], ids=itertools.count())
 def test_a_file_that_cannot_be_read_says_why(load, stub, table, content, cause):

@@ -97,7 +97,7 @@ def test_a_folder_that_cannot_be_used_is_left_alone(owned, tmp_path):
     node.stop()
 
     assert "`roundel node`" in refusal(*dev_arguments(folder))
-    (folder / "FORMAT").write_text("roundel data format 999\n")
+    (folder / "FORMAT").write_text("roundel data format 999\ncrc32c 1858ea83\n")
     assert "run a newer Roundel" in refusal(*node_arguments(folder))
     assert "choose an empty folder" in refusal(*node_arguments(tmp_path))
 
