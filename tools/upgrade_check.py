@@ -87,7 +87,7 @@ def turn_away_old(cluster: Cluster, old: Path, folder: Path) -> None:
     joining = Server(folder / "old.log", "node", "--data-dir", folder / "empty",
                      "--listen", "127.0.0.1:0", "--seeds", cluster.seeds, binary=old)
     with joining.start():
-        print(f"The cluster, of an old node that would join: {wait_until(warnings, 'a warning')[0]}")
+        print("The cluster, of an old node that would join:", wait_until(warnings, "a warning")[0])
         status = cluster.wait_balanced(cluster.nodes)
         expect(len(status["nodes"]) == len(cluster.nodes), "the old node not to join")
 

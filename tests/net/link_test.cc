@@ -167,7 +167,8 @@ TEST_P(LinkTest, JoinsNoMoreThanAFrameMayHold) {
   Serve();
   const std::shared_ptr<Link> link = Dial();
   RunOn(loop_, [&] {
-    for (const size_t size : {kPortableFrameBytes - 1, 1UL, 1UL}) link->Send(std::string(size, 'x'));
+    for (const size_t size : {kPortableFrameBytes - 1, 1UL, 1UL})
+      link->Send(std::string(size, 'x'));
   });
   acceptor_.AwaitBytes(kPortableFrameBytes + 1);
   link->Send(std::string(kMaxFrameBytes, 'x'));

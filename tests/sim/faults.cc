@@ -152,7 +152,8 @@ void LoseBlock(Cluster& cluster) {
   RestartLater(world, node);
 }
 
-// It is refused while a node is down, so it is tried several times. Each may be cut short at any step.
+// It is refused while a node is down, so it is tried several times. Each may be cut short at any
+// step.
 void FinishUpgrade(Cluster& cluster) {
   for (Duration delay{}; delay < 5s; delay += 500ms) {
     cluster.world().After(delay, [&cluster] {

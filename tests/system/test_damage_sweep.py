@@ -13,7 +13,8 @@ from local_cluster import ROOT
 
 def test_a_small_sweep_passes(tmp_path):
     result = subprocess.run(
-        [ROOT / "scripts/damage-sweep", "--cases=12", "--clusters=4", "--seed=1", "--out", tmp_path],
+        [ROOT / "scripts/damage-sweep", "--cases=12", "--clusters=4", "--seed=1",
+         "--out", tmp_path],
         stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     assert result.returncode == 0 and "0 of 12 cases failed" in result.stdout, result.stdout
 

@@ -48,10 +48,8 @@ def main() -> None:
 
     print(f"Seed {flags.seed}", flush=True)
     with ThreadPoolExecutor(flags.clusters) as pool:
-        shares = [
-            pool.submit(sweep, flags.seed + i, len(range(i, flags.cases, flags.clusters)), flags.out)
-            for i in range(flags.clusters)
-        ]
+        sizes = (len(range(i, flags.cases, flags.clusters)) for i in range(flags.clusters))
+        shares = [pool.submit(sweep, flags.seed + i, n, flags.out) for i, n in enumerate(sizes)]
         counts = collections.Counter(result for share in shares for result in share.result())
 
     print(f"{'':<22}" + "".join(f"{outcome:>10}" for outcome in OUTCOMES))

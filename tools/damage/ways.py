@@ -12,6 +12,8 @@ PLACES = ("start", "middle", "end")
 # These have a place. An "old block" is a write that the disk has dropped.
 LOCAL_WAYS = ("flip", "zero", "cut", "old block")
 WHOLE_WAYS = ("remove", "old file")
+# These kinds of file come up three times as often as the others.
+HOLD_DATA = (".sst", ".log", "MANIFEST-*")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,7 +51,8 @@ def damages(folder: Path, earlier: Path, rng: random.Random) -> Iterator[Damage]
     """
     files, old_files = files_by_kind(folder), files_by_kind(earlier)
     ways = [*itertools.product(LOCAL_WAYS, PLACES), *((way, "start") for way in WHOLE_WAYS)]
-    grid = list(itertools.product(files, ways))
+    kinds = [kind for kind in files for _ in range(3 if kind.endswith(HOLD_DATA) else 1)]
+    grid = list(itertools.product(kinds, ways))
     seen: set[tuple[Path, int]] = set()
     while True:
         for kind, (way, place) in rng.sample(grid, len(grid)):
@@ -73,7 +76,8 @@ def _offset(content: bytes, place: str, rng: random.Random) -> int:
 def _left_of(content: bytes, old: bytes, way: str, at: int, rng: random.Random) -> bytes | None:
     def with_block(block: bytes) -> bytes:
         start = at - at % BLOCK
-        return (content[:start] + block.ljust(BLOCK, b"\0") + content[start + BLOCK:])[:len(content)]
+        patched = content[:start] + block.ljust(BLOCK, b"\0") + content[start + BLOCK:]
+        return patched[:len(content)]
 
     match way:
         case "flip":
