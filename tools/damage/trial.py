@@ -77,7 +77,8 @@ class Trial:
                 cluster.wait_healthy()
             self._lagging.stop()
             self._write()
-            self._rng.choice((self._victim.kill, self._victim.stop))()
+            if self._rng.randrange(2):  # Or else it stops cleanly, with the rest.
+                self._victim.kill()
         for folder in cluster.data_dirs:
             shutil.copytree(folder, self._folder / "saved" / folder.name)
 
