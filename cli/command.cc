@@ -8,6 +8,7 @@
 #include <CLI/Formatter.hpp>
 #include <algorithm>
 #include <cstdlib>
+#include <span>
 #include <vector>
 
 #include "base/check.h"
@@ -151,7 +152,10 @@ absl::Status Command::AssignFlags() {
     for (const auto& [option, assign] : parser_->flags) {
       if (option->empty()) continue;
       const char* variable = std::getenv(option->get_envname().c_str());
-      for (const std::string& text : option->reduced_results()) {
+      // Not reduced_results(), in which newer releases put a mark of their own after "{}".
+      const bool all = option->get_multi_option_policy() == CLI::MultiOptionPolicy::TakeAll;
+      const std::span<const std::string> texts = option->results();
+      for (const std::string& text : all ? texts : texts.last(1)) {
         if (variables != (variable != nullptr && text == variable)) continue;
         RETURN_IF_ERROR(
             WithContext(assign(text), variables ? option->get_envname() : option->get_name()));

@@ -1,8 +1,7 @@
-#include <algorithm>
-
 #include "base/status.h"
 #include "cli/commands.h"
 #include "cli/serve/lifetime.h"
+#include "cli/serve/member_list.h"
 #include "cli/serve/node_folder.h"
 #include "cli/serve/node_server.h"
 #include "cli/server_flags.h"
@@ -29,27 +28,19 @@ absl::Status CheckNodeAddresses(const NodeFlags& flags) {
                  advertised.ToString());
 }
 
-// A node whose seeds have all left, or that is its own only seed, can then still join again.
-void AddMembersToSeeds(const store::Reader& store, std::vector<std::string>& seeds) {
-  const wire::Cluster cluster = node::LoadLastCluster(store).value_or(wire::Cluster());
-  for (const wire::Member& member : cluster.members()) {
-    if (std::ranges::count(seeds, member.address()) == 0) seeds.push_back(member.address());
-  }
-}
-
 // Runs the node until it is stopped. DataLoss means that its folder is of no more use.
-absl::Status RunFromFolder(const NodeFlags& flags, std::vector<std::string>& seeds,
-                           MetricsServer& metrics, Lifetime& lifetime) {
+absl::Status RunFromFolder(const NodeFlags& flags, MetricsServer& metrics, Lifetime& lifetime) {
   // The store is first, because peers would wait on a port that is open while it recovers.
   ASSIGN_OR_RETURN(auto store, OpenOrSalvage(flags.data_dir, flags.store));
   ASSIGN_OR_RETURN(const auto server,
                    NodeServer::Bind(flags.listen, flags.server.threads, flags.server.tls));
 
   node::NodeOptions options = flags.node;
-  options.seeds = seeds;
+  MemberList members(flags.data_dir);
+  if (!node::LoadLastCluster(*store)) options.seeds = members.With(options.seeds);
   options.address = flags.advertise.value_or(server->address().ToString());
   options.on_refusal = [&lifetime](const absl::Status& why) { lifetime.Fail(why); };
-  AddMembersToSeeds(*store, seeds);
+  options.on_cluster = [members](const wire::Cluster& cluster) mutable { members.Save(cluster); };
   server->Start(std::move(options), std::move(store), metrics.registry());
   AnnounceReady("node", server->address().ToString(), metrics);
 
@@ -63,12 +54,12 @@ absl::Status RunNode(const NodeFlags& flags) {
   Lifetime lifetime;
   MetricsServer metrics;
   RETURN_IF_ERROR(flags.server.ServeMetrics(metrics));
-  std::vector<std::string> seeds = flags.node.seeds;
-  absl::Status ended = RunFromFolder(flags, seeds, metrics, lifetime);
+  absl::Status ended = RunFromFolder(flags, metrics, lifetime);
   if (!absl::IsDataLoss(ended)) return ended;
+  const std::vector<std::string> seeds = MemberList(flags.data_dir).With(flags.node.seeds);
   RETURN_IF_ERROR(ReplaceFolder(flags.data_dir, ended, seeds, flags.server.tls));
   lifetime.Resume();
-  return RunFromFolder(flags, seeds, metrics, lifetime);
+  return RunFromFolder(flags, metrics, lifetime);
 }
 
 }  // namespace

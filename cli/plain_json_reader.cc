@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/simdjson_compat.h"
 #include "base/status.h"
 #include "cli/plain_json.h"
 #include "item/limits.h"
@@ -27,7 +28,7 @@ template <typename T>
 absl::StatusOr<T> Checked(simdjson::simdjson_result<T> result) {
   T value;
   if (const simdjson::error_code error = std::move(result).get(value); error != simdjson::SUCCESS) {
-    return Invalid("malformed JSON: {}", simdjson::error_message(error));
+    return Invalid("malformed JSON: {}", JsonErrorMessage(error));
   }
   return value;
 }
@@ -180,7 +181,7 @@ class JsonReader {
         value.set_null(true);
         break;
       default:  // simdjson 4 has a type for this, where 3 fails.
-        return Invalid("malformed JSON: {}", simdjson::error_message(simdjson::TAPE_ERROR));
+        return Invalid("malformed JSON: {}", JsonErrorMessage(simdjson::TAPE_ERROR));
     }
     return value;
   }

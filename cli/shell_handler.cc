@@ -32,12 +32,13 @@ absl::StatusOr<pid_t> SpawnShell(std::string command, int input) {
   posix_spawnattr_setsigdefault(&attributes, &signals);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
 
-  std::string shell = "/bin/sh";
-  std::string option = "-c";
-  const std::array<char*, 4> arguments{shell.data(), option.data(), command.data(), nullptr};
+  // A handler that dies inside a pipeline must fail the command, and Debian 12's sh cannot say so.
+  std::array<std::string, 4> words{"bash", "-o", "pipefail", "-c"};
+  const std::array<char*, 6> arguments{words[0].data(), words[1].data(), words[2].data(),
+                                       words[3].data(), command.data(),  nullptr};
   pid_t child = 0;
-  errno = posix_spawn(&child, shell.c_str(), &actions, &attributes, arguments.data(), environ);
-  if (errno != 0) return transfer::SystemError("cannot run " + shell);
+  errno = posix_spawnp(&child, arguments[0], &actions, &attributes, arguments.data(), environ);
+  if (errno != 0) return transfer::SystemError("cannot run bash");
   return child;
 }
 

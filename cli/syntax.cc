@@ -1,5 +1,6 @@
 #include "cli/syntax.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
 #include <simdjson.h>
@@ -56,16 +57,20 @@ absl::StatusOr<uint64_t> ParseByteCount(std::string_view text) {
   return Invalid("'{:.60}' is not a size such as 512MiB or 2GB", text);
 }
 
-// One slash is enough, since tools that tidy paths leave s3:/bucket. The error repeats only the
-// scheme, as a password may follow.
+// Tools write s3://bucket/x, s3:/bucket/x, s3:bucket/x or user@host:folder. A colon before a digit
+// is more likely a time of day. The error repeats only the start, as a password may follow.
 absl::StatusOr<std::string> ParsePath(std::string_view text) {
   if (text.empty()) return Invalid("give a path");
   const std::string_view first = text.substr(0, text.find('/'));
-  if (first == text || !first.ends_with(':')) return std::string(text);
+  const size_t colon = first.find(':');
+  const bool remote = colon != std::string_view::npos &&
+                      (first != text || first.find('@') < colon) &&
+                      (colon + 1 == first.size() || !absl::ascii_isdigit(first[colon + 1]));
+  if (!remote) return std::string(text);
   return Invalid(
-      "'{:.60}//...' is a URL, and only a local path will do; copy the files with a tool such as "
+      "'{:.60}://...' is a URL, and only a local path will do; copy the files with a tool such as "
       "`aws s3 sync`, or put ./ before a folder of that name",
-      first);
+      first.substr(0, colon));
 }
 
 absl::StatusOr<std::string> ParseRemoteAddress(std::string_view text) {

@@ -1,4 +1,6 @@
 #include <absl/time/time.h>
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,6 +18,8 @@
 #include "cli/remote.h"
 #include "cli/secret_files.h"
 #include "cli/shell_handler.h"
+#include "cli/transfer/files.h"
+#include "net/descriptor.h"
 
 namespace roundel::cli {
 namespace {
@@ -47,6 +51,25 @@ bool OutputIsPipe() {
   struct stat output{};
   return fstat(STDOUT_FILENO, &output) == 0 &&
          (S_ISFIFO(output.st_mode) || S_ISSOCK(output.st_mode));
+}
+
+// Handlers inherit the descriptor, so the lock lasts for as long as one outlives this process.
+absl::StatusOr<net::Descriptor> LockPosition(const std::string& path) {
+  net::Descriptor lock(open((path + ".lock").c_str(), O_RDWR | O_CREAT, 0644));
+  if (!lock.valid()) return transfer::SystemError("cannot save the position in " + path);
+  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
+    PrintNote(fmt::format("waiting for another watch of {}, or its command, to end", path));
+    if (flock(lock.get(), LOCK_EX) != 0) return transfer::SystemError("cannot lock " + path);
+  }
+  return lock;
+}
+
+// The record that a full disk has cut short comes again, and must begin a line of its own.
+void EndTornLine() {
+  struct stat output{};
+  if (fstat(STDOUT_FILENO, &output) != 0 || !S_ISREG(output.st_mode) || output.st_size == 0) return;
+  std::ifstream file("/dev/stdout");
+  if (file.seekg(-1, std::ios::end) && file.get() != '\n') PrintLine("");
 }
 
 const char* NameOfEvent(v1::StreamRecord::Event event) {
@@ -102,7 +125,11 @@ absl::Status RunWatch(const WatchFlags& flags) {
   request.mutable_stream()->set_table_name(flags.table);
   request.mutable_stream()->set_label(flags.label);
   request.set_from_oldest(flags.from_oldest);
+  std::optional<net::Descriptor> lock;
   if (!flags.position_file.empty()) {
+    ASSIGN_OR_RETURN(net::Descriptor locked, LockPosition(flags.position_file));
+    lock.emplace(std::move(locked));
+    EndTornLine();
     ASSIGN_OR_RETURN(*request.mutable_position(), LoadPosition(flags.position_file));
   }
 

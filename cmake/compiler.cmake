@@ -20,6 +20,9 @@ if(ROUNDEL_SANITIZE)
   if(ROUNDEL_ENVIRONMENT)
     # Without NDEBUG, gRPC's and protobuf's headers disagree with conda-forge's builds of them.
     add_compile_definitions(NDEBUG _GLIBCXX_ASSERTIONS)
+    # With these checks g++ cannot tell that a function's address is not null, which abseil's tables
+    # ask at compile time. AddressSanitizer still catches a null pointer that is followed.
+    add_compile_options(-fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute)
   endif()
   add_link_options(-fsanitize=address,undefined)
 else()

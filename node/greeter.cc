@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "cluster/layout.h"
 
 namespace roundel::node {
@@ -17,8 +18,8 @@ constexpr Duration kLongestPauseInIntroduction = 50ms;
 
 }  // namespace
 
-Greeter::Greeter(const wire::Member& self, Loop& loop, cluster::Client& client,
-                 const OwnHistory& own, PeerHistories& peers, Listener listener)
+Greeter::Greeter(const wire::Member& self, Loop& loop, cluster::Client& client, OwnHistory& own,
+                 PeerHistories& peers, Listener listener)
     : self_(self),
       loop_(loop),
       client_(client),
@@ -38,12 +39,14 @@ Task<> Greeter::Introduce() {
   const std::vector<absl::Status> findings = co_await WhenAll(std::move(probes));
   for (const absl::Status& finding : findings) {
     if (finding.ok()) continue;
+    own_.Retract();
     listener_.on_mistake(finding);
     co_return;
   }
 
   stage_ = Stage::kIntroducing;
   OnCatalog();
+  tasks_.Spawn(JudgeSeeds());
   const Instant deadline = loop_.Now() + kLongestIntroduction;
   while (!AllHaveAnswered() && loop_.Now() < deadline) co_await Sleep(loop_, kShortestPause);
   stage_ = Stage::kServing;
@@ -108,7 +111,10 @@ Task<> Greeter::KeepGreeting(std::string address) {
 Task<bool> Greeter::Greet(std::string address) {
   wire::Request request;
   *request.mutable_describe_node()->mutable_sender() = self_;
-  *request.mutable_describe_node()->mutable_greeting() = NewGreeting();
+  const auto& members = client_.catalog()->cluster().members();
+  const auto member = std::ranges::find(members, address, &wire::Member::address);
+  *request.mutable_describe_node()->mutable_greeting() =
+      NewGreeting({member != members.end() ? member->id() : 0});
   const auto reply = co_await client_.CallNode(address, request, loop_.Now() + kGreetingTimeout);
   if (reply.ok() && reply->outcome() == wire::INVALID) {
     listener_.on_mistake(absl::FailedPreconditionError(reply->message()));
@@ -122,27 +128,38 @@ Task<bool> Greeter::Greet(std::string address) {
   if (node.cluster() == 0) co_return false;
   const bool first = addresses_heard_.insert(address).second;
   if (node.cluster() != ours.id()) {
-    if (first) OnForeignSeed(address, node.cluster());
-  } else if (id.value != self_.id() && !cluster::WasGivenUp(ours, id)) {
-    if (node.sender_given_up()) {
-      listener_.on_unfit_folder(wire::OwnRecord::GIVEN_UP);
-    } else if (!Continues(own_.Describe(), node.remembered())) {
-      listener_.on_unfit_folder(wire::OwnRecord::OUTDATED);
+    if (first && std::ranges::count(client_.seeds(), address) > 0) {
+      foreign_seeds_.emplace_back(address, node.cluster());
     }
+  } else if (id.value != self_.id() && !cluster::WasGivenUp(ours, id)) {
+    met_own_cluster_ = true;
+    if (node.sender_given_up()) listener_.on_unfit_folder(wire::OwnRecord::GIVEN_UP);
     Meet(node.member(), node.has_greeting() ? &node.greeting() : nullptr);
   }
   co_return true;
 }
 
-// One seed that was set up wrongly must not be able to stop the others.
-void Greeter::OnForeignSeed(const std::string& address, uint64_t cluster) {
+// Seeds go stale, and their addresses are used again. So only most of them together stop a node,
+// and only one that has found nobody of its own cluster. One that needs nobody is stopped only at
+// its start.
+Task<> Greeter::JudgeSeeds() {
   const std::vector<std::string>& seeds = client_.seeds();
   const size_t others = seeds.size() - std::ranges::count(seeds, self_.address());
-  if (std::ranges::count(seeds, address) == 0 || ++foreign_seeds_ != others / 2 + 1) return;
+  size_t reported = 0;
+  for (bool starting = true;; starting = false) {
+    co_await Sleep(loop_, kGreetingInterval);
+    const wire::Cluster& ours = client_.catalog()->cluster();
+    const bool lost = !met_own_cluster_ && (starting || ours.members_size() > 1);
+    if (lost && foreign_seeds_.size() > others / 2) break;
+    for (; reported < foreign_seeds_.size(); ++reported) {
+      LogWarning("the seed {} belongs to another cluster; check --seeds",
+                 foreign_seeds_[reported].first);
+    }
+  }
   listener_.on_mistake(absl::FailedPreconditionError(
       fmt::format("the data folder belongs to another cluster ({:016x}) than the seeds do "
                   "({:016x}); check --data-dir and --seeds",
-                  client_.catalog()->cluster().id(), cluster)));
+                  client_.catalog()->cluster().id(), foreign_seeds_.front().second)));
 }
 
 bool Greeter::Answer(const wire::DescribeNode& request, wire::NodeDescription& answer) {
@@ -151,29 +168,57 @@ bool Greeter::Answer(const wire::DescribeNode& request, wire::NodeDescription& a
   if (cluster::WasGivenUp(client_.catalog()->cluster(), sender)) {
     answer.set_sender_given_up(true);
   } else if (sender.value != self_.id()) {
+    met_own_cluster_ = true;
     Meet(request.sender(), request.has_greeting() ? &request.greeting() : nullptr);
-    *answer.mutable_greeting() = NewGreeting();
-    *answer.mutable_remembered() = peers_.Remembered(sender);
+    *answer.mutable_greeting() = NewGreeting(sender);
   }
   return true;
 }
 
-wire::Greeting Greeter::NewGreeting() const {
+wire::Greeting Greeter::NewGreeting(NodeId to) const {
   wire::Greeting greeting;
   *greeting.mutable_history() = own_.Describe();
-  greeting.set_serving(stage_ == Stage::kServing);
+  greeting.set_undisputed(
+      std::ranges::all_of(client_.catalog()->cluster().members(), [&](const wire::Member& other) {
+        return other.id() == self_.id() || other.dead() || agreeing_.contains({other.id()});
+      }));
   greeting.set_era(client_.catalog()->era());
   greeting.set_unix_micros(loop_.WallClock().time_since_epoch() / 1us);
+  greeting.set_to(to.value);
+  *greeting.mutable_remembered() = peers_.LastRunOf(to);
   return greeting;
 }
 
 void Greeter::Meet(const wire::Member& member, const wire::Greeting* greeting) {
+  const NodeId id{member.id()};
   if (greeting == nullptr) {
     listener_.on_member(member, std::nullopt);
-  } else if (peers_.Meet({member.id()}, *greeting)) {
+    return;
+  }
+  if (greeting->to() == self_.id()) {
+    if (Continues(own_.Describe(), greeting->remembered())) {
+      agreeing_.insert(id);
+    } else if (peers_.Disputes(id, greeting->history())) {
+      OnDispute(id);
+    } else {
+      listener_.on_unfit_folder(wire::OwnRecord::OUTDATED);
+      return;
+    }
+  }
+  if (peers_.Meet(id, *greeting)) {
     listener_.on_member(member, WallTime(std::chrono::microseconds(greeting->unix_micros())));
     if (greeting->era() > client_.catalog()->era()) tasks_.Spawn(CatchUpWith(member.address()));
   }
+}
+
+// Each takes the other for a copy, so two copies of the cluster have run. The smaller side stops,
+// and keeps its data, since nobody here can tell which side is the real one.
+void Greeter::OnDispute(NodeId peer) {
+  disputing_.insert(peer);
+  if (2 * std::ssize(disputing_) <= client_.catalog()->cluster().members_size()) return;
+  listener_.on_mistake(absl::FailedPreconditionError(
+      "the data folder has run with other copies of the folders of most members; put the right "
+      "folders back, or empty this one"));
 }
 
 // The catalog of a later era says whether this node has a place in it.

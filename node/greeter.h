@@ -29,7 +29,7 @@ class Greeter {
   };
 
   // `client` must have a catalog, and `self` must last.
-  Greeter(const wire::Member& self, Loop& loop, cluster::Client& client, const OwnHistory& own,
+  Greeter(const wire::Member& self, Loop& loop, cluster::Client& client, OwnHistory& own,
           PeerHistories& peers, Listener listener);
 
   // Begins, and waits until every member has had its chance to object. Only then may replicas run.
@@ -47,15 +47,16 @@ class Greeter {
   Task<> KeepGreeting(std::string address);
   // Says whether a node of this cluster answered.
   Task<bool> Greet(std::string address);
-  void OnForeignSeed(const std::string& address, uint64_t cluster);
-  wire::Greeting NewGreeting() const;
+  Task<> JudgeSeeds();
+  wire::Greeting NewGreeting(NodeId to) const;
   void Meet(const wire::Member& member, const wire::Greeting* greeting);
+  void OnDispute(NodeId peer);
   Task<> CatchUpWith(std::string address);
 
   const wire::Member& self_;
   Loop& loop_;
   cluster::Client& client_;
-  const OwnHistory& own_;
+  OwnHistory& own_;
   PeerHistories& peers_;
   Listener listener_;
   Stage stage_ = Stage::kProbing;
@@ -64,7 +65,13 @@ class Greeter {
   std::set<std::string> greeting_;
   std::set<NodeId> nodes_heard_;
   std::set<std::string> addresses_heard_;
-  size_t foreign_seeds_ = 0;
+  // Those that find this node's history to continue what they remember, and those that do not and
+  // are themselves disputed.
+  std::set<NodeId> agreeing_;
+  std::set<NodeId> disputing_;
+  // With their clusters' ids.
+  std::vector<std::pair<std::string, uint64_t>> foreign_seeds_;
+  bool met_own_cluster_ = false;
   TaskScope tasks_;
 };
 

@@ -10,7 +10,7 @@ namespace {
 
 using Run = wire::History::Run;
 
-constexpr int kRunsKept = 32;
+constexpr int kRunsKept = 1024;
 constexpr uint32_t kCrashesInALoop = 3;
 
 const Run& LastRun(const wire::History& history) { return *history.runs().rbegin(); }
@@ -26,12 +26,28 @@ bool Reaches(const wire::History& history, const Run& run) {
   return own != nullptr && own->position() >= run.position();
 }
 
-// For a history that has left the remembered one. Its last run is still harmless while it greets.
-bool MayHaveVoted(const wire::Greeting& greeting, const wire::History& remembered) {
-  const auto unknown = [&](const Run& run) {
-    return run.number() >= remembered.runs(0).number() && FindRun(remembered, run.id()) == nullptr;
-  };
-  return greeting.serving() || std::ranges::count_if(greeting.history().runs(), unknown) > 1;
+// Of a history that has left the remembered one.
+bool VotedSince(const wire::History& history, const wire::History& remembered) {
+  return std::ranges::any_of(history.runs(), [&](const Run& run) {
+    return run.voted() && run.number() >= remembered.runs(0).number() &&
+           FindRun(remembered, run.id()) == nullptr;
+  });
+}
+
+// A greeting may be overtaken by later frames, and even by a later run.
+bool IsOvertaken(const wire::History& told, const wire::History& remembered) {
+  return Reaches(remembered, LastRun(told));
+}
+
+bool Departs(const wire::History& told, const wire::History& remembered) {
+  return !remembered.runs().empty() && !IsOvertaken(told, remembered) &&
+         !Continues(told, LastRun(remembered));
+}
+
+void SaveRecord(store::Store& store, const wire::OwnRecord& record) {
+  store::Batch batch;
+  batch.Put(store::kOwnRecordKey, record.SerializeAsString());
+  store.Write(batch);
 }
 
 int64_t UnixSecondsAt(WallTime time) {
@@ -40,10 +56,8 @@ int64_t UnixSecondsAt(WallTime time) {
 
 }  // namespace
 
-bool Continues(const wire::History& history, const wire::History& remembered) {
-  if (remembered.runs().empty()) return true;
-  const Run& last = LastRun(remembered);
-  return Reaches(history, last) || last.number() < history.runs(0).number();
+bool Continues(const wire::History& history, const Run& run) {
+  return Reaches(history, run) || run.number() < history.runs(0).number();
 }
 
 void EndLastRun(wire::History& history, uint64_t sequence) {
@@ -54,8 +68,8 @@ void EndLastRun(wire::History& history, uint64_t sequence) {
 
 OwnHistory::OwnHistory(store::Store& store, Loop& loop)
     : store_(store),
-      record_(store::Decode<wire::OwnRecord>(store.Get(store::kOwnRecordKey))),
-      run_(loop.Random() | 1) {
+      run_(loop.Random() | 1),
+      record_(store::Decode<wire::OwnRecord>(store.Get(store::kOwnRecordKey))) {
   wire::History& history = *record_.mutable_history();
   EndLastRun(history, store.sequence());
   const uint64_t number = history.runs().empty() ? 1 : LastRun(history).number() + 1;
@@ -68,7 +82,7 @@ OwnHistory::OwnHistory(store::Store& store, Loop& loop)
     record_.set_short_runs_since_unix_seconds(UnixSecondsAt(loop.WallClock()));
   }
   record_.set_short_runs(record_.short_runs() + 1);
-  Save();
+  SaveRecord(store_, record_);
 }
 
 // Several loops sync, and hear of it in any order.
@@ -78,32 +92,51 @@ void OwnHistory::Advance(uint64_t sequence) {
   }
 }
 
+void OwnHistory::NoteVoting() {
+  if (voted_) return;
+  const std::lock_guard lock(mu_);
+  LastRun(*record_.mutable_history()).set_voted(true);
+  SaveRecord(store_, record_);
+  voted_ = true;
+}
+
+void OwnHistory::Retract() {
+  const std::lock_guard lock(mu_);
+  wire::OwnRecord record = record_;
+  record.mutable_history()->mutable_runs()->RemoveLast();
+  record.clear_short_runs();
+  SaveRecord(store_, record);
+}
+
 wire::History OwnHistory::Describe() const {
+  const std::lock_guard lock(mu_);
   wire::History history = record_.history();
   LastRun(history).set_position(position_);
   return history;
 }
 
+wire::OwnRecord::Refusal OwnHistory::refusal() const {
+  const std::lock_guard lock(mu_);
+  return record_.refusal();
+}
+
 void OwnHistory::SetRefusal(wire::OwnRecord::Refusal refusal) {
+  const std::lock_guard lock(mu_);
   record_.set_refusal(refusal);
-  Save();
+  SaveRecord(store_, record_);
 }
 
 // This run is among the short ones until it has lasted.
 bool OwnHistory::KeepsCrashing(Duration duration, WallTime now) const {
+  const std::lock_guard lock(mu_);
   return record_.short_runs() > kCrashesInALoop &&
          UnixSecondsAt(now - duration) >= record_.short_runs_since_unix_seconds();
 }
 
 void OwnHistory::ForgetCrashes() {
+  const std::lock_guard lock(mu_);
   record_.clear_short_runs();
-  Save();
-}
-
-void OwnHistory::Save() {
-  store::Batch batch;
-  batch.Put(store::kOwnRecordKey, record_.SerializeAsString());
-  store_.Write(batch);
+  SaveRecord(store_, record_);
 }
 
 PeerHistories::PeerHistories(store::Store& store) : store_(store) {
@@ -115,26 +148,38 @@ PeerHistories::PeerHistories(store::Store& store) : store_(store) {
   }
 }
 
+bool PeerHistories::Disputes(NodeId node, const wire::History& history) const {
+  const std::lock_guard lock(mu_);
+  const auto peer = peers_.find(node);
+  return peer != peers_.end() && !history.runs().empty() &&
+         Departs(history, peer->second.history());
+}
+
 bool PeerHistories::Meet(NodeId node, const wire::Greeting& greeting) {
   const wire::History& told = greeting.history();
   if (told.runs().empty()) return false;
   const std::lock_guard lock(mu_);
   wire::PeerRecord& peer = peers_[node];
-  // A greeting may be overtaken by later frames, and even by a later run.
-  if (Reaches(peer.history(), LastRun(told))) {
-    return LastRun(peer.history()).id() == LastRun(told).id();
+  if (Departs(told, peer.history())) {
+    if (!peer.old_copy_served() && VotedSince(told, peer.history())) {
+      peer.set_old_copy_served(true);
+      any_old_copy_served_ = true;
+      unsaved_.insert(node);
+    }
+    return false;
   }
-  if (Continues(told, peer.history())) {
+  if (!IsOvertaken(told, peer.history())) {
     *peer.mutable_history() = told;
     unsaved_.insert(node);
-    return true;
   }
-  if (!peer.old_copy_served() && MayHaveVoted(greeting, peer.history())) {
-    peer.set_old_copy_served(true);
-    any_old_copy_served_ = true;
+  if (LastRun(peer.history()).id() != LastRun(told).id()) return false;
+  // A member that had heeded the copy would dispute the original. So the copy voted among
+  // strangers.
+  if (peer.old_copy_served() && greeting.undisputed()) {
+    peer.set_old_copy_served(false);
     unsaved_.insert(node);
   }
-  return false;
+  return true;
 }
 
 bool PeerHistories::Hear(const wire::Sender& sender) {
@@ -150,10 +195,10 @@ bool PeerHistories::Hear(const wire::Sender& sender) {
   return true;
 }
 
-wire::History PeerHistories::Remembered(NodeId node) const {
+Run PeerHistories::LastRunOf(NodeId node) const {
   const std::lock_guard lock(mu_);
   const auto peer = peers_.find(node);
-  return peer != peers_.end() ? peer->second.history() : wire::History();
+  return peer != peers_.end() ? LastRun(peer->second.history()) : Run();
 }
 
 bool PeerHistories::OldCopyServed(NodeId node) const {

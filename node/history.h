@@ -17,14 +17,14 @@
 
 namespace roundel::node {
 
-// Whether `history` has all that `remembered` has, as far as it goes back.
-bool Continues(const wire::History& history, const wire::History& remembered);
+// Whether `history` has all that a peer remembers, who last heard from `run`.
+bool Continues(const wire::History& history, const wire::History::Run& run);
 
 // Ends the last run at the store's `sequence`, unless it has been ended.
 void EndLastRun(wire::History& history, uint64_t sequence);
 
-// The node's own runs. It belongs to the home loop, but any thread may call run, position and
-// Advance. It writes to the store, and leaves syncing to the caller.
+// The node's own runs. Any thread may call it. It writes to the store, and leaves syncing to the
+// caller.
 class OwnHistory {
  public:
   // Begins a run. Nothing may have been written to a used store since it was opened.
@@ -34,9 +34,14 @@ class OwnHistory {
   uint64_t position() const { return position_; }
   // The store has synced through `sequence`. Call it before saying anything that rests on that.
   void Advance(uint64_t sequence);
+  // Call it before taking a Raft message. Whatever is synced in answer then includes the fact.
+  void NoteVoting();
+  // Leaves no trace of a run that has told nobody of itself. A twin that is started again and again
+  // would otherwise push the runs that give it away out of its history.
+  void Retract();
   wire::History Describe() const;
 
-  wire::OwnRecord::Refusal refusal() const { return record_.refusal(); }
+  wire::OwnRecord::Refusal refusal() const;
   void SetRefusal(wire::OwnRecord::Refusal refusal);
 
   // Whether run after run has been cut short, for at least this long.
@@ -45,12 +50,12 @@ class OwnHistory {
   void ForgetCrashes();
 
  private:
-  void Save();
-
   store::Store& store_;
-  wire::OwnRecord record_;
   const uint64_t run_;
   std::atomic<uint64_t> position_ = 0;
+  std::atomic<bool> voted_ = false;
+  mutable std::mutex mu_;
+  wire::OwnRecord record_;  // Guarded by mu_.
 };
 
 // What the node remembers of others' histories. Any thread may call it.
@@ -58,12 +63,15 @@ class PeerHistories {
  public:
   explicit PeerHistories(store::Store& store);
 
-  // Says whether the greeting is from the run that is now remembered. One that does not continue
-  // what was remembered never is.
+  // Whether the history is of another copy of the node's folder than the one that is remembered.
+  bool Disputes(NodeId node, const wire::History& history) const;
+  // Says whether the greeting is from the run that is now remembered. One that is disputed never
+  // is.
   bool Meet(NodeId node, const wire::Greeting& greeting);
   // Says the same of a frame, and remembers its position if so.
   bool Hear(const wire::Sender& sender);
-  wire::History Remembered(NodeId node) const;
+  // With the number 0 if none is.
+  wire::History::Run LastRunOf(NodeId node) const;
   bool OldCopyServed(NodeId node) const;
 
   // Writes what has changed, without syncing. Says whether anything had.

@@ -158,19 +158,16 @@ class Node::Impl {
   }
 
   void Refuse(const absl::Status& why) {
-    if (StopServing()) options_.on_refusal(why);
+    if (std::exchange(state_, State::kRefused) == State::kRefused) return;
+    shards_.Tell([](Shard& shard) { shard.Stop(); });
+    store_.Sync(home_.loop, [this, why] { options_.on_refusal(why); });
   }
 
   // The folder remembers, since those who know better may be down at the next start.
   void Condemn(wire::OwnRecord::Refusal refusal) {
-    if (!StopServing()) return;
+    if (state_ == State::kRefused) return;
     own_history_.SetRefusal(refusal);
-    store_.Sync(home_.loop, [this, refusal] { options_.on_refusal(Explain(refusal)); });
-  }
-
-  bool StopServing() {
-    shards_.Tell([](Shard& shard) { shard.Stop(); });
-    return std::exchange(state_, State::kRefused) != State::kRefused;
+    Refuse(Explain(refusal));
   }
 
   void OnCatalog(const cluster::CatalogPtr& catalog) {
@@ -188,6 +185,7 @@ class Node::Impl {
     catalog_ = catalog;
     RaiseFormat(catalog->cluster());
     if (saved_catalog_->Save(catalog)) store_.Sync(home_.loop, [] {});
+    if (options_.on_cluster) options_.on_cluster(catalog->cluster());
     senders_.SetCatalog(catalog);
     greeter_->OnCatalog();
     if (state_ != State::kServing) return;

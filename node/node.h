@@ -9,6 +9,7 @@
 
 #include "net/link.h"
 #include "node/store/store.h"
+#include "roundel/wire/catalog.pb.h"
 
 namespace prometheus {
 class Registry;
@@ -29,6 +30,8 @@ struct NodeOptions {
   // Is told once, on any loop, why the node has stopped serving. DataLoss means that the folder is
   // an old copy, and that the node may join again with an empty one.
   std::function<void(absl::Status)> on_refusal;
+  // Hears of the cluster at the start and with each change of the catalog, on one of the loops.
+  std::function<void(const wire::Cluster&)> on_cluster;
 };
 
 // A storage node: a replica of some partitions, and perhaps of the catalog, spread over its

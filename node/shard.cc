@@ -122,6 +122,7 @@ Service* Shard::Find(ClusterId cluster, PartitionId group) {
 
 void Shard::Receive(wire::RaftMessage&& message) {
   if (Service* service = Find({message.cluster()}, {message.partition()})) {
+    shared_.own_history.NoteVoting();
     service->replica().Receive(std::move(message));
   }
 }

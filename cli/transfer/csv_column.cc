@@ -182,7 +182,7 @@ void ColumnSurvey::See(std::string_view cell, uint64_t line) {
     ++booleans_;
   } else {
     if (!StandsForNumber(cell)) ++words_;
-    has_id_ = has_id_ || std::ranges::all_of(cell, absl::ascii_isdigit);
+    if (cell.starts_with('0') && std::ranges::all_of(cell, absl::ascii_isdigit)) ++ids_;
   }
   if (!boolean) not_boolean_.Keep(cell, line);
   const auto note = [](Reading& reading, const std::optional<Numeral>& numeral) {
@@ -207,8 +207,8 @@ void ColumnSurvey::Sighting::Keep(std::string_view cell, uint64_t its_line) {
 }
 
 std::optional<ColumnType> ColumnSurvey::TypeButForStrays() const {
-  // Whole numbers beside an 007 are ids too, such as postal codes.
-  const bool ids = has_id_ && example_.text.empty();
+  // Whole numbers beside an 007, and beside nothing else, are ids too, such as postal codes.
+  const bool ids = ids_ > 0 && ids_ + numerals_ == cells_ && example_.text.empty();
   if (!ids && numerals_ > 0 && numerals_ >= words_ + booleans_) return ColumnType::kNumber;
   if (booleans_ > 0 && booleans_ >= words_ + numerals_) return ColumnType::kBool;
   return std::nullopt;

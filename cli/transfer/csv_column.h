@@ -86,8 +86,8 @@ class ColumnSurvey {
   uint64_t booleans_ = 0;
   // Cells that are neither, nor stand for a number or for the lack of one.
   uint64_t words_ = 0;
-  // Some cell is all digits and yet no number, as 007 is.
-  bool has_id_ = false;
+  // Cells that are all digits and begin with a zero, as 007 does.
+  uint64_t ids_ = 0;
   Reading with_point_;
   Reading with_comma_;
   // The first number with a point or a comma in it.

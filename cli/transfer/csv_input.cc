@@ -144,10 +144,6 @@ class CsvReader {
     }));
     for (Column& column : columns_) {
       ASSIGN_OR_RETURN(column.format, column.survey.Conclude(column.name));
-      // Nothing but nulls gives no attribute, and not text.
-      if (column.inferred && column.has_null && column.survey.empty()) {
-        column.format.type = ColumnType::kNumber;
-      }
     }
     return absl::OkStatus();
   }
@@ -181,7 +177,7 @@ class CsvReader {
     });
   }
 
-  const std::vector<Column>& columns() const { return columns_; }
+  std::vector<Column>& columns() { return columns_; }
 
  private:
   struct Tally {
@@ -309,11 +305,20 @@ absl::StatusOr<FileReader> CsvSurvey::Add(InputFile& file, const std::string& na
   RETURN_IF_ERROR(reader.Survey(file));
   for (const CsvReader::Column& column : reader.columns()) {
     names_.insert(column.name);
-    if (!column.inferred || column.survey.empty()) continue;
-    RETURN_IF_ERROR(CompareWithEarlier(column.name, {name, column.format.type, column.survey}));
+    if (column.inferred && column.survey.empty()) continue;
+    RETURN_IF_ERROR(CompareWithEarlier(column.name,
+                                       {name, column.format.type, column.inferred, column.survey}));
   }
   reader.Report(name);
-  return [reader = std::move(reader)](InputFile& again, const RecordVisitor& visit) {
+  return [this, reader = std::move(reader)](InputFile& again, const RecordVisitor& visit) mutable {
+    // A column of nothing but nulls gives no attribute, unless another file shows it to be text.
+    for (CsvReader::Column& column : reader.columns()) {
+      const auto known = precedents_.find(column.name);
+      const bool text = known != precedents_.end() && known->second.type == ColumnType::kString;
+      if (column.inferred && column.has_null && column.survey.empty() && !text) {
+        column.format.type = ColumnType::kNumber;
+      }
+    }
     return reader.Visit(again, visit);
   };
 }
@@ -333,6 +338,8 @@ absl::Status CsvSurvey::CompareWithEarlier(const std::string& column, const Prec
   if (earlier.type == found.type) return absl::OkStatus();
   const auto [odd, usual] = earlier.type == ColumnType::kString ? std::pair(&earlier, &found)
                                                                 : std::pair(&found, &earlier);
+  const bool strays = usual->type == ColumnType::kNumber || usual->type == ColumnType::kBool;
+  if (!odd->inferred || !strays) return absl::OkStatus();
   return WithContext(odd->survey.StrayError(column, usual->type),
                      fmt::format("it differs from {}; in {}", earlier.file, odd->file));
 }

@@ -34,16 +34,18 @@ class CsvSurvey {
  public:
   CsvSurvey(const Table& table, const CsvFlags& flags) : table_(table), flags_(flags) {}
 
-  // Gives what reads this file's records, and says on standard error what it made of the file.
+  // Gives what reads this file's records, for use after the last file and while the survey lasts.
+  // It says on standard error what it made of the file.
   absl::StatusOr<FileReader> Add(InputFile& file, const std::string& name);
   // After the last file: fails if a flag names a column that none of them has.
   absl::Status CheckFlags() const;
 
  private:
-  // A column whose type was found from its cells.
+  // The first file in which a column has a type.
   struct Precedent {
     std::string file;
     ColumnType type;
+    bool inferred = false;
     ColumnSurvey survey;
   };
 

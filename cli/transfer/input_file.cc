@@ -4,7 +4,6 @@
 #include <iconv.h>
 #include <simdjson.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -25,15 +24,13 @@ absl::Status CheckUtf8(std::string_view text) {
 }
 
 InputFile::InputFile(const std::string& path, std::string encoding)
-    : encoding_(std::move(encoding)), file_(nullptr, gzclose), decoder_(nullptr, iconv_close) {
+    : encoding_(std::move(encoding)), decoder_(nullptr, iconv_close) {
   const int descriptor = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) {
     status_ = SystemError("cannot open it");
     return;
   }
-  seekable_ = lseek(descriptor, 0, SEEK_CUR) >= 0;
-  file_.reset(gzdopen(descriptor, "rb"));
-  gzbuffer(file_.get(), kBlockBytes);
+  file_ = std::make_unique<Gunzip>(net::Descriptor(descriptor));
 }
 
 int InputFile::Take() {
@@ -49,7 +46,7 @@ void InputFile::SkipByteOrderMark() {
 }
 
 void InputFile::Rewind() {
-  if (status_.ok() && !seekable_ && !copy_) status_.Update(StartCopy());
+  if (status_.ok() && !file_->seekable() && !copy_) status_.Update(StartCopy());
   text_.clear();
   next_ = 0;
   line_ = 1;
@@ -58,7 +55,7 @@ void InputFile::Rewind() {
     if (std::fseek(copy_.get(), 0, SEEK_SET) != 0) status_ = SystemError("cannot read it again");
     return;
   }
-  if (gzrewind(file_.get()) != 0) status_ = SystemError("cannot read it again");
+  status_ = file_->Rewind();
   undecoded_.clear();
   at_start_ = true;
 }
@@ -104,23 +101,13 @@ void InputFile::ReadText() {
 bool InputFile::ReadBlock() {
   const size_t kept = undecoded_.size();
   undecoded_.resize(kept + kBlockBytes);
-  const int count = gzread(file_.get(), undecoded_.data() + kept, kBlockBytes);
-  undecoded_.resize(kept + std::max(count, 0));
-  stored_bytes_read_ = std::max<z_off_t>(gzoffset(file_.get()), 0);
-  int error = Z_OK;
-  gzerror(file_.get(), &error);
-  // From 1.3.2 on, zlib says so only with the last bytes, and not again at the end.
-  cut_short_ = cut_short_ || error == Z_BUF_ERROR;
-  if (count > 0) return true;
-
-  if (error == Z_ERRNO) {
-    status_ = SystemError("cannot read it");
-  } else if (error != Z_OK || cut_short_) {
-    status_ = Invalid("the gzip data is {}", cut_short_ ? "cut short" : "damaged");
-  } else if (kept > 0) {
+  const absl::StatusOr<size_t> count = file_->Read(std::span(undecoded_).subspan(kept));
+  undecoded_.resize(kept + count.value_or(0));
+  status_ = count.status();
+  if (count.ok() && *count == 0 && kept > 0) {
     status_ = Invalid("it ends inside a character of {}", encoding_);
   }
-  return false;
+  return undecoded_.size() > kept;
 }
 
 void InputFile::Decode() {

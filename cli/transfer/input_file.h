@@ -9,8 +9,7 @@
 #include <string_view>
 
 #include "cli/transfer/files.h"
-
-struct gzFile_s;
+#include "cli/transfer/gunzip.h"
 
 namespace roundel::cli::transfer {
 
@@ -47,7 +46,7 @@ class InputFile {
   // Of the next byte, from 1. A line ends with LF, CRLF or CR.
   uint64_t line() const { return line_; }
   // How much of the file has been read, as it is stored.
-  uint64_t stored_bytes_read() const { return stored_bytes_read_; }
+  uint64_t stored_bytes_read() const { return file_ ? file_->stored_bytes_read() : 0; }
   const absl::Status& status() const { return status_; }
 
  private:
@@ -62,18 +61,16 @@ class InputFile {
   absl::Status AddToCopy();
 
   std::string encoding_;
-  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
-  bool seekable_ = false;
+  // Null if it could not be opened.
+  std::unique_ptr<Gunzip> file_;
   // All the text that has come from a pipe.
   File copy_;
   std::unique_ptr<void, int (*)(void*)> decoder_;
   std::string undecoded_;
   bool at_start_ = true;
-  bool cut_short_ = false;
   std::string text_;
   size_t next_ = 0;
   uint64_t line_ = 1;
-  uint64_t stored_bytes_read_ = 0;
   absl::Status status_;
 };
 

@@ -44,12 +44,16 @@ Content ContentOf(const item::Item& item) {
 }
 
 std::optional<IndexEntry> EntryFor(const cluster::Table& table, const cluster::Index& index,
-                                   const item::Item& item) {
+                                   const item::Item& item, const StoredItem& stored) {
   std::optional<std::string> key = item::EncodeEntryKey(table.schema, index.schema, item);
   if (!key) return std::nullopt;
-  const bool whole = index.schema.projection == item::ProjectionType::kAll;
-  return IndexEntry{*std::move(key),
-                    whole ? ContentOf(item) : ContentOf(EntryOf(table.schema, index.schema, item))};
+  if (index.schema.projection != item::ProjectionType::kAll) {
+    return IndexEntry{*std::move(key), ContentOf(EntryOf(table.schema, index.schema, item))};
+  }
+  IndexEntry entry{*std::move(key)};
+  entry.content.set_item(std::string(stored.bytes));
+  entry.content.set_size(static_cast<uint32_t>(stored.size));
+  return entry;
 }
 
 std::optional<uint64_t> ExpiryOf(const cluster::Table& table, const item::Item& item) {
@@ -87,10 +91,12 @@ Effect EffectOf(const cluster::Table& table, std::string key, const std::optiona
   const item::Item old_item = old ? old->Decode() : item::Item{};
   effect.old_expiry = ExpiryOf(table, old_item);
   effect.next_expiry = ExpiryOf(table, next_item);
+  const StoredItem next_stored =
+      effect.next ? StoredItem{0, effect.next->size(), effect.next->item()} : StoredItem{};
   for (const cluster::Index& index : table.indexes) {
     if (index.deleting()) continue;
-    Effect::OnIndex change{&index, EntryFor(table, index, old_item),
-                           EntryFor(table, index, next_item)};
+    Effect::OnIndex change{&index, EntryFor(table, index, old_item, old.value_or(StoredItem{})),
+                           EntryFor(table, index, next_item, next_stored)};
     // An entry holds its own key, so equal contents mean equal keys.
     const bool same = change.old && change.next
                           ? change.old->content.item() == change.next->content.item()

@@ -22,9 +22,9 @@ struct IndexEntry {
   Content content;
 };
 
-// Nothing if the index has no entry for the item.
+// Nothing if the index has no entry for the item, which is `stored` decoded.
 std::optional<IndexEntry> EntryFor(const cluster::Table& table, const cluster::Index& index,
-                                   const item::Item& item);
+                                   const item::Item& item, const StoredItem& stored);
 
 // When the item expires, in whole seconds of Unix time.
 std::optional<uint64_t> ExpiryOf(const cluster::Table& table, const item::Item& item);

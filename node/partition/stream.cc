@@ -66,18 +66,26 @@ wire::Reply ReadStream(const Shelf& shelf, const wire::ReadStream& read) {
 }
 
 // By bisection, so that it reads a few dozen records however many it deletes.
-void TrimStream(const store::Reader& applied, PartitionId partition, TableId stream,
-                WallTime cutoff, Tenure& tenure) {
+void TrimStream(const store::Reader& applied, PartitionId partition, TableId stream, WallTime now,
+                Duration retention, Tenure& tenure) {
+  const auto written_at = [](const store::Cursor& row) {
+    return WallTime(std::chrono::milliseconds(
+        store::Decode<wire::StreamRecord>(row.value()).written_unix_millis()));
+  };
   const auto first_if_old = [&](uint64_t from) -> std::optional<uint64_t> {
     const auto row = RecordsFrom(applied, partition, stream, from);
-    if (!row->valid()) return std::nullopt;
-    const std::chrono::milliseconds written(
-        store::Decode<wire::StreamRecord>(row->value()).written_unix_millis());
-    if (WallTime(written) >= cutoff) return std::nullopt;
+    if (!row->valid() || written_at(*row) >= now - retention) return std::nullopt;
     return SequenceAt(*row);
   };
   const uint64_t trimmed = store::DecodeNumber(tenure.Latest(store::TrimKey(partition, stream)));
-  std::optional<uint64_t> last_old = first_if_old(trimmed);
+  // Records that a wrong clock has dated ahead go with the next one that is old.
+  uint64_t from = trimmed;
+  for (uint64_t stride = 1;; stride *= 2) {
+    const auto row = RecordsFrom(applied, partition, stream, from);
+    if (!row->valid() || written_at(*row) <= now) break;
+    from = SequenceAt(*row) + stride;
+  }
+  std::optional<uint64_t> last_old = first_if_old(from);
   if (!last_old) return;
   for (uint64_t kept = (tenure.applied().value + 1) * kRecordsPerEntry; kept > *last_old + 1;) {
     const uint64_t middle = *last_old + (kept - *last_old) / 2;

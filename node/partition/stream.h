@@ -14,8 +14,8 @@ inline constexpr uint64_t kRecordsPerEntry = 1000;
 // Answers a ReadStream for a stream of the shelf's table.
 wire::Reply ReadStream(const Shelf& shelf, const wire::ReadStream& read);
 
-// Deletes the records that were written before `cutoff`.
-void TrimStream(const store::Reader& applied, PartitionId partition, TableId stream,
-                WallTime cutoff, Tenure& tenure);
+// Deletes the records that are older than `retention`.
+void TrimStream(const store::Reader& applied, PartitionId partition, TableId stream, WallTime now,
+                Duration retention, Tenure& tenure);
 
 }  // namespace roundel::node

@@ -64,7 +64,7 @@ void Upkeep::FillIndexes(const cluster::Table& table) {
     StepBackfill(host_, replica_, writer_, table.id(),
                  store::BackfillKey(replica_.id(), index.id()), pace,
                  [&](std::string_view /*key*/, const StoredItem& row, Edit& edit) {
-                   if (const auto entry = EntryFor(table, index, row.Decode())) {
+                   if (const auto entry = EntryFor(table, index, row.Decode(), row)) {
                      edit.Send(index, entry->key, &entry->content);
                    }
                  });
@@ -118,8 +118,7 @@ void Upkeep::TrimStreams() {
   for (const cluster::Table* table : host_.catalog().streamed_tables()) {
     for (const wire::Stream& stream : table->entry.streams()) {
       if (stream.state() == wire::Stream::DELETING) continue;
-      TrimStream(host_.store(), replica_.id(), {stream.id()}, *time - retention,
-                 *replica_.tenure());
+      TrimStream(host_.store(), replica_.id(), {stream.id()}, *time, retention, *replica_.tenure());
     }
   }
 }

@@ -51,10 +51,12 @@ Task<> Desk::Answer(const Method& method, const Credentials& credentials, Exchan
   const Instant start = loop().Now();
   if (timeout == Duration::zero()) timeout = kDefaultTimeout;
   absl::Status status = std::move(admitted);
-  absl::StatusOr<Caller> caller;
+  Caller caller;
   if (status.ok()) {
-    caller = co_await keyring().Identify(credentials, std::min(timeout, cluster::kLongestCall));
-    status = caller.status();
+    absl::StatusOr<Caller> identified =
+        co_await keyring().Identify(credentials, std::min(timeout, cluster::kLongestCall));
+    status = identified.status();
+    if (status.ok()) caller = *std::move(identified);
   }
   if (const size_t room = status.ok() ? RoomFor(method, exchange.request()) : 0; room > 0) {
     const Duration patience = std::min(timeout / 2, kDefaultTimeout);
@@ -67,7 +69,7 @@ Task<> Desk::Answer(const Method& method, const Credentials& credentials, Exchan
   if (status.ok() && !triage.Begin(ready, left)) status = RouterOverloaded();
   const bool runs = status.ok();
   if (runs) {
-    status = co_await Dispatch(router_, *caller, exchange.request(), exchange.response(), left);
+    status = co_await Dispatch(router_, caller, exchange.request(), exchange.response(), left);
     triage.End();
   }
 

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/simdjson_compat.h"
 #include "base/status.h"
 #include "item/messages.h"
 #include "item/utf8.h"
@@ -286,7 +287,7 @@ Reader::Reader(std::string_view body) : root_(*this, 0) {
     malformed_ = item::NestingError();
   } else if (!is_object) {
     malformed_ = SerializationError(error == simdjson::SUCCESS ? "The body is not a JSON object"
-                                                               : simdjson::error_message(error));
+                                                               : JsonErrorMessage(error));
   }
 }
 

@@ -117,6 +117,20 @@ TEST(WrongClock, FarBehindBackdatesNoRecord) {
   EXPECT_THAT(s.Story(), ElementsAre("1"));
 }
 
+TEST(WrongClock, ThatHasDatedRecordsAheadDoesNotStopTheTrimming) {
+  Streamed s;
+  s.SetRetention(20s);
+  s.Replica(2).Kill();
+  s.Wait(15s);
+  s.Leader().process().SetClockError(24h);
+  for (int i = 0; i < 5; ++i) s.Do(Put(s.key, i));
+  s.Leader().process().SetClockError({});
+  s.Wait(2s);
+  for (int i = 5; i < 50; ++i) s.Do(Put(s.key, i));
+  s.Wait(30s);
+  EXPECT_TRUE(s.PeekAt(s.Leader()).stream_page().records().empty());
+}
+
 TEST(WrongClock, OfTheCatalogsLeaderRetiresNoStream) {
   Streamed s;
   s.Do(Put(s.key, 1));

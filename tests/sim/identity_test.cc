@@ -1,5 +1,8 @@
 // Scenarios in which a node is not what it seems: an old copy, a twin, or one that was given up.
 #include "cluster/recover.h"
+#include "node/store/keys.h"
+#include "node/store/record.h"
+#include "roundel/wire/records.pb.h"
 #include "tests/sim/scenario.h"
 
 namespace roundel::sim {
@@ -136,6 +139,79 @@ TEST(Twin, IsRefusedAndTheOriginalGoesOn) {
   s.Replica(0).Kill();
   EXPECT_EQ(s.Increment(), 2);
   EXPECT_EQ(s.Replica(1).refusal(), absl::OkStatus());
+}
+
+TEST_F(OldCopy, ThatRanAloneHaltsNobody) {
+  knower.Kill();
+  ReturnAs(copied, std::move(copy));
+  s.Wait(3s);
+  knower.Start();
+  s.Wait(1s);
+  EXPECT_TRUE(absl::IsDataLoss(copied.refusal()));
+  for (auto row =
+           knower.disk().Scan(store::Prefixed(store::kPeerPrefix), store::Direction::kForward);
+       row->valid(); row->Next()) {
+    EXPECT_FALSE(store::Decode<wire::PeerRecord>(row->value()).old_copy_served());
+  }
+  lagging.Start();
+  EXPECT_EQ(s.Read(), 2);
+}
+
+TEST(Twin, ThatIsRefusedAgainAndAgainStaysAnOldCopy) {
+  Scenario s;
+  NodeHost& original = s.Replica(1);
+  NodeHost& twin = s.AddNode();
+  ReturnAs(twin, original.CopyDisk());
+  s.Do(Put(s.key, 1));
+  for (int start = 0; start < 1100; ++start) {
+    ASSERT_TRUE(s.world().RunUntil([&] { return !twin.refusal().ok(); }));
+    twin.Kill();
+    twin.Start();
+  }
+  twin.Kill();
+  original.Kill();
+  twin.Start();
+  s.Wait(3s);
+  EXPECT_TRUE(absl::IsDataLoss(twin.refusal()));
+}
+
+// As in a drill, in which copies of all the folders are tried out.
+TEST(Folders, OneFromACopyOfTheWholeClusterStopsOnlyItself) {
+  Scenario s;
+  std::vector<std::unique_ptr<Disk>> others;
+  const auto swap_all = [&] {
+    for (NodeHost& node : s.nodes()) node.Kill();
+    for (size_t i = 0; i < s.nodes().size(); ++i) {
+      if (others.size() == i) others.push_back(s.nodes()[i].CopyDisk());
+      std::unique_ptr<Disk> last = s.nodes()[i].CopyDisk();
+      ReturnAs(s.nodes()[i], std::exchange(others[i], std::move(last)));
+    }
+    s.Wait(3s);
+  };
+  swap_all();
+  swap_all();
+  s.Do(Put(s.key, 1));
+  for (NodeHost& node : s.nodes()) node.Kill();
+  NodeHost& mistaken = s.nodes()[1];
+  std::unique_ptr<Disk> right = mistaken.CopyDisk();
+  ReturnAs(mistaken, std::move(others[1]));
+  s.Wait(3s);
+  s.Heal();
+  s.Wait(3s);
+  EXPECT_THAT(mistaken.refusal().ToString(), HasSubstr("other copies"));
+  EXPECT_EQ(s.Increment(), 2);
+
+  ReturnAs(mistaken, std::move(right));
+  s.Wait(5s);
+  for (int cut = 0; cut < 6; ++cut) {
+    for (int i = 0; i < 5; ++i) s.Spawn(s.routers()[0].Send(Put({s.key.table, "other"}, i)));
+    s.Wait(200us * cut);
+    for (NodeHost& node : s.nodes()) node.CutPower(cut % 3);
+    s.Heal();
+    s.Wait(5s);
+  }
+  EXPECT_THAT(s.Do(router::DescribeClusterRequest()).halted, IsEmpty());
+  EXPECT_EQ(s.Converge(), absl::OkStatus());
 }
 
 TEST(Folders, ThatAreSwappedCarryTheirIdentities) {

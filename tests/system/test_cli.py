@@ -54,6 +54,10 @@ def test_plain_json_means_what_the_manual_says(roundel, stub, table):
     assert stored(copy) == expected
 
 
+def test_an_argument_may_be_an_empty_object(roundel, table):
+    assert objects(roundel("scan", table, "--names", "{}")) == []
+
+
 def test_writes_take_conditions_and_return_values(roundel, table):
     key = '{"pk": "a"}'
     add = ["update", table, key, "ADD #n :one", "--names", '{"#n": "n"}', "--values", '{":one": 1}']

@@ -145,6 +145,32 @@ def test_a_new_node_does_not_choose_between_two_clusters(make_cluster, owned, tm
     assert result.returncode == 1 and "different clusters" in result.stderr
 
 
+def test_a_seed_that_goes_to_another_cluster_stops_nobody(make_cluster, owned, tmp_path):
+    cluster = fill(make_cluster(routers=1))
+    address = reserve_address()
+    for node in cluster.nodes:
+        node.set_flag("--seeds", address)
+        node.restart()
+    owned(Server(tmp_path / "other.log", "node", "--data-dir", tmp_path / "other",
+                 "--listen", address, "--seeds", address)).start()
+    run("init", "--seeds", address, "--partitions", 1)
+    cluster.nodes[0].restart()
+    wait_until(lambda: all("another cluster" in node.output() for node in cluster.nodes), "a note")
+    assert_whole(cluster)
+
+
+def test_a_damaged_node_that_is_its_own_only_seed_joins_again(make_cluster):
+    cluster = fill(make_cluster(routers=1))
+    node = cluster.nodes[0]
+    node.stop()
+    node.set_flag("--seeds", node.address)
+    (cluster.data_dirs[0] / "rocksdb/CURRENT").unlink()
+    node.start()
+    cluster.wait_balanced(cluster.nodes)
+    assert "joining as a new node" in node.output()
+    assert_whole(cluster)
+
+
 def test_given_up_nodes_stay_stopped_without_the_survivor(make_cluster):
     cluster = fill(make_cluster(routers=1))
     survivor, *lost = cluster.nodes

@@ -197,7 +197,7 @@ def test_a_stray_cell_stops_the_import(load, stub, table, cells, flags):
 
 
 @pytest.mark.parametrize("cells", [
-    ("10001", "n/a", "02134"), ("Help", "1999", "Yesterday"), ("東京", "1", "大阪"), ("$5", "n/a"),
+    ("10001", "02134"), ("Help", "1999", "Yesterday"), ("東京", "1", "大阪"), ("$5", "n/a"),
 ], ids=str)
 def test_text_that_has_numbers_in_it_stays_text(load, stub, table, cells):
     assert load(column_of(*cells)).returncode == 0
@@ -216,6 +216,35 @@ def test_each_flag_that_the_error_names_settles_a_stray_cell(load, stub, table):
     assert stored(stub, table) == [{"pk": "k0", name: 1}, {"pk": "k1"}]
     assert load(content, *as_text).returncode == 0
     assert stored(stub, table) == [{"pk": "k0", name: "1"}, {"pk": "k1", name: "n'a"}]
+
+
+def test_a_damaged_gzip_file_is_never_taken_for_a_shorter_one(load, stub, table):
+    members = [gzip.compress(text, mtime=0) for text in (b"pk\na\n", b"b\n", b"c\n")]
+    whole = b"".join(members)
+    # Of a member's header, only the first four bytes matter.
+    harmless = {sum(map(len, members[:i])) + at for i in range(3) for at in range(3, 10)}
+    for at in sorted(set(range(2, len(whole))) - harmless):
+        refused(load(whole[:at] + bytes([whole[at] ^ 2]) + whole[at + 1:]), "the gzip data is")
+    assert stored(stub, table) == []
+    assert load(whole + bytes(100)).returncode == 0
+    assert keys(stub, table) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("misfits, named", [(["05", "n/a"], "'05'"), (["9" * 39], "'999")])
+def test_digits_that_are_no_number_hide_no_stray_cell(load, misfits, named):
+    cells = [*map(str, range(10)), *misfits]
+    refused(load("pk,n\n" + "".join(f"k{i},{cell}\n" for i, cell in enumerate(cells))), named)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_column_has_one_type_in_all_files(roundel, stub, table, tmp_path, order):
+    (tmp_path / "a.csv").write_text("pk,n:N,country\na,1,DE\n")
+    (tmp_path / "b.csv").write_text("pk,n,country\nb,NA,NA\n")
+    files = [tmp_path / "a.csv", tmp_path / "b.csv"][::order]
+    refused(roundel("import", table, *files, check=False), "b.csv: line 2: 'NA'")
+    roundel("import", table, *files, "--null", "NA")
+    assert stored(stub, table) == [
+        {"pk": "a", "n": 1, "country": "DE"}, {"pk": "b", "country": "NA"}]
 
 
 def test_null_spares_text(load, stub, table):

@@ -46,7 +46,8 @@ def test_every_flag_for_a_path_refuses_a_url(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize("url", ["s3://b/x", "S3:/b/x", "file:///x", "git+ssh://me:secret@b/x"])
+@pytest.mark.parametrize("url", [
+    "s3://b/x", "S3:/b/x", "s3:b/x", "me@host:dir", "file:///x", "git+ssh://me:secret@b/x"])
 def test_arguments_and_variables_refuse_one_too(tmp_path, url):
     for result in (run("export", "table", url, check=False),
                    run("import", "table", url, check=False),

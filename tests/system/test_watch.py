@@ -1,6 +1,7 @@
 """`roundel watch` moves its position only past records that were taken."""
 
 import json
+import os
 import subprocess
 
 import pytest
@@ -31,6 +32,7 @@ def numbers_in(text):
 @pytest.mark.parametrize("handler, cause", [
     ("cat; exit 3", "exited with 3"),
     ("cat; kill -KILL $$", "signal 9"),
+    ("false | cat", "exited with 1"),
     ("./missing", "exited with 127"),
     ("read -r line", "before it had read all of its input"),
     (" ", "--exec needs a command"),
@@ -41,7 +43,7 @@ def test_records_that_a_handler_did_not_take_come_again(roundel, arguments, tmp_
     assert failed.returncode == 1 and cause in failed.stderr
     assert numbers_in(roundel(*arguments, "--exec", "cat").stdout) == NUMBERS
     assert roundel(*arguments, "--exec", "echo called").stdout == ""
-    assert [path.name for path in tmp_path.iterdir()] == ["position"]
+    assert {path.name for path in tmp_path.iterdir()} == {"position", "position.lock"}
 
 
 def test_a_kill_while_the_handler_runs_loses_nothing(dev, roundel, arguments):
@@ -50,6 +52,20 @@ def test_a_kill_while_the_handler_runs_loses_nothing(dev, roundel, arguments):
         env=environment(), timeout=PATIENCE)
     assert killed.returncode == -9
     assert numbers_in(roundel(*arguments, "--exec", "cat /dev/stdin").stdout) == NUMBERS
+
+
+def test_a_handler_that_outlives_watch_ends_before_the_next_begins(dev, arguments, tmp_path):
+    def watch(handler):
+        return subprocess.Popen([BINARY, *arguments, "--endpoint", dev.address, "--exec", handler],
+                                env=environment(), stderr=subprocess.PIPE, text=True)
+
+    os.mkfifo("go")
+    assert watch("kill -KILL $PPID; cat go; echo first >>order").wait(PATIENCE) == -9
+    second = watch("echo second >>order")
+    assert "waiting for another watch" in second.stderr.readline()
+    (tmp_path / "go").write_text("")
+    assert second.wait(PATIENCE) == 0
+    assert (tmp_path / "order").read_text().split()[:2] == ["first", "second"]
 
 
 def test_a_pipe_is_refused_and_a_file_is_not(dev, roundel, arguments, tmp_path):
@@ -61,5 +77,6 @@ def test_a_pipe_is_refused_and_a_file_is_not(dev, roundel, arguments, tmp_path):
             return subprocess.run([BINARY, *arguments, "--endpoint", dev.address], stdout=output,
                                   env=environment(), timeout=PATIENCE).returncode
 
+    (tmp_path / "changes").write_text('{"cut sho')
     assert [watch_into(path) for path in ("/dev/full", "changes", "changes")] == [1, 0, 0]
-    assert numbers_in((tmp_path / "changes").read_text()) == NUMBERS
+    assert numbers_in((tmp_path / "changes").read_text().partition("\n")[2]) == NUMBERS
