@@ -3,6 +3,10 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Werror)
 # Designated initialisers leave out the fields whose defaults are right.
 add_compile_options(-Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_VERSION MATCHES "^14[.]")
+  # g++ 14 gives this warning wrongly, for the destructor of a StatusOr in a coroutine's frame.
+  add_compile_options(-Wno-maybe-uninitialized)
+endif()
 # Some libraries ask for this, and the precompiled headers must be built as their users are.
 add_compile_options(-pthread)
 if(NOT ROUNDEL_ENVIRONMENT)
