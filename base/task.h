@@ -140,6 +140,25 @@ class Sleep : public std::suspend_always {
   Duration delay_;
 };
 
+// `co_await RunOn(other, home, work)` has another loop call `work`, and then resumes at home.
+template <typename Work>
+class RunOn : public std::suspend_always {
+ public:
+  RunOn(Loop& other, Loop& home, Work& work) : other_(other), home_(home), work_(work) {}
+
+  void await_suspend(std::coroutine_handle<> waiter) {
+    other_.Post([&home = home_, &work = work_, waiter] {
+      work();
+      home.Post([waiter] { waiter.resume(); });
+    });
+  }
+
+ private:
+  Loop& other_;
+  Loop& home_;
+  Work& work_;
+};
+
 // A value that one coroutine waits for and a callback supplies, in either order.
 template <typename T>
 class Eventual {

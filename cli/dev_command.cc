@@ -48,7 +48,7 @@ void DeclareDevCommand(Command& root) {
   command.Flag("--partitions", Integer(1, cluster::kMaxPartitions), flags.cluster.partitions,
                fmt::format("Fixed by the first run (default: {})", kDefaultDevPartitions));
   command.Flag("--memory", ByteCount(store::kMinMemoryBytes), flags.cluster.memory_bytes,
-               "For each node's RocksDB", Command::Default("256MiB"));
+               "For each node", Command::Default("256MiB"));
   flags.settings.Declare(command);
   flags.router.Declare(command);
   // The nodes and the router share the cores.

@@ -36,6 +36,7 @@ absl::Status RunFromFolder(const NodeFlags& flags, MetricsServer& metrics, Lifet
                    NodeServer::Bind(flags.listen, flags.server.threads, flags.server.tls));
 
   node::NodeOptions options = flags.node;
+  options.memory_bytes = flags.store.memory_bytes;
   MemberList members(flags.data_dir);
   if (!node::LoadLastCluster(*store)) options.seeds = members.With(options.seeds);
   options.address = flags.advertise.value_or(server->address().ToString());
@@ -78,7 +79,7 @@ void DeclareNodeCommand(Command& root) {
                "Where others reach this node (default: --listen)");
   command.Flag("--zone", Text("NAME"), flags.node.zone, "Replicas are spread over zones");
   command.Flag("--memory", ByteCount(store::kMinMemoryBytes), flags.store.memory_bytes,
-               "For RocksDB's cache and write buffers", Command::Default("1GiB"));
+               "For caches, write buffers and queues", Command::Default("1GiB"));
   command.Flag("--log-retention", ByteCount(1 << 10), flags.node.log_retention_bytes,
                "Log that a partition keeps for a lagging replica", Command::Default("16MiB"));
   command.Switch("--accept-old-folder", flags.node.accept_outdated,

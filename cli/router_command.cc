@@ -26,6 +26,8 @@ void DeclareRouterCommand(Command& root) {
   RouterCommandFlags& flags = command.Runs(RunRouter);
   DeclareSeeds(command, flags.seeds);
   flags.router.Declare(command);
+  command.Flag("--memory", ByteCount(64 << 20), flags.router.memory_bytes,
+               "For the requests and answers of all doors", Command::Default("1GiB"));
   flags.server.Declare(command, DefaultThreads());
 }
 

@@ -14,7 +14,7 @@
 #include "router/console/site.h"
 #include "router/grpc/grpc_door.h"
 #include "router/http/server.h"
-#include "router/router.h"
+#include "router/scheduler.h"
 
 namespace roundel::cli {
 namespace {
@@ -77,17 +77,18 @@ std::string NameOfRouter(net::Address address) {
 using HttpServer = std::unique_ptr<router::http::Server>;
 
 absl::StatusOr<HttpServer> BindConsole(const std::optional<net::Address>& address,
-                                       const net::Tls& tls, prometheus::Registry& registry) {
+                                       const net::Tls& tls, Budget& bodies,
+                                       prometheus::Registry& registry) {
   router::http::Options options{
       .address = address.value_or(net::Address{"127.0.0.1", kDevConsolePort}),
       .tls = tls,
       .max_connections = kMaxConsoleConnections};
   options.site = router::console::MakeSite(options.address, tls.enabled());
-  absl::StatusOr<HttpServer> server = router::http::Server::Bind(options, registry);
+  absl::StatusOr<HttpServer> server = router::http::Server::Bind(options, bodies, registry);
   if (server.ok() || address) return server;
   // A port that nobody asked for must not keep a second `roundel dev` from starting.
   options.address.port = 0;
-  return router::http::Server::Bind(options, registry);
+  return router::http::Server::Bind(options, bodies, registry);
 }
 
 }  // namespace
@@ -115,8 +116,11 @@ struct RouterServer::Parts {
   router::RouterOptions options;
   MetricsServer& metrics;
   std::string_view scheme;
+  std::unique_ptr<router::Memory> memory;
   std::unique_ptr<router::GrpcDoor> grpc;
+  // One for each loop, and one for each bulk loop.
   std::deque<RouterShard> shards;
+  std::deque<router::Scheduler> schedulers;
   // Never shown, so that the console's connections do not pass for the HTTP door's.
   prometheus::Registry console_metrics;
   // Each is null without its flag.
@@ -138,16 +142,19 @@ absl::StatusOr<std::unique_ptr<RouterServer>> RouterServer::Bind(const RouterFla
                                          .never_open = ReliesOnKeys(flags) && !server.insecure,
                                          .always_confirm = server.tls.enabled()}};
   auto parts =
-      std::make_unique<Parts>(std::move(options), metrics, tls.enabled() ? "https" : "http");
+      std::make_unique<Parts>(std::move(options), metrics, tls.enabled() ? "https" : "http",
+                              std::make_unique<router::Memory>(flags.memory_bytes));
   ASSIGN_OR_RETURN(parts->grpc,
                    router::GrpcDoor::Bind(flags.grpc, server.threads, tls, server.tls));
   parts->options.address = NameOfRouter(parts->grpc->server().address());
   if (http) {
     http->tls = tls;
-    ASSIGN_OR_RETURN(parts->http, router::http::Server::Bind(*http, metrics.registry()));
+    ASSIGN_OR_RETURN(parts->http,
+                     router::http::Server::Bind(*http, parts->memory->bodies, metrics.registry()));
   }
   if (flags.console || flags.console_by_default) {
-    ASSIGN_OR_RETURN(parts->console, BindConsole(flags.console, tls, parts->console_metrics));
+    ASSIGN_OR_RETURN(parts->console, BindConsole(flags.console, tls, parts->memory->bodies,
+                                                 parts->console_metrics));
   }
   return std::unique_ptr<RouterServer>(new RouterServer(std::move(parts)));
 }
@@ -162,12 +169,16 @@ absl::Status RouterServer::Serve(std::string_view command, const std::vector<std
   net::LoopServer& server = parts_->grpc->server();
   router::http::Server* const http = parts_->http.get();
   router::http::Server* const console = parts_->console.get();
-  for (const net::Worker& worker : server.workers()) {
-    const size_t loop = shards.size();
-    RouterShard& shard = shards.emplace_back(worker, seeds, parts_->options, loop == 0);
-    parts_->grpc->Serve(shard.router, parts_->metrics.registry());
-    if (http) http->Serve(shard.router, server.loop(loop));
-    if (console && loop == 0) console->Serve(shard.router, server.loop(loop));
+  const std::vector<net::Worker> workers = server.workers();
+  const std::vector<net::Worker> bulk_workers = server.bulk_workers();
+  for (size_t loop = 0; loop < workers.size(); ++loop) {
+    RouterShard& shard = shards.emplace_back(workers[loop], seeds, parts_->options, loop == 0);
+    RouterShard& bulk = shards.emplace_back(bulk_workers[loop], seeds, parts_->options, false);
+    router::Scheduler& scheduler = parts_->schedulers.emplace_back(
+        shard.router, bulk.router, *parts_->memory, parts_->metrics.registry());
+    parts_->grpc->Serve(scheduler, parts_->metrics.registry());
+    if (http) http->Serve(scheduler, server.loop(loop));
+    if (console && loop == 0) console->Serve(scheduler, server.loop(loop));
   }
   parts_->grpc->Start();
   if (http) http->Start();

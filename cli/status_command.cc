@@ -100,9 +100,9 @@ std::string ClusterToJson(const v1::DescribeClusterResponse& cluster) {
   for (const v1::NodeStatus& node : cluster.nodes()) {
     nodes.push_back(fmt::format(
         R"({{"address":{},"state":"{}","replicas":{},"leaders":{},"zone":{},"id":"{:016x}",)"
-        R"("disk_full":{},"crashing":{},"release":{},"level":{}}})",
+        R"("disk_full":{},"crashing":{},"slow":{},"release":{},"level":{}}})",
         JsonString(node.address()), NodeStateOf(node), node.replicas(), node.leaders(),
-        JsonString(node.zone()), node.id(), node.disk_full(), node.crashing(),
+        JsonString(node.zone()), node.id(), node.disk_full(), node.crashing(), node.slow(),
         JsonString(node.release()), node.level()));
   }
   const v1::ClusterSettings& settings = cluster.settings();
@@ -137,7 +137,7 @@ void PrintCluster(const v1::DescribeClusterResponse& cluster) {
       {"NODE", "STATE", "REPLICAS", "LEADERS", "ZONE", "RELEASE", "LEVEL"}};
   for (const v1::NodeStatus& node : cluster.nodes()) {
     const std::string state = NodeStateOf(node) + (node.disk_full() ? ", disk full" : "") +
-                              (node.crashing() ? ", crashing" : "");
+                              (node.crashing() ? ", crashing" : "") + (node.slow() ? ", slow" : "");
     rows.push_back({node.address(), state, std::to_string(node.replicas()),
                     std::to_string(node.leaders()), OrDash(node.zone()), OrDash(node.release()),
                     OrDash(node.level())});

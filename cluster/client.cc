@@ -84,10 +84,10 @@ Client::Client(net::Worker worker, Options options)
   if (options_.watch) worker_.loop.Post([this] { tasks_.Spawn(Watch()); });
 }
 
-Task<absl::StatusOr<wire::Reply>> Client::Call(Token token, wire::Request request,
-                                               Instant deadline) {
+Task<absl::StatusOr<wire::Reply>> Client::Call(Token token, wire::Request request, Instant deadline,
+                                               const std::atomic<bool>* abandoned) {
   CHECK(catalog_ != nullptr, "a token comes from a table, and so from a catalog");
-  return CallGroup({catalog_->PartitionOf(token).id()}, std::move(request), deadline);
+  return CallGroup({catalog_->PartitionOf(token).id()}, std::move(request), deadline, abandoned);
 }
 
 Task<absl::StatusOr<uint64_t>> Client::RecentGeneration(Token token, Instant deadline) {
@@ -115,7 +115,8 @@ Task<absl::StatusOr<wire::Reply>> Client::CallNode(std::string address, wire::Re
 }
 
 Task<absl::StatusOr<wire::Reply>> Client::CallGroup(PartitionId group, wire::Request request,
-                                                    Instant deadline) {
+                                                    Instant deadline,
+                                                    const std::atomic<bool>* abandoned) {
   if (!FitsFrame(request)) co_return TooLargeForFrame();
   Loop& loop = worker_.loop;
   deadline = std::min(deadline, loop.Now() + kLongestCall);
@@ -142,9 +143,13 @@ Task<absl::StatusOr<wire::Reply>> Client::CallGroup(PartitionId group, wire::Req
       break;
     }
     const NodeId node = Target(group, request);
-    const Instant due = std::min(deadline, loop.Now() + patience);
-    Connection::Attempt attempt = co_await ConnectionTo(node).Call(request, due);
-    Learn(request, node, attempt.reply);
+    const Instant now = loop.Now();
+    const Instant due = std::min(deadline, now + patience);
+    request.set_timeout_millis(std::max<int64_t>((deadline - now) / 1ms, 1));
+    const Connection::Patience waiting{due, deadline, abandoned};
+    Connection::Attempt attempt = co_await ConnectionTo(node).Call(request, waiting);
+    const bool cancelled = abandoned != nullptr && *abandoned && attempt.sent && !attempt.reply;
+    if (!cancelled) Learn(request, node, attempt.reply);
     if (attempt.reply && LeavesDoubt(request, *attempt.reply)) break;
     if (attempt.reply && IsFinal(attempt.reply->outcome())) co_return *std::move(attempt.reply);
 
@@ -156,6 +161,7 @@ Task<absl::StatusOr<wire::Reply>> Client::CallGroup(PartitionId group, wire::Req
     }
     request.set_follower_may_answer(request.eventual());
     overloaded = attempt.reply && attempt.reply->outcome() == wire::OVERLOADED;
+    if (cancelled || (overloaded && abandoned != nullptr && *abandoned)) break;
     if (loop.Now() >= due) patience += patience / 2;
     if (overloaded || failures >= kPromptRetries) {
       co_await Sleep(loop, Backoff(loop, failures - (overloaded ? 0 : kPromptRetries)));

@@ -72,8 +72,11 @@ class Client {
   // For other links of the same loop. It must not outlive the client.
   const Signer& signer() const { return signer_; }
 
-  // Sends a request to the partition that holds `token`. Only once there is a catalog.
-  Task<absl::StatusOr<wire::Reply>> Call(Token token, wire::Request request, Instant deadline);
+  // Sends a request to the partition that holds `token`. Only once there is a catalog. Once
+  // `abandoned` is set, a call that the node is slow over is cancelled, and fails as at its
+  // deadline.
+  Task<absl::StatusOr<wire::Reply>> Call(Token token, wire::Request request, Instant deadline,
+                                         const std::atomic<bool>* abandoned = nullptr);
   // That partition's generation of retry records, as it was within the last half of a retry window.
   // Only once there is a catalog.
   Task<absl::StatusOr<uint64_t>> RecentGeneration(Token token, Instant deadline);
@@ -81,7 +84,8 @@ class Client {
   Task<absl::StatusOr<wire::Reply>> CallCatalog(wire::Request request, Instant deadline);
   // Sends a request to the leader of a group that the catalog, which must be known, lists.
   Task<absl::StatusOr<wire::Reply>> CallGroup(PartitionId group, wire::Request request,
-                                              Instant deadline);
+                                              Instant deadline,
+                                              const std::atomic<bool>* abandoned = nullptr);
   // Makes one attempt, on one node. It fails with Unavailable if there is no answer.
   Task<absl::StatusOr<wire::Reply>> CallNode(std::string address, wire::Request request,
                                              Instant deadline);

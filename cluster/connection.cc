@@ -8,6 +8,7 @@ namespace {
 
 constexpr Duration kDialInterval = 50ms;
 constexpr Duration kSuspectFor = 1s;
+constexpr Duration kPatienceAfterWord = 1s;
 // One timer serves all calls, so a call may outlast its deadline by this much.
 constexpr Duration kDeadlineGrain = 20ms;
 
@@ -20,14 +21,14 @@ Connection::Connection(net::Worker worker, std::string address, Signer signer,
       signer_(std::move(signer)),
       on_down_(std::move(on_down)) {}
 
-Task<Connection::Attempt> Connection::Call(wire::Request& request, Instant deadline) {
+Task<Connection::Attempt> Connection::Call(wire::Request& request, Patience patience) {
   Attempt attempt;
   if (Outlet* outlet = Open()) {
     Eventual<wire::Reply*> reply;
     request.set_call(++last_call_);
     outlet->Add(request);
-    waiting_.emplace_hint(waiting_.end(), last_call_, Waiting{&reply, deadline});
-    CheckDeadlinesBy(deadline);
+    waiting_.emplace_hint(waiting_.end(), last_call_, Waiting{&reply, patience.first, patience});
+    CheckDeadlinesBy(patience.first);
     attempt.sent = true;
     wire::Reply* const received = co_await reply;
     if (received != nullptr) attempt.reply = std::move(*received);
@@ -65,7 +66,29 @@ void Connection::OnFrame(const std::shared_ptr<net::Link>& link, std::string_vie
     return;
   }
   suspect_until_ = Instant::min();
-  for (wire::Reply& reply : *frame.mutable_replies()) Finish(reply.call(), &reply);
+  for (wire::Reply& reply : *frame.mutable_replies()) {
+    if (reply.outcome() == wire::WORKING) {
+      OnWorking(reply);
+    } else {
+      Finish(reply.call(), &reply);
+    }
+  }
+}
+
+// A node that is busy is not silent, so the call is not sent on to burden the other replicas too.
+void Connection::OnWorking(const wire::Reply& word) {
+  if (const auto found = waiting_.find(word.call()); found != waiting_.end()) {
+    auto& [reply, deadline, patience] = found->second;
+    if (patience.abandoned == nullptr || !*patience.abandoned) {
+      deadline = std::clamp(worker_.loop.Now() + kPatienceAfterWord, deadline, patience.last);
+      return;
+    }
+  }
+  wire::Request cancel;
+  cancel.set_partition(word.partition());
+  cancel.set_cancel(word.call());
+  outlet_->Add(cancel);
+  Finish(word.call(), nullptr);
 }
 
 void Connection::OnClosed(const std::shared_ptr<net::Link>& /*link*/) {

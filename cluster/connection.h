@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
@@ -22,14 +23,26 @@ class Connection final : private net::LinkHandler {
     bool sent = false;
   };
 
+  struct Patience {
+    // For a reply, or for word that the node is working on one.
+    Instant first;
+    // However often that comes.
+    Instant last = first;
+    // If this is set when such word comes, the call is cancelled.
+    const std::atomic<bool>* abandoned = nullptr;
+  };
+
   // `on_down` hears of each link that breaks or fails to connect.
   Connection(net::Worker worker, std::string address, Signer signer,
              std::function<void()> on_down = {});
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
 
-  // Sets the request's `call`. There is no reply if the link breaks or the deadline passes.
-  Task<Attempt> Call(wire::Request& request, Instant deadline);
+  // Sets the request's `call`. There is no reply if the link breaks or patience runs out.
+  Task<Attempt> Call(wire::Request& request, Patience patience);
+  Task<Attempt> Call(wire::Request& request, Instant deadline) {
+    return Call(request, Patience{deadline});
+  }
   // The message is dropped if there is no link or it is backed up.
   void Send(const wire::RaftMessage& message);
 
@@ -40,6 +53,7 @@ class Connection final : private net::LinkHandler {
   struct Waiting {
     Eventual<wire::Reply*>* reply;  // The waiter takes it before Set returns. Null for none.
     Instant deadline;
+    Patience patience;
   };
 
   void OnFrame(const std::shared_ptr<net::Link>& link, std::string_view bytes) override;
@@ -47,6 +61,7 @@ class Connection final : private net::LinkHandler {
 
   // Null if nothing can be sent just now.
   Outlet* Open();
+  void OnWorking(const wire::Reply& word);
   void Finish(uint64_t call, wire::Reply* reply);
   void FailCallsDueBy(Instant time);
   void CheckDeadlinesBy(Instant time);

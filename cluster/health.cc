@@ -30,7 +30,8 @@ class Census {
     const wire::NodeDescription& node = *found->second;
     NodeHealth health{.member = member,
                       .state = member.leaving() ? kLeaving : kUp,
-                      .crashing = node.member().dead()};
+                      .crashing = node.member().dead(),
+                      .slow = member.slow()};
     if (node.draining()) health.state = kDraining;
     health.member.set_release(node.member().release());
     health.member.set_level(node.member().level());

@@ -22,6 +22,8 @@ struct NodeHealth {
   int leaders = 0;
   // It says that it keeps crashing.
   bool crashing = false;
+  // Others lead in its place.
+  bool slow = false;
 };
 
 struct HaltedReplica {

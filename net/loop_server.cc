@@ -1,9 +1,17 @@
 #include "net/loop_server.h"
 
+#include <algorithm>
+
 #include "base/check.h"
 #include "base/status.h"
+#include "base/threads.h"
 
 namespace roundel::net {
+namespace {
+
+constexpr int kBulkNiceness = 5;
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<LoopServer>> LoopServer::Bind(const Address& address, size_t loops,
                                                              const Tls& cluster) {
@@ -12,16 +20,23 @@ absl::StatusOr<std::unique_ptr<LoopServer>> LoopServer::Bind(const Address& addr
   absl::StatusOr<std::unique_ptr<Listener>> listener = Listener::Bind(address);
   RETURN_IF_ERROR(WithContext(listener.status(), "cannot listen on " + address.ToString()));
   std::unique_ptr<LoopServer> server(new LoopServer(*std::move(listener)));
-  for (size_t i = 0; i < loops; ++i) server->shards_.emplace_back(tls);
+  for (size_t i = 0; i < loops; ++i) {
+    server->shards_.emplace_back(tls);
+    server->bulk_shards_.emplace_back(tls);
+  }
   return server;
 }
 
-std::vector<Worker> LoopServer::workers() {
+std::vector<Worker> LoopServer::WorkersOf(std::deque<Shard>& shards) {
   std::vector<Worker> workers;
-  workers.reserve(shards_.size());
-  for (Shard& shard : shards_) workers.push_back({shard.loop, *shard.network});
+  workers.reserve(shards.size());
+  for (Shard& shard : shards) workers.push_back({shard.loop, *shard.network});
   return workers;
 }
+
+std::vector<Worker> LoopServer::workers() { return WorkersOf(shards_); }
+
+std::vector<Worker> LoopServer::bulk_workers() { return WorkersOf(bulk_shards_); }
 
 void LoopServer::Start(Adopter adopter) {
   adopter_ = std::move(adopter);
@@ -32,6 +47,10 @@ void LoopServer::Start(Adopter adopter) {
     });
   });
   for (Shard& shard : shards_) shard.loop.Start();
+  for (Shard& shard : bulk_shards_) {
+    shard.loop.Post([] { GiveWay(kBulkNiceness); });
+    shard.loop.Start();
+  }
 }
 
 void LoopServer::Start(std::vector<LinkHandler*> handlers) {
@@ -49,10 +68,14 @@ void LoopServer::StopListening(std::function<void(size_t loop)> then) {
 }
 
 void LoopServer::Stop() {
-  for (Shard& shard : shards_) shard.loop.Stop();
+  const auto for_each_shard = [this](auto act) {
+    std::ranges::for_each(shards_, act);
+    std::ranges::for_each(bulk_shards_, act);
+  };
+  for_each_shard([](Shard& shard) { shard.loop.Stop(); });
   listener_->Close();
-  for (Shard& shard : shards_) shard.network.reset();
-  for (Shard& shard : shards_) shard.loop.DropWork();
+  for_each_shard([](Shard& shard) { shard.network.reset(); });
+  for_each_shard([](Shard& shard) { shard.loop.DropWork(); });
 }
 
 }  // namespace roundel::net

@@ -29,6 +29,8 @@ class LoopServer {
   const Address& address() const { return listener_->address(); }
   // One for each loop, to be used until Stop.
   std::vector<Worker> workers();
+  // Beside each loop is a bulk loop, for work that takes long. It gives way when cores are short.
+  std::vector<Worker> bulk_workers();
   SocketLoop& loop(size_t index) { return shards_.at(index).loop; }
 
   void Start(Adopter adopter);
@@ -47,9 +49,12 @@ class LoopServer {
     std::unique_ptr<TcpNetwork> network;
   };
 
+  static std::vector<Worker> WorkersOf(std::deque<Shard>& shards);
+
   explicit LoopServer(std::unique_ptr<Listener> listener) : listener_(std::move(listener)) {}
 
   std::deque<Shard> shards_;
+  std::deque<Shard> bulk_shards_;
   std::unique_ptr<Listener> listener_;
   Adopter adopter_;
   size_t accepted_ = 0;

@@ -67,7 +67,7 @@ double CountMoves(const wire::Cluster& cluster) {
 class Node::Impl {
  public:
   Impl(NodeOptions options, store::Store& store, const std::vector<net::Worker>& workers,
-       prometheus::Registry& registry)
+       const std::vector<net::Worker>& bulk_workers, prometheus::Registry& registry)
       : options_(std::move(options)),
         store_(store),
         home_(workers.front()),
@@ -78,17 +78,22 @@ class Node::Impl {
         senders_(id_, own_history_.run(), peer_histories_),
         metrics_(registry, options_.address),
         meter_(registry, options_.address, home_.loop.Now()),
-        shards_(workers, {.node = id_,
-                          .store = store,
-                          .meter = meter_,
-                          .metrics = metrics_,
-                          .log_retention_bytes = options_.log_retention_bytes,
-                          .own_history = own_history_,
-                          .peer_histories = peer_histories_,
-                          .signer = signer_,
-                          .on_outdated = [this] {
-                            home_.loop.Post([this] { Condemn(wire::OwnRecord::OUTDATED); });
-                          }}) {
+        queue_memory_(options_.memory_bytes / 8),
+        shards_(workers, bulk_workers,
+                {.node = id_,
+                 .store = store,
+                 .meter = meter_,
+                 .metrics = metrics_,
+                 .log_retention_bytes = options_.log_retention_bytes,
+                 .queue_memory = queue_memory_,
+                 .log_cache_bytes = options_.memory_bytes / 32,
+                 .quick_work = options_.quick_work,
+                 .own_history = own_history_,
+                 .peer_histories = peer_histories_,
+                 .signer = signer_,
+                 .on_outdated = [this] {
+                   home_.loop.Post([this] { Condemn(wire::OwnRecord::OUTDATED); });
+                 }}) {
     for (size_t i = 0; i < workers.size(); ++i) {
       inboxes_.emplace_back(shards_, i, senders_, [this](Call call) { Handle(std::move(call)); });
     }
@@ -403,6 +408,9 @@ class Node::Impl {
       metrics_.leaders.Set(leaders);
       metrics_.halted_replicas.Set(halted);
       metrics_.moves.Set(moves);
+      const wire::Member* recorded = catalog_->FindMember(id_);
+      metrics_.slow.Set(recorded != nullptr && recorded->slow() ? 1 : 0);
+      metrics_.queued_bytes.Set(static_cast<double>(queue_memory_.used()));
       metrics_.cluster_level.Set(catalog_->level());
       metrics_.clock_skew_seconds.Set(Seconds(shards_[0].clocks().Skew()));
       metrics_.lag_entries.Set(static_cast<double>(lag));
@@ -440,6 +448,7 @@ class Node::Impl {
   Senders senders_;
   Metrics metrics_;
   capacity::Meter meter_;
+  Budget queue_memory_;
   Shards shards_;
   std::deque<Inbox> inboxes_;
 
@@ -458,8 +467,8 @@ class Node::Impl {
 };
 
 Node::Node(NodeOptions options, store::Store& store, const std::vector<net::Worker>& workers,
-           prometheus::Registry& metrics)
-    : impl_(std::make_unique<Impl>(std::move(options), store, workers, metrics)) {}
+           const std::vector<net::Worker>& bulk_workers, prometheus::Registry& metrics)
+    : impl_(std::make_unique<Impl>(std::move(options), store, workers, bulk_workers, metrics)) {}
 
 Node::~Node() = default;
 

@@ -25,6 +25,10 @@ struct NodeOptions {
   // How much of each partition's log is kept for a replica that lags. One that falls further
   // behind is sent a snapshot.
   uint64_t log_retention_bytes = uint64_t{16} << 20;
+  // The whole node's. The store leaves an eighth for queues, and a thirty-second for log caches.
+  uint64_t memory_bytes = uint64_t{1} << 30;
+  // What a request may do before it moves to a bulk loop; see node/partition/work.h.
+  uint64_t quick_work = 256 << 10;
   // Run from a folder that was found to be an old copy, unless a running peer objects again.
   bool accept_outdated = false;
   // Is told once, on any loop, why the node has stopped serving. DataLoss means that the folder is
@@ -39,8 +43,9 @@ struct NodeOptions {
 // store. Its metrics carry its address, so nodes may share a registry.
 class Node {
  public:
+  // There is a bulk worker for each worker, of which only the loop is used.
   Node(NodeOptions options, store::Store& store, const std::vector<net::Worker>& workers,
-       prometheus::Registry& metrics);
+       const std::vector<net::Worker>& bulk_workers, prometheus::Registry& metrics);
   ~Node();
 
   // Takes the links that are accepted on the loop of `workers[worker]`.

@@ -59,6 +59,9 @@ Task<> Reporter::ReportProgress() {
 wire::Request Reporter::NewReport() const {
   wire::Request request;
   *request.mutable_node_report()->mutable_member() = self_;
+  Duration lateness{};
+  for (size_t i = 0; i < shards_.size(); ++i) lateness = std::max(lateness, shards_[i].lateness());
+  request.mutable_node_report()->set_lateness_micros(lateness / 1us);
   return request;
 }
 

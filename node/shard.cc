@@ -6,11 +6,11 @@
 #include "node/catalog/catalog_service.h"
 #include "node/partition/partition.h"
 #include "node/tenancy.h"
+#include "ring/placement.h"
 
 namespace roundel::node {
 namespace {
 
-constexpr Duration kTickInterval = 50ms;
 constexpr Duration kChunkTimeout = 10s;
 constexpr Duration kReplaceInterval = 500ms;
 
@@ -24,7 +24,7 @@ Peers::Lane LaneOf(const wire::RaftMessage& message) {
 
 }  // namespace
 
-Shard::Shard(net::Worker worker, Shared shared, size_t index, size_t count)
+Shard::Shard(net::Worker worker, Loop& bulk_loop, Shared shared, size_t index, size_t count)
     : worker_(worker),
       shared_(std::move(shared)),
       index_(index),
@@ -36,7 +36,8 @@ Shard::Shard(net::Worker worker, Shared shared, size_t index, size_t count)
              [this](NodeId node) {
                for (const auto& [id, service] : services_) service->replica().PeerDown(node);
              }),
-      clocks_(shared_.node, worker.loop) {}
+      clocks_(shared_.node, worker.loop),
+      bulk_queue_(worker.loop, bulk_loop, shared_.queue_memory, shared_.metrics) {}
 
 void Shard::Start(cluster::CatalogPtr catalog) {
   client_.SetCatalog(std::move(catalog));
@@ -130,7 +131,9 @@ void Shard::Receive(wire::RaftMessage&& message) {
 void Shard::Handle(Call call) {
   const wire::Request& request = call.request;
   Service* service = Find({request.cluster()}, {request.partition()});
-  if (service == nullptr) {
+  if (request.has_cancel()) {
+    bulk_queue_.Cancel(call);
+  } else if (service == nullptr) {
     call.caller.Answer(ReplyOf(wire::NOT_LEADER));
   } else if (request.has_snapshot_chunk()) {
     call.caller.Answer(ReplyOf(service->replica().Receive(request.snapshot_chunk())));
@@ -139,6 +142,13 @@ void Shard::Handle(Call call) {
   } else {
     service->Handle(std::move(call));
   }
+}
+
+uint64_t Shard::log_cache_bytes() const {
+  const wire::Cluster& cluster = catalog().cluster();
+  const int replicas = ring::kReplicas * cluster.ring_size() /
+                       std::max<int>(cluster.members_size(), ring::kReplicas);
+  return std::min(raft::Options().max_cache_bytes, shared_.log_cache_bytes / (replicas + 1));
 }
 
 Shard::Survey Shard::TakeSurvey() {
@@ -162,7 +172,13 @@ void Shard::Tick() {
   if (behind_plans_) FollowPlans(/*starting=*/false);
   std::erase_if(retired_, [](const std::unique_ptr<Service>& service) { return !service->busy(); });
   for (const auto& [id, service] : services_) service->Tick();
-  loop().After(kTickInterval, [this] { Tick(); });
+  bulk_queue_.Tick();
+  loop().After(kTickInterval, [this, due = loop().Now() + kTickInterval] {
+    // One long pause is not slowness.
+    const Duration late = std::min(loop().Now() - due, 2 * kTickInterval);
+    lateness_ = (7 * lateness() + late) / 8;
+    Tick();
+  });
 }
 
 void Shard::Wake(Replica& replica) {

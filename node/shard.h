@@ -25,6 +25,10 @@ class Shard final : private Host {
     capacity::Meter& meter;
     Metrics& metrics;
     uint64_t log_retention_bytes;
+    Budget& queue_memory;
+    // For all the node's replicas together.
+    uint64_t log_cache_bytes;
+    uint64_t quick_work;
     OwnHistory& own_history;
     const PeerHistories& peer_histories;
     // These two are called on any loop.
@@ -39,7 +43,7 @@ class Shard final : private Host {
   };
 
   // It takes the groups whose ids leave the remainder `index` when divided by `count`.
-  Shard(net::Worker worker, Shared shared, size_t index, size_t count);
+  Shard(net::Worker worker, Loop& bulk_loop, Shared shared, size_t index, size_t count);
 
   // Until then the shard serves nothing. Everything in the store must be synced.
   void Start(cluster::CatalogPtr catalog);
@@ -60,6 +64,8 @@ class Shard final : private Host {
   Loop& loop() override { return worker_.loop; }
   Peers& peers() { return peers_; }
   Clocks& clocks() { return clocks_; }
+  // How late its ticks have been of late. Any thread may ask.
+  Duration lateness() const { return lateness_; }
 
  private:
   store::Store& store() override { return shared_.store; }
@@ -67,6 +73,11 @@ class Shard final : private Host {
   const cluster::Catalog& catalog() const override { return *client_.catalog(); }
   cluster::Client& client() override { return client_; }
   const Clocks& clocks() const override { return clocks_; }
+  BulkQueue& bulk_queue() override { return bulk_queue_; }
+  Leeway& leeway() override { return leeway_; }
+  Budget& queue_memory() override { return shared_.queue_memory; }
+  uint64_t log_cache_bytes() const override;
+  uint64_t quick_work() const override { return shared_.quick_work; }
   bool OldCopyServed(NodeId node) const override {
     return shared_.peer_histories.OldCopyServed(node);
   }
@@ -92,6 +103,9 @@ class Shard final : private Host {
   cluster::Client client_;
   Peers peers_;
   Clocks clocks_;
+  BulkQueue bulk_queue_;
+  Leeway leeway_;
+  std::atomic<Duration> lateness_{};
   std::map<PartitionId, std::unique_ptr<Service>> services_;
   std::vector<std::unique_ptr<Service>> retired_;
   // A replica that should have been replaced was installing a snapshot.

@@ -12,9 +12,11 @@ namespace roundel::node {
 // node, and only it may call Tell and Ask.
 class Shards {
  public:
-  Shards(const std::vector<net::Worker>& workers, const Shard::Shared& shared) {
-    for (const net::Worker& worker : workers) {
-      shards_.push_back(std::make_unique<Shard>(worker, shared, shards_.size(), workers.size()));
+  Shards(const std::vector<net::Worker>& workers, const std::vector<net::Worker>& bulk_workers,
+         const Shard::Shared& shared) {
+    for (size_t i = 0; i < workers.size(); ++i) {
+      shards_.push_back(
+          std::make_unique<Shard>(workers[i], bulk_workers.at(i).loop, shared, i, workers.size()));
     }
   }
 

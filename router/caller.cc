@@ -26,6 +26,8 @@ Caller Caller::Unrestricted() {
   return caller;
 }
 
+std::string_view Caller::key_id() const { return key_ ? std::string_view(key_->id()) : ""; }
+
 bool Caller::May(Role role, std::string_view table) const {
   return unrestricted_ || (Holds(role) && table.starts_with(key_->prefix()));
 }

@@ -25,6 +25,8 @@ class Caller {
   // May do anything, as everybody may while a cluster has no keys.
   static Caller Unrestricted();
 
+  // Empty if it has none.
+  std::string_view key_id() const;
   bool May(Role role, std::string_view table) const;
 
   // These fail with PermissionDenied.

@@ -11,7 +11,6 @@
 #include "base/bytes.h"
 #include "base/check.h"
 #include "base/status.h"
-#include "item/codec.h"
 
 namespace roundel::router {
 namespace {
@@ -84,9 +83,7 @@ Error DescribeReply(const std::string& payload) {
   }
   Error error{.name = "ConditionalCheckFailedException"};
   error.consumed = ConsumedCapacity{table_name, reply.charge().units(), reply.charge().bytes()};
-  if (reply.has_item()) {
-    if (auto item = item::DecodeItem(reply.item()); item.ok()) error.item = *std::move(item);
-  }
+  if (reply.has_item()) error.item.emplace(reply.item());
   return error;
 }
 
@@ -94,7 +91,7 @@ Error DescribeReasons(const std::string& payload) {
   Error error{.name = "TransactionCanceledException", .retryable = true};
   for (ByteReader reader(payload); !reader.at_end();) {
     CancellationReason reason{std::string(reader.Sized()), std::string(reader.Sized())};
-    if (reader.Varint() != 0) reason.item = item::ReadItem(reader);
+    if (reader.Varint() != 0) reason.item.emplace(std::string(reader.Sized()));
     if (reason.code == "ConditionalCheckFailed" || reason.code == "ValidationError" ||
         reason.code == "DuplicateItem") {
       error.retryable = false;
@@ -259,7 +256,7 @@ absl::Status TransactionCancelled(const std::vector<CancellationReason>& reasons
     AppendSized(payload, code);
     AppendSized(payload, message);
     AppendVarint(payload, item ? 1 : 0);
-    if (item) item::AppendItem(payload, *item);
+    if (item) AppendSized(payload, item->bytes());
     codes.push_back(code);
   }
   absl::StatusCode code = absl::StatusCode::kAborted;

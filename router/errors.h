@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "base/time.h"
-#include "item/value.h"
+#include "item/encoded.h"
 #include "roundel/wire/request.pb.h"
 #include "router/ops/requests.h"
 
@@ -25,7 +25,7 @@ struct CancellationReason {
   std::string code;
   // Empty for "None".
   std::string message;
-  std::optional<item::Item> item;
+  std::optional<item::EncodedItem> item;
 };
 
 // What a front door tells its client about a failure, beside the status's code and message.
@@ -37,7 +37,7 @@ struct Error {
   // If not, the request changed nothing.
   bool outcome_unknown = false;
   // For a failed condition: the item if it was asked for, and the cost.
-  std::optional<item::Item> item;
+  std::optional<item::EncodedItem> item;
   std::optional<ConsumedCapacity> consumed;
   // For a TransactionCanceledException: one for each item of the request.
   std::vector<CancellationReason> cancellation_reasons;

@@ -40,22 +40,27 @@ class Router {
         client_(worker, {.seeds = std::move(seeds),
                          .signer = [this](wire::Sender& sender) { Sign(sender); },
                          .cluster_id = options_.cluster_id}),
-        keyring_(loop_, client_, options_.keys) {}
+        keyring_(loop_, client_, options_.keys),
+        transactions_(loop_) {}
 
   // Takes any request of router/ops/requests.h and answers within `timeout`, or within
   // cluster::kLongestCall if that is less. DescribeError, in router/errors.h, explains a failure.
   // Every door comes through here, so this is where a caller is held to its key.
-  // A `first_attempt` is one that its client says is no retry, whatever its request id.
+  // A `first_attempt` is one that its client says is no retry, whatever its request id. A request
+  // with a ticket has that ticket's deadline.
   template <typename Request>
   Task<absl::StatusOr<typename Request::Response>> Execute(Caller caller, Request request,
                                                            Duration timeout = kDefaultTimeout,
-                                                           bool first_attempt = false) {
+                                                           bool first_attempt = false,
+                                                           Admission::Ticket* ticket = nullptr) {
     if (absl::Status allowed = Authorize(caller, request); !allowed.ok()) {
       return Refuse<typename Request::Response>(std::move(allowed));
     }
-    const Instant deadline = loop_.Now() + std::min(timeout, cluster::kLongestCall);
+    const Instant deadline = ticket != nullptr
+                                 ? ticket->deadline()
+                                 : loop_.Now() + std::min(timeout, cluster::kLongestCall);
     return Run(Context{loop_, client_, deadline, options_.wait_for_indexes, std::move(caller),
-                       first_attempt ? loop_.Random() | 1 : 0},
+                       first_attempt ? loop_.Random() | 1 : 0, ticket, &transactions_},
                std::move(request));
   }
 
@@ -82,6 +87,7 @@ class Router {
   RouterOptions options_;
   cluster::Client client_;
   Keyring keyring_;
+  TransactionQueue transactions_;
 };
 
 }  // namespace roundel::router

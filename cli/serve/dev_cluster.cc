@@ -133,7 +133,10 @@ absl::Status DevCluster::Start(const DevOptions& options, prometheus::Registry& 
 
   const auto on_refusal = [&lifetime](const absl::Status& why) { lifetime.Fail(why); };
   for (int i = 0; i < shape.nodes; ++i) {
-    nodes_[i]->Start({.address = seeds_[i], .seeds = seeds_, .on_refusal = on_refusal},
+    nodes_[i]->Start({.address = seeds_[i],
+                      .seeds = seeds_,
+                      .memory_bytes = options.memory_bytes,
+                      .on_refusal = on_refusal},
                      std::move(stores[i]), metrics);
   }
   return AwaitDevCluster({seeds_, shape.partitions, options.settings}, options.tls, lifetime);

@@ -19,7 +19,8 @@ void NodeServer::Start(node::NodeOptions options, std::unique_ptr<store::Store> 
                        prometheus::Registry& metrics) {
   store_ = std::move(store);
   const std::vector<net::Worker> workers = server_->workers();
-  node_ = std::make_unique<node::Node>(std::move(options), *store_, workers, metrics);
+  node_ = std::make_unique<node::Node>(std::move(options), *store_, workers,
+                                       server_->bulk_workers(), metrics);
   std::vector<net::LinkHandler*> handlers(workers.size());
   for (size_t i = 0; i < handlers.size(); ++i) handlers[i] = &node_->handler(i);
   server_->Start(std::move(handlers));

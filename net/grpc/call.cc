@@ -18,6 +18,8 @@ using Headers = absl::InlinedVector<GrpcConnection::Header, 6>;
 constexpr size_t kLittleBytes = 16 << 10;
 constexpr std::string_view kContentType = "application/grpc";
 
+size_t BeyondLittle(size_t bytes) { return bytes - std::min(bytes, kLittleBytes); }
+
 Headers Greeting(const Deframer& inbox) {
   Headers headers = {{":status", "200"}, {"content-type", kContentType}};
   if (inbox.encoding() != Deframer::Encoding::kIdentity) {
@@ -29,13 +31,25 @@ Headers Greeting(const Deframer& inbox) {
 }  // namespace
 
 GrpcCall::GrpcCall(GrpcConnection& connection, int32_t stream, GrpcUsage& usage)
-    : connection_(&connection), stream_(stream), usage_(usage) {
-  ++usage_.calls;
+    : connection_(&connection),
+      stream_(stream),
+      usage_(usage),
+      stranger_(!connection.vouched()),
+      memory_(stranger_ ? usage.strangers_memory : usage.memory) {
+  ++(stranger_ ? usage_.strangers_calls : usage_.calls);
 }
 
 GrpcCall::~GrpcCall() {
-  --usage_.calls;
-  usage_.unread_bytes -= inbox_.held();
+  --(stranger_ ? usage_.strangers_calls : usage_.calls);
+  usage_.unread_bytes -= counted_bytes_;
+}
+
+void GrpcCall::Vouch() {
+  if (!std::exchange(stranger_, false)) return;
+  --usage_.strangers_calls;
+  ++usage_.calls;
+  memory_.MoveTo(usage_.memory);
+  if (connection_ != nullptr) connection_->Vouch();
 }
 
 GrpcCall::Reading GrpcCall::Read() {
@@ -49,8 +63,8 @@ GrpcCall::Reading GrpcCall::ReadRequest() { return {*this}; }
 void GrpcCall::StopReading(absl::Status why) {
   if (read_status_) return;
   read_status_ = std::move(why);
-  usage_.unread_bytes -= inbox_.held();
   inbox_.Clear();
+  CountHeld();
   WakeReader();
 }
 
@@ -118,14 +132,13 @@ bool GrpcCall::OnHeadersEnd() {
 
 void GrpcCall::OnData(std::string_view bytes) {
   if (read_status_) return;
-  if (usage_.unread_bytes + bytes.size() > kMaxUnreadBytes &&
-      inbox_.held() + bytes.size() > kLittleBytes) {
+  if (!memory_.Resize(BeyondLittle(inbox_.held() + bytes.size()))) {
     crowded_out_ = true;
     StopReading(absl::ResourceExhaustedError("The server holds too many unread requests"));
     return;
   }
   inbox_.Add(bytes);
-  usage_.unread_bytes += bytes.size();
+  CountHeld();
   window_used_ += bytes.size();
   if (!reader_) return;
   if (outbox_.empty()) stalled_for_ = Duration::zero();
@@ -167,6 +180,7 @@ bool GrpcCall::OnSweep(Instant now, Duration interval) {
 }
 
 void GrpcCall::OnClosed() {
+  abandoned_ = true;
   StopReading(absl::CancelledError());
   for (const Outgoing& unsent : outbox_) connection_->Wake(unsent.writer);
   outbox_.clear();
@@ -187,15 +201,19 @@ std::optional<std::string> GrpcCall::TakeMessage() {
                       : absl::InternalError("The client ended its side without a whole message"));
     return std::nullopt;
   }
-  usage_.unread_bytes -= inbox_.held();
   absl::StatusOr<std::string> message = inbox_.Take();
-  usage_.unread_bytes += inbox_.held();
+  CountHeld();
   if (!message.ok()) {
     StopReading(std::move(message).status());
     return std::nullopt;
   }
   if (reads_stream_) ReturnWindow(inbox_.held());
   return *std::move(message);
+}
+
+void GrpcCall::CountHeld() {
+  usage_.unread_bytes += inbox_.held() - std::exchange(counted_bytes_, inbox_.held());
+  memory_.Force(BeyondLittle(inbox_.held()));
 }
 
 void GrpcCall::WakeReader() {

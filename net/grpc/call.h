@@ -2,6 +2,7 @@
 
 #include <absl/status/status.h>
 
+#include <atomic>
 #include <coroutine>
 #include <cstddef>
 #include <cstdint>
@@ -11,6 +12,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/budget.h"
 #include "base/time.h"
 #include "net/grpc/wire.h"
 
@@ -25,9 +27,14 @@ struct GrpcStatus {
   std::string details;
 };
 
-// What the calls of one loop hold together.
+// What the calls of one loop hold together. A connection is a stranger's until one of its calls has
+// been vouched for. Strangers have bounds of their own, and so cannot crowd out the others.
 struct GrpcUsage {
+  // For bytes that have been received and not read.
+  Budget& memory;
+  Budget& strangers_memory;
   size_t calls = 0;
+  size_t strangers_calls = 0;
   size_t unread_bytes = 0;
 };
 
@@ -35,12 +42,13 @@ struct GrpcUsage {
 // after the client has gone: reads then yield nothing, and writes fail.
 class GrpcCall {
  public:
-  // Bounds on GrpcUsage. A further call is refused so that its client may try it again. Further
-  // bytes fail the read of a call that holds more than a little.
+  // Bounds on GrpcUsage. A further call is refused so that its client may try it again. Bytes
+  // beyond the budget fail the read of a call that holds more than a little.
   static constexpr size_t kMaxCalls = 16'384;
   // More, for connections that have few calls, so that a busy one does not shut out the rest.
   static constexpr size_t kSpareCalls = 4096;
-  static constexpr size_t kMaxUnreadBytes = size_t{512} << 20;
+  // Beyond these, a stranger's connection may have only one.
+  static constexpr size_t kMaxStrangersCalls = 4096;
   static constexpr size_t kMaxHeaderBytes = 16 << 10;
   // A call is cancelled if its only request makes no progress for so long, or if its client takes
   // longer over one response.
@@ -71,6 +79,13 @@ class GrpcCall {
   const std::string& authorization() const { return authorization_; }
   // The call is cancelled soon after it.
   std::optional<Instant> deadline() const { return deadline_; }
+  // Is set when the client has gone. Any thread may read it.
+  const std::atomic<bool>& abandoned() const { return abandoned_; }
+
+  // The client has shown a key, or needs none.
+  void Vouch();
+  // A longer message fails the read, and is neither waited for nor inflated.
+  void LimitMessages(size_t bytes) { inbox_.set_max_message_bytes(bytes); }
 
   // Yields the next message of a stream, or nothing if there will be none. One read at a time.
   [[nodiscard]] Reading Read();
@@ -81,7 +96,7 @@ class GrpcCall {
   void StopReading(absl::Status why);
   // Why a read yielded nothing. It is OK if the client closed its side of a stream.
   const absl::Status& read_status() const { return *read_status_; }
-  // Whether the reason is kMaxUnreadBytes, so that the same call may succeed later.
+  // Whether the reason is a lack of memory, so that the same call may succeed later.
   bool crowded_out() const { return crowded_out_; }
 
   // Sends the response's headers, which otherwise leave with what is written first.
@@ -119,12 +134,15 @@ class GrpcCall {
   bool CanRead() const { return read_status_ || inbox_.ready() || client_done_; }
   void AwaitMessage(std::coroutine_handle<> reader);
   std::optional<std::string> TakeMessage();
+  void CountHeld();
   void WakeReader();
   void ReturnWindow(size_t still_held);
 
   GrpcConnection* connection_;  // Null once the stream has closed.
   int32_t stream_;
   GrpcUsage& usage_;
+  bool stranger_;
+  std::atomic<bool> abandoned_ = false;
 
   std::string path_;
   std::string authorization_;
@@ -135,6 +153,8 @@ class GrpcCall {
   bool bad_timeout_ = false;
 
   Deframer inbox_;
+  size_t counted_bytes_ = 0;
+  Budget::Share memory_;
   size_t window_used_ = 0;  // Received, and not yet returned to the client's window.
   std::coroutine_handle<> reader_;
   bool reads_stream_ = false;

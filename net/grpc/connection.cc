@@ -82,7 +82,10 @@ struct GrpcConnection::Callbacks {
     GrpcConnection& connection = Self(self);
     GrpcUsage& usage = connection.server_.usage_;
     const size_t spare = connection.calls_.size() < kFewCalls ? GrpcCall::kSpareCalls : 0;
-    if (usage.calls < GrpcCall::kMaxCalls + spare) {
+    const bool has_room = usage.calls < GrpcCall::kMaxCalls + spare &&
+                          (connection.vouched_ || connection.calls_.empty() ||
+                           usage.strangers_calls < GrpcCall::kMaxStrangersCalls);
+    if (has_room) {
       connection.calls_.emplace(stream, std::make_shared<GrpcCall>(connection, stream, usage));
     } else {
       Must(nghttp2_submit_rst_stream(session, 0, stream, NGHTTP2_REFUSED_STREAM));
@@ -158,8 +161,9 @@ struct GrpcConnection::Callbacks {
   }
 };
 
-GrpcConnection::GrpcConnection(GrpcServer& server, Descriptor accepted)
+GrpcConnection::GrpcConnection(GrpcServer& server, uint64_t number, Descriptor accepted)
     : server_(server),
+      number_(number),
       stream_(server.loop_, std::move(accepted), server.tls_, Stream::Role::kAcceptor, *this),
       session_(Callbacks::NewSession(*this), nghttp2_session_del) {
   const auto settings = std::to_array<nghttp2_settings_entry>({
@@ -222,6 +226,10 @@ void GrpcConnection::SendData(int32_t stream) {
 void GrpcConnection::ReturnWindow(int32_t stream, size_t bytes) {
   Must(nghttp2_session_consume_stream(session_.get(), stream, bytes));
   FlushSoon();
+}
+
+void GrpcConnection::Vouch() {
+  if (!std::exchange(vouched_, true)) server_.strangers_.erase(number_);
 }
 
 void GrpcConnection::Wake(std::coroutine_handle<> waiter) {
@@ -365,6 +373,7 @@ void GrpcConnection::End() {
   if (std::exchange(ended_, true)) return;
   if (!stream_.tls_failure().empty()) LogTlsFailure(stream_.tls_failure());
   CloseCalls();
+  server_.strangers_.erase(number_);
   server_.Forget(*this);
 }
 

@@ -33,10 +33,12 @@ class GrpcConnection final : public std::enable_shared_from_this<GrpcConnection>
     std::string_view value;
   };
 
-  GrpcConnection(GrpcServer& server, Descriptor accepted);
+  // Connections are numbered as they come.
+  GrpcConnection(GrpcServer& server, uint64_t number, Descriptor accepted);
   ~GrpcConnection() override;
 
-  // For the server. Both may end the connection.
+  // For the server. The last two may end the connection.
+  void End();
   void Drain();
   void Sweep(Instant now, Duration interval);
 
@@ -47,6 +49,8 @@ class GrpcConnection final : public std::enable_shared_from_this<GrpcConnection>
   void ReturnWindow(int32_t stream, size_t bytes);
   void Wake(std::coroutine_handle<> waiter);
   Instant last_read() const { return last_read_; }
+  void Vouch();
+  bool vouched() const { return vouched_; }
   bool draining() const { return draining_; }
 
  private:
@@ -63,9 +67,9 @@ class GrpcConnection final : public std::enable_shared_from_this<GrpcConnection>
   void Cancel(int32_t stream);
   void CloseCall(int32_t stream);
   void CloseCalls();
-  void End();
 
   GrpcServer& server_;
+  uint64_t number_;
   Stream stream_;
   FrameScreen screen_;
   std::unique_ptr<nghttp2_session, void (*)(nghttp2_session*)> session_;
@@ -78,6 +82,7 @@ class GrpcConnection final : public std::enable_shared_from_this<GrpcConnection>
   size_t written_ = 0;  // Of the output.
   Instant last_read_;
   Duration silent_for_{};
+  bool vouched_ = false;
   bool heard_ = false;
   bool pinged_ = false;
   bool read_due_ = false;

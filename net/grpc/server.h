@@ -4,6 +4,7 @@
 #include <absl/functional/any_invocable.h>
 
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -23,11 +24,12 @@ class GrpcServer {
   using Handler = absl::AnyInvocable<Task<GrpcStatus>(GrpcCall&)>;
 
   static constexpr Duration kSweepInterval = 1s;
-  // Further connections are closed at once.
+  // A further connection takes the place of the oldest stranger's, or else is closed at once.
   static constexpr size_t kMaxConnections = 16'384;
 
   // `tls` must offer HTTP/2, unless it is plain.
-  GrpcServer(SocketLoop& loop, TlsContext tls, Handler handler);
+  GrpcServer(SocketLoop& loop, TlsContext tls, Budget& memory, Budget& strangers_memory,
+             Handler handler);
 
   void Adopt(Descriptor accepted);
   // Ends the calls and connections that have waited too long. Call it every kSweepInterval: time is
@@ -56,6 +58,8 @@ class GrpcServer {
   GrpcUsage usage_;
   std::vector<char> read_buffer_;  // The connections take turns with it.
   absl::flat_hash_map<const GrpcConnection*, std::shared_ptr<GrpcConnection>> connections_;
+  uint64_t adopted_ = 0;
+  std::map<uint64_t, GrpcConnection*> strangers_;  // By number.
   absl::AnyInvocable<void()> on_drained_;
   Instant quiet_until_ = Instant::min();  // For LogBreach.
   TaskScope tasks_;

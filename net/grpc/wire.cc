@@ -22,12 +22,11 @@ constexpr Duration kLongestTimeout = 365 * 24h;
 constexpr auto kTimeoutUnits = std::to_array<std::pair<char, Duration>>(
     {{'H', 1h}, {'M', 1min}, {'S', 1s}, {'m', 1ms}, {'u', 1us}, {'n', 1ns}});
 
-absl::Status TooLong() {
-  return absl::ResourceExhaustedError(
-      fmt::format("A message takes more than {} bytes", Deframer::kMaxMessageBytes));
+absl::Status TooLong(size_t max_bytes) {
+  return absl::ResourceExhaustedError(fmt::format("A message takes more than {} bytes", max_bytes));
 }
 
-absl::StatusOr<std::string> Inflate(std::string compressed) {
+absl::StatusOr<std::string> Inflate(std::string compressed, size_t max_bytes) {
   constexpr int kGzipOrZlibHeader = 32;
   z_stream stream{.next_in = reinterpret_cast<Bytef*>(compressed.data()),
                   .avail_in = static_cast<uInt>(compressed.size())};
@@ -36,11 +35,11 @@ absl::StatusOr<std::string> Inflate(std::string compressed) {
   std::string plain;
   int result = Z_OK;
   while (result == Z_OK) {
-    plain.resize(std::min(2 * stream.total_out + 4096, Deframer::kMaxMessageBytes + 1));
+    plain.resize(std::min(2 * stream.total_out + 4096, max_bytes + 1));
     stream.next_out = reinterpret_cast<Bytef*>(plain.data() + stream.total_out);
     stream.avail_out = plain.size() - stream.total_out;
     result = inflate(&stream, Z_NO_FLUSH);
-    if (stream.total_out > Deframer::kMaxMessageBytes) return TooLong();
+    if (stream.total_out > max_bytes) return TooLong(max_bytes);
   }
   if (result != Z_STREAM_END || stream.avail_in > 0) {
     return absl::InternalError("A compressed message is damaged");
@@ -104,13 +103,13 @@ void Deframer::Add(std::string_view bytes) { buffer_ += bytes; }
 
 bool Deframer::ready() const {
   if (held() < kPrefixBytes) return false;
-  return NextLength() > kMaxMessageBytes || held() >= kPrefixBytes + NextLength();
+  return NextLength() > max_message_bytes_ || held() >= kPrefixBytes + NextLength();
 }
 
 absl::StatusOr<std::string> Deframer::Take() {
   CHECK(ready(), "no message is whole");
   const size_t length = NextLength();
-  if (length > kMaxMessageBytes) return TooLong();
+  if (length > max_message_bytes_) return TooLong(max_message_bytes_);
   const char compressed = buffer_[taken_];
   const size_t begin = taken_ + kPrefixBytes;
   taken_ = begin + length;
@@ -133,7 +132,7 @@ absl::StatusOr<std::string> Deframer::Take() {
   if (encoding_ == Encoding::kUnknown) {
     return absl::UnimplementedError("This grpc-encoding is not supported; use gzip or deflate");
   }
-  return Inflate(std::move(message));
+  return Inflate(std::move(message), max_message_bytes_);
 }
 
 void Deframer::Clear() {

@@ -31,6 +31,7 @@ class Deframer {
   // Of a message, before and after inflating.
   static constexpr size_t kMaxMessageBytes = size_t{32} << 20;
 
+  void set_max_message_bytes(size_t bytes) { max_message_bytes_ = bytes; }
   // Takes the value of `grpc-encoding`.
   void SetEncoding(std::string_view name);
   Encoding encoding() const { return encoding_; }
@@ -48,6 +49,7 @@ class Deframer {
   size_t NextLength() const;
 
   Encoding encoding_ = Encoding::kIdentity;
+  size_t max_message_bytes_ = kMaxMessageBytes;
   std::string buffer_;
   size_t taken_ = 0;
 };

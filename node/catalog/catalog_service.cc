@@ -105,7 +105,7 @@ wire::Reply CatalogService::ServeSoftState(const wire::Request& request) {
   Tenure* tenure = writable();
   if (tenure == nullptr) return ReplyOf(wire::NOT_LEADER);
   const cluster::Catalog& catalog = host().catalog();
-  if (request.has_node_report()) steward_.Hear(request.node_report().member(), catalog);
+  if (request.has_node_report()) steward_.Hear(request.node_report(), catalog);
   // The pool forgets the tables that it is not shown, so the host's copy must be the newest.
   if (catalog.version() < ReadHead(host().store()).version()) return ReplyOf(wire::NOT_READY);
 

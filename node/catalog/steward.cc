@@ -13,6 +13,11 @@ constexpr Duration kStewardTick = 50ms;
 constexpr int kTicksBetweenReviews = 20;
 // Nodes report every second.
 constexpr Duration kSuspectAfter = 4s;
+constexpr Duration kLeastSlowness = 15ms;
+constexpr int kSlownessFactor = 4;
+constexpr Duration kSlowAfter = 2s;
+// Long, since a node may be prompt only for as long as it does not lead.
+constexpr Duration kPromptAfter = 30s;
 constexpr Duration kAbandonNewcomerAfter = 30s;
 constexpr Duration kShortestRespite = 5s;
 constexpr Duration kLongestRespite = 1h;
@@ -46,7 +51,8 @@ void FinishUpgrade(wire::Cluster& cluster, CatalogEdit& edit) {
 
 }  // namespace
 
-void Steward::Hear(const wire::Member& member, const cluster::Catalog& catalog) {
+void Steward::Hear(const wire::NodeReport& report, const cluster::Catalog& catalog) {
+  const wire::Member& member = report.member();
   const NodeId id{member.id()};
   if (cluster::WasDecommissioned(catalog.cluster(), id) ||
       cluster::WasGivenUp(catalog.cluster(), id)) {
@@ -54,11 +60,31 @@ void Steward::Hear(const wire::Member& member, const cluster::Catalog& catalog) 
   }
   News& news = news_[id];
   if (!news.report || news.report->SerializeAsString() != member.SerializeAsString()) ReviewSoon();
-  news = {member};
+  news.report = member;
+  news.silence = {};
+  news.lateness = std::chrono::microseconds(report.lateness_micros());
+}
+
+// When all are busy, moving leaders helps nobody.
+bool Steward::IsFarBehind(NodeId node) const {
+  const Duration lateness = news_.at(node).lateness;
+  if (lateness < kLeastSlowness) return false;
+  std::vector<Duration> others;
+  for (const auto& [id, news] : news_) {
+    if (id != node && news.report && news.silence < kSuspectAfter) others.push_back(news.lateness);
+  }
+  std::ranges::sort(others);
+  return !others.empty() && lateness > kSlownessFactor * others[others.size() / 2];
 }
 
 void Steward::Tick(Tenure& tenure) {
-  for (auto& [id, news] : news_) news.silence += kStewardTick;
+  for (auto& [id, news] : news_) {
+    news.silence += kStewardTick;
+    const bool behind = IsFarBehind(id);
+    news.slow_for = behind ? news.slow_for + kStewardTick : 0s;
+    news.prompt_for = behind ? 0s : news.prompt_for + kStewardTick;
+    if (news.slow_for == kSlowAfter) ReviewSoon();
+  }
   for (auto& [id, respite] : respites_) respite.left -= kStewardTick;
   if (--ticks_until_review_ > 0 || tenure.full()) return;
   ticks_until_review_ = kTicksBetweenReviews;
@@ -110,8 +136,12 @@ void Steward::UpdateMembers(wire::Cluster& cluster) {
       member.set_disk_full(false);
     } else if (news.report) {
       const bool leaving = member.leaving();
+      const bool slow =
+          member.slow() ? news.prompt_for < kPromptAfter : news.slow_for >= kSlowAfter;
+      if (slow && !member.slow()) LogWarning("{} is slow, so others will lead", member.address());
       member = *news.report;
       member.set_leaving(leaving);
+      member.set_slow(slow);
     }
   }
 }

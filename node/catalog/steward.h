@@ -10,12 +10,11 @@
 namespace roundel::node {
 
 // Looks after the ring for one tenure of the catalog's leader. From the nodes' reports and their
-// silences it admits members, declares them dead and lets them go, it begins and cancels moves,
-// and it ends an upgrade.
+// silences it admits members, declares them slow or dead and lets them go, it begins and cancels
+// moves, and it ends an upgrade.
 class Steward {
  public:
-  // `member` is what a node says of itself.
-  void Hear(const wire::Member& member, const cluster::Catalog& catalog);
+  void Hear(const wire::NodeReport& report, const cluster::Catalog& catalog);
   // Something has changed that may allow another move.
   void ReviewSoon() { ticks_until_review_ = 0; }
   // Every 50 ms.
@@ -27,6 +26,10 @@ class Steward {
     std::optional<wire::Member> report;
     // Counted in ticks, so that a pause of this node is not taken for the others' silence.
     Duration silence{};
+    Duration lateness{};
+    // For how long it has been far later than the others, or has not. One of the two is zero.
+    Duration slow_for{};
+    Duration prompt_for{};
   };
 
   // A node that a move has filled up is given no other for a while, twice as long each time.
@@ -35,6 +38,7 @@ class Steward {
     Duration left{};
   };
 
+  bool IsFarBehind(NodeId node) const;
   void Admit(wire::Cluster& cluster);
   void UpdateMembers(wire::Cluster& cluster);
   void CancelHopelessMoves(wire::Cluster& cluster);

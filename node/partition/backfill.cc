@@ -1,6 +1,7 @@
 #include "node/partition/backfill.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "node/partition/entry_size.h"
 #include "node/store/keys.h"
@@ -9,16 +10,22 @@ namespace roundel::node {
 namespace {
 
 // `whole` is for all the partitions that a node leads, together.
-Pace ShareOf(Pace whole, const wire::Cluster& cluster) {
-  const int64_t leaders = std::max(1, cluster.ring_size() / cluster.members_size());
-  return {(whole.items + leaders - 1) / leaders, (whole.bytes + leaders - 1) / leaders};
+Pace ShareOf(Pace whole, double share, const wire::Cluster& cluster) {
+  const double part = share / std::max(1, cluster.ring_size() / cluster.members_size());
+  const auto of = [part](int64_t amount) {
+    return static_cast<int64_t>(std::ceil(part * static_cast<double>(amount)));
+  };
+  return {of(whole.items), of(whole.bytes)};
 }
 
 }  // namespace
 
-Pace Pace::OfBackfill(const wire::Cluster& cluster) { return ShareOf({128, 256 << 10}, cluster); }
-Pace Pace::OfCopy(const wire::Cluster& cluster) {
-  return ShareOf({2048, kFullEntryBytes}, cluster);
+Pace Pace::OfBackfill(Host& host) {
+  return ShareOf({128, 256 << 10}, std::max(host.leeway().share(), 0.25), host.catalog().cluster());
+}
+
+Pace Pace::OfCopy(Host& host) {
+  return ShareOf({2048, kFullEntryBytes}, host.leeway().share(), host.catalog().cluster());
 }
 
 BackfillMark BackfillMark::FromRow(const std::optional<std::string>& row) {

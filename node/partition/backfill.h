@@ -25,12 +25,12 @@ struct BackfillMark {
   std::string next_key;
 };
 
-// How much more a partition may read in this tick.
+// How much more a partition may read in this tick. It is less while the host has little leeway.
 struct Pace {
   // Its share of about 2,500 items or 5 MB a second, for all the partitions that its node leads.
-  static Pace OfBackfill(const wire::Cluster& cluster);
+  static Pace OfBackfill(Host& host);
   // The same of 40,000 items or 20 MB, for backups and restores.
-  static Pace OfCopy(const wire::Cluster& cluster);
+  static Pace OfCopy(Host& host);
 
   bool spent() const { return items <= 0 || bytes <= 0; }
 

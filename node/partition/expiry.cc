@@ -15,16 +15,13 @@ constexpr uint64_t kOldestExpirySeconds = uint64_t{5} * 36525 * 864;
 
 }  // namespace
 
-void ExpireSome(Host& host, Replica& replica, Writer& writer, const Locks& locks,
-                ExpirySchedule& schedule, const cluster::Table& table) {
+bool ExpireSome(Host& host, Replica& replica, Writer& writer, const Locks& locks,
+                ExpirySchedule& schedule, const cluster::Table& table, uint64_t now) {
   Tenure& tenure = *replica.tenure();
-  const std::optional<WallTime> time = host.clocks().MajorityTime(replica.plan());
-  if (!time) return;
-  const uint64_t now = std::chrono::floor<std::chrono::seconds>(time->time_since_epoch()).count();
   const std::string prefix = store::ExpiryPrefix(replica.id(), table.id(), table.entry.ttl_since());
   const std::string not_due = store::ExpiryKey(prefix, now + 1, {});
   std::string& earliest = schedule.Earliest(table.id());
-  if (earliest >= not_due) return;
+  if (earliest >= not_due) return true;
 
   Edit edit = writer.NewEdit(tenure);
   std::optional<std::string> first_locked;
@@ -56,6 +53,7 @@ void ExpireSome(Host& host, Replica& replica, Writer& writer, const Locks& locks
   }
   earliest = first_locked.value_or(row->valid() ? std::string(row->key()) : PrefixEnd(prefix));
   if (edit.bytes() > 0) tenure.Commit(edit.Finish(), nullptr);
+  return earliest >= not_due;
 }
 
 }  // namespace roundel::node

@@ -7,12 +7,10 @@
 namespace roundel::node {
 namespace {
 
-void DropRows(const wire::Partition& partition, TableId id, store::Batch& changes) {
-  for (const store::Range& rows :
-       {store::ItemRange(id, {partition.first_token()}, {partition.last_token()}),
-        store::Prefixed(store::TablePrefix({partition.id()}, id))}) {
-    changes.DeleteRange(rows.begin, rows.end);
-  }
+void DropRows(const wire::Partition& partition, TableId id, const Tenure& tenure,
+              store::Batch& changes) {
+  tenure.Clear(store::ItemRange(id, {partition.first_token()}, {partition.last_token()}), changes);
+  tenure.Clear(store::Prefixed(store::TablePrefix({partition.id()}, id)), changes);
 }
 
 // A stream outlives its table, and an index does not.
@@ -63,18 +61,19 @@ void Gate::Raise(Tenure& tenure) {
   store::Batch changes;
   for (const auto& [name, table] : catalog.tables()) {
     if (table->entry.version() <= fence_) continue;
-    if (table->entry.deleting()) DropRows(replica_.group(), table->id(), changes);
+    if (table->entry.deleting()) DropRows(replica_.group(), table->id(), tenure, changes);
     if (const uint64_t since = table->entry.ttl_since(); since > fence_) {
-      changes.DeleteRange(store::ExpiryBackfillKey(replica_.id(), table->id(), 0),
-                          store::ExpiryBackfillKey(replica_.id(), table->id(), since));
+      tenure.Clear({store::ExpiryBackfillKey(replica_.id(), table->id(), 0),
+                    store::ExpiryBackfillKey(replica_.id(), table->id(), since)},
+                   changes);
     }
     for (const wire::Stream& stream : table->entry.streams()) {
       if (stream.state() == wire::Stream::DELETING)
-        DropRows(replica_.group(), {stream.id()}, changes);
+        DropRows(replica_.group(), {stream.id()}, tenure, changes);
     }
     for (const cluster::Index& index : table->indexes) {
       if (table->entry.deleting() || index.deleting()) {
-        DropRows(replica_.group(), index.id(), changes);
+        DropRows(replica_.group(), index.id(), tenure, changes);
       }
     }
   }
@@ -86,6 +85,7 @@ void Gate::Raise(Tenure& tenure) {
 Gate::Passage Gate::Find(const wire::Request& request, TableId id) const {
   const cluster::Catalog& catalog = host_.catalog();
   const cluster::Table* table = catalog.FindTable(id);
+  if (table != nullptr) host_.bulk_queue().NoteUse(table->id());
   if (!open() || (table == nullptr && catalog.version() < request.catalog_version())) {
     return ReplyOf(wire::NOT_READY);
   }

@@ -15,6 +15,7 @@ namespace {
 constexpr Duration kLockPatience = 2s;
 constexpr Duration kInheritedLockPatience = 500ms;
 constexpr Duration kRecoveryTimeout = 1500ms;
+constexpr size_t kMostPutOff = item::kMaxTransactionBytes / item::kMaxItemBytes + 1;
 
 wire::Reply TooLarge() {
   return ReplyOf(wire::INVALID, "Transaction request cannot be larger than 4 MB");
@@ -54,14 +55,17 @@ void Participant::Begin() {
   }
 }
 
-Verdict Participant::Prepare(const wire::Request& request, Tenure& tenure) {
+Verdict Participant::Prepare(const wire::Request& request, Tenure& tenure, Evaluator& evaluator) {
   if (locks_.full()) return {ReplyOf(wire::OVERLOADED)};
   wire::Reply reply;
   wire::PreparedRecord record;
   std::vector<const cluster::Table*> tables;
   size_t bytes = 0;
+  size_t put_off = 0;
   for (const wire::Write& write : request.prepare().writes()) {
-    Writer::Judgement judgement = writer_.Judge(request, write, tenure);
+    Writer::Judgement judgement = writer_.Judge(request, write, tenure, evaluator);
+    // Going on finds the others that take long, but no more than a transaction's worth at a time.
+    if (judgement.reply.outcome() == wire::WORKING && ++put_off < kMostPutOff) continue;
     if (ConcernsAll(judgement.reply.outcome())) return {std::move(judgement.reply)};
     if (judgement.reply.outcome() != wire::OK) reply.set_outcome(wire::CANCELLED);
     *record.add_changes() = ChangeOf(write, judgement.effect);
@@ -70,6 +74,8 @@ Verdict Participant::Prepare(const wire::Request& request, Tenure& tenure) {
     tables.push_back(judgement.table);
     *reply.add_items() = std::move(judgement.reply);
   }
+  if (put_off > 0) return {ReplyOf(wire::WORKING)};
+  reply.set_transaction_bytes(bytes);
 
   for (int i = 0; i < reply.items_size(); ++i) {
     wire::Reply& item = *reply.mutable_items(i);
@@ -90,6 +96,29 @@ Verdict Participant::Prepare(const wire::Request& request, Tenure& tenure) {
     locks_.Add(record, host_.loop().Now() + kLockPatience);
   }
   return {std::move(reply), std::move(changes)};
+}
+
+// The older waits for the younger, so no wait is part of a cycle, and the oldest always wins. One
+// coordinator starts a transaction only when its rivals have all their locks, so those wait for
+// none.
+bool Participant::ShouldWait(const wire::Prepare& prepare) const {
+  const wire::Transaction& own = prepare.transaction();
+  if (own.coordinator() == 0 || locks_.holders().empty() ||
+      locks_.holders().contains(own.attempt())) {
+    return false;
+  }
+  bool locked = false;
+  for (const wire::Write& write : prepare.writes()) {
+    const Locks::Holder* holder = locks_.HolderOf(store::ItemKey({write.table()}, write.key()));
+    if (holder == nullptr) continue;
+    const wire::Transaction& rival = holder->transaction;
+    if (rival.coordinator() != own.coordinator() &&
+        rival.began_unix_micros() <= own.began_unix_micros()) {
+      return false;
+    }
+    locked = true;
+  }
+  return locked;
 }
 
 // If only the first entries commit, the record stays, and the next leader writes the same again.

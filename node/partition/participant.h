@@ -15,7 +15,9 @@ class Participant {
   bool busy() const { return tasks_.running() > 0; }
 
   // Locks the items and keeps what they will become, or else cancels.
-  Verdict Prepare(const wire::Request& request, Tenure& tenure);
+  Verdict Prepare(const wire::Request& request, Tenure& tenure, Evaluator& evaluator);
+  // Whether some of the items are locked, and only by transactions that this one may wait for.
+  bool ShouldWait(const wire::Prepare& prepare) const;
   // Commits whatever ends the attempt, and says whether it was prepared. The gate must be open.
   bool Resolve(const wire::Resolve& resolve, Tenure& tenure);
   // Asks after the transactions that have held their locks for too long.

@@ -6,8 +6,8 @@
 #include "item/key.h"
 #include "node/partition/backfill.h"
 #include "node/partition/delivery.h"
-#include "node/partition/read.h"
 #include "node/partition/stream.h"
+#include "node/partition/work.h"
 #include "node/store/keys.h"
 
 namespace roundel::node {
@@ -15,6 +15,9 @@ namespace {
 
 constexpr size_t kMaxSubscribers = 1024;
 constexpr size_t kMaxUnvouchedBytes = 8 << 20;
+constexpr size_t kMaxContenders = 64;
+// Well within a router's patience with a silent node.
+constexpr Duration kLongestContention = 250ms;
 
 // Whether every key that the request names is one of the partition's.
 bool IsAddressedTo(const wire::Partition& partition, const wire::Request& request) {
@@ -33,6 +36,10 @@ bool IsAddressedTo(const wire::Partition& partition, const wire::Request& reques
 bool HasNoNews(const wire::Reply& reply) {
   const wire::StreamPage& page = reply.stream_page();
   return reply.has_stream_page() && page.records().empty() && !page.closed();
+}
+
+bool IsMetered(const wire::Request& request, const cluster::Table& table) {
+  return (request.has_get() || request.has_read_range()) && !table.entry.has_backup();
 }
 
 // The table, index or stream that a plain read is of.
@@ -66,13 +73,15 @@ void Partition::Handle(Call call) {
       Read(std::move(call));
       break;
     case wire::Request::kWrite:
-      Write(call);
+      host().leeway().NoteUser(host().loop().Now());
+      Change(std::move(call));
       break;
     case wire::Request::kDeliver:
       Deliver(call);
       break;
     case wire::Request::kPrepare:
-      Prepare(call);
+      host().leeway().NoteUser(host().loop().Now());
+      Contend(std::move(call));
       break;
     case wire::Request::kDecide:
       Decide(call);
@@ -89,6 +98,11 @@ void Partition::Handle(Call call) {
 }
 
 void Partition::ServeRead(Call call) {
+  if (!call.request.has_measure()) host().leeway().NoteUser(host().loop().Now());
+  if (call.request.has_read_range()) {
+    tasks_.Spawn(ReadPage(std::move(call)));
+    return;
+  }
   wire::Reply reply = EvaluateRead(call);
   if (!call.request.read_stream().wait() || !HasNoNews(reply)) {
     Answer(call.caller, std::move(reply));
@@ -99,39 +113,115 @@ void Partition::ServeRead(Call call) {
   }
 }
 
-wire::Reply Partition::EvaluateRead(const Call& call) {
+Gate::Passage Partition::AdmitRead(const Call& call) {
   const wire::Request& request = call.request;
   if (call.caller.backed_up()) return ReplyOf(wire::OVERLOADED);
   if (replica().installing()) return ReplyOf(wire::NOT_READY);
   const TableId subject = SubjectOf(request);
   Gate::Passage passage = gate_.Find(request, subject);
+  const auto* table = std::get_if<const cluster::Table*>(&passage);
+  // A page is admitted once, in its first part.
+  if (table != nullptr && IsMetered(request, **table) && !request.read_range().has_bytes_before()) {
+    if (auto refusal = gate_.Throttle(request, subject, capacity::kRead)) return *refusal;
+  }
+  return passage;
+}
+
+Shelf Partition::ShelfOf(const cluster::Table& table) {
+  return {host().store(), replica().group(), table, host().catalog().settings()};
+}
+
+wire::Reply Partition::EvaluateRead(const Call& call) {
+  const wire::Request& request = call.request;
+  Gate::Passage passage = AdmitRead(call);
   if (auto* refusal = std::get_if<wire::Reply>(&passage)) return std::move(*refusal);
-  const cluster::Table& table = *std::get<const cluster::Table*>(passage);
-  const Shelf shelf{host().store(), replica().group(), table, host().catalog().settings()};
+  const Shelf shelf = ShelfOf(*std::get<const cluster::Table*>(passage));
   if (request.has_measure()) return Measure(shelf);
   if (request.has_read_stream()) {
     // A follower may have dropped the stream's rows by a catalog that it has yet to hear of.
     const bool behind = host().catalog().version() < gate_.applied_fence();
     return behind ? ReplyOf(wire::NOT_READY) : ReadStream(shelf, request.read_stream());
   }
-
-  // A page is admitted once, in its first part.
-  const bool metered = !table.entry.has_backup();
-  if (metered && !request.read_range().has_bytes_before()) {
-    if (auto refusal = gate_.Throttle(request, subject, capacity::kRead)) return *refusal;
-  }
-  absl::StatusOr<wire::Reply> reply =
-      request.has_get() ? ReadItem(shelf, request) : ReadPage(shelf, request);
-  if (!reply.ok()) return ReplyOf(wire::INVALID, std::string(MessageOf(reply.status())));
-  if (metered) gate_.Charge(request, table, capacity::kRead, *reply);
-  return *std::move(reply);
+  wire::Reply reply = ReadItem(shelf, request);
+  if (IsMetered(request, shelf.table)) gate_.Charge(request, shelf.table, capacity::kRead, reply);
+  return reply;
 }
 
-void Partition::Write(const Call& call) {
+Task<> Partition::ReadPage(Call call) { Answer(call.caller, co_await EvaluatePage(call)); }
+
+Task<wire::Reply> Partition::EvaluatePage(const Call& call) {
+  const wire::Request& request = call.request;
+  Gate::Passage passage = AdmitRead(call);
+  if (auto* refusal = std::get_if<wire::Reply>(&passage)) co_return std::move(*refusal);
+  const cluster::CatalogPtr catalog = host().client().catalog();
+  const cluster::Table& table = *std::get<const cluster::Table*>(passage);
+  PageRead page(ShelfOf(table), request);
+
+  if (bool finished = page.Advance(host().quick_work()); !finished) {
+    page.Detach(host().store());
+    BulkQueue::Job job(host().bulk_queue(), call, table.id(),
+                       request.ByteSizeLong() + page.bytes());
+    const bool admitted = co_await job.ticket();
+    // Those before it may have spent the table's capacity.
+    if (admitted && job.ticket().waited()) passage = AdmitRead(call);
+    if (auto* refusal = std::get_if<wire::Reply>(&passage)) co_return std::move(*refusal);
+    auto slice = [&, work = work::kSliceFactor * host().quick_work()] {
+      finished = page.Resume(work);
+    };
+    while (admitted && job.wanted() && !finished) co_await job.Run(slice);
+    if (!finished) co_return ReplyOf(wire::OVERLOADED);
+    // The table or the index may have gone, and its account with it.
+    passage = gate_.Find(request, SubjectOf(request));
+    if (auto* refusal = std::get_if<wire::Reply>(&passage)) co_return std::move(*refusal);
+  }
+
+  absl::StatusOr<wire::Reply> reply = std::move(page).Finish();
+  if (!reply.ok()) co_return ReplyOf(wire::INVALID, std::string(MessageOf(reply.status())));
+  if (IsMetered(request, table)) {
+    gate_.Charge(request, *std::get<const cluster::Table*>(passage), capacity::kRead, *reply);
+  }
+  co_return *std::move(reply);
+}
+
+void Partition::Change(Call call) {
+  Evaluator evaluator;
+  TryChange(call, evaluator);
+  if (evaluator.behind()) tasks_.Spawn(ChangeInBulk(std::move(call)));
+}
+
+void Partition::TryChange(const Call& call, Evaluator& evaluator) {
+  evaluator.Allow(host().quick_work());
+  if (call.request.has_write()) {
+    Write(call, evaluator);
+  } else {
+    Prepare(call, evaluator);
+  }
+}
+
+// It starts afresh, since the writes that are before it in the queue may change its items.
+Task<> Partition::ChangeInBulk(Call call) {
+  const wire::Request& request = call.request;
+  const wire::Write& first = request.has_write() ? request.write() : request.prepare().writes(0);
+  BulkQueue::Job job(host().bulk_queue(), call, {first.table()}, request.ByteSizeLong());
+  const bool admitted = co_await job.ticket();
+  Evaluator evaluator;
+  auto slice = [&evaluator] { evaluator.CatchUp(); };
+  while (admitted && job.wanted()) {
+    if (evaluator.behind()) {
+      co_await job.Run(slice);
+      continue;
+    }
+    TryChange(call, evaluator);
+    if (!evaluator.behind()) co_return;
+  }
+  Answer(call.caller, ReplyOf(wire::OVERLOADED));
+}
+
+void Partition::Write(const Call& call, Evaluator& evaluator) {
   const wire::Request& request = call.request;
   const wire::Write& write = request.write();
   const auto evaluate = [&](Tenure& tenure) -> Verdict {
-    Writer::Judgement judgement = writer_.Judge(request, write, tenure);
+    Writer::Judgement judgement = writer_.Judge(request, write, tenure, evaluator);
     // An earlier attempt may arrive once the lock has gone, so this one cannot be told "no".
     if (judgement.reply.outcome() == wire::LOCKED && request.repeated()) {
       return {ReplyOf(wire::NOT_READY)};
@@ -165,11 +255,38 @@ void Partition::Deliver(const Call& call) {
   }
 }
 
-void Partition::Prepare(const Call& call) {
+void Partition::Contend(Call call) {
+  const wire::Prepare& prepare = call.request.prepare();
+  if (contenders_.size() >= kMaxContenders || !participant_.ShouldWait(prepare)) {
+    Change(std::move(call));
+    return;
+  }
+  const int64_t began = prepare.transaction().began_unix_micros();
+  contenders_.emplace(began, Contender{std::move(call), host().loop().Now() + kLongestContention});
+}
+
+// The oldest is first. Once it has the locks, the others are too young to wait, and are cancelled.
+void Partition::ReviewContenders() {
+  for (auto next = contenders_.begin(); next != contenders_.end();) {
+    const auto& [call, until] = next->second;
+    if (host().loop().Now() < until && participant_.ShouldWait(call.request.prepare())) {
+      ++next;
+    } else {
+      Change(std::move(contenders_.extract(next++).mapped().call));
+    }
+  }
+}
+
+void Partition::Prepare(const Call& call, Evaluator& evaluator) {
   const wire::Prepare& prepare = call.request.prepare();
   const wire::Transaction& transaction = prepare.transaction();
   WriteOnce(call, RetryRecords::Identify({}, "prepare", transaction.attempt(), transaction),
-            [&](Tenure& tenure) { return participant_.Prepare(call.request, tenure); });
+            [&](Tenure& tenure) {
+              Verdict verdict = participant_.Prepare(call.request, tenure, evaluator);
+              // Only a call that is left unanswered may be judged again.
+              if (verdict.reply.outcome() != wire::WORKING) evaluator = {};
+              return verdict;
+            });
 }
 
 // A router's commit and a participant's abort are one request, so that the first stands.
@@ -199,6 +316,7 @@ void Partition::Resolve(const Call& call) {
   };
   if (participant_.Resolve(resolve, *tenure)) {
     tenure->Settle(std::move(done));
+    ReviewContenders();
   } else {
     // It was resolved before, unless this leader was deposed before the prepare.
     tenure->Vouch(std::move(done));
@@ -269,13 +387,25 @@ void Partition::Tick() {
        subscribers_.pop_front()) {
     Answer(subscribers_.front().call.caller, EvaluateRead(subscribers_.front().call));
   }
+  ReviewContenders();
   Tenure* tenure = writable();
   if (tenure == nullptr) return;
   gate_.Follow(*tenure);
   outbox_.Trim(*tenure);
   home_.Trim(*tenure);
   participant_.RecoverOverdue();
-  upkeep_.Step(/*may_grow=*/!short_of_space());
+  upkeep_.Step();
+  if (!host().catalog().changing_tables().empty()) tasks_.Spawn(FillWithinTick());
+}
+
+// At a moment of its own, or all of a shard's partitions would hold up its loop together.
+Task<> Partition::FillWithinTick() {
+  Loop& loop = host().loop();
+  const Duration delay = Duration(kTickInterval) * static_cast<int>(loop.Random() % 64) / 64;
+  const Instant due = loop.Now() + delay;
+  co_await Sleep(loop, delay);
+  host().leeway().NoteLateness(loop.Now() - due, loop.Now());
+  if (writable() != nullptr && !short_of_space()) upkeep_.Fill();
 }
 
 wire::NodeDescription::Replica Partition::Describe() {

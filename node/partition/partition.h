@@ -1,9 +1,11 @@
 #pragma once
 
 #include <deque>
+#include <map>
 
 #include "node/partition/home.h"
 #include "node/partition/participant.h"
+#include "node/partition/read.h"
 #include "node/partition/upkeep.h"
 
 namespace roundel::node {
@@ -21,7 +23,8 @@ class Partition final : public Service {
   wire::NodeDescription::Replica Describe() override;
   uint64_t outbox_bytes() const override { return outbox_.bytes(); }
   bool busy() const override {
-    return Service::busy() || outbox_.busy() || home_.busy() || participant_.busy();
+    return Service::busy() || outbox_.busy() || home_.busy() || participant_.busy() ||
+           tasks_.running() > 0;
   }
 
  private:
@@ -31,15 +34,36 @@ class Partition final : public Service {
     Instant until;
   };
 
+  // A prepare that waits for another transaction's locks.
+  struct Contender {
+    Call call;
+    Instant until;
+  };
+
   void OnTenure(Tenure& tenure) override;
   void OnTenureEnd() override;
   void OnApplied() override;
 
   void ServeRead(Call call) override;
+  // The table to read from, or the answer that refuses the call.
+  Gate::Passage AdmitRead(const Call& call);
+  Shelf ShelfOf(const cluster::Table& table);
   wire::Reply EvaluateRead(const Call& call);
-  void Write(const Call& call);
+  Task<> ReadPage(Call call);
+  Task<wire::Reply> EvaluatePage(const Call& call);
+
+  // These take a Write or a Prepare. The second leaves it unanswered if the evaluator is behind.
+  void Change(Call call);
+  void TryChange(const Call& call, Evaluator& evaluator);
+  Task<> ChangeInBulk(Call call);
+  void Write(const Call& call, Evaluator& evaluator);
+  void Prepare(const Call& call, Evaluator& evaluator);
+  void Contend(Call call);
+  void ReviewContenders();
+
+  Task<> FillWithinTick();
+
   void Deliver(const Call& call);
-  void Prepare(const Call& call);
   void Decide(const Call& call);
   void Resolve(const Call& call);
   void ReadVersions(const Call& call);
@@ -60,6 +84,9 @@ class Partition final : public Service {
   std::deque<Subscriber> subscribers_;
   // Of the answers to ReadVersions that wait to be vouched for.
   size_t unvouched_bytes_ = 0;
+  // By the age of their transactions.
+  std::multimap<int64_t, Contender> contenders_;
+  TaskScope tasks_;
 };
 
 }  // namespace roundel::node

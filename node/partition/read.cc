@@ -10,7 +10,7 @@
 #include "node/capacity/units.h"
 #include "node/partition/backfill.h"
 #include "node/partition/edit.h"
-#include "node/partition/stored_item.h"
+#include "node/partition/work.h"
 #include "node/store/keys.h"
 
 namespace roundel::node {
@@ -26,58 +26,6 @@ store::Range RangeWithin(const wire::Partition& partition, const wire::ReadRange
   if (!read.upper().empty()) range.end = std::min(range.end, store::ItemKey(table, read.upper()));
   return range;
 }
-
-// Evaluates items one by one into a page.
-class PageBuilder {
- public:
-  PageBuilder(const wire::ReadRange& read, wire::Page& page) : read_(read), page_(page) {
-    page_.set_offset_left(read.offset());
-  }
-
-  absl::Status DecodeExpressions() {
-    if (!read_.filter().empty()) {
-      ASSIGN_OR_RETURN(filter_, item::DecodeCondition(read_.filter()));
-    }
-    if (!read_.projection().empty()) {
-      ASSIGN_OR_RETURN(projection_, item::DecodeProjection(read_.projection()));
-    }
-    return absl::OkStatus();
-  }
-
-  // `whole` is the item that an index entry stands for, if it was fetched.
-  void Add(const StoredItem& row, const std::optional<StoredItem>& whole) {
-    const StoredItem& stored = whole ? *whole : row;
-    bytes_ += row.size;
-    if (whole) fetched_bytes_ += whole->size;
-    page_.set_scanned(page_.scanned() + 1);
-    const item::Item decoded = filter_ || projection_ ? stored.Decode() : item::Item{};
-    const bool matches = !filter_ || item::Matches(*filter_, decoded);
-    if (page_.offset_left() > 0) {
-      page_.set_scanned_in_offset(page_.scanned_in_offset() + 1);
-      if (matches) page_.set_offset_left(page_.offset_left() - 1);
-      return;
-    }
-    if (!matches) return;
-    page_.set_count(page_.count() + 1);
-    if (read_.count_only()) return;
-    page_.add_items(projection_ ? item::EncodeItem(item::Project(*projection_, decoded))
-                                : std::string((read_.return_entries() ? row : stored).bytes));
-  }
-
-  bool full() const {
-    return read_.bytes_before() + bytes_ + fetched_bytes_ >= kPageBytes ||
-           (read_.limit() != 0 && page_.scanned() - page_.scanned_in_offset() >= read_.limit());
-  }
-  uint64_t bytes() const { return bytes_; }
-
- private:
-  const wire::ReadRange& read_;
-  wire::Page& page_;
-  std::optional<item::Condition> filter_;
-  std::optional<item::Projection> projection_;
-  uint64_t bytes_ = 0;
-  uint64_t fetched_bytes_ = 0;
-};
 
 // What `bytes` more add to the page's one rounding.
 wire::Charge PageCharge(const wire::Request& request, uint64_t bytes,
@@ -95,9 +43,10 @@ wire::Charge PageCharge(const wire::Request& request, uint64_t bytes,
 }
 
 // The row of the item that a local index's entry stands for. The two are written together.
-std::string FetchItem(const Shelf& shelf, const StoredItem& entry) {
-  std::optional<std::string> row = shelf.store.Get(
-      store::ItemKey(shelf.table.id(), item::EncodeKey(shelf.table.schema, entry.Decode())));
+std::string FetchItem(const store::Reader& store, const cluster::Table& table,
+                      const StoredItem& entry) {
+  std::optional<std::string> row =
+      store.Get(store::ItemKey(table.id(), item::EncodeKey(table.schema, entry.Decode())));
   CHECK(row.has_value(), "a local index has an entry without an item");
   return *std::move(row);
 }
@@ -114,39 +63,111 @@ wire::Reply ReadItem(const Shelf& shelf, const wire::Request& request) {
   return reply;
 }
 
-absl::StatusOr<wire::Reply> ReadPage(const Shelf& shelf, const wire::Request& request) {
-  const wire::ReadRange& read = request.read_range();
-  wire::Reply reply;
-  PageBuilder page(read, *reply.mutable_page());
-  RETURN_IF_ERROR(page.DecodeExpressions());
+PageRead::PageRead(const Shelf& shelf, const wire::Request& request)
+    : request_(request),
+      read_(request.read_range()),
+      table_(shelf.table),
+      settings_(shelf.settings),
+      store_(&shelf.store),
+      row_(shelf.store.Scan(
+          RangeWithin(shelf.partition, read_),
+          read_.backward() ? store::Direction::kBackward : store::Direction::kForward)) {
+  reply_.mutable_page()->set_offset_left(read_.offset());
+}
 
-  const auto direction = read.backward() ? store::Direction::kBackward : store::Direction::kForward;
-  for (auto row = shelf.store.Scan(RangeWithin(shelf.partition, read), direction); row->valid();
-       row->Next()) {
-    const StoredItem stored = StoredItem::FromRow(row->value());
+// The cursor sees one moment by itself, but the items that are fetched must be of the same.
+void PageRead::Detach(const store::Store& store) {
+  if (!read_.fetch()) return;
+  pinned_ = store.Pin();
+  store_ = pinned_.get();
+}
+
+bool PageRead::Advance(uint64_t work, bool at_least_once) {
+  const auto afford = [&](uint64_t step) {
+    if (step > work && !at_least_once) return false;
+    work -= std::min(step, work);
+    at_least_once = false;
+    return true;
+  };
+  const uint64_t expression_bytes = read_.filter().size() + read_.projection().size();
+  if (!status_) {
+    if (expression_bytes > 0 && !afford(work::kDecoding * expression_bytes)) return false;
+    status_ = DecodeExpressions();
+  }
+  for (; status_->ok() && row_->valid(); row_->Next()) {
+    const StoredItem stored = StoredItem::FromRow(row_->value());
+    const uint64_t fetching =
+        read_.fetch() ? work::kRow + work::kDecoding * stored.bytes.size() : 0;
+    if (fetching > work && !at_least_once) return false;
     std::optional<std::string> fetched;
-    if (read.fetch()) fetched = FetchItem(shelf, stored);
+    if (read_.fetch()) fetched = FetchItem(*store_, table_, stored);
     const std::optional<StoredItem> whole = StoredItem::FromRowIfAny(fetched);
-    if (whole) {
-      capacity::AddCharge(capacity::ReadCharge(whole->size, request.eventual(), shelf.settings),
-                          *reply.mutable_charge());
-    }
-    page.Add(stored, whole);
-    if (page.full()) {
-      reply.mutable_page()->set_last_key(std::string(store::KeyInTable(row->key())));
+    const uint64_t bytes = whole.value_or(stored).bytes.size();
+    if (!afford(work::kRow + fetching + expression_bytes + work_per_byte_ * bytes)) return false;
+    Add(stored, whole);
+    if (full()) {
+      reply_.mutable_page()->set_last_key(std::string(store::KeyInTable(row_->key())));
       break;
     }
   }
+  // Here, since large trees take long to free.
+  filter_.reset();
+  return true;
+}
 
-  wire::Charge charge = PageCharge(request, page.bytes(), shelf.settings);
-  if (read.index() == 0) {
-    *reply.mutable_charge() = std::move(charge);
+absl::Status PageRead::DecodeExpressions() {
+  if (!read_.filter().empty()) {
+    ASSIGN_OR_RETURN(filter_, item::DecodeCondition(read_.filter()));
+    work_per_byte_ += item::CountOperands(*filter_);
+  }
+  if (!read_.projection().empty()) {
+    ASSIGN_OR_RETURN(projection_, item::DecodeProjection(read_.projection()));
+  }
+  if (filter_ || projection_) work_per_byte_ += work::kDecoding;
+  return absl::OkStatus();
+}
+
+void PageRead::Add(const StoredItem& row, const std::optional<StoredItem>& whole) {
+  wire::Page& page = *reply_.mutable_page();
+  const StoredItem& stored = whole ? *whole : row;
+  bytes_ += row.size;
+  if (whole) {
+    fetched_bytes_ += whole->size;
+    capacity::AddCharge(capacity::ReadCharge(whole->size, request_.eventual(), settings_),
+                        *reply_.mutable_charge());
+  }
+  page.set_scanned(page.scanned() + 1);
+  const item::Item decoded = filter_ || projection_ ? stored.Decode() : item::Item{};
+  const bool matches = !filter_ || item::Matches(*filter_, decoded);
+  if (page.offset_left() > 0) {
+    page.set_scanned_in_offset(page.scanned_in_offset() + 1);
+    if (matches) page.set_offset_left(page.offset_left() - 1);
+    return;
+  }
+  if (!matches) return;
+  page.set_count(page.count() + 1);
+  if (read_.count_only()) return;
+  page.add_items(projection_ ? item::EncodeItem(item::Project(*projection_, decoded))
+                             : std::string((read_.return_entries() ? row : stored).bytes));
+}
+
+bool PageRead::full() const {
+  const wire::Page& page = reply_.page();
+  return read_.bytes_before() + bytes() >= kPageBytes ||
+         (read_.limit() != 0 && page.scanned() - page.scanned_in_offset() >= read_.limit());
+}
+
+absl::StatusOr<wire::Reply> PageRead::Finish() && {
+  RETURN_IF_ERROR(status_.value());
+  wire::Charge charge = PageCharge(request_, bytes_, settings_);
+  if (read_.index() == 0) {
+    *reply_.mutable_charge() = std::move(charge);
   } else {
-    wire::IndexCharge& part = *reply.add_index_charges();
-    part.set_index(read.index());
+    wire::IndexCharge& part = *reply_.add_index_charges();
+    part.set_index(read_.index());
     *part.mutable_charge() = std::move(charge);
   }
-  return reply;
+  return std::move(reply_);
 }
 
 wire::Measures::Part MeasurePart(const store::Reader& store, PartitionId partition, TableId id) {

@@ -29,10 +29,11 @@ Upkeep::Upkeep(Host& host, Replica& replica, Gate& gate, Outbox& outbox, Writer&
 void Upkeep::Begin() {
   schedule_.Clear();
   expiry_filled_.clear();
+  expiry_round_ = {};
   trimmed_at_ = {};
 }
 
-void Upkeep::Step(bool may_grow) {
+void Upkeep::Step() {
   schedule_.Advance(replica_.tenure()->applied());
   if (!gate_.open()) return;
   // Forgets tables that no longer expire. With no write under way, the store has all that it knew.
@@ -41,12 +42,14 @@ void Upkeep::Step(bool may_grow) {
     schedule_.Clear();
     expiry_filled_.clear();
   }
-  for (const cluster::Table* table : host_.catalog().expiring_tables()) Expire(*table);
-  if (may_grow) {
-    for (const cluster::Table* table : host_.catalog().changing_tables()) FillIndexes(*table);
-    FillCopies();
-  }
+  Expire();
   TrimStreams();
+}
+
+void Upkeep::Fill() {
+  if (!gate_.open()) return;
+  for (const cluster::Table* table : host_.catalog().changing_tables()) FillIndexes(*table);
+  FillCopies();
 }
 
 bool Upkeep::has_room() const {
@@ -60,7 +63,7 @@ void Upkeep::FillIndexes(const cluster::Table& table) {
         gate_.applied_fence() < index.entry.since()) {
       continue;
     }
-    Pace pace = Pace::OfBackfill(host_.catalog().cluster());
+    Pace pace = Pace::OfBackfill(host_);
     StepBackfill(host_, replica_, writer_, table.id(),
                  store::BackfillKey(replica_.id(), index.id()), pace,
                  [&](std::string_view /*key*/, const StoredItem& row, Edit& edit) {
@@ -71,12 +74,26 @@ void Upkeep::FillIndexes(const cluster::Table& table) {
   }
 }
 
-void Upkeep::Expire(const cluster::Table& table) {
-  if (!has_room()) return;
+// Items fall due by the second. Within one, only the tables that had more to do are looked at
+// again.
+void Upkeep::Expire() {
+  const cluster::Catalog& catalog = host_.catalog();
+  if (catalog.expiring_tables().empty()) return;
+  const std::optional<WallTime> time = host_.clocks().MajorityTime(replica_.plan());
+  const uint64_t now = time.value_or(WallTime()).time_since_epoch() / 1s;
+  if (std::exchange(expiry_round_, {catalog.version(), now}) != std::pair(catalog.version(), now)) {
+    expiring_ = catalog.expiring_tables();
+  }
+  std::erase_if(expiring_, [&](const cluster::Table* table) { return Expire(*table, now); });
+}
+
+bool Upkeep::Expire(const cluster::Table& table, uint64_t now) {
+  if (!has_room()) return false;
   const uint64_t since = table.entry.ttl_since();
-  if (uint64_t& filled = expiry_filled_[table.id()]; filled != since) {
-    if (gate_.applied_fence() < since) return;
-    Pace pace = Pace::OfBackfill(host_.catalog().cluster());
+  uint64_t& filled = expiry_filled_[table.id()];
+  if (filled != since) {
+    if (gate_.applied_fence() < since) return false;
+    Pace pace = Pace::OfBackfill(host_);
     const bool finished =
         StepBackfill(host_, replica_, writer_, table.id(),
                      store::ExpiryBackfillKey(replica_.id(), table.id(), since), pace,
@@ -85,7 +102,7 @@ void Upkeep::Expire(const cluster::Table& table) {
                      });
     if (finished) filled = since;
   }
-  ExpireSome(host_, replica_, writer_, locks_, schedule_, table);
+  return ExpireSome(host_, replica_, writer_, locks_, schedule_, table, now) && filled == since;
 }
 
 void Upkeep::FillCopies() {
@@ -93,7 +110,7 @@ void Upkeep::FillCopies() {
   const auto& tables = catalog.changing_tables();
   if (tables.empty()) return;
   const bool cuts_are_clean = !AnyLockCrossesACut(locks_, catalog);
-  Pace pace = Pace::OfCopy(catalog.cluster());
+  Pace pace = Pace::OfCopy(host_);
   for (size_t i = 0; i < tables.size() && !pace.spent() && has_room(); ++i) {
     const cluster::Table* table = tables[turn_++ % tables.size()];
     if (!cluster::IsBeingFilled(table->entry) || gate_.applied_fence() < table->entry.version()) {

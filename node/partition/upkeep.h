@@ -12,14 +12,17 @@ class Upkeep {
          const Locks& locks, ExpirySchedule& schedule);
 
   void Begin();
-  // Once a tick, while the replica may commit. Filling waits while the data may not grow.
-  void Step(bool may_grow);
+  // Each once a tick, while the replica may commit. The second makes the data grow.
+  void Step();
+  void Fill();
 
  private:
   // Whether there is room for work that can wait.
   bool has_room() const;
   void FillIndexes(const cluster::Table& table);
-  void Expire(const cluster::Table& table);
+  void Expire();
+  // Says whether the table has nothing left to do in this second.
+  bool Expire(const cluster::Table& table, uint64_t now);
   void FillCopies();
   void TrimStreams();
 
@@ -32,6 +35,9 @@ class Upkeep {
   ExpirySchedule& schedule_;
   // For each table, the ttl_since for which its items are known to have their expiry rows.
   std::map<TableId, uint64_t> expiry_filled_;
+  // The catalog's version and the second for which `expiring_` has the tables with work left.
+  std::pair<uint64_t, uint64_t> expiry_round_;
+  std::vector<const cluster::Table*> expiring_;
   // The copies take turns to be first.
   size_t turn_ = 0;
   Instant trimmed_at_;

@@ -39,7 +39,7 @@ void Writer::Begin(const Tenure& tenure) {
 }
 
 Writer::Judgement Writer::Judge(const wire::Request& request, const wire::Write& write,
-                                Tenure& tenure) {
+                                Tenure& tenure, Evaluator& evaluator) {
   Gate::Passage passage = gate_.FindForWrite(request, {write.table()}, tenure);
   if (auto* refusal = std::get_if<wire::Reply>(&passage)) return TurnAway(std::move(*refusal));
   const cluster::Table& table = *std::get<const cluster::Table*>(passage);
@@ -54,7 +54,9 @@ Writer::Judgement Writer::Judge(const wire::Request& request, const wire::Write&
     return TurnAway(*std::move(refusal));
   }
 
-  absl::StatusOr<Evaluation> evaluation = EvaluateWrite(table, write, tenure.Latest(key));
+  auto evaluated = evaluator.Evaluate(host_.client().catalog(), table, write, tenure.Latest(key));
+  if (!evaluated) return TurnAway(ReplyOf(wire::WORKING));
+  absl::StatusOr<Evaluation>& evaluation = *evaluated;
   if (evaluation.ok() && evaluation->effect) {
     absl::Status fits = CheckEntrySize(*evaluation->effect, evaluation->reply, gate_.catalog());
     if (!fits.ok()) evaluation = std::move(fits);

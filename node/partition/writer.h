@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "node/partition/edit.h"
+#include "node/partition/evaluator.h"
 #include "node/partition/gate.h"
 #include "node/partition/locks.h"
 #include "node/partition/write.h"
@@ -23,7 +24,9 @@ class Writer {
   void Begin(const Tenure& tenure);
 
   // Changes no item and charges nothing. It may raise the fence, so judge before making an Edit.
-  Judgement Judge(const wire::Request& request, const wire::Write& write, Tenure& tenure);
+  // The outcome is WORKING if the evaluator has put the write off.
+  Judgement Judge(const wire::Request& request, const wire::Write& write, Tenure& tenure,
+                  Evaluator& evaluator);
   Edit NewEdit(Tenure& tenure) {
     const WallTime now = host_.clocks().Stamp(*host_.catalog().FindGroup(partition_));
     return {tenure, partition_, now, outbox_, schedule_};

@@ -28,6 +28,7 @@ class Caller {
 
   // Whether the caller is not keeping up with its answers.
   bool backed_up() const { return outlet_->backed_up(); }
+  bool SharesLinkWith(const Caller& other) const { return outlet_ == other.outlet_; }
 
  private:
   std::shared_ptr<cluster::Outlet> outlet_;

@@ -4,12 +4,16 @@
 
 #include "base/task.h"
 #include "cluster/client.h"
+#include "node/replica/bulk_queue.h"
 #include "node/replica/clocks.h"
+#include "node/replica/leeway.h"
 #include "node/replica/metrics.h"
 #include "node/store/store.h"
 #include "roundel/wire/request.pb.h"
 
 namespace roundel::node {
+
+inline constexpr Duration kTickInterval = 50ms;
 
 class Replica;
 
@@ -26,6 +30,14 @@ class Host {
   // For calling other partitions. It has the same catalog.
   virtual cluster::Client& client() = 0;
   virtual const Clocks& clocks() const = 0;
+  virtual BulkQueue& bulk_queue() = 0;
+  virtual Leeway& leeway() = 0;
+  // The node's memory for requests that are under way, and one replica's for its log's last
+  // entries.
+  virtual Budget& queue_memory() = 0;
+  virtual uint64_t log_cache_bytes() const = 0;
+  // How much work a request may do on the loop; see node/partition/work.h.
+  virtual uint64_t quick_work() const = 0;
 
   // Whether that node is known to have voted from an old copy of its folder.
   virtual bool OldCopyServed(NodeId node) const = 0;

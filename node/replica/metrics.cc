@@ -27,6 +27,8 @@ Metrics::Metrics(prometheus::Registry& registry, std::string address)
       scrub_mismatches(Series(prometheus::BuildCounter(), registry, node,
                               "roundel_scrub_mismatches_total",
                               "Replicas found to differ, in groups that the node led.")),
+      bulk_slices(Series(prometheus::BuildCounter(), registry, node, "roundel_bulk_slices_total",
+                         "Slices of long reads and writes that have run on a bulk loop.")),
       sync_seconds(Series(
           prometheus::BuildHistogram(), registry, node, "roundel_sync_seconds",
           "Time from writing the log to knowing that it is on disk.",
@@ -48,9 +50,13 @@ Metrics::Metrics(prometheus::Registry& registry, std::string address)
                  "Replicas that the node keeps, but that take no part in their groups.")),
       cluster_level(Series(prometheus::BuildGauge(), registry, node, "roundel_cluster_level",
                            "The cluster's level, as the node has last heard.")),
-      clock_skew_seconds(
-          Series(prometheus::BuildGauge(), registry, node, "roundel_clock_skew_seconds",
-                 "How far the node's clock is ahead of the median of all nodes'.")) {}
+      clock_skew_seconds(Series(prometheus::BuildGauge(), registry, node,
+                                "roundel_clock_skew_seconds",
+                                "How far the node's clock is ahead of the median of all nodes'.")),
+      slow(Series(prometheus::BuildGauge(), registry, node, "roundel_node_slow",
+                  "1 while the node is so slow that others lead in its place.")),
+      queued_bytes(Series(prometheus::BuildGauge(), registry, node, "roundel_node_queued_bytes",
+                          "Memory of the node's uncommitted writes and of its long requests.")) {}
 
 void Metrics::SetStoreGauges(const std::map<std::string, uint64_t>& statistics) const {
   for (const auto& [name, value] : statistics) {

@@ -24,6 +24,7 @@ struct Metrics {
   prometheus::Counter& snapshots_installed;
   prometheus::Counter& snapshot_sent_bytes;
   prometheus::Counter& scrub_mismatches;
+  prometheus::Counter& bulk_slices;
   prometheus::Histogram& sync_seconds;
   prometheus::Gauge& leaders;
   prometheus::Gauge& lag_entries;
@@ -33,6 +34,8 @@ struct Metrics {
   prometheus::Gauge& halted_replicas;
   prometheus::Gauge& cluster_level;
   prometheus::Gauge& clock_skew_seconds;
+  prometheus::Gauge& slow;
+  prometheus::Gauge& queued_bytes;
 };
 
 }  // namespace roundel::node

@@ -27,4 +27,12 @@ const Overlay::Row* Overlay::Find(std::string_view key) const {
   return row == rows_.end() ? nullptr : &row->second;
 }
 
+std::vector<std::string_view> Overlay::KeysIn(std::string_view begin, std::string_view end) const {
+  std::vector<std::string_view> keys;
+  for (const auto& [key, row] : rows_) {
+    if (begin <= key && key < end) keys.push_back(key);
+  }
+  return keys;
+}
+
 }  // namespace roundel::node

@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string_view>
+#include <vector>
 
 namespace roundel::node {
 
@@ -24,6 +25,8 @@ class Overlay {
 
   // Null if no proposal touches the key.
   const Row* Find(std::string_view key) const;
+  // The keys in the range that proposals touch, in no order. It goes through all that they do.
+  std::vector<std::string_view> KeysIn(std::string_view begin, std::string_view end) const;
 
  private:
   absl::flat_hash_map<std::string_view, Row> rows_;

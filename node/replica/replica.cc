@@ -7,6 +7,7 @@
 #include "node/replica/raft_codec.h"
 #include "node/replica/snapshot_sender.h"
 #include "node/store/keys.h"
+#include "ring/placement.h"
 
 namespace roundel::node {
 namespace {
@@ -50,7 +51,9 @@ Replica::Replica(Host& host, NodeId node, wire::ReplicaRecord record, uint64_t l
       store_(host.store(), std::move(record)),
       stage_(host.store(), group()),
       scrub_mark_(ScrubMark(id()).bytes()),
-      raft_({{store_.record().replica()}, node}, store_.Recover(), store_, host.loop().Random()) {
+      raft_({{store_.record().replica()}, node}, store_.Recover(), store_, host.loop().Random(),
+            {.max_cache_bytes = host.log_cache_bytes()}),
+      uncommitted_(host.queue_memory()) {
   if (store_.record().diverged()) Halt(kDivergedReason);
   if (installing()) {
     ContinueInstallAfter({});
@@ -116,9 +119,15 @@ void Replica::Tick() {
   Wake();
 }
 
-// Keeps leaders spread as the ring planned them.
+// Keeps leaders spread as the ring planned them, but away from a node that is slow.
 void Replica::SeekPreferredLeader() {
-  const raft::ReplicaId preferred{plan().replicas(0).replica()};
+  const auto is_slow = [this](uint64_t node) {
+    const wire::Member* member = host_.catalog().FindMember({node});
+    return member != nullptr && member->slow();
+  };
+  const auto& planned = plan().replicas();
+  const auto prompt = std::ranges::find_if_not(planned, is_slow, &wire::Placement::node);
+  const raft::ReplicaId preferred{(prompt != planned.end() ? *prompt : planned[0]).replica()};
   if (preferred.value == plan().move().remove()) return;
   const bool is_preferred = preferred == raft_.self().replica;
   if (ticks_ < kEagerTicks) {
@@ -127,6 +136,9 @@ void Replica::SeekPreferredLeader() {
     if (eager && raft_.role() != raft::Role::kCandidate) raft_.Campaign();
   }
   if (is_preferred) return;
+  if (is_slow(raft_.self().node.value)) {
+    preferred_fit_ticks_ = std::max(preferred_fit_ticks_, kReturnTicks - kProofTicks);
+  }
   if (preferred_fit_ticks_ == kReturnTicks - kProofTicks) preferred_must_match_ = raft_.commit();
   const bool last_tick = preferred_fit_ticks_ + 1 == kReturnTicks;
   const auto fit = [&](const raft::FollowerStatus& follower) {
@@ -223,6 +235,7 @@ void Replica::EndTenure() {
   tenure_->End();
   observer_.OnTenureEnd();
   tenure_.reset();
+  uncommitted_.Force(0);
 }
 
 void Replica::Wake() {
@@ -268,6 +281,8 @@ void Replica::Apply(std::span<const raft::Entry> entries, store::Batch& batch) {
 
 void Replica::Written() {
   const raft::Effects& effects = *std::exchange(effects_, nullptr);
+  // Each entry is in the log and in a frame for each follower.
+  uncommitted_.Force(tenure_ ? ring::kReplicas * raft_.uncommitted_bytes() : 0);
   if (tenure() == nullptr) EndTenure();
   if (tenure_) {
     tenure_->Advance(raft_.applied(), effects.reads);

@@ -108,6 +108,7 @@ class Replica {
   std::string scrub_mark_;
   raft::Raft raft_;
   std::optional<Tenure> tenure_;
+  Budget::Share uncommitted_;
 
   bool awake_ = false;
   bool draining_ = false;

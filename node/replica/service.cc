@@ -101,7 +101,7 @@ void Service::WriteOnce(const Call& call, const RetryRecords::Identity& identity
   std::optional<wire::Reply> refusal = RefusalForSpace(call.request);
   Verdict verdict = refusal ? Verdict{*std::move(refusal)} : evaluate(*tenure);
   if (!verdict.changes) {
-    Answer(call.caller, std::move(verdict.reply));
+    if (verdict.reply.outcome() != wire::WORKING) Answer(call.caller, std::move(verdict.reply));
     return;
   }
   verdict.changes->Append(earlier.changes.bytes());
@@ -126,7 +126,9 @@ Tenure* Service::Admit(const Call& call) {
   Tenure* tenure = writable();
   if (tenure == nullptr) {
     Answer(call.caller, ReplyOf(wire::NOT_LEADER));
-  } else if (tenure->full() || host_.store().congested() || call.caller.backed_up()) {
+  } else if (tenure->full() || host_.store().congested() || call.caller.backed_up() ||
+             (host_.queue_memory().exhausted() &&
+              replica_.raft().uncommitted_bytes() > Admission::kSmallBytes)) {
     Answer(call.caller, ReplyOf(wire::OVERLOADED));
     return nullptr;
   }

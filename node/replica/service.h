@@ -13,7 +13,8 @@
 
 namespace roundel::node {
 
-// What a write comes to. Without `changes` it was turned away, and a retry is judged afresh.
+// What a write comes to. Without `changes` it was turned away, and a retry is judged afresh. If its
+// outcome is then WORKING, it is not answered either, since it will be judged again.
 struct Verdict {
   wire::Reply reply;
   std::optional<store::Batch> changes;

@@ -1,5 +1,7 @@
 #include "node/replica/tenure.h"
 
+#include <set>
+
 #include "base/check.h"
 #include "base/log.h"
 
@@ -8,6 +10,8 @@ namespace {
 
 constexpr size_t kMaxWaiting = 4096;
 constexpr uint64_t kMaxUncommittedBytes = 4 << 20;
+constexpr size_t kFewRows = 32;
+constexpr size_t kFewRowsBytes = 64 << 10;
 
 // Takes the waiter out before it is told, since it may add another.
 template <typename Waiter>
@@ -30,6 +34,23 @@ bool Tenure::full() const {
 std::optional<std::string> Tenure::Latest(std::string_view key) const {
   if (const Overlay::Row* row = overlay_.Find(key)) return std::optional<std::string>(*row);
   return store_.Get(key);
+}
+
+// Until it is flushed, each range deletion slows every read of the store. So a few rows, and above
+// all none, go one by one.
+void Tenure::Clear(const store::Range& range, store::Batch& changes) const {
+  const std::vector<std::string_view> proposed = overlay_.KeysIn(range.begin, range.end);
+  std::set<std::string> keys(proposed.begin(), proposed.end());
+  size_t bytes = 0;
+  for (auto row = store_.Scan(range, store::Direction::kForward); row->valid(); row->Next()) {
+    keys.emplace(row->key());
+    bytes += row->value().size();
+    if (keys.size() > kFewRows || bytes > kFewRowsBytes) {
+      changes.DeleteRange(range.begin, range.end);
+      return;
+    }
+  }
+  for (const std::string& key : keys) changes.Delete(key);
 }
 
 void Tenure::Commit(store::Batch changes, Done done) {

@@ -43,6 +43,8 @@ class Tenure {
   // A row as it will be once everything proposed is applied. An answer that rests on it must wait
   // for Commit or Settle.
   std::optional<std::string> Latest(std::string_view key) const;
+  // Adds to `changes` what deletes all such rows in the range, which must never be read again.
+  void Clear(const store::Range& range, store::Batch& changes) const;
   // Where the next Commit will be in the log.
   raft::LogIndex next_index() const { return raft_.last_index() + 1; }
   raft::LogIndex applied() const { return raft_.applied(); }

@@ -146,10 +146,11 @@ rocksdb::ColumnFamilyOptions FamilyOptions(Family family, uint64_t memtable_byte
   return options;
 }
 
-// Half of the memory is cache. Memtables take at most 15/32, when every family has three full.
+// The cache takes 12/32 of the memory, and memtables at most 15/32, when every family has three
+// full. The rest is the node's, for its queues.
 std::vector<rocksdb::ColumnFamilyDescriptor> Families(const RocksOptions& sizes,
                                                       const FaultHandler& on_fault) {
-  const auto cache = rocksdb::NewLRUCache(sizes.memory_bytes / 2, /*num_shard_bits=*/4);
+  const auto cache = rocksdb::NewLRUCache(sizes.memory_bytes / 8 * 3, /*num_shard_bits=*/4);
   // The log needs only enough for its entries to die in, and memory that is reused soon is faster.
   const uint64_t log_bytes = Scaled(std::min<uint64_t>(sizes.memory_bytes / 16, 16 << 20), sizes);
   // A cursor may have to sort all of this one, which holds up writes.

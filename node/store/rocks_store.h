@@ -21,7 +21,7 @@ inline constexpr uint64_t kMinMemoryBytes = uint64_t{64} << 20;
 struct RocksOptions {
   static double RandomScale();
 
-  // For the block cache and the memtables together. At least kMinMemoryBytes.
+  // The node's, of which the block cache and the memtables take 27/32. At least kMinMemoryBytes.
   uint64_t memory_bytes = uint64_t{1} << 30;
   // How much of their share the memtables use. Replicas take the same writes, so with equal
   // memtables a whole quorum would flush at one moment.

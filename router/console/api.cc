@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "base/check.h"
 #include "base/protobuf_compat.h"
 #include "base/status.h"
 #include "router/grpc/dispatch.h"
@@ -22,8 +23,8 @@ constexpr size_t kMaxCallBytes = 64 << 10;
 constexpr auto kDynamoDbCalls = std::to_array<std::string_view>({"DescribeTable", "Query", "Scan"});
 constexpr auto kNativeCalls = std::to_array<std::string_view>({"DescribeCluster", "DescribeLoad"});
 
-Task<json::Response> CallNative(Router& router, const Caller& caller, std::string_view operation,
-                                const std::string& body) {
+Task<json::Response> CallNative(Router& router, Admission::Ticket& ticket, const Caller& caller,
+                                std::string_view operation, const std::string& body) {
   namespace util = google::protobuf::util;
   const rpc::Method& method = *std::ranges::find(rpc::Methods(), operation, &rpc::Method::name);
   v1::PipelineRequest in;
@@ -32,9 +33,11 @@ Task<json::Response> CallNative(Router& router, const Caller& caller, std::strin
                                   fmt::format("The body is not a {}Request in JSON", operation));
   }
   v1::PipelineResponse out;
-  const absl::Status status = co_await rpc::Dispatch(router, caller, in, out, kDefaultTimeout);
+  const absl::Status status = co_await rpc::Dispatch(router, caller, in, out, ticket);
   if (!status.ok()) co_return json::ErrorResponse(status);
 
+  // Items are in the message only as bytes.
+  CHECK(out.ParseFromString(out.SerializeAsString()), "the router's own message is malformed");
   util::JsonPrintOptions options;
   PrintDefaultValues(options);
   json::Response response;
@@ -45,12 +48,21 @@ Task<json::Response> CallNative(Router& router, const Caller& caller, std::strin
   co_return response;
 }
 
+Task<> Call(Router& router, Admission::Ticket& ticket, std::string_view operation,
+            json::Request call, const std::string& body, json::Response& response) {
+  if (std::ranges::count(kNativeCalls, operation) > 0) {
+    response = co_await CallNative(router, ticket, call.caller, operation, body);
+  } else {
+    response = co_await json::Serve(router, ticket, std::move(call));
+  }
+}
+
 }  // namespace
 
-Task<json::Response> AnswerCall(Router& router, ResponseRoom& room, std::string_view operation,
+Task<json::Response> AnswerCall(Scheduler& scheduler, std::string_view operation,
                                 const net::http::Message& request) {
   const Credentials credentials = CredentialsIn(request.headers.Find("authorization").value_or(""));
-  const absl::StatusOr<Caller> caller = co_await router.keyring().Identify(credentials);
+  const absl::StatusOr<Caller> caller = co_await scheduler.router().keyring().Identify(credentials);
   if (!caller.ok()) {
     json::Response refusal = json::ErrorResponse(caller.status());
     if (absl::IsUnauthenticated(caller.status())) refusal.status = 401;
@@ -62,17 +74,26 @@ Task<json::Response> AnswerCall(Router& router, ResponseRoom& room, std::string_
         fmt::format("The request's body exceeds {} bytes", kMaxCallBytes));
   }
 
-  if (std::ranges::count(kNativeCalls, operation) > 0) {
-    co_return co_await CallNative(router, *caller, operation, request.body);
-  }
-  if (std::ranges::count(kDynamoDbCalls, operation) == 0) {
+  if (std::ranges::count(kNativeCalls, operation) + std::ranges::count(kDynamoDbCalls, operation) ==
+      0) {
     co_return json::ErrorResponse(404, "UnknownOperationException",
                                   "The console has no such operation, and changes nothing");
   }
   const std::string target = fmt::format("DynamoDB_20120810.{}", operation);
-  json::Request call{.target = target, .body = request.body};
-  call.caller = *caller;
-  co_return co_await json::Serve(router, room, std::move(call));
+  Job job = json::JobOf(target, request.body);
+  job.key_id = caller->key_id();
+  Admission::Ticket ticket(scheduler.admission(), scheduler.RequestFor(job));
+  const bool admitted = co_await ticket;
+  if (!admitted) co_return json::OverloadResponse(job);
+  json::Response response;
+  const auto serve = [&](Router& router) {
+    return Call(router, ticket, operation,
+                {.target = target, .body = request.body, .caller = *caller}, request.body,
+                response);
+  };
+  Task<> running = scheduler.Run(ticket, serve);
+  co_await running;
+  co_return response;
 }
 
 }  // namespace roundel::router::console

@@ -10,7 +10,7 @@ namespace roundel::router::console {
 
 // Answers POST /api/OPERATION, as the caller whose key it bears. Each operation only reads, and is
 // passed to one of the front doors' own handlers, so the same rules of access apply.
-Task<json::Response> AnswerCall(Router& router, ResponseRoom& room, std::string_view operation,
+Task<json::Response> AnswerCall(Scheduler& scheduler, std::string_view operation,
                                 const net::http::Message& request);
 
 }  // namespace roundel::router::console

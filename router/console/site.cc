@@ -61,12 +61,11 @@ http::Page Readiness(const Router& router) {
   return PageOf({.status = 503, .body = R"({"healthy":false})"});
 }
 
-Task<http::Page> Route(const Guard& guard, Router& router, ResponseRoom& room,
-                       const Message& request) {
+Task<http::Page> Route(const Guard& guard, Scheduler& scheduler, const Message& request) {
   const std::string_view path =
       std::string_view(request.target).substr(0, request.target.find('?'));
   const bool gets = request.method == "GET" || request.method == "HEAD";
-  if (gets && path == "/health") co_return Readiness(router);
+  if (gets && path == "/health") co_return Readiness(scheduler.router());
   if (auto refusal = guard.CheckHost(request)) co_return PageOf(*std::move(refusal));
   if (!path.starts_with('/'))
     co_return PageOf(json::ErrorResponse(404, "NotFound", "No such page"));
@@ -75,12 +74,11 @@ Task<http::Page> Route(const Guard& guard, Router& router, ResponseRoom& room,
   if (request.method != "POST") co_return WrongMethod("POST");
   if (auto refusal = Guard::CheckSameOrigin(request)) co_return PageOf(*std::move(refusal));
   const std::string_view operation = path.substr(kApiPath.size());
-  co_return PageOf(co_await AnswerCall(router, room, operation, request));
+  co_return PageOf(co_await AnswerCall(scheduler, operation, request));
 }
 
-Task<http::Page> ServeConsole(Guard guard, Router& router, ResponseRoom& room,
-                              const Message& request) {
-  http::Page page = co_await Route(guard, router, room, request);
+Task<http::Page> ServeConsole(Guard guard, Scheduler& scheduler, const Message& request) {
+  http::Page page = co_await Route(guard, scheduler, request);
   page.headers += kProtections;
   co_return page;
 }
@@ -88,9 +86,8 @@ Task<http::Page> ServeConsole(Guard guard, Router& router, ResponseRoom& room,
 }  // namespace
 
 http::Site MakeSite(const net::Address& address, bool tls) {
-  return [guard = Guard(address.host, tls)](Router& router, ResponseRoom& room,
-                                            const Message& request) {
-    return ServeConsole(guard, router, room, request);
+  return [guard = Guard(address.host, tls)](Scheduler& scheduler, const Message& request) {
+    return ServeConsole(guard, scheduler, request);
   };
 }
 

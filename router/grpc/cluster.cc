@@ -43,6 +43,7 @@ void DescribeNode(const cluster::NodeHealth& node, v1::NodeStatus& out) {
   out.set_release(cluster::ReleaseOf(node.member.release()));
   out.set_level(cluster::LevelOf(node.member.level()));
   out.set_crashing(node.crashing);
+  out.set_slow(node.slow);
 }
 
 void DescribeRouter(const wire::Router& router, v1::RouterStatus& out) {

@@ -1,92 +1,131 @@
 #include "router/grpc/desk.h"
 
-#include <algorithm>
-
+#include "base/status.h"
 #include "router/errors.h"
 #include "router/grpc/dispatch.h"
+#include "router/grpc/exchange.h"
 #include "router/grpc/failure.h"
-#include "router/router.h"
+#include "router/grpc/messages.h"
 
 namespace roundel::router::rpc {
+namespace {
 
-size_t RoomFor(const Method& method, const v1::PipelineRequest& request) {
-  if (LargestResponseBytes(method.name) == 0) return 0;
-  size_t items = request.transact_get_items().gets().size() +
-                 request.batch_execute_statement().statements().size() +
-                 request.execute_transaction().statements().size();
-  for (const v1::TableKeys& table : request.batch_get_item().tables()) items += table.keys().size();
-  return LargestResponseBytes(method.name, items);
+// The messages and the trees of items, for each byte of a request.
+constexpr size_t kParsedFactor = 24;
+
+struct Outcome {
+  // Empty if the call is to end with `ending` instead.
+  std::string response;
+  net::GrpcStatus ending;
+  // For the metrics. Empty on success.
+  std::string_view error;
+};
+
+Outcome Failure(const Received& request, const absl::Status& status) {
+  v1::PipelineResponse envelope;
+  Outcome outcome{.error = FillFailure(status, *envelope.mutable_failure())};
+  if (request.tag) {
+    envelope.set_tag(*request.tag);
+    outcome.response = net::Framed(envelope);
+  } else {
+    outcome.ending = ToGrpcStatus(*envelope.mutable_failure());
+  }
+  return outcome;
 }
 
-Desk::Ticket::~Ticket() {
-  if (desk_ == nullptr) return;
-  --desk_->requests_;
-  desk_->bytes_ -= bytes_;
+Task<> Serve(Router& router, const Received& request, const Caller& caller,
+             Admission::Ticket& ticket, Outcome& outcome) {
+  Exchange exchange;
+  const Method& method = request.method;
+  absl::Status status =
+      Parse(request.bytes, request.tag ? exchange.request() : method.RequestIn(exchange.request()));
+  if (status.ok() && exchange.request().request_case() != method.request_field->number()) {
+    status = Invalid("The PipelineRequest holds no request that this router knows");
+  }
+  if (status.ok()) {
+    status = co_await Dispatch(router, caller, exchange.request(), exchange.response(), ticket);
+  }
+  if (status.ok()) {
+    exchange.response().set_tag(request.tag.value_or(0));
+    outcome.response =
+        net::Framed(request.tag ? exchange.response() : method.ResponseIn(exchange.response()));
+  } else {
+    outcome = Failure(request, status);
+  }
+  ticket.NoteMoved(outcome.response.size());
 }
 
-void Desk::Ticket::Add(size_t bytes) {
-  bytes_ += bytes;
-  desk_->bytes_ += bytes;
-}
+size_t UnlessSmall(size_t bytes) { return bytes > Admission::kSmallBytes ? bytes : 0; }
 
-void Desk::Ticket::AddResponse(size_t bytes) {
-  Add(bytes);
-  if (room_.bytes() > 0) room_.Resize(bytes);
-}
+}  // namespace
 
-Desk::Desk(Router& router, prometheus::Registry& registry)
-    : router_(router), triage_(Methods().size()), room_(router.loop(), kRoomBytes) {
+Desk::Desk(Scheduler& scheduler, prometheus::Registry& registry) : scheduler_(scheduler) {
   metrics_.reserve(Methods().size());
   for (const Method& method : Methods()) metrics_.emplace_back(registry, method.name);
 }
 
-absl::Status Desk::Admit() const {
-  if (closed_) return RouterStopping();
-  if (requests_ > kMaxRequests || bytes_ > kMaxBytes) return RouterOverloaded();
-  return absl::OkStatus();
+Task<absl::StatusOr<Caller>> Desk::Identify(net::GrpcCall& call, const Credentials& credentials,
+                                            Duration patience) {
+  absl::StatusOr<Caller> caller = co_await keyring().Identify(credentials, patience);
+  if (caller.ok()) call.Vouch();
+  co_return caller;
 }
 
-Task<> Desk::Answer(const Method& method, const Credentials& credentials, Exchange& exchange,
-                    Ticket& ticket, absl::Status admitted, Duration timeout) {
+Task<net::GrpcStatus> Desk::Answer(net::GrpcCall& call, Received request,
+                                   absl::StatusOr<Caller> caller, size_t& held) {
   const Instant start = loop().Now();
-  if (timeout == Duration::zero()) timeout = kDefaultTimeout;
-  absl::Status status = std::move(admitted);
-  Caller caller;
-  if (status.ok()) {
-    absl::StatusOr<Caller> identified =
-        co_await keyring().Identify(credentials, std::min(timeout, cluster::kLongestCall));
-    status = identified.status();
-    if (status.ok()) caller = *std::move(identified);
+  Memory& memory = scheduler_.memory();
+  Budget::Share body(memory.bodies);
+  absl::Status refusal = CheckRequestSize(request.bytes.size());
+  if (closed_) refusal.Update(RouterStopping());
+  refusal.Update(caller.status());
+  if (request.timeout < Duration::zero()) {
+    refusal.Update(absl::UnavailableError("The deadline passed before the request could run"));
   }
-  if (const size_t room = status.ok() ? RoomFor(method, exchange.request()) : 0; room > 0) {
-    const Duration patience = std::min(timeout / 2, kDefaultTimeout);
-    const bool reserved = co_await ticket.room_.Reserve(room, patience);
-    if (!reserved) status = RouterOverloaded();
-  }
-  Triage& triage = triage_[method.index];
-  const Instant ready = loop().Now();
-  const Duration left = timeout - (ready - start);
-  if (status.ok() && !triage.Begin(ready, left)) status = RouterOverloaded();
-  const bool runs = status.ok();
-  if (runs) {
-    status = co_await Dispatch(router_, caller, exchange.request(), exchange.response(), left);
-    triage.End();
-  }
+  if (!body.Resize(UnlessSmall(request.bytes.size()))) refusal.Update(RouterOverloaded());
 
-  const Duration taken = loop().Now() - start;
-  if (status.ok()) triage.NoteSuccess(taken);
-  if (runs && taken >= timeout) triage.NoteMissedDeadline(start + taken);
-  OperationMetrics& metrics = metrics_[method.index];
-  metrics.CountRequest(taken);
-  if (!status.ok()) metrics.CountError(FillFailure(status, *exchange.response().mutable_failure()));
+  Outcome outcome;
+  std::optional<Admission::Ticket> ticket;
+  size_t counted = 0;
+  if (refusal.ok()) {
+    const Job job{
+        .operation = request.method.name,
+        .table = request.table,
+        .key_id = caller->key_id(),
+        .bytes = request.bytes.size(),
+        .parsed_bytes = kParsedFactor * request.bytes.size(),
+        .timeout = request.timeout == Duration::zero() ? kDefaultTimeout : request.timeout,
+        .abandoned = &call.abandoned()};
+    held += counted = LargestAnswerBytes(job);
+    ticket.emplace(scheduler_.admission(), scheduler_.RequestFor(job));
+    Admission::Ticket& place = *ticket;
+    const bool admitted = co_await place;
+    const auto serve = [&](Router& router) {
+      return Serve(router, request, *caller, place, outcome);
+    };
+    if (admitted) {
+      Task<> running = scheduler_.Run(place, serve);
+      co_await running;
+    } else {
+      refusal = RouterOverloaded();
+    }
+    // Answers that were not foreseen must not pile up without bound. A write has been made by now.
+    if (UnlessSmall(outcome.response.size()) > 0 &&
+        memory.work.used() > memory.work.limit() + memory.bodies.limit()) {
+      refusal = absl::DeadlineExceededError("The router has no room to hold the answer; try again");
+    }
+  }
+  if (!refusal.ok()) outcome = Failure(request, refusal);
+  if (ticket) ticket->Finish(outcome.response.size());
+
+  OperationMetrics& metrics = metrics_[request.method.index];
+  metrics.CountRequest(loop().Now() - start);
+  if (!outcome.error.empty()) metrics.CountError(outcome.error);
+  held += outcome.response.size() - counted;
+  counted = outcome.response.size();
+  if (counted > 0) co_await call.Write(std::move(outcome.response));
+  held -= counted;
+  co_return std::move(outcome.ending);
 }
-
-void Desk::NoteUnheard(const Method& method) {
-  triage_[method.index].NoteMissedDeadline(loop().Now());
-}
-
-Loop& Desk::loop() { return router_.loop(); }
-
-Keyring& Desk::keyring() { return router_.keyring(); }
 
 }  // namespace roundel::router::rpc

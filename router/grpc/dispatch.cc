@@ -18,10 +18,12 @@ namespace roundel::router::rpc {
 namespace {
 
 template <typename In, typename Out>
-Task<absl::Status> Translate(Router& router, Caller caller, In* in, Out* out, Duration timeout) {
+Task<absl::Status> Translate(Router& router, Caller caller, In* in, Out* out,
+                             Admission::Ticket& ticket) {
   auto request = Take(*in);
   if (!request.ok()) co_return std::move(request).status();
-  auto response = co_await router.Execute(std::move(caller), *std::move(request), timeout);
+  auto response = co_await router.Execute(std::move(caller), *std::move(request), kDefaultTimeout,
+                                          /*first_attempt=*/false, &ticket);
   if (!response.ok()) co_return std::move(response).status();
   Fill(*std::move(response), *out);
   co_return absl::OkStatus();
@@ -30,9 +32,9 @@ Task<absl::Status> Translate(Router& router, Caller caller, In* in, Out* out, Du
 }  // namespace
 
 Task<absl::Status> Dispatch(Router& router, const Caller& caller, v1::PipelineRequest& in,
-                            v1::PipelineResponse& out, Duration timeout) {
+                            v1::PipelineResponse& out, Admission::Ticket& ticket) {
   const auto run = [&](auto* request, auto* response) {
-    return Translate(router, caller, request, response, timeout);
+    return Translate(router, caller, request, response, ticket);
   };
   switch (in.request_case()) {
     case v1::PipelineRequest::kPutItem:

@@ -31,7 +31,7 @@ void FillReason(CancellationReason reason, v1::CancellationReason& out) {
     if (name == reason.code) out.set_code(code);
   }
   out.set_message(std::move(reason.message));
-  if (reason.item) Fill(*std::move(reason.item), *out.mutable_item());
+  if (reason.item) Fill(*reason.item, *out.mutable_item());
 }
 
 // Cuts the middle, because a long message quotes a long value and then says what is wrong with it.
@@ -62,7 +62,7 @@ std::string_view FillFailure(const absl::Status& status, v1::Failure& out) {
   detail.set_retryable(error.retryable);
   detail.set_retry_after_millis(Millis(error.retry_after));
   detail.set_outcome_unknown(error.outcome_unknown);
-  if (error.item) Fill(*std::move(error.item), *detail.mutable_item());
+  if (error.item) Fill(*error.item, *detail.mutable_item());
   if (error.consumed) Fill(*std::move(error.consumed), *detail.mutable_consumed_capacity());
   for (CancellationReason& reason : error.cancellation_reasons) {
     FillReason(std::move(reason), *detail.add_cancellation_reasons());

@@ -23,12 +23,13 @@ Task<net::GrpcStatus> RefuseUnknownMethod() {
 
 // What lives on one loop.
 struct GrpcDoor::Lane {
-  Lane(net::SocketLoop& loop, const net::TlsContext& tls, Router& router,
-       prometheus::Registry& registry)
-      : desk(router, registry),
+  Lane(net::SocketLoop& loop, const net::TlsContext& tls, Scheduler& scheduler,
+       Budget& strangers_memory, prometheus::Registry& registry)
+      : desk(scheduler, registry),
         pipelines(desk),
-        subscriptions(desk, router, registry),
-        server(loop, tls, [this](net::GrpcCall& call) { return Serve(call); }) {
+        subscriptions(desk, scheduler.router(), registry),
+        server(loop, tls, scheduler.memory().bodies, strangers_memory,
+               [this](net::GrpcCall& call) { return Serve(call); }) {
     loop.Post([this] { Sweep(); });
   }
 
@@ -75,12 +76,15 @@ GrpcDoor::GrpcDoor(std::unique_ptr<net::LoopServer> server, net::TlsContext tls)
 
 GrpcDoor::~GrpcDoor() { Stop(); }
 
-void GrpcDoor::Serve(Router& router, prometheus::Registry& registry) {
-  lanes_.push_back(std::make_unique<Lane>(server_->loop(lanes_.size()), tls_, router, registry));
+void GrpcDoor::Serve(Scheduler& scheduler, prometheus::Registry& registry) {
+  Budget& bodies = scheduler.memory().bodies;
+  if (!strangers_memory_) strangers_memory_.emplace(bodies.limit() / 8, &bodies);
+  lanes_.push_back(std::make_unique<Lane>(server_->loop(lanes_.size()), tls_, scheduler,
+                                          *strangers_memory_, registry));
 }
 
 void GrpcDoor::Start() {
-  CHECK(lanes_.size() == server_->workers().size(), "each loop takes one Router");
+  CHECK(lanes_.size() == server_->workers().size(), "each loop takes one Scheduler");
   server_->Start([this](size_t loop, net::Descriptor accepted) {
     lanes_[loop]->server.Adopt(std::move(accepted));
   });

@@ -4,8 +4,10 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <vector>
 
+#include "base/budget.h"
 #include "base/time.h"
 #include "net/address.h"
 #include "net/loop_server.h"
@@ -17,13 +19,13 @@ class Registry;
 
 namespace roundel::router {
 
-class Router;
+class Scheduler;
 
 // Serves the API of proto/roundel/v1, with reflection and health checks, on a server of its own,
 // whose loops other doors may share. One thread, not a loop's, takes it through its life:
 //
-//   Bind; make a Router on each of server().workers(), and Serve with it; Start;
-//   Drain; Stop; destroy the Routers and whatever else lived on the loops; destroy the door.
+//   Bind; make a Scheduler on each of server().workers(), and Serve with it; Start;
+//   Drain; Stop; destroy whatever lived on the loops; destroy the door.
 class GrpcDoor {
  public:
   // `tls` is for clients, and `cluster` for the links to the nodes.
@@ -35,8 +37,8 @@ class GrpcDoor {
 
   net::LoopServer& server() { return *server_; }
 
-  // Gives the next loop's connections to that loop's Router, which must outlive Stop.
-  void Serve(Router& router, prometheus::Registry& registry);
+  // Gives the next loop's connections to that loop's Scheduler, which must outlive Stop.
+  void Serve(Scheduler& scheduler, prometheus::Registry& registry);
   // Starts the loops.
   void Start();
 
@@ -52,6 +54,7 @@ class GrpcDoor {
 
   std::unique_ptr<net::LoopServer> server_;
   net::TlsContext tls_;
+  std::optional<Budget> strangers_memory_;
   std::vector<std::unique_ptr<Lane>> lanes_;
 };
 

@@ -23,6 +23,8 @@ using google::protobuf::FileDescriptor;
 using Question = reflection::ServerReflectionRequest;
 using Reflected = reflection::ServerReflectionResponse;
 
+constexpr size_t kMaxQuestionBytes = 4096;
+
 // The file comes first, and then all that it imports.
 absl::Status FillFiles(const FileDescriptor* asked, Reflected& out) {
   if (asked == nullptr) return absl::NotFoundError("There is no such file or symbol");
@@ -82,7 +84,6 @@ std::string FramedReflection(const Question& question) {
 
 // Neither service's requests count at the Desk, so both take only small ones.
 absl::Status ParseQuestion(const std::string& bytes, google::protobuf::Message& question) {
-  constexpr size_t kMaxQuestionBytes = 4096;
   RETURN_IF_ERROR(CheckRequestSize(bytes.size(), kMaxQuestionBytes));
   return Parse(bytes, question);
 }
@@ -90,6 +91,7 @@ absl::Status ParseQuestion(const std::string& bytes, google::protobuf::Message& 
 }  // namespace
 
 Task<net::GrpcStatus> ServeHealthCheck(net::GrpcCall& call) {
+  call.LimitMessages(2 * kMaxQuestionBytes);
   const std::optional<std::string> request = co_await call.ReadRequest();
   if (!request) co_return EndingAfterRead(call);
   health::HealthCheckRequest question;
@@ -105,6 +107,7 @@ Task<net::GrpcStatus> ServeHealthCheck(net::GrpcCall& call) {
 
 Task<net::GrpcStatus> ServeReflection(Keyring& keyring, net::GrpcCall& call) {
   const Credentials credentials = CredentialsIn(call.authorization());
+  call.LimitMessages(2 * kMaxQuestionBytes);
   // The key is checked before any wait for a question, and again before each answer.
   for (std::optional<Question> question;;) {
     const absl::StatusOr<Caller> caller = co_await keyring.Identify(credentials);

@@ -99,7 +99,7 @@ absl::StatusOr<WriteRequest> TakeWrite(v1::WriteRequest& in) {
 
 template <typename Message>
 void FillWritten(WriteResponse response, Message& out) {
-  if (response.attributes) Fill(*std::move(response.attributes), *out.mutable_attributes());
+  if (response.attributes) Fill(*response.attributes, *out.mutable_attributes());
   Fill(std::move(response.consumed), *out.mutable_consumed_capacity());
   if (response.collection) Fill(*std::move(response.collection), *out.mutable_item_collection());
 }
@@ -111,7 +111,7 @@ void FillPage(PageResponse page, Message& out) {
   out.set_scanned_count(page.scanned_count);
   if (page.last_evaluated_key) {
     v1::Continuation& next = *out.mutable_continuation();
-    Fill(*std::move(page.last_evaluated_key), *next.mutable_last_evaluated_key());
+    Fill(*page.last_evaluated_key, *next.mutable_last_evaluated_key());
     next.set_offset(page.offset_left);
   }
   Fill(std::move(page.consumed), *out.mutable_consumed_capacity());
@@ -195,7 +195,7 @@ void Fill(WriteResponse response, v1::PutItemResponse& out) {
 }
 
 void Fill(GetItemResponse response, v1::GetItemResponse& out) {
-  if (response.item) Fill(*std::move(response.item), *out.mutable_item());
+  if (response.item) Fill(*response.item, *out.mutable_item());
   Fill(std::move(response.consumed), *out.mutable_consumed_capacity());
 }
 
@@ -227,7 +227,7 @@ void Fill(BatchWriteItemResponse response, v1::BatchWriteItemResponse& out) {
     v1::WriteRequest& left = *out.add_unprocessed();
     left.set_table_name(std::move(write.table_name));
     const bool puts = write.kind == WriteRequest::Kind::kPut;
-    Fill(std::move(write.item), puts ? *left.mutable_put_item() : *left.mutable_delete_key());
+    Fill(write.item, puts ? *left.mutable_put_item() : *left.mutable_delete_key());
   }
   out.set_retry_after_millis(Millis(response.retry_after));
   FillEach(std::move(response.consumed), *out.mutable_consumed_capacity());

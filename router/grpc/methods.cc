@@ -63,9 +63,9 @@ const Method* MethodAt(const std::string& path) {
   return found == by_path.end() ? nullptr : found->second;
 }
 
-const Method* MethodOf(const v1::PipelineRequest& envelope) {
+const Method* MethodInField(int number) {
   for (const Method& method : Methods()) {
-    if (method.request_field->number() == envelope.request_case()) return &method;
+    if (method.request_field->number() == number) return &method;
   }
   return nullptr;
 }

@@ -28,7 +28,7 @@ struct Method {
 const std::vector<Method>& Methods();
 // Null if no unary method has this path.
 const Method* MethodAt(const std::string& path);
-// Null if the envelope holds no request that this version knows.
-const Method* MethodOf(const v1::PipelineRequest& envelope);
+// Null if no request that this version knows has this number in a PipelineRequest.
+const Method* MethodInField(int number);
 
 }  // namespace roundel::router::rpc

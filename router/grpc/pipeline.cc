@@ -1,5 +1,6 @@
 #include "router/grpc/pipeline.h"
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <utility>
@@ -8,6 +9,7 @@
 #include "router/errors.h"
 #include "router/grpc/failure.h"
 #include "router/grpc/messages.h"
+#include "router/grpc/peek.h"
 
 namespace roundel::router::rpc {
 namespace {
@@ -60,52 +62,52 @@ class Pipeline {
     call_.StopReading(why);
   }
 
-  // Each request is checked too. This keeps those without a key from holding streams and Tickets.
+  // Each request is checked too. This keeps those without a key from holding streams.
   Task<> EndIfStranger() {
     const absl::StatusOr<Caller> caller =
-        co_await desk_.keyring().Identify(credentials_, kKeyPatience);
+        co_await desk_.Identify(call_, credentials_, kKeyPatience);
     if (absl::IsUnauthenticated(caller.status())) Refuse(caller.status());
   }
 
-  Task<> Serve(std::string request) {
-    Desk::Ticket ticket(desk_);
-    ticket.Add(request.size());
-    std::string response;
-    {
-      Exchange exchange;
-      const absl::Status parsed = Parse(std::exchange(request, {}), exchange.request());
-      if (!parsed.ok()) {
-        Refuse(parsed);  // There is no tag to answer under.
-        co_return;
-      }
-      bytes_ += ticket.bytes();
-      if (const Method* method = MethodOf(exchange.request())) {
-        absl::Status admitted = CheckRequestSize(ticket.bytes());
-        admitted.Update(desk_.Admit());
-        const Duration timeout = std::chrono::milliseconds(exchange.request().timeout_millis());
-        const size_t room = RoomFor(*method, exchange.request());
-        bytes_ += room;
-        co_await desk_.Answer(*method, credentials_, exchange, ticket, std::move(admitted),
-                              timeout);
-        bytes_ -= room;
-      } else {
-        FillFailure(Invalid("The PipelineRequest holds no request that this router knows"),
-                    *exchange.response().mutable_failure());
-      }
-      exchange.response().set_tag(exchange.request().tag());
-      response = net::Framed(exchange.response());
+  Task<> Serve(std::string bytes) {
+    const Envelope envelope = PeekEnvelope(bytes);
+    if (envelope.method == nullptr) {
+      co_await AnswerUnknown(envelope, bytes);
+      co_return;
     }
-    ticket.AddResponse(response.size());
-    bytes_ += response.size();
-    co_await call_.Write(std::move(response));
-    bytes_ -= ticket.bytes();
+    const Duration timeout = std::chrono::milliseconds(envelope.timeout_millis);
+    const Received request{.method = *envelope.method,
+                           .bytes = bytes,
+                           .tag = envelope.tag,
+                           .table = PeekTable(*envelope.method, envelope.request),
+                           .timeout = timeout};
+    bytes_ += bytes.size();
+    absl::StatusOr<Caller> caller = co_await desk_.Identify(
+        call_, credentials_,
+        timeout == Duration::zero() ? kDefaultTimeout : std::min(timeout, cluster::kLongestCall));
+    co_await desk_.Answer(call_, request, std::move(caller), bytes_);
+    bytes_ -= bytes.size();
+  }
+
+  Task<> AnswerUnknown(const Envelope& envelope, std::string_view bytes) {
+    // It holds no request, so parsing it makes no trees.
+    v1::PipelineRequest request;
+    if (const absl::Status parsed = Parse(bytes, request); !parsed.ok()) {
+      Refuse(parsed);  // There is no tag to answer under.
+      co_return;
+    }
+    v1::PipelineResponse response;
+    response.set_tag(envelope.tag);
+    FillFailure(Invalid("The PipelineRequest holds no request that this router knows"),
+                *response.mutable_failure());
+    co_await call_.Write(net::Framed(response));
   }
 
   Desk& desk_;
   net::GrpcCall& call_;
   Credentials credentials_;
   size_t requests_ = 0;  // Read, and not yet answered on the wire.
-  size_t bytes_ = 0;     // What their Tickets hold, or will reserve.
+  size_t bytes_ = 0;     // What they hold, or have reserved for responses.
   std::coroutine_handle<> reader_;
   absl::Status refusal_;
 };

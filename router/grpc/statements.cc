@@ -61,7 +61,7 @@ void Fill(ExecuteStatementResponse response, v1::ExecuteStatementResponse& out) 
 void Fill(BatchExecuteStatementResponse response, v1::BatchExecuteStatementResponse& out) {
   for (StatementResult& result : response.results) {
     v1::StatementResult& message = *out.add_results();
-    if (result.item) Fill(*std::move(result.item), *message.mutable_item());
+    if (result.item) Fill(*result.item, *message.mutable_item());
     if (!result.status.ok()) FillFailure(result.status, *message.mutable_failure());
     message.set_table_name(std::move(result.table_name));
   }
@@ -69,9 +69,9 @@ void Fill(BatchExecuteStatementResponse response, v1::BatchExecuteStatementRespo
 }
 
 void Fill(ExecuteTransactionResponse response, v1::ExecuteTransactionResponse& out) {
-  for (std::optional<item::Item>& item : response.items) {
+  for (std::optional<item::EncodedItem>& item : response.items) {
     v1::StatementResult& result = *out.add_results();
-    if (item) Fill(*std::move(item), *result.mutable_item());
+    if (item) Fill(*item, *result.mutable_item());
   }
   FillEach(std::move(response.consumed), *out.mutable_consumed_capacity());
   out.set_replayed(response.replayed);

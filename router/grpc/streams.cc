@@ -105,9 +105,9 @@ void Fill(StreamRecord record, v1::StreamRecord& out) {
   out.set_shard_id(std::move(record.shard_id));
   out.set_sequence_number(record.sequence_number);
   out.set_written_unix_millis(record.written.time_since_epoch() / 1ms);
-  Fill(std::move(record.key), *out.mutable_key());
-  if (record.old_image) Fill(*std::move(record.old_image), *out.mutable_old_image());
-  if (record.new_image) Fill(*std::move(record.new_image), *out.mutable_new_image());
+  Fill(record.key, *out.mutable_key());
+  if (record.old_image) Fill(*record.old_image, *out.mutable_old_image());
+  if (record.new_image) Fill(*record.new_image, *out.mutable_new_image());
   out.set_size_bytes(record.size_bytes);
   out.set_expired(record.expired);
 }

@@ -17,6 +17,8 @@ namespace roundel::router::rpc {
 namespace {
 
 constexpr size_t kMaxSubscriptions = 256;
+// A position has a few bytes for each shard.
+constexpr size_t kMaxSubscribeBytes = 1 << 20;
 
 std::string FramedBatch(RecordBatch batch) {
   google::protobuf::Arena arena;
@@ -35,13 +37,14 @@ void Subscriptions::Drain() {
 }
 
 Task<net::GrpcStatus> Subscriptions::Serve(net::GrpcCall& call) {
+  call.LimitMessages(kMaxSubscribeBytes);
   std::optional<std::string> request = co_await call.ReadRequest();
   if (!request) co_return EndingAfterRead(call);
   const Credentials credentials = CredentialsIn(call.authorization());
 
   ++calls_;
   const Instant began = router_.loop().Now();
-  absl::StatusOr<SubscriptionStart> start = co_await Open(credentials, *std::move(request));
+  absl::StatusOr<SubscriptionStart> start = co_await Open(call, credentials, *std::move(request));
   metrics_.CountRequest(router_.loop().Now() - began);
   absl::Status status = start.status();
   if (status.ok()) status = co_await Push(call, credentials, *std::move(start));
@@ -50,13 +53,12 @@ Task<net::GrpcStatus> Subscriptions::Serve(net::GrpcCall& call) {
   co_return ToGrpcStatus(status);
 }
 
-Answer<SubscriptionStart> Subscriptions::Open(const Credentials& credentials, std::string request) {
+Answer<SubscriptionStart> Subscriptions::Open(net::GrpcCall& call, const Credentials& credentials,
+                                              std::string request) {
   if (calls_ > kMaxSubscriptions) co_return RouterOverloaded();
-  Desk::Ticket ticket(desk_);
-  ticket.Add(request.size());
-  CO_RETURN_IF_ERROR(CheckRequestSize(request.size()));
-  CO_RETURN_IF_ERROR(desk_.Admit());
-  CO_ASSIGN_OR_RETURN(const Caller caller, co_await router_.keyring().Identify(credentials));
+  if (desk_.closed()) co_return RouterStopping();
+  CO_ASSIGN_OR_RETURN(const Caller caller,
+                      co_await desk_.Identify(call, credentials, kDefaultTimeout));
   v1::SubscribeRequest message;
   CO_RETURN_IF_ERROR(Parse(request, message));
   SubscribeRequest taken = Take(message);

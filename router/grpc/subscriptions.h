@@ -25,7 +25,8 @@ class Subscriptions {
   void Drain();
 
  private:
-  Answer<SubscriptionStart> Open(const Credentials& credentials, std::string request);
+  Answer<SubscriptionStart> Open(net::GrpcCall& call, const Credentials& credentials,
+                                 std::string request);
   Task<absl::Status> Push(net::GrpcCall& call, const Credentials& credentials,
                           SubscriptionStart start);
 

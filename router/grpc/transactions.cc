@@ -82,9 +82,9 @@ void Fill(TransactWriteItemsResponse response, v1::TransactWriteItemsResponse& o
 }
 
 void Fill(TransactGetItemsResponse response, v1::TransactGetItemsResponse& out) {
-  for (std::optional<item::Item>& item : response.items) {
+  for (std::optional<item::EncodedItem>& item : response.items) {
     v1::TransactGetResult& result = *out.add_results();
-    if (item) Fill(*std::move(item), *result.mutable_item());
+    if (item) Fill(*item, *result.mutable_item());
   }
   FillEach(std::move(response.consumed), *out.mutable_consumed_capacity());
 }

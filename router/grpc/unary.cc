@@ -5,8 +5,8 @@
 #include <string>
 #include <utility>
 
-#include "base/status.h"
 #include "router/grpc/messages.h"
+#include "router/grpc/peek.h"
 
 namespace roundel::router::rpc {
 namespace {
@@ -20,42 +20,24 @@ Duration TimeoutOf(const net::GrpcCall& call, Instant now) {
   return left <= Duration::zero() ? -1ns : left - std::min(left / 10, kLongestMargin);
 }
 
-absl::Status Admit(const Desk& desk, Duration timeout, std::string&& request,
-                   google::protobuf::Message& parsed) {
-  const std::string bytes = std::move(request);
-  RETURN_IF_ERROR(CheckRequestSize(bytes.size()));
-  RETURN_IF_ERROR(desk.Admit());
-  if (timeout < Duration::zero()) {
-    return absl::UnavailableError("The deadline passed before the request could run");
-  }
-  return Parse(bytes, parsed);
-}
-
 }  // namespace
 
 Task<net::GrpcStatus> ServeUnary(Desk& desk, const Method& method, net::GrpcCall& call) {
-  std::optional<std::string> request = co_await call.ReadRequest();
-  if (!request) co_return EndingAfterRead(call);
-  Desk::Ticket ticket(desk);
-  ticket.Add(request->size());
+  // First, so that nothing of a stranger's is waited for or inflated.
+  const Credentials credentials = CredentialsIn(call.authorization());
+  const Duration timeout = TimeoutOf(call, desk.loop().Now());
+  absl::StatusOr<Caller> caller = co_await desk.Identify(
+      call, credentials, timeout == Duration::zero() ? kDefaultTimeout : timeout);
+  std::optional<std::string> bytes = "";
+  if (caller.ok()) bytes = co_await call.ReadRequest();
+  if (!bytes) co_return EndingAfterRead(call);
 
-  std::string response;
-  {
-    Exchange exchange;
-    const Duration timeout = TimeoutOf(call, desk.loop().Now());
-    absl::Status admitted =
-        Admit(desk, timeout, *std::move(request), method.RequestIn(exchange.request()));
-    const Credentials credentials = CredentialsIn(call.authorization());
-    co_await desk.Answer(method, credentials, exchange, ticket, std::move(admitted), timeout);
-    if (exchange.response().has_failure()) {
-      co_return ToGrpcStatus(*exchange.response().mutable_failure());
-    }
-    response = net::Framed(method.ResponseIn(exchange.response()));
-  }
-  ticket.AddResponse(response.size());
-  const bool heard = co_await call.Write(std::move(response));
-  if (!heard) desk.NoteUnheard(method);
-  co_return {};
+  const Received request{.method = method,
+                         .bytes = *bytes,
+                         .table = PeekTable(method, *bytes),
+                         .timeout = TimeoutOf(call, desk.loop().Now())};
+  size_t held = 0;
+  co_return co_await desk.Answer(call, request, std::move(caller), held);
 }
 
 }  // namespace roundel::router::rpc

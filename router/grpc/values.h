@@ -25,6 +25,8 @@ using ValueMessages = google::protobuf::Map<std::string, v1::Value>;
 absl::StatusOr<item::Value> Take(v1::Value& in);
 absl::StatusOr<item::Item> Take(v1::Item& in);
 void Fill(item::Item item, v1::Item& out);
+// Only for a message that is to be sent: the attributes show once it has been serialised.
+void Fill(const item::EncodedItem& item, v1::Item& out);
 
 // Nothing if the text is empty.
 std::optional<std::string> TakeText(std::string* in);

@@ -30,11 +30,12 @@ Connection::Connection(std::unique_ptr<Socket> socket, Desk& desk)
     : socket_(std::move(socket)),
       desk_(desk),
       parser_(Parser::Kind::kRequests, kMaxBodyBytes),
+      client_{socket_->hung_up()},
       buffered_(desk.buffered_bytes) {}
 
 Task<> Connection::Run() {
   while (true) {
-    Exchange exchange;
+    Exchange exchange{.client = client_};
     const Arrival arrival = co_await ReadRequest(exchange);
     if (arrival == Arrival::kNever) co_return;
     exchange.began = SteadyNow();
@@ -64,11 +65,21 @@ void Connection::Drain() {
   if (idle_) socket_->Close();
 }
 
+bool Connection::EvictIfStranger() {
+  if (!is_stranger() || std::exchange(evicted_, true)) return false;
+  socket_->Close();
+  return true;
+}
+
 Task<Connection::Arrival> Connection::ReadRequest(Exchange& exchange) {
   Allow(desk_.idle_timeout);
   bool invited = false;
-  while (true) {
-    if (std::optional<json::Response> refusal = Refusal()) {
+  for (bool screened = false;;) {
+    std::optional<json::Response> refusal = Refusal();
+    if (!refusal && buffered_.bytes() > 0 && is_stranger() && !std::exchange(screened, true)) {
+      refusal = co_await desk_.dispatcher.Screen(parser_.message().headers);
+    }
+    if (refusal) {
       exchange.response = *std::move(refusal);
       co_return Arrival::kRefused;
     }
@@ -123,6 +134,7 @@ Task<bool> Connection::Answer(Exchange& exchange, bool is_last) {
   net::http::Message& request = parser_.message();
   json::Response& response = exchange.response;
   if (request.body.size() > kFreeBodyBytes) Release(request.body);
+  Hold(0);
   if (!Hold(response.body.size())) {
     // A write has been made by now, so the error must be one that leaves the outcome open.
     const std::string_view operation = response.operation;
@@ -157,6 +169,9 @@ Task<> Connection::Linger() {
 }
 
 bool Connection::Hold(size_t body_bytes) {
+  if (body_bytes > kFreeBodyBytes) {
+    buffered_.MoveTo(is_stranger() ? desk_.strangers_bytes : desk_.buffered_bytes);
+  }
   return buffered_.Resize(body_bytes - std::min(body_bytes, kFreeBodyBytes));
 }
 

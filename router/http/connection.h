@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
+#include "base/budget.h"
 #include "base/task.h"
 #include "net/http/parser.h"
-#include "router/http/budget.h"
 #include "router/http/dispatcher.h"
 #include "router/http/head_writer.h"
 #include "router/http/reception.h"
@@ -19,6 +19,8 @@ namespace roundel::router::http {
 struct Desk {
   Duration idle_timeout;
   Budget& buffered_bytes;
+  // The part of that for connections that have yet to prove a key.
+  Budget& strangers_bytes;
   Reception reception;
   Dispatcher dispatcher;
   Recorder recorder;
@@ -37,10 +39,13 @@ class Connection {
   void Expire(Instant now);
   // Closes it now if it is idle, and otherwise after the answer to the request that has begun.
   void Drain();
+  // Closes it if keys are needed and it has proven none, and says whether it did.
+  bool EvictIfStranger();
 
  private:
   enum class Arrival { kWhole, kRefused, kNever };
 
+  bool is_stranger() const { return !client_.proven_key && desk_.dispatcher.needs_keys(); }
   Task<Arrival> ReadRequest(Exchange& exchange);
   std::optional<json::Response> Refusal();
   bool AwaitsContinue();
@@ -53,11 +58,13 @@ class Connection {
   std::unique_ptr<Socket> socket_;
   Desk& desk_;
   net::http::Parser parser_;
+  Client client_;
   Budget::Share buffered_;
   std::string head_;
   Instant deadline_ = Instant::max();
   bool idle_ = false;
   bool draining_ = false;
+  bool evicted_ = false;
 };
 
 }  // namespace roundel::router::http

@@ -1,35 +1,43 @@
 #pragma once
 
+#include <optional>
+#include <string>
+
 #include "base/task.h"
 #include "router/http/exchange.h"
 #include "router/http/options.h"
 #include "router/http/signatories.h"
-#include "router/response_room.h"
-#include "router/router.h"
+#include "router/scheduler.h"
 
 namespace roundel::router::http {
 
-// Answers the exchanges that need a Router, on its loop.
+// Answers the exchanges that need a Router, on the Scheduler's loop.
 class Dispatcher {
  public:
-  Dispatcher(const Options& options, Router& router)
-      : router_(router),
+  Dispatcher(const Options& options, Scheduler& scheduler)
+      : scheduler_(scheduler),
         site_(options.site),
-        signatories_(router, options.credentials),
-        room_(router.loop(), kRoomBytes) {}
+        signatories_(scheduler.router(), options.credentials),
+        bulk_signatories_(scheduler.bulk_router(), options.credentials) {}
 
   Task<> Answer(Exchange& exchange);
 
+  // Whether requests must show an access key.
+  bool needs_keys() const { return signatories_.required(); }
+  // A refusal if the head of a request names no valid key, so that its body need not be read.
+  Task<std::optional<json::Response>> Screen(const net::http::Headers& headers);
+
  private:
-  // For responses that are being built. Once built, they count against the server's Budget.
-  static constexpr size_t kRoomBytes = size_t{128} << 20;
-
+  Task<> ServeOperation(Exchange& exchange);
+  Task<> ServeOn(Router& router, Admission::Ticket& ticket, Exchange& exchange);
   Task<> ServeSite(Exchange& exchange);
+  Task<> CheckHealth(Exchange& exchange);
 
-  Router& router_;
+  Scheduler& scheduler_;
   Site site_;
   Signatories signatories_;
-  ResponseRoom room_;
+  // Only for the bulk loop.
+  Signatories bulk_signatories_;
 };
 
 }  // namespace roundel::router::http

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <optional>
 #include <string>
 
 #include "base/time.h"
@@ -8,6 +10,14 @@
 #include "router/json/protocol.h"
 
 namespace roundel::router::http {
+
+// What is known of whoever is at the other end of a connection.
+struct Client {
+  // It has closed its side. Any thread may read this.
+  const std::atomic<bool>& gone;
+  // The id of the key that last signed a request rightly.
+  std::optional<std::string> proven_key;
+};
 
 // A request and its answer.
 struct Exchange {
@@ -18,15 +28,15 @@ struct Exchange {
     kCheckHealth,
   };
 
+  Client& client;
   Step step = Step::kAnswer;
   Instant began;
   const net::http::Message* message = nullptr;
   // These two are for checking the signature.
-  absl::StatusOr<Authorization> authorization;
+  absl::StatusOr<Authorization> authorization = absl::StatusOr<Authorization>();
   net::http::Digest body_digest{};
   json::Request request;
-  // What `request.request_id` views.
-  std::string request_id;
+  bool identified = false;
 
   json::Response response;
   std::string_view content_type = json::kContentType;

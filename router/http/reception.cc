@@ -4,15 +4,11 @@
 
 #include <algorithm>
 
-#include "router/http/invocation.h"
-
 namespace roundel::router::http {
 namespace {
 
-using net::http::Digest;
 using net::http::Message;
 
-constexpr size_t kRequestIdDigits = 32;
 constexpr size_t kMaxHostBytes = 260;
 
 bool IsHealthCheck(const Message& request) {
@@ -39,30 +35,11 @@ std::string CorsHeaders(const Message& request, std::string_view origin) {
   return lines + "Access-Control-Allow-Methods: GET, POST\r\nAccess-Control-Max-Age: 7200\r\n";
 }
 
-// A client that reuses an invocation's id, or guesses another client's, gets a different request id
-// unless the request is the same too. No header can hold the separator.
-std::string RequestIdOf(std::string_view invocation, std::string_view access_key,
-                        std::string_view target, const Digest& body) {
-  const Digest digest =
-      net::http::Sha256(fmt::format("{}\n{}\n{}\n{}", invocation, access_key, target, body.view()));
-  return std::string(digest.hex().view().substr(0, kRequestIdDigits));
-}
-
 void PrepareToServe(const Message& request, Exchange& exchange) {
   exchange.step = Exchange::Step::kServe;
   exchange.authorization = ParseAuthorization(request.headers);
-  exchange.body_digest = net::http::Sha256(request.body);
-
-  const std::string_view target = request.headers.Find("x-amz-target").value_or("");
-  const Invocation invocation = InvocationOf(request.headers);
-  if (!invocation.id.empty()) {
-    const std::string_view key = exchange.authorization.value_or(Authorization{}).access_key;
-    exchange.request_id = RequestIdOf(invocation.id, key, target, exchange.body_digest);
-  }
-  exchange.request = {.target = target,
+  exchange.request = {.target = request.headers.Find("x-amz-target").value_or(""),
                       .body = request.body,
-                      .request_id = exchange.request_id,
-                      .first_attempt = invocation.first_attempt,
                       .host = HostOf(request)};
 }
 

@@ -23,8 +23,9 @@ constexpr Duration kLongestSweepInterval = 1s;
 
 // What all loops count together.
 struct Usage {
-  Usage(size_t max_buffered_bytes, prometheus::Registry& registry)
-      : buffered_bytes(max_buffered_bytes),
+  Usage(size_t max_buffered_bytes, Budget& bodies, prometheus::Registry& registry)
+      : buffered_bytes(max_buffered_bytes, &bodies),
+        strangers_bytes(std::min(max_buffered_bytes, bodies.limit()) / 4, &buffered_bytes),
         bytes_gauge(prometheus::BuildGauge()
                         .Name("roundel_http_buffered_bytes")
                         .Help("Bytes of HTTP bodies that count against the router's bound.")
@@ -42,28 +43,38 @@ struct Usage {
   }
 
   Budget buffered_bytes;
+  Budget strangers_bytes;
   std::atomic<size_t> connections = 0;
   prometheus::Gauge& bytes_gauge;
   prometheus::Gauge& connections_gauge;
 };
 
-// The connections that one loop serves through its Router. Any thread may call the methods.
+// The connections that one loop serves through its Scheduler. Any thread may call the methods.
 class Lane {
  public:
-  Lane(const Options& options, Router& router, net::SocketLoop& loop,
+  Lane(const Options& options, Scheduler& scheduler, net::SocketLoop& loop,
        prometheus::Registry& registry, Usage& usage)
-      : loop_(loop), usage_(usage), desk_{options.idle_timeout, usage.buffered_bytes,
-                                          Reception(options),   Dispatcher(options, router),
-                                          Recorder(registry),   HeadWriter()} {
+      : loop_(loop),
+        usage_(usage),
+        desk_{options.idle_timeout, usage.buffered_bytes,           usage.strangers_bytes,
+              Reception(options),   Dispatcher(options, scheduler), Recorder(registry),
+              HeadWriter()} {
     loop_.Post([this] { Sweep(); });
   }
 
   net::SocketLoop& loop() { return loop_; }
 
-  void Adopt(net::Descriptor accepted, const net::TlsContext& tls) {
+  // If the server is `full`, the connection takes the place of the oldest stranger's, or else is
+  // turned away.
+  void Adopt(net::Descriptor accepted, const net::TlsContext& tls, bool full) {
     ++usage_.connections;
-    loop_.Post([this, &tls, accepted = std::move(accepted)]() mutable {
-      tasks_.Spawn(Serve(std::make_unique<Socket>(loop_, std::move(accepted), tls)));
+    loop_.Post([this, &tls, full, accepted = std::move(accepted)]() mutable {
+      if (full && std::ranges::none_of(connections_, &Connection::EvictIfStranger)) {
+        --usage_.connections;
+        TurnAway(accepted, tls);
+      } else {
+        tasks_.Spawn(Serve(std::make_unique<Socket>(loop_, std::move(accepted), tls)));
+      }
     });
   }
 
@@ -85,6 +96,19 @@ class Lane {
     --usage_.connections;
     connections_.erase(connection);
     if (draining_ && connections_.empty()) drained_.set_value();
+  }
+
+  // An empty send buffer takes the answer at once, and nobody waits for the client to read it.
+  void TurnAway(const net::Descriptor& accepted, const net::TlsContext& tls) {
+    const json::Response response =
+        json::ErrorResponse(503, "ServiceUnavailable", "The router has too many connections");
+    desk_.recorder.Record(response, 0s);
+    if (tls.get() != nullptr) return;  // It could not be told without a handshake.
+    std::string answer;
+    desk_.head_writer.Write(response, json::kContentType, "Connection: close\r\n",
+                            std::chrono::system_clock::now(), answer);
+    answer += response.body;
+    send(accepted.get(), answer.data(), answer.size(), MSG_NOSIGNAL);
   }
 
   // One timer for all costs less than setting one for each request.
@@ -120,25 +144,24 @@ size_t ClaimOpenFiles() {
 class Server::Porter {
  public:
   Porter(Options options, net::TlsContext tls, std::unique_ptr<net::Listener> listener,
-         prometheus::Registry& registry)
+         Budget& bodies, prometheus::Registry& registry)
       : options_(std::move(options)),
         tls_(std::move(tls)),
         listener_(std::move(listener)),
         registry_(registry),
         max_connections_(std::min(options_.max_connections, ClaimOpenFiles())),
-        usage_(options_.max_buffered_bytes, registry),
-        recorder_(registry) {
+        usage_(options_.max_buffered_bytes, bodies, registry) {
     options_.address = listener_->address();
   }
 
   const net::Address& address() const { return options_.address; }
 
-  void AddLane(Router& router, net::SocketLoop& loop) {
-    lanes_.emplace_back(options_, router, loop, registry_, usage_);
+  void AddLane(Scheduler& scheduler, net::SocketLoop& loop) {
+    lanes_.emplace_back(options_, scheduler, loop, registry_, usage_);
   }
 
   void Start() {
-    CHECK(!lanes_.empty(), "a server needs a Router");
+    CHECK(!lanes_.empty(), "a server needs a Scheduler");
     loop().Post([this] {
       listener_->Start(loop(), [this](net::Descriptor accepted) { Admit(std::move(accepted)); });
     });
@@ -157,24 +180,8 @@ class Server::Porter {
   net::SocketLoop& loop() { return lanes_.front().loop(); }
 
   void Admit(net::Descriptor accepted) {
-    if (usage_.connections < max_connections_) {
-      lanes_[admitted_++ % lanes_.size()].Adopt(std::move(accepted), tls_);
-    } else {
-      TurnAway(accepted);
-    }
-  }
-
-  // An empty send buffer takes the answer at once, and nobody waits for the client to read it.
-  void TurnAway(const net::Descriptor& accepted) {
-    const json::Response response =
-        json::ErrorResponse(503, "ServiceUnavailable", "The router has too many connections");
-    recorder_.Record(response, 0s);
-    if (options_.tls.enabled()) return;  // It could not be told without a handshake.
-    std::string answer;
-    head_writer_.Write(response, json::kContentType, "Connection: close\r\n",
-                       std::chrono::system_clock::now(), answer);
-    answer += response.body;
-    send(accepted.get(), answer.data(), answer.size(), MSG_NOSIGNAL);
+    lanes_[admitted_++ % lanes_.size()].Adopt(std::move(accepted), tls_,
+                                              usage_.connections >= max_connections_);
   }
 
   Options options_;
@@ -185,26 +192,24 @@ class Server::Porter {
   Usage usage_;
   std::deque<Lane> lanes_;
   size_t admitted_ = 0;
-  Recorder recorder_;
-  HeadWriter head_writer_;
 };
 
-absl::StatusOr<std::unique_ptr<Server>> Server::Bind(const Options& options,
+absl::StatusOr<std::unique_ptr<Server>> Server::Bind(const Options& options, Budget& bodies,
                                                      prometheus::Registry& registry) {
   ASSIGN_OR_RETURN(net::TlsContext tls, net::TlsContext::Load(options.tls));
   absl::StatusOr<std::unique_ptr<net::Listener>> listener = net::Listener::Bind(options.address);
   RETURN_IF_ERROR(
       WithContext(listener.status(), "cannot listen for HTTP on " + options.address.ToString()));
   return std::unique_ptr<Server>(new Server(
-      std::make_unique<Porter>(options, std::move(tls), *std::move(listener), registry)));
+      std::make_unique<Porter>(options, std::move(tls), *std::move(listener), bodies, registry)));
 }
 
 Server::Server(std::unique_ptr<Porter> porter) : porter_(std::move(porter)) {}
 Server::~Server() = default;
 
 const net::Address& Server::address() const { return porter_->address(); }
-void Server::Serve(Router& router, net::SocketLoop& its_loop) {
-  porter_->AddLane(router, its_loop);
+void Server::Serve(Scheduler& scheduler, net::SocketLoop& its_loop) {
+  porter_->AddLane(scheduler, its_loop);
 }
 void Server::Start() { porter_->Start(); }
 void Server::Drain(Duration grace) { porter_->Drain(grace); }

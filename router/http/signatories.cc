@@ -15,11 +15,11 @@ constexpr size_t kMaxVerifiers = 2048;
 Task<absl::StatusOr<Caller>> Signatories::Identify(const Exchange& exchange) {
   Keyring& keyring = router_.keyring();
   CO_RETURN_IF_ERROR(co_await keyring.AwaitCurrent(kDefaultTimeout));
-  if (keyring.open() && !own_) co_return Caller::Unrestricted();
+  if (!required()) co_return Caller::Unrestricted();
   CO_RETURN_IF_ERROR(exchange.authorization.status());
 
   const std::string_view id = exchange.authorization->access_key;
-  if (own_ && id == own_->access_key && !keyring.has_keys()) {
+  if (IsOwn(id)) {
     CO_RETURN_IF_ERROR(Verify(exchange, own_->access_key, own_->secret_key));
     co_return Caller::Unrestricted();
   }
@@ -27,6 +27,19 @@ Task<absl::StatusOr<Caller>> Signatories::Identify(const Exchange& exchange) {
   if (!key) co_return UnknownAccessKey();
   CO_RETURN_IF_ERROR(Verify(exchange, key->id(), key->secret()));
   co_return Caller(std::move(key));
+}
+
+Task<absl::Status> Signatories::Recognise(absl::StatusOr<Authorization> authorization) {
+  CO_RETURN_IF_ERROR(co_await router_.keyring().AwaitCurrent(kDefaultTimeout));
+  if (!required()) co_return absl::OkStatus();
+  CO_RETURN_IF_ERROR(authorization.status());
+  if (IsOwn(authorization->access_key)) co_return absl::OkStatus();
+  const KeyPtr key = co_await router_.keyring().FindValid(authorization->access_key);
+  co_return key ? absl::OkStatus() : UnknownAccessKey();
+}
+
+bool Signatories::IsOwn(std::string_view id) const {
+  return own_ && id == own_->access_key && !router_.keyring().has_keys();
 }
 
 absl::Status Signatories::Verify(const Exchange& exchange, const std::string& id,

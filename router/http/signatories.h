@@ -20,10 +20,14 @@ class Signatories {
   Signatories(Router& router, std::optional<net::http::Credentials> own)
       : router_(router), own_(std::move(own)) {}
 
-  // Fails with Unavailable, or with a status that SignatureErrorName knows.
+  bool required() const { return own_ || !router_.keyring().open(); }
+  // These fail with Unavailable, or with a status that SignatureErrorName knows. The second checks
+  // only that the key is valid.
   Task<absl::StatusOr<Caller>> Identify(const Exchange& exchange);
+  Task<absl::Status> Recognise(absl::StatusOr<Authorization> authorization);
 
  private:
+  bool IsOwn(std::string_view id) const;
   absl::Status Verify(const Exchange& exchange, const std::string& id, const std::string& secret);
 
   Router& router_;

@@ -8,8 +8,7 @@
 #include "net/http/message.h"
 
 namespace roundel::router {
-class ResponseRoom;
-class Router;
+class Scheduler;
 }  // namespace roundel::router
 
 namespace roundel::router::http {
@@ -23,6 +22,6 @@ struct Page {
 };
 
 // Answers every request of a server, in place of DynamoDB's protocol. It runs on the router's loop.
-using Site = std::function<Task<Page>(Router&, ResponseRoom&, const net::http::Message& request)>;
+using Site = std::function<Task<Page>(Scheduler&, const net::http::Message& request)>;
 
 }  // namespace roundel::router::http

@@ -37,7 +37,8 @@ Task<bool> Socket::Write(std::string_view head, std::string_view body) {
   co_return true;
 }
 
-void Socket::OnReady(uint32_t /*events*/) {
+void Socket::OnReady(uint32_t events) {
+  if ((events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR)) != 0) hung_up_ = true;
   if (waiter_) std::exchange(waiter_, {}).resume();
 }
 

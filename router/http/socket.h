@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <coroutine>
 #include <cstddef>
 #include <span>
@@ -26,6 +27,8 @@ class Socket final : private net::Watcher {
   void FinishWriting() { stream_.FinishWriting(); }
   // Makes the transfer under way fail, though not within this call, and every later one.
   void Close() { stream_.Abort(); }
+  // Is set once the peer has closed its side. Any thread may read it.
+  const std::atomic<bool>& hung_up() const { return hung_up_; }
 
  private:
   struct Change : std::suspend_always {
@@ -38,6 +41,7 @@ class Socket final : private net::Watcher {
   Loop& loop_;
   net::Stream stream_;
   std::coroutine_handle<> waiter_;
+  std::atomic<bool> hung_up_ = false;
 };
 
 }  // namespace roundel::router::http

@@ -46,9 +46,10 @@ void CheckOneStyle(const Field& input, const std::vector<TableKeys>& tables) {
   }
 }
 
-void WriteItems(Writer& out, const std::vector<item::Item>& items) {
+template <typename Item>
+void WriteItems(Writer& out, const std::vector<Item>& items) {
   out.BeginArray();
-  for (const item::Item& item : items) out.Item(item);
+  for (const Item& item : items) out.Item(item);
   out.EndArray();
 }
 
@@ -128,7 +129,6 @@ Work BatchGetItem(const Field& input, Call call) {
   CheckTableNames(tables, entries, Notation::kJson);
   for (const auto& [table, keys] : entries) {
     request.tables.push_back(ReadTableKeys(report.AddTable(table), keys));
-    *call.items += request.tables.back().keys.size();
   }
   CheckOneStyle(input, request.tables);
   report.ReadCapacityOption(input);

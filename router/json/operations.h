@@ -23,14 +23,13 @@ struct Call {
   Router* router = nullptr;
   std::string_view request_id;
   std::string_view host;
-  // Where decoding notes how many items the response can hold, if the request says.
-  size_t* items = nullptr;
   const Caller* caller = nullptr;
   bool first_attempt = false;
+  Admission::Ticket* ticket = nullptr;
 
   template <typename Request>
   auto Send(Request request) const {
-    return router->Execute(*caller, std::move(request), kDefaultTimeout, first_attempt);
+    return router->Execute(*caller, std::move(request), kDefaultTimeout, first_attempt, ticket);
   }
 
   // A transaction's token. One that the client gives names the transaction in whichever call it

@@ -44,7 +44,7 @@ Work ReadPage(Call call, Request request, Report report) {
     out.Key("Count").Integer(static_cast<int64_t>(page.count));
     if (!count_only) {
       out.Key("Items").BeginArray();
-      for (const item::Item& item : page.items) out.Item(item);
+      for (const item::EncodedItem& item : page.items) out.Item(item);
       out.EndArray();
     }
     if (page.last_evaluated_key) out.Key("LastEvaluatedKey").Item(*page.last_evaluated_key);

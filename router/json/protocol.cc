@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <array>
+#include <cstring>
 #include <utility>
 
 #include "base/status.h"
@@ -15,7 +16,8 @@ namespace {
 
 constexpr std::string_view kTargetPrefix = "DynamoDB_20120810.";
 constexpr std::string_view kStreamsTargetPrefix = "DynamoDBStreams_20120810.";
-constexpr Duration kLongestWaitForRoom = kDefaultTimeout / 2;
+// The parser's buffers and the trees of items, for each byte of a body.
+constexpr size_t kParsedFactor = 14;
 
 // DynamoDB's other operations. docs/compatibility.md lists them too.
 constexpr auto kAbsentOperations = std::to_array<std::string_view>({
@@ -69,6 +71,23 @@ const Operation* FindOperation(std::string_view target) {
   return found != all.end() ? &found->second : nullptr;
 }
 
+// The string that follows `"NAME":` and perhaps an opening brace.
+std::string_view StringAfter(std::string_view quoted_name, std::string_view body) {
+  const void* found = memmem(body.data(), body.size(), quoted_name.data(), quoted_name.size());
+  if (found == nullptr) return {};
+  body.remove_prefix(static_cast<const char*>(found) - body.data() + quoted_name.size());
+  const size_t quote = body.find_first_not_of(" \t\r\n:{");
+  return quote != std::string_view::npos && body[quote] == '"' ? body.substr(quote + 1) : "";
+}
+
+std::string_view TableIn(std::string_view body) {
+  for (const std::string_view parameter : {R"("TableName")", R"("RequestItems")"}) {
+    const std::string_view rest = StringAfter(parameter, body);
+    if (!rest.empty()) return rest.substr(0, rest.find('"'));
+  }
+  return TableInStatement(StringAfter(R"("Statement")", body));
+}
+
 absl::StatusOr<Work> Prepare(const Operation* operation, std::string_view body, Call call) {
   if (operation == nullptr) return UnknownOperation();
   if (operation->decode == nullptr) return NotSupported(operation->name);
@@ -81,18 +100,25 @@ absl::StatusOr<Work> Prepare(const Operation* operation, std::string_view body, 
 
 }  // namespace
 
-Task<Response> Serve(Router& router, ResponseRoom& room, Request request) {
+Job JobOf(std::string_view target, std::string_view body) {
+  const Operation* operation = FindOperation(target);
+  return {.operation = operation != nullptr ? operation->name : Response().operation,
+          .table = TableIn(body),
+          .bytes = body.size(),
+          .parsed_bytes = kParsedFactor * body.size()};
+}
+
+Response OverloadResponse(const Job& job) {
+  Response response = ErrorResponse(RouterOverloaded());
+  response.operation = job.operation;
+  return response;
+}
+
+Task<Response> Serve(Router& router, Admission::Ticket& ticket, Request request) {
   const Operation* operation = FindOperation(request.target);
-  size_t items = 0;
   absl::StatusOr<Work> work = Prepare(
       operation, request.body,
-      {&router, request.request_id, request.host, &items, &request.caller, request.first_attempt});
-  ResponseRoom::Share share(room);
-  if (const size_t bytes = work.ok() ? LargestResponseBytes(operation->name, items) : 0;
-      bytes > 0) {
-    const bool reserved = co_await share.Reserve(bytes, kLongestWaitForRoom);
-    if (!reserved) work = RouterOverloaded();
-  }
+      {&router, request.request_id, request.host, &request.caller, request.first_attempt, &ticket});
   Response response;
   if (!work.ok()) {
     response = ErrorResponse(work.status());
@@ -102,12 +128,13 @@ Task<Response> Serve(Router& router, ResponseRoom& room, Request request) {
     response = body.ok() ? Response{.body = *std::move(body)} : ErrorResponse(body.status());
   }
   if (operation != nullptr) response.operation = operation->name;
+  ticket.NoteMoved(response.body.size());
   co_return response;
 }
 
 absl::Status Decode(std::string_view target, std::string_view body) {
-  size_t items = 0;
-  return Prepare(FindOperation(target), body, {.items = &items}).status();
+  JobOf(target, body);
+  return Prepare(FindOperation(target), body, {}).status();
 }
 
 }  // namespace roundel::router::json

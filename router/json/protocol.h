@@ -7,8 +7,7 @@
 #include <string_view>
 
 #include "base/task.h"
-#include "router/response_room.h"
-#include "router/router.h"
+#include "router/scheduler.h"
 
 namespace roundel::router::json {
 
@@ -37,8 +36,12 @@ struct Response {
   std::string_view error;
 };
 
-// Runs on the router's loop. A response that can be large is built in a share of `room`.
-Task<Response> Serve(Router& router, ResponseRoom& room, Request request);
+// What can be told of a request without parsing it. The caller adds whose it is.
+Job JobOf(std::string_view target, std::string_view body);
+// Runs on the router's loop.
+Task<Response> Serve(Router& router, Admission::Ticket& ticket, Request request);
+// For a job that was not admitted.
+Response OverloadResponse(const Job& job);
 
 // The answer to a failure that router/errors.h describes, such as RouterOverloaded().
 Response ErrorResponse(const absl::Status& status);

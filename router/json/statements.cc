@@ -75,7 +75,7 @@ Work ExecuteStatement(const Field& input, Call call) {
   report.ReadCapacityOption(input);
   auto encode = [report](Writer& out, const ExecuteStatementResponse& page) {
     out.Key("Items").BeginArray();
-    for (const item::Item& item : page.items) out.Item(item);
+    for (const item::EncodedItem& item : page.items) out.Item(item);
     out.EndArray();
     if (page.next_token) out.Key("NextToken").String(*page.next_token);
     report.Write(out, page.consumed);
@@ -86,7 +86,6 @@ Work ExecuteStatement(const Field& input, Call call) {
 Work BatchExecuteStatement(const Field& input, Call call) {
   BatchExecuteStatementRequest request{ReadStatements(input["Statements"], kMaxBatchStatements),
                                        std::string(call.request_id)};
-  *call.items = request.statements.size();
   Report report;
   report.ReadCapacityOption(input);
   auto encode = [report](Writer& out, const BatchExecuteStatementResponse& done) {
@@ -101,14 +100,13 @@ Work BatchExecuteStatement(const Field& input, Call call) {
 Work ExecuteTransaction(const Field& input, Call call) {
   ExecuteTransactionRequest request{
       ReadStatements(input["TransactStatements"], item::kMaxTransactionItems)};
-  *call.items = request.statements.size();
   request.client_request_token =
       call.ChooseToken(input["ClientRequestToken"].Length(1, kMaxTransactionTokenLength).String());
   Report report;
   report.ReadCapacityOption(input);
   auto encode = [report](Writer& out, const ExecuteTransactionResponse& done) {
     out.Key("Responses").BeginArray();
-    for (const std::optional<item::Item>& item : done.items) {
+    for (const std::optional<item::EncodedItem>& item : done.items) {
       out.BeginObject();
       if (item) out.Key("Item").Item(*item);
       out.EndObject();

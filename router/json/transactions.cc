@@ -111,11 +111,10 @@ Work TransactGetItems(const Field& input, Call call) {
   for (const Field& item : ReadTransactItems(input)) {
     request.gets.push_back(ReadGet(item["Get"].Required(), report));
   }
-  *call.items = request.gets.size();
   report.ReadCapacityOption(input);
   auto encode = [report = std::move(report)](Writer& out, const TransactGetItemsResponse& found) {
     out.Key("Responses").BeginArray();
-    for (const std::optional<item::Item>& item : found.items) {
+    for (const std::optional<item::EncodedItem>& item : found.items) {
       out.BeginObject();
       // Unlike GetItem, this leaves out an item of which the projection leaves nothing.
       if (item && !item->empty()) out.Key("Item").Item(*item);
@@ -133,8 +132,6 @@ Work TransactWriteItems(const Field& input, Call call) {
   request.client_request_token =
       call.ChooseToken(input["ClientRequestToken"].Length(1, kMaxClientTokenLength).String());
   request.writes = ActionReader::ReadAll(input, report);
-  *call.items =
-      std::ranges::count_if(request.writes, &TransactWrite::return_item_on_condition_failure);
   report.ReadCapacityOption(input);
   report.ReadCollectionOption(input);
   auto encode = [report = std::move(report)](Writer& out, const TransactWriteItemsResponse& done) {

@@ -6,7 +6,6 @@
 #include <iterator>
 #include <utility>
 
-#include "base/overloaded.h"
 #include "item/messages.h"
 
 namespace roundel::router::json {
@@ -34,11 +33,34 @@ size_t PlainPrefix(std::string_view text) {
   return length;
 }
 
-void WriteScalar(Writer& out, const std::string& string) { out.String(string); }
-void WriteScalar(Writer& out, const item::Number& number) { out.String(number.ToString()); }
-void WriteScalar(Writer& out, const item::Binary& binary) {
-  out.String(item::Base64(binary.bytes));
-}
+// For EncodedItem::Walk.
+struct ItemWriter {
+  static bool IsArray(item::Type type) {
+    return type >= item::Type::kStringSet && type <= item::Type::kList;
+  }
+
+  void BeginMap() const { out.BeginObject(); }
+  void EndMap() const { out.EndObject(); }
+  void BeginEntry(std::string_view name) const { out.Key(name); }
+  void EndEntry() const {}
+  void BeginValue(item::Type type) const {
+    out.BeginObject().Key(item::NameOf(type));
+    if (type == item::Type::kNull) out.Boolean(true);
+    if (IsArray(type)) out.BeginArray();
+  }
+  void EndValue(item::Type type) const {
+    if (IsArray(type)) out.EndArray();
+    out.EndObject();
+  }
+  void BeginElement() const {}
+  void EndElement() const {}
+  void Bool(bool truth) const { out.Boolean(truth); }
+  void String(std::string_view text) const { out.String(text); }
+  void Bytes(std::string_view bytes) const { out.String(item::Base64(bytes)); }
+  void Number(const item::Number& number) const { out.String(number.ToString()); }
+
+  Writer& out;
+};
 
 }  // namespace
 
@@ -90,32 +112,10 @@ Writer& Writer::Time(WallTime time) {
   return Raw(fmt::format("{:.3f}", std::chrono::duration<double>(millis).count()));
 }
 
-Writer& Writer::Value(const item::Value& value) {
-  BeginObject().Key(item::NameOf(value.type()));
-  std::visit(Overloaded{
-                 [this](const item::Null& /*null*/) { Boolean(true); },
-                 [this](const bool& truth) { Boolean(truth); },
-                 [this](const item::Map& map) { Item(map); },
-                 [this](const item::List& list) {
-                   BeginArray();
-                   for (const item::Value& element : list) Value(element);
-                   EndArray();
-                 },
-                 [this]<typename Member>(const item::Set<Member>& set) {
-                   BeginArray();
-                   for (const Member& member : set.members()) WriteScalar(*this, member);
-                   EndArray();
-                 },
-                 [this](const auto& scalar) { WriteScalar(*this, scalar); },
-             },
-             value.variant());
-  return EndObject();
-}
-
-Writer& Writer::Item(const item::Item& item) {
-  BeginObject();
-  for (const auto& [name, value] : item) Key(name).Value(value);
-  return EndObject();
+Writer& Writer::Item(const item::EncodedItem& item) {
+  ItemWriter writer{*this};
+  item.Walk(writer);
+  return *this;
 }
 
 std::string Writer::Finish() && {

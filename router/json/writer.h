@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "base/time.h"
-#include "item/value.h"
+#include "item/encoded.h"
 
 namespace roundel::router::json {
 
@@ -29,9 +29,9 @@ class Writer {
   Writer& Boolean(bool truth);
   // In seconds since 1970, to the millisecond.
   Writer& Time(WallTime time);
-  // An AttributeValue, and a map of them.
-  Writer& Value(const item::Value& value);
-  Writer& Item(const item::Item& item);
+  // A map of AttributeValues.
+  Writer& Item(const item::EncodedItem& item);
+  Writer& Item(const item::Item& item) { return Item(item::EncodedItem(item)); }
 
   std::string Finish() &&;
 

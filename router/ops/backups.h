@@ -77,7 +77,7 @@ struct RestoreTableFromBackupRequest {
 };
 
 struct ReadBackupResponse {
-  std::vector<item::Item> items;
+  std::vector<item::EncodedItem> items;
   std::string next_position;
 };
 

@@ -41,4 +41,20 @@ class BatchTally {
   Duration retry_after_{};
 };
 
+// Bounds a batch's answer as text, in which items can take forty times their size.
+class AnswerText {
+ public:
+  // Counts the item, unless the answer is full.
+  bool Takes(const item::EncodedItem& item) {
+    if (full()) return false;
+    // Even a hundred such items cannot fill it, so they need not be measured.
+    if (item.bytes().size() > (4 << 10)) bytes_ += item.TextBytes();
+    return true;
+  }
+  bool full() const { return bytes_ >= (32 << 20); }
+
+ private:
+  size_t bytes_ = 0;
+};
+
 }  // namespace roundel::router

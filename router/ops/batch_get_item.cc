@@ -82,7 +82,7 @@ class BatchGet {
     std::span<Read> left = reads_;
     do {
       const size_t room = (kMaxBatchResponseBytes - bytes_) / item::kMaxItemBytes;
-      if (room == 0) break;
+      if (room == 0 || text_.full()) break;
       const std::span<Read> wave = left.first(std::min(room, left.size()));
       co_await ReadWave(context, wave);
       left = left.subspan(wave.size());
@@ -120,10 +120,15 @@ class BatchGet {
       return;
     }
     tally_.Processed(result->consumed);
-    if (std::optional<item::Item>& item = result->item) {
-      bytes_ += item::ItemSize(*item);
-      response_.tables[read.table_index].items.push_back(*std::move(item));
+    std::optional<item::EncodedItem>& item = result->item;
+    if (!item) return;
+    if (!text_.Takes(*item)) {
+      LeaveUnprocessed(read);
+      return;
     }
+    bytes_ += options_[read.table_index].projection ? item::ItemSize(item->Decode())
+                                                    : result->consumed.bytes;
+    response_.tables[read.table_index].items.push_back(*std::move(item));
   }
 
   // Reads come here in the request's order, so those of one table are together.
@@ -144,6 +149,7 @@ class BatchGet {
   BatchTally tally_;
   BatchGetItemResponse response_;
   size_t bytes_ = 0;
+  AnswerText text_;
 };
 
 }  // namespace

@@ -3,10 +3,12 @@
 
 #include <absl/status/statusor.h>
 
+#include "base/admission.h"
 #include "base/task.h"
 #include "cluster/client.h"
 #include "router/caller.h"
 #include "router/ops/requests.h"
+#include "router/ops/transaction_queue.h"
 
 namespace roundel::router {
 
@@ -19,6 +21,9 @@ struct Context {
   Caller caller;
   // As in wire::Request.
   uint64_t first_attempt = 0;
+  // Null unless the request has come through a door.
+  Admission::Ticket* ticket = nullptr;
+  TransactionQueue* transactions = nullptr;
 };
 
 template <typename T>

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "item/codec.h"
 #include "item/expression_codec.h"
 
 namespace roundel::router {
@@ -56,17 +55,14 @@ Task<absl::Status> PageReader::Read(Context context, item::KeyRange range, bool 
   read.set_lower(std::move(range.lower));
   read.set_upper(std::move(range.upper));
   read.set_backward(backward);
-  CO_ASSIGN_OR_RETURN(const wire::Reply reply,
+  CO_ASSIGN_OR_RETURN(wire::Reply reply,
                       co_await CallPartition(context, source_.table(), token, std::move(request)));
   co_return Add(reply);
 }
 
-absl::Status PageReader::Add(const wire::Reply& reply) {
-  const wire::Page& part = reply.page();
-  for (const std::string& encoded : part.items()) {
-    ASSIGN_OR_RETURN(item::Item item, item::DecodeItem(encoded));
-    page_.items.push_back(std::move(item));
-  }
+absl::Status PageReader::Add(wire::Reply& reply) {
+  wire::Page& part = *reply.mutable_page();
+  for (std::string& encoded : *part.mutable_items()) page_.items.emplace_back(std::move(encoded));
   page_.count += part.count();
   page_.scanned_count += part.scanned();
   page_.offset_left = part.offset_left();

@@ -23,7 +23,7 @@ class PageReader {
   PageResponse Take() { return std::move(page_); }
 
  private:
-  absl::Status Add(const wire::Reply& reply);
+  absl::Status Add(wire::Reply& reply);
 
   const Source& source_;
   // The request for the next range, but for its bounds.

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "item/codec.h"
 #include "item/evaluate.h"
 #include "router/ops/validate.h"
 
@@ -17,6 +16,12 @@ absl::StatusOr<ReadOptions> PrepareRead(bool consistent,
   return ReadOptions{consistent, std::move(expressions.projection)};
 }
 
+item::EncodedItem Projected(std::string stored, const ReadOptions& options) {
+  item::EncodedItem whole(std::move(stored));
+  if (!options.projection) return whole;
+  return item::EncodedItem(item::Project(*options.projection, whole.Decode()));
+}
+
 Answer<GetItemResponse> ReadItem(Context context, const Table& table, std::string key,
                                  const ReadOptions& options) {
   const Token token = item::TokenOf(key);
@@ -24,15 +29,11 @@ Answer<GetItemResponse> ReadItem(Context context, const Table& table, std::strin
   request.set_eventual(!options.consistent);
   request.mutable_get()->set_table(table.entry.id());
   request.mutable_get()->set_key(std::move(key));
-  CO_ASSIGN_OR_RETURN(const wire::Reply reply,
+  CO_ASSIGN_OR_RETURN(wire::Reply reply,
                       co_await CallPartition(context, table, token, std::move(request)));
 
   GetItemResponse response{.consumed = CostOf(reply, table)};
-  if (reply.has_item()) {
-    CO_ASSIGN_OR_RETURN(item::Item item, item::DecodeItem(reply.item()));
-    if (options.projection) item = item::Project(*options.projection, item);
-    response.item = std::move(item);
-  }
+  if (reply.has_item()) response.item = Projected(std::move(*reply.mutable_item()), options);
   co_return response;
 }
 

@@ -3,8 +3,8 @@
 
 #include "base/bytes.h"
 #include "base/status.h"
-#include "item/codec.h"
 #include "router/ops/backup_entry.h"
+#include "router/ops/table.h"
 
 namespace roundel::router {
 namespace {
@@ -41,15 +41,12 @@ Answer<ReadBackupResponse> Run(Context context, ReadBackupRequest request) {
   wire::Request read;
   read.mutable_read_range()->set_table(backup->id().value);
   read.mutable_read_range()->set_lower(std::move(request.position));
-  CO_ASSIGN_OR_RETURN(const wire::Reply reply,
-                      co_await context.client.Call(token, std::move(read), context.deadline));
+  CO_ASSIGN_OR_RETURN(const wire::Reply reply, co_await Call(context, token, std::move(read)));
   if (reply.outcome() == wire::NO_SUCH_TABLE) co_return BackupNotFound(request.backup_id);
   CO_RETURN_IF_ERROR(StatusOf(reply, backup->entry));
 
   ReadBackupResponse response;
-  for (const std::string& bytes : reply.page().items()) {
-    CO_ASSIGN_OR_RETURN(response.items.emplace_back(), item::DecodeItem(bytes));
-  }
+  for (const std::string& bytes : reply.page().items()) response.items.emplace_back(bytes);
   response.next_position =
       PositionAfter(reply.page(), context.client.catalog()->PartitionOf(token));
   co_return std::move(response);

@@ -13,6 +13,7 @@
 #include "base/id.h"
 #include "base/time.h"
 #include "cluster/health.h"
+#include "item/encoded.h"
 #include "item/expression.h"
 #include "item/index.h"
 #include "item/key.h"
@@ -76,7 +77,7 @@ struct WriteOptions {
 };
 
 struct WriteResponse {
-  std::optional<item::Item> attributes;
+  std::optional<item::EncodedItem> attributes;
   ConsumedCapacity consumed;
   // If the table has a local index.
   std::optional<ItemCollection> collection;
@@ -111,7 +112,7 @@ struct DeleteItemRequest {
 };
 
 struct GetItemResponse {
-  std::optional<item::Item> item;
+  std::optional<item::EncodedItem> item;
   ConsumedCapacity consumed;
 };
 
@@ -152,7 +153,7 @@ struct PageOptions {
 };
 
 struct PageResponse {
-  std::vector<item::Item> items;
+  std::vector<item::EncodedItem> items;
   uint64_t count = 0;
   uint64_t scanned_count = 0;
   // The next page's exclusive_start_key and offset. There is no key on the last page.
@@ -194,7 +195,7 @@ struct TableKeys {
 
 struct TableItems {
   std::string table_name;
-  std::vector<item::Item> items;
+  std::vector<item::EncodedItem> items;
 };
 
 struct BatchGetItemResponse {
@@ -277,7 +278,7 @@ struct TransactGet {
 
 struct TransactGetItemsResponse {
   // One for each get.
-  std::vector<std::optional<item::Item>> items;
+  std::vector<std::optional<item::EncodedItem>> items;
   std::vector<ConsumedCapacity> consumed;
 };
 

@@ -8,7 +8,6 @@
 
 #include "base/bytes.h"
 #include "base/status.h"
-#include "item/codec.h"
 #include "item/messages.h"
 #include "router/errors.h"
 #include "router/ops/table_entry.h"
@@ -74,12 +73,8 @@ absl::StatusOr<StreamRecord> DecodeRecord(const Stream& stream, PartitionId part
                       .written = WallTime(std::chrono::milliseconds(stored.written_unix_millis())),
                       .expired = stored.expired()};
   ASSIGN_OR_RETURN(record.key, item::DecodeKey(stream.table->schema, stored.key()));
-  if (stored.has_old_image()) {
-    ASSIGN_OR_RETURN(record.old_image, item::DecodeItem(stored.old_image().item()));
-  }
-  if (stored.has_new_image()) {
-    ASSIGN_OR_RETURN(record.new_image, item::DecodeItem(stored.new_image().item()));
-  }
+  if (stored.has_old_image()) record.old_image.emplace(stored.old_image().item());
+  if (stored.has_new_image()) record.new_image.emplace(stored.new_image().item());
   record.size_bytes =
       item::ItemSize(record.key) + stored.old_image().size() + stored.new_image().size();
   return record;

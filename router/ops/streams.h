@@ -23,8 +23,8 @@ struct StreamRecord {
   uint64_t sequence_number = 0;
   WallTime written;
   item::Item key;
-  std::optional<item::Item> old_image;
-  std::optional<item::Item> new_image;
+  std::optional<item::EncodedItem> old_image;
+  std::optional<item::EncodedItem> new_image;
   uint64_t size_bytes = 0;
   bool expired = false;
 };

@@ -9,6 +9,44 @@ namespace {
 
 // An invalid request is almost always just that, so it does not wait long for a second opinion.
 constexpr Duration kSchemaDoubt = 250ms;
+// An expression holds a value wherever it names it, so a short request can have a large tree.
+constexpr size_t kTreeFactor = 48;
+
+size_t ExpressionBytesOf(const wire::Write& write) {
+  return write.condition().size() + write.update().expression().size();
+}
+
+size_t ItemBytesOf(const wire::Reply& reply) {
+  size_t bytes = reply.item().size() + reply.new_item().size();
+  for (const wire::Reply& item : reply.items()) bytes += ItemBytesOf(item);
+  return bytes;
+}
+
+size_t ChargedBytesOf(const wire::Reply& reply) {
+  size_t bytes = reply.charge().bytes();
+  for (const wire::IndexCharge& part : reply.index_charges()) bytes += part.charge().bytes();
+  for (const wire::Reply& item : reply.items()) bytes += ChargedBytesOf(item);
+  return bytes;
+}
+
+Answer<wire::Reply> BeginCall(const Context& context, Token token, wire::Request request) {
+  const std::atomic<bool>* abandoned = nullptr;
+  if (context.ticket != nullptr) {
+    size_t bytes = ExpressionBytesOf(request.write()) + request.read_range().filter().size();
+    for (const wire::Write& write : request.prepare().writes()) bytes += ExpressionBytesOf(write);
+    context.ticket->NoteMoved(bytes);
+    context.ticket->NoteHeld(kTreeFactor * bytes);
+    // A transaction that is left undecided would keep its locks.
+    if (!request.has_decide()) abandoned = context.ticket->abandoned();
+  }
+  return context.client.Call(token, std::move(request), context.deadline, abandoned);
+}
+
+void NoteReply(const Context& context, const absl::StatusOr<wire::Reply>& reply) {
+  if (context.ticket == nullptr || !reply.ok()) return;
+  context.ticket->NoteMoved(ChargedBytesOf(*reply));
+  context.ticket->NoteHeld(ItemBytesOf(*reply));
+}
 
 }  // namespace
 
@@ -18,9 +56,18 @@ absl::StatusOr<TableRef> FindTable(const cluster::Catalog& catalog, std::string_
   return TableRef(*table);
 }
 
+Answer<wire::Reply> Call(Context context, Token token, wire::Request request) {
+  Answer<wire::Reply> call = BeginCall(context, token, std::move(request));
+  auto reply = co_await call;
+  NoteReply(context, reply);
+  co_return std::move(reply);
+}
+
 Answer<wire::Reply> CallPartition(Context context, const Table& table, Token token,
                                   wire::Request request) {
-  auto reply = co_await context.client.Call(token, std::move(request), context.deadline);
+  Answer<wire::Reply> call = BeginCall(context, token, std::move(request));
+  auto reply = co_await call;
+  NoteReply(context, reply);
   if (reply.ok()) CO_RETURN_IF_ERROR(StatusOf(*reply, table.entry));
   co_return std::move(reply);
 }

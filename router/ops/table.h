@@ -22,7 +22,9 @@ using TableRef = std::reference_wrapper<const Table>;
 // A table that is being deleted is not found.
 absl::StatusOr<TableRef> FindTable(const cluster::Catalog& catalog, std::string_view name);
 
-// Sends `request` to the partition that holds `token`. Any outcome but OK becomes its error.
+// Sends `request` to the partition that holds `token`, on the account of the context's ticket.
+Answer<wire::Reply> Call(Context context, Token token, wire::Request request);
+// The same, but any outcome other than OK becomes its error.
 Answer<wire::Reply> CallPartition(Context context, const Table& table, Token token,
                                   wire::Request request);
 

@@ -2,8 +2,6 @@
 #include <utility>
 #include <vector>
 
-#include "item/codec.h"
-#include "item/evaluate.h"
 #include "item/limits.h"
 #include "router/ops/read.h"
 #include "router/ops/transaction.h"
@@ -95,14 +93,13 @@ absl::StatusOr<TransactGetItemsResponse> GatherItems(const TransactionPlan& plan
   size_t bytes = 0;
   for (size_t i = 0; i < replies.size(); ++i) {
     AddCost(CostOf(replies[i], plan.TableAt(i)), response.consumed);
-    std::optional<item::Item>& found = response.items.emplace_back();
+    std::optional<item::EncodedItem>& found = response.items.emplace_back();
     if (!replies[i].has_item()) continue;
-    ASSIGN_OR_RETURN(found, item::DecodeItem(replies[i].item()));
-    bytes += item::ItemSize(*found);
+    bytes += replies[i].charge().bytes();
     if (bytes > item::kMaxTransactionBytes) {
       return Invalid("Transaction request cannot be larger than 4 MB");
     }
-    if (options[i].projection) found = item::Project(*options[i].projection, *found);
+    found = Projected(replies[i].item(), options[i]);
   }
   return response;
 }

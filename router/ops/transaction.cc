@@ -40,11 +40,18 @@ absl::Status TransactionPlan::status() const {
   return TransactionCancelled(reasons);
 }
 
+std::vector<TransactionQueue::Item> TransactionPlan::items() const {
+  std::vector<TransactionQueue::Item> items;
+  items.reserve(keys_.size());
+  for (size_t i = 0; i < keys_.size(); ++i) items.emplace_back(TableAt(i).id(), keys_[i]);
+  return items;
+}
+
 Task<TransactionPlan::Replies> TransactionPlan::Send(Context context) const {
   std::vector<Answer<wire::Reply>> calls;
   calls.reserve(parts_.size());
   for (const Part& part : parts_) {
-    calls.push_back(context.client.Call(part.token, part.request, context.deadline));
+    calls.push_back(Call(context, part.token, part.request));
   }
   return WhenAll(std::move(calls));
 }

@@ -36,6 +36,7 @@ class TransactionPlan {
 
   const Table& TableAt(size_t place) const { return tables_[place]; }
   const std::string& KeyAt(size_t place) const { return keys_[place]; }
+  std::vector<TransactionQueue::Item> items() const;
   std::vector<Part>& parts() { return parts_; }
 
   // Sends every part's request.

@@ -7,12 +7,14 @@
 #include <utility>
 
 #include "base/bytes.h"
+#include "item/limits.h"
 
 namespace roundel::router {
 namespace {
 
 // Participants that are not told in this time find out by themselves.
 constexpr Duration kReleaseTimeout = 1s;
+constexpr Duration kLongestTurn = 1s;
 // Long enough for the locks of an attempt whose router has died to go.
 constexpr Duration kTwinPatience = 4s;
 
@@ -70,7 +72,7 @@ class CommitAttempt {
   }
 
   // Nothing if it was aborted for being slow, and another may be made.
-  Answer<std::optional<Committed>> Run() {
+  Answer<std::optional<Committed>> Run(TransactionQueue::Turn& turn) {
     const Token home{transaction_.home()};
     const auto generation = co_await context_.client.RecentGeneration(home, context_.deadline);
     CO_RETURN_IF_ERROR(WithoutDoubt(generation.status()));
@@ -82,6 +84,8 @@ class CommitAttempt {
       co_return items.status();
     }
     // Also after a failure, which may be the doing of an earlier request with the same token.
+    // The next may send its prepares, which then wait in the nodes and follow at once.
+    turn.Leave();
     Task<> release = Release();
     if (!items.ok()) release.Start();
     const absl::StatusOr<wire::Reply> reply = co_await Decide(items);
@@ -111,6 +115,13 @@ class CommitAttempt {
       if (!reply.ok() || reply->outcome() == wire::OK) holders_.push_back(plan_.parts()[i].token);
       if (reply.ok() && reply->outcome() == wire::IN_PROGRESS) twin_ = *reply;
       if (reply.ok()) after_cut_ = std::max(after_cut_, reply->after_cut());
+    }
+    size_t bytes = 0;
+    for (const absl::StatusOr<wire::Reply>& reply : replies) {
+      if (reply.ok()) bytes += reply->transaction_bytes();
+    }
+    if (bytes > item::kMaxTransactionBytes) {
+      co_return Invalid("Transaction request cannot be larger than 4 MB");
     }
     if (twin_) co_return StatusOf(*twin_, plan_.TableAt(0).entry);
     absl::StatusOr<std::vector<wire::Reply>> items = plan_.ItemsOf(std::move(replies));
@@ -162,10 +173,15 @@ Answer<Committed> CommitInTwoPhases(Context context, TransactionPlan& plan,
                                     std::string_view token) {
   wire::Transaction transaction = Identify(plan, token);
   transaction.set_first_attempt(context.first_attempt);
+  transaction.set_began_unix_micros(context.loop.WallClock().time_since_epoch() / 1us);
+  transaction.set_coordinator(context.transactions->id());
+  TransactionQueue::Turn turn(*context.transactions, plan.items(),
+                              std::min(kLongestTurn, (context.deadline - context.loop.Now()) / 2));
+  co_await turn;
   const Instant patient_until = std::min(context.loop.Now() + kTwinPatience, context.deadline - 1s);
   for (int failures = 0; context.loop.Now() < context.deadline; ++failures) {
     CommitAttempt attempt(context, plan, transaction);
-    absl::StatusOr<std::optional<Committed>> result = co_await attempt.Run();
+    absl::StatusOr<std::optional<Committed>> result = co_await attempt.Run(turn);
     if (result.ok() && result->has_value()) co_return **std::move(result);
     if (result.ok()) continue;
     const bool wait_for_twin = attempt.met_twin() && absl::IsAborted(result.status());

@@ -37,9 +37,9 @@ absl::StatusOr<Expressions> PrepareUpdate(UpdateItemRequest& request) {
   return expressions;
 }
 
-void KeepUpdated(const item::Update& update, std::optional<item::Item>& attributes) {
+void KeepUpdated(const item::Update& update, std::optional<item::EncodedItem>& attributes) {
   if (!attributes) return;
-  attributes = item::Project(item::UpdatedPaths(update), *attributes);
+  attributes.emplace(item::Project(item::UpdatedPaths(update), attributes->Decode()));
   if (attributes->empty()) attributes.reset();
 }
 

@@ -106,8 +106,7 @@ Answer<WriteResponse> SendWrite(Context context, const Table& table, wire::Write
   WriteResponse response{.consumed = CostOf(reply, table),
                          .collection = CollectionOf(reply, table, key)};
   if (wants_new || (wants_old && reply.has_item())) {
-    const std::string& encoded = wants_new ? reply.new_item() : reply.item();
-    CO_ASSIGN_OR_RETURN(response.attributes, item::DecodeItem(encoded));
+    response.attributes.emplace(wants_new ? reply.new_item() : reply.item());
   }
   co_return response;
 }

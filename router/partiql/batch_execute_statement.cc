@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "router/errors.h"
+#include "router/ops/batch.h"
 #include "router/ops/read.h"
 #include "router/ops/validate.h"
 #include "router/partiql/requests.h"
@@ -147,7 +148,12 @@ Answer<BatchExecuteStatementResponse> Run(Context context, BatchExecuteStatement
   for (const std::optional<ConsumedCapacity>& cost : costs) {
     if (cost) AddCost(*cost, response.consumed);
   }
+  AnswerText text;
   for (BatchMember& member : members) {
+    if (StatementResult& result = member.result();
+        member.reads() && result.item && !text.Takes(*result.item)) {
+      result = {RouterOverloaded(), std::move(result.table_name)};
+    }
     // A client repeats a failed batch under the same id, but a failed statement under a new one.
     const absl::Status& status = member.result().status;
     if (member.writes() && !status.ok() && DescribeError(status).outcome_unknown) co_return status;

@@ -71,7 +71,7 @@ Answer<ExecuteTransactionResponse> ReadAll(Context context, const cluster::Catal
   }
   CO_ASSIGN_OR_RETURN(TransactGetItemsResponse found, co_await Run(context, std::move(reads)));
   for (size_t i = 0; i < selects.size(); ++i) {
-    std::optional<item::Item>& item = found.items[i];
+    std::optional<item::EncodedItem>& item = found.items[i];
     if (item) item = partiql::RowOf(selects[i].columns, *std::move(item));
   }
   co_return ExecuteTransactionResponse{std::move(found.items), std::move(found.consumed)};

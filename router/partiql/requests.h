@@ -28,7 +28,7 @@ struct StatementRequest {
 };
 
 struct ExecuteStatementResponse {
-  std::vector<item::Item> items;
+  std::vector<item::EncodedItem> items;
   std::optional<std::string> next_token;
   ConsumedCapacity consumed;
   std::vector<std::string> columns;
@@ -51,7 +51,7 @@ struct StatementResult {
   absl::Status status;
   // Empty if the statement was refused before it ran.
   std::string table_name;
-  std::optional<item::Item> item;
+  std::optional<item::EncodedItem> item;
 };
 
 struct BatchExecuteStatementResponse {
@@ -70,7 +70,7 @@ struct BatchExecuteStatementRequest {
 
 struct ExecuteTransactionResponse {
   // One for each SELECT.
-  std::vector<std::optional<item::Item>> items;
+  std::vector<std::optional<item::EncodedItem>> items;
   std::vector<ConsumedCapacity> consumed;
   bool replayed = false;
 };

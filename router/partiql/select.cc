@@ -31,7 +31,7 @@ std::optional<int64_t> LimitOf(const Statement& select, std::optional<int64_t> a
 }
 
 struct Rows {
-  std::vector<item::Item> items;
+  std::vector<item::EncodedItem> items;
   ConsumedCapacity consumed;
   std::optional<Bookmark> next;
 };
@@ -96,7 +96,7 @@ class RangeWalk {
                         co_await ReadItem(context_, source_.table(), std::move(key), options));
     PageResponse page{.scanned_count = found.item ? 1U : 0U, .consumed = std::move(found.consumed)};
     const std::optional<item::Condition>& filter = options_.trees.filter;
-    if (found.item && (!filter || item::Matches(*filter, *found.item))) {
+    if (found.item && (!filter || item::Matches(*filter, found.item->Decode()))) {
       page.items.push_back(*std::move(found.item));
     }
     co_return page;
@@ -161,7 +161,7 @@ Answer<ExecuteStatementResponse> RunSelect(Context context, const Table& table,
   ExecuteStatementResponse response{.items = std::move(rows.items),
                                     .consumed = std::move(rows.consumed),
                                     .columns = std::move(reading.columns)};
-  for (item::Item& item : response.items) item = RowOf(select.columns, std::move(item));
+  for (item::EncodedItem& item : response.items) item = RowOf(select.columns, std::move(item));
   if (rows.next) response.next_token = EncodeBookmark(*rows.next, fingerprint());
   co_return response;
 }

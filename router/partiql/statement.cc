@@ -104,13 +104,14 @@ absl::Status Permit(const Caller& caller, const Statement& statement) {
   return caller.Require(needed, statement.table_name);
 }
 
-item::Item RowOf(std::span<const Column> columns, item::Item item) {
-  if (columns.empty()) return item;
+item::EncodedItem RowOf(std::span<const Column> columns, item::EncodedItem encoded) {
+  if (columns.empty()) return encoded;
+  const item::Item item = encoded.Decode();
   std::vector<item::Attribute> row;
   for (const auto& [name, path] : columns) {
     if (const item::Value* value = item::Follow(path, item)) row.push_back({name, *value});
   }
-  return item::Item(std::move(row));
+  return item::EncodedItem(item::Item(std::move(row)));
 }
 
 size_t SizeOf(const item::List& parameters) {

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "item/encoded.h"
 #include "item/expression.h"
 #include "router/caller.h"
 #include "router/partiql/syntax.h"
@@ -41,7 +42,7 @@ absl::StatusOr<Statement> Compile(std::string_view text, const item::List& param
 absl::Status Permit(const Caller& caller, const Statement& statement);
 
 // What a SELECT returns for an item.
-item::Item RowOf(std::span<const Column> columns, item::Item item);
+item::EncodedItem RowOf(std::span<const Column> columns, item::EncodedItem encoded);
 
 size_t SizeOf(const item::List& parameters);
 // The same for the same text and parameters, and almost never otherwise.

@@ -36,7 +36,8 @@ void Fuzz(std::string_view input) {
   CHECK(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()) == 0, "no sockets");
   const net::Descriptor client(ends[0]);
   net::SocketLoop loop;
-  net::GrpcServer server(loop, {}, Echo);
+  Budget memory(1 << 20);
+  net::GrpcServer server(loop, {}, memory, memory, Echo);
   loop.Start();
   net::RunOn(loop, [&] { server.Adopt(net::Descriptor(ends[1])); });
   // The turn of the loop that follows a send reads it, and the one after has answered.
@@ -60,8 +61,9 @@ void Fuzz(std::string_view input) {
   if (!drains_early) net::RunOn(loop, drain);
   left.get_future().wait();
   loop.Stop();
-  CHECK(server.usage().calls == 0 && server.usage().unread_bytes == 0,
-        "the server holds something for a client that has left");
+  CHECK(
+      server.usage().strangers_calls == 0 && memory.used() == 0 && server.usage().unread_bytes == 0,
+      "the server holds something for a client that has left");
 }
 
 }  // namespace roundel

@@ -70,7 +70,7 @@ void Fuzz(std::string_view input) {
     return;
   }
   const item::Item sample = Sample(1, "a");
-  partiql::RowOf(statement->columns, sample);
+  partiql::RowOf(statement->columns, item::EncodedItem(sample));
   CHECK(item::DecodeUpdate(item::EncodeUpdate(statement->update)).value() == statement->update,
         "the update changed on its way");
   if (const auto updated = item::Apply(statement->update, sample); updated.ok()) {

@@ -9,7 +9,6 @@
 #include "net/http/parser.h"
 #include "net/http/sigv4.h"
 #include "router/http/authorization.h"
-#include "router/http/budget.h"
 #include "router/http/verifier.h"
 
 namespace roundel::router::http {
@@ -167,20 +166,6 @@ TEST(Verifier, RefusesAKeyThatWasDerivedForAnotherScope) {
   EXPECT_THAT(Verdict(0s, "20150830/r/s3/aws4_request"), HasSubstr("correct service"));
   EXPECT_THAT(Verdict(0s, "20150830/r/dynamodb/other"), HasSubstr("valid terminator"));
   EXPECT_THAT(Verdict(0s, "20150830/dynamodb/aws4_request"), HasSubstr("exactly 5"));
-}
-
-TEST(Budget, LendsOnlyWhatIsLeft) {
-  Budget budget(10);
-  Budget::Share first(budget);
-  EXPECT_TRUE(first.Resize(6));
-  {
-    Budget::Share second(budget);
-    EXPECT_FALSE(second.Resize(5));
-    EXPECT_TRUE(second.Resize(4));
-    EXPECT_FALSE(first.Resize(7));
-    EXPECT_EQ(budget.used(), 10);
-  }
-  EXPECT_TRUE(first.Resize(10));
 }
 
 }  // namespace

@@ -29,6 +29,16 @@ absl::StatusOr<Item> Updated(std::string_view text, const Item& item = SampleIte
   return Apply(Parsed(ParseUpdate, text), item);
 }
 
+TEST(Matches, GoesThroughALongValueOnceHoweverOftenItIsNamed) {
+  const Item item{{"s", std::string(1000, 'a')}, {"t", std::string(1001, 'a')}};
+  Matcher matcher(item);
+  const std::string tests =
+      "size(s) IN (" + Repeat(":one,", 99) + ":one) OR s IN (" + Repeat("t,", 99) + "t)";
+  EXPECT_FALSE(matcher.Matches(Parsed(ParseFilter, tests + " OR " + tests)));
+  EXPECT_TRUE(matcher.Matches(Parsed(ParseFilter, "size(t) > size(s)")));
+  EXPECT_EQ(matcher.long_steps(), 3);
+}
+
 TEST(Matches, WhatHolds) {
   for (const char* text : {
            "n = :two",

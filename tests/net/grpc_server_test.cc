@@ -31,6 +31,7 @@ class GrpcServerTest : public testing::Test {
   }
 
   Task<GrpcStatus> Serve(GrpcCall& call) {
+    if (call.authorization() != "stranger") call.Vouch();
     if (call.path() == "/slow") call.AllowSlowReader();
     if (call.path() == "/hold") {
       Eventual<bool>& release = holds_.emplace_back();
@@ -56,7 +57,8 @@ class GrpcServerTest : public testing::Test {
     return OnLoop([&] { return server_.usage(); });
   }
   bool AllIsReturned() {
-    return Eventually([&] { return Usage().calls == 0; }) && Usage().unread_bytes == 0;
+    return Eventually([&] { return Usage().calls + Usage().strangers_calls == 0; }) &&
+           Usage().unread_bytes == 0;
   }
   void Release() {
     OnLoop([&] {
@@ -79,7 +81,11 @@ class GrpcServerTest : public testing::Test {
   std::atomic<int> huge_writes_ = 0;
   std::atomic<int> failed_writes_ = 0;
   std::atomic<bool> drained_ = false;
-  GrpcServer server_{loops_->loop(0), {}, [this](GrpcCall& call) { return Serve(call); }};
+  Budget memory_{64 << 20};
+  Budget strangers_memory_{4 << 20, &memory_};
+  GrpcServer server_{loops_->loop(0), {}, memory_, strangers_memory_, [this](GrpcCall& call) {
+                       return Serve(call);
+                     }};
   Http2Client client_{loops_->address()};
 };
 
@@ -168,12 +174,29 @@ TEST_F(GrpcServerTest, EndsACallThatOverrunsItsWindow) {
 
 TEST_F(GrpcServerTest, BoundsWhatAllCallsLeaveUnreadButServesSmallOnes) {
   const std::string window(kCallWindow, '\0');
-  for (size_t sent = 0; sent < GrpcCall::kMaxUnreadBytes + 8 * kCallWindow; sent += kCallWindow) {
+  for (size_t sent = 0; sent < memory_.limit() + 8 * kCallWindow; sent += kCallWindow) {
     client_.SendData(client_.Open("/hold"), window);
   }
   EXPECT_EQ(StatusOf(client_.Call("/echo", "small")), "0");
-  EXPECT_LE(Usage().unread_bytes, GrpcCall::kMaxUnreadBytes);
+  EXPECT_LE(memory_.used(), memory_.limit());
   EXPECT_EQ(StatusOf(client_.Call("/echo", window.substr(5))), "8");
+}
+
+TEST_F(GrpcServerTest, StrangersCrowdOutOnlyEachOther) {
+  const std::string large(kCallWindow - 5, 'x');
+  EXPECT_EQ(StatusOf(client_.Call("/echo", "")), "0");
+  Http2Client stranger(loops_->address());
+  stranger.Greet();
+  const Headers keyless = {{"authorization", "stranger"}};
+  for (size_t sent = 0; sent < memory_.limit(); sent += large.size()) {
+    stranger.SendData(stranger.Open("/hold", keyless), large);
+  }
+  for (size_t i = 0; i < GrpcCall::kMaxStrangersCalls; ++i) stranger.Open("/hold", keyless);
+  EXPECT_EQ(stranger.AwaitEnd(stranger.Open("/hold", keyless)).reset, NGHTTP2_REFUSED_STREAM);
+  EXPECT_LE(memory_.used(), strangers_memory_.limit());
+  const int call = client_.Call("/echo", large);
+  client_.Widen(call, large.size());
+  EXPECT_EQ(client_.AwaitEnd(call).data, Prefixed(large));
 }
 
 TEST_F(GrpcServerTest, KeepsRoomForOthersWhenOneConnectionOpensTooManyCalls) {

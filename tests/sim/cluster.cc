@@ -56,7 +56,8 @@ NodeHost& Cluster::AddNode(const std::string& zone) {
   const node::NodeOptions options{.address = fmt::format("node{}", nodes_.size()),
                                   .zone = zone,
                                   .seeds = seeds_,
-                                  .log_retention_bytes = shape_.log_retention_bytes};
+                                  .log_retention_bytes = shape_.log_retention_bytes,
+                                  .quick_work = shape_.quick_work};
   NodeHost& node =
       nodes_.emplace_back(network_, options, shape_.loops, shape_.slowest_sync, *metrics_);
   node.Start();
@@ -76,7 +77,7 @@ absl::StatusOr<std::vector<item::Item>> Cluster::ScanAll(const std::string& tabl
   std::vector<item::Item> items;
   do {
     ASSIGN_OR_RETURN(router::PageResponse page, Execute(scan, 0, cluster::kLongestCall));
-    std::ranges::move(page.items, std::back_inserter(items));
+    for (const item::EncodedItem& item : page.items) items.push_back(item.Decode());
     scan.options.exclusive_start_key = std::move(page.last_evaluated_key);
   } while (scan.options.exclusive_start_key);
   return items;

@@ -18,6 +18,7 @@ struct Shape {
   int partitions = 3;
   size_t loops = 1;  // In each node.
   uint64_t log_retention_bytes = node::NodeOptions().log_retention_bytes;
+  uint64_t quick_work = node::NodeOptions().quick_work;
   uint32_t burst_seconds = 300;
   Duration slowest_sync = 2ms;
   router::RouterOptions router_options;

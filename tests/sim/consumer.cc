@@ -13,14 +13,16 @@ namespace {
 using Event = router::StreamRecord::Event;
 
 bool WasDue(const router::StreamRecord& record) {
-  const item::Value* value = record.old_image ? record.old_image->Find(kExpiresAt) : nullptr;
+  const item::Item old = record.old_image ? record.old_image->Decode() : item::Item();
+  const item::Value* value = old.Find(kExpiresAt);
   const item::Number* due = value != nullptr ? value->As<item::Number>() : nullptr;
   const auto written = std::chrono::floor<std::chrono::seconds>(record.written.time_since_epoch());
   return due != nullptr && *due <= item::Number(written.count());
 }
 
 // Null if there is nothing wrong with a record of an item that was last seen as `before`.
-const char* FlawIn(const router::StreamRecord& record, const std::optional<item::Item>& before) {
+const char* FlawIn(const router::StreamRecord& record,
+                   const std::optional<item::EncodedItem>& before) {
   if (record.old_image != before) return "does not follow from the item's last record";
   if (record.old_image == record.new_image) return "changes nothing";
   if ((record.event == Event::kInsert) == record.old_image.has_value() ||
@@ -34,7 +36,7 @@ const char* FlawIn(const router::StreamRecord& record, const std::optional<item:
 // Gives the items that are left, encoded.
 absl::StatusOr<std::set<std::string>> Replay(const std::vector<router::StreamRecord>& records) {
   std::map<std::string, uint64_t> last_in_shard;
-  std::map<std::string, std::optional<item::Item>> items;
+  std::map<std::string, std::optional<item::EncodedItem>> items;
   for (const router::StreamRecord& record : records) {
     const uint64_t sequence = record.sequence_number;
     const char* flaw =
@@ -47,7 +49,7 @@ absl::StatusOr<std::set<std::string>> Replay(const std::vector<router::StreamRec
   }
   std::set<std::string> left;
   for (const auto& [key, item] : items) {
-    if (item) left.insert(item::EncodeItem(*item));
+    if (item) left.emplace(item->bytes());
   }
   return left;
 }

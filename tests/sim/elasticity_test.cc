@@ -164,7 +164,7 @@ TEST(Move, PagingNeitherSkipsNorRepeatsAnItem) {
       request.options.limit = 7;
       do {
         const router::PageResponse page = s.Do(request);
-        for (const item::Item& item : page.items) seen.push_back(ValueOf(item));
+        for (const item::EncodedItem& item : page.items) seen.push_back(ValueOf(item));
         if (!request.options.exclusive_start_key) s.ReplaceAllNodes();
         request.options.exclusive_start_key = page.last_evaluated_key;
       } while (request.options.exclusive_start_key);

@@ -48,7 +48,8 @@ void NodeHost::Start() {
   process_ = &network_.Launch(address(), loops_);
   std::vector<net::Worker> workers;
   while (workers.size() < loops_) workers.push_back(network_.WorkerOf(*process_, workers.size()));
-  node_ = std::make_unique<node::Node>(options_, *disk_, workers, metrics_);
+  const std::vector<net::Worker> bulk_workers(loops_, {process_->bulk_loop(), workers[0].network});
+  node_ = std::make_unique<node::Node>(options_, *disk_, workers, bulk_workers, metrics_);
   network_.Listen(*process_,
                   [this](size_t loop) -> net::LinkHandler& { return node_->handler(loop); });
 }

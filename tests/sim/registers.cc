@@ -75,7 +75,7 @@ Task<> Registers::ReadNeighbours(const Key& key) {
   const auto page = co_await Send(Query(key));
   if (!page.ok()) co_return;
   std::map<Value, Value> found;
-  for (const item::Item& item : page->items) found[ValueOf(item, "s")] = ValueOf(item);
+  for (const auto& item : page->items) found[ValueOf(item, "s")] = ValueOf(item);
   for (const auto& [cell, call] : calls) {
     cell->history.End(call, {Kind::kRead, found[cell->key.sort]});
   }

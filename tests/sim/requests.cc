@@ -91,9 +91,8 @@ router::UpdateTableRequest AddIndex(std::string table, router::IndexDefinition i
   return {.table_name = std::move(table), .add_indexes = {std::move(index)}};
 }
 
-Value ValueOf(const std::optional<item::Item>& item, std::string_view attribute) {
-  if (!item) return std::nullopt;
-  const item::Value* value = item->Find(attribute);
+Value ValueOf(const item::Item& item, std::string_view attribute) {
+  const item::Value* value = item.Find(attribute);
   CHECK(value != nullptr && value->type() == item::Type::kNumber, "the item lacks its number");
   return std::stoll(value->As<item::Number>()->ToString());
 }

@@ -44,7 +44,11 @@ router::IndexDefinition GlobalIndex(std::string name, item::KeyAttribute partiti
                                     item::ProjectionType projection = item::ProjectionType::kAll);
 router::UpdateTableRequest AddIndex(std::string table, router::IndexDefinition index);
 
-Value ValueOf(const std::optional<item::Item>& item, std::string_view attribute = "v");
+Value ValueOf(const item::Item& item, std::string_view attribute = "v");
+inline Value ValueOf(const std::optional<item::EncodedItem>& item,
+                     std::string_view attribute = "v") {
+  return item ? ValueOf(item->Decode(), attribute) : Value();
+}
 
 bool OutcomeUnknown(const absl::Status& status);
 bool ConditionFailed(const absl::Status& status);

@@ -32,6 +32,8 @@ Shape DrawShape(uint64_t seed) {
   if (dice.OneIn(2)) shape.dead_after_seconds = 4;
   if (dice.OneIn(2)) shape.scrub_every_seconds = 7;
   if (dice.OneIn(2)) shape.level = 1;
+  // Items are small, so only then do reads and writes run on the bulk loop.
+  if (dice.OneIn(3)) shape.quick_work = dice.Below(1000);
   return shape;
 }
 
@@ -122,6 +124,7 @@ Report Simulate(uint64_t seed) {
   world.Count("moves", last.last_replica() - cluster.layout().cluster().last_replica());
   world.Count("levels raised", cluster.catalog().level() - shape.level);
   world.Count("nodes decommissioned", last.decommissioned_size());
+  world.Count("bulk slices", cluster.Metric("roundel_bulk_slices_total"));
   world.Count("elections", cluster.Metric("roundel_elections_total"));
   world.Count("snapshots installed", cluster.Metric("roundel_snapshots_installed_total"));
   return {verdict, world.tally(), world.digest()};

@@ -23,6 +23,7 @@ TEST(Simulation, KeepsEveryPromiseUnderEveryFault) {
   for (const char* effect : {"writes lost",
                              "snapshots installed",
                              "moves",
+                             "bulk slices",
                              "nodes decommissioned",
                              "disks lost",
                              "blocks lost",

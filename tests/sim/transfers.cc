@@ -63,7 +63,7 @@ Task<> Transfers::Audit() {
   const auto result = co_await Send(GetAll(accounts_));
   if (!result.ok()) co_return;
   int64_t total = 0;
-  for (const std::optional<item::Item>& account : result->items) {
+  for (const std::optional<item::EncodedItem>& account : result->items) {
     const int64_t balance = ValueOf(account).value_or(-1);
     if (balance < 0) Fail("an account is overdrawn or missing");
     total += balance;
@@ -103,7 +103,7 @@ Task<std::optional<std::vector<item::Item>>> Transfers::ReadWhole(std::string ba
       co_await Sleep(cluster().loop(), 200ms);
       continue;
     }
-    std::ranges::move(page->items, std::back_inserter(items));
+    std::ranges::transform(page->items, std::back_inserter(items), &item::EncodedItem::Decode);
     if (page->next_position.empty()) co_return items;
     read.position = page->next_position;
   }

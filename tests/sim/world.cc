@@ -30,6 +30,7 @@ bool World::RunUntil(absl::FunctionRef<bool()> done, Duration limit) {
 Process::Process(World& world, std::string host, size_t loops)
     : world_(world), host_(std::move(host)), clock_lag_(world.Between(0h, 500h)) {
   while (loops_.size() < loops) loops_.emplace_back(*this);
+  set_bulk_delay(1us, 2ms);
 }
 
 void Process::Pause(Duration duration) {
@@ -70,8 +71,9 @@ WallTime Process::SimulatedLoop::WallClock() const {
 }
 
 // The wait stands for the rest of a turn. It lets batches form, and loops overtake each other.
-void Process::SimulatedLoop::Enqueue(Instant& last, Duration longest_wait, Work work) {
-  last = std::max(last, Now() + process_.world_.Between(1us, longest_wait));
+void Process::SimulatedLoop::Enqueue(Instant& last, Duration shortest_wait, Duration longest_wait,
+                                     Work work) {
+  last = std::max(last, Now() + process_.world_.Between(shortest_wait, longest_wait));
   process_.At(last, std::move(work));
 }
 

@@ -68,6 +68,10 @@ class Process {
   const std::string& host() const { return host_; }
   size_t loop_count() const { return loops_.size(); }
   Loop& loop(size_t index = 0) { return loops_[index]; }
+  // One serves as the bulk loop of them all.
+  Loop& bulk_loop() { return bulk_loop_; }
+  // How long work that is posted there waits.
+  void set_bulk_delay(Duration least, Duration most) { bulk_loop_.set_post_delay(least, most); }
 
   bool alive() const { return alive_; }
   void Stop() { alive_ = false; }
@@ -91,14 +95,22 @@ class Process {
     Instant Now() const override { return process_.Now(); }
     WallTime WallClock() const override;
     uint64_t Random() override { return process_.world_.Random(); }
-    void Post(Work work) override { Enqueue(last_posted_, 20us, std::move(work)); }
-    void Defer(Work work) override { Enqueue(last_deferred_, 100us, std::move(work)); }
+    void Post(Work work) override {
+      Enqueue(last_posted_, least_delay_, most_delay_, std::move(work));
+    }
+    void Defer(Work work) override { Enqueue(last_deferred_, 1us, 100us, std::move(work)); }
     void After(Duration delay, Work work) override { process_.At(Now() + delay, std::move(work)); }
+    void set_post_delay(Duration least, Duration most) {
+      least_delay_ = least;
+      most_delay_ = most;
+    }
 
    private:
-    void Enqueue(Instant& last, Duration longest_wait, Work work);
+    void Enqueue(Instant& last, Duration shortest_wait, Duration longest_wait, Work work);
 
     Process& process_;
+    Duration least_delay_ = 1us;
+    Duration most_delay_ = 20us;
     Instant last_posted_;
     Instant last_deferred_;
   };
@@ -110,6 +122,7 @@ class Process {
   World& world_;
   std::string host_;
   std::deque<SimulatedLoop> loops_;
+  SimulatedLoop bulk_loop_{*this};
   bool alive_ = true;
   Duration clock_lag_;
   Duration wall_jump_{};

@@ -3,6 +3,7 @@
 import itertools
 import os
 import queue
+import random
 import signal
 
 import grpc
@@ -166,10 +167,14 @@ def test_large_responses_that_are_not_read_take_bounded_room(make_dev):
 
     wait_until(is_refused, "the room to fill")
     assert table.item(keys[0])
-    waiting = narrow.BatchGetItem.future(batch, timeout=30)
     for stream in unread:
         stream.cancel()
-    assert waiting.result().tables[0].items
+
+    def is_answered():
+        [response] = narrow.Pipeline(iter([api.PipelineRequest(batch_get_item=batch)]))
+        return response.batch_get_item.tables
+
+    assert wait_until(is_answered, "the room to empty")[0].items
 
 
 def test_a_request_that_uploads_crowd_out_may_be_tried_again(make_dev):
@@ -214,6 +219,28 @@ def test_bytes_that_are_no_request_are_explained(dev):
     with pytest.raises(grpc.RpcError) as unknown:
         channel.unary_unary(f"/{SERVICE}/NoSuchMethod")(b"")
     assert unknown.value.code() == grpc.StatusCode.UNIMPLEMENTED
+
+
+def test_damaged_requests_are_answered_or_refused(dev, stub):
+    """The router looks for a request's table before it parses it."""
+    table, rng = Table(stub), random.Random(1)
+    get = {"table_name": table.name, "key": to_item(KEY)}
+    whole = [api.PipelineRequest(tag=7, **request).SerializeToString() for request in (
+        {"get_item": get},
+        {"transact_get_items": {"gets": [get]}},
+        {"execute_statement": {"statement": {"text": f'SELECT * FROM "{table.name}"'}}},
+    )]
+    pipeline = open_channel(dev.address).stream_stream(f"/{SERVICE}/Pipeline")
+    answered = 0
+    for _ in range(500):
+        damaged = bytearray(rng.choice(whole))
+        at = rng.randrange(len(damaged))
+        damaged[at:at + rng.randrange(3)] = rng.randbytes(rng.randrange(3))
+        try:
+            answered += len(list(pipeline(iter([bytes(damaged)]), timeout=PATIENCE)))
+        except grpc.RpcError as refusal:
+            assert refusal.code() == grpc.StatusCode.INVALID_ARGUMENT
+    assert 100 < answered < 500
 
 
 def test_a_request_over_16_megabytes_is_refused(stub, open_stream):
@@ -329,36 +356,6 @@ def test_a_full_router_refuses_requests_and_recovers(make_cluster):
     assert all(failure.detail.retryable for failure in failures if failure.code)
     assert any("The router has too many" in failure.message for failure in failures)
     assert table.item(KEY) is None
-
-
-def test_a_request_with_too_little_time_is_refused_once_deadlines_are_missed(make_cluster):
-    cluster = make_cluster(routers=1, router_flags=("--threads", 1))
-    table = Table(connect(cluster.routers[0]))
-    get = api.GetItemRequest(table_name=table.name, key=to_item(KEY), consistent_read=True)
-    patient = api.PipelineRequest(get_item=get, timeout_millis=30_000)
-    hasty = api.PipelineRequest(get_item=get, timeout_millis=300)
-
-    def stall_until_a_hasty_request_gets(error):
-        for node in cluster.nodes:
-            node.kill()
-        requests = queue.SimpleQueue()
-        responses = table.stub.Pipeline(iter(requests.get, None))
-        for _ in range(200):
-            requests.put(patient)
-        errors = []
-        while error not in errors:
-            assert len(errors) < 10
-            for _ in range(40):
-                requests.put(hasty)
-            errors += {next(responses).failure.detail.name for _ in range(40)}
-        requests.put(None)
-        start_all(cluster.nodes)
-        assert [response.HasField("get_item") for response in responses] == [True] * 200
-        return errors
-
-    assert stall_until_a_hasty_request_gets("ServiceUnavailable") == ["ServiceUnavailable"]
-    # The patient ones have now shown that a get takes longer than a hasty one has.
-    stall_until_a_hasty_request_gets("RequestLimitExceeded")
 
 
 def test_a_router_that_stops_under_load_answers_all_that_it_ran(make_dev):

@@ -245,6 +245,29 @@ def test_turns_away_connections_beyond_the_bound(make_dev):
     wait_until(is_served, "room for a connection")
 
 
+def test_a_strangers_connection_makes_way_for_a_new_one(make_dev):
+    server = make_dev("--nodes", 1, "--threads", 1, "--http-connections", 2, *KEY_FLAGS)
+    with RawConnection(server) as known, RawConnection(server) as stranger:
+        assert known.call(signed_request()).outcome == OK
+        assert stranger.call(HEALTH).status == 200
+        assert call(server, signed_request()).outcome == OK
+        assert stranger.ends()
+        assert known.call(signed_request()).outcome == OK
+
+
+def test_slow_uploads_without_a_key_leave_room_for_those_with_one(make_dev):
+    server = make_dev("--nodes", 1, "--http-memory", "16MiB", *KEY_FLAGS)
+    forged = re.sub(rb"Signature=\w{8}", b"Signature=00000000", signed_request(padded(MIB)))
+    with contextlib.ExitStack() as stack:
+        known = stack.enter_context(RawConnection(server))
+        assert known.call(signed_request()).outcome == OK
+        for upload in [forged, request(body=padded(MIB))] * 20:
+            with contextlib.suppress(ConnectionError):
+                stack.enter_context(RawConnection(server)).send(upload[:-1])
+        wait_until(lambda: server.metric("roundel_http_buffered_bytes") > MIB, "the uploads")
+        assert known.call(signed_request(padded(10 * MIB))).outcome == OK
+
+
 def test_closes_idle_and_trickling_connections(make_dev):
     server = make_dev("--nodes", 1, "--http-timeout", 0.3)
     with RawConnection(server) as idle, RawConnection(server) as slow:

@@ -59,6 +59,18 @@ def test_the_largest_write_succeeds(send, transacted):
     assert wait_until(indexed, "the index to catch up") == [KEY | {"g": {"S": "g"}, "v": DENSE}]
 
 
+def test_a_batch_of_long_lists_ends_at_32_mebibytes_of_text(send):
+    assert send("CreateTable", **table_definition("lists")).status == 200
+    keys = [{"pk": {"S": str(number)}} for number in range(16)]
+    for key in keys:
+        item = key | {"v": {"L": [{"BOOL": False}] * 200_000}}
+        assert send("PutItem", TableName="lists", Item=item).status == 200
+    answer = send("BatchGetItem", RequestItems={"lists": {"Keys": keys, "ConsistentRead": True}})
+    assert len(answer.body) < 36 << 20
+    found, left = answer.json["Responses"]["lists"], answer.json["UnprocessedKeys"]["lists"]["Keys"]
+    assert found and len(found) + len(left) == len(keys)
+
+
 def test_a_statement_that_joins_a_list_to_itself_stops_at_the_size_of_an_item(cluster, send):
     assert send("CreateTable", **table_definition("lists")).status == 200
     item = {"pk": {"S": "a"}, "v": {"L": [{"S": ""}] * 400_000}}

@@ -30,7 +30,8 @@ function nodeGrid(nodes) {
     [...nodes.values()].map((node) => [
       [chip(nodes, node.id), " ", node.address],
       [badge(node.tone, node.word), " ", node.diskFull && badge("bad", "disk full"),
-        node.crashing && badge("bad", "crashing")],
+        node.crashing && badge("bad", "crashing"),
+        node.slow && badge("bad", "slow")],
       node.zone || "–",
       node.release,
       amount(node.replicas),

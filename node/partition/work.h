@@ -1,0 +1,19 @@
+// How long it takes to serve a request, reckoned before that is done. The unit is the time to copy
+// one byte of a row. It is an upper bound: most items are strings, which decode as fast as they
+// copy.
+#pragma once
+
+#include <cstdint>
+
+namespace roundel::node::work {
+
+// To find a row.
+inline constexpr uint64_t kRow = 256;
+// For each byte of an item or an expression. Each operand of a condition adds one.
+inline constexpr uint64_t kDecoding = 8;
+inline constexpr uint64_t kUpdating = 16;
+
+// On the bulk loop, tables take turns after this many times what a request may do on the shard's.
+inline constexpr uint64_t kSliceFactor = 8;
+
+}  // namespace roundel::node::work

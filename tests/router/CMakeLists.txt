@@ -1,1 +1,0 @@
-roundel_test(router roundel_base)

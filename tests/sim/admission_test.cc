@@ -1,0 +1,167 @@
+// Admission by itself, on a simulated loop.
+#include "base/admission.h"
+
+#include <gmock/gmock.h>
+
+#include "base/task.h"
+#include "node/replica/leeway.h"
+#include "tests/sim/world.h"
+
+namespace roundel::sim {
+namespace {
+
+constexpr size_t kMiB = 1 << 20;
+constexpr FlowId kNoisy{.table = 1};
+constexpr FlowId kQuiet{.table = 2};
+
+// A server that takes its admitted requests one after another.
+class AdmissionTest : public testing::Test {
+ protected:
+  struct Client {
+    FlowId flow = kNoisy;
+    size_t bytes = 0;
+    bool writes = false;
+    size_t memory = 0;
+    Duration work = 1ms;
+    // As over HTTP, it does not say so.
+    Duration leaves_after = 1h;
+  };
+  struct Counts {
+    int in_time = 0;
+    int late = 0;
+    int refused = 0;
+    int running = 0;
+    int most_running = 0;
+  };
+
+  void Send(const Client& client) { tasks.Spawn(Call(client)); }
+
+  Task<> Call(Client client) {
+    std::atomic<bool>& abandoned = flags.emplace_back();
+    loop.After(client.leaves_after, [&abandoned] { abandoned = true; });
+    Admission::Ticket ticket(admission, {.flow = client.flow,
+                                         .bytes = client.bytes,
+                                         .writes = client.writes,
+                                         .memory = client.memory,
+                                         .deadline = loop.Now() + 10s,
+                                         .abandoned = &abandoned});
+    Counts& own = counts[client.flow.table];
+    const bool admitted = co_await ticket;
+    if (!admitted) {
+      ++own.refused;
+      co_return;
+    }
+    own.most_running = std::max(own.most_running, ++own.running);
+    most_memory = std::max(most_memory, memory.used());
+    // One that is stuck takes none of the server's time.
+    const bool stuck = client.work > 1s;
+    if (!stuck) busy_until = std::max(busy_until, loop.Now()) + client.work;
+    const Duration wait = stuck ? client.work : busy_until - loop.Now();
+    co_await Sleep(loop, wait);
+    --own.running;
+    ++(abandoned ? own.late : own.in_time);
+  }
+
+  World world{1};
+  Process process{world, "router", 1};
+  Loop& loop = process.loop();
+  Budget memory{64 * kMiB};
+  Admission admission{loop, memory, 256 * kMiB};
+  std::deque<std::atomic<bool>> flags;
+  std::map<uint64_t, Counts> counts;
+  Counts& noisy = counts[kNoisy.table];
+  Counts& quiet = counts[kQuiet.table];
+  size_t most_memory = 0;
+  Instant busy_until = Instant::min();
+  TaskScope tasks;
+};
+
+TEST_F(AdmissionTest, ABurstWaitsAndIsServedWhole) {
+  for (int i = 0; i < 200; ++i) Send({.bytes = kMiB, .work = 10ms});
+  world.RunFor(5s);
+  EXPECT_EQ(noisy.in_time, 200);
+  EXPECT_EQ(noisy.most_running, Admission::kWindowBytes / kMiB);
+  EXPECT_EQ(admission.waiting(), 0);
+}
+
+TEST_F(AdmissionTest, AtTenTimesThePeakNearlyAllOfItIsAnsweredInTime) {
+  for (const auto& [bytes, work] : {std::pair(0UL, 1ms), {400'000, 10ms}}) {
+    noisy = {};
+    const int peak = static_cast<int>(20s / work);
+    for (int i = 0; i < 10 * peak; ++i, world.RunFor(Duration(work) / 10)) {
+      Send({.bytes = bytes, .work = work, .leaves_after = 1s});
+    }
+    EXPECT_GT(noisy.in_time, 0.9 * peak);
+    world.RunFor(1min);
+  }
+}
+
+TEST_F(AdmissionTest, AnotherTableNeitherWaitsNorFindsMuchBeforeIt) {
+  for (int i = 0; i < 100; ++i, world.RunFor(10ms)) {
+    Send({.flow = kQuiet, .leaves_after = 25ms});
+    for (int j = 0; j < 5; ++j) Send({.bytes = 400'000, .work = 10ms});
+  }
+  world.RunFor(25ms);
+  EXPECT_EQ(quiet.in_time, 100);
+  EXPECT_EQ(noisy.most_running, 2);
+}
+
+TEST_F(AdmissionTest, LargeWritesRunHalfOfTheTimeWhileAnotherTableIsInUse) {
+  for (int i = 0; i < 100; ++i, world.RunFor(10ms)) {
+    admission.NoteUse(kQuiet, loop.Now());
+    for (int j = 0; j < 2; ++j) Send({.bytes = 400'000, .writes = true, .work = 10ms});
+  }
+  EXPECT_EQ(noisy.most_running, 1);
+  EXPECT_NEAR(noisy.in_time, 50, 3);
+}
+
+TEST(Leeway, ShrinksOnlyWhileUsersFindTheLoopLate) {
+  node::Leeway leeway;
+  const Instant now = Instant() + 1h;
+  for (int i = 0; i < 10; ++i) leeway.NoteLateness(5ms, now);
+  EXPECT_EQ(leeway.share(), 1);
+  leeway.NoteUser(now);
+  for (int i = 0; i < 10; ++i) leeway.NoteLateness(5ms, now);
+  EXPECT_EQ(leeway.share(), node::Leeway::kLeastShare);
+  for (int i = 0; i < 2000; ++i) leeway.NoteLateness(0ms, now);
+  EXPECT_EQ(leeway.share(), 1);
+}
+
+TEST_F(AdmissionTest, AKeyGainsLittleByUsingManyTables) {
+  for (uint64_t table = 10; table < 20; ++table) {
+    for (int i = 0; i < 1000; ++i) Send({.flow = {.key = 1, .table = table}});
+  }
+  int running = 0;
+  for (const auto& [table, count] : counts) running += count.running;
+  EXPECT_LT(running, 3 * Admission::kWindowRequests);
+  Send({.flow = kQuiet});
+  EXPECT_EQ(quiet.running, 1);
+}
+
+TEST_F(AdmissionTest, MemoryIsOverdrawnByOneRequestAtMostAndSmallOnesGoOn) {
+  for (int i = 0; i < 64; ++i) Send({.memory = 48 * kMiB, .work = 10ms});
+  Send({.flow = kQuiet, .memory = kMiB});
+  EXPECT_EQ(quiet.running, 1);
+  world.RunFor(5s);
+  EXPECT_EQ(noisy.in_time, 64);
+  EXPECT_LE(most_memory, 97 * kMiB);
+  EXPECT_EQ(memory.used(), 0);
+}
+
+TEST_F(AdmissionTest, WorkWhoseClientHasGoneIsDropped) {
+  for (int i = 0; i < 100; ++i) Send({.bytes = 8 * kMiB / 4, .work = 100ms, .leaves_after = 50ms});
+  world.RunFor(5s);
+  EXPECT_EQ(noisy.late, 4);
+  EXPECT_EQ(noisy.refused, 96);
+}
+
+TEST_F(AdmissionTest, RequestsThatAreStuckLeaveTheWindow) {
+  for (int i = 0; i < 100; ++i, world.RunFor(5ms)) Send({});
+  for (size_t i = 0; i < Admission::kWindowRequests; ++i) Send({.work = 9s});
+  Send({.leaves_after = 500ms});
+  world.RunFor(1s);
+  EXPECT_EQ(noisy.in_time, 101);
+}
+
+}  // namespace
+}  // namespace roundel::sim
