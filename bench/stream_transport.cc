@@ -16,6 +16,8 @@ namespace {
 
 // The router times each request out itself. Only if it is this late, too, is it given up on.
 constexpr Duration kRouterLateness = 1s;
+// A request is sent within this fraction of its time, or not at all.
+constexpr int kSendWithin = 4;
 
 // One endpoint's Pipeline call, which is opened when there is something to send.
 class Stream {
@@ -30,11 +32,16 @@ class Stream {
         queue_(queue),
         answers_(answers) {}
 
-  void Enqueue(const v1::PipelineRequest& request, Instant give_up) {
+  void Enqueue(const v1::PipelineRequest& request, Instant now, Duration timeout) {
     if (!call_) Open();
     const grpc::Slice bytes(request.SerializeAsString());
-    call_->unsent.emplace_back(&bytes, 1);
-    call_->unanswered[request.tag()] = give_up;
+    call_->unsent.push_back({{&bytes, 1}, request.tag(), now + timeout / kSendWithin});
+    call_->unanswered[request.tag()] = now + timeout;
+    // The router has stopped reading. What is sent after a long wait would be answered too late.
+    for (; call_->unsent.front().send_by < now; call_->unsent.pop_front()) {
+      call_->unanswered.erase(call_->unsent.front().tag);
+      TimeOut(call_->unsent.front().tag, "the stream had no room in time");
+    }
   }
 
   bool CanWrite() const {
@@ -47,7 +54,7 @@ class Stream {
     grpc::WriteOptions options;
     if (call_->unsent.size() > 1) options.set_buffer_hint();
     call_->writing = true;
-    call_->stream->Write(call_->unsent.front(), options, &on_written_);
+    call_->stream->Write(call_->unsent.front().bytes, options, &on_written_);
     call_->unsent.pop_front();
   }
 
@@ -57,16 +64,24 @@ class Stream {
   }
 
   void CancelIfOverdue(Instant now) {
-    const auto overdue = [&](const auto& request) { return request.second <= now; };
+    const auto overdue = [&](const auto& request) {
+      return request.second + kRouterLateness <= now;
+    };
     if (call_ && std::ranges::any_of(call_->unanswered, overdue)) Cancel();
   }
 
  private:
+  struct Unsent {
+    grpc::ByteBuffer bytes;
+    uint64_t tag;
+    Instant send_by;
+  };
+
   struct Call {
     grpc::ClientContext context;
     std::unique_ptr<grpc::ClientAsyncReaderWriter<grpc::ByteBuffer, v1::PipelineResponse>> stream;
-    std::deque<grpc::ByteBuffer> unsent;
-    absl::flat_hash_map<uint64_t, Instant> unanswered;
+    std::deque<Unsent> unsent;
+    absl::flat_hash_map<uint64_t, Instant> unanswered;  // Their deadlines, by tag.
     v1::PipelineResponse incoming;
     grpc::Status status;
     bool writing = true;  // At first, the headers.
@@ -95,10 +110,21 @@ class Stream {
       call_->stream->Finish(&call_->status, &on_finished_);
       return;
     }
-    if (call_->unanswered.erase(call_->incoming.tag()) > 0) {
-      answers_.push_back(std::move(call_->incoming));
+    if (const auto request = call_->unanswered.extract(call_->incoming.tag())) {
+      if (call_->incoming.has_failure() || std::chrono::steady_clock::now() <= request.mapped()) {
+        answers_.push_back(std::move(call_->incoming));
+      } else {
+        TimeOut(request.key(), "the answer came too late");
+      }
     }
     call_->stream->Read(&call_->incoming, &on_read_);
+  }
+
+  void TimeOut(uint64_t tag, const char* why) {
+    v1::PipelineResponse& answer = answers_.emplace_back();
+    answer.set_tag(tag);
+    answer.mutable_failure()->set_code(grpc::StatusCode::DEADLINE_EXCEEDED);
+    answer.mutable_failure()->set_message(why);
   }
 
   void OnFinished() {
@@ -141,8 +167,8 @@ class StreamTransport : public Transport {
   }
 
   void Send(const v1::PipelineRequest& request) override {
-    const Instant give_up = std::chrono::steady_clock::now() + timeout_ + kRouterLateness;
-    streams_[sent_++ % streams_.size()].Enqueue(request, give_up);
+    streams_[sent_++ % streams_.size()].Enqueue(request, std::chrono::steady_clock::now(),
+                                                timeout_);
   }
 
   const v1::PipelineResponse* Receive(Instant until) override {

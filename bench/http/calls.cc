@@ -78,7 +78,7 @@ class AsioCalls final : public HttpCalls {
     call.endpoint = &endpoints_[started_++ % endpoints_.size()];
     call.deadline = now + timeout_;
     call.timed_out = false;
-    first_deadline_ = std::min(first_deadline_, call.deadline);
+    deadlines_.emplace_back(call.deadline, slot);
     writer_.Write(call.endpoint->host, operation, body, call.request);
 
     auto& idle = call.endpoint->idle;
@@ -94,9 +94,10 @@ class AsioCalls final : public HttpCalls {
 
   std::optional<Ended> Next(Instant until) override {
     while (ended_.empty()) {
-      if (io_.run_one_until(std::min(until, first_deadline_)) == 0) io_.poll();
+      const Instant due = deadlines_.empty() ? until : std::min(until, deadlines_.front().first);
+      if (io_.run_one_until(due) == 0) io_.poll();
       const Instant now = TimeNow();
-      if (now >= first_deadline_) Expire(now);
+      Expire(now);
       if (now >= until && ended_.empty()) return std::nullopt;
     }
     Ended ended = std::move(ended_.front());
@@ -195,15 +196,13 @@ class AsioCalls final : public HttpCalls {
 
   // Closing a socket makes its operation fail.
   void Expire(Instant now) {
-    first_deadline_ = Instant::max();
-    for (Call& call : calls_) {
-      if (!call.line) continue;
-      call.timed_out = call.deadline <= now;
-      if (call.timed_out) {
-        call.line->socket.close();
-      } else {
-        first_deadline_ = std::min(first_deadline_, call.deadline);
-      }
+    for (; !deadlines_.empty(); deadlines_.pop_front()) {
+      const auto [deadline, slot] = deadlines_.front();
+      Call& call = calls_[slot];
+      if (!call.line || call.deadline != deadline) continue;
+      if (deadline > now) break;
+      call.timed_out = true;
+      call.line->socket.close();
     }
   }
 
@@ -217,7 +216,7 @@ class AsioCalls final : public HttpCalls {
   std::vector<Call> calls_;
   std::deque<Ended> ended_;
   size_t started_ = 0;
-  Instant first_deadline_ = Instant::max();  // No call is due sooner.
+  std::deque<std::pair<Instant, Slot>> deadlines_;  // In order. Some are of calls that have ended.
 };
 
 }  // namespace

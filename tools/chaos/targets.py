@@ -1,4 +1,4 @@
-"""What bench/failover and bench/elasticity share: figures with targets, and a strict load."""
+"""What the benchmarks of faults share: figures with targets, and a strict load."""
 
 import collections
 import sys
@@ -14,7 +14,9 @@ from local_cluster import FAILURES, Cluster
 class Figure(NamedTuple):
     name: str
     value: float
-    at_most: float | None = None  # Its target, if it has one.
+    # Its target, if it has one.
+    at_most: float | None = None
+    at_least: float | None = None
 
 
 def strict_load(cluster: Cluster, rate: float) -> Load:
@@ -38,12 +40,15 @@ def report(figures: Iterable[Figure]) -> NoReturn:
     """Prints each figure as it is measured, and exits with 1 if any misses its target."""
     missed = False
     try:
-        for name, value, at_most in figures:
+        for name, value, at_most, at_least in figures:
             verdict = ""
             if at_most is not None:
                 missed |= value > at_most
                 verdict = f"  {'MISSED' if value > at_most else 'holds'}: at most {at_most:,.5g}"
-            print(f"{name:<52}{round(value, 2):>10,.7g}{verdict}", flush=True)
+            if at_least is not None:
+                missed |= value < at_least
+                verdict = f"  {'MISSED' if value < at_least else 'holds'}: at least {at_least:,.5g}"
+            print(f"{name:<56}{round(value, 2):>10,.7g}{verdict}", flush=True)
     except FAILURES as failure:
         sys.exit(f"{sys.argv[0]}: {failure}")
     sys.exit(1 if missed else 0)
