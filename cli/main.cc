@@ -1,5 +1,6 @@
 #include <absl/synchronization/mutex.h>
 #include <malloc.h>
+#include <openssl/crypto.h>
 
 #include <cstdlib>
 
@@ -55,6 +56,8 @@ void DeclareAll(Command& root) {
 int main(int argc, char** argv) {
   // Debian's abseil tracks the order of every lock that gRPC takes, even in a release build.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  // Otherwise OpenSSL frees its state at exit, while gRPC's threads may still use it.
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
   // Names are to mean what they mean to every other program on the host, so gRPC must use
   // getaddrinfo and not c-ares. Only a variable says so.
   setenv("GRPC_DNS_RESOLVER", "native", 0);  // NOLINT(concurrency-mt-unsafe): no thread has begun.

@@ -338,9 +338,8 @@ void Client::Install(const wire::CatalogUpdate& update) {
     uint64_t ours = 0;
     if (!options_.cluster_id->compare_exchange_strong(ours, theirs) && ours != theirs) return;
     catalog_ = Catalog(update.cluster()).With(update);
-  } else if (update.has_cluster() && theirs != catalog_->cluster().id()) {
-    return;
-  } else if (update.version() > catalog_->version() &&
+  } else if ((!update.has_cluster() || theirs == catalog_->cluster().id()) &&
+             update.version() > catalog_->version() &&
              update.version() >= catalog_->cluster().version()) {
     catalog_ = catalog_->With(update);
   } else {

@@ -94,7 +94,7 @@ absl::StatusOr<std::vector<PartitionId>> Salvage(const store::DamagedReader& fro
   for (const wire::Partition* plan : cluster::GroupsOf(*cluster)) {
     const std::optional<wire::ReplicaRecord> record = ReplicaStore::Load(to, {plan->id()});
     if (!record) continue;
-    const absl::Status copied = CopyReplica(from, record->partition(), to);
+    absl::Status copied = CopyReplica(from, record->partition(), to);
     if (copied.ok()) continue;
     if (!absl::IsDataLoss(copied)) return copied;
     RETURN_IF_ERROR(GiveUpReplica(*record, *plan, node, to));

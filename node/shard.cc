@@ -146,8 +146,8 @@ void Shard::Handle(Call call) {
 
 uint64_t Shard::log_cache_bytes() const {
   const wire::Cluster& cluster = catalog().cluster();
-  const int replicas = ring::kReplicas * cluster.ring_size() /
-                       std::max<int>(cluster.members_size(), ring::kReplicas);
+  const size_t replicas = ring::kReplicas * cluster.ring_size() /
+                          std::max<size_t>(cluster.members_size(), ring::kReplicas);
   return std::min(raft::Options().max_cache_bytes, shared_.log_cache_bytes / (replicas + 1));
 }
 

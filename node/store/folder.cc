@@ -97,7 +97,7 @@ absl::StatusOr<uint64_t> ReadSyncedFile(rocksdb::Env& env, const fs::path& folde
 // One flipped bit makes a 3 of a 1, so later formats prove themselves with a second line. The
 // release of format 1 reads only the first.
 std::string EncodeFormat(uint32_t format) {
-  const std::string line = fmt::format("{}{}\n", kFormatPreamble, format);
+  std::string line = fmt::format("{}{}\n", kFormatPreamble, format);
   if (format == 1) return line;
   return fmt::format("{}crc32c {:08x}\n", line, ExtendCrc(0, line.data(), line.size()));
 }

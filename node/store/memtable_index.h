@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <compare>
 #include <cstring>
 #include <functional>
 #include <mutex>
@@ -50,7 +51,7 @@ struct Slot {
 
 struct SlotOrder {
   bool operator()(const Slot& a, const Slot& b) const {
-    if (const auto order = a.head <=> b.head; order != 0) return order < 0;
+    if (const auto order = a.head <=> b.head; std::is_neq(order)) return std::is_lt(order);
     const bool same_key =
         a.holds_whole_key() || (a.original != nullptr && a.original == b.original);
     return same_key ? a.tag > b.tag : (*entries)(a.entry, b.entry) < 0;

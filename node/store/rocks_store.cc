@@ -235,7 +235,7 @@ absl::StatusOr<std::unique_ptr<RocksStore>> RocksStore::Open(const std::string& 
 absl::Status RocksStore::Salvage(const std::string& folder, const RocksOptions& options,
                                  const Copy& copy) {
   ASSIGN_OR_RETURN(const auto opened, DataFolder::Open(folder, options.file_system));
-  const absl::Status copied = CopyData(*opened, options, copy);
+  absl::Status copied = CopyData(*opened, options, copy);
   if (copied.ok()) return opened->AdoptCopy();
   opened->DiscardCopy();
   return copied;

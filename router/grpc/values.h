@@ -37,6 +37,7 @@ void Fill(ConsumedCapacity consumed, v1::ConsumedCapacity& out);
 void Fill(ItemCollection collection, v1::ItemCollection& out);
 
 template <typename Element, typename Message>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): some kinds of element are moved out.
 void FillEach(std::vector<Element> elements, google::protobuf::RepeatedPtrField<Message>& out) {
   out.Reserve(static_cast<int>(elements.size()));
   for (Element& element : elements) Fill(std::move(element), *out.Add());

@@ -47,6 +47,7 @@ std::vector<TransactionQueue::Item> TransactionPlan::items() const {
   return items;
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): by value, as for every operation.
 Task<TransactionPlan::Replies> TransactionPlan::Send(Context context) const {
   std::vector<Answer<wire::Reply>> calls;
   calls.reserve(parts_.size());

@@ -10,11 +10,14 @@
 namespace roundel::sim {
 namespace {
 
-TableId IdOfTable(Scenario& s) { return s.catalog().FindTable(s.key.table)->id(); }
-
-std::string EncodedKey(Scenario& s) {
-  return item::EncodeKey(s.catalog().FindTable(s.key.table)->schema, s.key.AsItem());
+// The observer may not have heard of it yet.
+const cluster::Table* TableOf(Scenario& s) {
+  return s.Await(s.client().ConfirmedCatalog(s.loop().Now() + 5s)).value()->FindTable(s.key.table);
 }
+
+TableId IdOfTable(Scenario& s) { return TableOf(s)->id(); }
+
+std::string EncodedKey(Scenario& s) { return item::EncodeKey(TableOf(s)->schema, s.key.AsItem()); }
 
 // No router would send an item of this size.
 wire::Request PrepareOfHugeItem(Scenario& s, size_t bytes) {
@@ -33,7 +36,7 @@ TEST(LargeEntry, IsRefusedAtLevelOneIfItMightNotFitAFrame) {
   Scenario s;
   node::Content content;
   content.set_item(std::string(1 << 20, 'x'));
-  node::Effect effect{.table = s.catalog().FindTable(s.key.table), .next = content};
+  node::Effect effect{.table = TableOf(s), .next = content};
   effect.indexes.assign(25, {.next = node::IndexEntry{"key", content}});
   wire::Cluster old = s.catalog().cluster();
   old.clear_level();

@@ -89,7 +89,7 @@ class DamageSweep : public Damage {
     const size_t moment = random_() % moments().all.size();
     const LeftFolder& left = moments().all[moment];
     const std::vector<std::string> paths = left.Named(kind);
-    const std::string path = paths.at(random_() % paths.size());
+    const std::string& path = paths.at(random_() % paths.size());
     FragileDisk::Image files = left.files;
     const size_t at = PlaceIn(files[path].size(), third);
     SCOPED_TRACE(fmt::format("{} of {} at byte {}, at moment {}",
@@ -164,10 +164,10 @@ TEST_F(DamageSweep, EveryKindOfFileInEveryWayGivesExactRowsOrIsReported) {
     for (const Harm harm : kHarms) {
       for (int third = 0; third < 3; ++third) {
         for (const char* kind : {".sst", ".log", "MANIFEST"})
-          reported[kind] += Try(kind, harm, third);
+          reported[kind] += Try(kind, harm, third) ? 1 : 0;
       }
       for (const char* kind : {"CURRENT", "SYNCED", "FORMAT", "OPTIONS", "IDENTITY", "LOCK"}) {
-        reported[kind] += Try(kind, harm, static_cast<int>(random_() % 3));
+        reported[kind] += Try(kind, harm, static_cast<int>(random_() % 3)) ? 1 : 0;
       }
     }
   }
@@ -205,7 +205,8 @@ TEST_F(Damage, ABadFirstBlockIsNotTheEndOfAFile) {
 }
 
 TEST_F(Damage, AnyMissingLogIsReported) {
-  for (const LeftFolder* left : {&moments().all[0], &moments().busy(), &moments().restarted()}) {
+  for (const LeftFolder* left :
+       {&moments().all.front(), &moments().busy(), &moments().restarted()}) {
     for (const std::string& log : left->Named(".log")) {
       if (left->files.at(log).empty()) continue;
       FragileDisk::Image files = left->files;

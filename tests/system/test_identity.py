@@ -99,8 +99,12 @@ def test_writes_that_an_old_copy_has_dropped_are_kept_for_recover(make_cluster, 
     copied.kill()
     knower.stop()
     revert(cluster.data_dirs[1], copy)
-    start_all([lagging, copied])
-    cluster.wait_status(lambda status: status["unavailable"] == 0, "the two to serve")
+    # Each round raises their terms. Otherwise the knower's log could win, and nothing be dropped.
+    for _ in range(4):
+        lagging.stop()
+        copied.stop()
+        start_all([lagging, copied])
+        cluster.wait_status(lambda status: status["unavailable"] == 0, "the two to serve")
 
     knower.start()
     assert "old copy" in copied.wait_exit(1)
