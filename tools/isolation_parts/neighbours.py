@@ -12,8 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from chaos.targets import Figure
-from isolation import rig as rigs
-from isolation.rig import LOAD_NICENESS, MEASURING_NICENESS, OK, Json, Rig, encode, key
+from isolation_parts import rig as rigs
+from isolation_parts.rig import LOAD_NICENESS, MEASURING_NICENESS, OK, Json, Rig, encode, key
 from local_cluster import BINARY, ProcessError, environment
 
 MOST_SLOWDOWN = 5

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from chaos.targets import Figure
-from isolation import rig as rigs
-from isolation.rig import MEASURING_NICENESS, Rig
+from isolation_parts import rig as rigs
+from isolation_parts.rig import MEASURING_NICENESS, Rig
 from local_cluster import Server
 
 MOST_SLOWDOWN = 3

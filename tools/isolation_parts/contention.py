@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from chaos.targets import Figure
-from isolation import rig as rigs
-from isolation.rig import OK, Rig, encode, key
+from isolation_parts import rig as rigs
+from isolation_parts.rig import OK, Rig, encode, key
 
 ACCOUNTS = 10
 CLIENTS = 64

@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from chaos.targets import Figure
-from isolation import rig as rigs
-from isolation.cgroups import memory_cap
-from isolation.rig import OK, Json, Rig, encode, key
+from isolation_parts import rig as rigs
+from isolation_parts.cgroups import memory_cap
+from isolation_parts.rig import OK, Json, Rig, encode, key
 
 MIB = 1 << 20
 MEMORY_MIB = 256

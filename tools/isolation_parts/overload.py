@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chaos.targets import Figure
-from isolation import rig as rigs
-from isolation.cgroups import cpu_cap
-from isolation.rig import Json, Rig
+from isolation_parts import rig as rigs
+from isolation_parts.cgroups import cpu_cap
+from isolation_parts.rig import Json, Rig
 
 DEADLINE_SECONDS = 1
 LEAST_PERCENT = 80
