@@ -140,22 +140,22 @@ class Sleep : public std::suspend_always {
   Duration delay_;
 };
 
-// `co_await RunOn(other, home, work)` has another loop call `work`, and then resumes at home.
+// `co_await RunOn(other, own, work)` has another loop call `work`, and then resumes on `own`.
 template <typename Work>
 class RunOn : public std::suspend_always {
  public:
-  RunOn(Loop& other, Loop& home, Work& work) : other_(other), home_(home), work_(work) {}
+  RunOn(Loop& other, Loop& own, Work& work) : other_(other), own_(own), work_(work) {}
 
   void await_suspend(std::coroutine_handle<> waiter) {
-    other_.Post([&home = home_, &work = work_, waiter] {
+    other_.Post([&own = own_, &work = work_, waiter] {
       work();
-      home.Post([waiter] { waiter.resume(); });
+      own.Post([waiter] { waiter.resume(); });
     });
   }
 
  private:
   Loop& other_;
-  Loop& home_;
+  Loop& own_;
   Work& work_;
 };
 

@@ -26,7 +26,7 @@ std::string RoleName(v1::Role role) {
 }
 
 template <typename In, typename Out>
-Task<absl::StatusOr<Out>> RunWithoutRouter(Loop& loop, cluster::Client& client, In in,
+Task<absl::StatusOr<Out>> RunWithoutRouter(Loop& loop, cluster::Proxy& client, In in,
                                            Duration timeout) {
   const router::Context context{loop, client, loop.Now() + timeout};
   CO_ASSIGN_OR_RETURN(auto request, router::rpc::Take(in));

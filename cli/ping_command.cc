@@ -13,7 +13,7 @@ struct PingFlags {
   net::Tls tls;
 };
 
-Task<absl::StatusOr<wire::Reply>> DescribeNodeAt(Loop& loop, cluster::Client& client,
+Task<absl::StatusOr<wire::Reply>> DescribeNodeAt(Loop& loop, cluster::Proxy& client,
                                                  std::string address, Duration timeout) {
   wire::Request request;
   request.mutable_describe_node();

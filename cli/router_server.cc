@@ -26,9 +26,9 @@ constexpr uint16_t kDevConsolePort = 8002;
 constexpr size_t kMaxConsoleConnections = 256;
 
 // A router, and what runs beside it on its loop.
-struct RouterShard {
-  RouterShard(net::Worker worker, const std::vector<std::string>& seeds,
-              const router::RouterOptions& options, bool speaks)
+struct RouterLoop {
+  RouterLoop(net::Worker worker, const std::vector<std::string>& seeds,
+             const router::RouterOptions& options, bool speaks)
       : router(worker, seeds, options) {
     worker.loop.Post([this, speaks] { tasks.Spawn(FindCluster(speaks)); });
   }
@@ -36,11 +36,11 @@ struct RouterShard {
   Task<> FindCluster(bool speaks) {
     while (!router.ready()) {
       const absl::StatusOr<cluster::CatalogPtr> catalog =
-          co_await router.client().KnownCatalog(router.loop().Now() + kReminderInterval);
+          co_await router.proxy().KnownCatalog(router.loop().Now() + kReminderInterval);
       if (speaks && !catalog.ok()) LogWarning("{}", MessageOf(catalog.status()));
     }
     // A seed's copy may lag, but it will do if the catalog has no quorum.
-    (co_await router.client().ConfirmedCatalog(router.loop().Now() + 1s)).IgnoreError();
+    (co_await router.proxy().ConfirmedCatalog(router.loop().Now() + 1s)).IgnoreError();
     ready = true;
   }
 
@@ -119,7 +119,7 @@ struct RouterServer::Parts {
   std::unique_ptr<router::Memory> memory;
   std::unique_ptr<router::GrpcDoor> grpc;
   // One for each loop, and one for each bulk loop.
-  std::deque<RouterShard> shards;
+  std::deque<RouterLoop> router_loops;
   std::deque<router::Scheduler> schedulers;
   // Never shown, so that the console's connections do not pass for the HTTP door's.
   prometheus::Registry console_metrics;
@@ -165,17 +165,18 @@ RouterServer::~RouterServer() { parts_->grpc->Stop(); }
 
 absl::Status RouterServer::Serve(std::string_view command, const std::vector<std::string>& seeds,
                                  Lifetime& lifetime) {
-  auto& shards = parts_->shards;
+  auto& router_loops = parts_->router_loops;
   net::LoopServer& server = parts_->grpc->server();
   router::http::Server* const http = parts_->http.get();
   router::http::Server* const console = parts_->console.get();
   const std::vector<net::Worker> workers = server.workers();
   const std::vector<net::Worker> bulk_workers = server.bulk_workers();
   for (size_t loop = 0; loop < workers.size(); ++loop) {
-    RouterShard& shard = shards.emplace_back(workers[loop], seeds, parts_->options, loop == 0);
-    RouterShard& bulk = shards.emplace_back(bulk_workers[loop], seeds, parts_->options, false);
+    RouterLoop& router_loop =
+        router_loops.emplace_back(workers[loop], seeds, parts_->options, loop == 0);
+    RouterLoop& bulk = router_loops.emplace_back(bulk_workers[loop], seeds, parts_->options, false);
     router::Scheduler& scheduler = parts_->schedulers.emplace_back(
-        shard.router, bulk.router, *parts_->memory, parts_->metrics.registry());
+        router_loop.router, bulk.router, *parts_->memory, parts_->metrics.registry());
     parts_->grpc->Serve(scheduler, parts_->metrics.registry());
     if (http) http->Serve(scheduler, server.loop(loop));
     if (console && loop == 0) console->Serve(scheduler, server.loop(loop));
@@ -189,8 +190,9 @@ absl::Status RouterServer::Serve(std::string_view command, const std::vector<std
   if (console)
     addresses += fmt::format(", console on {}://{}", parts_->scheme, console->address().ToString());
 
-  const auto ready = [&shards] {
-    return std::ranges::all_of(shards, [](const RouterShard& shard) { return shard.ready.load(); });
+  const auto ready = [&router_loops] {
+    return std::ranges::all_of(
+        router_loops, [](const RouterLoop& router_loop) { return router_loop.ready.load(); });
   };
   if (lifetime.Await(ready)) AnnounceReady(command, addresses, parts_->metrics);
 

@@ -45,7 +45,7 @@ class Catalog {
   uint32_t level() const { return LevelOf(cluster_->level()); }
   uint64_t era() const { return EraOf(cluster_->version()); }
   Duration stream_retention() const;
-  // By name, with those being deleted and the heirs of deleted ones.
+  // By name, with those being deleted and the tombstones of deleted ones.
   const Tables& tables() const { return tables_; }
   // Those that are Table::changing; whose items expire; that have any stream.
   const std::vector<const Table*>& changing_tables() const { return changing_tables_; }

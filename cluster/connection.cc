@@ -23,10 +23,10 @@ Connection::Connection(net::Worker worker, std::string address, Signer signer,
 
 Task<Connection::Attempt> Connection::Call(wire::Request& request, Patience patience) {
   Attempt attempt;
-  if (Outlet* outlet = Open()) {
+  if (FrameWriter* writer = Open()) {
     Eventual<wire::Reply*> reply;
     request.set_call(++last_call_);
-    outlet->Add(request);
+    writer->Add(request);
     waiting_.emplace_hint(waiting_.end(), last_call_, Waiting{&reply, patience.first, patience});
     CheckDeadlinesBy(patience.first);
     attempt.sent = true;
@@ -37,9 +37,9 @@ Task<Connection::Attempt> Connection::Call(wire::Request& request, Patience pati
 }
 
 void Connection::Send(const wire::RaftMessage& message) {
-  if (Outlet* outlet = Open()) {
-    outlet->Add(message);
-  } else if (outlet_ == nullptr && !std::exchange(dial_owed_, true)) {
+  if (FrameWriter* writer = Open()) {
+    writer->Add(message);
+  } else if (writer_ == nullptr && !std::exchange(dial_owed_, true)) {
     // This may answer a dead leader's last word, which renewed the follower's loyalty. Nothing
     // more would be sent, and only a dial that fails ends that loyalty before a full timeout.
     worker_.loop.After(next_dial_ - worker_.loop.Now(), [this] {
@@ -49,14 +49,14 @@ void Connection::Send(const wire::RaftMessage& message) {
   }
 }
 
-Outlet* Connection::Open() {
-  if (outlet_ == nullptr) {
+FrameWriter* Connection::Open() {
+  if (writer_ == nullptr) {
     if (worker_.loop.Now() < next_dial_) return nullptr;
     next_dial_ = worker_.loop.Now() + kDialInterval;
-    outlet_ =
-        std::make_shared<Outlet>(worker_.loop, worker_.network.Dial(address_, *this), signer_);
+    writer_ =
+        std::make_shared<FrameWriter>(worker_.loop, worker_.network.Dial(address_, *this), signer_);
   }
-  return outlet_->backed_up() ? nullptr : outlet_.get();
+  return writer_->backed_up() ? nullptr : writer_.get();
 }
 
 void Connection::OnFrame(const std::shared_ptr<net::Link>& link, std::string_view bytes) {
@@ -87,12 +87,12 @@ void Connection::OnWorking(const wire::Reply& word) {
   wire::Request cancel;
   cancel.set_partition(word.partition());
   cancel.set_cancel(word.call());
-  outlet_->Add(cancel);
+  writer_->Add(cancel);
   Finish(word.call(), nullptr);
 }
 
 void Connection::OnClosed(const std::shared_ptr<net::Link>& /*link*/) {
-  outlet_ = nullptr;
+  writer_ = nullptr;
   suspect_until_ = worker_.loop.Now() + kSuspectFor;
   FailCallsDueBy(Instant::max());
   if (on_down_) on_down_();

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "base/task.h"
-#include "cluster/outlet.h"
+#include "cluster/frame_writer.h"
 #include "net/link.h"
 
 namespace roundel::cluster {
@@ -60,7 +60,7 @@ class Connection final : private net::LinkHandler {
   void OnClosed(const std::shared_ptr<net::Link>& link) override;
 
   // Null if nothing can be sent just now.
-  Outlet* Open();
+  FrameWriter* Open();
   void OnWorking(const wire::Reply& word);
   void Finish(uint64_t call, wire::Reply* reply);
   void FailCallsDueBy(Instant time);
@@ -70,7 +70,7 @@ class Connection final : private net::LinkHandler {
   std::string address_;
   Signer signer_;
   std::function<void()> on_down_;
-  std::shared_ptr<Outlet> outlet_;
+  std::shared_ptr<FrameWriter> writer_;
   Instant next_dial_ = Instant::min();
   bool dial_owed_ = false;
   Instant suspect_until_ = Instant::min();

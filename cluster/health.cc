@@ -113,15 +113,15 @@ Health Assess(const CatalogPtr& catalog, Census& census) {
 
 }  // namespace
 
-Task<absl::StatusOr<Health>> CheckHealth(Loop& loop, Client& client, Instant deadline) {
-  CO_ASSIGN_OR_RETURN(const CatalogPtr catalog, co_await client.KnownCatalog(deadline));
+Task<absl::StatusOr<Health>> CheckHealth(Loop& loop, Proxy& proxy, Instant deadline) {
+  CO_ASSIGN_OR_RETURN(const CatalogPtr catalog, co_await proxy.KnownCatalog(deadline));
   const auto& members = catalog->cluster().members();
   wire::Request describe;
   describe.mutable_describe_node();
   std::vector<Task<absl::StatusOr<wire::Reply>>> calls;
   for (const wire::Member& member : members) {
     calls.push_back(
-        client.CallNode(member.address(), describe, std::min(deadline, loop.Now() + 1s)));
+        proxy.CallNode(member.address(), describe, std::min(deadline, loop.Now() + 1s)));
   }
   const std::vector<absl::StatusOr<wire::Reply>> replies = co_await WhenAll(std::move(calls));
   Census census;
@@ -129,11 +129,11 @@ Task<absl::StatusOr<Health>> CheckHealth(Loop& loop, Client& client, Instant dea
   co_return Assess(catalog, census);
 }
 
-Task<absl::StatusOr<CatalogPtr>> AwaitLeaders(Loop& loop, Client& client, Instant deadline) {
+Task<absl::StatusOr<CatalogPtr>> AwaitLeaders(Loop& loop, Proxy& proxy, Instant deadline) {
   while (true) {
-    CO_ASSIGN_OR_RETURN(const Health health, co_await CheckHealth(loop, client, deadline));
+    CO_ASSIGN_OR_RETURN(const Health health, co_await CheckHealth(loop, proxy, deadline));
     if (health.catalog_available && health.unavailable == 0) {
-      co_return co_await client.ConfirmedCatalog(deadline);
+      co_return co_await proxy.ConfirmedCatalog(deadline);
     }
     if (loop.Now() >= deadline) {
       co_return absl::UnavailableError(

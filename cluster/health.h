@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/task.h"
-#include "cluster/client.h"
+#include "cluster/proxy.h"
 
 namespace roundel::cluster {
 
@@ -57,9 +57,9 @@ struct Health {
 };
 
 // Asks every node, waiting a second at most for each, so it needs no quorum of any group.
-Task<absl::StatusOr<Health>> CheckHealth(Loop& loop, Client& client, Instant deadline);
+Task<absl::StatusOr<Health>> CheckHealth(Loop& loop, Proxy& proxy, Instant deadline);
 
 // Waits until every group has a leader, and yields the newest catalog.
-Task<absl::StatusOr<CatalogPtr>> AwaitLeaders(Loop& loop, Client& client, Instant deadline);
+Task<absl::StatusOr<CatalogPtr>> AwaitLeaders(Loop& loop, Proxy& proxy, Instant deadline);
 
 }  // namespace roundel::cluster

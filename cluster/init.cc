@@ -20,14 +20,14 @@ struct Seed {
   wire::NodeDescription node;
 };
 
-Task<absl::StatusOr<Seed>> AwaitSeed(Loop& loop, Client& client, std::string address,
+Task<absl::StatusOr<Seed>> AwaitSeed(Loop& loop, Proxy& proxy, std::string address,
                                      Instant deadline) {
   wire::Request request;
   request.mutable_describe_node()->set_with_genesis(true);
   Instant complain_at = loop.Now() + 2s;
   while (loop.Now() < deadline) {
     const absl::StatusOr<wire::Reply> reply =
-        co_await client.CallNode(address, request, std::min(deadline, loop.Now() + 2s));
+        co_await proxy.CallNode(address, request, std::min(deadline, loop.Now() + 2s));
     if (reply.ok() && reply->has_node()) co_return Seed{address, reply->node()};
     if (reply.ok() && reply->outcome() == wire::INVALID) co_return Invalid("{}", reply->message());
     if (loop.Now() >= complain_at) {
@@ -100,13 +100,13 @@ absl::StatusOr<const wire::Cluster*> Existing(const std::vector<Seed>& seeds) {
   return first != nullptr ? &first->node.genesis() : nullptr;
 }
 
-Task<absl::Status> Bootstrap(Loop& loop, Client& client, const Seed& seed,
+Task<absl::Status> Bootstrap(Loop& loop, Proxy& proxy, const Seed& seed,
                              const wire::Cluster& genesis, Instant deadline) {
   wire::Request request;
   *request.mutable_bootstrap() = genesis;
   while (true) {
     const absl::StatusOr<wire::Reply> reply =
-        co_await client.CallNode(seed.address, request, deadline);
+        co_await proxy.CallNode(seed.address, request, deadline);
     if (reply.ok() && reply->outcome() == wire::OK) co_return absl::OkStatus();
     if (reply.ok() && reply->outcome() == wire::INVALID) {
       co_return absl::FailedPreconditionError(
@@ -122,19 +122,19 @@ Task<absl::Status> Bootstrap(Loop& loop, Client& client, const Seed& seed,
 
 }  // namespace
 
-Task<absl::StatusOr<std::optional<wire::Cluster>>> FindGenesis(Loop& loop, Client& client) {
+Task<absl::StatusOr<std::optional<wire::Cluster>>> FindGenesis(Loop& loop, Proxy& proxy) {
   wire::Request request;
   request.mutable_describe_node()->set_with_genesis(true);
   std::vector<Task<absl::StatusOr<wire::Reply>>> calls;
-  for (const std::string& address : client.seeds()) {
-    calls.push_back(client.CallNode(address, request, loop.Now() + 1s));
+  for (const std::string& address : proxy.seeds()) {
+    calls.push_back(proxy.CallNode(address, request, loop.Now() + 1s));
   }
   const std::vector<absl::StatusOr<wire::Reply>> replies = co_await WhenAll(std::move(calls));
   std::vector<Seed> seeds;
   for (size_t i = 0; i < replies.size(); ++i) {
     if (!replies[i].ok()) continue;
     if (replies[i]->outcome() == wire::INVALID) co_return Invalid("{}", replies[i]->message());
-    seeds.push_back({client.seeds()[i], replies[i]->node()});
+    seeds.push_back({proxy.seeds()[i], replies[i]->node()});
   }
   CO_ASSIGN_OR_RETURN(const wire::Cluster* existing, Existing(seeds));
   std::optional<wire::Cluster> genesis;
@@ -142,7 +142,7 @@ Task<absl::StatusOr<std::optional<wire::Cluster>>> FindGenesis(Loop& loop, Clien
   co_return genesis;
 }
 
-Task<absl::StatusOr<InitResult>> Initialise(Loop& loop, Client& client, InitOptions options,
+Task<absl::StatusOr<InitResult>> Initialise(Loop& loop, Proxy& proxy, InitOptions options,
                                             Instant deadline) {
   if (options.seeds.empty()) co_return Invalid("a cluster needs at least one seed");
   if (options.partitions < 1 || options.partitions > kMaxPartitions) {
@@ -150,7 +150,7 @@ Task<absl::StatusOr<InitResult>> Initialise(Loop& loop, Client& client, InitOpti
   }
   std::vector<Seed> seeds;
   for (const std::string& address : options.seeds) {
-    CO_ASSIGN_OR_RETURN(Seed seed, co_await AwaitSeed(loop, client, address, deadline));
+    CO_ASSIGN_OR_RETURN(Seed seed, co_await AwaitSeed(loop, proxy, address, deadline));
     seeds.push_back(std::move(seed));
   }
 
@@ -165,11 +165,11 @@ Task<absl::StatusOr<InitResult>> Initialise(Loop& loop, Client& client, InitOpti
   std::ranges::sort(seeds, {}, [](const Seed& seed) { return seed.node.member().id(); });
   for (const Seed& seed : seeds) {
     if (seed.node.cluster() != 0) continue;
-    CO_RETURN_IF_ERROR(co_await Bootstrap(loop, client, seed, genesis, deadline));
+    CO_RETURN_IF_ERROR(co_await Bootstrap(loop, proxy, seed, genesis, deadline));
   }
 
   InitResult result{.founded = existing == nullptr};
-  CO_ASSIGN_OR_RETURN(result.catalog, co_await AwaitLeaders(loop, client, deadline));
+  CO_ASSIGN_OR_RETURN(result.catalog, co_await AwaitLeaders(loop, proxy, deadline));
   co_return result;
 }
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/task.h"
-#include "cluster/client.h"
+#include "cluster/proxy.h"
 
 namespace roundel::cluster {
 
@@ -29,11 +29,11 @@ struct InitResult {
 
 // Waits for the seeds, founds a cluster of them unless they are one, and waits until every
 // partition has a leader. It is safe to repeat, to interrupt, and to run twice at once.
-Task<absl::StatusOr<InitResult>> Initialise(Loop& loop, Client& client, InitOptions options,
+Task<absl::StatusOr<InitResult>> Initialise(Loop& loop, Proxy& proxy, InitOptions options,
                                             Instant deadline);
 
 // Asks each of the client's seeds once which cluster it is part of, and yields that cluster as it
 // was founded; nothing if none says. It fails if they disagree, or turn this release away.
-Task<absl::StatusOr<std::optional<wire::Cluster>>> FindGenesis(Loop& loop, Client& client);
+Task<absl::StatusOr<std::optional<wire::Cluster>>> FindGenesis(Loop& loop, Proxy& proxy);
 
 }  // namespace roundel::cluster

@@ -21,23 +21,23 @@ absl::Status Refusal(fmt::format_string<Arguments...> why, Arguments&&... argume
 }
 
 // Without a leader, the newest catalog is the newest of the nodes' own copies.
-Task<absl::StatusOr<CatalogPtr>> NewestCopy(Loop& loop, Client& client, Instant deadline) {
-  for (; client.catalog() == nullptr && loop.Now() < deadline; co_await Sleep(loop, 100ms)) {
-    for (const std::string& seed : client.seeds()) {
-      co_await client.CopyFrom(seed, /*for_recovery=*/true);
+Task<absl::StatusOr<CatalogPtr>> NewestCopy(Loop& loop, Proxy& proxy, Instant deadline) {
+  for (; proxy.catalog() == nullptr && loop.Now() < deadline; co_await Sleep(loop, 100ms)) {
+    for (const std::string& seed : proxy.seeds()) {
+      co_await proxy.CopyFrom(seed, /*for_recovery=*/true);
     }
   }
-  CO_RETURN_IF_ERROR((co_await client.KnownCatalog(deadline)).status());
-  for (CatalogPtr asked; asked != client.catalog();) {
-    asked = client.catalog();
+  CO_RETURN_IF_ERROR((co_await proxy.KnownCatalog(deadline)).status());
+  for (CatalogPtr asked; asked != proxy.catalog();) {
+    asked = proxy.catalog();
     for (const wire::Member& member : asked->cluster().members()) {
-      co_await client.CopyFrom(member.address(), /*for_recovery=*/true);
+      co_await proxy.CopyFrom(member.address(), /*for_recovery=*/true);
     }
   }
-  co_return client.catalog();
+  co_return proxy.catalog();
 }
 
-Task<absl::StatusOr<Survivors>> CallRoll(Loop& loop, Client& client, const wire::Cluster& cluster,
+Task<absl::StatusOr<Survivors>> CallRoll(Loop& loop, Proxy& proxy, const wire::Cluster& cluster,
                                          const std::vector<std::string>& give_up) {
   Survivors survivors;
   std::set<std::string> unmatched(give_up.begin(), give_up.end());
@@ -45,7 +45,7 @@ Task<absl::StatusOr<Survivors>> CallRoll(Loop& loop, Client& client, const wire:
   request.mutable_describe_node();
   for (const wire::Member& member : cluster.members()) {
     const auto reply =
-        co_await client.CallNode(member.address(), request, loop.Now() + kNodeTimeout);
+        co_await proxy.CallNode(member.address(), request, loop.Now() + kNodeTimeout);
     if (reply.ok() && reply->node().member().id() == member.id()) {
       survivors[{member.id()}] = reply->node();
     } else if (std::ranges::count(give_up, member.address()) > 0) {
@@ -62,18 +62,18 @@ Task<absl::StatusOr<Survivors>> CallRoll(Loop& loop, Client& client, const wire:
 }
 
 // The roll takes seconds, in which a catalog that still has its majority may change.
-Task<absl::StatusOr<CatalogPtr>> CopyAgain(Client& client, CatalogPtr before,
+Task<absl::StatusOr<CatalogPtr>> CopyAgain(Proxy& proxy, CatalogPtr before,
                                            const Survivors& survivors) {
   for (const auto& [id, node] : survivors) {
-    const bool answered = co_await client.CopyFrom(node.member().address(), /*for_recovery=*/true);
+    const bool answered = co_await proxy.CopyFrom(node.member().address(), /*for_recovery=*/true);
     if (!answered)
       co_return Refusal("{} has stopped answering; try again", node.member().address());
   }
-  for (const wire::Member& member : client.catalog()->cluster().members()) {
+  for (const wire::Member& member : proxy.catalog()->cluster().members()) {
     if (before->FindMember({member.id()}) != nullptr) continue;
     co_return Refusal("{} has just joined; try again", member.address());
   }
-  co_return client.catalog();
+  co_return proxy.catalog();
 }
 
 const wire::NodeDescription::Replica* ReplicaOf(const wire::NodeDescription& node,
@@ -113,14 +113,14 @@ bool CanElect(const wire::Partition& group, const Survivors& survivors) {
   return 2 * std::ranges::count_if(voters, can_vote) > voters.size();
 }
 
-void Bequeath(wire::Partition& group, NodeId heir, wire::Cluster& cluster) {
+void NameSuccessor(wire::Partition& group, NodeId successor, wire::Cluster& cluster) {
   cluster.set_last_replica(cluster.last_replica() + 1);
-  group.set_heir(cluster.last_replica());
+  group.set_successor(cluster.last_replica());
   group.clear_move();
   group.clear_replicas();
   wire::Placement& placement = *group.add_replicas();
-  placement.set_replica(group.heir());
-  placement.set_node(heir.value);
+  placement.set_replica(group.successor());
+  placement.set_node(successor.value);
 }
 
 void GiveUpTheRest(const Survivors& survivors, wire::Cluster& cluster) {
@@ -148,14 +148,14 @@ Recovery Rewrite(const Catalog& old, const Survivors& survivors) {
 
   recovery.catalog_lost = !CanElect(cluster.catalog(), survivors);
   const NodeId first = survivors.begin()->first;
-  Bequeath(*cluster.mutable_catalog(), first, cluster);
+  NameSuccessor(*cluster.mutable_catalog(), first, cluster);
   for (wire::Partition& partition : *cluster.mutable_ring()) {
     if (CanElect(partition, survivors)) continue;
     const NodeId best = BestPlaced(partition, survivors);
     const bool found = best != NodeId{};
     recovery.losses.push_back(
         {{partition.id()}, found ? survivors.at(best).member().address() : ""});
-    Bequeath(partition, found ? best : first, cluster);
+    NameSuccessor(partition, found ? best : first, cluster);
   }
   for (wire::Partition* group : GroupsOf(cluster)) group->set_epoch(dawn);
   return recovery;
@@ -163,12 +163,12 @@ Recovery Rewrite(const Catalog& old, const Survivors& survivors) {
 
 }  // namespace
 
-Task<absl::StatusOr<Recovery>> PlanRecovery(Loop& loop, Client& client,
+Task<absl::StatusOr<Recovery>> PlanRecovery(Loop& loop, Proxy& proxy,
                                             std::vector<std::string> give_up, Instant deadline) {
-  CO_ASSIGN_OR_RETURN(const CatalogPtr catalog, co_await NewestCopy(loop, client, deadline));
+  CO_ASSIGN_OR_RETURN(const CatalogPtr catalog, co_await NewestCopy(loop, proxy, deadline));
   CO_ASSIGN_OR_RETURN(const Survivors survivors,
-                      co_await CallRoll(loop, client, catalog->cluster(), give_up));
-  CO_ASSIGN_OR_RETURN(const CatalogPtr latest, co_await CopyAgain(client, catalog, survivors));
+                      co_await CallRoll(loop, proxy, catalog->cluster(), give_up));
+  CO_ASSIGN_OR_RETURN(const CatalogPtr latest, co_await CopyAgain(proxy, catalog, survivors));
   Recovery recovery = Rewrite(*latest, survivors);
   if (recovery.losses.empty() && !recovery.catalog_lost) {
     co_return Refusal(
@@ -178,16 +178,16 @@ Task<absl::StatusOr<Recovery>> PlanRecovery(Loop& loop, Client& client,
   co_return recovery;
 }
 
-Task<absl::Status> Recover(Loop& loop, Client& client, Recovery recovery, Instant deadline) {
+Task<absl::Status> Recover(Loop& loop, Proxy& proxy, Recovery recovery, Instant deadline) {
   wire::Request request;
   *request.mutable_recover() = recovery.catalog;
   for (const std::string& address : recovery.addresses) {
     CO_ASSIGN_OR_RETURN(const wire::Reply reply,
-                        co_await client.CallNode(address, request, deadline));
+                        co_await proxy.CallNode(address, request, deadline));
     if (reply.outcome() != wire::OK) co_return Refusal("{} is not ready; try again", address);
   }
-  client.Install(recovery.catalog);
-  co_return (co_await AwaitLeaders(loop, client, deadline)).status();
+  proxy.Install(recovery.catalog);
+  co_return (co_await AwaitLeaders(loop, proxy, deadline)).status();
 }
 
 }  // namespace roundel::cluster

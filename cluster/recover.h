@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/task.h"
-#include "cluster/client.h"
+#include "cluster/proxy.h"
 
 namespace roundel::cluster {
 
@@ -30,10 +30,10 @@ struct Recovery {
 
 // Works out what giving up the members at these addresses means, and changes nothing. None of them
 // may answer, and all the others must.
-Task<absl::StatusOr<Recovery>> PlanRecovery(Loop& loop, Client& client,
+Task<absl::StatusOr<Recovery>> PlanRecovery(Loop& loop, Proxy& proxy,
                                             std::vector<std::string> give_up, Instant deadline);
 
 // Waits until every partition has a leader. If it is interrupted, plan and recover again.
-Task<absl::Status> Recover(Loop& loop, Client& client, Recovery recovery, Instant deadline);
+Task<absl::Status> Recover(Loop& loop, Proxy& proxy, Recovery recovery, Instant deadline);
 
 }  // namespace roundel::cluster

@@ -45,9 +45,9 @@ struct Table {
   // Whether a write must look inside its item, to keep indexes or expiry rows.
   bool derives_rows() const { return !indexes.empty() || expires(); }
   // Whether it only keeps the streams of a deleted table.
-  bool is_heir() const { return !entry.former_name().empty(); }
-  // Whether it is no table to users: an heir or a backup.
-  bool hidden() const { return is_heir() || entry.has_backup(); }
+  bool is_tombstone() const { return !entry.former_name().empty(); }
+  // Whether it is no table to users: a tombstone or a backup.
+  bool hidden() const { return is_tombstone() || entry.has_backup(); }
   bool restoring() const { return entry.restore().in_progress(); }
   // Whether every partition has something to do for it: to fence, to drop rows, or to fill them.
   bool changing() const;

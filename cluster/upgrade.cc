@@ -28,18 +28,18 @@ absl::Status CheckAllUpgraded(const Health& health) {
 
 }  // namespace
 
-Task<absl::Status> FinishUpgrade(Loop& loop, Client& client, Instant deadline) {
-  CO_RETURN_IF_ERROR((co_await client.ConfirmedCatalog(deadline)).status());
-  if (client.catalog()->level() >= kHighestLevel) co_return absl::OkStatus();
-  CO_ASSIGN_OR_RETURN(const Health health, co_await CheckHealth(loop, client, deadline));
+Task<absl::Status> FinishUpgrade(Loop& loop, Proxy& proxy, Instant deadline) {
+  CO_RETURN_IF_ERROR((co_await proxy.ConfirmedCatalog(deadline)).status());
+  if (proxy.catalog()->level() >= kHighestLevel) co_return absl::OkStatus();
+  CO_ASSIGN_OR_RETURN(const Health health, co_await CheckHealth(loop, proxy, deadline));
   CO_RETURN_IF_ERROR(CheckAllUpgraded(health));
 
   wire::Request request;
   request.mutable_catalog_change()->set_raise_level(kHighestLevel);
   CO_ASSIGN_OR_RETURN(const wire::Reply reply,
-                      co_await client.CallCatalog(std::move(request), deadline));
+                      co_await proxy.CallCatalog(std::move(request), deadline));
   if (reply.outcome() != wire::OK) co_return Invalid("{}", reply.message());
-  for (; client.catalog()->level() < kHighestLevel; co_await Sleep(loop, 10ms)) {
+  for (; proxy.catalog()->level() < kHighestLevel; co_await Sleep(loop, 10ms)) {
     if (loop.Now() < deadline) continue;
     co_return absl::DeadlineExceededError(
         "The upgrade has begun, and ends once every node has raised the format of its folder");

@@ -31,7 +31,7 @@ class LoopServer {
   std::vector<Worker> workers();
   // Beside each loop is a bulk loop, for work that takes long. It gives way when cores are short.
   std::vector<Worker> bulk_workers();
-  SocketLoop& loop(size_t index) { return shards_.at(index).loop; }
+  SocketLoop& loop(size_t index) { return loops_.at(index).loop; }
 
   void Start(Adopter adopter);
   // For a port whose connections are links, with a handler for each loop.
@@ -42,19 +42,20 @@ class LoopServer {
   void Stop();
 
  private:
-  struct Shard {
-    explicit Shard(const TlsContext& tls) : network(std::make_unique<TcpNetwork>(loop, tls)) {}
+  struct NetworkedLoop {
+    explicit NetworkedLoop(const TlsContext& tls)
+        : network(std::make_unique<TcpNetwork>(loop, tls)) {}
 
     SocketLoop loop;
     std::unique_ptr<TcpNetwork> network;
   };
 
-  static std::vector<Worker> WorkersOf(std::deque<Shard>& shards);
+  static std::vector<Worker> WorkersOf(std::deque<NetworkedLoop>& loops);
 
   explicit LoopServer(std::unique_ptr<Listener> listener) : listener_(std::move(listener)) {}
 
-  std::deque<Shard> shards_;
-  std::deque<Shard> bulk_shards_;
+  std::deque<NetworkedLoop> loops_;
+  std::deque<NetworkedLoop> bulk_loops_;
   std::unique_ptr<Listener> listener_;
   Adopter adopter_;
   size_t accepted_ = 0;

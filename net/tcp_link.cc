@@ -164,11 +164,11 @@ void TcpLink::Read() {
 
 // Hands on the messages that are whole. Returns false if the peer speaks another protocol.
 bool TcpLink::Deliver() {
-  if (!greeted_) {
-    if (inbox_.bytes().size() < kGreeting.size()) return true;
-    if (!inbox_.bytes().starts_with(kGreeting)) return false;
-    inbox_.Drop(kGreeting.size());
-    greeted_ = true;
+  if (!preface_read_) {
+    if (inbox_.bytes().size() < kPreface.size()) return true;
+    if (!inbox_.bytes().starts_with(kPreface)) return false;
+    inbox_.Drop(kPreface.size());
+    preface_read_ = true;
   }
   while (!closed_) {
     const std::string_view held = inbox_.bytes();

@@ -1,6 +1,6 @@
 // Either end of a link. Private to this folder.
 //
-// Each end sends kGreeting, and then messages: a length of four bytes, least significant first,
+// Each end sends kPreface, and then messages: a length of four bytes, least significant first,
 // and that many bytes of frames. An empty message says only that its sender is alive.
 #pragma once
 
@@ -19,7 +19,7 @@
 
 namespace roundel::net {
 
-inline constexpr std::string_view kGreeting = "roundel1";
+inline constexpr std::string_view kPreface = "roundel1";
 
 // Other threads only queue frames; the socket is used on the loop alone, and the frames of a whole
 // turn of the loop share one write. A link keeps itself alive until it has ended.
@@ -61,12 +61,12 @@ class TcpLink final : public Link, public std::enable_shared_from_this<TcpLink>,
   std::vector<Endpoint> untried_;
   std::optional<Stream> stream_;
   bool connected_ = false;
-  bool greeted_ = false;
+  bool preface_read_ = false;
   int silent_beats_ = 0;
   Inbox inbox_;
-  size_t wanted_ = kGreeting.size();  // How much the inbox must hold to be of use.
+  size_t wanted_ = kPreface.size();  // How much the inbox must hold to be of use.
   bool read_due_ = false;
-  std::string leaving_{kGreeting};
+  std::string leaving_{kPreface};
   size_t left_ = 0;            // How much of `leaving_` has been written.
   size_t leaving_frames_ = 0;  // How much of it counts as queued.
 

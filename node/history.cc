@@ -34,7 +34,7 @@ bool VotedSince(const wire::History& history, const wire::History& remembered) {
   });
 }
 
-// A greeting may be overtaken by later frames, and even by a later run.
+// A handshake may be overtaken by later frames, and even by a later run.
 bool IsOvertaken(const wire::History& told, const wire::History& remembered) {
   return Reaches(remembered, LastRun(told));
 }
@@ -155,8 +155,8 @@ bool PeerHistories::Disputes(NodeId node, const wire::History& history) const {
          Departs(history, peer->second.history());
 }
 
-bool PeerHistories::Meet(NodeId node, const wire::Greeting& greeting) {
-  const wire::History& told = greeting.history();
+bool PeerHistories::Meet(NodeId node, const wire::Handshake& handshake) {
+  const wire::History& told = handshake.history();
   if (told.runs().empty()) return false;
   const std::lock_guard lock(mu_);
   wire::PeerRecord& peer = peers_[node];
@@ -174,8 +174,8 @@ bool PeerHistories::Meet(NodeId node, const wire::Greeting& greeting) {
   }
   if (LastRun(peer.history()).id() != LastRun(told).id()) return false;
   // A member that had heeded the copy would dispute the original. So the copy voted among
-  // strangers.
-  if (peer.old_copy_served() && greeting.undisputed()) {
+  // unknown nodes.
+  if (peer.old_copy_served() && handshake.undisputed()) {
     peer.set_old_copy_served(false);
     unsaved_.insert(node);
   }

@@ -65,9 +65,9 @@ class PeerHistories {
 
   // Whether the history is of another copy of the node's folder than the one that is remembered.
   bool Disputes(NodeId node, const wire::History& history) const;
-  // Says whether the greeting is from the run that is now remembered. One that is disputed never
+  // Says whether the handshake is from the run that is now remembered. One that is disputed never
   // is.
-  bool Meet(NodeId node, const wire::Greeting& greeting);
+  bool Meet(NodeId node, const wire::Handshake& handshake);
   // Says the same of a frame, and remembers its position if so.
   bool Hear(const wire::Sender& sender);
   // With the number 0 if none is.

@@ -10,56 +10,56 @@ bool IsForNode(const wire::Request& request) {
 
 }  // namespace
 
-Inbox::Inbox(const Shards& shards, size_t own, Senders& senders,
-             std::function<void(Call)> handle_at_home)
-    : shards_(shards), own_(own), senders_(senders), handle_at_home_(std::move(handle_at_home)) {}
+Inbox::Inbox(const ReplicaLoops& loops, size_t own, Senders& senders,
+             std::function<void(Call)> handle_on_main)
+    : loops_(loops), own_(own), senders_(senders), handle_on_main_(std::move(handle_on_main)) {}
 
 void Inbox::OnFrame(const std::shared_ptr<net::Link>& link, std::string_view bytes) {
   wire::Frame frame;
-  // Closing the link makes its sender try again later, which bounds what a slow shard is owed.
+  // Closing the link makes its sender try again later, which bounds what a slow loop is owed.
   if (forwarded_bytes_ > net::kMaxQueuedBytes ||
       !frame.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
     link->Close();
     return;
   }
-  std::vector<std::shared_ptr<cluster::Outlet>>& outlets = outlets_[link.get()];
-  while (outlets.size() < shards_.size()) {
-    outlets.push_back(std::make_shared<cluster::Outlet>(shards_[outlets.size()].loop(), link));
+  std::vector<std::shared_ptr<cluster::FrameWriter>>& writers = writers_[link.get()];
+  while (writers.size() < loops_.size()) {
+    writers.push_back(std::make_shared<cluster::FrameWriter>(loops_[writers.size()].loop(), link));
   }
-  Screen(*link, frame, *outlets[own_]);
-  if (shards_.size() == 1) {
-    Deliver(own_, frame, outlets[own_]);
+  Screen(*link, frame, *writers[own_]);
+  if (loops_.size() == 1) {
+    Deliver(own_, frame, writers[own_]);
     return;
   }
 
-  std::vector<wire::Frame> parts(shards_.size());
+  std::vector<wire::Frame> parts(loops_.size());
   for (wire::RaftMessage& message : *frame.mutable_raft()) {
-    parts[shards_.IndexOf({message.partition()})].mutable_raft()->Add(std::move(message));
+    parts[loops_.IndexOf({message.partition()})].mutable_raft()->Add(std::move(message));
   }
   for (wire::Request& request : *frame.mutable_requests()) {
-    const size_t shard = IsForNode(request) ? 0 : shards_.IndexOf({request.partition()});
-    parts[shard].mutable_requests()->Add(std::move(request));
+    const size_t loop = IsForNode(request) ? 0 : loops_.IndexOf({request.partition()});
+    parts[loop].mutable_requests()->Add(std::move(request));
   }
-  for (size_t shard = 0; shard < parts.size(); ++shard) {
-    const size_t size = shard == own_ ? 0 : parts[shard].ByteSizeLong();
+  for (size_t loop = 0; loop < parts.size(); ++loop) {
+    const size_t size = loop == own_ ? 0 : parts[loop].ByteSizeLong();
     if (size == 0) continue;
     forwarded_bytes_ += size;
-    shards_[shard].loop().Post(
-        [this, shard, size, part = std::move(parts[shard]), outlet = outlets[shard]]() mutable {
-          Deliver(shard, part, outlet);
+    loops_[loop].loop().Post(
+        [this, loop, size, part = std::move(parts[loop]), writer = writers[loop]]() mutable {
+          Deliver(loop, part, writer);
           forwarded_bytes_ -= size;
         });
   }
-  Deliver(own_, parts[own_], outlets[own_]);
+  Deliver(own_, parts[own_], writers[own_]);
 }
 
 void Inbox::OnClosed(const std::shared_ptr<net::Link>& link) {
   senders_.OnClosed(*link);
-  outlets_.erase(link.get());
+  writers_.erase(link.get());
 }
 
-void Inbox::Screen(const net::Link& link, wire::Frame& frame, cluster::Outlet& outlet) {
-  const Senders::Standing standing = senders_.Judge(link, frame, shards_[own_].loop().Now());
+void Inbox::Screen(const net::Link& link, wire::Frame& frame, cluster::FrameWriter& writer) {
+  const Senders::Standing standing = senders_.Judge(link, frame, loops_[own_].loop().Now());
   if (standing == Senders::Standing::kTrusted) return;
   const bool too_old = standing == Senders::Standing::kTooOld;
   frame.clear_raft();
@@ -75,22 +75,22 @@ void Inbox::Screen(const net::Link& link, wire::Frame& frame, cluster::Outlet& o
                             ? ReplyOf(wire::INVALID, senders_.Refusal(frame))
                             : ReplyOf(wire::NOT_READY);
     reply.set_call(request.call());
-    outlet.Add(reply);
+    writer.Add(reply);
   }
 }
 
-void Inbox::Deliver(size_t shard, wire::Frame& frame,
-                    const std::shared_ptr<cluster::Outlet>& outlet) {
+void Inbox::Deliver(size_t loop, wire::Frame& frame,
+                    const std::shared_ptr<cluster::FrameWriter>& writer) {
   for (wire::RaftMessage& message : *frame.mutable_raft()) {
-    shards_[shard].Receive(std::move(message));
+    loops_[loop].Receive(std::move(message));
   }
   for (wire::Request& request : *frame.mutable_requests()) {
-    Caller caller(outlet, request.call());
+    Caller caller(writer, request.call());
     Call call{std::move(request), std::move(caller)};
     if (IsForNode(call.request)) {
-      handle_at_home_(std::move(call));
+      handle_on_main_(std::move(call));
     } else {
-      shards_[shard].Handle(std::move(call));
+      loops_[loop].Handle(std::move(call));
     }
   }
 }

@@ -7,12 +7,12 @@
 #include "base/log.h"
 #include "cluster/init.h"
 #include "cluster/layout.h"
-#include "node/greeter.h"
+#include "node/handshaker.h"
 #include "node/identity.h"
 #include "node/inbox.h"
+#include "node/reconcile.h"
 #include "node/reporter.h"
 #include "node/saved_catalog.h"
-#include "node/tenancy.h"
 
 namespace roundel::node {
 namespace {
@@ -63,47 +63,47 @@ double CountMoves(const wire::Cluster& cluster) {
 
 }  // namespace
 
-// But for its constructor, handler and Drain, this runs on the home loop.
+// But for its constructor, handler and Drain, this runs on the main loop.
 class Node::Impl {
  public:
   Impl(NodeOptions options, store::Store& store, const std::vector<net::Worker>& workers,
        const std::vector<net::Worker>& bulk_workers, prometheus::Registry& registry)
       : options_(std::move(options)),
         store_(store),
-        home_(workers.front()),
-        id_(LoadOrDrawId(store, home_.loop)),
+        main_(workers.front()),
+        id_(LoadOrDrawId(store, main_.loop)),
         self_(MemberOf(id_, options_, store)),
-        own_history_(store, home_.loop),
+        own_history_(store, main_.loop),
         peer_histories_(store),
         senders_(id_, own_history_.run(), peer_histories_),
         metrics_(registry, options_.address),
-        meter_(registry, options_.address, home_.loop.Now()),
+        meter_(registry, options_.address, main_.loop.Now()),
         queue_memory_(options_.memory_bytes / 8),
-        shards_(workers, bulk_workers,
-                {.node = id_,
-                 .store = store,
-                 .meter = meter_,
-                 .metrics = metrics_,
-                 .log_retention_bytes = options_.log_retention_bytes,
-                 .queue_memory = queue_memory_,
-                 .log_cache_bytes = options_.memory_bytes / 32,
-                 .quick_work = options_.quick_work,
-                 .own_history = own_history_,
-                 .peer_histories = peer_histories_,
-                 .signer = signer_,
-                 .on_outdated = [this] {
-                   home_.loop.Post([this] { Condemn(wire::OwnRecord::OUTDATED); });
-                 }}) {
+        loops_(workers, bulk_workers,
+               {.node = id_,
+                .store = store,
+                .meter = meter_,
+                .metrics = metrics_,
+                .log_retention_bytes = options_.log_retention_bytes,
+                .queue_memory = queue_memory_,
+                .log_cache_bytes = options_.memory_bytes / 32,
+                .quick_work = options_.quick_work,
+                .own_history = own_history_,
+                .peer_histories = peer_histories_,
+                .signer = signer_,
+                .on_outdated = [this] {
+                  main_.loop.Post([this] { Condemn(wire::OwnRecord::OUTDATED); });
+                }}) {
     for (size_t i = 0; i < workers.size(); ++i) {
-      inboxes_.emplace_back(shards_, i, senders_, [this](Call call) { Handle(std::move(call)); });
+      inboxes_.emplace_back(loops_, i, senders_, [this](Call call) { Handle(std::move(call)); });
     }
-    home_.loop.Post([this] { tasks_.Spawn(Start()); });
+    main_.loop.Post([this] { tasks_.Spawn(Start()); });
   }
 
   net::LinkHandler& handler(size_t worker) { return inboxes_.at(worker); }
 
   void Drain(std::function<void()> done) {
-    home_.loop.Post([this, done = std::move(done)] { tasks_.Spawn(HandOver(done)); });
+    main_.loop.Post([this, done = std::move(done)] { tasks_.Spawn(HandOver(done)); });
   }
 
  private:
@@ -133,30 +133,31 @@ class Node::Impl {
     state_ = State::kIntroducing;
     catalog_ = catalog;
     saved_catalog_.emplace(store_);
-    client_.emplace(home_,
-                    cluster::Client::Options{
-                        .seeds = options_.seeds,
-                        .catalog = catalog,
-                        .on_catalog = [this](const cluster::CatalogPtr& next) { OnCatalog(next); },
-                        .locate = [this](NodeId node) { return shards_[0].peers().Learnt(node); },
-                        .signer = signer_,
-                    });
-    greeter_.emplace(self_, home_.loop, *client_, own_history_, peer_histories_,
-                     Greeter::Listener{.on_member = std::bind_front(&Impl::Learn, this),
-                                       .on_unfit_folder = std::bind_front(&Impl::Condemn, this),
-                                       .on_mistake = std::bind_front(&Impl::Refuse, this)});
-    shards_.Tell([self = self_](Shard& shard) { shard.peers().Learn(self); });
+    proxy_.emplace(main_,
+                   cluster::Proxy::Options{
+                       .seeds = options_.seeds,
+                       .catalog = catalog,
+                       .on_catalog = [this](const cluster::CatalogPtr& next) { OnCatalog(next); },
+                       .locate = [this](NodeId node) { return loops_[0].peers().Learnt(node); },
+                       .signer = signer_,
+                   });
+    handshaker_.emplace(
+        self_, main_.loop, *proxy_, own_history_, peer_histories_,
+        Handshaker::Listener{.on_member = std::bind_front(&Impl::Learn, this),
+                             .on_unfit_folder = std::bind_front(&Impl::Condemn, this),
+                             .on_mistake = std::bind_front(&Impl::Refuse, this)});
+    loops_.Tell([self = self_](ReplicaLoop& replica_loop) { replica_loop.peers().Learn(self); });
     OnCatalog(catalog);
     tasks_.Spawn(SavePeers());
-    co_await greeter_->Introduce();
+    co_await handshaker_->Introduce();
     if (state_ == State::kIntroducing) Serve();
   }
 
   void Serve() {
     state_ = State::kServing;
-    shards_.Tell([catalog = catalog_](Shard& shard) { shard.Start(catalog); });
+    loops_.Tell([catalog = catalog_](ReplicaLoop& replica_loop) { replica_loop.Start(catalog); });
     tasks_.Spawn(ProveSteady());
-    reporter_.emplace(self_, shards_, *client_, meter_);
+    reporter_.emplace(self_, loops_, *proxy_, meter_);
     reporter_->OnCatalog();
     tasks_.Spawn(PublishGauges());
     tasks_.Spawn(WatchSpace());
@@ -164,8 +165,8 @@ class Node::Impl {
 
   void Refuse(const absl::Status& why) {
     if (std::exchange(state_, State::kRefused) == State::kRefused) return;
-    shards_.Tell([](Shard& shard) { shard.Stop(); });
-    store_.Sync(home_.loop, [this, why] { options_.on_refusal(why); });
+    loops_.Tell([](ReplicaLoop& replica_loop) { replica_loop.Stop(); });
+    store_.Sync(main_.loop, [this, why] { options_.on_refusal(why); });
   }
 
   // The folder remembers, since those who know better may be down at the next start.
@@ -189,12 +190,12 @@ class Node::Impl {
     }
     catalog_ = catalog;
     RaiseFormat(catalog->cluster());
-    if (saved_catalog_->Save(catalog)) store_.Sync(home_.loop, [] {});
+    if (saved_catalog_->Save(catalog)) store_.Sync(main_.loop, [] {});
     if (options_.on_cluster) options_.on_cluster(catalog->cluster());
     senders_.SetCatalog(catalog);
-    greeter_->OnCatalog();
+    handshaker_->OnCatalog();
     if (state_ != State::kServing) return;
-    shards_.Tell([catalog](Shard& shard) { shard.SetCatalog(catalog); });
+    loops_.Tell([catalog](ReplicaLoop& replica_loop) { replica_loop.SetCatalog(catalog); });
     reporter_->OnCatalog();
   }
 
@@ -209,9 +210,9 @@ class Node::Impl {
   }
 
   void Learn(const wire::Member& member, std::optional<WallTime> clock) {
-    shards_.Tell([member, clock, now = home_.loop.Now()](Shard& shard) {
-      shard.peers().Learn(member);
-      shard.clocks().Hear({member.id()}, clock, now);
+    loops_.Tell([member, clock, now = main_.loop.Now()](ReplicaLoop& replica_loop) {
+      replica_loop.peers().Learn(member);
+      replica_loop.clocks().Hear({member.id()}, clock, now);
     });
   }
 
@@ -231,8 +232,8 @@ class Node::Impl {
       call.caller.Answer(CopyCatalog(request));
     } else if (request.has_describe_load()) {
       call.caller.Answer(DescribeLoad(request));
-    } else if (describe.has_sender() || describe.has_greeting()) {
-      call.caller.Answer(AnswerGreeting(request));
+    } else if (describe.has_sender() || describe.has_handshake()) {
+      call.caller.Answer(AnswerHandshake(request));
     } else {
       tasks_.Spawn(Describe(std::move(call)));
     }
@@ -267,7 +268,7 @@ class Node::Impl {
   wire::Reply DescribeLoad(const wire::Request& request) {
     if (request.cluster() != cluster_id()) return ReplyOf(wire::NOT_READY);
     wire::Reply reply;
-    *reply.mutable_load() = meter_.DescribeLoad(request.describe_load(), home_.loop.Now());
+    *reply.mutable_load() = meter_.DescribeLoad(request.describe_load(), main_.loop.Now());
     return reply;
   }
 
@@ -282,11 +283,11 @@ class Node::Impl {
   }
 
   // Without a sender it only asks who is here.
-  wire::Reply AnswerGreeting(const wire::Request& request) {
+  wire::Reply AnswerHandshake(const wire::Request& request) {
     wire::Reply reply = WhoThisIs();
     const bool from_member =
-        greeter_ && request.describe_node().has_sender() && request.cluster() == cluster_id();
-    if (from_member && !greeter_->Answer(request.describe_node(), *reply.mutable_node())) {
+        handshaker_ && request.describe_node().has_sender() && request.cluster() == cluster_id();
+    if (from_member && !handshaker_->Answer(request.describe_node(), *reply.mutable_node())) {
       return ReplyOf(wire::NOT_READY);
     }
     return reply;
@@ -301,10 +302,10 @@ class Node::Impl {
     wire::Reply reply = WhoThisIs();
     wire::NodeDescription& node = *reply.mutable_node();
     if (call.request.describe_node().with_genesis()) *node.mutable_genesis() = LoadGenesis(store_);
-    const std::vector<wire::Router> routers = senders_.Routers(home_.loop.Now());
+    const std::vector<wire::Router> routers = senders_.Routers(main_.loop.Now());
     node.mutable_routers()->Add(routers.begin(), routers.end());
-    const std::vector<Shard::Survey> surveys = co_await shards_.Ask(&Shard::TakeSurvey);
-    for (const Shard::Survey& survey : surveys) {
+    const std::vector<ReplicaLoop::Survey> surveys = co_await loops_.Ask(&ReplicaLoop::TakeSurvey);
+    for (const ReplicaLoop::Survey& survey : surveys) {
       node.mutable_replicas()->Add(survey.replicas.begin(), survey.replicas.end());
     }
     call.caller.Answer(std::move(reply));
@@ -313,9 +314,9 @@ class Node::Impl {
   // A node with a new folder waits for `roundel init`, or for a seed that has had it. The catalog
   // then makes it a member when it first reports.
   Task<> AwaitCluster() {
-    scout_.emplace(home_, cluster::Client::Options{.seeds = options_.seeds, .watch = false});
-    for (; state_ == State::kAwaitingInit; co_await Sleep(home_.loop, kScoutInterval)) {
-      const auto genesis = co_await cluster::FindGenesis(home_.loop, *scout_);
+    scout_.emplace(main_, cluster::Proxy::Options{.seeds = options_.seeds, .watch = false});
+    for (; state_ == State::kAwaitingInit; co_await Sleep(main_.loop, kScoutInterval)) {
+      const auto genesis = co_await cluster::FindGenesis(main_.loop, *scout_);
       if (state_ != State::kAwaitingInit) co_return;
       if (!genesis.ok()) {
         Refuse(genesis.status());
@@ -340,23 +341,23 @@ class Node::Impl {
     }
     if (whole.version() > catalog_->cluster().version() &&
         cluster::PlacementOn(whole.cluster().catalog(), id_) != nullptr) {
-      shards_[0].Retire(cluster::kCatalogGroup);
-      InheritCatalog(store_, whole);
+      loops_[0].Retire(cluster::kCatalogGroup);
+      WriteCatalogSuccessor(store_, whole);
     }
-    client_->Install(whole);
+    proxy_->Install(whole);
     co_await Synced();
     call.caller.Answer({});
   }
 
   Task<> Synced() {
     Eventual<bool> synced;
-    store_.Sync(home_.loop, [&synced] { synced.Set(true); });
+    store_.Sync(main_.loop, [&synced] { synced.Set(true); });
     co_await synced;
   }
 
   // These syncs do not advance the node's own position, or two idle nodes would never rest.
   Task<> SavePeers() {
-    for (;; co_await Sleep(home_.loop, kSavePeersInterval)) {
+    for (;; co_await Sleep(main_.loop, kSavePeersInterval)) {
       if (!store_.congested() && peer_histories_.Save()) co_await Synced();
     }
   }
@@ -365,17 +366,17 @@ class Node::Impl {
   // So it says itself that it is, until one run lasts.
   Task<> ProveSteady() {
     const Duration dead_after = cluster::DeadAfter(catalog_->settings());
-    if (own_history_.KeepsCrashing(dead_after, home_.loop.WallClock())) {
+    if (own_history_.KeepsCrashing(dead_after, main_.loop.WallClock())) {
       LogWarning("this node keeps crashing, so its replicas will be rebuilt on other nodes");
       self_.set_dead(true);
     }
-    co_await Sleep(home_.loop, std::clamp(dead_after, kShortestSteadyRun, kLongestSteadyRun));
+    co_await Sleep(main_.loop, std::clamp(dead_after, kShortestSteadyRun, kLongestSteadyRun));
     own_history_.ForgetCrashes();
     self_.set_dead(false);
   }
 
   Task<> WatchSpace() {
-    for (bool was_full = false;; co_await Sleep(home_.loop, kSpaceInterval)) {
+    for (bool was_full = false;; co_await Sleep(main_.loop, kSpaceInterval)) {
       const bool full = store_.nearly_full();
       if (std::exchange(was_full, full) == full) continue;
       if (full) LogWarning("the disk is nearly full, so this node's partitions refuse to grow");
@@ -387,14 +388,15 @@ class Node::Impl {
   }
 
   Task<> PublishGauges() {
-    for (;; co_await Sleep(home_.loop, kGaugeInterval)) {
-      const std::vector<Shard::Survey> surveys = co_await shards_.Ask(&Shard::TakeSurvey);
+    for (;; co_await Sleep(main_.loop, kGaugeInterval)) {
+      const std::vector<ReplicaLoop::Survey> surveys =
+          co_await loops_.Ask(&ReplicaLoop::TakeSurvey);
       double leaders = 0;
       double halted = 0;
       double moves = 0;
       uint64_t lag = 0;
       uint64_t outbox_bytes = 0;
-      for (const Shard::Survey& survey : surveys) {
+      for (const ReplicaLoop::Survey& survey : surveys) {
         lag = std::max(lag, survey.lag);
         outbox_bytes += survey.outbox_bytes;
         for (const auto& replica : survey.replicas) {
@@ -412,7 +414,7 @@ class Node::Impl {
       metrics_.slow.Set(recorded != nullptr && recorded->slow() ? 1 : 0);
       metrics_.queued_bytes.Set(static_cast<double>(queue_memory_.used()));
       metrics_.cluster_level.Set(catalog_->level());
-      metrics_.clock_skew_seconds.Set(Seconds(shards_[0].clocks().Skew()));
+      metrics_.clock_skew_seconds.Set(Seconds(loops_[0].clocks().Skew()));
       metrics_.lag_entries.Set(static_cast<double>(lag));
       metrics_.outbox_bytes.Set(static_cast<double>(outbox_bytes));
       metrics_.SetStoreGauges(store_.Statistics());
@@ -422,10 +424,10 @@ class Node::Impl {
   Task<> HandOver(std::function<void()> done) {
     draining_ = true;
     own_history_.ForgetCrashes();
-    for (const Instant deadline = home_.loop.Now() + kLongestDrain; home_.loop.Now() < deadline;) {
-      const std::vector<bool> drained = co_await shards_.Ask(&Shard::Drain);
+    for (const Instant deadline = main_.loop.Now() + kLongestDrain; main_.loop.Now() < deadline;) {
+      const std::vector<bool> drained = co_await loops_.Ask(&ReplicaLoop::Drain);
       // Even when all are drained, so that the last answers leave.
-      co_await Sleep(home_.loop, 10ms);
+      co_await Sleep(main_.loop, 10ms);
       if (std::ranges::count(drained, false) == 0) break;
     }
     peer_histories_.Save();
@@ -434,7 +436,7 @@ class Node::Impl {
 
   NodeOptions options_;
   store::Store& store_;
-  net::Worker home_;
+  net::Worker main_;
   const NodeId id_;
   wire::Member self_;
   OwnHistory own_history_;
@@ -449,18 +451,18 @@ class Node::Impl {
   Metrics metrics_;
   capacity::Meter meter_;
   Budget queue_memory_;
-  Shards shards_;
+  ReplicaLoops loops_;
   std::deque<Inbox> inboxes_;
 
   State state_ = State::kSyncing;
   bool draining_ = false;
   bool decommissioned_ = false;
-  std::optional<cluster::Client> scout_;
+  std::optional<cluster::Proxy> scout_;
   // These exist once the node belongs to a cluster.
   cluster::CatalogPtr catalog_;
   std::optional<SavedCatalog> saved_catalog_;
-  std::optional<cluster::Client> client_;
-  std::optional<Greeter> greeter_;
+  std::optional<cluster::Proxy> proxy_;
+  std::optional<Handshaker> handshaker_;
   // And this once it serves.
   std::optional<Reporter> reporter_;
   TaskScope tasks_;

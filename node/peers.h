@@ -10,7 +10,7 @@
 
 namespace roundel::node {
 
-// One shard's links to the other nodes. Each kind of traffic has a connection of its own, so that
+// One loop's links to the other nodes. Each kind of traffic has a connection of its own, so that
 // heartbeats never queue behind entries, nor entries behind a snapshot.
 class Peers {
  public:

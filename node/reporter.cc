@@ -10,9 +10,9 @@ constexpr Duration kReportTimeout = 2s;
 
 }  // namespace
 
-Reporter::Reporter(const wire::Member& self, const Shards& shards, cluster::Client& client,
+Reporter::Reporter(const wire::Member& self, const ReplicaLoops& loops, cluster::Proxy& proxy,
                    capacity::Meter& meter)
-    : self_(self), shards_(shards), client_(client), meter_(meter) {
+    : self_(self), loops_(loops), proxy_(proxy), meter_(meter) {
   tasks_.Spawn(ReportUsage());
 }
 
@@ -22,36 +22,36 @@ void Reporter::OnCatalog() {
 }
 
 Task<> Reporter::ReportUsage() {
-  Loop& loop = shards_.home();
+  Loop& loop = loops_.main_loop();
   for (;; co_await Sleep(loop, capacity::kReportInterval)) {
     const Instant now = loop.Now();
     const wire::UsageReport usage = meter_.Report(now);
     if (usage.tables().empty() && now < idle_until_) continue;
     wire::Request request = NewReport();
     *request.mutable_node_report()->mutable_usage() = usage;
-    const auto reply = co_await client_.CallCatalog(std::move(request), now + kReportTimeout);
+    const auto reply = co_await proxy_.CallCatalog(std::move(request), now + kReportTimeout);
     if (!reply.ok() || !reply->has_grants()) continue;
-    meter_.Settle(*client_.catalog(), usage, now, reply->grants(), loop.Now());
+    meter_.Settle(*proxy_.catalog(), usage, now, reply->grants(), loop.Now());
     idle_until_ = now + kIdleInterval;
   }
 }
 
 // Eager at first, because somebody is waiting for the change to finish.
 Task<> Reporter::ReportProgress() {
-  Loop& loop = shards_.home();
+  Loop& loop = loops_.main_loop();
   reporting_progress_ = true;
   while (AnyTableChanging()) {
     co_await Sleep(loop, progress_pause_);
     progress_pause_ = std::min(progress_pause_ * 2, capacity::kReportInterval);
-    const std::vector<Shard::Survey> surveys = co_await shards_.Ask(&Shard::TakeSurvey);
+    const std::vector<ReplicaLoop::Survey> surveys = co_await loops_.Ask(&ReplicaLoop::TakeSurvey);
     wire::Request request = NewReport();
-    for (const Shard::Survey& survey : surveys) {
+    for (const ReplicaLoop::Survey& survey : surveys) {
       for (const wire::NodeDescription::Replica& replica : survey.replicas) {
         if (replica.leader()) *request.mutable_node_report()->add_leaders() = replica;
       }
     }
     // The next report makes up for one that is lost.
-    (co_await client_.CallCatalog(std::move(request), loop.Now() + kReportTimeout)).IgnoreError();
+    (co_await proxy_.CallCatalog(std::move(request), loop.Now() + kReportTimeout)).IgnoreError();
   }
   reporting_progress_ = false;
 }
@@ -60,11 +60,11 @@ wire::Request Reporter::NewReport() const {
   wire::Request request;
   *request.mutable_node_report()->mutable_member() = self_;
   Duration lateness{};
-  for (size_t i = 0; i < shards_.size(); ++i) lateness = std::max(lateness, shards_[i].lateness());
+  for (size_t i = 0; i < loops_.size(); ++i) lateness = std::max(lateness, loops_[i].lateness());
   request.mutable_node_report()->set_lateness_micros(lateness / 1us);
   return request;
 }
 
-bool Reporter::AnyTableChanging() const { return !client_.catalog()->changing_tables().empty(); }
+bool Reporter::AnyTableChanging() const { return !proxy_.catalog()->changing_tables().empty(); }
 
 }  // namespace roundel::node

@@ -1,16 +1,16 @@
 #pragma once
 
-#include "cluster/client.h"
-#include "node/shards.h"
+#include "cluster/proxy.h"
+#include "node/replica_loops.h"
 
 namespace roundel::node {
 
 // Tells the catalog's leader that this node is alive and where, what it has served, and how far its
-// partitions have got with changes to tables. It runs on the node's home loop.
+// partitions have got with changes to tables. It runs on the node's main loop.
 class Reporter {
  public:
-  // `client` must have a catalog, and `self` must last.
-  Reporter(const wire::Member& self, const Shards& shards, cluster::Client& client,
+  // `proxy` must have a catalog, and `self` must last.
+  Reporter(const wire::Member& self, const ReplicaLoops& loops, cluster::Proxy& proxy,
            capacity::Meter& meter);
 
   // What the node says of itself has changed.
@@ -24,8 +24,8 @@ class Reporter {
   bool AnyTableChanging() const;
 
   const wire::Member& self_;
-  const Shards& shards_;
-  cluster::Client& client_;
+  const ReplicaLoops& loops_;
+  cluster::Proxy& proxy_;
   capacity::Meter& meter_;
   // Until then it reports only if it has served something.
   Instant idle_until_ = Instant::min();

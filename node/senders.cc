@@ -32,9 +32,9 @@ Senders::Standing Senders::Judge(const net::Link& link, const wire::Frame& frame
 
 Senders::Standing Senders::StandingOf(const wire::Frame& frame) {
   const wire::Sender& sender = frame.sender();
-  if (catalog_ == nullptr) return Standing::kStranger;
+  if (catalog_ == nullptr) return Standing::kUnknown;
   const wire::Cluster& ours = catalog_->cluster();
-  if (sender.cluster() != 0 && sender.cluster() != ours.id()) return Standing::kStranger;
+  if (sender.cluster() != 0 && sender.cluster() != ours.id()) return Standing::kUnknown;
   if (cluster::LevelOf(sender.level()) < catalog_->level()) return Standing::kTooOld;
 
   bool trusted = false;
@@ -48,7 +48,7 @@ Senders::Standing Senders::StandingOf(const wire::Frame& frame) {
   } else {
     trusted = sender.node() == 0 || histories_.Hear(sender);
   }
-  return trusted ? Standing::kTrusted : Standing::kStranger;
+  return trusted ? Standing::kTrusted : Standing::kUnknown;
 }
 
 // A router of release 0.1.0 does not say what it is. It watches the catalog, as a node does, but

@@ -21,7 +21,7 @@ class Senders {
     kTrusted,
     // It may only ask the node itself. It is of another cluster or era, or is a node whose run is
     // not known to continue its history.
-    kStranger,
+    kUnknown,
     // It does not run at the cluster's level.
     kTooOld,
   };
@@ -29,7 +29,7 @@ class Senders {
   Senders(NodeId self, uint64_t run, PeerHistories& histories)
       : self_(self), run_(run), histories_(histories) {}
 
-  // Until the first, all are strangers.
+  // Until the first, all are unknown.
   void SetCatalog(cluster::CatalogPtr catalog);
   Standing Judge(const net::Link& link, const wire::Frame& frame, Instant now);
   // What to tell a sender that is too old.

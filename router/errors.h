@@ -1,7 +1,7 @@
 // DynamoDB's errors, as statuses whose codes are those that the gRPC API ends with.
 //
 // An InvalidArgument status from anywhere is a ValidationException, and the three failures of
-// cluster::Client need no translation. Any other status that was not made here is our own fault.
+// cluster::Proxy need no translation. Any other status that was not made here is our own fault.
 #pragma once
 
 #include <absl/status/status.h>

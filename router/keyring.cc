@@ -36,8 +36,8 @@ KeyPtr FindKey(const cluster::CatalogPtr& catalog, std::string_view id) {
   return key != keys.end() && key->id() == id ? KeyPtr(catalog, &*key) : nullptr;
 }
 
-Keyring::Keyring(Loop& loop, cluster::Client& client, KeyringOptions options)
-    : loop_(loop), client_(client), options_(options) {
+Keyring::Keyring(Loop& loop, cluster::Proxy& proxy, KeyringOptions options)
+    : loop_(loop), proxy_(proxy), options_(options) {
   loop_.Post([this] { tasks_.Spawn(KeepConfirming()); });
 }
 
@@ -54,8 +54,8 @@ Task<absl::StatusOr<Caller>> Keyring::Identify(const Credentials& credentials, D
 }
 
 Task<absl::Status> Keyring::AwaitCurrent(Duration patience) {
-  if (client_.catalog() == nullptr) {
-    CO_RETURN_IF_ERROR((co_await client_.KnownCatalog(loop_.Now() + patience)).status());
+  if (proxy_.catalog() == nullptr) {
+    CO_RETURN_IF_ERROR((co_await proxy_.KnownCatalog(loop_.Now() + patience)).status());
   }
   if (current()) co_return absl::OkStatus();
   const bool confirmed = co_await Confirm(std::min(patience, kLongestConfirmation));
@@ -67,21 +67,21 @@ Task<absl::Status> Keyring::AwaitCurrent(Duration patience) {
 }
 
 Task<KeyPtr> Keyring::FindValid(std::string_view id) {
-  KeyPtr key = FindKey(client_.catalog(), id);
+  KeyPtr key = FindKey(proxy_.catalog(), id);
   if (!key) {
     co_await Confirm(kLongestConfirmation);
-    key = FindKey(client_.catalog(), id);
+    key = FindKey(proxy_.catalog(), id);
   }
   if (key && key->revoked_unix_millis() != 0) key.reset();
   co_return key;
 }
 
 bool Keyring::has_keys() const {
-  return client_.catalog() != nullptr && !client_.catalog()->cluster().keys().empty();
+  return proxy_.catalog() != nullptr && !proxy_.catalog()->cluster().keys().empty();
 }
 
 bool Keyring::current() const {
-  if (client_.catalog() == nullptr) return false;
+  if (proxy_.catalog() == nullptr) return false;
   return !confirms() || loop_.Now() <= confirmed_ + options_.staleness;
 }
 
@@ -100,14 +100,14 @@ Task<> Keyring::KeepConfirming() {
 }
 
 // Says whether the catalog now has every change that was made before the call. Callers share one
-// request at a time, so that strangers with made-up keys cannot overload the catalog.
+// request at a time, so that clients with made-up keys cannot overload the catalog.
 Task<bool> Keyring::Confirm(Duration patience) {
   const Instant asked = loop_.Now();
   const Instant deadline = asked + patience;
   while (confirmed_ < asked && loop_.Now() < deadline) {
     if (!std::exchange(confirming_, true)) {
       const Instant sent = loop_.Now();
-      const auto catalog = co_await client_.ConfirmedCatalog(deadline);
+      const auto catalog = co_await proxy_.ConfirmedCatalog(deadline);
       confirming_ = false;
       if (catalog.ok()) confirmed_ = sent;
     }

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "base/task.h"
-#include "cluster/client.h"
+#include "cluster/proxy.h"
 #include "router/caller.h"
 
 namespace roundel::router {
@@ -39,7 +39,7 @@ struct KeyringOptions {
 // second. It belongs to one loop, and lives until that loop stops.
 class Keyring {
  public:
-  Keyring(Loop& loop, cluster::Client& client, KeyringOptions options);
+  Keyring(Loop& loop, cluster::Proxy& proxy, KeyringOptions options);
 
   // Fails with Unauthenticated, or as AwaitCurrent does. `credentials` must outlast the task.
   Task<absl::StatusOr<Caller>> Identify(const Credentials& credentials, Duration patience = 10s);
@@ -63,7 +63,7 @@ class Keyring {
   Task<bool> Confirm(Duration patience);
 
   Loop& loop_;
-  cluster::Client& client_;
+  cluster::Proxy& proxy_;
   KeyringOptions options_;
   // The catalog has every change that was made before this.
   Instant confirmed_ = Instant::min();

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/task.h"
-#include "cluster/client.h"
+#include "cluster/proxy.h"
 #include "net/link.h"
 #include "router/access_rules.h"
 #include "router/keyring.h"
@@ -26,7 +26,7 @@ struct RouterOptions {
   KeyringOptions keys;
   // How `roundel status` lists it.
   std::string address;
-  // See cluster::Client. The routers of one process are made with copies of one RouterOptions.
+  // See cluster::Proxy. The routers of one process are made with copies of one RouterOptions.
   std::shared_ptr<std::atomic<uint64_t>> cluster_id = std::make_shared<std::atomic<uint64_t>>();
 };
 
@@ -37,10 +37,10 @@ class Router {
   Router(net::Worker worker, std::vector<std::string> seeds, RouterOptions options = {})
       : loop_(worker.loop),
         options_(std::move(options)),
-        client_(worker, {.seeds = std::move(seeds),
-                         .signer = [this](wire::Sender& sender) { Sign(sender); },
-                         .cluster_id = options_.cluster_id}),
-        keyring_(loop_, client_, options_.keys),
+        proxy_(worker, {.seeds = std::move(seeds),
+                        .signer = [this](wire::Sender& sender) { Sign(sender); },
+                        .cluster_id = options_.cluster_id}),
+        keyring_(loop_, proxy_, options_.keys),
         transactions_(loop_) {}
 
   // Takes any request of router/ops/requests.h and answers within `timeout`, or within
@@ -59,15 +59,15 @@ class Router {
     const Instant deadline = ticket != nullptr
                                  ? ticket->deadline()
                                  : loop_.Now() + std::min(timeout, cluster::kLongestCall);
-    return Run(Context{loop_, client_, deadline, options_.wait_for_indexes, std::move(caller),
+    return Run(Context{loop_, proxy_, deadline, options_.wait_for_indexes, std::move(caller),
                        first_attempt ? loop_.Random() | 1 : 0, ticket, &transactions_},
                std::move(request));
   }
 
   // Whether it has heard from the cluster.
-  bool ready() const { return client_.catalog() != nullptr; }
+  bool ready() const { return proxy_.catalog() != nullptr; }
   Loop& loop() { return loop_; }
-  cluster::Client& client() { return client_; }
+  cluster::Proxy& proxy() { return proxy_; }
   Keyring& keyring() { return keyring_; }
 
  private:
@@ -85,7 +85,7 @@ class Router {
 
   Loop& loop_;
   RouterOptions options_;
-  cluster::Client client_;
+  cluster::Proxy proxy_;
   Keyring keyring_;
   TransactionQueue transactions_;
 };

@@ -97,7 +97,7 @@ Scheduler::Scheduler(Router& router, Router& bulk_router, Memory& memory,
 
 Admission::Request Scheduler::RequestFor(const Job& job) {
   // By its id, so that made-up names make no flows.
-  const cluster::CatalogPtr& catalog = router_.client().catalog();
+  const cluster::CatalogPtr& catalog = router_.proxy().catalog();
   const cluster::Table* table = catalog != nullptr ? catalog->FindTable(job.table) : nullptr;
   const size_t answer_bytes = LargestAnswerBytes(job);
   return {.flow = {IdOf(job.key_id), table != nullptr ? table->id().value : 0, IdOf(job.operation)},

@@ -121,11 +121,11 @@ class AsioCalls final : public HttpCalls {
                         [this, slot](error_code error, const tcp::endpoint& /*chosen*/) {
                           if (!error)
                             calls_[slot].line->socket.set_option(tcp::no_delay(true), error);
-                          error ? Fail(slot, error.message()) : Greet(slot);
+                          error ? Fail(slot, error.message()) : Handshake(slot);
                         });
   }
 
-  void Greet(Slot slot) {
+  void Handshake(Slot slot) {
     if (!tls_) {
       Write(slot);
       return;

@@ -51,7 +51,7 @@ absl::StatusOr<DevShape> ShapeOf(const DevOptions& options, const store::Store& 
 }
 
 // The catalog has the ports of the last run until the nodes have reported theirs.
-Task<> LocateNodes(cluster::Client& client, const std::vector<std::string>& seeds,
+Task<> LocateNodes(cluster::Proxy& client, const std::vector<std::string>& seeds,
                    NodeAddresses& addresses, Loop& loop, Instant deadline) {
   wire::Request describe;
   describe.mutable_describe_node();
@@ -66,8 +66,8 @@ Task<> LocateNodes(cluster::Client& client, const std::vector<std::string>& seed
 }
 
 // A majority of them is enough to serve, but the rest would seem to be down.
-Task<absl::Status> AwaitNewPorts(cluster::Client& client, const NodeAddresses& addresses,
-                                 Loop& loop, Instant deadline) {
+Task<absl::Status> AwaitNewPorts(cluster::Proxy& client, const NodeAddresses& addresses, Loop& loop,
+                                 Instant deadline) {
   const auto is_stale = [&addresses](const wire::Member& member) {
     const auto found = addresses.find({member.id()});
     return found != addresses.end() && found->second != member.address();
@@ -79,7 +79,7 @@ Task<absl::Status> AwaitNewPorts(cluster::Client& client, const NodeAddresses& a
   co_return absl::OkStatus();
 }
 
-Task<absl::Status> EstablishDevCluster(Loop& loop, cluster::Client& client,
+Task<absl::Status> EstablishDevCluster(Loop& loop, cluster::Proxy& client,
                                        cluster::InitOptions options, NodeAddresses* addresses) {
   const Instant deadline = loop.Now() + kLongestDevStart;
   co_await LocateNodes(client, options.seeds, *addresses, loop, deadline);

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/task.h"
-#include "cluster/client.h"
+#include "cluster/proxy.h"
 #include "net/tcp_network.h"
 
 namespace roundel::cli {
@@ -15,9 +15,9 @@ namespace roundel::cli {
 class Session {
  public:
   // `cluster` is as ReadTls checked it.
-  explicit Session(cluster::Client::Options options, const net::Tls& cluster = {})
+  explicit Session(cluster::Proxy::Options options, const net::Tls& cluster = {})
       : network_(std::in_place, loop_, net::TlsContext::Load(cluster).value()),
-        client_({loop_, *network_}, std::move(options)) {
+        proxy_({loop_, *network_}, std::move(options)) {
     loop_.Start();
   }
   ~Session() {
@@ -27,12 +27,12 @@ class Session {
 
   // Runs the coroutine errand(loop, client, arguments...) on the loop.
   template <typename T, typename... Arguments>
-  std::future<T> Run(Task<T> (*errand)(Loop&, cluster::Client&, Arguments...),
+  std::future<T> Run(Task<T> (*errand)(Loop&, cluster::Proxy&, Arguments...),
                      std::type_identity_t<Arguments>... arguments) {
     std::promise<T> promise;
     std::future<T> result = promise.get_future();
     loop_.Post(
-        [this, task = Fulfil(errand(loop_, client_, std::move(arguments)...),
+        [this, task = Fulfil(errand(loop_, proxy_, std::move(arguments)...),
                              std::move(promise))]() mutable { tasks_.Spawn(std::move(task)); });
     return result;
   }
@@ -45,7 +45,7 @@ class Session {
 
   net::SocketLoop loop_;
   std::optional<net::TcpNetwork> network_;
-  cluster::Client client_;
+  cluster::Proxy proxy_;
   TaskScope tasks_;
 };
 

@@ -51,7 +51,7 @@ Loader::Loader(Table& table, size_t lanes, const LoadFlags& flags, Progress& pro
       progress_(progress),
       max_errors_(flags.max_errors),
       lanes_(lanes),
-      crew_(lanes, [this](size_t lane, const std::stop_token& stop) {
+      workers_(lanes, [this](size_t lane, const std::stop_token& stop) {
         return Drain(lanes_[lane], stop);
       }) {}
 
@@ -68,7 +68,7 @@ absl::Status Loader::Add(std::string place, const absl::StatusOr<item::Item>& re
   if (batch.full() || std::ranges::count(batch.key_hashes, hash) > 0) {
     if (!HandOver(lane, lock)) {
       lock.unlock();
-      return crew_.status();
+      return workers_.status();
     }
   }
   batch.bytes += encoded.size();
@@ -84,13 +84,14 @@ absl::Status Loader::Finish() {
     HandOver(lane, lock);
     lane.closed = true;
   }
-  RETURN_IF_ERROR(crew_.Join());
+  RETURN_IF_ERROR(workers_.Join());
   if (rejected_ == 0) return absl::OkStatus();
   return Invalid("left out {}", Counted(rejected_, "bad record"));
 }
 
 bool Loader::HandOver(Lane& lane, std::unique_lock<std::mutex>& lock) {
-  if (!lane.changed.wait(lock, crew_.stop_token(), [&lane] { return !lane.ready; })) return false;
+  if (!lane.changed.wait(lock, workers_.stop_token(), [&lane] { return !lane.ready; }))
+    return false;
   lane.ready = std::exchange(lane.filling, {});
   lane.changed.notify_all();
   return true;

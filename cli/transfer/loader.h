@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "cli/progress.h"
-#include "cli/transfer/crew.h"
 #include "cli/transfer/table.h"
+#include "cli/transfer/worker_group.h"
 
 namespace roundel::cli::transfer {
 
@@ -67,7 +67,7 @@ class Loader {
   const uint64_t max_errors_;
   std::atomic<uint64_t> rejected_ = 0;
   std::vector<Lane> lanes_;
-  Crew crew_;
+  WorkerGroup workers_;
 };
 
 }  // namespace roundel::cli::transfer

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "cli/transfer/crew.h"
+#include "cli/transfer/worker_group.h"
 #include "router/json/reader.h"
 #include "router/json/writer.h"
 
@@ -136,7 +136,7 @@ absl::Status SourceTable::Scan(size_t segments, const ItemVisitor& visit) const 
     } while (!start_key.empty() && !stop.stop_requested());
     return absl::OkStatus();
   };
-  return Crew(segments, scan).Join();
+  return WorkerGroup(segments, scan).Join();
 }
 
 }  // namespace roundel::cli::transfer

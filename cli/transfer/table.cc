@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "cli/output.h"
-#include "cli/transfer/crew.h"
+#include "cli/transfer/worker_group.h"
 #include "item/codec.h"
 #include "router/grpc/values.h"
 
@@ -163,7 +163,7 @@ absl::Status Table::Scan(bool consistent, const PageVisitor& visit) {
     request.set_total_segments(static_cast<uint32_t>(flags_.parallel));
     return ScanSegment(std::move(request), visit, stop);
   };
-  return Crew(flags_.parallel, scan).Join();
+  return WorkerGroup(flags_.parallel, scan).Join();
 }
 
 absl::Status Table::ScanSegment(v1::ScanRequest request, const PageVisitor& visit,

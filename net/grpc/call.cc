@@ -20,7 +20,7 @@ constexpr std::string_view kContentType = "application/grpc";
 
 size_t BeyondLittle(size_t bytes) { return bytes - std::min(bytes, kLittleBytes); }
 
-Headers Greeting(const Deframer& inbox) {
+Headers ResponseHeaders(const Deframer& inbox) {
   Headers headers = {{":status", "200"}, {"content-type", kContentType}};
   if (inbox.encoding() != Deframer::Encoding::kIdentity) {
     headers.push_back({"grpc-accept-encoding", "identity,deflate,gzip"});
@@ -34,22 +34,22 @@ GrpcCall::GrpcCall(GrpcConnection& connection, int32_t stream, GrpcUsage& usage)
     : connection_(&connection),
       stream_(stream),
       usage_(usage),
-      stranger_(!connection.vouched()),
-      memory_(stranger_ ? usage.strangers_memory : usage.memory) {
-  ++(stranger_ ? usage_.strangers_calls : usage_.calls);
+      anonymous_(!connection.authenticated()),
+      memory_(anonymous_ ? usage.anonymous_memory : usage.memory) {
+  ++(anonymous_ ? usage_.anonymous_calls : usage_.calls);
 }
 
 GrpcCall::~GrpcCall() {
-  --(stranger_ ? usage_.strangers_calls : usage_.calls);
+  --(anonymous_ ? usage_.anonymous_calls : usage_.calls);
   usage_.unread_bytes -= counted_bytes_;
 }
 
-void GrpcCall::Vouch() {
-  if (!std::exchange(stranger_, false)) return;
-  --usage_.strangers_calls;
+void GrpcCall::MarkAuthenticated() {
+  if (!std::exchange(anonymous_, false)) return;
+  --usage_.anonymous_calls;
   ++usage_.calls;
   memory_.MoveTo(usage_.memory);
-  if (connection_ != nullptr) connection_->Vouch();
+  if (connection_ != nullptr) connection_->MarkAuthenticated();
 }
 
 GrpcCall::Reading GrpcCall::Read() {
@@ -68,14 +68,14 @@ void GrpcCall::StopReading(absl::Status why) {
   WakeReader();
 }
 
-void GrpcCall::Greet() {
-  if (connection_ == nullptr || std::exchange(greeted_, true)) return;
-  connection_->SendHeaders(stream_, Greeting(inbox_), /*last=*/false);
+void GrpcCall::SendHeaders() {
+  if (connection_ == nullptr || std::exchange(headers_sent_, true)) return;
+  connection_->SendHeaders(stream_, ResponseHeaders(inbox_), /*last=*/false);
 }
 
 GrpcCall::Writing GrpcCall::Write(std::string framed) {
   if (connection_ == nullptr) return {*this};
-  Greet();
+  SendHeaders();
   outbox_.push_back({.bytes = std::move(framed)});
   if (outbox_.size() == 1) connection_->SendData(stream_);
   return {*this};
@@ -88,7 +88,7 @@ void GrpcCall::Finish(const GrpcStatus& ending) {
   const std::string code = std::to_string(ending.status.raw_code());
   const std::string message = PercentEncode(MessageOf(ending.status));
   const std::string details = ending.details.empty() ? "" : UnpaddedBase64(ending.details);
-  Headers trailers = greeted_ ? Headers() : Greeting(inbox_);
+  Headers trailers = headers_sent_ ? Headers() : ResponseHeaders(inbox_);
   trailers.push_back({"grpc-status", code});
   if (!message.empty()) trailers.push_back({"grpc-message", message});
   if (!details.empty()) trailers.push_back({"grpc-status-details-bin", details});

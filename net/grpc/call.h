@@ -27,14 +27,14 @@ struct GrpcStatus {
   std::string details;
 };
 
-// What the calls of one loop hold together. A connection is a stranger's until one of its calls has
-// been vouched for. Strangers have bounds of their own, and so cannot crowd out the others.
+// What the calls of one loop hold together. A connection is anonymous until one of its calls has
+// been authenticated. Anonymous ones have bounds of their own, and so cannot crowd out the others.
 struct GrpcUsage {
   // For bytes that have been received and not read.
   Budget& memory;
-  Budget& strangers_memory;
+  Budget& anonymous_memory;
   size_t calls = 0;
-  size_t strangers_calls = 0;
+  size_t anonymous_calls = 0;
   size_t unread_bytes = 0;
 };
 
@@ -47,8 +47,8 @@ class GrpcCall {
   static constexpr size_t kMaxCalls = 16'384;
   // More, for connections that have few calls, so that a busy one does not shut out the rest.
   static constexpr size_t kSpareCalls = 4096;
-  // Beyond these, a stranger's connection may have only one.
-  static constexpr size_t kMaxStrangersCalls = 4096;
+  // Beyond these, an anonymous connection may have only one.
+  static constexpr size_t kMaxAnonymousCalls = 4096;
   static constexpr size_t kMaxHeaderBytes = 16 << 10;
   // A call is cancelled if its only request makes no progress for so long, or if its client takes
   // longer over one response.
@@ -83,7 +83,7 @@ class GrpcCall {
   const std::atomic<bool>& abandoned() const { return abandoned_; }
 
   // The client has shown a key, or needs none.
-  void Vouch();
+  void MarkAuthenticated();
   // A longer message fails the read, and is neither waited for nor inflated.
   void LimitMessages(size_t bytes) { inbox_.set_max_message_bytes(bytes); }
 
@@ -100,7 +100,7 @@ class GrpcCall {
   bool crowded_out() const { return crowded_out_; }
 
   // Sends the response's headers, which otherwise leave with what is written first.
-  void Greet();
+  void SendHeaders();
   // Takes what Framed returns, and must be awaited at once. Yields true when flow control has let
   // all of it go to the connection. Writes may overlap, and leave in order.
   [[nodiscard]] Writing Write(std::string framed);
@@ -141,7 +141,7 @@ class GrpcCall {
   GrpcConnection* connection_;  // Null once the stream has closed.
   int32_t stream_;
   GrpcUsage& usage_;
-  bool stranger_;
+  bool anonymous_;
   std::atomic<bool> abandoned_ = false;
 
   std::string path_;
@@ -163,7 +163,7 @@ class GrpcCall {
   std::optional<absl::Status> read_status_;
 
   std::list<Outgoing> outbox_;
-  bool greeted_ = false;
+  bool headers_sent_ = false;
   bool slow_reader_allowed_ = false;
   Duration stalled_for_{};
 };

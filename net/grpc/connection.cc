@@ -83,8 +83,8 @@ struct GrpcConnection::Callbacks {
     GrpcUsage& usage = connection.server_.usage_;
     const size_t spare = connection.calls_.size() < kFewCalls ? GrpcCall::kSpareCalls : 0;
     const bool has_room = usage.calls < GrpcCall::kMaxCalls + spare &&
-                          (connection.vouched_ || connection.calls_.empty() ||
-                           usage.strangers_calls < GrpcCall::kMaxStrangersCalls);
+                          (connection.authenticated_ || connection.calls_.empty() ||
+                           usage.anonymous_calls < GrpcCall::kMaxAnonymousCalls);
     if (has_room) {
       connection.calls_.emplace(stream, std::make_shared<GrpcCall>(connection, stream, usage));
     } else {
@@ -228,8 +228,8 @@ void GrpcConnection::ReturnWindow(int32_t stream, size_t bytes) {
   FlushSoon();
 }
 
-void GrpcConnection::Vouch() {
-  if (!std::exchange(vouched_, true)) server_.strangers_.erase(number_);
+void GrpcConnection::MarkAuthenticated() {
+  if (!std::exchange(authenticated_, true)) server_.anonymous_.erase(number_);
 }
 
 void GrpcConnection::Wake(std::coroutine_handle<> waiter) {
@@ -373,7 +373,7 @@ void GrpcConnection::End() {
   if (std::exchange(ended_, true)) return;
   if (!stream_.tls_failure().empty()) LogTlsFailure(stream_.tls_failure());
   CloseCalls();
-  server_.strangers_.erase(number_);
+  server_.anonymous_.erase(number_);
   server_.Forget(*this);
 }
 

@@ -49,8 +49,8 @@ class GrpcConnection final : public std::enable_shared_from_this<GrpcConnection>
   void ReturnWindow(int32_t stream, size_t bytes);
   void Wake(std::coroutine_handle<> waiter);
   Instant last_read() const { return last_read_; }
-  void Vouch();
-  bool vouched() const { return vouched_; }
+  void MarkAuthenticated();
+  bool authenticated() const { return authenticated_; }
   bool draining() const { return draining_; }
 
  private:
@@ -82,7 +82,7 @@ class GrpcConnection final : public std::enable_shared_from_this<GrpcConnection>
   size_t written_ = 0;  // Of the output.
   Instant last_read_;
   Duration silent_for_{};
-  bool vouched_ = false;
+  bool authenticated_ = false;
   bool heard_ = false;
   bool pinged_ = false;
   bool read_due_ = false;

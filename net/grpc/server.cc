@@ -13,22 +13,22 @@ constexpr Duration kBreachLogInterval = 10s;
 
 }  // namespace
 
-GrpcServer::GrpcServer(SocketLoop& loop, TlsContext tls, Budget& memory, Budget& strangers_memory,
+GrpcServer::GrpcServer(SocketLoop& loop, TlsContext tls, Budget& memory, Budget& anonymous_memory,
                        Handler handler)
     : loop_(loop),
       tls_(std::move(tls)),
       handler_(std::move(handler)),
-      usage_{memory, strangers_memory},
+      usage_{memory, anonymous_memory},
       read_buffer_(kBytesPerRead) {}
 
 void GrpcServer::Adopt(Descriptor accepted) {
   if (connections_.size() >= kMaxConnections) {
-    if (strangers_.empty()) return;
-    strangers_.begin()->second->shared_from_this()->End();
+    if (anonymous_.empty()) return;
+    anonymous_.begin()->second->shared_from_this()->End();
   }
   const auto connection = std::make_shared<GrpcConnection>(*this, ++adopted_, std::move(accepted));
   connections_.emplace(connection.get(), connection);
-  strangers_.emplace(adopted_, connection.get());
+  anonymous_.emplace(adopted_, connection.get());
 }
 
 void GrpcServer::Sweep() {

@@ -24,11 +24,11 @@ class GrpcServer {
   using Handler = absl::AnyInvocable<Task<GrpcStatus>(GrpcCall&)>;
 
   static constexpr Duration kSweepInterval = 1s;
-  // A further connection takes the place of the oldest stranger's, or else is closed at once.
+  // A further connection takes the place of the oldest anonymous one, or else is closed at once.
   static constexpr size_t kMaxConnections = 16'384;
 
   // `tls` must offer HTTP/2, unless it is plain.
-  GrpcServer(SocketLoop& loop, TlsContext tls, Budget& memory, Budget& strangers_memory,
+  GrpcServer(SocketLoop& loop, TlsContext tls, Budget& memory, Budget& anonymous_memory,
              Handler handler);
 
   void Adopt(Descriptor accepted);
@@ -59,7 +59,7 @@ class GrpcServer {
   std::vector<char> read_buffer_;  // The connections take turns with it.
   absl::flat_hash_map<const GrpcConnection*, std::shared_ptr<GrpcConnection>> connections_;
   uint64_t adopted_ = 0;
-  std::map<uint64_t, GrpcConnection*> strangers_;  // By number.
+  std::map<uint64_t, GrpcConnection*> anonymous_;  // By number.
   absl::AnyInvocable<void()> on_drained_;
   Instant quiet_until_ = Instant::min();  // For LogBreach.
   TaskScope tasks_;

@@ -192,8 +192,9 @@ void EndRestore(wire::Table& table, CatalogEdit& edit) {
   table.mutable_restore()->set_in_progress(false);
 }
 
-void FinishCopy(const std::string& name, const wire::Measures::Part& total, Tenure& tenure) {
-  CatalogEdit edit(tenure);
+void FinishCopy(const std::string& name, const wire::Measures::Part& total,
+                Leadership& leadership) {
+  CatalogEdit edit(leadership);
   std::optional<wire::Table> entry = edit.FindTable(name);
   if (!entry || entry->id() != total.id() || !cluster::IsBeingFilled(*entry)) return;
   if (entry->has_backup()) {
@@ -202,16 +203,16 @@ void FinishCopy(const std::string& name, const wire::Measures::Part& total, Tenu
     EndRestore(*entry, edit);
     edit.PutTable(*entry);
   }
-  tenure.Commit(std::move(edit).Finish(), nullptr);
+  leadership.Commit(std::move(edit).Finish(), nullptr);
 }
 
-void RetireBackups(const cluster::Catalog& catalog, WallTime now, Tenure& tenure) {
+void RetireBackups(const cluster::Catalog& catalog, WallTime now, Leadership& leadership) {
   for (const auto& [name, table] : catalog.tables()) {
     const int64_t expires = table->entry.backup().expires_unix_millis();
-    if (expires == 0 || expires > MillisSinceEpoch(now) || tenure.full()) continue;
-    CatalogEdit edit(tenure);
+    if (expires == 0 || expires > MillisSinceEpoch(now) || leadership.full()) continue;
+    CatalogEdit edit(leadership);
     if (EvaluateBackupDeletion(name, edit).outcome() != wire::OK) continue;
-    tenure.Commit(std::move(edit).Finish(), nullptr);
+    leadership.Commit(std::move(edit).Finish(), nullptr);
   }
 }
 

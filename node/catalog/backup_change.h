@@ -25,8 +25,8 @@ absl::Status CheckNotCaptured(const wire::Table& table);
 void EndRestore(wire::Table& table, CatalogEdit& edit);
 
 // Ends a backup or a restore, if it has not been ended, once every partition has done its part.
-void FinishCopy(const std::string& name, const wire::Measures::Part& total, Tenure& tenure);
+void FinishCopy(const std::string& name, const wire::Measures::Part& total, Leadership& leadership);
 // Deletes the temporary backups whose time is up.
-void RetireBackups(const cluster::Catalog& catalog, WallTime now, Tenure& tenure);
+void RetireBackups(const cluster::Catalog& catalog, WallTime now, Leadership& leadership);
 
 }  // namespace roundel::node

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cluster/client.h"
+#include "cluster/proxy.h"
 #include "node/catalog/backup_change.h"
 #include "node/catalog/change.h"
 #include "node/catalog/stream_change.h"
@@ -26,11 +26,11 @@ void CatalogService::Handle(Call call) {
   } else if (request.has_catalog_change()) {
     const wire::CatalogChange& change = request.catalog_change();
     if (change.has_end_move() || change.has_decommission() || change.has_raise_level())
-      steward_.ReviewSoon();
+      ring_manager_.ReviewSoon();
     WriteOnce(call,
               RetryRecords::Identify({}, {}, request.request_id(), change, request.first_attempt()),
-              [&](Tenure& tenure) {
-                CatalogEdit edit(tenure);
+              [&](Leadership& leadership) {
+                CatalogEdit edit(leadership);
                 wire::Reply reply = EvaluateChange(change, host().catalog(), Stamp(), edit);
                 return Verdict{std::move(reply), std::move(edit).Finish()};
               });
@@ -75,37 +75,37 @@ void CatalogService::OnApplied() {
 void CatalogService::Tick() {
   Service::Tick();
   // A watcher that came for want of a leader is sent on to the new one.
-  const bool elsewhere = replica().tenure() == nullptr && replica().leader() != NodeId{};
+  const bool elsewhere = replica().leadership() == nullptr && replica().leader() != NodeId{};
   while (!watchers_.empty() && (elsewhere || watchers_.front().until <= host().loop().Now())) {
     AnswerFetch(watchers_.front().call);
     watchers_.pop_front();
   }
-  Tenure* tenure = writable();
-  if (tenure == nullptr) return;
-  SaveBalances(*tenure);
-  steward_.Tick(*tenure);
+  Leadership* leadership = writable();
+  if (leadership == nullptr) return;
+  SaveBalances(*leadership);
+  ring_manager_.Tick(*leadership);
   if (host().loop().Now() >= retire_streams_at_) {
     retire_streams_at_ = host().loop().Now() + 1s;
     if (const std::optional<WallTime> now = host().clocks().MajorityTime(replica().plan())) {
-      RetireStreams(host().catalog(), *now, *tenure);
-      RetireBackups(host().catalog(), *now, *tenure);
+      RetireStreams(host().catalog(), *now, *leadership);
+      RetireBackups(host().catalog(), *now, *leadership);
     }
   }
 }
 
-void CatalogService::OnTenure(Tenure& tenure) {
-  Service::OnTenure(tenure);
-  steward_ = {};
+void CatalogService::OnLeadership(Leadership& leadership) {
+  Service::OnLeadership(leadership);
+  ring_manager_ = {};
   balances_saved_at_ = host().loop().Now();
-  pool_.emplace(store::Decode<wire::Balances>(tenure.Latest(store::CatalogBalancesKey())),
+  pool_.emplace(store::Decode<wire::Balances>(leadership.Latest(store::CatalogBalancesKey())),
                 balances_saved_at_);
 }
 
 wire::Reply CatalogService::ServeSoftState(const wire::Request& request) {
-  Tenure* tenure = writable();
-  if (tenure == nullptr) return ReplyOf(wire::NOT_LEADER);
+  Leadership* leadership = writable();
+  if (leadership == nullptr) return ReplyOf(wire::NOT_LEADER);
   const cluster::Catalog& catalog = host().catalog();
-  if (request.has_node_report()) steward_.Hear(request.node_report(), catalog);
+  if (request.has_node_report()) ring_manager_.Hear(request.node_report(), catalog);
   // The pool forgets the tables that it is not shown, so the host's copy must be the newest.
   if (catalog.version() < ReadHead(host().store()).version()) return ReplyOf(wire::NOT_READY);
 
@@ -120,24 +120,24 @@ wire::Reply CatalogService::ServeSoftState(const wire::Request& request) {
 
   const wire::NodeReport& report = request.node_report();
   progress_.Note(catalog, report);
-  if (!report.leaders().empty()) progress_.FinishChanges(catalog, Stamp(), *tenure);
+  if (!report.leaders().empty()) progress_.FinishChanges(catalog, Stamp(), *leadership);
   if (report.has_usage()) {
     *reply.mutable_grants() = pool_->Exchange(catalog, {report.member().id()}, report.usage(), now);
-    reply.mutable_grants()->set_term(tenure->term().value);
+    reply.mutable_grants()->set_term(leadership->term().value);
   }
   return reply;
 }
 
-void CatalogService::SaveBalances(Tenure& tenure) {
+void CatalogService::SaveBalances(Leadership& leadership) {
   const Instant now = host().loop().Now();
   const Duration interval = pool_->spent_since_save() ? kSaveSpendingAfter : kSaveRefillAfter;
-  if (now - balances_saved_at_ < interval || tenure.full()) return;
+  if (now - balances_saved_at_ < interval || leadership.full()) return;
   balances_saved_at_ = now;
   const std::string balances = pool_->Save().SerializeAsString();
-  if (balances == tenure.Latest(store::CatalogBalancesKey()).value_or("")) return;
+  if (balances == leadership.Latest(store::CatalogBalancesKey()).value_or("")) return;
   store::Batch changes;
   changes.Put(store::CatalogBalancesKey(), balances);
-  tenure.Commit(std::move(changes), nullptr);
+  leadership.Commit(std::move(changes), nullptr);
 }
 
 }  // namespace roundel::node

@@ -5,7 +5,7 @@
 
 #include "node/capacity/pool.h"
 #include "node/catalog/progress.h"
-#include "node/catalog/steward.h"
+#include "node/catalog/ring_manager.h"
 #include "node/replica/service.h"
 
 namespace roundel::node {
@@ -25,14 +25,14 @@ class CatalogService final : public Service {
     Instant until;
   };
 
-  void OnTenure(Tenure& tenure) override;
+  void OnLeadership(Leadership& leadership) override;
   void OnApplied() override;
   void ServeRead(Call call) override;
   void AnswerFetch(const Call& call);
 
   // For a NodeReport or a DescribeUsage.
   wire::Reply ServeSoftState(const wire::Request& request);
-  void SaveBalances(Tenure& tenure);
+  void SaveBalances(Leadership& leadership);
   WallTime Stamp() { return host().clocks().Stamp(replica().plan()); }
 
   std::deque<Watcher> watchers_;
@@ -42,7 +42,7 @@ class CatalogService final : public Service {
   Instant balances_saved_at_;
   Instant retire_streams_at_;
   Progress progress_;
-  Steward steward_;
+  RingManager ring_manager_;
 };
 
 }  // namespace roundel::node

@@ -71,7 +71,7 @@ wire::Reply EvaluateSettings(const wire::Settings& settings, CatalogEdit& edit) 
   return {};
 }
 
-// Only the first step. The Steward raises the level once every member's folder is ready for it.
+// Only the first step. The RingManager raises the level once every member's folder is ready for it.
 wire::Reply EvaluateRaiseLevel(uint32_t level, CatalogEdit& edit) {
   if (level > cluster::kHighestLevel) {
     return ReplyOf(wire::INVALID, "The node that leads the catalog runs an older release");

@@ -24,7 +24,7 @@ void Progress::Note(const cluster::Catalog& catalog, const wire::NodeReport& rep
 }
 
 void Progress::FinishIfCopied(const cluster::Catalog& catalog, const cluster::Table& table,
-                              Tenure& tenure) {
+                              Leadership& leadership) {
   const auto& parts = copied_[table.id()];
   if (std::ssize(parts) != catalog.cluster().ring_size()) return;
   wire::Measures::Part total;
@@ -33,10 +33,11 @@ void Progress::FinishIfCopied(const cluster::Catalog& catalog, const cluster::Ta
     total.set_count(total.count() + part.count());
     total.set_bytes(total.bytes() + part.bytes());
   }
-  FinishCopy(table.entry.name(), total, tenure);
+  FinishCopy(table.entry.name(), total, leadership);
 }
 
-void Progress::FinishChanges(const cluster::Catalog& catalog, WallTime now, Tenure& tenure) {
+void Progress::FinishChanges(const cluster::Catalog& catalog, WallTime now,
+                             Leadership& leadership) {
   uint64_t fenced = catalog.version();
   for (const wire::Partition& partition : catalog.cluster().ring()) {
     fenced = std::min(fenced, fences_[{partition.id()}]);
@@ -51,17 +52,17 @@ void Progress::FinishChanges(const cluster::Catalog& catalog, WallTime now, Tenu
 
   for (const cluster::Table* changing : catalog.changing_tables()) {
     if (cluster::IsBeingFilled(changing->entry)) {
-      FinishIfCopied(catalog, *changing, tenure);
+      FinishIfCopied(catalog, *changing, leadership);
       continue;
     }
-    CatalogEdit edit(tenure);
+    CatalogEdit edit(leadership);
     std::optional<wire::Table> table = edit.FindTable(changing->entry.name());
     if (!table) continue;
     auto& indexes = *table->mutable_indexes();
     if (table->deleting()) {
       if (table->version() > fenced) continue;
       edit.RemoveTable(*table);
-      BequeathStreams(*table, now, edit);
+      NameSuccessorStreams(*table, now, edit);
     } else {
       const bool streams_settled = SettleStreams(fenced, *table);
       if (!streams_settled && std::ranges::none_of(indexes, dropped) &&
@@ -75,13 +76,13 @@ void Progress::FinishChanges(const cluster::Catalog& catalog, WallTime now, Tenu
         index.set_state(wire::Index::ACTIVE);
         index.set_since(edit.version());
       }
-      if (changing->is_heir() && table->streams().empty()) {
+      if (changing->is_tombstone() && table->streams().empty()) {
         edit.RemoveTable(*table);
       } else {
         edit.PutTable(*table);
       }
     }
-    tenure.Commit(std::move(edit).Finish(), nullptr);
+    leadership.Commit(std::move(edit).Finish(), nullptr);
   }
 }
 

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "cluster/catalog.h"
-#include "node/replica/tenure.h"
+#include "node/replica/leadership.h"
 #include "roundel/wire/request.pb.h"
 
 namespace roundel::node {
@@ -17,10 +17,11 @@ class Progress {
  public:
   void Note(const cluster::Catalog& catalog, const wire::NodeReport& report);
   // Commits the end of every change that all partitions have done.
-  void FinishChanges(const cluster::Catalog& catalog, WallTime now, Tenure& tenure);
+  void FinishChanges(const cluster::Catalog& catalog, WallTime now, Leadership& leadership);
 
  private:
-  void FinishIfCopied(const cluster::Catalog& catalog, const cluster::Table& table, Tenure& tenure);
+  void FinishIfCopied(const cluster::Catalog& catalog, const cluster::Table& table,
+                      Leadership& leadership);
 
   std::map<PartitionId, uint64_t> fences_;
   // By index.

@@ -48,20 +48,20 @@ wire::CatalogUpdate ReadUpdate(const store::Reader& store, uint64_t since) {
   return update;
 }
 
-CatalogEdit::CatalogEdit(const Tenure& tenure)
-    : tenure_(tenure),
-      head_(store::Decode<wire::CatalogHead>(tenure.Latest(store::CatalogHeadKey()))) {
+CatalogEdit::CatalogEdit(const Leadership& leadership)
+    : leadership_(leadership),
+      head_(store::Decode<wire::CatalogHead>(leadership.Latest(store::CatalogHeadKey()))) {
   head_.set_version(head_.version() + 1);
 }
 
 wire::Cluster CatalogEdit::cluster() const {
-  return store::Decode<wire::Cluster>(tenure_.Latest(store::CatalogClusterKey()));
+  return store::Decode<wire::Cluster>(leadership_.Latest(store::CatalogClusterKey()));
 }
 
 std::optional<wire::Table> CatalogEdit::FindTable(std::string_view name) const {
-  const uint64_t version = store::DecodeNumber(tenure_.Latest(store::CatalogNameKey(name)));
+  const uint64_t version = store::DecodeNumber(leadership_.Latest(store::CatalogNameKey(name)));
   if (version == 0) return std::nullopt;
-  return store::Decode<wire::Table>(tenure_.Latest(store::CatalogTableKey(version)));
+  return store::Decode<wire::Table>(leadership_.Latest(store::CatalogTableKey(version)));
 }
 
 uint64_t CatalogEdit::NewId() {

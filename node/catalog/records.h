@@ -5,14 +5,14 @@
 #include <optional>
 #include <string_view>
 
-#include "node/replica/tenure.h"
+#include "node/replica/leadership.h"
 #include "roundel/wire/records.pb.h"
 
 namespace roundel::node {
 
 // The first state of each of the catalog's replicas.
 void FoundCatalog(const wire::Cluster& genesis, store::Batch& batch);
-// The state with which the catalog's heir begins.
+// The state with which the catalog's successor begins.
 void RefoundCatalog(const wire::CatalogUpdate& whole, store::Batch& batch);
 
 wire::CatalogHead ReadHead(const store::Reader& store);
@@ -21,7 +21,7 @@ wire::CatalogUpdate ReadUpdate(const store::Reader& store, uint64_t since);
 // One change to the catalog, on top of all that the leader has proposed.
 class CatalogEdit {
  public:
-  explicit CatalogEdit(const Tenure& tenure);
+  explicit CatalogEdit(const Leadership& leadership);
 
   // The version that the change will have.
   uint64_t version() const { return head_.version(); }
@@ -45,7 +45,7 @@ class CatalogEdit {
   store::Batch Finish() &&;
 
  private:
-  const Tenure& tenure_;
+  const Leadership& leadership_;
   wire::CatalogHead head_;
   store::Batch changes_;
 };

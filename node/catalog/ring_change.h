@@ -1,4 +1,5 @@
-// The changes to members and placements that others ask of the catalog. The steward makes the rest.
+// The changes to members and placements that others ask of the catalog. The ring manager makes the
+// rest.
 #pragma once
 
 #include <string>

@@ -99,48 +99,49 @@ bool SettleStreams(uint64_t fenced, wire::Table& table) {
   return changed;
 }
 
-void BequeathStreams(const wire::Table& table, WallTime now, CatalogEdit& edit) {
+void NameSuccessorStreams(const wire::Table& table, WallTime now, CatalogEdit& edit) {
   if (table.streams().empty()) return;
-  wire::Table heir;
-  heir.set_id(edit.NewId());
-  heir.set_name(fmt::format("{}/{}", table.name(), table.id()));
-  heir.set_former_name(table.name());
-  *heir.mutable_partition_key() = table.partition_key();
-  if (table.has_sort_key()) *heir.mutable_sort_key() = table.sort_key();
-  *heir.mutable_streams() = table.streams();
-  if (wire::Stream* open = OpenStream(heir)) {
+  wire::Table tombstone;
+  tombstone.set_id(edit.NewId());
+  tombstone.set_name(fmt::format("{}/{}", table.name(), table.id()));
+  tombstone.set_former_name(table.name());
+  *tombstone.mutable_partition_key() = table.partition_key();
+  if (table.has_sort_key()) *tombstone.mutable_sort_key() = table.sort_key();
+  *tombstone.mutable_streams() = table.streams();
+  if (wire::Stream* open = OpenStream(tombstone)) {
     open->set_state(wire::Stream::DISABLED);
     open->set_until(table.version());
     open->set_disabled_unix_millis(UnixMillisAt(now));
   }
-  edit.PutTable(heir);
+  edit.PutTable(tombstone);
 }
 
-void RetireStreams(const cluster::Catalog& catalog, WallTime now, Tenure& tenure) {
-  std::vector<uint64_t> heirs;
+void RetireStreams(const cluster::Catalog& catalog, WallTime now, Leadership& leadership) {
+  std::vector<uint64_t> tombstones;
   for (const cluster::Table* table : catalog.streamed_tables()) {
-    if (table->is_heir()) heirs.push_back(table->id().value);
+    if (table->is_tombstone()) tombstones.push_back(table->id().value);
   }
-  std::ranges::sort(heirs, std::greater());
-  const uint64_t evict_through =
-      std::ssize(heirs) > kMaxDeletedTablesWithStreams ? heirs[kMaxDeletedTablesWithStreams] : 0;
+  std::ranges::sort(tombstones, std::greater());
+  const uint64_t evict_through = std::ssize(tombstones) > kMaxDeletedTablesWithStreams
+                                     ? tombstones[kMaxDeletedTablesWithStreams]
+                                     : 0;
   const int64_t cutoff = UnixMillisAt(now - catalog.stream_retention());
 
   for (const cluster::Table* known : catalog.streamed_tables()) {
-    const bool evicted = known->is_heir() && known->id().value <= evict_through;
+    const bool evicted = known->is_tombstone() && known->id().value <= evict_through;
     const auto spent = [&](const wire::Stream& stream) {
       return stream.state() == wire::Stream::DISABLED &&
              (evicted || stream.disabled_unix_millis() < cutoff);
     };
     if (std::ranges::none_of(known->entry.streams(), spent)) continue;
-    CatalogEdit edit(tenure);
+    CatalogEdit edit(leadership);
     std::optional<wire::Table> table = edit.FindTable(known->entry.name());
     if (!table || table->deleting() || std::ranges::none_of(table->streams(), spent)) continue;
     for (wire::Stream& stream : *table->mutable_streams()) {
       if (spent(stream)) Enter(wire::Stream::DELETING, stream, edit);
     }
     edit.PutTable(*table);
-    tenure.Commit(std::move(edit).Finish(), nullptr);
+    leadership.Commit(std::move(edit).Finish(), nullptr);
   }
 }
 

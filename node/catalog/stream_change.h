@@ -20,8 +20,8 @@ absl::Status AlterTimeToLive(const wire::CatalogChange::AlterTable& change, wire
 // Moves on the streams whose change every partition has fenced, and says whether there were any.
 bool SettleStreams(uint64_t fenced, wire::Table& table);
 // Keeps the streams of a table that is being removed, if it has any, in a table of their own.
-void BequeathStreams(const wire::Table& table, WallTime now, CatalogEdit& edit);
+void NameSuccessorStreams(const wire::Table& table, WallTime now, CatalogEdit& edit);
 // Begins to delete the streams whose last record is past its time.
-void RetireStreams(const cluster::Catalog& catalog, WallTime now, Tenure& tenure);
+void RetireStreams(const cluster::Catalog& catalog, WallTime now, Leadership& leadership);
 
 }  // namespace roundel::node

@@ -21,11 +21,11 @@ Pace ShareOf(Pace whole, double share, const wire::Cluster& cluster) {
 }  // namespace
 
 Pace Pace::OfBackfill(Host& host) {
-  return ShareOf({128, 256 << 10}, std::max(host.leeway().share(), 0.25), host.catalog().cluster());
+  return ShareOf({128, 256 << 10}, std::max(host.pacer().share(), 0.25), host.catalog().cluster());
 }
 
 Pace Pace::OfCopy(Host& host) {
-  return ShareOf({2048, kFullEntryBytes}, host.leeway().share(), host.catalog().cluster());
+  return ShareOf({2048, kFullEntryBytes}, host.pacer().share(), host.catalog().cluster());
 }
 
 BackfillMark BackfillMark::FromRow(const std::optional<std::string>& row) {
@@ -51,20 +51,20 @@ double BackfillMark::Fraction(const wire::Partition& partition) const {
 
 bool StepBackfill(Host& host, Replica& replica, Writer& writer, TableId source,
                   const std::string& mark_key, Pace& pace, Derive derive) {
-  Tenure& tenure = *replica.tenure();
-  BackfillMark mark = BackfillMark::FromRow(tenure.Latest(mark_key));
+  Leadership& leadership = *replica.leadership();
+  BackfillMark mark = BackfillMark::FromRow(leadership.Latest(mark_key));
   if (mark.finished_at.value != 0) return true;
 
   const wire::Partition& partition = replica.group();
   store::Range rest = store::ItemRange(source, {partition.first_token()}, {partition.last_token()});
   if (!mark.next_key.empty()) rest.begin = store::ItemKey(source, mark.next_key);
 
-  Edit edit = writer.NewEdit(tenure);
+  Edit edit = writer.NewEdit(leadership);
   const auto row = host.store().Scan(std::move(rest), store::Direction::kForward);
   for (; row->valid() && !pace.spent(); row->Next()) {
     const size_t derived = edit.bytes();
     // A write that is proposed and not applied comes before this step in the log.
-    const std::optional<std::string> latest = tenure.Latest(row->key());
+    const std::optional<std::string> latest = leadership.Latest(row->key());
     if (latest) derive(store::KeyInTable(row->key()), StoredItem::FromRow(*latest), edit);
     --pace.items;
     pace.bytes -= static_cast<int64_t>(std::max(row->value().size(), edit.bytes() - derived));
@@ -73,10 +73,10 @@ bool StepBackfill(Host& host, Replica& replica, Writer& writer, TableId source,
   if (row->valid()) {
     mark.next_key = store::KeyInTable(row->key());
   } else {
-    mark = {.finished_at = tenure.next_index()};
+    mark = {.finished_at = leadership.next_index()};
   }
   edit.changes().Put(mark_key, mark.ToRow());
-  tenure.Commit(edit.Finish(), nullptr);
+  leadership.Commit(edit.Finish(), nullptr);
   return false;
 }
 

@@ -25,7 +25,7 @@ struct BackfillMark {
   std::string next_key;
 };
 
-// How much more a partition may read in this tick. It is less while the host has little leeway.
+// How much more a partition may read in this tick. It is less while the host's pacer holds back.
 struct Pace {
   // Its share of about 2,500 items or 5 MB a second, for all the partitions that its node leads.
   static Pace OfBackfill(Host& host);

@@ -15,22 +15,23 @@ Content ContentOfRow(const StoredItem& row) {
   return content;
 }
 
-std::optional<uint64_t> SizeInBackup(TableId backup, std::string_view key, const Tenure& tenure) {
-  const std::optional<std::string> row = tenure.Latest(store::ItemKey(backup, key));
+std::optional<uint64_t> SizeInBackup(TableId backup, std::string_view key,
+                                     const Leadership& leadership) {
+  const std::optional<std::string> row = leadership.Latest(store::ItemKey(backup, key));
   if (!row) return std::nullopt;
   return StoredItem::FromRow(*row).size;
 }
 
 // The log index of the first write after the cut, or zero if there has been none.
-uint64_t FirstWriteAfterCut(PartitionId partition, TableId backup, const Tenure& tenure) {
-  return store::DecodeNumber(tenure.Latest(store::CutKey(partition, backup)));
+uint64_t FirstWriteAfterCut(PartitionId partition, TableId backup, const Leadership& leadership) {
+  return store::DecodeNumber(leadership.Latest(store::CutKey(partition, backup)));
 }
 
 // Copies the row unless it is newer than the cut, or has been copied.
 void CopyIfOwed(TableId backup, uint64_t first_write, std::string_view key, const StoredItem& row,
-                const Tenure& tenure, Edit& edit) {
+                const Leadership& leadership, Edit& edit) {
   if (first_write != 0 && row.version >= first_write) return;
-  if (SizeInBackup(backup, key, tenure)) return;
+  if (SizeInBackup(backup, key, leadership)) return;
   const Content content = ContentOfRow(row);
   edit.SetRow(backup, key, std::nullopt, &content);
 }
@@ -42,20 +43,21 @@ uint64_t LatestCutOf(const cluster::Table& table) {
   return captures.empty() ? 0 : captures.rbegin()->cut();
 }
 
-void KeepForBackups(const Effect& effect, PartitionId partition, const Tenure& tenure, Edit& edit) {
+void KeepForBackups(const Effect& effect, PartitionId partition, const Leadership& leadership,
+                    Edit& edit) {
   for (const wire::Capture& capture : effect.table->entry.captures()) {
     const TableId backup{capture.backup()};
-    const uint64_t first_write = FirstWriteAfterCut(partition, backup, tenure);
+    const uint64_t first_write = FirstWriteAfterCut(partition, backup, leadership);
     if (first_write == 0) {
       edit.changes().Put(store::CutKey(partition, backup),
-                         store::EncodeNumber(tenure.next_index().value));
+                         store::EncodeNumber(leadership.next_index().value));
     }
     if (effect.after_cut && *effect.after_cut < capture.cut()) {
       // Its item has been locked since before the cut, so the write might as well have come then.
-      edit.SetRow(backup, effect.key, SizeInBackup(backup, effect.key, tenure),
+      edit.SetRow(backup, effect.key, SizeInBackup(backup, effect.key, leadership),
                   effect.next ? &*effect.next : nullptr);
-    } else if (const auto old = tenure.Latest(store::ItemKey(effect.table->id(), effect.key))) {
-      CopyIfOwed(backup, first_write, effect.key, StoredItem::FromRow(*old), tenure, edit);
+    } else if (const auto old = leadership.Latest(store::ItemKey(effect.table->id(), effect.key))) {
+      CopyIfOwed(backup, first_write, effect.key, StoredItem::FromRow(*old), leadership, edit);
     }
   }
 }
@@ -72,12 +74,12 @@ bool AnyLockCrossesACut(const Locks& locks, const cluster::Catalog& catalog) {
 
 void StepBackup(Host& host, Replica& replica, Writer& writer, const cluster::Table& backup,
                 Pace& pace) {
-  const Tenure& tenure = *replica.tenure();
-  const uint64_t first_write = FirstWriteAfterCut(replica.id(), backup.id(), tenure);
+  const Leadership& leadership = *replica.leadership();
+  const uint64_t first_write = FirstWriteAfterCut(replica.id(), backup.id(), leadership);
   StepBackfill(host, replica, writer, {backup.entry.backup().source().id()},
                store::BackfillKey(replica.id(), backup.id()), pace,
                [&](std::string_view key, const StoredItem& row, Edit& edit) {
-                 CopyIfOwed(backup.id(), first_write, key, row, tenure, edit);
+                 CopyIfOwed(backup.id(), first_write, key, row, leadership, edit);
                });
 }
 

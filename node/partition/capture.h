@@ -11,7 +11,8 @@ namespace roundel::node {
 uint64_t LatestCutOf(const cluster::Table& table);
 
 // Adds to `edit` what those backups need before the effect is applied.
-void KeepForBackups(const Effect& effect, PartitionId partition, const Tenure& tenure, Edit& edit);
+void KeepForBackups(const Effect& effect, PartitionId partition, const Leadership& leadership,
+                    Edit& edit);
 
 // Whether a transaction that was prepared before a cut has yet to be resolved. Backups are not
 // copied meanwhile, so that none is finished while a transaction may still belong in it.

@@ -10,16 +10,16 @@
 namespace roundel::node {
 
 std::optional<wire::Reply> TakeDelivery(const wire::Request& request, PartitionId partition,
-                                        Gate& gate, Tenure& tenure, Edit& edit) {
+                                        Gate& gate, Leadership& leadership, Edit& edit) {
   const std::string mark_key = store::DeliveredKey(partition, {request.deliver().source()});
-  const uint64_t mark = store::DecodeNumber(tenure.Latest(mark_key));
+  const uint64_t mark = store::DecodeNumber(leadership.Latest(mark_key));
   uint64_t highest = mark;
   // Only the last change to each row.
   std::map<std::pair<TableId, std::string_view>, const Content*> rows;
   for (const wire::IndexChange& change : request.deliver().changes()) {
     if (change.sequence() <= mark) continue;
     highest = change.sequence();
-    Gate::Passage passage = gate.FindForWrite(request, {change.index()}, tenure);
+    Gate::Passage passage = gate.FindForWrite(request, {change.index()}, leadership);
     if (auto* refusal = std::get_if<wire::Reply>(&passage)) {
       if (refusal->outcome() != wire::NO_SUCH_TABLE) return std::move(*refusal);
       continue;
@@ -30,7 +30,7 @@ std::optional<wire::Reply> TakeDelivery(const wire::Request& request, PartitionI
   for (const auto& [place, next] : rows) {
     const auto& [index, key] = place;
     std::optional<uint64_t> old_size;
-    if (const auto old = tenure.Latest(store::ItemKey(index, key))) {
+    if (const auto old = leadership.Latest(store::ItemKey(index, key))) {
       old_size = StoredItem::FromRow(*old).size;
     }
     edit.SetRow(index, key, old_size, next);

@@ -11,6 +11,6 @@ namespace roundel::node {
 // or below the one stored are dropped, so a late put cannot revive a deleted entry. Gives a refusal
 // if the delivery cannot be taken now.
 std::optional<wire::Reply> TakeDelivery(const wire::Request& request, PartitionId partition,
-                                        Gate& gate, Tenure& tenure, Edit& edit);
+                                        Gate& gate, Leadership& leadership, Edit& edit);
 
 }  // namespace roundel::node

@@ -30,9 +30,13 @@ std::string CollectionKeyOf(PartitionId partition, const Effect& effect) {
                               item::EncodePartitionKey(*key->Find(schema.partition.name)));
 }
 
-Edit::Edit(Tenure& tenure, PartitionId partition, WallTime now, Outbox& outbox,
+Edit::Edit(Leadership& leadership, PartitionId partition, WallTime now, Outbox& outbox,
            ExpirySchedule& schedule)
-    : tenure_(tenure), partition_(partition), now_(now), outbox_(outbox), schedule_(schedule) {}
+    : leadership_(leadership),
+      partition_(partition),
+      now_(now),
+      outbox_(outbox),
+      schedule_(schedule) {}
 
 void Edit::Apply(const Effect& effect) {
   SetRow(effect.table->id(), effect.key, effect.old_size, effect.next ? &*effect.next : nullptr);
@@ -61,7 +65,7 @@ void Edit::ApplyToIndex(const Effect::OnIndex& change) {
 void Edit::SetRow(TableId id, std::string_view key, std::optional<uint64_t> old_size,
                   const Content* next) {
   if (next != nullptr) {
-    const StoredItem row{tenure_.next_index().value, next->size(), next->item()};
+    const StoredItem row{leadership_.next_index().value, next->size(), next->item()};
     changes_.Put(store::ItemKey(id, key), row.ToRow());
   } else if (old_size) {
     changes_.Delete(store::ItemKey(id, key));
@@ -87,7 +91,7 @@ void Edit::MoveExpiry(const cluster::Table& table, std::string_view key,
   if (!to) return;
   std::string row_key = store::ExpiryKey(prefix, *to, key);
   changes_.Put(row_key, {});
-  schedule_.Add(table.id(), std::move(row_key), tenure_.next_index());
+  schedule_.Add(table.id(), std::move(row_key), leadership_.next_index());
 }
 
 void Edit::Record(const wire::Stream& stream, const wire::StreamRecord& record) {
@@ -98,7 +102,7 @@ void Edit::Record(const wire::Stream& stream, const wire::StreamRecord& record) 
   // Two messages end to end are read as one.
   std::string row = time.SerializeAsString();
   CHECK(record.AppendToString(&row), "no message reaches 2 GiB");
-  const uint64_t sequence = tenure_.next_index().value * kRecordsPerEntry + records_++;
+  const uint64_t sequence = leadership_.next_index().value * kRecordsPerEntry + records_++;
   changes_.Put(store::StreamKey(partition_, {stream.id()}, sequence), row);
 }
 
@@ -107,18 +111,18 @@ store::Batch Edit::Finish() {
   for (const auto& [id, growth] : std::exchange(tallies_, {})) {
     if (growth.count == 0 && growth.bytes == 0) continue;
     const std::string key = store::TallyKey(partition_, id);
-    const Tally old = Tally::FromRow(tenure_.Latest(key));
+    const Tally old = Tally::FromRow(leadership_.Latest(key));
     changes_.Put(key, Tally{old.count + growth.count, old.bytes + growth.bytes}.ToRow());
   }
   for (const auto& [key, growth] : std::exchange(collections_, {})) {
-    if (const uint64_t bytes = store::DecodeNumber(tenure_.Latest(key)) + growth; bytes != 0) {
+    if (const uint64_t bytes = store::DecodeNumber(leadership_.Latest(key)) + growth; bytes != 0) {
       changes_.Put(key, store::EncodeNumber(bytes));
     } else {
       changes_.Delete(key);
     }
   }
   if (std::exchange(owed_bytes_, 0) != 0) {
-    outbox_.Add(std::exchange(owed_, {}), tenure_.next_index(), changes_);
+    outbox_.Add(std::exchange(owed_, {}), leadership_.next_index(), changes_);
   }
   return std::exchange(changes_, {});
 }

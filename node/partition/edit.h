@@ -8,7 +8,7 @@
 #include "node/partition/effect.h"
 #include "node/partition/expiry_schedule.h"
 #include "node/partition/outbox.h"
-#include "node/replica/tenure.h"
+#include "node/replica/leadership.h"
 
 namespace roundel::node {
 
@@ -29,7 +29,7 @@ std::string CollectionKeyOf(PartitionId partition, const Effect& effect);
 // between Finish and its commit.
 class Edit {
  public:
-  Edit(Tenure& tenure, PartitionId partition, WallTime now, Outbox& outbox,
+  Edit(Leadership& leadership, PartitionId partition, WallTime now, Outbox& outbox,
        ExpirySchedule& schedule);
 
   // No two effects may be on one item.
@@ -51,7 +51,7 @@ class Edit {
   void ApplyToIndex(const Effect::OnIndex& change);
   void Record(const wire::Stream& stream, const wire::StreamRecord& record);
 
-  Tenure& tenure_;
+  Leadership& leadership_;
   PartitionId partition_;
   WallTime now_;
   Outbox& outbox_;

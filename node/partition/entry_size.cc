@@ -3,7 +3,7 @@
 #include "base/status.h"
 #include "cluster/table_limits.h"
 #include "item/limits.h"
-#include "node/replica/tenure.h"
+#include "node/replica/leadership.h"
 
 namespace roundel::node {
 namespace {

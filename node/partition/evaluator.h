@@ -11,7 +11,7 @@
 namespace roundel::node {
 
 // Evaluates the writes of one request: at once while that is quick, and otherwise later, off the
-// shard's loop. The request is then judged again, and a result counts only if the table and the
+// replica's loop. The request is then judged again, and a result counts only if the table and the
 // item are still what it was worked out from. The request must stay in place meanwhile.
 class Evaluator {
  public:

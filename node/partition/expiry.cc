@@ -17,13 +17,13 @@ constexpr uint64_t kOldestExpirySeconds = uint64_t{5} * 36525 * 864;
 
 bool ExpireSome(Host& host, Replica& replica, Writer& writer, const Locks& locks,
                 ExpirySchedule& schedule, const cluster::Table& table, uint64_t now) {
-  Tenure& tenure = *replica.tenure();
+  Leadership& leadership = *replica.leadership();
   const std::string prefix = store::ExpiryPrefix(replica.id(), table.id(), table.entry.ttl_since());
   const std::string not_due = store::ExpiryKey(prefix, now + 1, {});
   std::string& earliest = schedule.Earliest(table.id());
   if (earliest >= not_due) return true;
 
-  Edit edit = writer.NewEdit(tenure);
+  Edit edit = writer.NewEdit(leadership);
   std::optional<std::string> first_locked;
   const auto row = host.store().Scan({std::max(earliest, prefix), PrefixEnd(prefix)},
                                      store::Direction::kForward);
@@ -31,7 +31,7 @@ bool ExpireSome(Host& host, Replica& replica, Writer& writer, const Locks& locks
   for (int taken = 0; row->valid() && row->key() < not_due && taken < kExpiriesPerStep &&
                       std::max(bytes_read, edit.bytes()) < kFullEntryBytes;
        row->Next()) {
-    if (!tenure.Latest(row->key())) continue;
+    if (!leadership.Latest(row->key())) continue;
     ByteReader reader(row->key().substr(prefix.size()));
     const uint64_t due = reader.Fixed64();
     const std::string key(reader.rest());
@@ -40,7 +40,7 @@ bool ExpireSome(Host& host, Replica& replica, Writer& writer, const Locks& locks
       continue;
     }
     ++taken;
-    const std::optional<std::string> latest = tenure.Latest(store::ItemKey(table.id(), key));
+    const std::optional<std::string> latest = leadership.Latest(store::ItemKey(table.id(), key));
     const std::optional<StoredItem> item = StoredItem::FromRowIfAny(latest);
     Effect effect = EffectOf(table, key, item, std::nullopt, {});
     bytes_read += effect.old_size.value_or(0);
@@ -49,10 +49,10 @@ bool ExpireSome(Host& host, Replica& replica, Writer& writer, const Locks& locks
       continue;
     }
     if (effect.record) effect.record->set_expired(true);
-    writer.Apply(effect, tenure, edit);
+    writer.Apply(effect, leadership, edit);
   }
   earliest = first_locked.value_or(row->valid() ? std::string(row->key()) : PrefixEnd(prefix));
-  if (edit.bytes() > 0) tenure.Commit(edit.Finish(), nullptr);
+  if (edit.bytes() > 0) leadership.Commit(edit.Finish(), nullptr);
   return earliest >= not_due;
 }
 

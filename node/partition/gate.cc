@@ -7,10 +7,11 @@
 namespace roundel::node {
 namespace {
 
-void DropRows(const wire::Partition& partition, TableId id, const Tenure& tenure,
+void DropRows(const wire::Partition& partition, TableId id, const Leadership& leadership,
               store::Batch& changes) {
-  tenure.Clear(store::ItemRange(id, {partition.first_token()}, {partition.last_token()}), changes);
-  tenure.Clear(store::Prefixed(store::TablePrefix({partition.id()}, id)), changes);
+  leadership.Clear(store::ItemRange(id, {partition.first_token()}, {partition.last_token()}),
+                   changes);
+  leadership.Clear(store::Prefixed(store::TablePrefix({partition.id()}, id)), changes);
 }
 
 // A stream outlives its table, and an index does not.
@@ -44,42 +45,42 @@ double PriceOfByte(const wire::Request& request, capacity::Flow flow,
 Gate::Gate(Host& host, const Replica& replica, capacity::Meter& meter)
     : host_(host), replica_(replica), meter_(meter) {}
 
-void Gate::Begin(Tenure& tenure) {
-  fence_ = store::DecodeNumber(tenure.Latest(store::FenceKey(replica_.id())));
+void Gate::Begin(Leadership& leadership) {
+  fence_ = store::DecodeNumber(leadership.Latest(store::FenceKey(replica_.id())));
 }
 
 uint64_t Gate::applied_fence() const {
   return store::DecodeNumber(host_.store().Get(store::FenceKey(replica_.id())));
 }
 
-void Gate::Follow(Tenure& tenure) {
-  if (host_.catalog().fence() > fence_) Raise(tenure);
+void Gate::Follow(Leadership& leadership) {
+  if (host_.catalog().fence() > fence_) Raise(leadership);
 }
 
-void Gate::Raise(Tenure& tenure) {
+void Gate::Raise(Leadership& leadership) {
   const cluster::Catalog& catalog = host_.catalog();
   store::Batch changes;
   for (const auto& [name, table] : catalog.tables()) {
     if (table->entry.version() <= fence_) continue;
-    if (table->entry.deleting()) DropRows(replica_.group(), table->id(), tenure, changes);
+    if (table->entry.deleting()) DropRows(replica_.group(), table->id(), leadership, changes);
     if (const uint64_t since = table->entry.ttl_since(); since > fence_) {
-      tenure.Clear({store::ExpiryBackfillKey(replica_.id(), table->id(), 0),
-                    store::ExpiryBackfillKey(replica_.id(), table->id(), since)},
-                   changes);
+      leadership.Clear({store::ExpiryBackfillKey(replica_.id(), table->id(), 0),
+                        store::ExpiryBackfillKey(replica_.id(), table->id(), since)},
+                       changes);
     }
     for (const wire::Stream& stream : table->entry.streams()) {
       if (stream.state() == wire::Stream::DELETING)
-        DropRows(replica_.group(), {stream.id()}, tenure, changes);
+        DropRows(replica_.group(), {stream.id()}, leadership, changes);
     }
     for (const cluster::Index& index : table->indexes) {
       if (table->entry.deleting() || index.deleting()) {
-        DropRows(replica_.group(), index.id(), tenure, changes);
+        DropRows(replica_.group(), index.id(), leadership, changes);
       }
     }
   }
   fence_ = catalog.version();
   changes.Put(store::FenceKey(replica_.id()), store::EncodeNumber(fence_));
-  tenure.Commit(std::move(changes), nullptr);
+  leadership.Commit(std::move(changes), nullptr);
 }
 
 Gate::Passage Gate::Find(const wire::Request& request, TableId id) const {
@@ -98,10 +99,10 @@ Gate::Passage Gate::Find(const wire::Request& request, TableId id) const {
   return table;
 }
 
-Gate::Passage Gate::FindForWrite(const wire::Request& request, TableId id, Tenure& tenure) {
+Gate::Passage Gate::FindForWrite(const wire::Request& request, TableId id, Leadership& leadership) {
   Passage passage = Find(request, id);
   const auto* table = std::get_if<const cluster::Table*>(&passage);
-  if (table != nullptr && (*table)->entry.version() > fence_) Raise(tenure);
+  if (table != nullptr && (*table)->entry.version() > fence_) Raise(leadership);
   return passage;
 }
 

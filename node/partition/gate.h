@@ -21,18 +21,18 @@ class Gate {
 
   Gate(Host& host, const Replica& replica, capacity::Meter& meter);
 
-  void Begin(Tenure& tenure);
+  void Begin(Leadership& leadership);
   const cluster::Catalog& catalog() const { return host_.catalog(); }
   // Whether the host's catalog has reached the fence.
   bool open() const { return host_.catalog().version() >= fence_; }
   uint64_t applied_fence() const;
   // Raises the fence if the catalog asks for it, and drops the rows of what is being deleted.
-  void Follow(Tenure& tenure);
+  void Follow(Leadership& leadership);
 
   // Takes the id of a table, an index or a stream, and refuses one that is being deleted.
   Passage Find(const wire::Request& request, TableId id) const;
   // The same, and it raises the fence to cover the table.
-  Passage FindForWrite(const wire::Request& request, TableId id, Tenure& tenure);
+  Passage FindForWrite(const wire::Request& request, TableId id, Leadership& leadership);
 
   // A refusal if the table or index with this id, which was found, has no capacity left.
   // Here and below, `key` is that of the item concerned, if the request is a transaction's.
@@ -43,12 +43,12 @@ class Gate {
               const wire::Reply& reply, std::string_view key = {});
 
  private:
-  void Raise(Tenure& tenure);
+  void Raise(Leadership& leadership);
 
   Host& host_;
   const Replica& replica_;
   capacity::Meter& meter_;
-  // As of the latest tenure.
+  // As of the latest leadership.
   uint64_t fence_ = 0;
 };
 

@@ -22,7 +22,7 @@ class Locks {
     // As store::ItemKey makes them.
     std::vector<std::string> keys;
     uint64_t bytes = 0;
-    // When to ask its home what became of it.
+    // When to ask its decider what became of it.
     Instant overdue_at;
     // As in its record.
     uint64_t after_cut = 0;

@@ -49,14 +49,14 @@ void Outbox::Add(wire::OutboxRecord record, raft::LogIndex index, store::Batch& 
   bytes_ += row.size();
 }
 
-void Outbox::Trim(Tenure& tenure) {
+void Outbox::Trim(Leadership& leadership) {
   if (untrimmed_.empty()) return;
   // Row by row, since every range deletion slows the reads of its keyspace until it is flushed.
   store::Batch changes;
   for (const raft::LogIndex index : std::exchange(untrimmed_, {})) {
     changes.Delete(store::OutboxKey(replica_.id(), index.value));
   }
-  tenure.Commit(std::move(changes), nullptr);
+  leadership.Commit(std::move(changes), nullptr);
 }
 
 bool Outbox::full() const {
@@ -67,14 +67,14 @@ bool Outbox::Delivered(raft::LogIndex through) const {
   return pending_.empty() || pending_.front().index > through;
 }
 
-void Outbox::Await(Tenure::Done done) {
-  const Tenure* tenure = replica_.tenure();
-  if (tenure == nullptr || waiters_.size() >= kMaxIndexWaiters) {
+void Outbox::Await(Leadership::Done done) {
+  const Leadership* leadership = replica_.leadership();
+  if (leadership == nullptr || waiters_.size() >= kMaxIndexWaiters) {
     done(false);
-  } else if (Delivered(tenure->applied())) {
+  } else if (Delivered(leadership->applied())) {
     done(true);
   } else {
-    waiters_.push_back({tenure->applied(), std::move(done)});
+    waiters_.push_back({leadership->applied(), std::move(done)});
   }
 }
 
@@ -84,8 +84,8 @@ void Outbox::Pump() {
 
 // Behind a closed gate this node's catalog version would let a target deny an index that exists.
 bool Outbox::CanDeliver() {
-  const Tenure* tenure = replica_.tenure();
-  return tenure != nullptr && !Delivered(tenure->applied()) && gate_.open();
+  const Leadership* leadership = replica_.leadership();
+  return leadership != nullptr && !Delivered(leadership->applied()) && gate_.open();
 }
 
 Task<> Outbox::Run() {
@@ -105,7 +105,7 @@ Outbox::Round Outbox::NextRound() {
   Round round;
   uint64_t bytes = 0;
   for (const Pending& pending : pending_) {
-    if (pending.index > replica_.tenure()->applied() || bytes >= kRoundBytes) break;
+    if (pending.index > replica_.leadership()->applied() || bytes >= kRoundBytes) break;
     ++round.records;
     bytes += pending.bytes;
     const std::optional<std::string> row =
@@ -130,7 +130,7 @@ Task<bool> Outbox::Deliver(Round& round) {
   for (auto& [target, request] : round.deliveries) {
     request.mutable_deliver()->set_source(replica_.id().value);
     const Token token = item::TokenOf(request.deliver().changes(0).key());
-    calls.push_back(host_.client().Call(token, std::move(request), deadline));
+    calls.push_back(host_.proxy().Call(token, std::move(request), deadline));
   }
   const auto replies = co_await WhenAll(std::move(calls));
   co_return std::ranges::all_of(

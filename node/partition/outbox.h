@@ -20,7 +20,7 @@ class Outbox {
  public:
   Outbox(Host& host, Replica& replica, const Gate& gate, capacity::Meter& meter);
 
-  // For the partition, as its tenure begins and ends.
+  // For the partition, as its leadership begins and ends.
   void Begin();
   void End();
 
@@ -29,7 +29,7 @@ class Outbox {
   // Starts on whatever is applied and not delivered.
   void Pump();
   // Deletes what has been delivered.
-  void Trim(Tenure& tenure);
+  void Trim(Leadership& leadership);
 
   // Whether writes that would add to it must be refused.
   bool full() const;
@@ -37,7 +37,7 @@ class Outbox {
   bool busy() const { return tasks_.running() > 0; }
   bool Delivered(raft::LogIndex through) const;
   // Waits until all that is applied now has been delivered.
-  void Await(Tenure::Done done);
+  void Await(Leadership::Done done);
 
  private:
   struct Pending {
@@ -46,7 +46,7 @@ class Outbox {
   };
   struct Waiter {
     raft::LogIndex through;
-    Tenure::Done done;
+    Leadership::Done done;
   };
   struct Round {
     size_t records = 0;
@@ -69,7 +69,7 @@ class Outbox {
   uint64_t bytes_ = 0;
   std::vector<raft::LogIndex> untrimmed_;
   std::deque<Waiter> waiters_;
-  // Counts tenures, so that a round knows when its own has ended.
+  // Counts leaderships, so that a round knows when its own has ended.
   uint64_t ended_ = 0;
   TaskScope tasks_;
 };

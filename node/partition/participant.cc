@@ -55,7 +55,8 @@ void Participant::Begin() {
   }
 }
 
-Verdict Participant::Prepare(const wire::Request& request, Tenure& tenure, Evaluator& evaluator) {
+Verdict Participant::Prepare(const wire::Request& request, Leadership& leadership,
+                             Evaluator& evaluator) {
   if (locks_.full()) return {ReplyOf(wire::OVERLOADED)};
   wire::Reply reply;
   wire::PreparedRecord record;
@@ -63,7 +64,7 @@ Verdict Participant::Prepare(const wire::Request& request, Tenure& tenure, Evalu
   size_t bytes = 0;
   size_t put_off = 0;
   for (const wire::Write& write : request.prepare().writes()) {
-    Writer::Judgement judgement = writer_.Judge(request, write, tenure, evaluator);
+    Writer::Judgement judgement = writer_.Judge(request, write, leadership, evaluator);
     // Going on finds the others that take long, but no more than a transaction's worth at a time.
     if (judgement.reply.outcome() == wire::WORKING && ++put_off < kMostPutOff) continue;
     if (ConcernsAll(judgement.reply.outcome())) return {std::move(judgement.reply)};
@@ -122,29 +123,29 @@ bool Participant::ShouldWait(const wire::Prepare& prepare) const {
 }
 
 // If only the first entries commit, the record stays, and the next leader writes the same again.
-bool Participant::Resolve(const wire::Resolve& resolve, Tenure& tenure) {
+bool Participant::Resolve(const wire::Resolve& resolve, Leadership& leadership) {
   const std::string& attempt = resolve.attempt();
   if (!locks_.holders().contains(attempt)) return false;
-  gate_.Follow(tenure);
+  gate_.Follow(leadership);
   const std::string key = store::PreparedKey(replica_.id(), attempt);
-  Edit edit = writer_.NewEdit(tenure);
+  Edit edit = writer_.NewEdit(leadership);
   if (resolve.commit()) {
-    const auto record = store::Decode<wire::PreparedRecord>(tenure.Latest(key));
+    const auto record = store::Decode<wire::PreparedRecord>(leadership.Latest(key));
     for (const wire::PreparedRecord::Change& change : record.changes()) {
       // With their index entries, the writes may be far too much for one log entry.
-      if (edit.bytes() >= kFullEntryBytes) tenure.Commit(edit.Finish(), nullptr);
-      ApplyPrepared(change, resolve.after_cut(), tenure, edit);
+      if (edit.bytes() >= kFullEntryBytes) leadership.Commit(edit.Finish(), nullptr);
+      ApplyPrepared(change, resolve.after_cut(), leadership, edit);
     }
   }
   edit.changes().Delete(key);
-  tenure.Commit(edit.Finish(), nullptr);
+  leadership.Commit(edit.Finish(), nullptr);
   locks_.Remove(attempt);
   return true;
 }
 
 // Index entries are worked out now, so that an index added since the prepare gets them too.
 void Participant::ApplyPrepared(const wire::PreparedRecord::Change& change, uint64_t after_cut,
-                                Tenure& tenure, Edit& edit) {
+                                Leadership& leadership, Edit& edit) {
   const cluster::Table* table = host_.catalog().FindTable(TableId{change.table()});
   if (table == nullptr || table->entry.deleting()) return;
   if (!change.has_put() && !change.has_erase()) return;
@@ -154,11 +155,12 @@ void Participant::ApplyPrepared(const wire::PreparedRecord::Change& change, uint
     next = change.put();
     if (table->derives_rows()) next_item = StoredItem{.bytes = next->item()}.Decode();
   }
-  const std::optional<std::string> old = tenure.Latest(store::ItemKey(table->id(), change.key()));
+  const std::optional<std::string> old =
+      leadership.Latest(store::ItemKey(table->id(), change.key()));
   Effect effect =
       EffectOf(*table, change.key(), StoredItem::FromRowIfAny(old), std::move(next), next_item);
   effect.after_cut = after_cut;
-  writer_.Apply(effect, tenure, edit);
+  writer_.Apply(effect, leadership, edit);
 }
 
 void Participant::RecoverOverdue() {
@@ -172,24 +174,24 @@ void Participant::RecoverOverdue() {
   for (wire::Transaction& transaction : overdue) tasks_.Spawn(Recover(std::move(transaction)));
 }
 
-// The home sees a commit through by itself, so only an abort is left to do here.
+// The decider sees a commit through by itself, so only an abort is left to do here.
 Task<> Participant::Recover(wire::Transaction transaction) {
   wire::Request request;
   *request.mutable_decide()->mutable_transaction() = transaction;
-  const Token home{transaction.home()};
-  const absl::StatusOr<wire::Reply> reply =
-      co_await host_.client().Call(home, std::move(request), host_.loop().Now() + kRecoveryTimeout);
+  const Token decider{transaction.decider()};
+  const absl::StatusOr<wire::Reply> reply = co_await host_.proxy().Call(
+      decider, std::move(request), host_.loop().Now() + kRecoveryTimeout);
   if (!reply.ok() || !reply->has_decision()) co_return;
-  Tenure* tenure = replica_.tenure();
-  if (reply->decision().kind() != wire::Decision::COMMITTED && tenure != nullptr &&
-      !tenure->handing_over()) {
+  Leadership* leadership = replica_.leadership();
+  if (reply->decision().kind() != wire::Decision::COMMITTED && leadership != nullptr &&
+      !leadership->handing_over()) {
     wire::Resolve abort;
     abort.set_attempt(transaction.attempt());
-    Resolve(abort, *tenure);
+    Resolve(abort, *leadership);
   }
 }
 
-wire::Reply Participant::ReadVersions(const wire::Request& request, const Tenure& tenure) {
+wire::Reply Participant::ReadVersions(const wire::Request& request, const Leadership& leadership) {
   const wire::ReadVersions& read = request.read_versions();
   const bool first_round = read.known_versions_size() != read.gets_size();
   wire::Reply reply;
@@ -208,7 +210,7 @@ wire::Reply Participant::ReadVersions(const wire::Request& request, const Tenure
     }
 
     const std::string key = store::ItemKey({get.table()}, get.key());
-    const std::optional<std::string> row = tenure.Latest(key);
+    const std::optional<std::string> row = leadership.Latest(key);
     const StoredItem stored = row ? StoredItem::FromRow(*row)
                                   : StoredItem{writer_.VersionOfAbsent({get.table()}, get.key())};
     bytes += stored.size;

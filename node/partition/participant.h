@@ -15,20 +15,20 @@ class Participant {
   bool busy() const { return tasks_.running() > 0; }
 
   // Locks the items and keeps what they will become, or else cancels.
-  Verdict Prepare(const wire::Request& request, Tenure& tenure, Evaluator& evaluator);
+  Verdict Prepare(const wire::Request& request, Leadership& leadership, Evaluator& evaluator);
   // Whether some of the items are locked, and only by transactions that this one may wait for.
   bool ShouldWait(const wire::Prepare& prepare) const;
   // Commits whatever ends the attempt, and says whether it was prepared. The gate must be open.
-  bool Resolve(const wire::Resolve& resolve, Tenure& tenure);
+  bool Resolve(const wire::Resolve& resolve, Leadership& leadership);
   // Asks after the transactions that have held their locks for too long.
   void RecoverOverdue();
 
   // Reads what has been proposed, so the reply must wait until that is known to be committed.
-  wire::Reply ReadVersions(const wire::Request& request, const Tenure& tenure);
+  wire::Reply ReadVersions(const wire::Request& request, const Leadership& leadership);
 
  private:
-  void ApplyPrepared(const wire::PreparedRecord::Change& change, uint64_t after_cut, Tenure& tenure,
-                     Edit& edit);
+  void ApplyPrepared(const wire::PreparedRecord::Change& change, uint64_t after_cut,
+                     Leadership& leadership, Edit& edit);
   Task<> Recover(wire::Transaction transaction);
 
   Host& host_;

@@ -14,7 +14,7 @@ namespace roundel::node {
 namespace {
 
 constexpr size_t kMaxSubscribers = 1024;
-constexpr size_t kMaxUnvouchedBytes = 8 << 20;
+constexpr size_t kMaxUnconfirmedBytes = 8 << 20;
 constexpr size_t kMaxContenders = 64;
 // Well within a router's patience with a silent node.
 constexpr Duration kLongestContention = 250ms;
@@ -60,8 +60,8 @@ Partition::Partition(Host& host, NodeId node, wire::ReplicaRecord record,
       outbox_(host, replica(), gate_, meter),
       writer_(host, replica().id(), gate_, outbox_, locks_, expiry_schedule_),
       participant_(host, replica(), gate_, writer_, locks_),
-      home_(host, replica()),
-      upkeep_(host, replica(), gate_, outbox_, writer_, locks_, expiry_schedule_) {}
+      decider_(host, replica()),
+      maintenance_(host, replica(), gate_, outbox_, writer_, locks_, expiry_schedule_) {}
 
 void Partition::Handle(Call call) {
   const bool ours = IsAddressedTo(replica().group(), call.request);
@@ -73,14 +73,14 @@ void Partition::Handle(Call call) {
       Read(std::move(call));
       break;
     case wire::Request::kWrite:
-      host().leeway().NoteUser(host().loop().Now());
+      host().pacer().NoteUser(host().loop().Now());
       Change(std::move(call));
       break;
     case wire::Request::kDeliver:
       Deliver(call);
       break;
     case wire::Request::kPrepare:
-      host().leeway().NoteUser(host().loop().Now());
+      host().pacer().NoteUser(host().loop().Now());
       Contend(std::move(call));
       break;
     case wire::Request::kDecide:
@@ -98,7 +98,7 @@ void Partition::Handle(Call call) {
 }
 
 void Partition::ServeRead(Call call) {
-  if (!call.request.has_measure()) host().leeway().NoteUser(host().loop().Now());
+  if (!call.request.has_measure()) host().pacer().NoteUser(host().loop().Now());
   if (call.request.has_read_range()) {
     tasks_.Spawn(ReadPage(std::move(call)));
     return;
@@ -127,7 +127,7 @@ Gate::Passage Partition::AdmitRead(const Call& call) {
   return passage;
 }
 
-Shelf Partition::ShelfOf(const cluster::Table& table) {
+TableRows Partition::RowsOf(const cluster::Table& table) {
   return {host().store(), replica().group(), table, host().catalog().settings()};
 }
 
@@ -135,15 +135,15 @@ wire::Reply Partition::EvaluateRead(const Call& call) {
   const wire::Request& request = call.request;
   Gate::Passage passage = AdmitRead(call);
   if (auto* refusal = std::get_if<wire::Reply>(&passage)) return std::move(*refusal);
-  const Shelf shelf = ShelfOf(*std::get<const cluster::Table*>(passage));
-  if (request.has_measure()) return Measure(shelf);
+  const TableRows source = RowsOf(*std::get<const cluster::Table*>(passage));
+  if (request.has_measure()) return Measure(source);
   if (request.has_read_stream()) {
     // A follower may have dropped the stream's rows by a catalog that it has yet to hear of.
     const bool behind = host().catalog().version() < gate_.applied_fence();
-    return behind ? ReplyOf(wire::NOT_READY) : ReadStream(shelf, request.read_stream());
+    return behind ? ReplyOf(wire::NOT_READY) : ReadStream(source, request.read_stream());
   }
-  wire::Reply reply = ReadItem(shelf, request);
-  if (IsMetered(request, shelf.table)) gate_.Charge(request, shelf.table, capacity::kRead, reply);
+  wire::Reply reply = ReadItem(source, request);
+  if (IsMetered(request, source.table)) gate_.Charge(request, source.table, capacity::kRead, reply);
   return reply;
 }
 
@@ -153,9 +153,9 @@ Task<wire::Reply> Partition::EvaluatePage(const Call& call) {
   const wire::Request& request = call.request;
   Gate::Passage passage = AdmitRead(call);
   if (auto* refusal = std::get_if<wire::Reply>(&passage)) co_return std::move(*refusal);
-  const cluster::CatalogPtr catalog = host().client().catalog();
+  const cluster::CatalogPtr catalog = host().proxy().catalog();
   const cluster::Table& table = *std::get<const cluster::Table*>(passage);
-  PageRead page(ShelfOf(table), request);
+  PageRead page(RowsOf(table), request);
 
   if (bool finished = page.Advance(host().quick_work()); !finished) {
     page.Detach(host().store());
@@ -220,16 +220,16 @@ Task<> Partition::ChangeInBulk(Call call) {
 void Partition::Write(const Call& call, Evaluator& evaluator) {
   const wire::Request& request = call.request;
   const wire::Write& write = request.write();
-  const auto evaluate = [&](Tenure& tenure) -> Verdict {
-    Writer::Judgement judgement = writer_.Judge(request, write, tenure, evaluator);
+  const auto evaluate = [&](Leadership& leadership) -> Verdict {
+    Writer::Judgement judgement = writer_.Judge(request, write, leadership, evaluator);
     // An earlier attempt may arrive once the lock has gone, so this one cannot be told "no".
     if (judgement.reply.outcome() == wire::LOCKED && request.repeated()) {
       return {ReplyOf(wire::NOT_READY)};
     }
     if (judgement.table == nullptr) return {std::move(judgement.reply)};
     gate_.Charge(request, *judgement.table, capacity::kWrite, judgement.reply);
-    Edit edit = writer_.NewEdit(tenure);
-    if (judgement.effect) writer_.Apply(*judgement.effect, tenure, edit);
+    Edit edit = writer_.NewEdit(leadership);
+    if (judgement.effect) writer_.Apply(*judgement.effect, leadership, edit);
     return {std::move(judgement.reply), edit.Finish()};
   };
   const auto conclude = [this, wait = request.wait_for_indexes()](const Caller& caller,
@@ -245,13 +245,13 @@ void Partition::Write(const Call& call, Evaluator& evaluator) {
 }
 
 void Partition::Deliver(const Call& call) {
-  Tenure* tenure = Admit(call);
-  if (tenure == nullptr) return;
-  Edit edit = writer_.NewEdit(*tenure);
-  if (auto refusal = TakeDelivery(call.request, replica().id(), gate_, *tenure, edit)) {
+  Leadership* leadership = Admit(call);
+  if (leadership == nullptr) return;
+  Edit edit = writer_.NewEdit(*leadership);
+  if (auto refusal = TakeDelivery(call.request, replica().id(), gate_, *leadership, edit)) {
     Answer(call.caller, *std::move(refusal));
   } else {
-    tenure->Commit(edit.Finish(), AnswerIfDone(call.caller, {}));
+    leadership->Commit(edit.Finish(), AnswerIfDone(call.caller, {}));
   }
 }
 
@@ -281,8 +281,8 @@ void Partition::Prepare(const Call& call, Evaluator& evaluator) {
   const wire::Prepare& prepare = call.request.prepare();
   const wire::Transaction& transaction = prepare.transaction();
   WriteOnce(call, RetryRecords::Identify({}, "prepare", transaction.attempt(), transaction),
-            [&](Tenure& tenure) {
-              Verdict verdict = participant_.Prepare(call.request, tenure, evaluator);
+            [&](Leadership& leadership) {
+              Verdict verdict = participant_.Prepare(call.request, leadership, evaluator);
               // Only a call that is left unanswered may be judged again.
               if (verdict.reply.outcome() != wire::WORKING) evaluator = {};
               return verdict;
@@ -294,51 +294,54 @@ void Partition::Decide(const Call& call) {
   const wire::Transaction& transaction = call.request.decide().transaction();
   WriteOnce(
       call,
-      RetryRecords::Identify({transaction.home()}, "decide", transaction.attempt(), transaction),
-      [&](Tenure& /*tenure*/) { return home_.Decide(call.request, call.request.generation()); },
+      RetryRecords::Identify({transaction.decider()}, "decide", transaction.attempt(), transaction),
+      [&](Leadership& /*leadership*/) {
+        return decider_.Decide(call.request, call.request.generation());
+      },
       [this](const Caller& caller, const wire::Reply& reply) {
-        home_.Complete(reply.decision(), AnswerIfDone(caller, reply));
+        decider_.Complete(reply.decision(), AnswerIfDone(caller, reply));
       });
 }
 
 // It is never refused for overload, which it relieves.
 void Partition::Resolve(const Call& call) {
-  Tenure* tenure = writable();
+  Leadership* leadership = writable();
   const wire::Resolve& resolve = call.request.resolve();
   // What came after a backup's cut in one partition must come after it in all.
-  if (tenure == nullptr || !gate_.open() || host().catalog().version() < resolve.after_cut()) {
-    Answer(call.caller, ReplyOf(tenure == nullptr ? wire::NOT_LEADER : wire::NOT_READY));
+  if (leadership == nullptr || !gate_.open() || host().catalog().version() < resolve.after_cut()) {
+    Answer(call.caller, ReplyOf(leadership == nullptr ? wire::NOT_LEADER : wire::NOT_READY));
     return;
   }
-  Tenure::Done done = [this, caller = call.caller,
-                       wait = call.request.wait_for_indexes()](bool applied) {
+  Leadership::Done done = [this, caller = call.caller,
+                           wait = call.request.wait_for_indexes()](bool applied) {
     AnswerAfterIndexes(caller, ReplyOf(applied ? wire::OK : wire::INTERRUPTED), applied && wait);
   };
-  if (participant_.Resolve(resolve, *tenure)) {
-    tenure->Settle(std::move(done));
+  if (participant_.Resolve(resolve, *leadership)) {
+    leadership->Settle(std::move(done));
     ReviewContenders();
   } else {
     // It was resolved before, unless this leader was deposed before the prepare.
-    tenure->Vouch(std::move(done));
+    leadership->ConfirmLatest(std::move(done));
   }
 }
 
 void Partition::ReadVersions(const Call& call) {
-  Tenure* tenure = replica().tenure();
-  if (tenure == nullptr || tenure->full() || unvouched_bytes_ >= kMaxUnvouchedBytes ||
+  Leadership* leadership = replica().leadership();
+  if (leadership == nullptr || leadership->full() || unconfirmed_bytes_ >= kMaxUnconfirmedBytes ||
       call.caller.backed_up()) {
-    Answer(call.caller, ReplyOf(tenure == nullptr ? wire::NOT_LEADER : wire::OVERLOADED));
+    Answer(call.caller, ReplyOf(leadership == nullptr ? wire::NOT_LEADER : wire::OVERLOADED));
     return;
   }
-  wire::Reply reply = participant_.ReadVersions(call.request, *tenure);
+  wire::Reply reply = participant_.ReadVersions(call.request, *leadership);
   const size_t bytes = reply.ByteSizeLong();
-  unvouched_bytes_ += bytes;
-  tenure->Vouch([this, bytes, caller = call.caller, reply = std::move(reply)](bool done) mutable {
-    unvouched_bytes_ -= bytes;
-    // Other partitions may have filled the link meanwhile.
-    if (caller.backed_up()) reply = ReplyOf(wire::OVERLOADED);
-    Answer(caller, done ? std::move(reply) : ReplyOf(wire::INTERRUPTED));
-  });
+  unconfirmed_bytes_ += bytes;
+  leadership->ConfirmLatest(
+      [this, bytes, caller = call.caller, reply = std::move(reply)](bool done) mutable {
+        unconfirmed_bytes_ -= bytes;
+        // Other partitions may have filled the link meanwhile.
+        if (caller.backed_up()) reply = ReplyOf(wire::OVERLOADED);
+        Answer(caller, done ? std::move(reply) : ReplyOf(wire::INTERRUPTED));
+      });
 }
 
 void Partition::AnswerAfterIndexes(const Caller& caller, wire::Reply reply, bool wait) {
@@ -349,21 +352,21 @@ void Partition::AnswerAfterIndexes(const Caller& caller, wire::Reply reply, bool
   }
 }
 
-void Partition::OnTenure(Tenure& tenure) {
-  Service::OnTenure(tenure);
-  gate_.Begin(tenure);
+void Partition::OnLeadership(Leadership& leadership) {
+  Service::OnLeadership(leadership);
+  gate_.Begin(leadership);
   outbox_.Begin();
-  writer_.Begin(tenure);
+  writer_.Begin(leadership);
   participant_.Begin();
-  home_.Begin(tenure);
-  upkeep_.Begin();
+  decider_.Begin(leadership);
+  maintenance_.Begin();
   OnCatalog();
 }
 
-void Partition::OnTenureEnd() {
+void Partition::OnLeadershipEnd() {
   outbox_.End();
   locks_.Clear();
-  home_.End();
+  decider_.End();
 }
 
 void Partition::OnApplied() {
@@ -377,7 +380,7 @@ void Partition::OnApplied() {
 }
 
 void Partition::OnCatalog() {
-  if (Tenure* tenure = writable()) gate_.Follow(*tenure);
+  if (Leadership* leadership = writable()) gate_.Follow(*leadership);
   outbox_.Pump();
 }
 
@@ -388,24 +391,24 @@ void Partition::Tick() {
     Answer(subscribers_.front().call.caller, EvaluateRead(subscribers_.front().call));
   }
   ReviewContenders();
-  Tenure* tenure = writable();
-  if (tenure == nullptr) return;
-  gate_.Follow(*tenure);
-  outbox_.Trim(*tenure);
-  home_.Trim(*tenure);
+  Leadership* leadership = writable();
+  if (leadership == nullptr) return;
+  gate_.Follow(*leadership);
+  outbox_.Trim(*leadership);
+  decider_.Trim(*leadership);
   participant_.RecoverOverdue();
-  upkeep_.Step();
+  maintenance_.Step();
   if (!host().catalog().changing_tables().empty()) tasks_.Spawn(FillWithinTick());
 }
 
-// At a moment of its own, or all of a shard's partitions would hold up its loop together.
+// At a moment of its own, or all of a loop's partitions would hold it up together.
 Task<> Partition::FillWithinTick() {
   Loop& loop = host().loop();
   const Duration delay = Duration(kTickInterval) * static_cast<int>(loop.Random() % 64) / 64;
   const Instant due = loop.Now() + delay;
   co_await Sleep(loop, delay);
-  host().leeway().NoteLateness(loop.Now() - due, loop.Now());
-  if (writable() != nullptr && !short_of_space()) upkeep_.Fill();
+  host().pacer().NoteLateness(loop.Now() - due, loop.Now());
+  if (writable() != nullptr && !short_of_space()) maintenance_.Fill();
 }
 
 wire::NodeDescription::Replica Partition::Describe() {

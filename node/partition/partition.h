@@ -3,10 +3,10 @@
 #include <deque>
 #include <map>
 
-#include "node/partition/home.h"
+#include "node/partition/decider.h"
+#include "node/partition/maintenance.h"
 #include "node/partition/participant.h"
 #include "node/partition/read.h"
-#include "node/partition/upkeep.h"
 
 namespace roundel::node {
 
@@ -23,7 +23,7 @@ class Partition final : public Service {
   wire::NodeDescription::Replica Describe() override;
   uint64_t outbox_bytes() const override { return outbox_.bytes(); }
   bool busy() const override {
-    return Service::busy() || outbox_.busy() || home_.busy() || participant_.busy() ||
+    return Service::busy() || outbox_.busy() || decider_.busy() || participant_.busy() ||
            tasks_.running() > 0;
   }
 
@@ -40,14 +40,14 @@ class Partition final : public Service {
     Instant until;
   };
 
-  void OnTenure(Tenure& tenure) override;
-  void OnTenureEnd() override;
+  void OnLeadership(Leadership& leadership) override;
+  void OnLeadershipEnd() override;
   void OnApplied() override;
 
   void ServeRead(Call call) override;
   // The table to read from, or the answer that refuses the call.
   Gate::Passage AdmitRead(const Call& call);
-  Shelf ShelfOf(const cluster::Table& table);
+  TableRows RowsOf(const cluster::Table& table);
   wire::Reply EvaluateRead(const Call& call);
   Task<> ReadPage(Call call);
   Task<wire::Reply> EvaluatePage(const Call& call);
@@ -79,11 +79,11 @@ class Partition final : public Service {
   ExpirySchedule expiry_schedule_;
   Writer writer_;
   Participant participant_;
-  Home home_;
-  Upkeep upkeep_;
+  Decider decider_;
+  Maintenance maintenance_;
   std::deque<Subscriber> subscribers_;
-  // Of the answers to ReadVersions that wait to be vouched for.
-  size_t unvouched_bytes_ = 0;
+  // Of the answers to ReadVersions that wait to be confirmed.
+  size_t unconfirmed_bytes_ = 0;
   // By the age of their transactions.
   std::multimap<int64_t, Contender> contenders_;
   TaskScope tasks_;

@@ -53,24 +53,24 @@ std::string FetchItem(const store::Reader& store, const cluster::Table& table,
 
 }  // namespace
 
-wire::Reply ReadItem(const Shelf& shelf, const wire::Request& request) {
+wire::Reply ReadItem(const TableRows& source, const wire::Request& request) {
   const std::optional<std::string> row =
-      shelf.store.Get(store::ItemKey(shelf.table.id(), request.get().key()));
+      source.store.Get(store::ItemKey(source.table.id(), request.get().key()));
   const StoredItem stored = row ? StoredItem::FromRow(*row) : StoredItem{};
   wire::Reply reply;
   if (row) reply.set_item(stored.bytes.data(), stored.bytes.size());
-  *reply.mutable_charge() = capacity::ReadCharge(stored.size, request.eventual(), shelf.settings);
+  *reply.mutable_charge() = capacity::ReadCharge(stored.size, request.eventual(), source.settings);
   return reply;
 }
 
-PageRead::PageRead(const Shelf& shelf, const wire::Request& request)
+PageRead::PageRead(const TableRows& source, const wire::Request& request)
     : request_(request),
       read_(request.read_range()),
-      table_(shelf.table),
-      settings_(shelf.settings),
-      store_(&shelf.store),
-      row_(shelf.store.Scan(
-          RangeWithin(shelf.partition, read_),
+      table_(source.table),
+      settings_(source.settings),
+      store_(&source.store),
+      row_(source.store.Scan(
+          RangeWithin(source.partition, read_),
           read_.backward() ? store::Direction::kBackward : store::Direction::kForward)) {
   reply_.mutable_page()->set_offset_left(read_.offset());
 }
@@ -179,17 +179,17 @@ wire::Measures::Part MeasurePart(const store::Reader& store, PartitionId partiti
   return part;
 }
 
-wire::Reply Measure(const Shelf& shelf) {
-  const PartitionId partition{shelf.partition.id()};
+wire::Reply Measure(const TableRows& source) {
+  const PartitionId partition{source.partition.id()};
   wire::Reply reply;
   wire::Measures& measures = *reply.mutable_measures();
-  *measures.add_parts() = MeasurePart(shelf.store, partition, shelf.table.id());
-  for (const cluster::Index& index : shelf.table.indexes) {
+  *measures.add_parts() = MeasurePart(source.store, partition, source.table.id());
+  for (const cluster::Index& index : source.table.indexes) {
     wire::Measures::Part& part = *measures.add_parts() =
-        MeasurePart(shelf.store, partition, index.id());
+        MeasurePart(source.store, partition, index.id());
     const BackfillMark mark =
-        BackfillMark::FromRow(shelf.store.Get(store::BackfillKey(partition, index.id())));
-    part.set_backfilled(mark.Fraction(shelf.partition));
+        BackfillMark::FromRow(source.store.Get(store::BackfillKey(partition, index.id())));
+    part.set_backfilled(mark.Fraction(source.partition));
   }
   return reply;
 }

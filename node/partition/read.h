@@ -14,7 +14,7 @@
 namespace roundel::node {
 
 // What one partition has applied of one table and its indexes.
-struct Shelf {
+struct TableRows {
   const store::Reader& store;
   const wire::Partition& partition;
   const cluster::Table& table;
@@ -22,10 +22,10 @@ struct Shelf {
 };
 
 // Answers a ReadRange bit by bit, from the rows as they were when it was made. The request and what
-// the shelf shows of the catalog must outlive it.
+// the source shows of the catalog must outlive it.
 class PageRead {
  public:
-  PageRead(const Shelf& shelf, const wire::Request& request);
+  PageRead(const TableRows& source, const wire::Request& request);
 
   // Does no more than `work` (node/partition/work.h), and says whether the page is finished.
   bool Advance(uint64_t work) { return Advance(work, /*at_least_once=*/false); }
@@ -65,8 +65,8 @@ class PageRead {
 };
 
 // These answer a request of their kind, with its charges.
-wire::Reply ReadItem(const Shelf& shelf, const wire::Request& request);
-wire::Reply Measure(const Shelf& shelf);
+wire::Reply ReadItem(const TableRows& source, const wire::Request& request);
+wire::Reply Measure(const TableRows& source);
 // The count and the size of one table's or index's rows.
 wire::Measures::Part MeasurePart(const store::Reader& store, PartitionId partition, TableId id);
 

@@ -12,12 +12,12 @@ constexpr uint64_t kTokenClockStepMillis = 5000;
 
 }  // namespace
 
-RequestTokens::RequestTokens(Loop& loop, Tenure& tenure, PartitionId partition)
+RequestTokens::RequestTokens(Loop& loop, Leadership& leadership, PartitionId partition)
     : loop_(loop),
-      tenure_(tenure),
+      leadership_(leadership),
       partition_(partition),
-      rows_(tenure, store::TokenPrefix(partition), kTokenLife, loop.Now()),
-      saved_(store::Decode<wire::TokenClock>(tenure.Latest(store::TokenClockKey(partition)))),
+      rows_(leadership, store::TokenPrefix(partition), kTokenLife, loop.Now()),
+      saved_(store::Decode<wire::TokenClock>(leadership.Latest(store::TokenClockKey(partition)))),
       origin_(loop.Now() - std::chrono::milliseconds(saved_.now_millis())) {}
 
 std::optional<wire::Decision> RequestTokens::Find(const wire::Transaction& transaction,
@@ -61,7 +61,7 @@ void RequestTokens::Tick(const store::Reader& applied) {
   if (!needed || NowMillis() < saved_.now_millis() + kTokenClockStepMillis) return;
   store::Batch changes;
   SaveClock(changes);
-  tenure_.Commit(std::move(changes), nullptr);
+  leadership_.Commit(std::move(changes), nullptr);
 }
 
 uint64_t RequestTokens::NowMillis() const { return (loop_.Now() - origin_) / 1ms; }

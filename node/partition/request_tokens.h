@@ -15,7 +15,7 @@ namespace roundel::node {
 // in the log, so a change of leader makes a token last some seconds longer, and never shorter.
 class RequestTokens {
  public:
-  RequestTokens(Loop& loop, Tenure& tenure, PartitionId partition);
+  RequestTokens(Loop& loop, Leadership& leadership, PartitionId partition);
 
   // What an earlier commit under the transaction's name means for it, once `changes` are committed.
   // First attempts are told apart as in RetryRecords.
@@ -32,7 +32,7 @@ class RequestTokens {
   void Put(const wire::Transaction& transaction, wire::Decision kept, store::Batch& changes) const;
 
   Loop& loop_;
-  Tenure& tenure_;
+  Leadership& leadership_;
   PartitionId partition_;
   Generations rows_;
   wire::TokenClock saved_;

@@ -43,31 +43,31 @@ void FillPage(store::Cursor& row, int64_t limit, wire::StreamPage& page) {
 
 }  // namespace
 
-wire::Reply ReadStream(const Shelf& shelf, const wire::ReadStream& read) {
-  const PartitionId partition{shelf.partition.id()};
+wire::Reply ReadStream(const TableRows& source, const wire::ReadStream& read) {
+  const PartitionId partition{source.partition.id()};
   const TableId id{read.stream()};
   wire::Reply reply;
   wire::StreamPage& page = *reply.mutable_stream_page();
-  page.set_trimmed_below(store::DecodeNumber(shelf.store.Get(store::TrimKey(partition, id))));
-  page.set_end((store::DecodeNumber(shelf.store.Get(store::AppliedKey(partition))) + 1) *
+  page.set_trimmed_below(store::DecodeNumber(source.store.Get(store::TrimKey(partition, id))));
+  page.set_end((store::DecodeNumber(source.store.Get(store::AppliedKey(partition))) + 1) *
                kRecordsPerEntry);
 
   // A subscriber is mostly at the end, where there is nothing to look for.
   if (const uint64_t from = std::max(read.from(), page.trimmed_below()); from < page.end()) {
-    FillPage(*RecordsFrom(shelf.store, partition, id, from), read.limit(), page);
+    FillPage(*RecordsFrom(source.store, partition, id, from), read.limit(), page);
   }
-  const uint64_t until = shelf.table.FindStream(id)->until();
+  const uint64_t until = source.table.FindStream(id)->until();
   page.set_closed(until != 0 &&
-                  store::DecodeNumber(shelf.store.Get(store::FenceKey(partition))) >= until);
+                  store::DecodeNumber(source.store.Get(store::FenceKey(partition))) >= until);
   if (page.closed()) {
-    page.set_end(std::max(page.trimmed_below(), EndOfRecords(shelf.store, partition, id)));
+    page.set_end(std::max(page.trimmed_below(), EndOfRecords(source.store, partition, id)));
   }
   return reply;
 }
 
 // By bisection, so that it reads a few dozen records however many it deletes.
 void TrimStream(const store::Reader& applied, PartitionId partition, TableId stream, WallTime now,
-                Duration retention, Tenure& tenure) {
+                Duration retention, Leadership& leadership) {
   const auto written_at = [](const store::Cursor& row) {
     return WallTime(std::chrono::milliseconds(
         store::Decode<wire::StreamRecord>(row.value()).written_unix_millis()));
@@ -77,7 +77,8 @@ void TrimStream(const store::Reader& applied, PartitionId partition, TableId str
     if (!row->valid() || written_at(*row) >= now - retention) return std::nullopt;
     return SequenceAt(*row);
   };
-  const uint64_t trimmed = store::DecodeNumber(tenure.Latest(store::TrimKey(partition, stream)));
+  const uint64_t trimmed =
+      store::DecodeNumber(leadership.Latest(store::TrimKey(partition, stream)));
   // Records that a wrong clock has dated ahead go with the next one that is old.
   uint64_t from = trimmed;
   for (uint64_t stride = 1;; stride *= 2) {
@@ -87,7 +88,7 @@ void TrimStream(const store::Reader& applied, PartitionId partition, TableId str
   }
   std::optional<uint64_t> last_old = first_if_old(from);
   if (!last_old) return;
-  for (uint64_t kept = (tenure.applied().value + 1) * kRecordsPerEntry; kept > *last_old + 1;) {
+  for (uint64_t kept = (leadership.applied().value + 1) * kRecordsPerEntry; kept > *last_old + 1;) {
     const uint64_t middle = *last_old + (kept - *last_old) / 2;
     if (const std::optional<uint64_t> old = first_if_old(middle)) {
       last_old = old;
@@ -100,7 +101,7 @@ void TrimStream(const store::Reader& applied, PartitionId partition, TableId str
   changes.DeleteRange(store::StreamKey(partition, stream, trimmed),
                       store::StreamKey(partition, stream, *last_old + 1));
   changes.Put(store::TrimKey(partition, stream), store::EncodeNumber(*last_old + 1));
-  tenure.Commit(std::move(changes), nullptr);
+  leadership.Commit(std::move(changes), nullptr);
 }
 
 }  // namespace roundel::node

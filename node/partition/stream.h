@@ -5,17 +5,17 @@
 #include <cstdint>
 
 #include "node/partition/read.h"
-#include "node/replica/tenure.h"
+#include "node/replica/leadership.h"
 
 namespace roundel::node {
 
 inline constexpr uint64_t kRecordsPerEntry = 1000;
 
-// Answers a ReadStream for a stream of the shelf's table.
-wire::Reply ReadStream(const Shelf& shelf, const wire::ReadStream& read);
+// Answers a ReadStream for a stream of the source's table.
+wire::Reply ReadStream(const TableRows& source, const wire::ReadStream& read);
 
 // Deletes the records that are older than `retention`.
 void TrimStream(const store::Reader& applied, PartitionId partition, TableId stream, WallTime now,
-                Duration retention, Tenure& tenure);
+                Duration retention, Leadership& leadership);
 
 }  // namespace roundel::node

@@ -13,7 +13,7 @@ inline constexpr uint64_t kRow = 256;
 inline constexpr uint64_t kDecoding = 8;
 inline constexpr uint64_t kUpdating = 16;
 
-// On the bulk loop, tables take turns after this many times what a request may do on the shard's.
+// On the bulk loop, tables take turns after this many times what a request may do on Raft's.
 inline constexpr uint64_t kSliceFactor = 8;
 
 }  // namespace roundel::node::work

@@ -33,14 +33,14 @@ Writer::Writer(Host& host, PartitionId partition, Gate& gate, Outbox& outbox, co
       locks_(locks),
       schedule_(schedule) {}
 
-void Writer::Begin(const Tenure& tenure) {
-  began_at_ = tenure.applied();
+void Writer::Begin(const Leadership& leadership) {
+  began_at_ = leadership.applied();
   deleted_at_.clear();
 }
 
 Writer::Judgement Writer::Judge(const wire::Request& request, const wire::Write& write,
-                                Tenure& tenure, Evaluator& evaluator) {
-  Gate::Passage passage = gate_.FindForWrite(request, {write.table()}, tenure);
+                                Leadership& leadership, Evaluator& evaluator) {
+  Gate::Passage passage = gate_.FindForWrite(request, {write.table()}, leadership);
   if (auto* refusal = std::get_if<wire::Reply>(&passage)) return TurnAway(std::move(*refusal));
   const cluster::Table& table = *std::get<const cluster::Table*>(passage);
 
@@ -54,7 +54,8 @@ Writer::Judgement Writer::Judge(const wire::Request& request, const wire::Write&
     return TurnAway(*std::move(refusal));
   }
 
-  auto evaluated = evaluator.Evaluate(host_.client().catalog(), table, write, tenure.Latest(key));
+  auto evaluated =
+      evaluator.Evaluate(host_.proxy().catalog(), table, write, leadership.Latest(key));
   if (!evaluated) return TurnAway(ReplyOf(wire::WORKING));
   absl::StatusOr<Evaluation>& evaluation = *evaluated;
   if (evaluation.ok() && evaluation->effect) {
@@ -68,7 +69,7 @@ Writer::Judgement Writer::Judge(const wire::Request& request, const wire::Write&
     if (auto refusal = RefusalByIndexes(request, *effect)) return TurnAway(*std::move(refusal));
     if (table.has_local_index()) {
       const uint64_t bytes =
-          store::DecodeNumber(tenure.Latest(CollectionKeyOf(partition_, *effect)));
+          store::DecodeNumber(leadership.Latest(CollectionKeyOf(partition_, *effect)));
       evaluation->reply.set_collection_bytes(bytes + effect->CollectionGrowth());
     }
   }
@@ -87,12 +88,12 @@ std::optional<wire::Reply> Writer::RefusalByIndexes(const wire::Request& request
   return std::nullopt;
 }
 
-void Writer::Apply(const Effect& effect, const Tenure& tenure, Edit& edit) {
-  KeepForBackups(effect, partition_, tenure, edit);
+void Writer::Apply(const Effect& effect, const Leadership& leadership, Edit& edit) {
+  KeepForBackups(effect, partition_, leadership, edit);
   edit.Apply(effect);
   if (effect.old_size && !effect.next) {
     deleted_at_.resize(kDeletionBuckets, began_at_);
-    deleted_at_[DeletionBucket(effect.table->id(), effect.key)] = tenure.next_index();
+    deleted_at_[DeletionBucket(effect.table->id(), effect.key)] = leadership.next_index();
   }
 }
 

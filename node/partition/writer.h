@@ -21,17 +21,17 @@ class Writer {
   Writer(Host& host, PartitionId partition, Gate& gate, Outbox& outbox, const Locks& locks,
          ExpirySchedule& schedule);
 
-  void Begin(const Tenure& tenure);
+  void Begin(const Leadership& leadership);
 
   // Changes no item and charges nothing. It may raise the fence, so judge before making an Edit.
   // The outcome is WORKING if the evaluator has put the write off.
-  Judgement Judge(const wire::Request& request, const wire::Write& write, Tenure& tenure,
+  Judgement Judge(const wire::Request& request, const wire::Write& write, Leadership& leadership,
                   Evaluator& evaluator);
-  Edit NewEdit(Tenure& tenure) {
+  Edit NewEdit(Leadership& leadership) {
     const WallTime now = host_.clocks().Stamp(*host_.catalog().FindGroup(partition_));
-    return {tenure, partition_, now, outbox_, schedule_};
+    return {leadership, partition_, now, outbox_, schedule_};
   }
-  void Apply(const Effect& effect, const Tenure& tenure, Edit& edit);
+  void Apply(const Effect& effect, const Leadership& leadership, Edit& edit);
 
   // Stands for the version of an item that is absent. It differs from every stored version, and
   // changes if the item comes and goes again.
@@ -48,7 +48,7 @@ class Writer {
   ExpirySchedule& schedule_;
   raft::LogIndex began_at_;
   // By a hash of the table and the key: a log index no earlier than the last deletion. Empty until
-  // the tenure deletes an item.
+  // the leadership deletes an item.
   std::vector<raft::LogIndex> deleted_at_;
 };
 

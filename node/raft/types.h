@@ -34,7 +34,7 @@ struct LogPosition {
   auto operator<=>(const LogPosition&) const = default;
 };
 
-// Both halves identify a replica: the same replica id on another node is a stranger.
+// Both halves identify a replica: the same replica id on another node is another replica.
 struct Address {
   ReplicaId replica;
   NodeId node;

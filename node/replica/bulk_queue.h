@@ -11,7 +11,7 @@
 
 namespace roundel::node {
 
-// The calls of one shard that would hold up its loop. They wait their turn by table, and then run
+// The calls that would hold up a replica loop. They wait their turn by table, and then run
 // on the bulk loop. Their callers hear meanwhile that the node is working, and may cancel them.
 class BulkQueue {
  public:

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "cluster/outlet.h"
+#include "cluster/frame_writer.h"
 #include "roundel/wire/request.pb.h"
 
 namespace roundel::node {
@@ -18,20 +18,20 @@ inline wire::Reply ReplyOf(wire::Outcome outcome, std::string message = {}) {
 // The way back to whoever sent a request. It belongs to the loop that handles the request.
 class Caller {
  public:
-  Caller(std::shared_ptr<cluster::Outlet> outlet, uint64_t call)
-      : outlet_(std::move(outlet)), call_(call) {}
+  Caller(std::shared_ptr<cluster::FrameWriter> writer, uint64_t call)
+      : writer_(std::move(writer)), call_(call) {}
 
   void Answer(wire::Reply reply) const {
     reply.set_call(call_);
-    outlet_->Add(reply);
+    writer_->Add(reply);
   }
 
   // Whether the caller is not keeping up with its answers.
-  bool backed_up() const { return outlet_->backed_up(); }
-  bool SharesLinkWith(const Caller& other) const { return outlet_ == other.outlet_; }
+  bool backed_up() const { return writer_->backed_up(); }
+  bool SharesLinkWith(const Caller& other) const { return writer_ == other.writer_; }
 
  private:
-  std::shared_ptr<cluster::Outlet> outlet_;
+  std::shared_ptr<cluster::FrameWriter> writer_;
   uint64_t call_;
 };
 

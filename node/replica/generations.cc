@@ -4,16 +4,16 @@
 
 namespace roundel::node {
 
-Generations::Generations(Tenure& tenure, std::string prefix, Duration length, Instant now)
-    : tenure_(tenure),
+Generations::Generations(Leadership& leadership, std::string prefix, Duration length, Instant now)
+    : leadership_(leadership),
       prefix_(std::move(prefix)),
       length_(length),
-      current_(store::DecodeNumber(tenure.Latest(prefix_))),
+      current_(store::DecodeNumber(leadership.Latest(prefix_))),
       began_(now) {}
 
 std::optional<std::string> Generations::Find(std::string_view name) const {
-  std::optional<std::string> row = tenure_.Latest(Key(current_, name));
-  if (!row && current_ > 0) row = tenure_.Latest(Key(current_ - 1, name));
+  std::optional<std::string> row = leadership_.Latest(Key(current_, name));
+  if (!row && current_ > 0) row = leadership_.Latest(Key(current_ - 1, name));
   return row;
 }
 
@@ -30,7 +30,7 @@ void Generations::Expire(const store::Reader& applied, Instant now) {
   store::Batch changes;
   if (current_ > 0) changes.DeleteRange(oldest, Key(current_));
   changes.Put(prefix_, store::EncodeNumber(++current_));
-  tenure_.Commit(std::move(changes), nullptr);
+  leadership_.Commit(std::move(changes), nullptr);
 }
 
 std::string Generations::Key(uint64_t generation, std::string_view name) const {

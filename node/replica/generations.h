@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "base/time.h"
-#include "node/replica/tenure.h"
+#include "node/replica/leadership.h"
 
 namespace roundel::node {
 
@@ -15,7 +15,7 @@ namespace roundel::node {
 class Generations {
  public:
   // The key `prefix` holds the current generation's number, and the rows' keys begin with it.
-  Generations(Tenure& tenure, std::string prefix, Duration length, Instant now);
+  Generations(Leadership& leadership, std::string prefix, Duration length, Instant now);
 
   uint64_t current() const { return current_; }
   // It may give a row that is not committed yet.
@@ -28,7 +28,7 @@ class Generations {
  private:
   std::string Key(uint64_t generation, std::string_view name = {}) const;
 
-  Tenure& tenure_;
+  Leadership& leadership_;
   std::string prefix_;
   Duration length_;
   uint64_t current_;

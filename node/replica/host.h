@@ -3,11 +3,11 @@
 #include <optional>
 
 #include "base/task.h"
-#include "cluster/client.h"
+#include "cluster/proxy.h"
 #include "node/replica/bulk_queue.h"
 #include "node/replica/clocks.h"
-#include "node/replica/leeway.h"
 #include "node/replica/metrics.h"
+#include "node/replica/pacer.h"
 #include "node/store/store.h"
 #include "roundel/wire/request.pb.h"
 
@@ -17,7 +17,7 @@ inline constexpr Duration kTickInterval = 50ms;
 
 class Replica;
 
-// What a replica needs of the shard that it runs on.
+// What a replica needs of the loop that it runs on.
 class Host {
  public:
   virtual ~Host() = default;
@@ -25,13 +25,13 @@ class Host {
   virtual Loop& loop() = 0;
   virtual store::Store& store() = 0;
   virtual Metrics& metrics() = 0;
-  // The newest that this shard has heard of.
+  // The newest that this loop has heard of.
   virtual const cluster::Catalog& catalog() const = 0;
   // For calling other partitions. It has the same catalog.
-  virtual cluster::Client& client() = 0;
+  virtual cluster::Proxy& proxy() = 0;
   virtual const Clocks& clocks() const = 0;
   virtual BulkQueue& bulk_queue() = 0;
-  virtual Leeway& leeway() = 0;
+  virtual Pacer& pacer() = 0;
   // The node's memory for requests that are under way, and one replica's for its log's last
   // entries.
   virtual Budget& queue_memory() = 0;
@@ -53,7 +53,7 @@ class Host {
   virtual void Send(NodeId to, wire::RaftMessage&& message) = 0;
   virtual Task<std::optional<wire::Reply>> CallInBulk(NodeId to, wire::Request request) = 0;
 
-  // Runs `transfer` once those queued before it are done, so that a shard pins one view of the
+  // Runs `transfer` once those queued before it are done, so that a loop pins one view of the
   // store at a time and has one snapshot's worth of bandwidth.
   virtual void QueueTransfer(Task<> transfer) = 0;
 };

@@ -17,14 +17,14 @@ constexpr Duration kReportEndTimeout = 2s;
 
 }  // namespace
 
-void Mover::Step(Tenure& tenure) {
+void Mover::Step(Leadership& leadership) {
   const wire::Partition& plan = replica_.plan();
   if (!plan.has_move() || busy() || host_.loop().Now() < rest_until_) return;
   const std::string key = store::EpochKey(replica_.id());
-  const uint64_t entered = store::DecodeNumber(tenure.Latest(key));
+  const uint64_t entered = store::DecodeNumber(leadership.Latest(key));
   if (entered < plan.epoch()) {
     lap_ = {};
-    EnterEpoch(tenure);
+    EnterEpoch(leadership);
   }
   const raft::Raft& raft = replica_.raft();
   if (entered != plan.epoch() || store::DecodeNumber(host_.store().Get(key)) != entered ||
@@ -36,17 +36,17 @@ void Mover::Step(Tenure& tenure) {
   } else if (plan.move().cancelled()) {
     Undo(plan.move());
   } else {
-    Advance(plan.move(), tenure);
+    Advance(plan.move(), leadership);
   }
 }
 
-void Mover::EnterEpoch(Tenure& tenure) {
+void Mover::EnterEpoch(Leadership& leadership) {
   store::Batch changes;
   changes.Put(store::EpochKey(replica_.id()), store::EncodeNumber(replica_.plan().epoch()));
-  tenure.Commit(std::move(changes), nullptr);
+  leadership.Commit(std::move(changes), nullptr);
 }
 
-void Mover::Advance(const wire::Move& move, Tenure& tenure) {
+void Mover::Advance(const wire::Move& move, Leadership& leadership) {
   const raft::Member* newcomer = Find(move.add().replica());
   const raft::Member* departing = Find(move.remove());
   if (move.has_add() && newcomer == nullptr) {
@@ -54,7 +54,7 @@ void Mover::Advance(const wire::Move& move, Tenure& tenure) {
     next.push_back({{move.add().replica()}, {move.add().node()}, /*voter=*/false});
     replica_.ChangeMembership(std::move(next));
   } else if (newcomer != nullptr && !newcomer->voter) {
-    if (!KeepsPace(newcomer->replica, tenure) || !OthersAreInSync({move.remove()})) return;
+    if (!KeepsPace(newcomer->replica, leadership) || !OthersAreInSync({move.remove()})) return;
     // Four voters of which one is down would need all of the other three.
     const std::optional<raft::FollowerStatus> status = replica_.FindFollower({move.remove()});
     if (status && !status->live) {
@@ -79,13 +79,13 @@ void Mover::Undo(const wire::Move& move) {
   }
 }
 
-bool Mover::KeepsPace(raft::ReplicaId newcomer, Tenure& tenure) {
+bool Mover::KeepsPace(raft::ReplicaId newcomer, Leadership& leadership) {
   const std::optional<raft::FollowerStatus> status = replica_.FindFollower(newcomer);
   if (!status || !status->live || status->match < lap_.entry) return false;
   const Instant now = host_.loop().Now();
   if (lap_.entry != raft::LogIndex{} && now - lap_.began <= kLongestLap) return true;
-  lap_ = {tenure.next_index(), now};
-  EnterEpoch(tenure);
+  lap_ = {leadership.next_index(), now};
+  EnterEpoch(leadership);
   return false;
 }
 
@@ -138,7 +138,7 @@ Task<> Mover::ReportEnd() {
     end.add_replicas(member.replica.value);
   }
   const Instant deadline = host_.loop().Now() + kReportEndTimeout;
-  (co_await host_.client().CallCatalog(std::move(request), deadline)).IgnoreError();
+  (co_await host_.proxy().CallCatalog(std::move(request), deadline)).IgnoreError();
 }
 
 }  // namespace roundel::node

@@ -15,7 +15,7 @@ class Mover {
 
   void Begin() { lap_ = {}; }
   // Every tick, while the replica may commit.
-  void Step(Tenure& tenure);
+  void Step(Leadership& leadership);
   bool busy() const { return tasks_.running() > 0; }
 
  private:
@@ -25,10 +25,10 @@ class Mover {
     Instant began;
   };
 
-  void EnterEpoch(Tenure& tenure);
-  void Advance(const wire::Move& move, Tenure& tenure);
+  void EnterEpoch(Leadership& leadership);
+  void Advance(const wire::Move& move, Leadership& leadership);
   void Undo(const wire::Move& move);
-  bool KeepsPace(raft::ReplicaId newcomer, Tenure& tenure);
+  bool KeepsPace(raft::ReplicaId newcomer, Leadership& leadership);
   bool OthersAreInSync(raft::ReplicaId departing) const;
   // Null for a replica that is not a member.
   const raft::Member* Find(uint64_t replica) const;

@@ -90,7 +90,7 @@ wire::NodeDescription::Replica Replica::Describe() {
   if (const raft::LogIndex last = raft_.last_index(); last.value > 0 || seasoned()) {
     *description.mutable_last() = ToWire(raft::LogPosition{raft_.TermAt(last), last});
   }
-  if (tenure() == nullptr) return description;
+  if (leadership() == nullptr) return description;
   description.set_leader(true);
   description.add_in_sync(raft_.self().node.value);
   for (const raft::FollowerStatus& follower : raft_.Followers()) {
@@ -195,7 +195,7 @@ void Replica::HaltOnFault() {
 void Replica::Halt(std::string_view why) {
   LogWarning("the replica of partition {} is halted: {}", id(), why);
   halted_ = why;
-  EndTenure();
+  EndLeadership();
 }
 
 void Replica::PeerDown(NodeId node) {
@@ -211,10 +211,10 @@ void Replica::Synced(raft::WriteId write) {
 
 bool Replica::Drain() {
   draining_ = true;
-  if (stopped() || raft_.role() != raft::Role::kLeader) return !tenure_;
+  if (stopped() || raft_.role() != raft::Role::kLeader) return !leadership_;
   Wake();
   if (raft_.transferring() || raft_.TransferLeadership()) return false;
-  return !tenure_ || tenure_->idle();
+  return !leadership_ || leadership_->idle();
 }
 
 void Replica::ChangeMembership(raft::Membership next) {
@@ -227,14 +227,14 @@ void Replica::HandOver() {
 
 void Replica::Retire() {
   retired_ = true;
-  EndTenure();
+  EndLeadership();
 }
 
-void Replica::EndTenure() {
-  if (!tenure_) return;
-  tenure_->End();
-  observer_.OnTenureEnd();
-  tenure_.reset();
+void Replica::EndLeadership() {
+  if (!leadership_) return;
+  leadership_->End();
+  observer_.OnLeadershipEnd();
+  leadership_.reset();
   uncommitted_.Force(0);
 }
 
@@ -282,14 +282,14 @@ void Replica::Apply(std::span<const raft::Entry> entries, store::Batch& batch) {
 void Replica::Written() {
   const raft::Effects& effects = *std::exchange(effects_, nullptr);
   // Each entry is in the log and in a frame for each follower.
-  uncommitted_.Force(tenure_ ? ring::kReplicas * raft_.uncommitted_bytes() : 0);
-  if (tenure() == nullptr) EndTenure();
-  if (tenure_) {
-    tenure_->Advance(raft_.applied(), effects.reads);
+  uncommitted_.Force(leadership_ ? ring::kReplicas * raft_.uncommitted_bytes() : 0);
+  if (leadership() == nullptr) EndLeadership();
+  if (leadership_) {
+    leadership_->Advance(raft_.applied(), effects.reads);
   } else if (!stopped() && raft_.role() == raft::Role::kLeader && !effects.apply.empty() &&
              effects.apply.back().term == raft_.term()) {
     host_.metrics().elections.Increment();
-    observer_.OnTenure(tenure_.emplace(raft_, host_.store(), [this] { Wake(); }));
+    observer_.OnLeadership(leadership_.emplace(raft_, host_.store(), [this] { Wake(); }));
   }
   if (!effects.apply.empty()) observer_.OnApplied();
   for (const raft::Member& follower : effects.need_snapshot) {

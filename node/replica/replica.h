@@ -7,9 +7,9 @@
 
 #include "node/raft/raft.h"
 #include "node/replica/host.h"
+#include "node/replica/leadership.h"
 #include "node/replica/replica_store.h"
 #include "node/replica/snapshot_stage.h"
-#include "node/replica/tenure.h"
 
 namespace roundel::node {
 
@@ -24,8 +24,8 @@ class Replica {
   class Observer {
    public:
     virtual ~Observer() = default;
-    virtual void OnTenure(Tenure& tenure) = 0;
-    virtual void OnTenureEnd() {}
+    virtual void OnLeadership(Leadership& leadership) = 0;
+    virtual void OnLeadershipEnd() {}
     // The applied state has changed.
     virtual void OnApplied() {}
     // The store holds the group's rows exactly as of the ScrubMark at `index`.
@@ -45,7 +45,9 @@ class Replica {
   const wire::Partition& plan() const { return *host_.catalog().FindGroup(id()); }
   const raft::Raft& raft() const { return raft_; }
   // Null unless this replica leads and has applied an entry of its term.
-  Tenure* tenure() { return !stopped() && tenure_ && tenure_->current() ? &*tenure_ : nullptr; }
+  Leadership* leadership() {
+    return !stopped() && leadership_ && leadership_->current() ? &*leadership_ : nullptr;
+  }
   // Zero if none is known.
   NodeId leader() const;
   // Whether the store holds half a snapshot, and must not be read.
@@ -92,7 +94,7 @@ class Replica {
   void GuardEntries();
   void HaltOnFault();
   void Wake();
-  void EndTenure();
+  void EndLeadership();
   void SeekPreferredLeader();
   void Apply(std::span<const raft::Entry> entries, store::Batch& batch);
   void CutLog(store::Batch& batch);
@@ -107,7 +109,7 @@ class Replica {
   SnapshotStage stage_;
   std::string scrub_mark_;
   raft::Raft raft_;
-  std::optional<Tenure> tenure_;
+  std::optional<Leadership> leadership_;
   Budget::Share uncommitted_;
 
   bool awake_ = false;

@@ -14,8 +14,8 @@ namespace {
 
 constexpr raft::LogIndex kEndOfLog{std::numeric_limits<uint64_t>::max() - 1};
 
-// Stream records and index deliveries are ordered by log index, so an heir's log begins beyond any
-// index that the lost replicas can have reached.
+// Stream records and index deliveries are ordered by log index, so a successor's log begins beyond
+// any index that the lost replicas can have reached.
 constexpr int kEntriesPerEraBits = 40;
 
 wire::ReplicaRecord NewRecord(const wire::Partition& group, uint64_t replica) {
@@ -168,7 +168,7 @@ void ReplicaStore::Restart(const wire::Partition& group, store::Batch& batch) {
   const store::Range entries = LogRange({}, kEndOfLog);
   batch.DeleteRange(entries.begin, entries.end);
   batch.Put(store::AppliedKey(id_), store::EncodeNumber(dawn.index.value));
-  record_ = NewRecord(group, group.heir());
+  record_ = NewRecord(group, group.successor());
   record_.set_term(dawn.term.value);
   *record_.mutable_compacted() = ToWire(dawn);
   *record_.mutable_membership() = AllVoting(group);

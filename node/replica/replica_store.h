@@ -40,7 +40,7 @@ class ReplicaStore final : public raft::LogReader {
   void FinishInstall(store::Batch& batch);
   void MarkDiverged(store::Batch& batch);
 
-  // Becomes the heir that `group` names: its only voter, with all of this log applied.
+  // Becomes the successor that `group` names: its only voter, with all of this log applied.
   void Inherit(const wire::Partition& group, store::Batch& batch);
   // The same, but what is left of the log is dropped.
   void Restart(const wire::Partition& group, store::Batch& batch);

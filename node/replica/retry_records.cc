@@ -3,7 +3,7 @@
 #include <xxhash.h>
 
 #include "base/check.h"
-#include "cluster/client.h"
+#include "cluster/proxy.h"
 #include "node/replica/call.h"
 #include "node/store/keys.h"
 #include "node/store/record.h"
@@ -43,8 +43,8 @@ RetryRecords::Identity RetryRecords::Identify(Token token, std::string_view subj
   return identity;
 }
 
-RetryRecords::RetryRecords(Tenure& tenure, PartitionId group, Instant now)
-    : rows_(tenure, store::RetryPrefix(group), kGenerationLength, now) {}
+RetryRecords::RetryRecords(Leadership& leadership, PartitionId group, Instant now)
+    : rows_(leadership, store::RetryPrefix(group), kGenerationLength, now) {}
 
 RetryRecords::Finding RetryRecords::Find(const Identity& identity) const {
   Finding finding;

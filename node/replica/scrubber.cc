@@ -47,14 +47,14 @@ bool MarkDissenters(wire::ScrubReport& report) {
 
 }  // namespace
 
-Task<absl::StatusOr<bool>> AskToRebuild(cluster::Client& client, PartitionId group,
-                                        uint64_t replica, Instant deadline) {
+Task<absl::StatusOr<bool>> AskToRebuild(cluster::Proxy& proxy, PartitionId group, uint64_t replica,
+                                        Instant deadline) {
   wire::Request request;
   auto& rebuild = *request.mutable_catalog_change()->mutable_rebuild_replica();
   rebuild.set_partition(group.value);
   rebuild.set_replica(replica);
   CO_ASSIGN_OR_RETURN(const wire::Reply reply,
-                      co_await client.CallCatalog(std::move(request), deadline));
+                      co_await proxy.CallCatalog(std::move(request), deadline));
   co_return reply.outcome() != wire::IN_USE;
 }
 
@@ -91,16 +91,17 @@ wire::Reply Scrubber::Serve(const wire::FetchDigest& fetch) const {
 }
 
 // The groups take turns, evenly spaced over the interval.
-void Scrubber::Step(Tenure& tenure) {
+void Scrubber::Step(Leadership& leadership) {
   const wire::Cluster& cluster = host_.catalog().cluster();
   const Duration interval = cluster::ScrubInterval(cluster.settings());
   const Duration turn = interval / (cluster.ring_size() + 1) * replica_.id().value;
   const int64_t period = (host_.loop().WallClock().time_since_epoch() - turn) / interval;
-  if (std::exchange(period_, period).value_or(period) != period) BeginUnlessBegun(tenure);
+  if (std::exchange(period_, period).value_or(period) != period) BeginUnlessBegun(leadership);
 }
 
-wire::Reply Scrubber::Serve(const wire::Scrub& scrub, Tenure& tenure) {
-  if (scrub.index() != report_.index() || report_term_ != tenure.term()) BeginUnlessBegun(tenure);
+wire::Reply Scrubber::Serve(const wire::Scrub& scrub, Leadership& leadership) {
+  if (scrub.index() != report_.index() || report_term_ != leadership.term())
+    BeginUnlessBegun(leadership);
   wire::Reply reply;
   *reply.mutable_scrub() = report_;
   return reply;
@@ -111,7 +112,7 @@ Task<bool> Scrubber::ConfirmRows() {
   Loop& loop = host_.loop();
   const raft::Term term = replica_.raft().term();
   const Instant give_up_at = loop.Now() + kLongestWaitForCommit;
-  if (replica_.tenure() == nullptr) co_await Sleep(loop, kWaitForFollowers);
+  if (replica_.leadership() == nullptr) co_await Sleep(loop, kWaitForFollowers);
   if (loop.Now() < disputed_until_ && CanCompare()) co_return false;
 
   for (bool begun = false; !begun || report_.findings().empty();
@@ -119,9 +120,9 @@ Task<bool> Scrubber::ConfirmRows() {
     if (replica_.stopped() || replica_.raft().term() != term) co_return false;
     const bool marked = begun && marked_.value == report_.index();
     if (!CanCompare() || (!marked && loop.Now() >= give_up_at)) co_return true;
-    if (Tenure* tenure = replica_.tenure();
-        !begun && tenure != nullptr && !tenure->handing_over()) {
-      BeginUnlessBegun(*tenure);
+    if (Leadership* leadership = replica_.leadership();
+        !begun && leadership != nullptr && !leadership->handing_over()) {
+      BeginUnlessBegun(*leadership);
       begun = true;
     }
   }
@@ -142,14 +143,15 @@ bool Scrubber::CanCompare() const {
          2 * (others + 1) > std::ranges::count(raft.membership(), true, &raft::Member::voter);
 }
 
-void Scrubber::BeginUnlessBegun(Tenure& tenure) {
-  if (report_term_ == tenure.term() && report_.findings().empty()) return;
+void Scrubber::BeginUnlessBegun(Leadership& leadership) {
+  if (report_term_ == leadership.term() && report_.findings().empty()) return;
   report_.Clear();
-  report_.set_index(tenure.next_index().value);
-  report_term_ = tenure.term();
-  tenure.Commit(ScrubMark(replica_.id()), [this, index = tenure.next_index()](bool applied) {
-    if (applied) tasks_.Spawn(Compare(index, report_term_));
-  });
+  report_.set_index(leadership.next_index().value);
+  report_term_ = leadership.term();
+  leadership.Commit(ScrubMark(replica_.id()),
+                    [this, index = leadership.next_index()](bool applied) {
+                      if (applied) tasks_.Spawn(Compare(index, report_term_));
+                    });
 }
 
 Task<> Scrubber::Compare(raft::LogIndex index, raft::Term term) {
@@ -209,14 +211,14 @@ Task<> Scrubber::Rebuild(wire::Placement replica) {
   const Instant deadline = host_.loop().Now() + kRebuildTimeout;
   while (!replica_.stopped()) {
     const absl::StatusOr<bool> gone =
-        co_await AskToRebuild(host_.client(), replica_.id(), replica.replica(), deadline);
+        co_await AskToRebuild(host_.proxy(), replica_.id(), replica.replica(), deadline);
     if (gone.value_or(true)) break;
     co_await Sleep(host_.loop(), kRebuildInterval);
   }
 }
 
 bool Scrubber::Leads(raft::Term term) {
-  return replica_.tenure() != nullptr && replica_.tenure()->term() == term;
+  return replica_.leadership() != nullptr && replica_.leadership()->term() == term;
 }
 
 }  // namespace roundel::node

@@ -9,8 +9,8 @@ namespace roundel::node {
 
 // Asks the catalog to remove a replica from its group, which then grows again. Says whether it has
 // gone; until then, ask again.
-Task<absl::StatusOr<bool>> AskToRebuild(cluster::Client& client, PartitionId group,
-                                        uint64_t replica, Instant deadline);
+Task<absl::StatusOr<bool>> AskToRebuild(cluster::Proxy& proxy, PartitionId group, uint64_t replica,
+                                        Instant deadline);
 
 // Compares a group's replicas. The leader puts a mark in the log, each replica takes a digest of
 // its rows as of that entry, and the leader asks the catalog to rebuild one that is outvoted.
@@ -24,8 +24,8 @@ class Scrubber {
   wire::Reply Serve(const wire::FetchDigest& fetch) const;
 
   // On the leader, while it may commit. The first is for every tick.
-  void Step(Tenure& tenure);
-  wire::Reply Serve(const wire::Scrub& scrub, Tenure& tenure);
+  void Step(Leadership& leadership);
+  wire::Reply Serve(const wire::Scrub& scrub, Leadership& leadership);
 
   // On the leader, before it sends a snapshot. False if a comparison finds that its rows differ
   // from another replica's, with no majority on its side. True also if there is none to compare
@@ -36,7 +36,7 @@ class Scrubber {
 
  private:
   Task<> TakeDigest(raft::LogIndex index, RowPages pages);
-  void BeginUnlessBegun(Tenure& tenure);
+  void BeginUnlessBegun(Leadership& leadership);
   Task<> Compare(raft::LogIndex index, raft::Term term);
   Task<wire::ScrubReport::Finding> Examine(raft::Member member, raft::LogIndex index,
                                            raft::Term term);

@@ -22,39 +22,39 @@ Service::Service(Host& host, NodeId node, wire::ReplicaRecord record, uint64_t l
 
 void Service::Tick() {
   replica_.Tick();
-  Tenure* tenure = writable();
-  if (tenure == nullptr) return;
+  Leadership* leadership = writable();
+  if (leadership == nullptr) return;
   full_node_ = FullNodeOf(replica_.plan(), host_.catalog());
   retries_->Expire(host_.store(), host_.loop().Now());
-  scrubber_.Step(*tenure);
-  mover_.Step(*tenure);
+  scrubber_.Step(*leadership);
+  mover_.Step(*leadership);
 }
 
 void Service::HandleScrub(const Call& call) {
   if (call.request.has_fetch_digest()) {
     Answer(call.caller, scrubber_.Serve(call.request.fetch_digest()));
-  } else if (Tenure* tenure = Admit(call)) {
-    Answer(call.caller, scrubber_.Serve(call.request.scrub(), *tenure));
+  } else if (Leadership* leadership = Admit(call)) {
+    Answer(call.caller, scrubber_.Serve(call.request.scrub(), *leadership));
   }
 }
 
-void Service::OnTenure(Tenure& tenure) {
-  retries_.emplace(tenure, replica_.id(), host_.loop().Now());
+void Service::OnLeadership(Leadership& leadership) {
+  retries_.emplace(leadership, replica_.id(), host_.loop().Now());
   full_node_ = FullNodeOf(replica_.plan(), host_.catalog());
   mover_.Begin();
 }
 
 void Service::Read(Call call) {
-  Tenure* tenure = replica_.tenure();
+  Leadership* leadership = replica_.leadership();
   const bool follower_will_do = call.request.follower_may_answer() && replica_.seasoned();
-  if (call.request.eventual() && (tenure != nullptr || follower_will_do)) {
+  if (call.request.eventual() && (leadership != nullptr || follower_will_do)) {
     ServeRead(std::move(call));
-  } else if (tenure == nullptr) {
+  } else if (leadership == nullptr) {
     Answer(call.caller, ReplyOf(wire::NOT_LEADER));
-  } else if (tenure->full()) {
+  } else if (leadership->full()) {
     Answer(call.caller, ReplyOf(wire::OVERLOADED));
   } else {
-    tenure->ConfirmRead([this, call = std::move(call)](bool confirmed) mutable {
+    leadership->ConfirmRead([this, call = std::move(call)](bool confirmed) mutable {
       if (confirmed) {
         ServeRead(std::move(call));
       } else {
@@ -65,14 +65,14 @@ void Service::Read(Call call) {
 }
 
 void Service::WriteOnce(const Call& call, const RetryRecords::Identity& identity,
-                        absl::FunctionRef<Verdict(Tenure&)> evaluate, Sequel sequel) {
-  Tenure* tenure = Admit(call);
-  if (tenure == nullptr) return;
+                        absl::FunctionRef<Verdict(Leadership&)> evaluate, Sequel sequel) {
+  Leadership* leadership = Admit(call);
+  if (leadership == nullptr) return;
   if (call.request.generation() != retries_->generation()) {
     wire::Reply reply = ReplyOf(wire::WRONG_GENERATION);
     reply.set_generation(retries_->generation());
     // A sender must not learn of a generation that may never commit.
-    tenure->Settle([this, caller = call.caller, reply = std::move(reply)](bool committed) {
+    leadership->Settle([this, caller = call.caller, reply = std::move(reply)](bool committed) {
       Answer(caller, committed ? reply : ReplyOf(wire::NOT_LEADER));
     });
     return;
@@ -90,23 +90,23 @@ void Service::WriteOnce(const Call& call, const RetryRecords::Identity& identity
   };
   RetryRecords::Finding earlier = retries_->Find(identity);
   if (earlier.result) {
-    Tenure::Done done = conclude(*std::move(earlier.result));
+    Leadership::Done done = conclude(*std::move(earlier.result));
     if (earlier.changes.empty()) {
-      tenure->Settle(std::move(done));
+      leadership->Settle(std::move(done));
     } else {
-      tenure->Commit(std::move(earlier.changes), std::move(done));
+      leadership->Commit(std::move(earlier.changes), std::move(done));
     }
     return;
   }
   std::optional<wire::Reply> refusal = RefusalForSpace(call.request);
-  Verdict verdict = refusal ? Verdict{*std::move(refusal)} : evaluate(*tenure);
+  Verdict verdict = refusal ? Verdict{*std::move(refusal)} : evaluate(*leadership);
   if (!verdict.changes) {
     if (verdict.reply.outcome() != wire::WORKING) Answer(call.caller, std::move(verdict.reply));
     return;
   }
   verdict.changes->Append(earlier.changes.bytes());
   retries_->Add(identity, verdict.reply, *verdict.changes);
-  tenure->Commit(*std::move(verdict.changes), conclude(std::move(verdict.reply)));
+  leadership->Commit(*std::move(verdict.changes), conclude(std::move(verdict.reply)));
 }
 
 // An earlier attempt of a repeated request may yet take effect, so that cannot be told "no".
@@ -122,22 +122,22 @@ std::optional<wire::Reply> Service::RefusalForSpace(const wire::Request& request
                              full_node_));
 }
 
-Tenure* Service::Admit(const Call& call) {
-  Tenure* tenure = writable();
-  if (tenure == nullptr) {
+Leadership* Service::Admit(const Call& call) {
+  Leadership* leadership = writable();
+  if (leadership == nullptr) {
     Answer(call.caller, ReplyOf(wire::NOT_LEADER));
-  } else if (tenure->full() || host_.store().congested() || call.caller.backed_up() ||
+  } else if (leadership->full() || host_.store().congested() || call.caller.backed_up() ||
              (host_.queue_memory().exhausted() &&
               replica_.raft().uncommitted_bytes() > Admission::kSmallBytes)) {
     Answer(call.caller, ReplyOf(wire::OVERLOADED));
     return nullptr;
   }
-  return tenure;
+  return leadership;
 }
 
-Tenure* Service::writable() {
-  Tenure* tenure = replica_.tenure();
-  return tenure != nullptr && !tenure->handing_over() ? tenure : nullptr;
+Leadership* Service::writable() {
+  Leadership* leadership = replica_.leadership();
+  return leadership != nullptr && !leadership->handing_over() ? leadership : nullptr;
 }
 
 void Service::Answer(const Caller& caller, wire::Reply reply) const {
@@ -145,7 +145,7 @@ void Service::Answer(const Caller& caller, wire::Reply reply) const {
   caller.Answer(std::move(reply));
 }
 
-Tenure::Done Service::AnswerIfDone(Caller caller, wire::Reply reply) const {
+Leadership::Done Service::AnswerIfDone(Caller caller, wire::Reply reply) const {
   return [this, caller = std::move(caller), reply = std::move(reply)](bool done) mutable {
     Answer(caller, done ? std::move(reply) : ReplyOf(wire::INTERRUPTED));
   };

@@ -45,7 +45,7 @@ class Service : protected Replica::Observer {
   // Takes over a write's result once that is committed, in place of answering at once.
   using Sequel = std::function<void(const Caller&, wire::Reply)>;
 
-  void OnTenure(Tenure& tenure) override;
+  void OnLeadership(Leadership& leadership) override;
 
   // Passes the call to ServeRead as soon as the applied state is fresh enough for it.
   void Read(Call call);
@@ -53,16 +53,16 @@ class Service : protected Replica::Observer {
   // Answers with the request's first result if it has one. If not, commits what `evaluate` decides
   // and answers then: even a write that fails its condition rests on state that may never commit.
   void WriteOnce(const Call& call, const RetryRecords::Identity& identity,
-                 absl::FunctionRef<Verdict(Tenure&)> evaluate, Sequel sequel = {});
+                 absl::FunctionRef<Verdict(Leadership&)> evaluate, Sequel sequel = {});
 
   // Null unless the replica leads and may commit.
-  Tenure* writable();
+  Leadership* writable();
   // The same, if there is room for another write. If not, the call has been answered.
-  Tenure* Admit(const Call& call);
+  Leadership* Admit(const Call& call);
   // Tells the caller who leads, too.
   void Answer(const Caller& caller, wire::Reply reply) const;
   // Gives the caller `reply` if the wait succeeds, and INTERRUPTED if not.
-  Tenure::Done AnswerIfDone(Caller caller, wire::Reply reply) const;
+  Leadership::Done AnswerIfDone(Caller caller, wire::Reply reply) const;
 
   Host& host() { return host_; }
   bool short_of_space() const { return !full_node_.empty(); }
@@ -77,7 +77,7 @@ class Service : protected Replica::Observer {
   Replica replica_;
   Mover mover_{host_, replica_};
   Scrubber scrubber_{host_, replica_};
-  // Of the latest tenure, and valid only while that is current.
+  // Of the latest leadership, and valid only while that is current.
   std::optional<RetryRecords> retries_;
   // As of the last tick, the address of a replica's node that is short of space.
   std::string full_node_;

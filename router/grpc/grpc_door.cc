@@ -6,7 +6,7 @@
 #include "base/check.h"
 #include "base/status.h"
 #include "net/grpc/server.h"
-#include "router/grpc/desk.h"
+#include "router/grpc/handler.h"
 #include "router/grpc/introspection.h"
 #include "router/grpc/pipeline.h"
 #include "router/grpc/subscriptions.h"
@@ -24,38 +24,38 @@ Task<net::GrpcStatus> RefuseUnknownMethod() {
 // What lives on one loop.
 struct GrpcDoor::Lane {
   Lane(net::SocketLoop& loop, const net::TlsContext& tls, Scheduler& scheduler,
-       Budget& strangers_memory, prometheus::Registry& registry)
-      : desk(scheduler, registry),
-        pipelines(desk),
-        subscriptions(desk, scheduler.router(), registry),
-        server(loop, tls, scheduler.memory().bodies, strangers_memory,
+       Budget& anonymous_memory, prometheus::Registry& registry)
+      : handler(scheduler, registry),
+        pipelines(handler),
+        subscriptions(handler, scheduler.router(), registry),
+        server(loop, tls, scheduler.memory().bodies, anonymous_memory,
                [this](net::GrpcCall& call) { return Serve(call); }) {
     loop.Post([this] { Sweep(); });
   }
 
   Task<net::GrpcStatus> Serve(net::GrpcCall& call) {
     const std::string& path = call.path();
-    if (const rpc::Method* method = rpc::MethodAt(path)) return ServeUnary(desk, *method, call);
+    if (const rpc::Method* method = rpc::MethodAt(path)) return ServeUnary(handler, *method, call);
     if (path == rpc::kPipelinePath) return pipelines.Serve(call);
     if (path == rpc::kSubscribePath) return subscriptions.Serve(call);
     if (path == rpc::kHealthCheckPath) return rpc::ServeHealthCheck(call);
-    if (path == rpc::kReflectionPath) return rpc::ServeReflection(desk.keyring(), call);
+    if (path == rpc::kReflectionPath) return rpc::ServeReflection(handler.keyring(), call);
     return RefuseUnknownMethod();
   }
 
   // One timer for all costs less than setting one for each call.
   void Sweep() {
     server.Sweep();
-    desk.loop().After(net::GrpcServer::kSweepInterval, [this] { Sweep(); });
+    handler.loop().After(net::GrpcServer::kSweepInterval, [this] { Sweep(); });
   }
 
   void Drain() {
-    desk.Close();
+    handler.Close();
     subscriptions.Drain();
     server.Drain([this] { drained.set_value(); });
   }
 
-  rpc::Desk desk;
+  rpc::Handler handler;
   rpc::Pipelines pipelines;
   rpc::Subscriptions subscriptions;
   std::promise<void> drained;
@@ -78,9 +78,9 @@ GrpcDoor::~GrpcDoor() { Stop(); }
 
 void GrpcDoor::Serve(Scheduler& scheduler, prometheus::Registry& registry) {
   Budget& bodies = scheduler.memory().bodies;
-  if (!strangers_memory_) strangers_memory_.emplace(bodies.limit() / 8, &bodies);
+  if (!anonymous_memory_) anonymous_memory_.emplace(bodies.limit() / 8, &bodies);
   lanes_.push_back(std::make_unique<Lane>(server_->loop(lanes_.size()), tls_, scheduler,
-                                          *strangers_memory_, registry));
+                                          *anonymous_memory_, registry));
 }
 
 void GrpcDoor::Start() {

@@ -54,7 +54,7 @@ class GrpcDoor {
 
   std::unique_ptr<net::LoopServer> server_;
   net::TlsContext tls_;
-  std::optional<Budget> strangers_memory_;
+  std::optional<Budget> anonymous_memory_;
   std::vector<std::unique_ptr<Lane>> lanes_;
 };
 

@@ -82,7 +82,7 @@ std::string FramedReflection(const Question& question) {
   return net::Framed(answer);
 }
 
-// Neither service's requests count at the Desk, so both take only small ones.
+// Neither service's requests count at the Handler, so both take only small ones.
 absl::Status ParseQuestion(const std::string& bytes, google::protobuf::Message& question) {
   RETURN_IF_ERROR(CheckRequestSize(bytes.size(), kMaxQuestionBytes));
   return Parse(bytes, question);

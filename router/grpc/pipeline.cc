@@ -25,18 +25,18 @@ constexpr Duration kKeyPatience = 250ms;
 // One coroutine reads the stream, and each request has one of its own.
 class Pipeline {
  public:
-  Pipeline(Desk& desk, net::GrpcCall& call)
-      : desk_(desk), call_(call), credentials_(CredentialsIn(call.authorization())) {}
+  Pipeline(Handler& handler, net::GrpcCall& call)
+      : handler_(handler), call_(call), credentials_(CredentialsIn(call.authorization())) {}
 
   Task<net::GrpcStatus> Run() {
-    call_.Greet();
-    co_await EndIfStranger();
+    call_.SendHeaders();
+    co_await EndIfUnauthenticated();
     Progress progress{.pipeline = *this};
     while (true) {
       while (requests_ >= kMaxStreamRequests || bytes_ >= kMaxStreamBytes) co_await progress;
       std::optional<std::string> request = co_await call_.Read();
       if (!request) break;
-      desk_.Spawn(Counted(Serve(*std::move(request))));
+      handler_.Spawn(Counted(Serve(*std::move(request))));
     }
     while (requests_ > 0) co_await progress;
     if (!refusal_.ok()) co_return ToGrpcStatus(refusal_);
@@ -63,9 +63,9 @@ class Pipeline {
   }
 
   // Each request is checked too. This keeps those without a key from holding streams.
-  Task<> EndIfStranger() {
+  Task<> EndIfUnauthenticated() {
     const absl::StatusOr<Caller> caller =
-        co_await desk_.Identify(call_, credentials_, kKeyPatience);
+        co_await handler_.Identify(call_, credentials_, kKeyPatience);
     if (absl::IsUnauthenticated(caller.status())) Refuse(caller.status());
   }
 
@@ -82,10 +82,10 @@ class Pipeline {
                            .table = PeekTable(*envelope.method, envelope.request),
                            .timeout = timeout};
     bytes_ += bytes.size();
-    absl::StatusOr<Caller> caller = co_await desk_.Identify(
+    absl::StatusOr<Caller> caller = co_await handler_.Identify(
         call_, credentials_,
         timeout == Duration::zero() ? kDefaultTimeout : std::min(timeout, cluster::kLongestCall));
-    co_await desk_.Answer(call_, request, std::move(caller), bytes_);
+    co_await handler_.Answer(call_, request, std::move(caller), bytes_);
     bytes_ -= bytes.size();
   }
 
@@ -103,7 +103,7 @@ class Pipeline {
     co_await call_.Write(net::Framed(response));
   }
 
-  Desk& desk_;
+  Handler& handler_;
   net::GrpcCall& call_;
   Credentials credentials_;
   size_t requests_ = 0;  // Read, and not yet answered on the wire.
@@ -117,7 +117,7 @@ class Pipeline {
 Task<net::GrpcStatus> Pipelines::Serve(net::GrpcCall& call) {
   if (open_ == kMaxStreams) co_return ToGrpcStatus(RouterOverloaded());
   ++open_;
-  Pipeline pipeline(desk_, call);
+  Pipeline pipeline(handler_, call);
   net::GrpcStatus ending = co_await pipeline.Run();
   --open_;
   co_return ending;

@@ -4,20 +4,20 @@
 
 #include "base/task.h"
 #include "net/grpc/call.h"
-#include "router/grpc/desk.h"
+#include "router/grpc/handler.h"
 
 namespace roundel::router::rpc {
 
 // The Pipeline streams of one loop.
 class Pipelines {
  public:
-  explicit Pipelines(Desk& desk) : desk_(desk) {}
+  explicit Pipelines(Handler& handler) : handler_(handler) {}
 
   // Once its reading stops, a stream answers what it has read, and ends.
   Task<net::GrpcStatus> Serve(net::GrpcCall& call);
 
  private:
-  Desk& desk_;
+  Handler& handler_;
   size_t open_ = 0;
 };
 

@@ -29,8 +29,8 @@ std::string FramedBatch(RecordBatch batch) {
 
 }  // namespace
 
-Subscriptions::Subscriptions(Desk& desk, Router& router, prometheus::Registry& registry)
-    : desk_(desk), router_(router), metrics_(registry, "Subscribe") {}
+Subscriptions::Subscriptions(Handler& handler, Router& router, prometheus::Registry& registry)
+    : handler_(handler), router_(router), metrics_(registry, "Subscribe") {}
 
 void Subscriptions::Drain() {
   for (Subscription* subscription : pushing_) subscription->Stop(RouterStopping());
@@ -56,9 +56,9 @@ Task<net::GrpcStatus> Subscriptions::Serve(net::GrpcCall& call) {
 Answer<SubscriptionStart> Subscriptions::Open(net::GrpcCall& call, const Credentials& credentials,
                                               std::string request) {
   if (calls_ > kMaxSubscriptions) co_return RouterOverloaded();
-  if (desk_.closed()) co_return RouterStopping();
+  if (handler_.closed()) co_return RouterStopping();
   CO_ASSIGN_OR_RETURN(const Caller caller,
-                      co_await desk_.Identify(call, credentials, kDefaultTimeout));
+                      co_await handler_.Identify(call, credentials, kDefaultTimeout));
   v1::SubscribeRequest message;
   CO_RETURN_IF_ERROR(Parse(request, message));
   SubscribeRequest taken = Take(message);
@@ -69,11 +69,11 @@ Answer<SubscriptionStart> Subscriptions::Open(net::GrpcCall& call, const Credent
 // back. That the client has gone shows at the next write, which a heartbeat brings soon.
 Task<absl::Status> Subscriptions::Push(net::GrpcCall& call, const Credentials& credentials,
                                        SubscriptionStart start) {
-  if (desk_.closed()) co_return RouterStopping();
+  if (handler_.closed()) co_return RouterStopping();
   call.AllowSlowReader();
   const std::string table(PublicNameOf(*start.stream.table));
   const auto subscription =
-      std::make_shared<Subscription>(router_.loop(), router_.client(), tasks_, std::move(start));
+      std::make_shared<Subscription>(router_.loop(), router_.proxy(), tasks_, std::move(start));
   pushing_.insert(subscription.get());
   absl::Status status;
   for (bool wanted = true; wanted;) {

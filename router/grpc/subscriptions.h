@@ -7,7 +7,7 @@
 
 #include "base/task.h"
 #include "net/grpc/call.h"
-#include "router/grpc/desk.h"
+#include "router/grpc/handler.h"
 #include "router/metrics.h"
 #include "router/ops/subscription.h"
 #include "router/router.h"
@@ -17,11 +17,11 @@ namespace roundel::router::rpc {
 // The Subscribe calls of one loop. Destroy it only after the server has stopped.
 class Subscriptions {
  public:
-  Subscriptions(Desk& desk, Router& router, prometheus::Registry& registry);
+  Subscriptions(Handler& handler, Router& router, prometheus::Registry& registry);
 
   Task<net::GrpcStatus> Serve(net::GrpcCall& call);
 
-  // Ends every call once what it is writing has been written. The desk must be closed.
+  // Ends every call once what it is writing has been written. The handler must be closed.
   void Drain();
 
  private:
@@ -30,7 +30,7 @@ class Subscriptions {
   Task<absl::Status> Push(net::GrpcCall& call, const Credentials& credentials,
                           SubscriptionStart start);
 
-  Desk& desk_;
+  Handler& handler_;
   Router& router_;
   OperationMetrics metrics_;
   size_t calls_ = 0;

@@ -22,11 +22,11 @@ Duration TimeoutOf(const net::GrpcCall& call, Instant now) {
 
 }  // namespace
 
-Task<net::GrpcStatus> ServeUnary(Desk& desk, const Method& method, net::GrpcCall& call) {
-  // First, so that nothing of a stranger's is waited for or inflated.
+Task<net::GrpcStatus> ServeUnary(Handler& handler, const Method& method, net::GrpcCall& call) {
+  // First, so that nothing from a client without a key is waited for or inflated.
   const Credentials credentials = CredentialsIn(call.authorization());
-  const Duration timeout = TimeoutOf(call, desk.loop().Now());
-  absl::StatusOr<Caller> caller = co_await desk.Identify(
+  const Duration timeout = TimeoutOf(call, handler.loop().Now());
+  absl::StatusOr<Caller> caller = co_await handler.Identify(
       call, credentials, timeout == Duration::zero() ? kDefaultTimeout : timeout);
   std::optional<std::string> bytes = "";
   if (caller.ok()) bytes = co_await call.ReadRequest();
@@ -35,9 +35,9 @@ Task<net::GrpcStatus> ServeUnary(Desk& desk, const Method& method, net::GrpcCall
   const Received request{.method = method,
                          .bytes = *bytes,
                          .table = PeekTable(method, *bytes),
-                         .timeout = TimeoutOf(call, desk.loop().Now())};
+                         .timeout = TimeoutOf(call, handler.loop().Now())};
   size_t held = 0;
-  co_return co_await desk.Answer(call, request, std::move(caller), held);
+  co_return co_await handler.Answer(call, request, std::move(caller), held);
 }
 
 }  // namespace roundel::router::rpc

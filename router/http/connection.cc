@@ -26,25 +26,25 @@ void Release(std::string& text) {
 
 }  // namespace
 
-Connection::Connection(std::unique_ptr<Socket> socket, Desk& desk)
+Connection::Connection(std::unique_ptr<Socket> socket, ConnectionContext& context)
     : socket_(std::move(socket)),
-      desk_(desk),
+      context_(context),
       parser_(Parser::Kind::kRequests, kMaxBodyBytes),
-      client_{socket_->hung_up()},
-      buffered_(desk.buffered_bytes) {}
+      peer_{socket_->hung_up()},
+      buffered_(context.buffered_bytes) {}
 
 Task<> Connection::Run() {
   while (true) {
-    Exchange exchange{.client = client_};
+    Exchange exchange{.peer = peer_};
     const Arrival arrival = co_await ReadRequest(exchange);
     if (arrival == Arrival::kNever) co_return;
     exchange.began = SteadyNow();
     deadline_ = Instant::max();
 
     if (arrival == Arrival::kWhole) {
-      desk_.reception.Receive(parser_.message(), exchange);
+      context_.routes.Receive(parser_.message(), exchange);
     }
-    if (exchange.step != Exchange::Step::kAnswer) co_await desk_.dispatcher.Answer(exchange);
+    if (exchange.step != Exchange::Step::kAnswer) co_await context_.dispatcher.Answer(exchange);
 
     const bool is_last = arrival == Arrival::kRefused || draining_ || !parser_.message().keep_alive;
     const bool written = co_await Answer(exchange, is_last);
@@ -65,19 +65,19 @@ void Connection::Drain() {
   if (idle_) socket_->Close();
 }
 
-bool Connection::EvictIfStranger() {
-  if (!is_stranger() || std::exchange(evicted_, true)) return false;
+bool Connection::EvictIfAnonymous() {
+  if (!is_anonymous() || std::exchange(evicted_, true)) return false;
   socket_->Close();
   return true;
 }
 
 Task<Connection::Arrival> Connection::ReadRequest(Exchange& exchange) {
-  Allow(desk_.idle_timeout);
+  Allow(context_.idle_timeout);
   bool invited = false;
   for (bool screened = false;;) {
     std::optional<json::Response> refusal = Refusal();
-    if (!refusal && buffered_.bytes() > 0 && is_stranger() && !std::exchange(screened, true)) {
-      refusal = co_await desk_.dispatcher.Screen(parser_.message().headers);
+    if (!refusal && buffered_.bytes() > 0 && is_anonymous() && !std::exchange(screened, true)) {
+      refusal = co_await context_.dispatcher.Screen(parser_.message().headers);
     }
     if (refusal) {
       exchange.response = *std::move(refusal);
@@ -94,7 +94,8 @@ Task<Connection::Arrival> Connection::ReadRequest(Exchange& exchange) {
     if (bytes == 0) co_return Arrival::kNever;
     parser_.Received(bytes);
     // Only the first bytes earn more time, so that a trickle cannot hold the connection.
-    if (std::exchange(idle_, false) && parser_.state() != State::kEmpty) Allow(desk_.idle_timeout);
+    if (std::exchange(idle_, false) && parser_.state() != State::kEmpty)
+      Allow(context_.idle_timeout);
   }
 }
 
@@ -126,7 +127,7 @@ bool Connection::AwaitsContinue() {
 // Health checks and browsers' preflights are no operations.
 void Connection::Record(const Exchange& exchange) {
   if (exchange.step == Exchange::Step::kServe || !exchange.response.error.empty()) {
-    desk_.recorder.Record(exchange.response, SteadyNow() - exchange.began);
+    context_.recorder.Record(exchange.response, SteadyNow() - exchange.began);
   }
 }
 
@@ -152,17 +153,17 @@ Task<bool> Connection::Answer(Exchange& exchange, bool is_last) {
   } else if (request.is_http_1_0) {
     exchange.extra_headers += "Connection: keep-alive\r\n";
   }
-  desk_.head_writer.Write(response, exchange.content_type, exchange.extra_headers,
-                          std::chrono::system_clock::now(), head_);
+  context_.head_writer.Write(response, exchange.content_type, exchange.extra_headers,
+                             std::chrono::system_clock::now(), head_);
   if (request.method == "HEAD") response.body.clear();
-  Allow(desk_.idle_timeout);
+  Allow(context_.idle_timeout);
   return socket_->Write(head_, response.body);
 }
 
 // Closing with input unread would reset the connection, and the client could lose its answer.
 Task<> Connection::Linger() {
   Hold(0);
-  Allow(std::min(desk_.idle_timeout, kLongestLinger));
+  Allow(std::min(context_.idle_timeout, kLongestLinger));
   socket_->FinishWriting();
   std::string discarded(kFreeBodyBytes, '\0');
   for (size_t bytes = 1; bytes > 0;) bytes = co_await socket_->Read(discarded);
@@ -170,7 +171,7 @@ Task<> Connection::Linger() {
 
 bool Connection::Hold(size_t body_bytes) {
   if (body_bytes > kFreeBodyBytes) {
-    buffered_.MoveTo(is_stranger() ? desk_.strangers_bytes : desk_.buffered_bytes);
+    buffered_.MoveTo(is_anonymous() ? context_.anonymous_bytes : context_.buffered_bytes);
   }
   return buffered_.Resize(body_bytes - std::min(body_bytes, kFreeBodyBytes));
 }

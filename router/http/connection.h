@@ -9,19 +9,19 @@
 #include "net/http/parser.h"
 #include "router/http/dispatcher.h"
 #include "router/http/head_writer.h"
-#include "router/http/reception.h"
 #include "router/http/recorder.h"
+#include "router/http/routes.h"
 #include "router/http/socket.h"
 
 namespace roundel::router::http {
 
 // What the connections of one loop share.
-struct Desk {
+struct ConnectionContext {
   Duration idle_timeout;
   Budget& buffered_bytes;
   // The part of that for connections that have yet to prove a key.
-  Budget& strangers_bytes;
-  Reception reception;
+  Budget& anonymous_bytes;
+  Routes routes;
   Dispatcher dispatcher;
   Recorder recorder;
   HeadWriter head_writer;
@@ -31,7 +31,7 @@ struct Desk {
 // does not read its answers is not read either.
 class Connection {
  public:
-  Connection(std::unique_ptr<Socket> socket, Desk& desk);
+  Connection(std::unique_ptr<Socket> socket, ConnectionContext& context);
 
   // Ends when the connection has.
   Task<> Run();
@@ -40,12 +40,12 @@ class Connection {
   // Closes it now if it is idle, and otherwise after the answer to the request that has begun.
   void Drain();
   // Closes it if keys are needed and it has proven none, and says whether it did.
-  bool EvictIfStranger();
+  bool EvictIfAnonymous();
 
  private:
   enum class Arrival { kWhole, kRefused, kNever };
 
-  bool is_stranger() const { return !client_.proven_key && desk_.dispatcher.needs_keys(); }
+  bool is_anonymous() const { return !peer_.proven_key && context_.dispatcher.needs_keys(); }
   Task<Arrival> ReadRequest(Exchange& exchange);
   std::optional<json::Response> Refusal();
   bool AwaitsContinue();
@@ -56,9 +56,9 @@ class Connection {
   void Allow(Duration patience);
 
   std::unique_ptr<Socket> socket_;
-  Desk& desk_;
+  ConnectionContext& context_;
   net::http::Parser parser_;
-  Client client_;
+  Peer peer_;
   Budget::Share buffered_;
   std::string head_;
   Instant deadline_ = Instant::max();

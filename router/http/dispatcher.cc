@@ -13,7 +13,7 @@ constexpr size_t kRequestIdDigits = 32;
 // proven.
 constexpr std::string_view kUnprovenKey = "?";
 
-json::Response RefusalOfStranger(const absl::Status& why) {
+json::Response AuthenticationError(const absl::Status& why) {
   if (absl::IsUnavailable(why)) return json::ErrorResponse(why);
   return json::ErrorResponse(400, SignatureErrorName(why), MessageOf(why));
 }
@@ -40,17 +40,17 @@ Task<> Dispatcher::Answer(Exchange& exchange) {
 
 Task<std::optional<json::Response>> Dispatcher::Screen(const net::http::Headers& headers) {
   if (site_) co_return std::nullopt;
-  const absl::Status known = co_await signatories_.Recognise(ParseAuthorization(headers));
+  const absl::Status known = co_await authenticator_.Recognise(ParseAuthorization(headers));
   if (known.ok()) co_return std::nullopt;
-  co_return RefusalOfStranger(known);
+  co_return AuthenticationError(known);
 }
 
 Task<> Dispatcher::ServeOperation(Exchange& exchange) {
   Job job = json::JobOf(exchange.request.target, exchange.request.body);
-  job.abandoned = &exchange.client.gone;
+  job.abandoned = &exchange.peer.gone;
   if (needs_keys()) {
     job.key_id =
-        exchange.client.proven_key == ClaimedKey(exchange) ? ClaimedKey(exchange) : kUnprovenKey;
+        exchange.peer.proven_key == ClaimedKey(exchange) ? ClaimedKey(exchange) : kUnprovenKey;
   }
   Admission::Ticket ticket(scheduler_.admission(), scheduler_.RequestFor(job));
   const bool admitted = co_await ticket;
@@ -61,15 +61,16 @@ Task<> Dispatcher::ServeOperation(Exchange& exchange) {
   const auto serve = [&](Router& router) { return ServeOn(router, ticket, exchange); };
   Task<> running = scheduler_.Run(ticket, serve);
   co_await running;
-  if (exchange.identified && needs_keys()) exchange.client.proven_key = ClaimedKey(exchange);
+  if (exchange.identified && needs_keys()) exchange.peer.proven_key = ClaimedKey(exchange);
 }
 
 Task<> Dispatcher::ServeOn(Router& router, Admission::Ticket& ticket, Exchange& exchange) {
   exchange.body_digest = net::http::Sha256(exchange.request.body);
-  Signatories& signatories = &router == &scheduler_.router() ? signatories_ : bulk_signatories_;
-  absl::StatusOr<Caller> caller = co_await signatories.Identify(exchange);
+  Authenticator& authenticator =
+      &router == &scheduler_.router() ? authenticator_ : bulk_authenticator_;
+  absl::StatusOr<Caller> caller = co_await authenticator.Identify(exchange);
   if (!caller.ok()) {
-    exchange.response = RefusalOfStranger(caller.status());
+    exchange.response = AuthenticationError(caller.status());
     co_return;
   }
   exchange.identified = true;

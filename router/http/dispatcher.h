@@ -4,9 +4,9 @@
 #include <string>
 
 #include "base/task.h"
+#include "router/http/authenticator.h"
 #include "router/http/exchange.h"
 #include "router/http/options.h"
-#include "router/http/signatories.h"
 #include "router/scheduler.h"
 
 namespace roundel::router::http {
@@ -17,13 +17,13 @@ class Dispatcher {
   Dispatcher(const Options& options, Scheduler& scheduler)
       : scheduler_(scheduler),
         site_(options.site),
-        signatories_(scheduler.router(), options.credentials),
-        bulk_signatories_(scheduler.bulk_router(), options.credentials) {}
+        authenticator_(scheduler.router(), options.credentials),
+        bulk_authenticator_(scheduler.bulk_router(), options.credentials) {}
 
   Task<> Answer(Exchange& exchange);
 
   // Whether requests must show an access key.
-  bool needs_keys() const { return signatories_.required(); }
+  bool needs_keys() const { return authenticator_.required(); }
   // A refusal if the head of a request names no valid key, so that its body need not be read.
   Task<std::optional<json::Response>> Screen(const net::http::Headers& headers);
 
@@ -35,9 +35,9 @@ class Dispatcher {
 
   Scheduler& scheduler_;
   Site site_;
-  Signatories signatories_;
+  Authenticator authenticator_;
   // Only for the bulk loop.
-  Signatories bulk_signatories_;
+  Authenticator bulk_authenticator_;
 };
 
 }  // namespace roundel::router::http

@@ -12,7 +12,7 @@
 namespace roundel::router::http {
 
 // What is known of whoever is at the other end of a connection.
-struct Client {
+struct Peer {
   // It has closed its side. Any thread may read this.
   const std::atomic<bool>& gone;
   // The id of the key that last signed a request rightly.
@@ -28,7 +28,7 @@ struct Exchange {
     kCheckHealth,
   };
 
-  Client& client;
+  Peer& peer;
   Step step = Step::kAnswer;
   Instant began;
   const net::http::Message* message = nullptr;

@@ -25,7 +25,7 @@ constexpr Duration kLongestSweepInterval = 1s;
 struct Usage {
   Usage(size_t max_buffered_bytes, Budget& bodies, prometheus::Registry& registry)
       : buffered_bytes(max_buffered_bytes, &bodies),
-        strangers_bytes(std::min(max_buffered_bytes, bodies.limit()) / 4, &buffered_bytes),
+        anonymous_bytes(std::min(max_buffered_bytes, bodies.limit()) / 4, &buffered_bytes),
         bytes_gauge(prometheus::BuildGauge()
                         .Name("roundel_http_buffered_bytes")
                         .Help("Bytes of HTTP bodies that count against the router's bound.")
@@ -43,7 +43,7 @@ struct Usage {
   }
 
   Budget buffered_bytes;
-  Budget strangers_bytes;
+  Budget anonymous_bytes;
   std::atomic<size_t> connections = 0;
   prometheus::Gauge& bytes_gauge;
   prometheus::Gauge& connections_gauge;
@@ -56,20 +56,20 @@ class Lane {
        prometheus::Registry& registry, Usage& usage)
       : loop_(loop),
         usage_(usage),
-        desk_{options.idle_timeout, usage.buffered_bytes,           usage.strangers_bytes,
-              Reception(options),   Dispatcher(options, scheduler), Recorder(registry),
-              HeadWriter()} {
+        context_{options.idle_timeout, usage.buffered_bytes,           usage.anonymous_bytes,
+                 Routes(options),      Dispatcher(options, scheduler), Recorder(registry),
+                 HeadWriter()} {
     loop_.Post([this] { Sweep(); });
   }
 
   net::SocketLoop& loop() { return loop_; }
 
-  // If the server is `full`, the connection takes the place of the oldest stranger's, or else is
+  // If the server is `full`, the connection takes the place of the oldest anonymous one, or else is
   // turned away.
   void Adopt(net::Descriptor accepted, const net::TlsContext& tls, bool full) {
     ++usage_.connections;
     loop_.Post([this, &tls, full, accepted = std::move(accepted)]() mutable {
-      if (full && std::ranges::none_of(connections_, &Connection::EvictIfStranger)) {
+      if (full && std::ranges::none_of(connections_, &Connection::EvictIfAnonymous)) {
         --usage_.connections;
         TurnAway(accepted, tls);
       } else {
@@ -91,7 +91,7 @@ class Lane {
 
  private:
   Task<> Serve(std::unique_ptr<Socket> socket) {
-    const auto connection = connections_.emplace(connections_.end(), std::move(socket), desk_);
+    const auto connection = connections_.emplace(connections_.end(), std::move(socket), context_);
     co_await connection->Run();
     --usage_.connections;
     connections_.erase(connection);
@@ -102,11 +102,11 @@ class Lane {
   void TurnAway(const net::Descriptor& accepted, const net::TlsContext& tls) {
     const json::Response response =
         json::ErrorResponse(503, "ServiceUnavailable", "The router has too many connections");
-    desk_.recorder.Record(response, 0s);
+    context_.recorder.Record(response, 0s);
     if (tls.get() != nullptr) return;  // It could not be told without a handshake.
     std::string answer;
-    desk_.head_writer.Write(response, json::kContentType, "Connection: close\r\n",
-                            std::chrono::system_clock::now(), answer);
+    context_.head_writer.Write(response, json::kContentType, "Connection: close\r\n",
+                               std::chrono::system_clock::now(), answer);
     answer += response.body;
     send(accepted.get(), answer.data(), answer.size(), MSG_NOSIGNAL);
   }
@@ -116,12 +116,12 @@ class Lane {
     const Instant now = std::chrono::steady_clock::now();
     for (Connection& connection : connections_) connection.Expire(now);
     usage_.Publish();
-    loop_.After(std::min(desk_.idle_timeout / 4, kLongestSweepInterval), [this] { Sweep(); });
+    loop_.After(std::min(context_.idle_timeout / 4, kLongestSweepInterval), [this] { Sweep(); });
   }
 
   net::SocketLoop& loop_;
   Usage& usage_;
-  Desk desk_;
+  ConnectionContext context_;
   std::list<Connection> connections_;
   TaskScope tasks_;
   bool draining_ = false;

@@ -55,9 +55,9 @@ absl::Status ValidateCreateKey(const CreateKeyRequest& request) {
 // Yields the key as the change has left it.
 Answer<KeyPtr> ChangeKey(Context context, std::string id, wire::Request request) {
   CO_ASSIGN_OR_RETURN(const wire::Reply reply,
-                      co_await context.client.CallCatalog(std::move(request), context.deadline));
+                      co_await context.proxy.CallCatalog(std::move(request), context.deadline));
   CO_RETURN_IF_ERROR(StatusOf(reply, reply.table()));
-  const auto catalog = co_await context.client.ConfirmedCatalog(context.deadline);
+  const auto catalog = co_await context.proxy.ConfirmedCatalog(context.deadline);
   if (KeyPtr key = catalog.ok() ? FindKey(*catalog, id) : nullptr) co_return std::move(key);
   co_return absl::DeadlineExceededError(
       fmt::format("The catalog took the change to the key {}, but did not show it in time", id));
@@ -83,7 +83,7 @@ Answer<KeyPtr> Run(Context context, CreateKeyRequest request) {
 
 Answer<std::vector<KeyPtr>> Run(Context context, ListKeysRequest /*request*/) {
   CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog,
-                      co_await context.client.ConfirmedCatalog(context.deadline));
+                      co_await context.proxy.ConfirmedCatalog(context.deadline));
   std::vector<KeyPtr> keys;
   for (const wire::AccessKey& key : catalog->cluster().keys()) keys.emplace_back(catalog, &key);
   co_return std::move(keys);

@@ -29,7 +29,7 @@ absl::Status TargetTaken(const wire::Table& table) {
 
 BackupDescription DescriptionOfBackup(const Context& context, const wire::Table& entry) {
   const wire::Backup& backup = entry.backup();
-  const ClusterId cluster{context.client.catalog()->cluster().id()};
+  const ClusterId cluster{context.proxy.catalog()->cluster().id()};
   BackupDescription out{
       .id = entry.name(),
       .name = backup.name(),
@@ -60,7 +60,7 @@ absl::Status BackupNotFound(std::string_view id) {
 Answer<cluster::TablePtr> FindBackup(Context context, std::string id) {
   CO_RETURN_IF_ERROR(ValidateBackupId(id));
   CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog,
-                      co_await context.client.ConfirmedCatalog(context.deadline));
+                      co_await context.proxy.ConfirmedCatalog(context.deadline));
   const auto found = catalog->tables().find(id);
   if (found == catalog->tables().end() || found->second->entry.deleting()) {
     co_return BackupNotFound(id);
@@ -76,7 +76,7 @@ Answer<wire::Reply> ChangeBackups(Context context, wire::CatalogChange change,
   request.set_first_attempt(context.first_attempt);
   *request.mutable_catalog_change() = std::move(change);
   CO_ASSIGN_OR_RETURN(wire::Reply reply,
-                      co_await context.client.CallCatalog(std::move(request), context.deadline));
+                      co_await context.proxy.CallCatalog(std::move(request), context.deadline));
   if (reply.outcome() == wire::NO_SUCH_TABLE) co_return BackupError(absent, reply.message());
   if (reply.outcome() == wire::IN_USE) co_return BackupError(in_use, reply.message());
   if (reply.outcome() == wire::TABLE_EXISTS) co_return TargetTaken(reply.table());

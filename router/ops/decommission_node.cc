@@ -8,10 +8,10 @@ Answer<DecommissionNodeResponse> Run(Context context, DecommissionNodeRequest re
   wire::Request change;
   change.mutable_catalog_change()->set_decommission(std::move(request.address));
   CO_ASSIGN_OR_RETURN(const wire::Reply reply,
-                      co_await context.client.CallCatalog(std::move(change), context.deadline));
+                      co_await context.proxy.CallCatalog(std::move(change), context.deadline));
   CO_RETURN_IF_ERROR(StatusOf(reply, wire::Table::default_instance()));
   // So that this router describes the node as leaving from now on.
-  (co_await context.client.ConfirmedCatalog(context.deadline)).IgnoreError();
+  (co_await context.proxy.ConfirmedCatalog(context.deadline)).IgnoreError();
   co_return DecommissionNodeResponse();
 }
 

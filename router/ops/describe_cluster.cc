@@ -4,7 +4,7 @@
 namespace roundel::router {
 
 Answer<cluster::Health> Run(Context context, DescribeClusterRequest /*request*/) {
-  return cluster::CheckHealth(context.loop, context.client, context.deadline);
+  return cluster::CheckHealth(context.loop, context.proxy, context.deadline);
 }
 
 }  // namespace roundel::router

@@ -49,8 +49,8 @@ Instant Shortly(const Context& context) {
 
 // The cached catalog does while the catalog has no quorum, which is when people come looking.
 Answer<cluster::CatalogPtr> BestCatalog(Context context) {
-  auto catalog = co_await context.client.ConfirmedCatalog(Shortly(context));
-  if (!catalog.ok()) catalog = co_await context.client.KnownCatalog(context.deadline);
+  auto catalog = co_await context.proxy.ConfirmedCatalog(Shortly(context));
+  if (!catalog.ok()) catalog = co_await context.proxy.KnownCatalog(context.deadline);
   co_return std::move(catalog);
 }
 
@@ -75,7 +75,7 @@ void AddFlow(const wire::FlowLoad& part, wire::FlowLoad& sum) {
 Task<Served> AskNodesForLoad(Context context, const wire::Cluster& cluster, wire::Request ask) {
   std::vector<Answer<wire::Reply>> calls;
   for (const wire::Member& member : cluster.members()) {
-    calls.push_back(context.client.CallNode(member.address(), ask, Shortly(context)));
+    calls.push_back(context.proxy.CallNode(member.address(), ask, Shortly(context)));
   }
   const std::vector<absl::StatusOr<wire::Reply>> replies = co_await WhenAll(std::move(calls));
 
@@ -165,7 +165,7 @@ TableLoad TableLoadOf(const cluster::Catalog& catalog, Metered metered,
 Answer<wire::Reply> AskForReserves(Context context, const wire::Table& account) {
   wire::Request ask;
   ask.mutable_describe_usage()->set_table(account.id());
-  return context.client.CallCatalog(std::move(ask), Shortly(context));
+  return context.proxy.CallCatalog(std::move(ask), Shortly(context));
 }
 
 void SetReserves(const wire::TableUsage& usage, double seconds, TableLoad& load) {

@@ -51,7 +51,7 @@ Answer<TableUsage> AskUsage(Context context, const cluster::Catalog& catalog,
   wire::Request ask;
   ask.mutable_describe_usage()->set_table(account.id());
   CO_ASSIGN_OR_RETURN(const wire::Reply reply,
-                      co_await context.client.CallCatalog(std::move(ask), context.deadline));
+                      co_await context.proxy.CallCatalog(std::move(ask), context.deadline));
   co_return UsageOf(reply.usage(), account.throughput(), catalog);
 }
 

@@ -6,8 +6,8 @@ namespace roundel::router {
 
 Answer<FinishUpgradeResponse> Run(Context context, FinishUpgradeRequest /*request*/) {
   CO_RETURN_IF_ERROR(
-      co_await cluster::FinishUpgrade(context.loop, context.client, context.deadline));
-  co_return FinishUpgradeResponse{context.client.catalog()->level()};
+      co_await cluster::FinishUpgrade(context.loop, context.proxy, context.deadline));
+  co_return FinishUpgradeResponse{context.proxy.catalog()->level()};
 }
 
 }  // namespace roundel::router

@@ -46,7 +46,7 @@ class Census {
       ask.set_eventual(true);
       ask.mutable_measure()->set_table(table_.value);
       const Instant deadline = std::min(context_.deadline, context_.loop.Now() + kMeasurePatience);
-      const auto reply = co_await context_.client.Call(token, std::move(ask), deadline);
+      const auto reply = co_await context_.proxy.Call(token, std::move(ask), deadline);
       if (reply.ok()) Add(reply->measures());
     }
   }
@@ -84,7 +84,7 @@ Answer<TableDescription> Run(Context context, InspectTableRequest request) {
 
 Answer<cluster::CatalogPtr> CatalogWithTable(Context context, std::string name) {
   CO_RETURN_IF_ERROR(ValidateTableName(name));
-  auto catalog = co_await context.client.ConfirmedCatalog(context.deadline);
+  auto catalog = co_await context.proxy.ConfirmedCatalog(context.deadline);
   if (catalog.ok() && (*catalog)->FindTable(name) == nullptr) co_return TableNotFound(name);
   co_return std::move(catalog);
 }

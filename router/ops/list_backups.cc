@@ -32,7 +32,7 @@ absl::Status Authorize(const Caller& caller, const ListBackupsRequest& request) 
 Answer<ListBackupsResponse> Run(Context context, ListBackupsRequest request) {
   CO_RETURN_IF_ERROR(ValidateListBackups(request));
   CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog,
-                      co_await context.client.ConfirmedCatalog(context.deadline));
+                      co_await context.proxy.ConfirmedCatalog(context.deadline));
 
   ListBackupsResponse response;
   const cluster::Catalog::Tables& tables = catalog->tables();

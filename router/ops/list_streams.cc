@@ -22,7 +22,7 @@ absl::Status ValidateListStreams(const ListStreamsRequest& request) {
 Answer<ListStreamsResponse> Run(Context context, ListStreamsRequest request) {
   CO_RETURN_IF_ERROR(ValidateListStreams(request));
   CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog,
-                      co_await context.client.ConfirmedCatalog(context.deadline));
+                      co_await context.proxy.ConfirmedCatalog(context.deadline));
 
   ListStreamsResponse response;
   std::vector<StreamSummary>& streams = response.streams;

@@ -20,7 +20,7 @@ absl::Status ValidateListTables(const ListTablesRequest& request) {
 Answer<ListTablesResponse> Run(Context context, ListTablesRequest request) {
   CO_RETURN_IF_ERROR(ValidateListTables(request));
   CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog,
-                      co_await context.client.ConfirmedCatalog(context.deadline));
+                      co_await context.proxy.ConfirmedCatalog(context.deadline));
 
   ListTablesResponse response;
   const cluster::Catalog::Tables& tables = catalog->tables();

@@ -5,7 +5,7 @@
 
 #include "base/admission.h"
 #include "base/task.h"
-#include "cluster/client.h"
+#include "cluster/proxy.h"
 #include "router/caller.h"
 #include "router/ops/requests.h"
 #include "router/ops/transaction_queue.h"
@@ -15,7 +15,7 @@ namespace roundel::router {
 // What one request runs with.
 struct Context {
   Loop& loop;
-  cluster::Client& client;
+  cluster::Proxy& proxy;
   Instant deadline;
   bool wait_for_indexes = false;
   Caller caller;

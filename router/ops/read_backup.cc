@@ -47,8 +47,7 @@ Answer<ReadBackupResponse> Run(Context context, ReadBackupRequest request) {
 
   ReadBackupResponse response;
   for (const std::string& bytes : reply.page().items()) response.items.emplace_back(bytes);
-  response.next_position =
-      PositionAfter(reply.page(), context.client.catalog()->PartitionOf(token));
+  response.next_position = PositionAfter(reply.page(), context.proxy.catalog()->PartitionOf(token));
   co_return std::move(response);
 }
 

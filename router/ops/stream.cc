@@ -95,22 +95,22 @@ std::vector<Stream> StreamsIn(const cluster::CatalogPtr& catalog) {
 Answer<Stream> FindStream(Context context, StreamName name, bool confirm) {
   CO_RETURN_IF_ERROR(ValidateTableName(name.table_name));
   // Only a confirmed catalog can tell which stream is the latest.
-  if (!confirm && !name.label.empty() && context.client.catalog() != nullptr) {
-    absl::StatusOr<Stream> cached = StreamNamed(context.client.catalog(), name);
+  if (!confirm && !name.label.empty() && context.proxy.catalog() != nullptr) {
+    absl::StatusOr<Stream> cached = StreamNamed(context.proxy.catalog(), name);
     if (cached.ok()) co_return std::move(cached);
   }
   CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog,
-                      co_await context.client.ConfirmedCatalog(context.deadline));
+                      co_await context.proxy.ConfirmedCatalog(context.deadline));
   co_return StreamNamed(catalog, name);
 }
 
 Answer<Stream> FindStream(Context context, TableId id) {
-  if (context.client.catalog() != nullptr) {
-    absl::StatusOr<Stream> cached = StreamWithId(context.client.catalog(), id);
+  if (context.proxy.catalog() != nullptr) {
+    absl::StatusOr<Stream> cached = StreamWithId(context.proxy.catalog(), id);
     if (cached.ok()) co_return std::move(cached);
   }
   CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog,
-                      co_await context.client.ConfirmedCatalog(context.deadline));
+                      co_await context.proxy.ConfirmedCatalog(context.deadline));
   co_return StreamWithId(catalog, id);
 }
 
@@ -136,7 +136,7 @@ Answer<wire::StreamPage> ReadShard(Context context, const Stream& stream, ShardR
   ask.set_wait(read.wait);
   const Token token{stream.catalog->FindGroup(read.partition)->first_token()};
   CO_ASSIGN_OR_RETURN(wire::Reply reply,
-                      co_await context.client.Call(token, std::move(request), context.deadline));
+                      co_await context.proxy.Call(token, std::move(request), context.deadline));
   if (reply.outcome() == wire::NO_SUCH_TABLE) co_return StreamNotFound();
   CO_RETURN_IF_ERROR(StatusOf(reply, stream.table->entry));
   if (0 < read.position && read.position < reply.stream_page().trimmed_below()) {

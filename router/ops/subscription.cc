@@ -13,10 +13,10 @@ constexpr Duration kHeartbeatInterval = 1s;
 
 }  // namespace
 
-Subscription::Subscription(Loop& loop, cluster::Client& client, TaskScope& tasks,
+Subscription::Subscription(Loop& loop, cluster::Proxy& proxy, TaskScope& tasks,
                            SubscriptionStart start)
     : loop_(loop),
-      client_(client),
+      proxy_(proxy),
       tasks_(tasks),
       stream_(std::move(start.stream)),
       delivered_(std::move(start.bookmark)),
@@ -54,7 +54,7 @@ void Subscription::StartReads() {
 }
 
 Task<> Subscription::Read(std::shared_ptr<Subscription> self, Follower follower) {
-  const Context context{self->loop_, self->client_, self->loop_.Now() + cluster::kLongestCall};
+  const Context context{self->loop_, self->proxy_, self->loop_.Now() + cluster::kLongestCall};
   const ShardRead read{.partition = follower.partition,
                        .position = follower.position,
                        .limit = kMaxRecordsRead,

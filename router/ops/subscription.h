@@ -23,7 +23,7 @@ struct RecordBatch {
 // Make it with make_shared: its reads run in `tasks`, and keep it until they end.
 class Subscription : public std::enable_shared_from_this<Subscription> {
  public:
-  Subscription(Loop& loop, cluster::Client& client, TaskScope& tasks, SubscriptionStart start);
+  Subscription(Loop& loop, cluster::Proxy& proxy, TaskScope& tasks, SubscriptionStart start);
 
   // One call at a time. The first batch is empty, and so is one every second or two while there are
   // no records. A failure comes after the records that were read before it.
@@ -54,7 +54,7 @@ class Subscription : public std::enable_shared_from_this<Subscription> {
   absl::StatusOr<RecordBatch> TakeBatch();
 
   Loop& loop_;
-  cluster::Client& client_;
+  cluster::Proxy& proxy_;
   TaskScope& tasks_;
   Stream stream_;
   Bookmark delivered_;

@@ -39,7 +39,7 @@ Answer<wire::Reply> BeginCall(const Context& context, Token token, wire::Request
     // A transaction that is left undecided would keep its locks.
     if (!request.has_decide()) abandoned = context.ticket->abandoned();
   }
-  return context.client.Call(token, std::move(request), context.deadline, abandoned);
+  return context.proxy.Call(token, std::move(request), context.deadline, abandoned);
 }
 
 void NoteReply(const Context& context, const absl::StatusOr<wire::Reply>& reply) {
@@ -117,7 +117,7 @@ Answer<cluster::CatalogPtr> Reconsider(Context context, const cluster::Catalog& 
 
   Instant deadline = context.deadline;
   if (!not_found) deadline = std::min(deadline, context.loop.Now() + kSchemaDoubt);
-  auto confirmed = co_await context.client.ConfirmedCatalog(deadline);
+  auto confirmed = co_await context.proxy.ConfirmedCatalog(deadline);
   if (!confirmed.ok() && not_found) {
     co_return WithContext(confirmed.status(), "Looking for the table");
   }

@@ -45,9 +45,9 @@ Answer<cluster::CatalogPtr> Reconsider(Context context, const cluster::Catalog& 
 template <typename Attempt>
 auto WithCatalog(Context context, const Attempt& attempt)
     -> std::invoke_result_t<Attempt, const cluster::Catalog&> {
-  cluster::CatalogPtr catalog = context.client.catalog();
+  cluster::CatalogPtr catalog = context.proxy.catalog();
   if (catalog == nullptr) {
-    CO_ASSIGN_OR_RETURN(catalog, co_await context.client.KnownCatalog(context.deadline));
+    CO_ASSIGN_OR_RETURN(catalog, co_await context.proxy.KnownCatalog(context.deadline));
   }
   auto result = co_await attempt(*catalog);
   if (result.ok()) co_return std::move(result);

@@ -148,7 +148,7 @@ TableDescription DescriptionOf(const cluster::Table& table, ClusterId cluster, W
 }
 
 const std::string& PublicNameOf(const cluster::Table& table) {
-  return table.is_heir() ? table.entry.former_name() : table.entry.name();
+  return table.is_tombstone() ? table.entry.former_name() : table.entry.name();
 }
 
 const wire::Stream* LatestStreamOf(const cluster::Table& table) {

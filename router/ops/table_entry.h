@@ -13,7 +13,7 @@ wire::CatalogChange::AlterTable ToWire(const UpdateTableRequest& request);
 // Without sizes and progress, which only the partitions know.
 TableDescription DescriptionOf(const cluster::Table& table, ClusterId cluster, WallTime now);
 
-// The name that users know the table by, which for an heir is not its own.
+// The name that users know the table by, which for a tombstone is not its own.
 const std::string& PublicNameOf(const cluster::Table& table);
 // Null if it has none, or only one that is being deleted.
 const wire::Stream* LatestStreamOf(const cluster::Table& table);

@@ -18,13 +18,13 @@ constexpr Duration kLongestTurn = 1s;
 // Long enough for the locks of an attempt whose router has died to go.
 constexpr Duration kTwinPatience = 4s;
 
-// A token picks the home, so that every request with that token meets the same record.
+// A token picks the decider, so that every request with that token meets the same record.
 wire::Transaction Identify(TransactionPlan& plan, std::string_view token) {
   wire::Transaction transaction;
-  transaction.set_home(plan.parts().front().token.value);
+  transaction.set_decider(plan.parts().front().token.value);
   if (token.empty()) return transaction;
   const XXH128_hash_t digest = XXH3_128bits(token.data(), token.size());
-  transaction.set_home(digest.high64);
+  transaction.set_decider(digest.high64);
   AppendFixed64(*transaction.mutable_name(), digest.high64);
   AppendFixed64(*transaction.mutable_name(), digest.low64);
 
@@ -41,7 +41,7 @@ wire::Transaction Identify(TransactionPlan& plan, std::string_view token) {
   return transaction;
 }
 
-// Until the home is asked to commit, no failure leaves the outcome in doubt.
+// Until the decider is asked to commit, no failure leaves the outcome in doubt.
 absl::Status WithoutDoubt(const absl::Status& status) {
   if (!absl::IsDeadlineExceeded(status)) return status;
   return absl::UnavailableError("a partition did not answer in time; nothing was written");
@@ -73,8 +73,8 @@ class CommitAttempt {
 
   // Nothing if it was aborted for being slow, and another may be made.
   Answer<std::optional<Committed>> Run(TransactionQueue::Turn& turn) {
-    const Token home{transaction_.home()};
-    const auto generation = co_await context_.client.RecentGeneration(home, context_.deadline);
+    const Token decider{transaction_.decider()};
+    const auto generation = co_await context_.proxy.RecentGeneration(decider, context_.deadline);
     CO_RETURN_IF_ERROR(WithoutDoubt(generation.status()));
     began_in_ = *generation;
 
@@ -97,7 +97,7 @@ class CommitAttempt {
 
     CO_RETURN_IF_ERROR(WithoutDoubt(reply.status()));
     if (kind == wire::Decision::REPLAYED) {
-      co_return Replayed(reply->decision(), context_.client.catalog()->settings());
+      co_return Replayed(reply->decision(), context_.proxy.catalog()->settings());
     }
     if (kind == wire::Decision::MISMATCHED) co_return TokenMismatch();
     CO_RETURN_IF_ERROR(items.status());
@@ -142,7 +142,7 @@ class CommitAttempt {
       for (const Token token : holders_) decide.add_participants(token.value);
       for (const wire::Reply& item : *items) decide.add_sizes(item.charge().bytes());
     }
-    return CallPartition(context_, plan_.TableAt(0), {transaction_.home()}, std::move(request));
+    return CallPartition(context_, plan_.TableAt(0), {transaction_.decider()}, std::move(request));
   }
 
   Task<> Release() {
@@ -152,7 +152,7 @@ class CommitAttempt {
     std::vector<Answer<wire::Reply>> calls;
     calls.reserve(holders_.size());
     for (const Token token : holders_) {
-      calls.push_back(context_.client.Call(token, request, deadline));
+      calls.push_back(context_.proxy.Call(token, request, deadline));
     }
     co_await WhenAll(std::move(calls));
   }

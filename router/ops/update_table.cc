@@ -38,7 +38,7 @@ Answer<TableDescription> Run(Context context, UpdateTableRequest request) {
       co_await ChangeTable(context, request.table_name, std::move(change), request.request_id));
   if (request.enable_stream || request.disable_stream) {
     co_await AwaitChange(context, updated, HasChangingStream);
-    const cluster::Catalog& catalog = *context.client.catalog();
+    const cluster::Catalog& catalog = *context.proxy.catalog();
     const cluster::Table* table = catalog.FindTable(updated.description.id);
     if (table != nullptr && catalog.version() >= updated.version) {
       co_return DescriptionOf(*table, updated.description.cluster, context.loop.WallClock());

@@ -6,7 +6,7 @@ namespace roundel::router {
 
 Answer<VerifyPartitionResponse> Run(Context context, VerifyPartitionRequest request) {
   VerifyPartitionResponse response;
-  CO_ASSIGN_OR_RETURN(response.catalog, co_await context.client.KnownCatalog(context.deadline));
+  CO_ASSIGN_OR_RETURN(response.catalog, co_await context.proxy.KnownCatalog(context.deadline));
   if (response.catalog->FindGroup(request.partition) == nullptr) {
     co_return Invalid("There is no partition {}; the last is {}", request.partition,
                       response.catalog->cluster().ring_size());
@@ -16,7 +16,7 @@ Answer<VerifyPartitionResponse> Run(Context context, VerifyPartitionRequest requ
   wire::Request scrub;
   scrub.mutable_scrub()->set_index(request.log_index);
   for (;; co_await Sleep(context.loop, 20ms)) {
-    CO_ASSIGN_OR_RETURN(const wire::Reply reply, co_await context.client.CallGroup(
+    CO_ASSIGN_OR_RETURN(const wire::Reply reply, co_await context.proxy.CallGroup(
                                                      request.partition, scrub, context.deadline));
     CO_RETURN_IF_ERROR(StatusOf(reply, wire::Table::default_instance()));
     response.report = reply.scrub();

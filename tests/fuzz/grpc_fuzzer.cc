@@ -62,7 +62,7 @@ void Fuzz(std::string_view input) {
   left.get_future().wait();
   loop.Stop();
   CHECK(
-      server.usage().strangers_calls == 0 && memory.used() == 0 && server.usage().unread_bytes == 0,
+      server.usage().anonymous_calls == 0 && memory.used() == 0 && server.usage().unread_bytes == 0,
       "the server holds something for a client that has left");
 }
 

@@ -27,11 +27,11 @@ class GrpcServerTest : public testing::Test {
 
   GrpcServerTest() {
     loops_->Start([this](size_t, Descriptor accepted) { server_.Adopt(std::move(accepted)); });
-    client_.Greet();
+    client_.SendPreface();
   }
 
   Task<GrpcStatus> Serve(GrpcCall& call) {
-    if (call.authorization() != "stranger") call.Vouch();
+    if (call.authorization() != "anonymous") call.MarkAuthenticated();
     if (call.path() == "/slow") call.AllowSlowReader();
     if (call.path() == "/hold") {
       Eventual<bool>& release = holds_.emplace_back();
@@ -57,7 +57,7 @@ class GrpcServerTest : public testing::Test {
     return OnLoop([&] { return server_.usage(); });
   }
   bool AllIsReturned() {
-    return Eventually([&] { return Usage().calls + Usage().strangers_calls == 0; }) &&
+    return Eventually([&] { return Usage().calls + Usage().anonymous_calls == 0; }) &&
            Usage().unread_bytes == 0;
   }
   void Release() {
@@ -82,8 +82,8 @@ class GrpcServerTest : public testing::Test {
   std::atomic<int> failed_writes_ = 0;
   std::atomic<bool> drained_ = false;
   Budget memory_{64 << 20};
-  Budget strangers_memory_{4 << 20, &memory_};
-  GrpcServer server_{loops_->loop(0), {}, memory_, strangers_memory_, [this](GrpcCall& call) {
+  Budget anonymous_memory_{4 << 20, &memory_};
+  GrpcServer server_{loops_->loop(0), {}, memory_, anonymous_memory_, [this](GrpcCall& call) {
                        return Serve(call);
                      }};
   Http2Client client_{loops_->address()};
@@ -182,18 +182,18 @@ TEST_F(GrpcServerTest, BoundsWhatAllCallsLeaveUnreadButServesSmallOnes) {
   EXPECT_EQ(StatusOf(client_.Call("/echo", window.substr(5))), "8");
 }
 
-TEST_F(GrpcServerTest, StrangersCrowdOutOnlyEachOther) {
+TEST_F(GrpcServerTest, AnonymousCallsCrowdOutOnlyEachOther) {
   const std::string large(kCallWindow - 5, 'x');
   EXPECT_EQ(StatusOf(client_.Call("/echo", "")), "0");
-  Http2Client stranger(loops_->address());
-  stranger.Greet();
-  const Headers keyless = {{"authorization", "stranger"}};
+  Http2Client anonymous(loops_->address());
+  anonymous.SendPreface();
+  const Headers keyless = {{"authorization", "anonymous"}};
   for (size_t sent = 0; sent < memory_.limit(); sent += large.size()) {
-    stranger.SendData(stranger.Open("/hold", keyless), large);
+    anonymous.SendData(anonymous.Open("/hold", keyless), large);
   }
-  for (size_t i = 0; i < GrpcCall::kMaxStrangersCalls; ++i) stranger.Open("/hold", keyless);
-  EXPECT_EQ(stranger.AwaitEnd(stranger.Open("/hold", keyless)).reset, NGHTTP2_REFUSED_STREAM);
-  EXPECT_LE(memory_.used(), strangers_memory_.limit());
+  for (size_t i = 0; i < GrpcCall::kMaxAnonymousCalls; ++i) anonymous.Open("/hold", keyless);
+  EXPECT_EQ(anonymous.AwaitEnd(anonymous.Open("/hold", keyless)).reset, NGHTTP2_REFUSED_STREAM);
+  EXPECT_LE(memory_.used(), anonymous_memory_.limit());
   const int call = client_.Call("/echo", large);
   client_.Widen(call, large.size());
   EXPECT_EQ(client_.AwaitEnd(call).data, Prefixed(large));
@@ -203,7 +203,7 @@ TEST_F(GrpcServerTest, KeepsRoomForOthersWhenOneConnectionOpensTooManyCalls) {
   for (size_t i = 0; i < GrpcCall::kMaxCalls; ++i) client_.Open("/echo");
   EXPECT_EQ(client_.AwaitEnd(client_.Call("/echo", "")).reset, NGHTTP2_REFUSED_STREAM);
   Http2Client other(loops_->address());
-  other.Greet();
+  other.SendPreface();
   EXPECT_EQ(other.AwaitEnd(other.Call("/echo", "served")).data, Prefixed("served"));
 }
 
@@ -231,7 +231,7 @@ TEST_F(GrpcServerTest, AWriteWaitsForTheWindowAndFailsIfTheClientLeaves) {
   client_.Cancel(cancelled);
   {
     Http2Client leaver(loops_->address());
-    leaver.Greet();
+    leaver.SendPreface();
     leaver.Call("/echo", large);
     ASSERT_TRUE(leaver.Settle());
   }
@@ -312,12 +312,12 @@ TEST_F(GrpcServerTest, PingsASilentClientAndThenDropsIt) {
 }
 
 TEST_F(GrpcServerTest, DrainsWithoutDroppingACallThatIsOnItsWay) {
-  Http2Client stranger(loops_->address());
+  Http2Client anonymous(loops_->address());
   const int uploading = client_.Open("/echo");
   const int streaming = client_.Open("/stream");
-  ASSERT_TRUE(stranger.ReadUntil([&] { return !stranger.heard.empty(); }) && client_.Settle());
+  ASSERT_TRUE(anonymous.ReadUntil([&] { return !anonymous.heard.empty(); }) && client_.Settle());
   Drain();
-  EXPECT_TRUE(stranger.AwaitClose());
+  EXPECT_TRUE(anonymous.AwaitClose());
   ASSERT_TRUE(client_.ReadUntil([&] { return client_.pings + client_.goaways.size() > 0; }));
   EXPECT_EQ(client_.pings, 0);  // Its answer must show that the notice was read.
   const int on_its_way = client_.Call("/echo", "");
@@ -360,7 +360,7 @@ TEST_F(GrpcServerTest, SurvivesFramesInAnyOrder) {
       return std::array{choices...}[random() % sizeof...(choices)];
     };
     Http2Client client(loops_->address());
-    client.Greet();
+    client.SendPreface();
     std::vector<int> streams = {client.Open("/stream")};
     for (int step = 0; step < 60; ++step) {
       const int stream = streams[random() % streams.size()];
@@ -392,7 +392,7 @@ TEST_F(GrpcServerTest, SurvivesFramesInAnyOrder) {
   EXPECT_TRUE(Eventually([&] { return Release(), Usage().calls == 0; }));
   EXPECT_EQ(Usage().unread_bytes, 0);
   Http2Client last(loops_->address());
-  last.Greet();
+  last.SendPreface();
   EXPECT_EQ(last.AwaitEnd(last.Call("/echo", "alive")).data, Prefixed("alive"));
 }
 

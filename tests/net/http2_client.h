@@ -54,7 +54,7 @@ class Http2Client {
   ~Http2Client() { nghttp2_hd_inflate_del(inflater_); }
 
   // The server's wider windows count once its settings have been acknowledged.
-  void Greet() {
+  void SendPreface() {
     SendBytes(NGHTTP2_CLIENT_MAGIC);
     Send(NGHTTP2_SETTINGS, 0, 0, "");
     EXPECT_TRUE(Settle());

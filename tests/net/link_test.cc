@@ -115,13 +115,13 @@ class LinkTest : public testing::TestWithParam<bool> {
   std::shared_ptr<Link> Connect() {
     std::shared_ptr<Link> link = Dial();
     link->Send("!");
-    acceptor_.AwaitBytes(++greetings_);
+    acceptor_.AwaitBytes(++prefaces_);
     return link;
   }
 
   Recorder dialler_;
   Recorder acceptor_;
-  size_t greetings_ = 0;
+  size_t prefaces_ = 0;
   Address address_;
   Tls tls_ = GetParam() ? MemberOfNewCluster() : Tls();
   std::unique_ptr<LoopServer> server_;
@@ -295,7 +295,7 @@ TEST_P(LinkTest, DeliversWhatCameJustBeforeThePeerClosed) {
   Bind();
   Stranger peer(loop_, address_, tls_);
   server_->Start({&acceptor_});
-  peer.Say(std::string(kGreeting) + std::string("\4\0\0\0last", 8), /*then_finish=*/true);
+  peer.Say(std::string(kPreface) + std::string("\4\0\0\0last", 8), /*then_finish=*/true);
   EXPECT_TRUE(acceptor_.AwaitClose());
   EXPECT_THAT(acceptor_.AwaitBytes(4), ElementsAre("last"));
 }
@@ -304,7 +304,7 @@ TEST_P(LinkTest, ClosesOnAnotherProtocolOrTooLongAMessage) {
   Serve();
   int closes = 0;
   for (const std::string& bytes :
-       {std::string("PRI * HTTP/2.0"), std::string(kGreeting) + std::string("\1\0\0\2", 4)}) {
+       {std::string("PRI * HTTP/2.0"), std::string(kPreface) + std::string("\1\0\0\2", 4)}) {
     Stranger peer(loop_, address_, tls_);
     peer.Say(bytes, /*then_finish=*/false);
     EXPECT_TRUE(acceptor_.AwaitClose(++closes));

@@ -16,7 +16,7 @@ using ::testing::HasSubstr;
 // Sends a copy of an old request to its partition's present leader.
 wire::Reply Resend(Cluster& cluster, const wire::Request& request) {
   const std::string& leader = cluster.LeaderOf({request.partition()}).address();
-  return cluster.Await(cluster.client().CallNode(leader, request, cluster.loop().Now() + 5s))
+  return cluster.Await(cluster.proxy().CallNode(leader, request, cluster.loop().Now() + 5s))
       .value();
 }
 
@@ -169,7 +169,7 @@ TEST(Transaction, AnAbsentItemsVersionChangesOnlyWithItsOwnDeletion) {
   s.RemoveTap();
 }
 
-// The router's commit reaches the home before, between or after the participants' own aborts.
+// The router's commit reaches the decider before, between or after the participants' own aborts.
 TEST(Transaction, RecoverersAndASlowRouterAgree) {
   std::set<Value> endings;
   for (Duration delay = 0s; delay < kLongestLock; delay += 250ms) {

@@ -4,7 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "base/task.h"
-#include "node/replica/leeway.h"
+#include "node/replica/pacer.h"
 #include "tests/sim/world.h"
 
 namespace roundel::sim {
@@ -115,16 +115,16 @@ TEST_F(AdmissionTest, LargeWritesRunHalfOfTheTimeWhileAnotherTableIsInUse) {
   EXPECT_NEAR(noisy.in_time, 50, 3);
 }
 
-TEST(Leeway, ShrinksOnlyWhileUsersFindTheLoopLate) {
-  node::Leeway leeway;
+TEST(Pacer, ShrinksOnlyWhileUsersFindTheLoopLate) {
+  node::Pacer pacer;
   const Instant now = Instant() + 1h;
-  for (int i = 0; i < 10; ++i) leeway.NoteLateness(5ms, now);
-  EXPECT_EQ(leeway.share(), 1);
-  leeway.NoteUser(now);
-  for (int i = 0; i < 10; ++i) leeway.NoteLateness(5ms, now);
-  EXPECT_EQ(leeway.share(), node::Leeway::kLeastShare);
-  for (int i = 0; i < 2000; ++i) leeway.NoteLateness(0ms, now);
-  EXPECT_EQ(leeway.share(), 1);
+  for (int i = 0; i < 10; ++i) pacer.NoteLateness(5ms, now);
+  EXPECT_EQ(pacer.share(), 1);
+  pacer.NoteUser(now);
+  for (int i = 0; i < 10; ++i) pacer.NoteLateness(5ms, now);
+  EXPECT_EQ(pacer.share(), node::Pacer::kLeastShare);
+  for (int i = 0; i < 2000; ++i) pacer.NoteLateness(0ms, now);
+  EXPECT_EQ(pacer.share(), 1);
 }
 
 TEST_F(AdmissionTest, AKeyGainsLittleByUsingManyTables) {

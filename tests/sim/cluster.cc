@@ -44,8 +44,8 @@ Cluster::Cluster(uint64_t seed, const Shape& shape)
     routers_.emplace_back(network_, fmt::format("router{}", i), init.seeds, shape.router_options)
         .Start();
   }
-  client_.emplace(observer_, cluster::Client::Options{.seeds = init.seeds});
-  const auto founded = Await(cluster::Initialise(loop(), client(), init, loop().Now() + 60s));
+  proxy_.emplace(observer_, cluster::Proxy::Options{.seeds = init.seeds});
+  const auto founded = Await(cluster::Initialise(loop(), proxy(), init, loop().Now() + 60s));
   CHECK(founded.ok(), founded.status().ToString());
   layout_ = founded->catalog;
 }
@@ -65,7 +65,7 @@ NodeHost& Cluster::AddNode(const std::string& zone) {
 }
 
 void Cluster::Forge(const std::string& address, const wire::RaftMessage& message) {
-  forgers_.try_emplace(address, observer_, address, client_->signer()).first->second.Send(message);
+  forgers_.try_emplace(address, observer_, address, proxy_->signer()).first->second.Send(message);
 }
 
 absl::StatusOr<std::vector<item::Item>> Cluster::ScanAll(const std::string& table,
@@ -100,7 +100,7 @@ NodeHost& Cluster::LeaderOf(PartitionId group) {
   for (const Instant deadline = world_.now() + 60s; leader == nullptr; world_.RunFor(10ms)) {
     CHECK(world_.now() < deadline, fmt::format("group {} has no leader", group));
     for (NodeHost* node : ReplicasOf(group)) {
-      const auto reply = Await(client().CallNode(node->address(), describe, loop().Now() + 50ms));
+      const auto reply = Await(proxy().CallNode(node->address(), describe, loop().Now() + 50ms));
       if (!reply.ok()) continue;
       for (const auto& replica : reply->node().replicas()) {
         if (replica.partition() != group.value || !replica.leader()) continue;
@@ -167,7 +167,7 @@ absl::Status Cluster::Balance() {
        world_.RunFor(100ms)) {
     if (!std::ranges::all_of(nodes_, has_joined)) continue;
     ASSIGN_OR_RETURN(const cluster::Health health,
-                     Await(cluster::CheckHealth(loop(), client(), loop().Now() + 1s)));
+                     Await(cluster::CheckHealth(loop(), proxy(), loop().Now() + 1s)));
     const auto settled = [](const cluster::NodeHealth& node) {
       return node.answers() != node.member.dead() && !node.member.disk_full();
     };

@@ -53,7 +53,7 @@ class Cluster {
 
   // These belong to an observer's host, which no fault touches. Clients run there.
   Loop& loop() { return observer_.loop; }
-  cluster::Client& client() { return *client_; }
+  cluster::Proxy& proxy() { return *proxy_; }
   // Sends a node a message that no replica did.
   void Forge(const std::string& address, const wire::RaftMessage& message);
 
@@ -83,7 +83,7 @@ class Cluster {
   // As at the founding.
   const cluster::Catalog& layout() const { return *layout_; }
   // As the observer has last heard.
-  const cluster::Catalog& catalog() const { return *client_->catalog(); }
+  const cluster::Catalog& catalog() const { return *proxy_->catalog(); }
   // The preferred leader is first.
   std::vector<NodeHost*> ReplicasOf(PartitionId group);
   // Waits until a node says that it leads, and gives the one with the latest term.
@@ -124,7 +124,7 @@ class Cluster {
   std::deque<NodeHost> nodes_;
   std::deque<RouterHost> routers_;
   net::Worker observer_;
-  std::optional<cluster::Client> client_;
+  std::optional<cluster::Proxy> proxy_;
   std::map<std::string, cluster::Connection> forgers_;
   cluster::CatalogPtr layout_;
   TaskScope errands_;

@@ -66,7 +66,7 @@ void ExpectExpiryToAwaitATransaction(bool commits, bool failover) {
   const std::string leader = s.Leader().address();
   s.RemoveTap();
   if (commits) {
-    const auto reply = s.Await(s.client().CallNode(leader, commit.value(), s.loop().Now() + 5s));
+    const auto reply = s.Await(s.proxy().CallNode(leader, commit.value(), s.loop().Now() + 5s));
     EXPECT_EQ(reply.value().decision().kind(), wire::Decision::COMMITTED);
   }
   s.Wait(kLongestLock);

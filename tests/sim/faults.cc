@@ -113,7 +113,7 @@ void Join(Cluster& cluster) {
 void Decommission(Cluster& cluster) {
   wire::Request request;
   request.mutable_catalog_change()->set_decommission(cluster.AnyNode().address());
-  cluster.Spawn(cluster.client().CallCatalog(request, cluster.loop().Now() + 3s));
+  cluster.Spawn(cluster.proxy().CallCatalog(request, cluster.loop().Now() + 3s));
 }
 
 // Only one in a run, and only while every group has three replicas: no store survives more. A node

@@ -33,12 +33,12 @@ absl::Status RecoverWithout(Scenario& s, std::vector<std::string> lost) {
   }
   Process& process = s.network().Launch("operator", 1);
   const net::Worker worker = s.network().WorkerOf(process, 0);
-  cluster::Client client(worker, {.seeds = seeds});
+  cluster::Proxy proxy(worker, {.seeds = seeds});
   const Instant deadline = worker.loop.Now() + 60s;
   const auto recovery =
-      s.Await(cluster::PlanRecovery(worker.loop, client, std::move(lost), deadline));
+      s.Await(cluster::PlanRecovery(worker.loop, proxy, std::move(lost), deadline));
   absl::Status status = recovery.status();
-  if (status.ok()) status = s.Await(cluster::Recover(worker.loop, client, *recovery, deadline));
+  if (status.ok()) status = s.Await(cluster::Recover(worker.loop, proxy, *recovery, deadline));
   s.network().Kill(process);
   return status;
 }

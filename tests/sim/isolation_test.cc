@@ -64,11 +64,11 @@ TEST(Bulk, AReadThatIsAbandonedIsCancelledInTheNode) {
   for (int i = 0; i < 3; ++i) s.Do(Put({s.key.table, std::to_string(i)}, i, kLargeBytes));
   s.Leader().process().set_bulk_delay(500ms, 500ms);
   wire::Request read;
-  const auto catalog = s.Await(s.client().ConfirmedCatalog(s.loop().Now() + 5s)).value();
+  const auto catalog = s.Await(s.proxy().ConfirmedCatalog(s.loop().Now() + 5s)).value();
   read.mutable_read_range()->set_table(catalog->FindTable(s.key.table)->id().value);
   read.mutable_read_range()->set_projection(item::EncodeProjection({{{"v"}}}));
   const std::atomic<bool> abandoned = true;
-  EXPECT_FALSE(s.Await(s.client().Call({}, read, s.loop().Now() + 10s, &abandoned)).ok());
+  EXPECT_FALSE(s.Await(s.proxy().Call({}, read, s.loop().Now() + 10s, &abandoned)).ok());
   s.Wait(10s);
   EXPECT_EQ(s.Metric("roundel_bulk_slices_total"), 1);
 }

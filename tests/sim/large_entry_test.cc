@@ -1,7 +1,7 @@
 // Scenarios of the largest log entries, and of those that are larger still.
 #include "item/codec.h"
 #include "node/partition/entry_size.h"
-#include "node/replica/tenure.h"
+#include "node/replica/leadership.h"
 #include "node/store/keys.h"
 #include "node/store/record.h"
 #include "roundel/wire/records.pb.h"
@@ -12,7 +12,7 @@ namespace {
 
 // The observer may not have heard of it yet.
 const cluster::Table* TableOf(Scenario& s) {
-  return s.Await(s.client().ConfirmedCatalog(s.loop().Now() + 5s)).value()->FindTable(s.key.table);
+  return s.Await(s.proxy().ConfirmedCatalog(s.loop().Now() + 5s)).value()->FindTable(s.key.table);
 }
 
 TableId IdOfTable(Scenario& s) { return TableOf(s)->id(); }
@@ -83,17 +83,16 @@ TEST(LargeEntry, ThatNoLinkCanCarryIsDroppedAndTheLeaderGoesOn) {
                                   .enable_stream = router::StreamView::kNewImage});
   // The commit has the item twice, with its stream record.
   const wire::Request prepare = PrepareOfHugeItem(s, node::kMaxEntryBytes / 2);
-  ASSERT_EQ(s.Await(s.client().Call(s.key.token(), prepare, s.loop().Now() + 1s)).value().outcome(),
+  ASSERT_EQ(s.Await(s.proxy().Call(s.key.token(), prepare, s.loop().Now() + 1s)).value().outcome(),
             wire::OK);
   wire::Request commit;
   commit.set_partition(kFirstPartition.value);
   commit.mutable_resolve()->set_attempt("attempt");
   commit.mutable_resolve()->set_commit(true);
-  const auto reply =
-      s.Await(s.client().CallNode(s.Leader().address(), commit, s.loop().Now() + 1s));
+  const auto reply = s.Await(s.proxy().CallNode(s.Leader().address(), commit, s.loop().Now() + 1s));
   EXPECT_EQ(reply.value().outcome(), wire::INTERRUPTED);
 
-  // The lock that the commit had released in memory is back, until the home aborts the attempt.
+  // The lock that the commit had released in memory is back, until the decider aborts the attempt.
   EXPECT_TRUE(absl::IsAborted(s.Execute(Add(s.key)).status()));
   s.Wait(3s);
   EXPECT_EQ(s.Increment(), 2);

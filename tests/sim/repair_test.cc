@@ -153,12 +153,11 @@ TEST(Scrub, RebuildsNothingWithoutAMajority) {
 }
 
 absl::StatusOr<cluster::Recovery> PlanWithout(Scenario& s, std::vector<std::string> lost) {
-  return s.Await(
-      cluster::PlanRecovery(s.loop(), s.client(), std::move(lost), s.loop().Now() + 60s));
+  return s.Await(cluster::PlanRecovery(s.loop(), s.proxy(), std::move(lost), s.loop().Now() + 60s));
 }
 
 absl::Status RecoverBy(Scenario& s, const cluster::Recovery& recovery) {
-  return s.Await(cluster::Recover(s.loop(), s.client(), recovery, s.loop().Now() + 60s));
+  return s.Await(cluster::Recover(s.loop(), s.proxy(), recovery, s.loop().Now() + 60s));
 }
 
 TEST(Recovery, GoesOnFromOneSurvivorAndKeepsTheOthersOut) {

@@ -251,7 +251,7 @@ std::vector<wire::Request> CatchUpAndRecordChunks(Scenario& s, NodeHost& laggard
 }
 
 wire::Outcome Offer(Scenario& s, NodeHost& node, const wire::Request& chunk) {
-  return s.Await(s.client().CallNode(node.address(), chunk, s.loop().Now() + 1s)).value().outcome();
+  return s.Await(s.proxy().CallNode(node.address(), chunk, s.loop().Now() + 1s)).value().outcome();
 }
 
 TEST(Snapshot, AStaleOneChangesNothing) {

@@ -107,7 +107,7 @@ TEST(Retry, ARouterThatWasIdleForGenerationsCommitsATransaction) {
   for (int i = 0; i < 12; ++i)
     request.writes.push_back(Credit({s.key.table, std::to_string(i)}, 1));
   for (int minute = 0; minute < 6; ++minute, s.Wait(1min)) s.Do(request, 1);
-  // With a token too, whose home need not hold any of the items.
+  // With a token too, whose decider need not hold any of the items.
   for (int token = 0; token < 6; ++token) {
     s.routers()[0].Kill();
     s.routers()[0].Start();

@@ -222,7 +222,7 @@ TEST(Stream, GivesNoMoreToWaitingReadersThanTheirLinkTakes) {
   std::vector<Task<absl::StatusOr<wire::Reply>>> reads;
   reads.reserve(200);
   for (int i = 0; i < 200; ++i) {
-    reads.emplace_back(s.client().CallNode(leader, read, s.loop().Now() + 5s)).Start();
+    reads.emplace_back(s.proxy().CallNode(leader, read, s.loop().Now() + 5s)).Start();
   }
   s.Wait(100ms);
   s.Do(Put(s.key, 1, 390 << 10));

@@ -21,14 +21,14 @@ class Streamed : public Scenario {
         stream_id{Catalog()->FindTable(key.table)->open_stream()->id()} {}
 
   cluster::CatalogPtr Catalog() {
-    return Await(client().ConfirmedCatalog(loop().Now() + 5s)).value();
+    return Await(proxy().ConfirmedCatalog(loop().Now() + 5s)).value();
   }
   void SetRetention(std::chrono::seconds retention) {
     wire::Request request;
     wire::Settings& settings = *request.mutable_catalog_change()->mutable_set_settings();
     settings = layout().settings();
     settings.set_stream_retention_seconds(static_cast<uint32_t>(retention.count()));
-    EXPECT_EQ(Await(client().CallCatalog(request, loop().Now() + 5s)).value().outcome(), wire::OK);
+    EXPECT_EQ(Await(proxy().CallCatalog(request, loop().Now() + 5s)).value().outcome(), wire::OK);
   }
   void Expire(bool enabled) { EXPECT_EQ(SetExpiry(*this, key.table, enabled), absl::OkStatus()); }
 
@@ -62,7 +62,7 @@ class Streamed : public Scenario {
     read.set_follower_may_answer(true);
     read.mutable_read_stream()->set_stream(stream_id.value);
     read.mutable_read_stream()->set_limit(10);
-    return Await(client().CallNode(node.address(), read, loop().Now() + 1s)).value();
+    return Await(proxy().CallNode(node.address(), read, loop().Now() + 1s)).value();
   }
   // Over all nodes and partitions.
   size_t CountRows(const std::function<std::string(PartitionId)>& prefix) {

@@ -51,8 +51,7 @@ TEST(Upgrade, WaitsForTheLastFolderAndThenEndsByItself) {
   last.Kill();
   wire::Request raise;
   raise.mutable_catalog_change()->set_raise_level(2);
-  EXPECT_EQ(s.Await(s.client().CallCatalog(raise, s.loop().Now() + 5s)).value().outcome(),
-            wire::OK);
+  EXPECT_EQ(s.Await(s.proxy().CallCatalog(raise, s.loop().Now() + 5s)).value().outcome(), wire::OK);
   s.Wait(10s);
   EXPECT_EQ(s.catalog().level(), 1);
   last.Start();

@@ -1,4 +1,4 @@
-#include "node/partition/upkeep.h"
+#include "node/partition/maintenance.h"
 
 #include <algorithm>
 
@@ -16,8 +16,8 @@ constexpr uint64_t kBusyOutboxBytes = 256 << 10;
 
 }  // namespace
 
-Upkeep::Upkeep(Host& host, Replica& replica, Gate& gate, Outbox& outbox, Writer& writer,
-               const Locks& locks, ExpirySchedule& schedule)
+Maintenance::Maintenance(Host& host, Replica& replica, Gate& gate, Outbox& outbox, Writer& writer,
+                         const Locks& locks, ExpirySchedule& schedule)
     : host_(host),
       replica_(replica),
       gate_(gate),
@@ -26,19 +26,19 @@ Upkeep::Upkeep(Host& host, Replica& replica, Gate& gate, Outbox& outbox, Writer&
       locks_(locks),
       schedule_(schedule) {}
 
-void Upkeep::Begin() {
+void Maintenance::Begin() {
   schedule_.Clear();
   expiry_filled_.clear();
   expiry_round_ = {};
   trimmed_at_ = {};
 }
 
-void Upkeep::Step() {
-  schedule_.Advance(replica_.tenure()->applied());
+void Maintenance::Step() {
+  schedule_.Advance(replica_.leadership()->applied());
   if (!gate_.open()) return;
   // Forgets tables that no longer expire. With no write under way, the store has all that it knew.
   if (expiry_filled_.size() > host_.catalog().expiring_tables().size() &&
-      replica_.tenure()->idle()) {
+      replica_.leadership()->idle()) {
     schedule_.Clear();
     expiry_filled_.clear();
   }
@@ -46,18 +46,18 @@ void Upkeep::Step() {
   TrimStreams();
 }
 
-void Upkeep::Fill() {
+void Maintenance::Fill() {
   if (!gate_.open()) return;
   for (const cluster::Table* table : host_.catalog().changing_tables()) FillIndexes(*table);
   FillCopies();
 }
 
-bool Upkeep::has_room() const {
-  return outbox_.bytes() <= kBusyOutboxBytes && !replica_.tenure()->full() &&
+bool Maintenance::has_room() const {
+  return outbox_.bytes() <= kBusyOutboxBytes && !replica_.leadership()->full() &&
          !host_.store().congested();
 }
 
-void Upkeep::FillIndexes(const cluster::Table& table) {
+void Maintenance::FillIndexes(const cluster::Table& table) {
   for (const cluster::Index& index : table.indexes) {
     if (!index.creating() || table.entry.deleting() || !has_room() ||
         gate_.applied_fence() < index.entry.since()) {
@@ -76,7 +76,7 @@ void Upkeep::FillIndexes(const cluster::Table& table) {
 
 // Items fall due by the second. Within one, only the tables that had more to do are looked at
 // again.
-void Upkeep::Expire() {
+void Maintenance::Expire() {
   const cluster::Catalog& catalog = host_.catalog();
   if (catalog.expiring_tables().empty()) return;
   const std::optional<WallTime> time = host_.clocks().MajorityTime(replica_.plan());
@@ -87,7 +87,7 @@ void Upkeep::Expire() {
   std::erase_if(expiring_, [&](const cluster::Table* table) { return Expire(*table, now); });
 }
 
-bool Upkeep::Expire(const cluster::Table& table, uint64_t now) {
+bool Maintenance::Expire(const cluster::Table& table, uint64_t now) {
   if (!has_room()) return false;
   const uint64_t since = table.entry.ttl_since();
   uint64_t& filled = expiry_filled_[table.id()];
@@ -105,7 +105,7 @@ bool Upkeep::Expire(const cluster::Table& table, uint64_t now) {
   return ExpireSome(host_, replica_, writer_, locks_, schedule_, table, now) && filled == since;
 }
 
-void Upkeep::FillCopies() {
+void Maintenance::FillCopies() {
   const cluster::Catalog& catalog = host_.catalog();
   const auto& tables = catalog.changing_tables();
   if (tables.empty()) return;
@@ -124,7 +124,7 @@ void Upkeep::FillCopies() {
   }
 }
 
-void Upkeep::TrimStreams() {
+void Maintenance::TrimStreams() {
   const Duration retention = host_.catalog().stream_retention();
   const Instant now = host_.loop().Now();
   if (trimmed_at_ != Instant{} && now - trimmed_at_ < std::min<Duration>(retention / 8, 5min))
@@ -135,7 +135,8 @@ void Upkeep::TrimStreams() {
   for (const cluster::Table* table : host_.catalog().streamed_tables()) {
     for (const wire::Stream& stream : table->entry.streams()) {
       if (stream.state() == wire::Stream::DELETING) continue;
-      TrimStream(host_.store(), replica_.id(), {stream.id()}, *time, retention, *replica_.tenure());
+      TrimStream(host_.store(), replica_.id(), {stream.id()}, *time, retention,
+                 *replica_.leadership());
     }
   }
 }

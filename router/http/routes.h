@@ -11,9 +11,9 @@
 namespace roundel::router::http {
 
 // Decides what becomes of a request, by its route and origin. For one thread.
-class Reception {
+class Routes {
  public:
-  explicit Reception(const Options& options);
+  explicit Routes(const Options& options);
 
   // Fills in a new exchange, which then holds views of `request`.
   void Receive(const net::http::Message& request, Exchange& exchange) const;

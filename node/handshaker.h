@@ -8,16 +8,16 @@
 #include <string>
 #include <vector>
 
-#include "cluster/client.h"
+#include "cluster/proxy.h"
 #include "node/history.h"
 
 namespace roundel::node {
 
-// Greets the seeds, the members and those that were given up, every second. By that, nodes learn
-// where the others are, what their clocks say, and whether they themselves may run: not from an old
-// copy of a folder, beside a twin, among another cluster's seeds, or after being given up.
-// It belongs to the home loop.
-class Greeter {
+// Exchanges a handshake with the seeds, the members and those that were given up, every second. By
+// that, nodes learn where the others are, what their clocks say, and whether they themselves may
+// run: not from an old copy of a folder, beside a twin, among another cluster's seeds, or after
+// being given up. It belongs to the main loop.
+class Handshaker {
  public:
   struct Listener {
     // Release 0.1.0 does not tell its clock.
@@ -28,14 +28,14 @@ class Greeter {
     std::function<void(absl::Status)> on_mistake;
   };
 
-  // `client` must have a catalog, and `self` must last.
-  Greeter(const wire::Member& self, Loop& loop, cluster::Client& client, OwnHistory& own,
-          PeerHistories& peers, Listener listener);
+  // `proxy` must have a catalog, and `self` must last.
+  Handshaker(const wire::Member& self, Loop& loop, cluster::Proxy& proxy, OwnHistory& own,
+             PeerHistories& peers, Listener listener);
 
   // Begins, and waits until every member has had its chance to object. Only then may replicas run.
   Task<> Introduce();
   void OnCatalog();
-  // Adds the answer to another node's greeting. False if it is too soon for one.
+  // Adds the answer to another node's handshake. False if it is too soon for one.
   bool Answer(const wire::DescribeNode& request, wire::NodeDescription& answer);
 
  private:
@@ -44,25 +44,25 @@ class Greeter {
   Task<absl::Status> Probe(std::string address);
   std::set<std::string> Addresses() const;
   bool AllHaveAnswered() const;
-  Task<> KeepGreeting(std::string address);
+  Task<> KeepInTouch(std::string address);
   // Says whether a node of this cluster answered.
-  Task<bool> Greet(std::string address);
+  Task<bool> Handshake(std::string address);
   Task<> JudgeSeeds();
-  wire::Greeting NewGreeting(NodeId to) const;
-  void Meet(const wire::Member& member, const wire::Greeting* greeting);
+  wire::Handshake NewHandshake(NodeId to) const;
+  void Meet(const wire::Member& member, const wire::Handshake* handshake);
   void OnDispute(NodeId peer);
   Task<> CatchUpWith(std::string address);
 
   const wire::Member& self_;
   Loop& loop_;
-  cluster::Client& client_;
+  cluster::Proxy& proxy_;
   OwnHistory& own_;
   PeerHistories& peers_;
   Listener listener_;
   Stage stage_ = Stage::kProbing;
   std::set<std::string> wanted_;
   // Those that have a task.
-  std::set<std::string> greeting_;
+  std::set<std::string> handshake_;
   std::set<NodeId> nodes_heard_;
   std::set<std::string> addresses_heard_;
   // Those that find this node's history to continue what they remember, and those that do not and

@@ -1,4 +1,4 @@
-#include "router/grpc/desk.h"
+#include "router/grpc/handler.h"
 
 #include "base/status.h"
 #include "router/errors.h"
@@ -59,20 +59,20 @@ size_t UnlessSmall(size_t bytes) { return bytes > Admission::kSmallBytes ? bytes
 
 }  // namespace
 
-Desk::Desk(Scheduler& scheduler, prometheus::Registry& registry) : scheduler_(scheduler) {
+Handler::Handler(Scheduler& scheduler, prometheus::Registry& registry) : scheduler_(scheduler) {
   metrics_.reserve(Methods().size());
   for (const Method& method : Methods()) metrics_.emplace_back(registry, method.name);
 }
 
-Task<absl::StatusOr<Caller>> Desk::Identify(net::GrpcCall& call, const Credentials& credentials,
-                                            Duration patience) {
+Task<absl::StatusOr<Caller>> Handler::Identify(net::GrpcCall& call, const Credentials& credentials,
+                                               Duration patience) {
   absl::StatusOr<Caller> caller = co_await keyring().Identify(credentials, patience);
-  if (caller.ok()) call.Vouch();
+  if (caller.ok()) call.MarkAuthenticated();
   co_return caller;
 }
 
-Task<net::GrpcStatus> Desk::Answer(net::GrpcCall& call, Received request,
-                                   absl::StatusOr<Caller> caller, size_t& held) {
+Task<net::GrpcStatus> Handler::Answer(net::GrpcCall& call, Received request,
+                                      absl::StatusOr<Caller> caller, size_t& held) {
   const Instant start = loop().Now();
   Memory& memory = scheduler_.memory();
   Budget::Share body(memory.bodies);

@@ -1,4 +1,4 @@
-#include "cluster/outlet.h"
+#include "cluster/frame_writer.h"
 
 #include "base/bytes.h"
 #include "base/check.h"
@@ -12,14 +12,14 @@ constexpr int kLengthDelimited = 2;
 
 }  // namespace
 
-void Outlet::AddField(int field, const google::protobuf::MessageLite& message) {
+void FrameWriter::AddField(int field, const google::protobuf::MessageLite& message) {
   if (frame_.empty()) loop_.Defer([self = shared_from_this()] { self->Flush(); });
   AppendField(field, message);
   if (frame_.size() >= kFullFrameBytes) Flush();
 }
 
 // Writes the bytes that a wire::Frame holding `message` would have, without copying it into one.
-void Outlet::AppendField(int field, const google::protobuf::MessageLite& message) {
+void FrameWriter::AppendField(int field, const google::protobuf::MessageLite& message) {
   const size_t size = message.ByteSizeLong();
   AppendVarint(frame_, field << 3 | kLengthDelimited);
   AppendVarint(frame_, size);
@@ -30,7 +30,7 @@ void Outlet::AppendField(int field, const google::protobuf::MessageLite& message
   CHECK(end == out + size, "a message changed while it was written");
 }
 
-void Outlet::Flush() {
+void FrameWriter::Flush() {
   if (frame_.empty()) return;
   if (signer_) {
     signer_(sender_);

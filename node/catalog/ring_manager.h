@@ -5,24 +5,24 @@
 #include <set>
 
 #include "cluster/catalog.h"
-#include "node/replica/tenure.h"
+#include "node/replica/leadership.h"
 
 namespace roundel::node {
 
-// Looks after the ring for one tenure of the catalog's leader. From the nodes' reports and their
+// Looks after the ring while this node leads the catalog. From the nodes' reports and their
 // silences it admits members, declares them slow or dead and lets them go, it begins and cancels
 // moves, and it ends an upgrade.
-class Steward {
+class RingManager {
  public:
   void Hear(const wire::NodeReport& report, const cluster::Catalog& catalog);
   // Something has changed that may allow another move.
   void ReviewSoon() { ticks_until_review_ = 0; }
   // Every 50 ms.
-  void Tick(Tenure& tenure);
+  void Tick(Leadership& leadership);
 
  private:
   struct News {
-    // Absent until the node has reported in this tenure.
+    // Absent until the node has reported to this leader.
     std::optional<wire::Member> report;
     // Counted in ticks, so that a pause of this node is not taken for the others' silence.
     Duration silence{};
@@ -33,7 +33,7 @@ class Steward {
   };
 
   // A node that a move has filled up is given no other for a while, twice as long each time.
-  struct Respite {
+  struct Cooldown {
     Duration length{};
     Duration left{};
   };
@@ -43,12 +43,12 @@ class Steward {
   void UpdateMembers(wire::Cluster& cluster);
   void CancelHopelessMoves(wire::Cluster& cluster);
   void DismissEmptyMembers(wire::Cluster& cluster);
-  void GiveRespite(NodeId node);
+  void BeginCooldown(NodeId node);
   void BeginMoves(const std::set<NodeId>& suspects, wire::Cluster& cluster);
   std::set<NodeId> Suspects() const;
 
   std::map<NodeId, News> news_;
-  std::map<NodeId, Respite> respites_;
+  std::map<NodeId, Cooldown> cooldowns_;
   int ticks_until_review_ = 0;
 };
 

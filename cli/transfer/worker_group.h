@@ -13,16 +13,16 @@
 namespace roundel::cli::transfer {
 
 // Threads that each do a share of one job. The first to fail asks the others to stop.
-class Crew {
+class WorkerGroup {
  public:
   using Share = std::function<absl::Status(size_t member, const std::stop_token& stop)>;
 
-  Crew(size_t size, Share share) : share_(std::move(share)) {
+  WorkerGroup(size_t size, Share share) : share_(std::move(share)) {
     for (size_t member = 0; member < size; ++member) {
       threads_.emplace_back([this, member] { Report(share_(member, stop_token())); });
     }
   }
-  ~Crew() { stop_.request_stop(); }
+  ~WorkerGroup() { stop_.request_stop(); }
 
   std::stop_token stop_token() const { return stop_.get_token(); }
   // The first failure so far.

@@ -1,11 +1,11 @@
-#include "node/shard.h"
+#include "node/replica_loop.h"
 
 #include <algorithm>
 
 #include "cluster/layout.h"
 #include "node/catalog/catalog_service.h"
 #include "node/partition/partition.h"
-#include "node/tenancy.h"
+#include "node/reconcile.h"
 #include "ring/placement.h"
 
 namespace roundel::node {
@@ -24,35 +24,36 @@ Peers::Lane LaneOf(const wire::RaftMessage& message) {
 
 }  // namespace
 
-Shard::Shard(net::Worker worker, Loop& bulk_loop, Shared shared, size_t index, size_t count)
+ReplicaLoop::ReplicaLoop(net::Worker worker, Loop& bulk_loop, Shared shared, size_t index,
+                         size_t count)
     : worker_(worker),
       shared_(std::move(shared)),
       index_(index),
       count_(count),
-      client_(worker, {.locate = [this](NodeId node) { return peers_.Learnt(node); },
-                       .watch = false,
-                       .signer = shared_.signer}),
-      peers_(worker, client_.signer(),
+      proxy_(worker, {.locate = [this](NodeId node) { return peers_.Learnt(node); },
+                      .watch = false,
+                      .signer = shared_.signer}),
+      peers_(worker, proxy_.signer(),
              [this](NodeId node) {
                for (const auto& [id, service] : services_) service->replica().PeerDown(node);
              }),
       clocks_(shared_.node, worker.loop),
       bulk_queue_(worker.loop, bulk_loop, shared_.queue_memory, shared_.metrics) {}
 
-void Shard::Start(cluster::CatalogPtr catalog) {
-  client_.SetCatalog(std::move(catalog));
+void ReplicaLoop::Start(cluster::CatalogPtr catalog) {
+  proxy_.SetCatalog(std::move(catalog));
   FollowPlans(/*starting=*/true);
   Tick();
 }
 
-void Shard::SetCatalog(cluster::CatalogPtr catalog) {
+void ReplicaLoop::SetCatalog(cluster::CatalogPtr catalog) {
   const bool replanned = catalog->cluster().version() != this->catalog().cluster().version();
-  client_.SetCatalog(std::move(catalog));
+  proxy_.SetCatalog(std::move(catalog));
   if (replanned) FollowPlans(/*starting=*/false);
   for (const auto& [id, service] : services_) service->OnCatalog();
 }
 
-void Shard::FollowPlans(bool starting) {
+void ReplicaLoop::FollowPlans(bool starting) {
   behind_plans_ = false;
   if (stopped_) return;
   const std::vector<const wire::Partition*> plans = cluster::GroupsOf(catalog().cluster());
@@ -64,14 +65,14 @@ void Shard::FollowPlans(bool starting) {
         service != services_.end() ? service->second->replica().raft().self().replica.value : 0;
     if (running == planned && !starting) continue;
     if (running != 0 && IsKept(service->second->replica().record(), *plans[id])) continue;
-    if (running != 0 && planned != 0 && planned == plans[id]->heir() &&
+    if (running != 0 && planned != 0 && planned == plans[id]->successor() &&
         service->second->replica().installing()) {
       behind_plans_ = true;
       continue;
     }
     Retire({id});
     if (std::optional<wire::ReplicaRecord> record =
-            Accommodate(store(), shared_.node, *plans[id])) {
+            ReconcileReplica(store(), shared_.node, *plans[id])) {
       behind_plans_ = behind_plans_ || (record->replica() != planned && record->installing());
       Run(*std::move(record));
     } else if (planned != 0 && planned == LostReplica(store(), {id}) &&
@@ -82,15 +83,15 @@ void Shard::FollowPlans(bool starting) {
 }
 
 // Its votes are gone with it, so it is removed, and the group grows again under a new id.
-Task<> Shard::ReplaceLost(PartitionId group, uint64_t replica) {
+Task<> ReplicaLoop::ReplaceLost(PartitionId group, uint64_t replica) {
   for (bool gone = false; !gone && !stopped_; co_await Sleep(loop(), kReplaceInterval)) {
     const absl::StatusOr<bool> removed =
-        co_await AskToRebuild(client_, group, replica, loop().Now() + kChunkTimeout);
+        co_await AskToRebuild(proxy_, group, replica, loop().Now() + kChunkTimeout);
     gone = removed.value_or(false);
   }
 }
 
-void Shard::Run(wire::ReplicaRecord record) {
+void ReplicaLoop::Run(wire::ReplicaRecord record) {
   Host& host = *this;
   const PartitionId id{record.partition().id()};
   if (id == cluster::kCatalogGroup) {
@@ -102,7 +103,7 @@ void Shard::Run(wire::ReplicaRecord record) {
   }
 }
 
-void Shard::Retire(PartitionId group) {
+void ReplicaLoop::Retire(PartitionId group) {
   auto service = services_.extract(group);
   if (service.empty()) return;
   Replica& replica = retired_.emplace_back(std::move(service.mapped()))->replica();
@@ -110,25 +111,25 @@ void Shard::Retire(PartitionId group) {
   std::erase(awake_, &replica);
 }
 
-void Shard::Stop() {
+void ReplicaLoop::Stop() {
   stopped_ = true;
   while (!services_.empty()) Retire(services_.begin()->first);
 }
 
-Service* Shard::Find(ClusterId cluster, PartitionId group) {
+Service* ReplicaLoop::Find(ClusterId cluster, PartitionId group) {
   const auto found = services_.find(group);
   if (found == services_.end() || cluster.value != catalog().cluster().id()) return nullptr;
   return found->second.get();
 }
 
-void Shard::Receive(wire::RaftMessage&& message) {
+void ReplicaLoop::Receive(wire::RaftMessage&& message) {
   if (Service* service = Find({message.cluster()}, {message.partition()})) {
     shared_.own_history.NoteVoting();
     service->replica().Receive(std::move(message));
   }
 }
 
-void Shard::Handle(Call call) {
+void ReplicaLoop::Handle(Call call) {
   const wire::Request& request = call.request;
   Service* service = Find({request.cluster()}, {request.partition()});
   if (request.has_cancel()) {
@@ -144,14 +145,14 @@ void Shard::Handle(Call call) {
   }
 }
 
-uint64_t Shard::log_cache_bytes() const {
+uint64_t ReplicaLoop::log_cache_bytes() const {
   const wire::Cluster& cluster = catalog().cluster();
   const size_t replicas = ring::kReplicas * cluster.ring_size() /
                           std::max<size_t>(cluster.members_size(), ring::kReplicas);
   return std::min(raft::Options().max_cache_bytes, shared_.log_cache_bytes / (replicas + 1));
 }
 
-Shard::Survey Shard::TakeSurvey() {
+ReplicaLoop::Survey ReplicaLoop::TakeSurvey() {
   Survey survey;
   for (const auto& [id, service] : services_) {
     survey.replicas.push_back(service->Describe());
@@ -161,14 +162,14 @@ Shard::Survey Shard::TakeSurvey() {
   return survey;
 }
 
-bool Shard::Drain() {
+bool ReplicaLoop::Drain() {
   bool drained = true;
   for (const auto& [id, service] : services_) drained &= service->replica().Drain();
   return drained;
 }
 
 // A loop that was held up ticks late, not often, so its own pause never looks like others' silence.
-void Shard::Tick() {
+void ReplicaLoop::Tick() {
   if (behind_plans_) FollowPlans(/*starting=*/false);
   std::erase_if(retired_, [](const std::unique_ptr<Service>& service) { return !service->busy(); });
   for (const auto& [id, service] : services_) service->Tick();
@@ -181,12 +182,12 @@ void Shard::Tick() {
   });
 }
 
-void Shard::Wake(Replica& replica) {
+void ReplicaLoop::Wake(Replica& replica) {
   if (awake_.empty()) loop().Defer([this] { EndTurn(); });
   awake_.push_back(&replica);
 }
 
-void Shard::EndTurn() {
+void ReplicaLoop::EndTurn() {
   const std::vector<Replica*> replicas = std::exchange(awake_, {});
   std::vector<std::pair<Replica*, raft::WriteId>> writes;
   batch_.Clear();
@@ -205,12 +206,12 @@ void Shard::EndTurn() {
   for (Replica* replica : replicas) replica->Written();
 }
 
-void Shard::Send(NodeId to, wire::RaftMessage&& message) {
+void ReplicaLoop::Send(NodeId to, wire::RaftMessage&& message) {
   message.set_cluster(catalog().cluster().id());
   if (cluster::Connection* peer = peers_.To(catalog(), to, LaneOf(message))) peer->Send(message);
 }
 
-Task<std::optional<wire::Reply>> Shard::CallInBulk(NodeId to, wire::Request request) {
+Task<std::optional<wire::Reply>> ReplicaLoop::CallInBulk(NodeId to, wire::Request request) {
   request.set_cluster(catalog().cluster().id());
   cluster::Connection* peer = peers_.To(catalog(), to, Peers::Lane::kSnapshots);
   if (peer == nullptr) co_return std::nullopt;
@@ -218,12 +219,12 @@ Task<std::optional<wire::Reply>> Shard::CallInBulk(NodeId to, wire::Request requ
   co_return std::move(attempt.reply);
 }
 
-void Shard::QueueTransfer(Task<> transfer) {
+void ReplicaLoop::QueueTransfer(Task<> transfer) {
   transfers_.push_back(std::move(transfer));
   if (transfers_.size() == 1) tasks_.Spawn(RunTransfers());
 }
 
-Task<> Shard::RunTransfers() {
+Task<> ReplicaLoop::RunTransfers() {
   for (; !transfers_.empty(); transfers_.pop_front()) co_await transfers_.front();
 }
 

@@ -20,17 +20,17 @@ inline constexpr size_t kMaxEntryBytes = net::kMaxFrameBytes - kFrameMarginBytes
 
 // A replica's time as leader, from applying the first entry of its term until it is deposed: the
 // writes and reads that are under way in it.
-class Tenure {
+class Leadership {
  public:
-  // Is told whether the wait succeeded, or the tenure ended first. A write whose tenure ended may
-  // still be committed by the next leader.
+  // Is told whether the wait succeeded, or the leadership ended first. A write whose leadership
+  // ended may still be committed by the next leader.
   using Done = absl::AnyInvocable<void(bool succeeded)>;
 
   // `wake` asks for the Raft's effects to be taken.
-  Tenure(raft::Raft& raft, const store::Reader& store, absl::AnyInvocable<void()> wake);
+  Leadership(raft::Raft& raft, const store::Reader& store, absl::AnyInvocable<void()> wake);
 
   raft::Term term() const { return term_; }
-  // Whether the replica still leads in this tenure's term.
+  // Whether the replica still leads in this leadership's term.
   bool current() const {
     return raft_.role() == raft::Role::kLeader && raft_.term() == term_ &&
            !(ends_at_ && raft_.applied() >= *ends_at_);
@@ -52,15 +52,15 @@ class Tenure {
   // Replicates `changes`, and waits until they are applied. Not while handing over.
   //
   // Callers keep within kMaxEntryBytes. Should one fail to, its changes are dropped with all that
-  // follow, and the tenure ends, since what the caller holds in memory now differs from the log.
-  // The replica begins another at once.
+  // follow, and the leadership ends, since what the caller holds in memory now differs from the
+  // log. The replica begins another at once.
   void Commit(store::Batch changes, Done done);
   // Waits until all that is proposed so far is applied.
   void Settle(Done done);
   // Waits until the store holds every write that any leader has acknowledged so far.
   void ConfirmRead(Done done);
   // Waits until what Latest gives now is known to be committed, and to have been the newest.
-  void Vouch(Done done);
+  void ConfirmLatest(Done done);
 
   // For the replica, once a turn's effects are in the store.
   void Advance(raft::LogIndex applied, const std::optional<raft::ConfirmedReads>& confirmed);

@@ -1,4 +1,4 @@
-#include "node/replica/tenure.h"
+#include "node/replica/leadership.h"
 
 #include <set>
 
@@ -16,29 +16,30 @@ constexpr size_t kFewRowsBytes = 64 << 10;
 // Takes the waiter out before it is told, since it may add another.
 template <typename Waiter>
 void Release(std::deque<Waiter>& queue, bool succeeded) {
-  Tenure::Done done = std::move(queue.front().done);
+  Leadership::Done done = std::move(queue.front().done);
   queue.pop_front();
   if (done) done(succeeded);
 }
 
 }  // namespace
 
-Tenure::Tenure(raft::Raft& raft, const store::Reader& store, absl::AnyInvocable<void()> wake)
+Leadership::Leadership(raft::Raft& raft, const store::Reader& store,
+                       absl::AnyInvocable<void()> wake)
     : raft_(raft), store_(store), wake_(std::move(wake)), term_(raft.term()) {}
 
-bool Tenure::full() const {
+bool Leadership::full() const {
   return writes_.size() + reads_.size() >= kMaxWaiting ||
          raft_.uncommitted_bytes() >= kMaxUncommittedBytes;
 }
 
-std::optional<std::string> Tenure::Latest(std::string_view key) const {
+std::optional<std::string> Leadership::Latest(std::string_view key) const {
   if (const Overlay::Row* row = overlay_.Find(key)) return std::optional<std::string>(*row);
   return store_.Get(key);
 }
 
 // Until it is flushed, each range deletion slows every read of the store. So a few rows, and above
 // all none, go one by one.
-void Tenure::Clear(const store::Range& range, store::Batch& changes) const {
+void Leadership::Clear(const store::Range& range, store::Batch& changes) const {
   const std::vector<std::string_view> proposed = overlay_.KeysIn(range.begin, range.end);
   std::set<std::string> keys(proposed.begin(), proposed.end());
   size_t bytes = 0;
@@ -53,7 +54,7 @@ void Tenure::Clear(const store::Range& range, store::Batch& changes) const {
   for (const std::string& key : keys) changes.Delete(key);
 }
 
-void Tenure::Commit(store::Batch changes, Done done) {
+void Leadership::Commit(store::Batch changes, Done done) {
   if (ends_at_) {
     writes_.push_back({*ends_at_, nullptr, std::move(done)});
     return;
@@ -71,7 +72,7 @@ void Tenure::Commit(store::Batch changes, Done done) {
   wake_();
 }
 
-void Tenure::Settle(Done done) {
+void Leadership::Settle(Done done) {
   if (writes_.empty()) {
     done(true);
   } else {
@@ -79,14 +80,14 @@ void Tenure::Settle(Done done) {
   }
 }
 
-void Tenure::ConfirmRead(Done done) {
+void Leadership::ConfirmRead(Done done) {
   const std::optional<raft::ReadTicket> ticket = raft_.RequestRead();
   CHECK(current() && ticket, "only a leader may confirm a read");
   reads_.push_back({*ticket, std::nullopt, std::move(done)});
   wake_();
 }
 
-void Tenure::Vouch(Done done) {
+void Leadership::ConfirmLatest(Done done) {
   Settle([this, done = std::move(done)](bool settled) mutable {
     if (settled) {
       ConfirmRead(std::move(done));
@@ -96,7 +97,8 @@ void Tenure::Vouch(Done done) {
   });
 }
 
-void Tenure::Advance(raft::LogIndex applied, const std::optional<raft::ConfirmedReads>& confirmed) {
+void Leadership::Advance(raft::LogIndex applied,
+                         const std::optional<raft::ConfirmedReads>& confirmed) {
   // A leader never overwrites its own log, so what it applies at an index is what it proposed.
   while (!writes_.empty() && writes_.front().index <= applied) {
     if (writes_.front().changes) overlay_.Remove(*writes_.front().changes);
@@ -111,7 +113,7 @@ void Tenure::Advance(raft::LogIndex applied, const std::optional<raft::Confirmed
   }
 }
 
-void Tenure::End() {
+void Leadership::End() {
   overlay_.Clear();
   while (!writes_.empty()) Release(writes_, false);
   while (!reads_.empty()) Release(reads_, false);

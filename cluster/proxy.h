@@ -32,7 +32,7 @@ inline constexpr Duration kLongestWatch = 1s;
 //   ResourceExhausted  the cluster is overloaded, and nothing was changed;
 //   InvalidArgument    the request is too large for a frame, and was not sent;
 //   DeadlineExceeded   the write may or may not take effect.
-class Client {
+class Proxy {
  public:
   struct Options {
     std::vector<std::string> seeds;
@@ -46,15 +46,15 @@ class Client {
     bool watch = true;
     // Adds to each frame's Sender which node or router this is.
     Signer signer;
-    // The first cluster that was heard from, and the only one that is heeded. The clients of one
+    // The first cluster that was heard from, and the only one that is heeded. The proxies of one
     // process share it.
     std::shared_ptr<std::atomic<uint64_t>> cluster_id = std::make_shared<std::atomic<uint64_t>>();
   };
 
   // Starts to watch the catalog once the loop runs.
-  Client(net::Worker worker, Options options);
-  Client(const Client&) = delete;
-  Client& operator=(const Client&) = delete;
+  Proxy(net::Worker worker, Options options);
+  Proxy(const Proxy&) = delete;
+  Proxy& operator=(const Proxy&) = delete;
 
   // The newest catalog heard of, or null before the first.
   const CatalogPtr& catalog() const { return catalog_; }

@@ -29,11 +29,11 @@ struct Received {
 };
 
 // Admits, runs, answers and counts the requests of one loop, however they arrived.
-class Desk {
+class Handler {
  public:
-  Desk(Scheduler& scheduler, prometheus::Registry& registry);
+  Handler(Scheduler& scheduler, prometheus::Registry& registry);
 
-  // Who has made the call. If that is known, the call is vouched for.
+  // Who has made the call. If that is known, the call is marked as authenticated.
   Task<absl::StatusOr<Caller>> Identify(net::GrpcCall& call, const Credentials& credentials,
                                         Duration patience);
   // Writes the response to the call, and on a stream a failure too. Any other failure it yields.

@@ -1,4 +1,4 @@
-#include "router/http/reception.h"
+#include "router/http/routes.h"
 
 #include <absl/strings/ascii.h>
 
@@ -45,10 +45,10 @@ void PrepareToServe(const Message& request, Exchange& exchange) {
 
 }  // namespace
 
-Reception::Reception(const Options& options)
+Routes::Routes(const Options& options)
     : cors_origins_(options.cors_origins), has_site_(options.site != nullptr) {}
 
-void Reception::Receive(const Message& request, Exchange& exchange) const {
+void Routes::Receive(const Message& request, Exchange& exchange) const {
   exchange.message = &request;
   if (has_site_) {
     exchange.step = Exchange::Step::kServeSite;
@@ -79,7 +79,7 @@ void Reception::Receive(const Message& request, Exchange& exchange) const {
   }
 }
 
-bool Reception::Allows(std::string_view origin) const {
+bool Routes::Allows(std::string_view origin) const {
   return std::ranges::any_of(cors_origins_, [origin](const std::string& allowed) {
     return allowed == "*" || allowed == origin;
   });

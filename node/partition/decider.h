@@ -13,27 +13,27 @@ namespace roundel::node {
 
 // A leader's part in the transactions that its partition decides (docs/transactions.md). It keeps
 // the record of a commit until it has seen every participant apply it.
-class Home {
+class Decider {
  public:
-  Home(Host& host, const Replica& replica);
+  Decider(Host& host, const Replica& replica);
 
-  // For the partition, as its tenure begins and ends.
-  void Begin(Tenure& tenure);
+  // For the partition, as its leadership begins and ends.
+  void Begin(Leadership& leadership);
   void End();
   bool busy() const { return tasks_.running() > 0; }
   // Deletes the records that are no longer needed.
-  void Trim(Tenure& tenure);
+  void Trim(Leadership& leadership);
 
   // For an attempt that has no retry record in `generation` or the one before.
   Verdict Decide(const wire::Request& request, uint64_t generation);
   // Once a decision is committed: waits until the attempt that it names is applied everywhere.
-  void Complete(const wire::Decision& decision, Tenure::Done done);
+  void Complete(const wire::Decision& decision, Leadership::Done done);
 
  private:
   struct Unfinished {
     wire::Decide decide;
     bool driven = false;
-    std::vector<Tenure::Done> waiters;
+    std::vector<Leadership::Done> waiters;
   };
 
   Task<> Drive(wire::Decide decide);
@@ -44,7 +44,7 @@ class Home {
   // By attempt.
   std::map<std::string, Unfinished> unfinished_;
   std::vector<std::string> untrimmed_;
-  // Counts tenures, so that a task knows when its own has ended.
+  // Counts leaderships, so that a task knows when its own has ended.
   uint64_t ended_ = 0;
   TaskScope tasks_;
 };

@@ -1,4 +1,4 @@
-#include "node/tenancy.h"
+#include "node/reconcile.h"
 
 #include "base/log.h"
 #include "cluster/catalog.h"
@@ -19,8 +19,8 @@ wire::ReplicaRecord Blank(const wire::Partition& group) {
 
 }  // namespace
 
-std::optional<wire::ReplicaRecord> Accommodate(store::Store& store, NodeId node,
-                                               const wire::Partition& plan) {
+std::optional<wire::ReplicaRecord> ReconcileReplica(store::Store& store, NodeId node,
+                                                    const wire::Partition& plan) {
   const PartitionId id{plan.id()};
   const wire::Placement* placement = cluster::PlacementOn(plan, node);
   std::optional<wire::ReplicaRecord> held = ReplicaStore::Load(store, id);
@@ -29,7 +29,7 @@ std::optional<wire::ReplicaRecord> Accommodate(store::Store& store, NodeId node,
   if (placement != nullptr && placement->replica() == LostReplica(store, id)) return std::nullopt;
 
   store::Batch batch;
-  if (placement != nullptr && placement->replica() == plan.heir()) {
+  if (placement != nullptr && placement->replica() == plan.successor()) {
     if (held && held->installing()) return held;
     LogWarning("partition {} goes on from what this node holds of it", id);
     ReplicaStore(store, held.value_or(Blank(plan))).Inherit(plan, batch);
@@ -46,14 +46,14 @@ std::optional<wire::ReplicaRecord> Accommodate(store::Store& store, NodeId node,
 }
 
 bool IsKept(const wire::ReplicaRecord& held, const wire::Partition& plan) {
-  return held.diverged() && plan.heir() == held.partition().heir();
+  return held.diverged() && plan.successor() == held.partition().successor();
 }
 
 uint64_t LostReplica(const store::Reader& store, PartitionId group) {
   return store::DecodeNumber(store.Get(store::LostReplicaKey(group)));
 }
 
-void InheritCatalog(store::Store& store, const wire::CatalogUpdate& whole) {
+void WriteCatalogSuccessor(store::Store& store, const wire::CatalogUpdate& whole) {
   const wire::Partition& plan = whole.cluster().catalog();
   ReplicaStore replica(store,
                        ReplicaStore::Load(store, cluster::kCatalogGroup).value_or(Blank(plan)));

@@ -1,4 +1,4 @@
-#include "node/partition/home.h"
+#include "node/partition/decider.h"
 
 #include "node/store/keys.h"
 #include "node/store/record.h"
@@ -26,10 +26,10 @@ wire::Reply CommitOf(const wire::Transaction& transaction) {
 
 }  // namespace
 
-Home::Home(Host& host, const Replica& replica) : host_(host), replica_(replica) {}
+Decider::Decider(Host& host, const Replica& replica) : host_(host), replica_(replica) {}
 
-void Home::Begin(Tenure& tenure) {
-  tokens_.emplace(host_.loop(), tenure, replica_.id());
+void Decider::Begin(Leadership& leadership) {
+  tokens_.emplace(host_.loop(), leadership, replica_.id());
   const store::Range commits = store::Prefixed(store::CommitKey(replica_.id(), {}));
   for (auto row = host_.store().Scan(commits, store::Direction::kForward); row->valid();
        row->Next()) {
@@ -39,26 +39,26 @@ void Home::Begin(Tenure& tenure) {
   }
 }
 
-void Home::End() {
+void Decider::End() {
   ++ended_;
   tokens_.reset();
   untrimmed_.clear();
   for (auto& [attempt, commit] : std::exchange(unfinished_, {})) {
-    for (Tenure::Done& done : commit.waiters) done(false);
+    for (Leadership::Done& done : commit.waiters) done(false);
   }
 }
 
-void Home::Trim(Tenure& tenure) {
+void Decider::Trim(Leadership& leadership) {
   tokens_->Tick(host_.store());
   if (untrimmed_.empty()) return;
   store::Batch changes;
   for (const std::string& attempt : std::exchange(untrimmed_, {})) {
     changes.Delete(store::CommitKey(replica_.id(), attempt));
   }
-  tenure.Commit(std::move(changes), nullptr);
+  leadership.Commit(std::move(changes), nullptr);
 }
 
-Verdict Home::Decide(const wire::Request& request, uint64_t generation) {
+Verdict Decider::Decide(const wire::Request& request, uint64_t generation) {
   const wire::Transaction& transaction = request.decide().transaction();
   store::Batch changes;
   if (unfinished_.contains(transaction.attempt())) return {CommitOf(transaction), changes};
@@ -80,7 +80,7 @@ Verdict Home::Decide(const wire::Request& request, uint64_t generation) {
   return {CommitOf(transaction), std::move(changes)};
 }
 
-void Home::Complete(const wire::Decision& decision, Tenure::Done done) {
+void Decider::Complete(const wire::Decision& decision, Leadership::Done done) {
   const auto found = unfinished_.find(decision.attempt());
   if (found == unfinished_.end()) {
     done(true);
@@ -96,7 +96,7 @@ void Home::Complete(const wire::Decision& decision, Tenure::Done done) {
   if (!std::exchange(commit.driven, true)) tasks_.Spawn(Drive(commit.decide));
 }
 
-Task<> Home::Drive(wire::Decide decide) {
+Task<> Decider::Drive(wire::Decide decide) {
   const uint64_t ended = ended_;
   wire::Request request;
   request.set_wait_for_indexes(decide.wait_for_indexes());
@@ -110,7 +110,7 @@ Task<> Home::Drive(wire::Decide decide) {
     std::vector<Task<absl::StatusOr<wire::Reply>>> calls;
     calls.reserve(left.size());
     for (const Token token : left) {
-      calls.push_back(host_.client().Call(token, request, host_.loop().Now() + kResolveTimeout));
+      calls.push_back(host_.proxy().Call(token, request, host_.loop().Now() + kResolveTimeout));
     }
     const auto replies = co_await WhenAll(std::move(calls));
     const std::vector<Token> asked = std::exchange(left, {});
@@ -123,7 +123,7 @@ Task<> Home::Drive(wire::Decide decide) {
   }
   auto finished = unfinished_.extract(decide.transaction().attempt());
   untrimmed_.push_back(finished.key());
-  for (Tenure::Done& done : finished.mapped().waiters) done(true);
+  for (Leadership::Done& done : finished.mapped().waiters) done(true);
 }
 
 }  // namespace roundel::node

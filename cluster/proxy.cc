@@ -1,4 +1,4 @@
-#include "cluster/client.h"
+#include "cluster/proxy.h"
 
 #include <algorithm>
 #include <atomic>
@@ -79,18 +79,18 @@ absl::Status GiveUp(PartitionId group, const wire::Request& request, bool overlo
 
 }  // namespace
 
-Client::Client(net::Worker worker, Options options)
+Proxy::Proxy(net::Worker worker, Options options)
     : worker_(worker), options_(std::move(options)), catalog_(options_.catalog) {
   if (options_.watch) worker_.loop.Post([this] { tasks_.Spawn(Watch()); });
 }
 
-Task<absl::StatusOr<wire::Reply>> Client::Call(Token token, wire::Request request, Instant deadline,
-                                               const std::atomic<bool>* abandoned) {
+Task<absl::StatusOr<wire::Reply>> Proxy::Call(Token token, wire::Request request, Instant deadline,
+                                              const std::atomic<bool>* abandoned) {
   CHECK(catalog_ != nullptr, "a token comes from a table, and so from a catalog");
   return CallGroup({catalog_->PartitionOf(token).id()}, std::move(request), deadline, abandoned);
 }
 
-Task<absl::StatusOr<uint64_t>> Client::RecentGeneration(Token token, Instant deadline) {
+Task<absl::StatusOr<uint64_t>> Proxy::RecentGeneration(Token token, Instant deadline) {
   const PartitionId partition{catalog_->PartitionOf(token).id()};
   if (Generation(partition) == kUnknownGeneration) {
     wire::Request request;
@@ -100,13 +100,13 @@ Task<absl::StatusOr<uint64_t>> Client::RecentGeneration(Token token, Instant dea
   co_return routes_[partition].generation;
 }
 
-Task<absl::StatusOr<wire::Reply>> Client::CallCatalog(wire::Request request, Instant deadline) {
+Task<absl::StatusOr<wire::Reply>> Proxy::CallCatalog(wire::Request request, Instant deadline) {
   if (catalog_ == nullptr) CO_RETURN_IF_ERROR((co_await KnownCatalog(deadline)).status());
   co_return co_await CallGroup(kCatalogGroup, std::move(request), deadline);
 }
 
-Task<absl::StatusOr<wire::Reply>> Client::CallNode(std::string address, wire::Request request,
-                                                   Instant deadline) {
+Task<absl::StatusOr<wire::Reply>> Proxy::CallNode(std::string address, wire::Request request,
+                                                  Instant deadline) {
   if (!FitsFrame(request)) co_return TooLargeForFrame();
   if (catalog_ != nullptr) request.set_cluster(catalog_->cluster().id());
   Connection::Attempt attempt = co_await ConnectionTo(address).Call(request, deadline);
@@ -114,9 +114,9 @@ Task<absl::StatusOr<wire::Reply>> Client::CallNode(std::string address, wire::Re
   co_return *std::move(attempt.reply);
 }
 
-Task<absl::StatusOr<wire::Reply>> Client::CallGroup(PartitionId group, wire::Request request,
-                                                    Instant deadline,
-                                                    const std::atomic<bool>* abandoned) {
+Task<absl::StatusOr<wire::Reply>> Proxy::CallGroup(PartitionId group, wire::Request request,
+                                                   Instant deadline,
+                                                   const std::atomic<bool>* abandoned) {
   if (!FitsFrame(request)) co_return TooLargeForFrame();
   Loop& loop = worker_.loop;
   deadline = std::min(deadline, loop.Now() + kLongestCall);
@@ -170,7 +170,7 @@ Task<absl::StatusOr<wire::Reply>> Client::CallGroup(PartitionId group, wire::Req
   co_return GiveUp(group, request, overloaded);
 }
 
-NodeId Client::Target(PartitionId group, wire::Request& request) {
+NodeId Proxy::Target(PartitionId group, wire::Request& request) {
   NodeId& leader = routes_[group].leader;
   if (catalog_->FindMember(leader) == nullptr) {
     leader = NodeId{catalog_->FindGroup(group)->replicas(0).node()};
@@ -181,7 +181,7 @@ NodeId Client::Target(PartitionId group, wire::Request& request) {
 }
 
 // The replica after `node`, passing over those that seem to be down unless all do.
-NodeId Client::NextReplica(PartitionId group, NodeId node) {
+NodeId Proxy::NextReplica(PartitionId group, NodeId node) {
   const auto& replicas = catalog_->FindGroup(group)->replicas();
   int at = 0;
   while (at < replicas.size() && replicas[at].node() != node.value) ++at;
@@ -195,13 +195,13 @@ NodeId Client::NextReplica(PartitionId group, NodeId node) {
 }
 
 // With an old guess, an attempt that went unanswered would seem to have outlived its record.
-uint64_t Client::Generation(PartitionId group) {
+uint64_t Proxy::Generation(PartitionId group) {
   const Route& route = routes_[group];
   return worker_.loop.Now() < route.generation_expires ? route.generation : kUnknownGeneration;
 }
 
-void Client::Learn(const wire::Request& request, NodeId asked,
-                   const std::optional<wire::Reply>& reply) {
+void Proxy::Learn(const wire::Request& request, NodeId asked,
+                  const std::optional<wire::Reply>& reply) {
   const PartitionId group{request.partition()};
   Route& route = routes_[group];
   const bool corrected = reply && reply->outcome() == wire::WRONG_GENERATION;
@@ -216,23 +216,23 @@ void Client::Learn(const wire::Request& request, NodeId asked,
   }
 }
 
-Connection& Client::ConnectionTo(NodeId node) {
+Connection& Proxy::ConnectionTo(NodeId node) {
   const std::string* address = options_.locate ? options_.locate(node) : nullptr;
   return ConnectionTo(address != nullptr ? *address : catalog_->FindMember(node)->address());
 }
 
-Connection& Client::ConnectionTo(const std::string& address) {
+Connection& Proxy::ConnectionTo(const std::string& address) {
   return connections_.try_emplace(address, worker_, address, signer_).first->second;
 }
 
-void Client::Sign(wire::Sender& sender) const {
+void Proxy::Sign(wire::Sender& sender) const {
   sender.set_level(kHighestLevel);
   sender.set_cluster(catalog_ != nullptr ? catalog_->cluster().id() : options_.cluster_id->load());
   sender.set_era(catalog_ != nullptr ? catalog_->era() : 0);
   if (options_.signer) options_.signer(sender);
 }
 
-Task<absl::StatusOr<CatalogPtr>> Client::KnownCatalog(Instant deadline) {
+Task<absl::StatusOr<CatalogPtr>> Proxy::KnownCatalog(Instant deadline) {
   for (int tries = 0; catalog_ == nullptr; ++tries) {
     if (worker_.loop.Now() >= deadline) {
       if (!refusal_.empty()) co_return absl::UnavailableError(refusal_);
@@ -245,7 +245,7 @@ Task<absl::StatusOr<CatalogPtr>> Client::KnownCatalog(Instant deadline) {
   co_return catalog_;
 }
 
-Task<absl::StatusOr<CatalogPtr>> Client::ConfirmedCatalog(Instant deadline) {
+Task<absl::StatusOr<CatalogPtr>> Proxy::ConfirmedCatalog(Instant deadline) {
   CO_ASSIGN_OR_RETURN(const wire::Reply reply, co_await CallCatalog(Fetch(), deadline));
   Install(reply.catalog_update());
   co_return catalog_;
@@ -253,7 +253,7 @@ Task<absl::StatusOr<CatalogPtr>> Client::ConfirmedCatalog(Instant deadline) {
 
 // Follows the catalog's replicas. Any node's copy is the way in, and the way back when they have
 // all moved.
-Task<> Client::Watch() {
+Task<> Proxy::Watch() {
   for (int failures = 0;;) {
     // A replica that may wait is slow to be given up on, so first find one that answers.
     bool answered = false;
@@ -266,7 +266,7 @@ Task<> Client::Watch() {
 
 // Says whether a replica answered that is in touch with a leader. One that is not may have been
 // removed without knowing it, and would never have news again.
-Task<bool> Client::FollowCatalog(bool wait) {
+Task<bool> Proxy::FollowCatalog(bool wait) {
   wire::Request request = Fetch();
   request.set_eventual(true);
   request.mutable_fetch_catalog()->set_wait(wait && catalog_->version() > 0);
@@ -278,7 +278,7 @@ Task<bool> Client::FollowCatalog(bool wait) {
 }
 
 // Asks the seeds and the members in turn. Says whether that brought news.
-Task<bool> Client::CopyFromAnyNode() {
+Task<bool> Proxy::CopyFromAnyNode() {
   std::vector<std::string> addresses = options_.seeds;
   if (catalog_ != nullptr) {
     for (const wire::Member& member : catalog_->cluster().members()) {
@@ -296,7 +296,7 @@ Task<bool> Client::CopyFromAnyNode() {
   co_return catalog_ != before;
 }
 
-Task<bool> Client::CopyFrom(std::string address, bool for_recovery) {
+Task<bool> Proxy::CopyFrom(std::string address, bool for_recovery) {
   wire::Request request;
   request.mutable_copy_catalog()->set_since(catalog_ != nullptr ? catalog_->version() : 0);
   request.mutable_copy_catalog()->set_for_recovery(for_recovery);
@@ -307,10 +307,10 @@ Task<bool> Client::CopyFrom(std::string address, bool for_recovery) {
   co_return reply.ok();
 }
 
-Task<> Client::WarnIfForeign(std::string seed) {
+Task<> Proxy::WarnIfForeign(std::string seed) {
   // Each loop has a client, and one line is enough for the process.
   static std::atomic<bool> warned = false;
-  // A node, which starts with a catalog, judges its seeds when it greets them.
+  // A node, which starts with a catalog, judges its seeds by their handshakes.
   if (warned || options_.catalog != nullptr) co_return;
   wire::Request request;
   request.mutable_describe_node();
@@ -324,7 +324,7 @@ Task<> Client::WarnIfForeign(std::string seed) {
       seed, theirs, ours);
 }
 
-wire::Request Client::Fetch() const {
+wire::Request Proxy::Fetch() const {
   wire::Request request;
   request.mutable_fetch_catalog()->set_since(catalog_ != nullptr ? catalog_->version() : 0);
   return request;
@@ -332,7 +332,7 @@ wire::Request Client::Fetch() const {
 
 // A node that has just started knows a cluster of a later version than its catalog's, which is
 // zero. It must never go back on that, since it makes and deletes replicas by it.
-void Client::Install(const wire::CatalogUpdate& update) {
+void Proxy::Install(const wire::CatalogUpdate& update) {
   const uint64_t theirs = update.cluster().id();
   if (catalog_ == nullptr) {
     uint64_t ours = 0;

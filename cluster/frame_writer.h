@@ -15,10 +15,10 @@ using Signer = std::function<void(wire::Sender&)>;
 
 // Gathers what one loop has for one link, and sends it as a frame when the loop's turn ends.
 // Hold it in a shared_ptr.
-class Outlet : public std::enable_shared_from_this<Outlet> {
+class FrameWriter : public std::enable_shared_from_this<FrameWriter> {
  public:
   // Answers need no signer.
-  Outlet(Loop& loop, std::shared_ptr<net::Link> link, Signer signer = {})
+  FrameWriter(Loop& loop, std::shared_ptr<net::Link> link, Signer signer = {})
       : loop_(loop), link_(std::move(link)), signer_(std::move(signer)) {}
 
   void Add(const wire::Request& request) { AddField(wire::Frame::kRequestsFieldNumber, request); }

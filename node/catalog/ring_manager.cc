@@ -1,4 +1,4 @@
-#include "node/catalog/steward.h"
+#include "node/catalog/ring_manager.h"
 
 #include <algorithm>
 
@@ -9,7 +9,7 @@
 namespace roundel::node {
 namespace {
 
-constexpr Duration kStewardTick = 50ms;
+constexpr Duration kRingManagerTick = 50ms;
 constexpr int kTicksBetweenReviews = 20;
 // Nodes report every second.
 constexpr Duration kSuspectAfter = 4s;
@@ -19,8 +19,8 @@ constexpr Duration kSlowAfter = 2s;
 // Long, since a node may be prompt only for as long as it does not lead.
 constexpr Duration kPromptAfter = 30s;
 constexpr Duration kAbandonNewcomerAfter = 30s;
-constexpr Duration kShortestRespite = 5s;
-constexpr Duration kLongestRespite = 1h;
+constexpr Duration kShortestCooldown = 5s;
+constexpr Duration kLongestCooldown = 1h;
 
 void SpreadLeaders(wire::Cluster& cluster) {
   std::vector<ring::Group> groups;
@@ -51,7 +51,7 @@ void FinishUpgrade(wire::Cluster& cluster, CatalogEdit& edit) {
 
 }  // namespace
 
-void Steward::Hear(const wire::NodeReport& report, const cluster::Catalog& catalog) {
+void RingManager::Hear(const wire::NodeReport& report, const cluster::Catalog& catalog) {
   const wire::Member& member = report.member();
   const NodeId id{member.id()};
   if (cluster::WasDecommissioned(catalog.cluster(), id) ||
@@ -66,7 +66,7 @@ void Steward::Hear(const wire::NodeReport& report, const cluster::Catalog& catal
 }
 
 // When all are busy, moving leaders helps nobody.
-bool Steward::IsFarBehind(NodeId node) const {
+bool RingManager::IsFarBehind(NodeId node) const {
   const Duration lateness = news_.at(node).lateness;
   if (lateness < kLeastSlowness) return false;
   std::vector<Duration> others;
@@ -77,19 +77,19 @@ bool Steward::IsFarBehind(NodeId node) const {
   return !others.empty() && lateness > kSlownessFactor * others[others.size() / 2];
 }
 
-void Steward::Tick(Tenure& tenure) {
+void RingManager::Tick(Leadership& leadership) {
   for (auto& [id, news] : news_) {
-    news.silence += kStewardTick;
+    news.silence += kRingManagerTick;
     const bool behind = IsFarBehind(id);
-    news.slow_for = behind ? news.slow_for + kStewardTick : 0s;
-    news.prompt_for = behind ? 0s : news.prompt_for + kStewardTick;
+    news.slow_for = behind ? news.slow_for + kRingManagerTick : 0s;
+    news.prompt_for = behind ? 0s : news.prompt_for + kRingManagerTick;
     if (news.slow_for == kSlowAfter) ReviewSoon();
   }
-  for (auto& [id, respite] : respites_) respite.left -= kStewardTick;
-  if (--ticks_until_review_ > 0 || tenure.full()) return;
+  for (auto& [id, cooldown] : cooldowns_) cooldown.left -= kRingManagerTick;
+  if (--ticks_until_review_ > 0 || leadership.full()) return;
   ticks_until_review_ = kTicksBetweenReviews;
 
-  CatalogEdit edit(tenure);
+  CatalogEdit edit(leadership);
   wire::Cluster cluster = edit.cluster();
   const std::string before = cluster.SerializeAsString();
   Admit(cluster);
@@ -102,10 +102,10 @@ void Steward::Tick(Tenure& tenure) {
   if (suspects.empty()) SpreadLeaders(cluster);
   if (cluster.SerializeAsString() == before) return;
   edit.PutCluster(cluster);
-  tenure.Commit(std::move(edit).Finish(), nullptr);
+  leadership.Commit(std::move(edit).Finish(), nullptr);
 }
 
-void Steward::Admit(wire::Cluster& cluster) {
+void RingManager::Admit(wire::Cluster& cluster) {
   std::erase_if(
       news_, [&](const auto& entry) { return cluster::WasDecommissioned(cluster, entry.first); });
   for (const auto& [id, news] : news_) {
@@ -124,7 +124,7 @@ void Steward::Admit(wire::Cluster& cluster) {
   }
 }
 
-void Steward::UpdateMembers(wire::Cluster& cluster) {
+void RingManager::UpdateMembers(wire::Cluster& cluster) {
   const Duration dead_after = std::max(cluster::DeadAfter(cluster.settings()), kSuspectAfter);
   for (wire::Member& member : *cluster.mutable_members()) {
     const News& news = news_[{member.id()}];
@@ -147,7 +147,7 @@ void Steward::UpdateMembers(wire::Cluster& cluster) {
 }
 
 // A group has one move at a time, so one that cannot end would stand in the way of its repair.
-void Steward::CancelHopelessMoves(wire::Cluster& cluster) {
+void RingManager::CancelHopelessMoves(wire::Cluster& cluster) {
   std::set<uint64_t> dead;
   std::set<uint64_t> full;
   std::set<uint64_t> unfit;
@@ -165,7 +165,7 @@ void Steward::CancelHopelessMoves(wire::Cluster& cluster) {
       return dead.contains(replica.node()) && replica.replica() != group->move().remove();
     };
     const uint64_t receiver = group->move().add().node();
-    if (full.contains(receiver)) GiveRespite({receiver});
+    if (full.contains(receiver)) BeginCooldown({receiver});
     if (unfit.contains(receiver) || std::ranges::any_of(group->replicas(), dead_and_staying)) {
       group->mutable_move()->set_cancelled(true);
       group->set_epoch(group->epoch() + 1);
@@ -174,7 +174,7 @@ void Steward::CancelHopelessMoves(wire::Cluster& cluster) {
 }
 
 // One that was only dead may come back, and joins as an empty node.
-void Steward::DismissEmptyMembers(wire::Cluster& cluster) {
+void RingManager::DismissEmptyMembers(wire::Cluster& cluster) {
   const std::vector<wire::Partition*> groups = cluster::GroupsOf(cluster);
   auto& members = *cluster.mutable_members();
   for (auto member = members.begin(); member != members.end();) {
@@ -193,17 +193,18 @@ void Steward::DismissEmptyMembers(wire::Cluster& cluster) {
   }
 }
 
-void Steward::GiveRespite(NodeId node) {
-  Respite& respite = respites_[node];
-  if (respite.left > 0s) return;
-  respite.left = respite.length = std::clamp(2 * respite.length, kShortestRespite, kLongestRespite);
+void RingManager::BeginCooldown(NodeId node) {
+  Cooldown& cooldown = cooldowns_[node];
+  if (cooldown.left > 0s) return;
+  cooldown.left = cooldown.length =
+      std::clamp(2 * cooldown.length, kShortestCooldown, kLongestCooldown);
 }
 
-void Steward::BeginMoves(const std::set<NodeId>& suspects, wire::Cluster& cluster) {
+void RingManager::BeginMoves(const std::set<NodeId>& suspects, wire::Cluster& cluster) {
   wire::Cluster as_planned = cluster;
   for (wire::Member& member : *as_planned.mutable_members()) {
-    const auto respite = respites_.find({member.id()});
-    if (respite != respites_.end() && respite->second.left > 0s) member.set_disk_full(true);
+    const auto cooldown = cooldowns_.find({member.id()});
+    if (cooldown != cooldowns_.end() && cooldown->second.left > 0s) member.set_disk_full(true);
   }
   const std::vector<wire::Partition*> groups = cluster::GroupsOf(cluster);
   for (const auto& [id, move] : cluster::DueMoves(as_planned, suspects)) {
@@ -218,7 +219,7 @@ void Steward::BeginMoves(const std::set<NodeId>& suspects, wire::Cluster& cluste
   }
 }
 
-std::set<NodeId> Steward::Suspects() const {
+std::set<NodeId> RingManager::Suspects() const {
   std::set<NodeId> suspects;
   for (const auto& [id, news] : news_) {
     if (!news.report || news.silence >= kSuspectAfter) suspects.insert(id);

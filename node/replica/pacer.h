@@ -6,10 +6,10 @@
 
 namespace roundel::node {
 
-// How much of its full pace a shard's background work may take. All of it, unless users' requests
+// How much of its full pace a loop's background work may take. All of it, unless users' requests
 // come while the loop runs late: then it halves quickly and grows back slowly, as TCP's window
 // does.
-class Leeway {
+class Pacer {
  public:
   static constexpr double kLeastShare = 1.0 / 16;
 

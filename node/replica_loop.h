@@ -16,9 +16,9 @@ namespace roundel::node {
 
 // The replicas that share one loop. All that they do in a turn becomes one write to the store, at
 // most one sync, and one frame for each link. Only that loop may call it.
-class Shard final : private Host {
+class ReplicaLoop final : private Host {
  public:
-  // What all of a node's shards have in common.
+  // What all of a node's loops have in common.
   struct Shared {
     NodeId node;
     store::Store& store;
@@ -43,9 +43,9 @@ class Shard final : private Host {
   };
 
   // It takes the groups whose ids leave the remainder `index` when divided by `count`.
-  Shard(net::Worker worker, Loop& bulk_loop, Shared shared, size_t index, size_t count);
+  ReplicaLoop(net::Worker worker, Loop& bulk_loop, Shared shared, size_t index, size_t count);
 
-  // Until then the shard serves nothing. Everything in the store must be synced.
+  // Until then the loop serves nothing. Everything in the store must be synced.
   void Start(cluster::CatalogPtr catalog);
   // Makes and deletes replicas as it says, so the store must have its cluster.
   void SetCatalog(cluster::CatalogPtr catalog);
@@ -70,11 +70,11 @@ class Shard final : private Host {
  private:
   store::Store& store() override { return shared_.store; }
   Metrics& metrics() override { return shared_.metrics; }
-  const cluster::Catalog& catalog() const override { return *client_.catalog(); }
-  cluster::Client& client() override { return client_; }
+  const cluster::Catalog& catalog() const override { return *proxy_.catalog(); }
+  cluster::Proxy& proxy() override { return proxy_; }
   const Clocks& clocks() const override { return clocks_; }
   BulkQueue& bulk_queue() override { return bulk_queue_; }
-  Leeway& leeway() override { return leeway_; }
+  Pacer& pacer() override { return pacer_; }
   Budget& queue_memory() override { return shared_.queue_memory; }
   uint64_t log_cache_bytes() const override;
   uint64_t quick_work() const override { return shared_.quick_work; }
@@ -100,11 +100,11 @@ class Shard final : private Host {
   Shared shared_;
   size_t index_;
   size_t count_;
-  cluster::Client client_;
+  cluster::Proxy proxy_;
   Peers peers_;
   Clocks clocks_;
   BulkQueue bulk_queue_;
-  Leeway leeway_;
+  Pacer pacer_;
   std::atomic<Duration> lateness_{};
   std::map<PartitionId, std::unique_ptr<Service>> services_;
   std::vector<std::unique_ptr<Service>> retired_;

@@ -15,8 +15,8 @@ namespace roundel::node {
 // Makes, deletes or replaces the node's replica of the group, which must not be running. Gives the
 // replica to run. That is not the one planned only if it is kept, or must first finish installing a
 // snapshot.
-std::optional<wire::ReplicaRecord> Accommodate(store::Store& store, NodeId node,
-                                               const wire::Partition& plan);
+std::optional<wire::ReplicaRecord> ReconcileReplica(store::Store& store, NodeId node,
+                                                    const wire::Partition& plan);
 
 // A replica that has diverged may hold the only copy of some writes. It stays, whatever is planned,
 // until a recovery chooses between it and the others.
@@ -26,7 +26,7 @@ bool IsKept(const wire::ReplicaRecord& held, const wire::Partition& plan);
 // again.
 uint64_t LostReplica(const store::Reader& store, PartitionId group);
 
-// Writes, as one batch, the catalog's heir with all its rows, in place of any replica of it.
-void InheritCatalog(store::Store& store, const wire::CatalogUpdate& whole);
+// Writes, as one batch, the catalog's successor with all its rows, in place of any replica of it.
+void WriteCatalogSuccessor(store::Store& store, const wire::CatalogUpdate& whole);
 
 }  // namespace roundel::node

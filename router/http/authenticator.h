@@ -14,10 +14,10 @@
 namespace roundel::router::http {
 
 // Finds out who signed a request. It belongs to a Router's loop, where the keys are.
-class Signatories {
+class Authenticator {
  public:
   // The router's `own` pair may do anything, unless the catalog has a key with its id.
-  Signatories(Router& router, std::optional<net::http::Credentials> own)
+  Authenticator(Router& router, std::optional<net::http::Credentials> own)
       : router_(router), own_(std::move(own)) {}
 
   bool required() const { return own_ || !router_.keyring().open(); }

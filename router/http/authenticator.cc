@@ -1,4 +1,4 @@
-#include "router/http/signatories.h"
+#include "router/http/authenticator.h"
 
 #include <utility>
 
@@ -12,7 +12,7 @@ constexpr size_t kMaxVerifiers = 2048;
 
 }  // namespace
 
-Task<absl::StatusOr<Caller>> Signatories::Identify(const Exchange& exchange) {
+Task<absl::StatusOr<Caller>> Authenticator::Identify(const Exchange& exchange) {
   Keyring& keyring = router_.keyring();
   CO_RETURN_IF_ERROR(co_await keyring.AwaitCurrent(kDefaultTimeout));
   if (!required()) co_return Caller::Unrestricted();
@@ -29,7 +29,7 @@ Task<absl::StatusOr<Caller>> Signatories::Identify(const Exchange& exchange) {
   co_return Caller(std::move(key));
 }
 
-Task<absl::Status> Signatories::Recognise(absl::StatusOr<Authorization> authorization) {
+Task<absl::Status> Authenticator::Recognise(absl::StatusOr<Authorization> authorization) {
   CO_RETURN_IF_ERROR(co_await router_.keyring().AwaitCurrent(kDefaultTimeout));
   if (!required()) co_return absl::OkStatus();
   CO_RETURN_IF_ERROR(authorization.status());
@@ -38,12 +38,12 @@ Task<absl::Status> Signatories::Recognise(absl::StatusOr<Authorization> authoriz
   co_return key ? absl::OkStatus() : UnknownAccessKey();
 }
 
-bool Signatories::IsOwn(std::string_view id) const {
+bool Authenticator::IsOwn(std::string_view id) const {
   return own_ && id == own_->access_key && !router_.keyring().has_keys();
 }
 
-absl::Status Signatories::Verify(const Exchange& exchange, const std::string& id,
-                                 const std::string& secret) {
+absl::Status Authenticator::Verify(const Exchange& exchange, const std::string& id,
+                                   const std::string& secret) {
   if (verifiers_.size() >= kMaxVerifiers) verifiers_.clear();
   lookup_.assign(id).append("/").append(secret);
   auto found = verifiers_.find(lookup_);

@@ -6,10 +6,10 @@ namespace roundel::node {
 
 // What a partition's leader does for its tables unasked: it fills new indexes, backups and restored
 // tables, expires items and trims streams.
-class Upkeep {
+class Maintenance {
  public:
-  Upkeep(Host& host, Replica& replica, Gate& gate, Outbox& outbox, Writer& writer,
-         const Locks& locks, ExpirySchedule& schedule);
+  Maintenance(Host& host, Replica& replica, Gate& gate, Outbox& outbox, Writer& writer,
+              const Locks& locks, ExpirySchedule& schedule);
 
   void Begin();
   // Each once a tick, while the replica may commit. The second makes the data grow.
