@@ -1,11 +1,11 @@
 #include "router/access_rules.h"
 
 #include "base/status.h"
-#include "router/ops/inspect_table.h"
 #include "router/ops/requests.h"
-#include "router/ops/streams.h"
-#include "router/ops/subscribe.h"
-#include "router/ops/time_to_live.h"
+#include "router/ops/streams/streams.h"
+#include "router/ops/streams/subscribe.h"
+#include "router/ops/tables/inspect_table.h"
+#include "router/ops/tables/time_to_live.h"
 #include "router/partiql/requests.h"
 
 namespace roundel::router {

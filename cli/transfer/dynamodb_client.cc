@@ -10,7 +10,7 @@
 
 #include "base/status.h"
 #include "item/messages.h"
-#include "router/json/reader.h"
+#include "router/dynamodb/reader.h"
 
 namespace roundel::cli::transfer {
 namespace {
@@ -45,8 +45,8 @@ struct Refusal {
 };
 
 Refusal ReadRefusal(long http_status, const std::string& body) {
-  const router::json::Reader reader(body);
-  const router::json::Field& root = reader.root();
+  const router::dynamodb::Reader reader(body);
+  const router::dynamodb::Field& root = reader.root();
   const std::optional<std::string_view> type = root["__type"].String();
   if (!type) return {fmt::format("HTTP status {}", http_status), item::Excerpt(body)};
   const std::string_view message =

@@ -7,8 +7,8 @@
 #include "cli/transfer/csv_output.h"
 #include "cli/transfer/output_file.h"
 #include "cli/transfer/table.h"
+#include "router/dynamodb/writer.h"
 #include "router/grpc/values.h"
-#include "router/json/writer.h"
 
 namespace roundel::cli::transfer {
 namespace {
@@ -40,7 +40,7 @@ std::string_view Describe(OutputFormat format) {
 
 std::string ToLine(item::Item item, OutputFormat format) {
   if (format == OutputFormat::kDynamoDbLines) {
-    router::json::Writer line;
+    router::dynamodb::Writer line;
     line.Key("Item").Item(item);
     return std::move(line).Finish();
   }

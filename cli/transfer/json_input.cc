@@ -8,8 +8,8 @@
 #include "base/status.h"
 #include "cli/plain_json.h"
 #include "item/messages.h"
+#include "router/dynamodb/reader.h"
 #include "router/grpc/values.h"
-#include "router/json/reader.h"
 
 namespace roundel::cli::transfer {
 namespace {
@@ -23,8 +23,8 @@ bool BeginsLikeEnvelope(std::string_view text) {
   return true;
 }
 
-absl::StatusOr<item::Item> TypedItem(const router::json::Reader& reader,
-                                     const router::json::Field& field) {
+absl::StatusOr<item::Item> TypedItem(const router::dynamodb::Reader& reader,
+                                     const router::dynamodb::Field& field) {
   item::Item item = field.Item();
   RETURN_IF_ERROR(WithContext(reader.status(), "bad DynamoDB JSON"));
   return item;
@@ -44,7 +44,7 @@ absl::Status CheckNoWrapper(const v1::Item& keyless, const item::KeySchema& key)
 absl::StatusOr<item::Item> ParseRecord(std::string_view text, const item::KeySchema& key) {
   RETURN_IF_ERROR(CheckUtf8(text));
   if (BeginsLikeEnvelope(text)) {
-    const router::json::Reader reader(text);
+    const router::dynamodb::Reader reader(text);
     if (reader.root().Entries("AttributeValue").size() <= 1) {
       return TypedItem(reader, reader.root()["Item"]);
     }
@@ -54,7 +54,7 @@ absl::StatusOr<item::Item> ParseRecord(std::string_view text, const item::KeySch
   if (partition_key == plain.attributes().end()) {
     RETURN_IF_ERROR(CheckNoWrapper(plain, key));
   } else if (partition_key->second.has_m()) {
-    const router::json::Reader reader(text);
+    const router::dynamodb::Reader reader(text);
     return TypedItem(reader, reader.root());
   }
   return router::rpc::Take(plain);

@@ -7,20 +7,20 @@
 
 #include "base/status.h"
 #include "cli/transfer/worker_group.h"
-#include "router/json/reader.h"
-#include "router/json/writer.h"
+#include "router/dynamodb/reader.h"
+#include "router/dynamodb/writer.h"
 
 namespace roundel::cli::transfer {
 namespace {
 
-using router::json::Field;
+using router::dynamodb::Field;
 using Keys = google::protobuf::RepeatedPtrField<v1::KeyAttribute>;
 using KeyTypes = std::map<std::string_view, v1::KeyType>;
 
 constexpr int64_t kSourcePageItems = 1000;
-constexpr auto kKeyTypes = std::to_array<router::json::Choice<v1::KeyType>>(
+constexpr auto kKeyTypes = std::to_array<router::dynamodb::Choice<v1::KeyType>>(
     {{"S", v1::KEY_TYPE_STRING}, {"N", v1::KEY_TYPE_NUMBER}, {"B", v1::KEY_TYPE_BINARY}});
-constexpr auto kProjections = std::to_array<router::json::Choice<v1::ProjectionType>>(
+constexpr auto kProjections = std::to_array<router::dynamodb::Choice<v1::ProjectionType>>(
     {{"ALL", v1::PROJECTION_TYPE_ALL},
      {"KEYS_ONLY", v1::PROJECTION_TYPE_KEYS_ONLY},
      {"INCLUDE", v1::PROJECTION_TYPE_INCLUDE}});
@@ -72,7 +72,7 @@ v1::CreateTableRequest ReadDesign(const Field& table) {
   return design;
 }
 
-absl::Status CheckAnswer(const router::json::Reader& answer, const SourceTable& table) {
+absl::Status CheckAnswer(const router::dynamodb::Reader& answer, const SourceTable& table) {
   if (answer.status().ok()) return absl::OkStatus();
   return WithContext(answer.status(), table.endpoint.origin.url() + " does not answer as DynamoDB");
 }
@@ -84,7 +84,7 @@ struct SourcePage {
 };
 
 absl::StatusOr<SourcePage> ReadPage(const std::string& body, const SourceTable& table) {
-  const router::json::Reader answer(body);
+  const router::dynamodb::Reader answer(body);
   SourcePage page;
   for (const Field& item : answer.root()["Items"].Required().List()) {
     page.items.push_back(item.Item());
@@ -96,7 +96,7 @@ absl::StatusOr<SourcePage> ReadPage(const std::string& body, const SourceTable& 
 
 std::string ScanRequest(const SourceTable& table, size_t segment, size_t segments,
                         const item::Item& start_key) {
-  router::json::Writer request;
+  router::dynamodb::Writer request;
   request.Key("TableName").String(table.name).Key("ConsistentRead").Boolean(table.consistent);
   request.Key("Limit").Integer(kSourcePageItems);
   request.Key("Segment").Integer(static_cast<int64_t>(segment));
@@ -108,11 +108,11 @@ std::string ScanRequest(const SourceTable& table, size_t segment, size_t segment
 }  // namespace
 
 absl::StatusOr<SourceDescription> SourceTable::Describe() const {
-  router::json::Writer request;
+  router::dynamodb::Writer request;
   request.Key("TableName").String(name);
   ASSIGN_OR_RETURN(const std::string body,
                    DynamoDbClient(endpoint).Call("DescribeTable", std::move(request).Finish(), {}));
-  const router::json::Reader answer(body);
+  const router::dynamodb::Reader answer(body);
   const Field table = answer.root()["Table"].Required();
   SourceDescription description{.design = ReadDesign(table)};
   description.item_count = table["ItemCount"].Range(0).Integer().value_or(0);

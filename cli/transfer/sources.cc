@@ -9,7 +9,7 @@
 
 #include "base/status.h"
 #include "cli/transfer/files.h"
-#include "router/json/reader.h"
+#include "router/dynamodb/reader.h"
 
 namespace roundel::cli::transfer {
 namespace {
@@ -60,7 +60,7 @@ absl::StatusOr<std::ifstream> OpenManifest(const fs::path& path) {
 absl::StatusOr<std::optional<int64_t>> CheckSummary(const fs::path& path) {
   if (std::error_code ignored; !fs::exists(path, ignored)) return std::nullopt;
   ASSIGN_OR_RETURN(std::ifstream file, OpenManifest(path));
-  const router::json::Reader summary(std::string(std::istreambuf_iterator<char>(file), {}));
+  const router::dynamodb::Reader summary(std::string(std::istreambuf_iterator<char>(file), {}));
   if (summary.root()["outputFormat"].String() == "ION") {
     return Invalid("{}: exports in Ion are not supported; ask AWS for DynamoDB JSON",
                    path.string());
@@ -74,7 +74,7 @@ absl::StatusOr<std::optional<int64_t>> CheckSummary(const fs::path& path) {
 }
 
 absl::StatusOr<Source> ListedSource(const fs::path& folder, const std::string& line) {
-  const router::json::Reader entry(line);
+  const router::dynamodb::Reader entry(line);
   const fs::path key(entry.root()["dataFileS3Key"].Required().String().value_or(""));
   const int64_t records = entry.root()["itemCount"].Required().Range(0).Integer().value_or(0);
   RETURN_IF_ERROR(entry.status());

@@ -23,69 +23,70 @@ constexpr size_t kMaxCallBytes = 64 << 10;
 constexpr auto kDynamoDbCalls = std::to_array<std::string_view>({"DescribeTable", "Query", "Scan"});
 constexpr auto kNativeCalls = std::to_array<std::string_view>({"DescribeCluster", "DescribeLoad"});
 
-Task<json::Response> CallNative(Router& router, Admission::Ticket& ticket, const Caller& caller,
-                                std::string_view operation, const std::string& body) {
+Task<dynamodb::Response> CallNative(Router& router, Admission::Ticket& ticket, const Caller& caller,
+                                    std::string_view operation, const std::string& body) {
   namespace util = google::protobuf::util;
   const rpc::Method& method = *std::ranges::find(rpc::Methods(), operation, &rpc::Method::name);
   v1::PipelineRequest in;
   if (!util::JsonStringToMessage(body, &method.RequestIn(in)).ok()) {
-    co_return json::ErrorResponse(400, "SerializationException",
-                                  fmt::format("The body is not a {}Request in JSON", operation));
+    co_return dynamodb::ErrorResponse(
+        400, "SerializationException",
+        fmt::format("The body is not a {}Request in JSON", operation));
   }
   v1::PipelineResponse out;
   const absl::Status status = co_await rpc::Dispatch(router, caller, in, out, ticket);
-  if (!status.ok()) co_return json::ErrorResponse(status);
+  if (!status.ok()) co_return dynamodb::ErrorResponse(status);
 
   // Items are in the message only as bytes.
   CHECK(out.ParseFromString(out.SerializeAsString()), "the router's own message is malformed");
   util::JsonPrintOptions options;
   PrintDefaultValues(options);
-  json::Response response;
+  dynamodb::Response response;
   const bool printed =
       util::MessageToJsonString(method.ResponseIn(out), &response.body, options).ok();
   if (!printed)
-    co_return json::ErrorResponse(absl::InternalError("cannot write the answer as JSON"));
+    co_return dynamodb::ErrorResponse(absl::InternalError("cannot write the answer as JSON"));
   co_return response;
 }
 
 Task<> Call(Router& router, Admission::Ticket& ticket, std::string_view operation,
-            json::Request call, const std::string& body, json::Response& response) {
+            dynamodb::Request call, const std::string& body, dynamodb::Response& response) {
   if (std::ranges::count(kNativeCalls, operation) > 0) {
     response = co_await CallNative(router, ticket, call.caller, operation, body);
   } else {
-    response = co_await json::Serve(router, ticket, std::move(call));
+    response = co_await dynamodb::Serve(router, ticket, std::move(call));
   }
 }
 
 }  // namespace
 
-Task<json::Response> AnswerCall(Scheduler& scheduler, std::string_view operation,
-                                const net::http::Message& request) {
+Task<dynamodb::Response> AnswerCall(Scheduler& scheduler, std::string_view operation,
+                                    const net::http::Message& request) {
   const Credentials credentials = CredentialsIn(request.headers.Find("authorization").value_or(""));
   const absl::StatusOr<Caller> caller = co_await scheduler.router().keyring().Identify(credentials);
   if (!caller.ok()) {
-    json::Response refusal = json::ErrorResponse(caller.status());
+    dynamodb::Response refusal = dynamodb::ErrorResponse(caller.status());
     if (absl::IsUnauthenticated(caller.status())) refusal.status = 401;
     co_return refusal;
   }
   if (request.body.size() > kMaxCallBytes) {
-    co_return json::ErrorResponse(
+    co_return dynamodb::ErrorResponse(
         413, "RequestEntityTooLarge",
         fmt::format("The request's body exceeds {} bytes", kMaxCallBytes));
   }
 
   if (std::ranges::count(kNativeCalls, operation) + std::ranges::count(kDynamoDbCalls, operation) ==
       0) {
-    co_return json::ErrorResponse(404, "UnknownOperationException",
-                                  "The console has no such operation, and changes nothing");
+    co_return dynamodb::ErrorResponse(404, "UnknownOperationException",
+                                      "The console has no such operation, and changes nothing");
   }
   const std::string target = fmt::format("DynamoDB_20120810.{}", operation);
-  Job job = json::JobOf(target, request.body);
+  Job job = dynamodb::JobOf(target, request.body);
   job.key_id = caller->key_id();
   Admission::Ticket ticket(scheduler.admission(), scheduler.RequestFor(job));
   const bool admitted = co_await ticket;
-  if (!admitted) co_return json::OverloadResponse(job);
-  json::Response response;
+  if (!admitted) co_return dynamodb::OverloadResponse(job);
+  dynamodb::Response response;
   const auto serve = [&](Router& router) {
     return Call(router, ticket, operation,
                 {.target = target, .body = request.body, .caller = *caller}, request.body,

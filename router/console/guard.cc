@@ -28,30 +28,31 @@ bool IsOriginOf(std::string_view origin, std::string_view authority) {
 
 }  // namespace
 
-std::optional<json::Response> Guard::CheckHost(const net::http::Message& request) const {
+std::optional<dynamodb::Response> Guard::CheckHost(const net::http::Message& request) const {
   const std::string host = HostIn(request.headers.Find("host").value_or(""));
   if (tls_ || IsIpAddress(host) || absl::EqualsIgnoreCase(host, "localhost") ||
       absl::EqualsIgnoreCase(host, own_host_)) {
     return std::nullopt;
   }
-  return json::ErrorResponse(421, "MisdirectedRequest",
-                             "Without TLS the console answers only to an IP address, to localhost "
-                             "and to the name in --console");
+  return dynamodb::ErrorResponse(
+      421, "MisdirectedRequest",
+      "Without TLS the console answers only to an IP address, to localhost "
+      "and to the name in --console");
 }
 
-std::optional<json::Response> Guard::CheckSameOrigin(const net::http::Message& request) {
+std::optional<dynamodb::Response> Guard::CheckSameOrigin(const net::http::Message& request) {
   const net::http::Headers& headers = request.headers;
   const std::optional<std::string_view> origin = headers.Find("origin");
   if ((origin && !IsOriginOf(*origin, headers.Find("host").value_or(""))) ||
       headers.Find("sec-fetch-site").value_or("same-origin") != "same-origin") {
-    return json::ErrorResponse(403, "AccessDeniedException",
-                               "Only the console's own pages may call it");
+    return dynamodb::ErrorResponse(403, "AccessDeniedException",
+                                   "Only the console's own pages may call it");
   }
   // No form can send this type, and another site's script must first ask, which is never granted.
   const std::string_view type = headers.Find("content-type").value_or("");
   if (type.substr(0, type.find(';')) != "application/json") {
-    return json::ErrorResponse(415, "SerializationException",
-                               "The Content-Type must be application/json");
+    return dynamodb::ErrorResponse(415, "SerializationException",
+                                   "The Content-Type must be application/json");
   }
   return std::nullopt;
 }

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "net/http/message.h"
-#include "router/json/protocol.h"
+#include "router/dynamodb/protocol.h"
 
 namespace roundel::router::console {
 
@@ -17,9 +17,9 @@ class Guard {
 
   // A page whose DNS name has been pointed at our address is of the same origin, as browsers see
   // it. But it cannot hide that name, nor has the router a certificate for it.
-  std::optional<json::Response> CheckHost(const net::http::Message& request) const;
+  std::optional<dynamodb::Response> CheckHost(const net::http::Message& request) const;
   // For a call of the API.
-  static std::optional<json::Response> CheckSameOrigin(const net::http::Message& request);
+  static std::optional<dynamodb::Response> CheckSameOrigin(const net::http::Message& request);
 
  private:
   std::string own_host_;

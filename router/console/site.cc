@@ -6,7 +6,7 @@
 #include "router/console/api.h"
 #include "router/console/files.h"
 #include "router/console/guard.h"
-#include "router/json/protocol.h"
+#include "router/dynamodb/protocol.h"
 
 namespace roundel::router::console {
 namespace {
@@ -34,7 +34,7 @@ std::string_view ContentTypeOf(std::string_view name) {
   return "text/javascript; charset=utf-8";
 }
 
-http::Page PageOf(json::Response response) {
+http::Page PageOf(dynamodb::Response response) {
   return {.status = response.status,
           .content_type = kJsonType,
           .headers = response.status == 401 ? "WWW-Authenticate: Bearer\r\n" : "",
@@ -43,7 +43,7 @@ http::Page PageOf(json::Response response) {
 
 http::Page WrongMethod(std::string_view allowed) {
   http::Page page = PageOf(
-      json::ErrorResponse(405, "MethodNotAllowed", fmt::format("This path takes {}", allowed)));
+      dynamodb::ErrorResponse(405, "MethodNotAllowed", fmt::format("This path takes {}", allowed)));
   page.headers = fmt::format("Allow: {}\r\n", allowed);
   return page;
 }
@@ -52,7 +52,7 @@ http::Page FileAt(std::string_view path) {
   const auto files = Files();
   const auto file =
       std::ranges::find(files, path == "/" ? "index.html" : path.substr(1), &File::name);
-  if (file == files.end()) return PageOf(json::ErrorResponse(404, "NotFound", "No such page"));
+  if (file == files.end()) return PageOf(dynamodb::ErrorResponse(404, "NotFound", "No such page"));
   return {.content_type = ContentTypeOf(file->name), .body = std::string(file->text)};
 }
 
@@ -68,7 +68,7 @@ Task<http::Page> Route(const Guard& guard, Scheduler& scheduler, const Message& 
   if (gets && path == "/health") co_return Readiness(scheduler.router());
   if (auto refusal = guard.CheckHost(request)) co_return PageOf(*std::move(refusal));
   if (!path.starts_with('/'))
-    co_return PageOf(json::ErrorResponse(404, "NotFound", "No such page"));
+    co_return PageOf(dynamodb::ErrorResponse(404, "NotFound", "No such page"));
   if (!path.starts_with(kApiPath)) co_return gets ? FileAt(path) : WrongMethod("GET, HEAD");
 
   if (request.method != "POST") co_return WrongMethod("POST");

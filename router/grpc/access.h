@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "roundel/v1/access.pb.h"
-#include "router/ops/access_keys.h"
+#include "router/ops/admin/access_keys.h"
 
 namespace roundel::router::rpc {
 

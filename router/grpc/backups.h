@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "roundel/v1/backup.pb.h"
-#include "router/ops/backups.h"
+#include "router/ops/backups/backups.h"
 
 namespace roundel::router::rpc {
 

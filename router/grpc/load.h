@@ -4,7 +4,7 @@
 #include <absl/status/statusor.h>
 
 #include "roundel/v1/load.pb.h"
-#include "router/ops/load.h"
+#include "router/ops/admin/load.h"
 
 namespace roundel::router::rpc {
 

@@ -6,9 +6,9 @@
 #include <optional>
 
 #include "roundel/v1/stream.pb.h"
-#include "router/ops/streams.h"
-#include "router/ops/subscription.h"
-#include "router/ops/time_to_live.h"
+#include "router/ops/streams/streams.h"
+#include "router/ops/streams/subscription.h"
+#include "router/ops/tables/time_to_live.h"
 
 namespace roundel::router::rpc {
 

@@ -11,7 +11,7 @@
 #include "router/errors.h"
 #include "router/grpc/messages.h"
 #include "router/grpc/streams.h"
-#include "router/ops/table_entry.h"
+#include "router/ops/tables/table_entry.h"
 
 namespace roundel::router::rpc {
 namespace {

@@ -9,7 +9,7 @@
 #include "net/grpc/call.h"
 #include "router/grpc/handler.h"
 #include "router/metrics.h"
-#include "router/ops/subscription.h"
+#include "router/ops/streams/subscription.h"
 #include "router/router.h"
 
 namespace roundel::router::rpc {

@@ -75,7 +75,7 @@ Task<Connection::Arrival> Connection::ReadRequest(Exchange& exchange) {
   Allow(context_.idle_timeout);
   bool invited = false;
   for (bool screened = false;;) {
-    std::optional<json::Response> refusal = Refusal();
+    std::optional<dynamodb::Response> refusal = Refusal();
     if (!refusal && buffered_.bytes() > 0 && is_anonymous() && !std::exchange(screened, true)) {
       refusal = co_await context_.dispatcher.Screen(parser_.message().headers);
     }
@@ -99,21 +99,22 @@ Task<Connection::Arrival> Connection::ReadRequest(Exchange& exchange) {
   }
 }
 
-std::optional<json::Response> Connection::Refusal() {
+std::optional<dynamodb::Response> Connection::Refusal() {
   switch (parser_.state()) {
     case State::kHeadTooLarge:
-      return json::ErrorResponse(
+      return dynamodb::ErrorResponse(
           431, "RequestHeaderSectionTooLarge",
           fmt::format("The request's headers exceed {} bytes", Parser::kMaxHeadBytes));
     case State::kBodyTooLarge:
-      return json::ErrorResponse(413, "RequestEntityTooLarge",
-                                 fmt::format("The request's body exceeds {} bytes", kMaxBodyBytes));
+      return dynamodb::ErrorResponse(
+          413, "RequestEntityTooLarge",
+          fmt::format("The request's body exceeds {} bytes", kMaxBodyBytes));
     case State::kMalformed:
-      return json::ErrorResponse(400, "MalformedHttpRequestException",
-                                 "The request is not valid HTTP/1.1: " + parser_.fault());
+      return dynamodb::ErrorResponse(400, "MalformedHttpRequestException",
+                                     "The request is not valid HTTP/1.1: " + parser_.fault());
     default:
       if (Hold(parser_.message().body.size())) return std::nullopt;
-      return json::ErrorResponse(RouterOverloaded());
+      return dynamodb::ErrorResponse(RouterOverloaded());
   }
 }
 
@@ -133,17 +134,17 @@ void Connection::Record(const Exchange& exchange) {
 
 Task<bool> Connection::Answer(Exchange& exchange, bool is_last) {
   net::http::Message& request = parser_.message();
-  json::Response& response = exchange.response;
+  dynamodb::Response& response = exchange.response;
   if (request.body.size() > kFreeBodyBytes) Release(request.body);
   Hold(0);
   if (!Hold(response.body.size())) {
     // A write has been made by now, so the error must be one that leaves the outcome open.
     const std::string_view operation = response.operation;
     Release(response.body);
-    response = json::ErrorResponse(500, "InternalServerError",
-                                   "The router has no room to hold the answer; try again");
+    response = dynamodb::ErrorResponse(500, "InternalServerError",
+                                       "The router has no room to hold the answer; try again");
     response.operation = operation;
-    exchange.content_type = json::kContentType;
+    exchange.content_type = dynamodb::kContentType;
     Hold(0);
   }
   Record(exchange);

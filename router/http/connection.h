@@ -47,7 +47,7 @@ class Connection {
 
   bool is_anonymous() const { return !peer_.proven_key && context_.dispatcher.needs_keys(); }
   Task<Arrival> ReadRequest(Exchange& exchange);
-  std::optional<json::Response> Refusal();
+  std::optional<dynamodb::Response> Refusal();
   bool AwaitsContinue();
   void Record(const Exchange& exchange);
   Task<bool> Answer(Exchange& exchange, bool is_last);

@@ -13,9 +13,9 @@ constexpr size_t kRequestIdDigits = 32;
 // proven.
 constexpr std::string_view kUnprovenKey = "?";
 
-json::Response AuthenticationError(const absl::Status& why) {
-  if (absl::IsUnavailable(why)) return json::ErrorResponse(why);
-  return json::ErrorResponse(400, SignatureErrorName(why), MessageOf(why));
+dynamodb::Response AuthenticationError(const absl::Status& why) {
+  if (absl::IsUnavailable(why)) return dynamodb::ErrorResponse(why);
+  return dynamodb::ErrorResponse(400, SignatureErrorName(why), MessageOf(why));
 }
 
 std::string_view ClaimedKey(const Exchange& exchange) {
@@ -38,7 +38,7 @@ Task<> Dispatcher::Answer(Exchange& exchange) {
   return exchange.step == Exchange::Step::kServeSite ? ServeSite(exchange) : CheckHealth(exchange);
 }
 
-Task<std::optional<json::Response>> Dispatcher::Screen(const net::http::Headers& headers) {
+Task<std::optional<dynamodb::Response>> Dispatcher::Screen(const net::http::Headers& headers) {
   if (site_) co_return std::nullopt;
   const absl::Status known = co_await authenticator_.Recognise(ParseAuthorization(headers));
   if (known.ok()) co_return std::nullopt;
@@ -46,7 +46,7 @@ Task<std::optional<json::Response>> Dispatcher::Screen(const net::http::Headers&
 }
 
 Task<> Dispatcher::ServeOperation(Exchange& exchange) {
-  Job job = json::JobOf(exchange.request.target, exchange.request.body);
+  Job job = dynamodb::JobOf(exchange.request.target, exchange.request.body);
   job.abandoned = &exchange.peer.gone;
   if (needs_keys()) {
     job.key_id =
@@ -55,7 +55,7 @@ Task<> Dispatcher::ServeOperation(Exchange& exchange) {
   Admission::Ticket ticket(scheduler_.admission(), scheduler_.RequestFor(job));
   const bool admitted = co_await ticket;
   if (!admitted) {
-    exchange.response = json::OverloadResponse(job);
+    exchange.response = dynamodb::OverloadResponse(job);
     co_return;
   }
   const auto serve = [&](Router& router) { return ServeOn(router, ticket, exchange); };
@@ -79,7 +79,7 @@ Task<> Dispatcher::ServeOn(Router& router, Admission::Ticket& ticket, Exchange& 
   exchange.request.request_id = request_id;
   exchange.request.first_attempt = invocation.first_attempt;
   exchange.request.caller = *std::move(caller);
-  exchange.response = co_await json::Serve(router, ticket, std::move(exchange.request));
+  exchange.response = co_await dynamodb::Serve(router, ticket, std::move(exchange.request));
 }
 
 Task<> Dispatcher::ServeSite(Exchange& exchange) {

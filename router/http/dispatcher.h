@@ -25,7 +25,7 @@ class Dispatcher {
   // Whether requests must show an access key.
   bool needs_keys() const { return authenticator_.required(); }
   // A refusal if the head of a request names no valid key, so that its body need not be read.
-  Task<std::optional<json::Response>> Screen(const net::http::Headers& headers);
+  Task<std::optional<dynamodb::Response>> Screen(const net::http::Headers& headers);
 
  private:
   Task<> ServeOperation(Exchange& exchange);

@@ -6,8 +6,8 @@
 
 #include "base/time.h"
 #include "net/http/sha256.h"
+#include "router/dynamodb/protocol.h"
 #include "router/http/authorization.h"
-#include "router/json/protocol.h"
 
 namespace roundel::router::http {
 
@@ -35,11 +35,11 @@ struct Exchange {
   // These two are for checking the signature.
   absl::StatusOr<Authorization> authorization = absl::StatusOr<Authorization>();
   net::http::Digest body_digest{};
-  json::Request request;
+  dynamodb::Request request;
   bool identified = false;
 
-  json::Response response;
-  std::string_view content_type = json::kContentType;
+  dynamodb::Response response;
+  std::string_view content_type = dynamodb::kContentType;
   // Whole lines, beyond those that every response has.
   std::string extra_headers;
 };

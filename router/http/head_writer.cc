@@ -53,7 +53,7 @@ HeadWriter::HeadWriter() {
   while (id_prefix_.size() < kIdPrefixDigits) id_prefix_ += fmt::format("{:04X}", random() >> 16);
 }
 
-void HeadWriter::Write(const json::Response& response, std::string_view content_type,
+void HeadWriter::Write(const dynamodb::Response& response, std::string_view content_type,
                        std::string_view extra_headers, WallTime now, std::string& head) {
   if (const auto second = std::chrono::floor<std::chrono::seconds>(now); second != common_time_) {
     common_time_ = second;

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "base/time.h"
-#include "router/json/protocol.h"
+#include "router/dynamodb/protocol.h"
 
 namespace roundel::router::http {
 
@@ -16,7 +16,7 @@ class HeadWriter {
   HeadWriter();
 
   // Replaces `head`. The `extra_headers` are whole lines.
-  void Write(const json::Response& response, std::string_view content_type,
+  void Write(const dynamodb::Response& response, std::string_view content_type,
              std::string_view extra_headers, WallTime now, std::string& head);
 
  private:

@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-#include "router/json/protocol.h"
+#include "router/dynamodb/protocol.h"
 #include "router/metrics.h"
 
 namespace roundel::router::http {
@@ -14,7 +14,7 @@ class Recorder {
  public:
   explicit Recorder(prometheus::Registry& registry) : registry_(registry) {}
 
-  void Record(const json::Response& response, Duration latency) {
+  void Record(const dynamodb::Response& response, Duration latency) {
     OperationMetrics& metrics =
         operations_.try_emplace(response.operation, registry_, response.operation).first->second;
     metrics.CountRequest(latency);

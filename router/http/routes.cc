@@ -58,8 +58,8 @@ void Routes::Receive(const Message& request, Exchange& exchange) const {
   // Browsers name the origin of every POST, even of one to a name that was rebound to our address.
   if (const auto origin = request.headers.Find("origin")) {
     if (!Allows(*origin)) {
-      exchange.response = json::ErrorResponse(403, "AccessDeniedException",
-                                              "The request's origin is not in --cors-origin");
+      exchange.response = dynamodb::ErrorResponse(403, "AccessDeniedException",
+                                                  "The request's origin is not in --cors-origin");
       return;
     }
     exchange.extra_headers = CorsHeaders(request, *origin);
@@ -69,11 +69,11 @@ void Routes::Receive(const Message& request, Exchange& exchange) const {
   if (IsHealthCheck(request)) {
     exchange.step = Exchange::Step::kCheckHealth;
   } else if (request.method != "POST") {
-    exchange.response = json::ErrorResponse(404, "UnknownOperationException",
-                                            "DynamoDB's operations are sent with POST");
+    exchange.response = dynamodb::ErrorResponse(404, "UnknownOperationException",
+                                                "DynamoDB's operations are sent with POST");
   } else if (request.headers.Find("content-encoding").value_or("identity") != "identity") {
     exchange.response =
-        json::ErrorResponse(415, "SerializationException", "Content-Encoding is not supported");
+        dynamodb::ErrorResponse(415, "SerializationException", "Content-Encoding is not supported");
   } else {
     PrepareToServe(request, exchange);
   }

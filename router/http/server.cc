@@ -100,12 +100,12 @@ class Lane {
 
   // An empty send buffer takes the answer at once, and nobody waits for the client to read it.
   void TurnAway(const net::Descriptor& accepted, const net::TlsContext& tls) {
-    const json::Response response =
-        json::ErrorResponse(503, "ServiceUnavailable", "The router has too many connections");
+    const dynamodb::Response response =
+        dynamodb::ErrorResponse(503, "ServiceUnavailable", "The router has too many connections");
     context_.recorder.Record(response, 0s);
     if (tls.get() != nullptr) return;  // It could not be told without a handshake.
     std::string answer;
-    context_.head_writer.Write(response, json::kContentType, "Connection: close\r\n",
+    context_.head_writer.Write(response, dynamodb::kContentType, "Connection: close\r\n",
                                std::chrono::system_clock::now(), answer);
     answer += response.body;
     send(accepted.get(), answer.data(), answer.size(), MSG_NOSIGNAL);

@@ -4,7 +4,7 @@
 
 #include "base/status.h"
 #include "router/errors.h"
-#include "router/ops/table_entry.h"
+#include "router/ops/tables/table_entry.h"
 #include "router/ops/validate.h"
 
 namespace roundel::router {

@@ -1,4 +1,5 @@
-// The operations. Each has a file of its own name, and validates in the order that DynamoDB does.
+// The operations. Each is in the folder of its subject, and validates in the order that DynamoDB
+// does.
 #pragma once
 
 #include <absl/status/statusor.h>
@@ -8,7 +9,7 @@
 #include "cluster/proxy.h"
 #include "router/caller.h"
 #include "router/ops/requests.h"
-#include "router/ops/transaction_queue.h"
+#include "router/ops/transactions/transaction_queue.h"
 
 namespace roundel::router {
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "router/errors.h"
-#include "router/ops/batch.h"
-#include "router/ops/read.h"
+#include "router/ops/items/batch.h"
+#include "router/ops/items/read.h"
 #include "router/ops/validate.h"
 #include "router/partiql/requests.h"
 #include "router/partiql/single_item.h"

@@ -7,8 +7,8 @@
 
 #include "base/bytes.h"
 #include "item/evaluate.h"
-#include "router/ops/page.h"
-#include "router/ops/read.h"
+#include "router/ops/items/page.h"
+#include "router/ops/items/read.h"
 #include "router/partiql/bookmark.h"
 #include "router/partiql/reading.h"
 

@@ -24,7 +24,7 @@ number := tests/fuzz/number_fuzzer.cc
 expression := tests/fuzz/expression_fuzzer.cc
 signature := tests/fuzz/signature_fuzzer.cc $(wildcard net/http/*.cc) \
              router/http/authorization.cc router/http/invocation.cc router/http/verifier.cc
-json := tests/fuzz/json_fuzzer.cc $(wildcard router/json/*.cc)
+json := tests/fuzz/json_fuzzer.cc $(wildcard router/dynamodb/*.cc)
 partiql := tests/fuzz/partiql_fuzzer.cc $(wildcard router/partiql/bind_*.cc) \
            $(patsubst %,router/partiql/%.cc,lexer cursor term_parser syntax statement keys plan bookmark)
 grpc := tests/fuzz/grpc_fuzzer.cc $(wildcard net/grpc/*.cc) \

@@ -5,17 +5,17 @@
 
 #include "base/check.h"
 #include "net/http/text.h"
-#include "router/json/protocol.h"
+#include "router/dynamodb/protocol.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace roundel {
 
 void Fuzz(std::string_view input) {
   const std::string target = fmt::format("DynamoDB_20120810.{}", net::http::TakeUntil(input, ' '));
-  const absl::Status status = router::json::Decode(target, input);
+  const absl::Status status = router::dynamodb::Decode(target, input);
   if (status.ok()) return;
 
-  const router::json::Response response = router::json::ErrorResponse(status);
+  const router::dynamodb::Response response = router::dynamodb::ErrorResponse(status);
   CHECK(response.status == 400, response.body);
   static simdjson::dom::parser parser;
   CHECK(parser.parse(response.body).is_object(), "the error is not valid JSON in UTF-8");

@@ -1,7 +1,7 @@
 #include "tests/sim/changes.h"
 
 #include "base/status.h"
-#include "router/ops/time_to_live.h"
+#include "router/ops/tables/time_to_live.h"
 
 namespace roundel::sim {
 namespace {

@@ -4,7 +4,7 @@
 #include <iterator>
 
 #include "base/status.h"
-#include "router/ops/backups.h"
+#include "router/ops/backups/backups.h"
 
 namespace roundel::sim {
 namespace {

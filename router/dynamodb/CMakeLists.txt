@@ -1,0 +1,1 @@
+roundel_library(router_dynamodb roundel_router_partiql simdjson::simdjson)

@@ -1,0 +1,151 @@
+// The operations of DynamoDB Streams.
+#include "router/ops/streams/streams.h"
+
+#include <array>
+#include <utility>
+
+#include "router/dynamodb/operations.h"
+#include "router/dynamodb/stream_parameters.h"
+#include "router/dynamodb/table_description.h"
+
+namespace roundel::router::dynamodb {
+namespace {
+
+// By StreamStatus, and by StreamRecord::Event.
+constexpr auto kStreamStatusNames =
+    std::to_array<std::string_view>({"ENABLED", "ENABLING", "DISABLING", "DISABLED"});
+constexpr auto kEventNames = std::to_array<std::string_view>({"INSERT", "MODIFY", "REMOVE"});
+
+std::optional<std::string> ReadShardId(const Field& field) {
+  return field.Length(28, 65).OwnedString();
+}
+
+void WriteStreamName(Writer& out, const StreamName& name) {
+  out.Key("StreamArn").String(ArnOf(name));
+  out.Key("StreamLabel").String(name.label).Key("TableName").String(name.table_name);
+}
+
+void WriteStreamList(Writer& out, const ListStreamsResponse& response) {
+  out.Key("Streams").BeginArray();
+  for (const StreamSummary& stream : response.streams) {
+    WriteStreamName(out.BeginObject(), stream.name);
+    out.EndObject();
+  }
+  out.EndArray();
+  if (response.last_evaluated_stream) {
+    out.Key("LastEvaluatedStreamArn").String(ArnOf(*response.last_evaluated_stream));
+  }
+}
+
+Work ListStreams(const Field& input, Call call) {
+  ListStreamsRequest request;
+  if (const Field table = input["TableName"]) request.table_name = table.TableName();
+  request.limit = input["Limit"].Range(1, kMaxStreamsListed).Integer();
+  request.exclusive_start_stream = ReadStreamArn(input["ExclusiveStartStreamArn"]);
+  return Execute(call, std::move(request), WriteStreamList);
+}
+
+void WriteShard(Writer& out, const ShardDescription& shard) {
+  out.BeginObject().Key("ShardId").String(shard.shard_id).Key("SequenceNumberRange").BeginObject();
+  out.Key("StartingSequenceNumber").String(SequenceNumberText(shard.starting_sequence_number));
+  if (shard.ending_sequence_number) {
+    out.Key("EndingSequenceNumber").String(SequenceNumberText(*shard.ending_sequence_number));
+  }
+  out.EndObject().EndObject();
+}
+
+void WriteStreamDescription(Writer& out, const DescribeStreamResponse& response) {
+  const StreamSummary& stream = response.stream;
+  WriteStreamName(out.Key("StreamDescription").BeginObject(), stream.name);
+  out.Key("StreamStatus").String(kStreamStatusNames[static_cast<size_t>(stream.status)]);
+  out.Key("StreamViewType").String(NameOfView(stream.view));
+  out.Key("CreationRequestDateTime").Time(stream.created);
+  WriteTableKey(out, response.key_schema);
+  out.Key("Shards").BeginArray();
+  for (const ShardDescription& shard : response.shards) WriteShard(out, shard);
+  out.EndArray();
+  if (response.last_evaluated_shard_id) {
+    out.Key("LastEvaluatedShardId").String(*response.last_evaluated_shard_id);
+  }
+  out.EndObject();
+}
+
+Work DescribeStream(const Field& input, Call call) {
+  static constexpr auto kFilters = std::to_array<std::string_view>({"CHILD_SHARDS"});
+  DescribeStreamRequest request;
+  request.stream = ReadStreamArn(input["StreamArn"].Required()).value_or(StreamName{});
+  request.limit = input["Limit"].Range(1, kMaxShardsListed).Integer();
+  request.exclusive_start_shard_id = ReadShardId(input["ExclusiveStartShardId"]);
+  if (const Field filter = input["ShardFilter"]; filter["Type"].Required().OneOf(kFilters)) {
+    request.parent_shard_id = ReadShardId(filter["ShardId"].Required());
+  }
+  return Execute(call, std::move(request), WriteStreamDescription);
+}
+
+Work GetShardIterator(const Field& input, Call call) {
+  using Type = GetShardIteratorRequest::Type;
+  static constexpr auto kTypes =
+      std::to_array<Choice<Type>>({{"AFTER_SEQUENCE_NUMBER", Type::kAfterSequenceNumber},
+                                   {"LATEST", Type::kLatest},
+                                   {"AT_SEQUENCE_NUMBER", Type::kAtSequenceNumber},
+                                   {"TRIM_HORIZON", Type::kTrimHorizon}});
+  GetShardIteratorRequest request;
+  request.stream = ReadStreamArn(input["StreamArn"].Required()).value_or(StreamName{});
+  request.shard_id = ReadShardId(input["ShardId"].Required()).value_or("");
+  request.type = input["ShardIteratorType"].Required().Enum(kTypes).value_or(Type::kLatest);
+  request.sequence_number = ReadSequenceNumber(input["SequenceNumber"]);
+  return Execute(call, std::move(request),
+                 [](Writer& out, const GetShardIteratorResponse& response) {
+                   out.Key("ShardIterator").String(response.shard_iterator);
+                 });
+}
+
+void WriteRecord(Writer& out, const StreamRecord& record, StreamView view) {
+  out.BeginObject().Key("eventID").String(record.event_id);
+  out.Key("eventName").String(kEventNames[static_cast<size_t>(record.event)]);
+  out.Key("eventVersion").String("1.1").Key("eventSource").String("aws:dynamodb");
+  out.Key("awsRegion").String(kRegion);
+  if (record.expired) {
+    out.Key("userIdentity").BeginObject().Key("Type").String("Service");
+    out.Key("PrincipalId").String("dynamodb.amazonaws.com").EndObject();
+  }
+  out.Key("dynamodb").BeginObject();
+  out.Key("ApproximateCreationDateTime").Integer(record.written.time_since_epoch() / 1s);
+  out.Key("Keys").Item(record.key);
+  if (record.new_image) out.Key("NewImage").Item(*record.new_image);
+  if (record.old_image) out.Key("OldImage").Item(*record.old_image);
+  out.Key("SequenceNumber").String(SequenceNumberText(record.sequence_number));
+  out.Key("SizeBytes").Integer(static_cast<int64_t>(record.size_bytes));
+  out.Key("StreamViewType").String(NameOfView(view)).EndObject().EndObject();
+}
+
+void WriteRecords(Writer& out, const GetRecordsResponse& response) {
+  out.Key("Records").BeginArray();
+  for (const StreamRecord& record : response.records) WriteRecord(out, record, response.view);
+  out.EndArray();
+  if (response.next_shard_iterator) {
+    out.Key("NextShardIterator").String(*response.next_shard_iterator);
+  }
+}
+
+Work GetRecords(const Field& input, Call call) {
+  GetRecordsRequest request;
+  request.shard_iterator =
+      input["ShardIterator"].Required().Length(1, 2048).OwnedString().value_or("");
+  request.limit = input["Limit"].Range(1, kMaxRecordsRead).Integer();
+  return Execute(call, std::move(request), WriteRecords);
+}
+
+}  // namespace
+
+std::span<const Operation> StreamOperations() {
+  static constexpr auto kOperations = std::to_array<Operation>({
+      {"ListStreams", ListStreams},
+      {"DescribeStream", DescribeStream},
+      {"GetShardIterator", GetShardIterator},
+      {"GetRecords", GetRecords},
+  });
+  return kOperations;
+}
+
+}  // namespace roundel::router::dynamodb

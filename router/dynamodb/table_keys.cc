@@ -1,0 +1,169 @@
+#include "router/dynamodb/table_keys.h"
+
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <string_view>
+#include <utility>
+
+#include "base/status.h"
+#include "cluster/table_limits.h"
+#include "item/messages.h"
+#include "router/dynamodb/table_parameters.h"
+#include "router/ops/tables/table_rules.h"
+
+namespace roundel::router::dynamodb {
+namespace {
+
+using cluster::InvalidParameter;
+
+constexpr size_t kMaxTableKeyElements = 2;
+// More than any table can use. It bounds the work of matching names, and the messages.
+constexpr size_t kMaxAttributeDefinitions = 256;
+
+std::string ReadAttributeName(const Field& field) {
+  return field.Required().Length(1, kMaxKeyNameBytes).OwnedString().value_or("");
+}
+
+template <typename Named>
+std::string JoinNames(const std::vector<Named>& all) {
+  const auto add = [](std::string* text, const Named& named) { *text += named.name; };
+  return fmt::format("[{}]", absl::StrJoin(all, ", ", add));
+}
+
+// The constraint's message quotes the list as Java prints DynamoDB's own classes.
+absl::Status TooManyElements(const Field& list, const std::vector<KeyElement>& key) {
+  const auto add = [](std::string* text, const KeyElement& element) {
+    *text += fmt::format("KeySchemaElement(attributeName={}, keyType={})", element.name,
+                         element.hash ? "HASH" : "RANGE");
+  };
+  return Invalid(
+      "1 validation error detected: Value '[{}]' at '{}' failed to satisfy constraint: Member must "
+      "have length less than or equal to {}",
+      absl::StrJoin(key, ", ", add), list.path(), kMaxTableKeyElements);
+}
+
+absl::Status CheckKeyOrder(const std::vector<KeyElement>& key, bool global) {
+  if (key.size() == 2 && key[0].name == key[1].name) {
+    return Invalid(
+        "Both the Hash Key and the Range Key element in the KeySchema have the same name");
+  }
+  if (key.empty() || !key[0].hash) {
+    return Invalid("Invalid KeySchema: The first KeySchemaElement is not a HASH key type");
+  }
+  if (!global && key.size() > 1 && key[1].hash) {
+    return Invalid("Invalid KeySchema: The second KeySchemaElement is not a RANGE key type");
+  }
+  if (!std::ranges::is_partitioned(key, &KeyElement::hash)) {
+    return InvalidParameter(
+        "All HASH key attributes must precede RANGE key attributes in the KeySchema");
+  }
+  return absl::OkStatus();
+}
+
+// Gives only the keys of the schema.
+absl::StatusOr<item::IndexSchema> ResolveKey(const std::vector<KeyElement>& key, bool global,
+                                             const AttributeDefinitions& attributes) {
+  item::IndexSchema schema;
+  for (const KeyElement& element : key) {
+    const auto found = std::ranges::find(attributes, element.name, &item::KeyAttribute::name);
+    if (found == attributes.end()) {
+      return InvalidParameter(
+          "Some index key attributes are not defined in AttributeDefinitions. Keys: {}, "
+          "AttributeDefinitions: {}",
+          JoinNames(key), JoinNames(attributes));
+    }
+    (element.hash ? schema.partition : schema.sort).push_back(*found);
+  }
+  RETURN_IF_ERROR(CheckKeyOrder(key, global));
+  return schema;
+}
+
+}  // namespace
+
+AttributeDefinitions ReadAttributeDefinitions(const Field& list) {
+  static constexpr auto kTypes = std::to_array<Choice<item::Type>>(
+      {{"B", item::Type::kBinary}, {"N", item::Type::kNumber}, {"S", item::Type::kString}});
+  AttributeDefinitions attributes;
+  for (const Field& attribute : list.Length(0, kMaxAttributeDefinitions).List()) {
+    if (attributes.size() == kMaxAttributeDefinitions) break;
+    const std::optional<item::Type> type = attribute["AttributeType"].Required().Enum(kTypes);
+    attributes.push_back(
+        {ReadAttributeName(attribute["AttributeName"]), type.value_or(item::Type::kString)});
+  }
+  return attributes;
+}
+
+std::vector<KeyElement> ReadKeySchema(const Field& list, bool global) {
+  static constexpr auto kRoles = std::to_array<Choice<bool>>({{"HASH", true}, {"RANGE", false}});
+  std::vector<KeyElement> key;
+  for (const Field& element : list.Required().Length(1).List()) {
+    if (key.size() == kMaxAttributeDefinitions) break;
+    std::string name = ReadAttributeName(element["AttributeName"]);
+    key.push_back({std::move(name), element["KeyType"].Required().Enum(kRoles).value_or(false)});
+  }
+  if (!global && key.size() > kMaxTableKeyElements) list.Refuse(TooManyElements(list, key));
+  return key;
+}
+
+IndexParameters ReadIndex(const Field& index, bool global) {
+  static constexpr auto kProjections =
+      std::to_array<Choice<item::ProjectionType>>({{"ALL", item::ProjectionType::kAll},
+                                                   {"INCLUDE", item::ProjectionType::kInclude},
+                                                   {"KEYS_ONLY", item::ProjectionType::kKeysOnly}});
+  IndexParameters out{.name = index["IndexName"].Required().IndexName().value_or(""),
+                      .global = global,
+                      .key = ReadKeySchema(index["KeySchema"], global)};
+  const Field projection = index["Projection"].Required();
+  out.projection = projection["ProjectionType"].Enum(kProjections);
+  for (const Field& name : projection["NonKeyAttributes"].Length(1, kMaxNonKeyAttributes).List()) {
+    out.non_key_attributes.push_back(name.Length(1, kMaxKeyNameBytes).OwnedString().value_or(""));
+  }
+  if (global) out.rates = ReadRates(index, "index " + item::Excerpt(out.name));
+  return out;
+}
+
+IndexList ReadIndexList(const Field& list, bool global) {
+  if (!list) return std::nullopt;
+  std::vector<IndexParameters> indexes;
+  for (const Field& index : list.List()) indexes.push_back(ReadIndex(index, global));
+  return indexes;
+}
+
+absl::Status CheckDistinct(const AttributeDefinitions& attributes) {
+  std::set<std::string_view> names;
+  for (const item::KeyAttribute& attribute : attributes) {
+    if (names.insert(attribute.name).second) continue;
+    return Invalid("Attribute Name is duplicated: {}", attribute.name);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<item::KeySchema> ResolveTableKey(const std::vector<KeyElement>& key,
+                                                const AttributeDefinitions& attributes) {
+  if (key.size() > attributes.size()) {
+    return Invalid("Invalid KeySchema: Some index key attribute have no definition");
+  }
+  ASSIGN_OR_RETURN(const item::IndexSchema keys, ResolveKey(key, /*global=*/false, attributes));
+  item::KeySchema schema{.partition = keys.partition.front()};
+  if (!keys.sort.empty()) schema.sort = keys.sort.front();
+  return schema;
+}
+
+absl::StatusOr<IndexDefinition> ResolveIndex(const IndexParameters& index,
+                                             const AttributeDefinitions& attributes) {
+  IndexDefinition definition{.name = index.name, .global = index.global};
+  ASSIGN_OR_RETURN(definition.schema, ResolveKey(index.key, index.global, attributes));
+  if (!index.projection) return InvalidParameter("Unknown ProjectionType: null");
+  definition.schema.projection = *index.projection;
+  definition.schema.non_key_attributes = index.non_key_attributes;
+  ASSIGN_OR_RETURN(definition.throughput, ThroughputOf(index.rates));
+  definition.warm_throughput = WarmThroughputOf(index.rates);
+  return definition;
+}
+
+std::string ListOfNames(const AttributeDefinitions& attributes) { return JoinNames(attributes); }
+
+}  // namespace roundel::router::dynamodb

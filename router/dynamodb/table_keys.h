@@ -1,0 +1,53 @@
+// Keys and indexes as the JSON protocol defines them: by names, whose types are listed apart.
+//
+// DynamoDB checks the constraints of a whole request before it relates one part to another. So each
+// part is first read, and later resolved.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "item/index.h"
+#include "router/dynamodb/reader.h"
+#include "router/ops/requests.h"
+
+namespace roundel::router::dynamodb {
+
+using AttributeDefinitions = std::vector<item::KeyAttribute>;
+
+struct KeyElement {
+  std::string name;
+  bool hash = false;
+};
+
+struct IndexParameters {
+  std::string name;
+  bool global = false;
+  std::vector<KeyElement> key;
+  std::optional<item::ProjectionType> projection;
+  std::vector<std::string> non_key_attributes;
+  RateChange rates;
+};
+
+// Absent is not the same as empty.
+using IndexList = std::optional<std::vector<IndexParameters>>;
+
+AttributeDefinitions ReadAttributeDefinitions(const Field& list);
+// Only a global index's key may have more than two elements.
+std::vector<KeyElement> ReadKeySchema(const Field& list, bool global);
+IndexParameters ReadIndex(const Field& index, bool global);
+IndexList ReadIndexList(const Field& list, bool global);
+
+// Checks that no attribute is defined twice.
+absl::Status CheckDistinct(const AttributeDefinitions& attributes);
+absl::StatusOr<item::KeySchema> ResolveTableKey(const std::vector<KeyElement>& key,
+                                                const AttributeDefinitions& attributes);
+absl::StatusOr<IndexDefinition> ResolveIndex(const IndexParameters& index,
+                                             const AttributeDefinitions& attributes);
+// As messages list them: "[a, b]".
+std::string ListOfNames(const AttributeDefinitions& attributes);
+
+}  // namespace roundel::router::dynamodb

@@ -1,0 +1,40 @@
+// The parameters that the operations on tables share, except keys and indexes.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "router/dynamodb/reader.h"
+#include "router/ops/requests.h"
+
+namespace roundel::router::dynamodb {
+
+// The request's TableName. If it is faulty, DynamoDB reports no other broken constraint.
+std::string SubjectTable(const Field& input);
+
+// Whether it is PROVISIONED.
+std::optional<bool> ReadBillingMode(const Field& mode);
+// Whether TableClass is STANDARD_INFREQUENT_ACCESS.
+std::optional<bool> ReadInfrequentAccess(const Field& input);
+
+// The ProvisionedThroughput, OnDemandThroughput and WarmThroughput of `owner`, which messages call
+// `title`: "table" or "index NAME".
+RateChange ReadRates(const Field& owner, std::string_view title);
+// Only the first two, under whatever names.
+RateChange ReadRates(const Field& provision, const Field& ceilings, std::string_view title);
+// The rates of something new, which is provisioned if it was given a ProvisionedThroughput.
+absl::StatusOr<Throughput> ThroughputOf(const RateChange& rates);
+WarmThroughput WarmThroughputOf(const RateChange& rates);
+
+Tags ReadTags(const Field& list);
+
+// Refuses encryption with KMS and global tables. Gives whether the request mentions either of
+// them, if only to turn it off.
+bool RefuseAbsentFeatures(const Field& input);
+// The same for one SSESpecification.
+bool RefuseEncryption(const Field& encryption);
+
+}  // namespace roundel::router::dynamodb

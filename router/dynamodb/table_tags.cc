@@ -1,0 +1,110 @@
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "base/status.h"
+#include "item/messages.h"
+#include "router/dynamodb/errors.h"
+#include "router/dynamodb/table_description.h"
+#include "router/dynamodb/table_operations.h"
+#include "router/dynamodb/table_parameters.h"
+#include "router/ops/tables/inspect_table.h"
+#include "router/ops/validate.h"
+
+namespace roundel::router::dynamodb {
+namespace {
+
+constexpr size_t kMaxArnLength = 1283;
+
+struct TaggedTable {
+  std::string arn;
+  std::string name;
+};
+
+TaggedTable ReadResourceArn(const Field& input) {
+  const std::optional<std::string_view> arn =
+      input["ResourceArn"].Length(0, kMaxArnLength).String();
+  if (!arn) {
+    input.Refuse(Invalid("Invalid TableArn"));
+    return {};
+  }
+  const std::string_view name = TableNameIn(*arn);
+  if (!arn->starts_with("arn:")) {
+    input.Refuse(item::InvalidParameter(fmt::format("ARNs must start with 'arn:': {}", *arn)));
+  } else if (!ValidateTableName(name).ok()) {
+    input.Refuse(Invalid("Invalid TableArn: Invalid ResourceArn provided as input {}", *arn));
+  }
+  return {std::string(*arn), std::string(name)};
+}
+
+// An ARN's region and account play no part in finding its table. But if there is none, DynamoDB
+// says so only to the account's owner.
+absl::Status NoSuchResource(std::string_view arn) {
+  if (arn.find(fmt::format(":{}:table/", kAccount)) == std::string_view::npos) {
+    return AccessDenied(fmt::format("Access is denied to the account of {}", arn));
+  }
+  return absl::NotFoundError(
+      fmt::format("Requested resource not found: ResourceArn: {} not found", arn));
+}
+
+Work OnResource(std::string arn, Work work) {
+  absl::StatusOr<std::string> body = co_await work;
+  if (absl::IsNotFound(body.status())) co_return NoSuchResource(arn);
+  co_return std::move(body);
+}
+
+Work ChangeTags(TaggedTable table, UpdateTableRequest request, Call call) {
+  request.table_name = std::move(table.name);
+  request.request_id = call.request_id;
+  return OnResource(
+      std::move(table.arn),
+      Execute(call, std::move(request), [](Writer& /*out*/, const TableDescription& /*table*/) {}));
+}
+
+void WriteTagList(Writer& out, const TableDescription& table) {
+  out.Key("Tags").BeginArray();
+  for (const auto& [key, value] : table.definition.tags) {
+    out.BeginObject().Key("Key").String(key).Key("Value").String(value).EndObject();
+  }
+  out.EndArray();
+}
+
+}  // namespace
+
+Work TagResource(const Field& input, Call call) {
+  TaggedTable table = ReadResourceArn(input);
+  UpdateTableRequest request;
+  if (input["ResourceArn"]) request.add_tags = ReadTags(input["Tags"].Required());
+  if (request.add_tags.empty()) {
+    input.Refuse(Invalid("Atleast one Tag needs to be provided as Input."));
+  }
+  return ChangeTags(std::move(table), std::move(request), call);
+}
+
+Work UntagResource(const Field& input, Call call) {
+  TaggedTable table = ReadResourceArn(input);
+  UpdateTableRequest request;
+  if (input["ResourceArn"]) {
+    for (const Field& key : input["TagKeys"].Required().List()) {
+      request.remove_tags.push_back(key.OwnedString().value_or(""));
+    }
+  }
+  if (request.remove_tags.empty()) {
+    input.Refuse(Invalid("Atleast one Tag Key needs to be provided as Input."));
+  }
+  return ChangeTags(std::move(table), std::move(request), call);
+}
+
+Work ListTagsOfResource(const Field& input, Call call) {
+  TaggedTable table = ReadResourceArn(input);
+  // All of a table's tags fit in one response, so no token is ever given out.
+  if (const std::optional<std::string_view> token = input["NextToken"].String()) {
+    input.Refuse(Invalid("Invalid NextToken: {}", item::Excerpt(*token)));
+  }
+  return OnResource(
+      std::move(table.arn),
+      Execute(call, InspectTableRequest{.table_name = std::move(table.name)}, WriteTagList));
+}
+
+}  // namespace roundel::router::dynamodb

@@ -1,1 +1,0 @@
-roundel_library(router_json roundel_router_partiql simdjson::simdjson)

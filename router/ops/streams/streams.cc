@@ -1,0 +1,184 @@
+#include <algorithm>
+#include <limits>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "base/status.h"
+#include "router/errors.h"
+#include "router/ops/streams/bookmark.h"
+#include "router/ops/streams/stream.h"
+#include "router/ops/tables/table_entry.h"
+#include "router/ops/validate.h"
+
+namespace roundel::router {
+namespace {
+
+absl::Status ValidateListStreams(const ListStreamsRequest& request) {
+  Constraints constraints;
+  constraints.CheckRange("limit", request.limit, 1, kMaxStreamsListed);
+  if (request.table_name) constraints.CheckTableName("tableName", *request.table_name);
+  return constraints.status();
+}
+
+// In the order of their shard ids.
+std::vector<PartitionId> ShardsAfter(const Stream& stream, std::string_view shard_id) {
+  std::vector<PartitionId> partitions;
+  for (const wire::Partition& partition : stream.catalog->cluster().ring()) {
+    const PartitionId id{partition.id()};
+    if (ShardIdOf(stream, id) > shard_id) partitions.push_back(id);
+  }
+  std::ranges::sort(partitions);
+  return partitions;
+}
+
+Answer<ShardDescription> DescribeShard(Context context, const Stream& stream,
+                                       PartitionId partition) {
+  // A follower could take a closed shard for an open one.
+  const ShardRead read{.partition = partition, .eventual = stream.entry->until() == 0};
+  CO_ASSIGN_OR_RETURN(const wire::StreamPage page, co_await ReadShard(context, stream, read));
+  const uint64_t start = std::max<uint64_t>(page.trimmed_below(), 1);
+  ShardDescription shard{ShardIdOf(stream, partition), start};
+  if (page.closed()) shard.ending_sequence_number = std::max(page.end(), start + 1) - 1;
+  co_return std::move(shard);
+}
+
+using IteratorType = GetShardIteratorRequest::Type;
+
+absl::Status ValidateGetShardIterator(const GetShardIteratorRequest& request) {
+  const bool needs_number = request.type == IteratorType::kAtSequenceNumber ||
+                            request.type == IteratorType::kAfterSequenceNumber;
+  if (needs_number == request.sequence_number.has_value()) return absl::OkStatus();
+  return Invalid(
+      "A SequenceNumber must be given with the iterator types AT_SEQUENCE_NUMBER and "
+      "AFTER_SEQUENCE_NUMBER, and with no other");
+}
+
+absl::Status NotOfThisShard() { return Invalid("Invalid SequenceNumber for the shard"); }
+
+Answer<uint64_t> StartOf(Context context, const Stream& stream, PartitionId partition,
+                         const GetShardIteratorRequest& request) {
+  ShardRead read{.partition = partition};
+  if (request.type == IteratorType::kTrimHorizon) co_return read.position;
+  if (const std::optional<uint64_t> number = request.sequence_number) {
+    if (*number == 0 || *number == std::numeric_limits<uint64_t>::max()) co_return NotOfThisShard();
+    read.position = *number + (request.type == IteratorType::kAfterSequenceNumber ? 1 : 0);
+  }
+  CO_ASSIGN_OR_RETURN(const wire::StreamPage page, co_await ReadShard(context, stream, read));
+  if (request.type == IteratorType::kLatest) co_return page.end();
+  // It would pass over records that are yet to be written.
+  if (!page.closed() && *request.sequence_number > page.end()) co_return NotOfThisShard();
+  co_return read.position;
+}
+
+constexpr Duration kIteratorLifetime = 15min;
+
+absl::Status InvalidIterator() { return Invalid("Invalid ShardIterator"); }
+
+absl::StatusOr<Bookmark> IteratorOf(const GetRecordsRequest& request, WallTime now) {
+  Constraints constraints;
+  constraints.CheckRange("limit", request.limit, 1, kMaxRecordsRead);
+  RETURN_IF_ERROR(constraints.status());
+  std::optional<Bookmark> iterator = Bookmark::Decode(request.shard_iterator);
+  if (!iterator || iterator->positions.size() != 1) return InvalidIterator();
+  if (iterator->issued < now - kIteratorLifetime) return ExpiredIterator();
+  return *std::move(iterator);
+}
+
+}  // namespace
+
+Answer<ListStreamsResponse> Run(Context context, ListStreamsRequest request) {
+  CO_RETURN_IF_ERROR(ValidateListStreams(request));
+  CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog,
+                      co_await context.proxy.ConfirmedCatalog(context.deadline));
+
+  ListStreamsResponse response;
+  std::vector<StreamSummary>& streams = response.streams;
+  for (const Stream& stream : StreamsIn(catalog)) {
+    if (request.table_name && PublicNameOf(*stream.table) != *request.table_name) continue;
+    if (!context.caller.May(Role::kReadOnly, PublicNameOf(*stream.table))) continue;
+    streams.push_back(SummaryOf(*stream.table, *stream.entry));
+  }
+  if (request.table_name && streams.empty() && catalog->FindTable(*request.table_name) == nullptr) {
+    co_return TableNotFound(*request.table_name);
+  }
+
+  std::erase_if(streams, [&](const StreamSummary& stream) {
+    return request.exclusive_start_stream && stream.name <= *request.exclusive_start_stream;
+  });
+  std::ranges::sort(streams, {}, &StreamSummary::name);
+  if (const int64_t limit = request.limit.value_or(kMaxStreamsListed);
+      std::ssize(streams) > limit) {
+    streams.resize(limit);
+    response.last_evaluated_stream = streams.back().name;
+  }
+  co_return std::move(response);
+}
+
+Answer<DescribeStreamResponse> Run(Context context, DescribeStreamRequest request) {
+  Constraints constraints;
+  constraints.CheckRange("limit", request.limit, 1, kMaxShardsListed);
+  CO_RETURN_IF_ERROR(constraints.status());
+  CO_ASSIGN_OR_RETURN(const Stream stream,
+                      co_await FindStream(context, request.stream, /*confirm=*/true));
+  DescribeStreamResponse response{SummaryOf(*stream.table, *stream.entry), stream.table->schema};
+  if (request.parent_shard_id) {
+    // Partitions do not split, so no shard has children.
+    CO_RETURN_IF_ERROR(FindShard(stream, *request.parent_shard_id).status());
+    co_return std::move(response);
+  }
+
+  std::vector<PartitionId> partitions =
+      ShardsAfter(stream, request.exclusive_start_shard_id.value_or(""));
+  if (const int64_t limit = request.limit.value_or(kMaxShardsListed);
+      std::ssize(partitions) > limit) {
+    partitions.resize(limit);
+    response.last_evaluated_shard_id = ShardIdOf(stream, partitions.back());
+  }
+  std::vector<Answer<ShardDescription>> asks;
+  asks.reserve(partitions.size());
+  for (const PartitionId partition : partitions) {
+    asks.push_back(DescribeShard(context, stream, partition));
+  }
+  std::vector<absl::StatusOr<ShardDescription>> shards = co_await WhenAll(std::move(asks));
+  for (absl::StatusOr<ShardDescription>& shard : shards) {
+    CO_ASSIGN_OR_RETURN(response.shards.emplace_back(), std::move(shard));
+  }
+  co_return std::move(response);
+}
+
+Answer<GetShardIteratorResponse> Run(Context context, GetShardIteratorRequest request) {
+  CO_RETURN_IF_ERROR(ValidateGetShardIterator(request));
+  CO_ASSIGN_OR_RETURN(const Stream stream,
+                      co_await FindStream(context, request.stream, /*confirm=*/false));
+  CO_ASSIGN_OR_RETURN(const PartitionId partition, FindShard(stream, request.shard_id));
+  Bookmark iterator{context.loop.WallClock(), stream.cluster(), stream.id()};
+  CO_ASSIGN_OR_RETURN(const uint64_t start, co_await StartOf(context, stream, partition, request));
+  iterator.positions[partition] = start;
+  co_return GetShardIteratorResponse{iterator.Encode()};
+}
+
+Answer<GetRecordsResponse> Run(Context context, GetRecordsRequest request) {
+  CO_ASSIGN_OR_RETURN(Bookmark iterator, IteratorOf(request, context.loop.WallClock()));
+  CO_ASSIGN_OR_RETURN(const Stream stream, co_await FindStream(context, iterator.stream));
+  if (!iterator.IsIn(stream)) co_return InvalidIterator();
+  // The refusal must not name the table, since an iterator can be made up.
+  if (!context.caller.May(Role::kReadOnly, PublicNameOf(*stream.table))) {
+    co_return absl::PermissionDeniedError("The key is not authorized for this iterator's table");
+  }
+
+  const ShardRead read{.partition = iterator.positions.begin()->first,
+                       .position = iterator.positions.begin()->second,
+                       .limit = static_cast<uint32_t>(request.limit.value_or(kMaxRecordsRead))};
+  CO_ASSIGN_OR_RETURN(const wire::StreamPage page, co_await ReadShard(context, stream, read));
+  GetRecordsResponse response{.view = static_cast<StreamView>(stream.entry->view())};
+  CO_RETURN_IF_ERROR(AppendRecords(stream, read.partition, page, response.records));
+  if (!IsLast(page)) {
+    iterator.issued = context.loop.WallClock();
+    iterator.positions[read.partition] = PositionAfter(page, read.position);
+    response.next_shard_iterator = iterator.Encode();
+  }
+  co_return std::move(response);
+}
+
+}  // namespace roundel::router

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <cstddef>
+#include <deque>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "router/ops/streams/subscribe.h"
+
+namespace roundel::router {
+
+struct RecordBatch {
+  std::vector<StreamRecord> records;
+  std::string position;
+  // The stream is closed, and these are the last of its records.
+  bool last = false;
+};
+
+// Long-polls every shard of a stream, for as long as its reader keeps up. It belongs to one loop.
+// Make it with make_shared: its reads run in `tasks`, and keep it until they end.
+class Subscription : public std::enable_shared_from_this<Subscription> {
+ public:
+  Subscription(Loop& loop, cluster::Proxy& proxy, TaskScope& tasks, SubscriptionStart start);
+
+  // One call at a time. The first batch is empty, and so is one every second or two while there are
+  // no records. A failure comes after the records that were read before it.
+  Answer<RecordBatch> Next();
+  // Starts no more reads, and has Next fail with `why`, which is not OK, without further records.
+  void Stop(absl::Status why);
+
+ private:
+  struct Follower {
+    PartitionId partition;
+    // After the pages that are buffered.
+    uint64_t position = 0;
+    // Its next page may well be a full one.
+    bool behind = true;
+  };
+  struct BufferedPage {
+    PartitionId partition;
+    wire::StreamPage page;
+    uint64_t position_after = 0;
+    size_t bytes = 0;
+  };
+
+  void StartReads();
+  static Task<> Read(std::shared_ptr<Subscription> self, Follower follower);
+  void Accept(Follower follower, wire::StreamPage page);
+  bool has_news() const;
+  void WakeReader();
+  absl::StatusOr<RecordBatch> TakeBatch();
+
+  Loop& loop_;
+  cluster::Proxy& proxy_;
+  TaskScope& tasks_;
+  Stream stream_;
+  Bookmark delivered_;
+  Instant next_heartbeat_ = Instant::min();
+
+  std::deque<Follower> waiting_;  // For room in the buffer, in turn.
+  size_t open_shards_;
+  std::deque<BufferedPage> buffer_;
+  size_t buffered_bytes_ = 0;
+  size_t reserved_bytes_ = 0;  // For the reads of followers that are behind.
+  absl::Status failure_;
+  Eventual<bool>* reader_ = nullptr;
+};
+
+}  // namespace roundel::router
