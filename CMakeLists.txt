@@ -29,7 +29,7 @@ include(cmake/compiler.cmake)
 include(cmake/targets.cmake)
 
 # A folder may use only the folders before it, and `node` and `router` never use each other.
-foreach(folder base proto item ring net cluster node router client bench cli)
+foreach(folder base proto item ring net cluster node router server client transfer backup bench cli)
   add_subdirectory(${folder})
 endforeach()
 

@@ -1,8 +1,4 @@
-roundel_library(cli roundel_node roundel_router_grpc roundel_router_http roundel_router_console roundel_client
-                roundel_bench CLI11::CLI11 simdjson::simdjson prometheus-cpp::pull absl::time
-                CURL::libcurl ZLIB::ZLIB OpenSSL::Crypto)
-file(GLOB serving CONFIGURE_DEPENDS serve/*.cc transfer/*.cc)
-target_sources(roundel_cli PRIVATE ${serving})
+roundel_library(cli roundel_server roundel_backup roundel_transfer roundel_bench CLI11::CLI11 absl::time)
 
 add_executable(roundel main.cc)
 target_link_libraries(roundel PRIVATE roundel_cli absl::synchronization)

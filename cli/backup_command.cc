@@ -2,11 +2,11 @@
 #include <thread>
 #include <vector>
 
-#include "cli/backup_folder.h"
+#include "backup/folder.h"
+#include "base/interruption.h"
+#include "base/progress.h"
+#include "base/terminal.h"
 #include "cli/commands.h"
-#include "cli/interruption.h"
-#include "cli/output.h"
-#include "cli/progress.h"
 #include "cli/remote.h"
 
 namespace roundel::cli {
@@ -17,7 +17,7 @@ using Snapshots = google::protobuf::RepeatedPtrField<v1::BackupDescription>;
 struct BackupFlags {
   std::string folder;
   std::vector<std::string> tables;
-  RemoteFlags remote;
+  Remote remote;
 };
 
 absl::Status AskIfActive(client::Client& client, const std::string& name,
@@ -75,8 +75,8 @@ absl::Status AwaitSnapshots(client::Client& client, Snapshots& snapshots) {
 }
 
 absl::Status SaveSnapshot(client::Client& client, const v1::BackupDescription& snapshot,
-                          BackupFolderWriter& folder, Progress& progress) {
-  ASSIGN_OR_RETURN(ItemFileWriter file, folder.AddItemFile());
+                          backup::BackupFolderWriter& folder, Progress& progress) {
+  ASSIGN_OR_RETURN(backup::ItemFileWriter file, folder.AddItemFile());
   v1::ReadBackupRequest request;
   request.set_backup_id(snapshot.backup_id());
   uint64_t count = 0;
@@ -97,7 +97,7 @@ absl::Status SaveSnapshot(client::Client& client, const v1::BackupDescription& s
 
 // Gives a summary.
 absl::StatusOr<std::string> SaveSnapshots(client::Client& client, Snapshots& snapshots,
-                                          BackupFolderWriter& folder) {
+                                          backup::BackupFolderWriter& folder) {
   RETURN_IF_ERROR(AwaitSnapshots(client, snapshots));
   v1::BackupManifest manifest;
   uint64_t total = 0;
@@ -127,7 +127,7 @@ void DropSnapshots(client::Client& client, const Snapshots& snapshots) {
 }
 
 absl::Status RunBackup(const BackupFlags& flags) {
-  BackupFolderWriter folder(flags.folder);
+  backup::BackupFolderWriter folder(flags.folder);
   RETURN_IF_ERROR(folder.Begin());
   client::Client client = flags.remote.Connect();
   DeferInterruption();
@@ -151,7 +151,7 @@ void DeclareBackupCommand(Command& root) {
   BackupFlags& flags = command.Runs(RunBackup);
   command.Flag("--to", Folder(), flags.folder, "A new or empty folder", Command::Required());
   command.Repeatable("--table", Text("NAME"), flags.tables, "A table to copy; by default, all");
-  flags.remote.Declare(command);
+  DeclareRemote(command, flags.remote);
 }
 
 }  // namespace roundel::cli

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/terminal.h"
 #include "cli/commands.h"
-#include "cli/output.h"
 #include "cli/secret_files.h"
 #include "net/certificates.h"
 
@@ -28,8 +28,8 @@ struct PairOfFiles {
       : certificate(folder / (name + ".pem")), key(folder / (name + ".key")) {}
 
   absl::Status Write(const net::Tls& tls) const {
-    RETURN_IF_ERROR(WriteSmallFile(key, tls.key, Readers::kOwner));
-    return WriteSmallFile(certificate, tls.certificate, Readers::kEveryone);
+    RETURN_IF_ERROR(server::WriteSmallFile(key, tls.key, server::Readers::kOwner));
+    return server::WriteSmallFile(certificate, tls.certificate, server::Readers::kEveryone);
   }
 
   void Report(std::string_view verb, std::string_view purpose) const {
@@ -67,7 +67,7 @@ absl::StatusOr<net::Tls> EnsureAuthority(const PairOfFiles& files) {
 
 absl::Status EnsureCertificate(const PairOfFiles& files, const net::Tls& authority,
                                const net::CertificateTerms& terms, std::string_view purpose) {
-  const absl::StatusOr<std::string> old = ReadSmallFile(files.certificate);
+  const absl::StatusOr<std::string> old = server::ReadSmallFile(files.certificate);
   if (!absl::IsNotFound(old.status())) RETURN_IF_ERROR(old.status());
   if (old.ok() && !net::IsSignedBy(*old, authority.certificate)) {
     return Invalid("{} is not from this CA; move it away, or choose another --dir",

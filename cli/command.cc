@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "base/check.h"
-#include "cli/output.h"
+#include "base/terminal.h"
 #include "cluster/level.h"
 
 namespace roundel::cli {

@@ -1,7 +1,7 @@
 #include <absl/strings/str_join.h>
 
+#include "base/terminal.h"
 #include "cli/commands.h"
-#include "cli/output.h"
 
 namespace roundel::cli {
 namespace {

@@ -2,9 +2,9 @@
 #include <optional>
 #include <thread>
 
+#include "base/progress.h"
+#include "base/terminal.h"
 #include "cli/commands.h"
-#include "cli/output.h"
-#include "cli/progress.h"
 #include "cli/remote.h"
 
 namespace roundel::cli {
@@ -13,7 +13,7 @@ namespace {
 struct DecommissionFlags {
   std::string address;
   bool wait = true;
-  RemoteFlags remote;
+  Remote remote;
 };
 
 // How many partitions are placed at the address, or nothing if no member is there.
@@ -80,7 +80,7 @@ void DeclareDecommissionCommand(Command& root) {
   command.Flag("NODE", Address(), flags.address, "Its address, as `roundel status` gives it",
                Command::Required());
   command.Switch("--wait", flags.wait, "Wait until the node holds nothing");
-  flags.remote.Declare(command);
+  DeclareRemote(command, flags.remote);
 }
 
 }  // namespace roundel::cli

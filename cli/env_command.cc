@@ -1,7 +1,7 @@
 #include <absl/strings/str_replace.h>
 
+#include "base/terminal.h"
 #include "cli/commands.h"
-#include "cli/output.h"
 #include "cli/secret_files.h"
 
 namespace roundel::cli {

@@ -1,8 +1,8 @@
+#include "base/terminal.h"
 #include "cli/commands.h"
-#include "cli/output.h"
-#include "cli/serve/session.h"
 #include "cli/server_flags.h"
 #include "cluster/init.h"
+#include "server/session.h"
 
 namespace roundel::cli {
 namespace {
@@ -21,7 +21,7 @@ absl::Status RunInit(const InitFlags& flags) {
   options.settings = flags.settings.ToSettings();
   options.settings.set_dead_after_seconds(flags.dead_after_seconds);
   options.settings.set_scrub_every_seconds(flags.scrub_every_seconds);
-  Session session({.seeds = options.seeds}, flags.tls);
+  server::Session session({.seeds = options.seeds}, flags.tls);
   const Instant deadline = std::chrono::steady_clock::now() + flags.timeout;
   ASSIGN_OR_RETURN(const cluster::InitResult result,
                    session.Run(cluster::Initialise, options, deadline).get());

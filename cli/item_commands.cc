@@ -2,11 +2,11 @@
 #include <utility>
 #include <vector>
 
+#include "base/terminal.h"
 #include "cli/commands.h"
 #include "cli/item_flags.h"
 #include "cli/item_input.h"
-#include "cli/output.h"
-#include "cli/plain_json.h"
+#include "transfer/plain_json.h"
 
 namespace roundel::cli {
 namespace {
@@ -34,9 +34,9 @@ absl::Status RunGet(const GetFlags& flags) {
     ASSIGN_OR_RETURN(const v1::GetItemResponse response, Explain(client.GetItem(request)));
     cost.Add(response.consumed_capacity());
     if (response.has_item()) {
-      PrintLine(ItemToJson(response.item()));
+      PrintLine(transfer::ItemToJson(response.item()));
     } else {
-      PrintNote("no item has the key " + ItemToJson(request.key()));
+      PrintNote("no item has the key " + transfer::ItemToJson(request.key()));
     }
     return OutputStatus();
   });
@@ -62,12 +62,12 @@ absl::Status WriteEach(const WriteFlags& flags, Request request, v1::Item* (Requ
     if (!response.ok()) {
       const v1::ErrorDetail detail = client::DetailOf(response.status());
       cost.Add(detail.consumed_capacity());
-      if (detail.has_item()) PrintLine(ItemToJson(detail.item()));
+      if (detail.has_item()) PrintLine(transfer::ItemToJson(detail.item()));
       if (detail.item_omitted()) PrintNote("the item is too large to come with an error; get it");
       return Explain(response.status());
     }
     cost.Add(response->consumed_capacity());
-    if (response->has_attributes()) PrintLine(ItemToJson(response->attributes()));
+    if (response->has_attributes()) PrintLine(transfer::ItemToJson(response->attributes()));
     return OutputStatus();
   });
 }

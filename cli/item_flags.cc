@@ -1,13 +1,13 @@
 #include "cli/item_flags.h"
 
-#include "cli/output.h"
-#include "cli/plain_json.h"
+#include "base/terminal.h"
+#include "transfer/plain_json.h"
 
 namespace roundel::cli {
 namespace {
 
 absl::StatusOr<v1::Item> NamesFromJson(std::string_view text) {
-  ASSIGN_OR_RETURN(v1::Item names, ItemFromJson(text));
+  ASSIGN_OR_RETURN(v1::Item names, transfer::ItemFromJson(text));
   for (const auto& [placeholder, name] : names.attributes()) {
     if (!name.has_s()) return Invalid("{} must stand for a string", placeholder);
   }
@@ -16,7 +16,7 @@ absl::StatusOr<v1::Item> NamesFromJson(std::string_view text) {
 
 }  // namespace
 
-Syntax<v1::Item> JsonItem() { return {"JSON", ItemFromJson}; }
+Syntax<v1::Item> JsonItem() { return {"JSON", transfer::ItemFromJson}; }
 
 void ItemFlags::DeclareTable(Command& command) {
   command.Flag("TABLE", Text(""), table, "The table's name", Command::Required());
@@ -30,7 +30,7 @@ void ItemFlags::DeclareCommon(Command& command) {
   command.Flag("--names", Syntax<v1::Item>{"JSON", NamesFromJson}, names,
                R"(Names in expressions: {"#y": "year"})");
   command.Switch("--consumed", consumed, "Print the units and bytes consumed to standard error");
-  remote.Declare(command);
+  DeclareRemote(command, remote);
 }
 
 void ReadFlags::DeclareReading(Command& command) {

@@ -9,7 +9,7 @@
 
 namespace roundel::cli {
 
-// A JSON object, as cli/plain_json.h reads it.
+// A JSON object, as transfer/plain_json.h reads it.
 Syntax<v1::Item> JsonItem();
 
 struct ItemFlags {
@@ -37,7 +37,7 @@ struct ItemFlags {
   v1::Item names;
   v1::Item values;
   bool consumed = false;
-  RemoteFlags remote;
+  Remote remote;
 };
 
 struct ReadFlags : ItemFlags {

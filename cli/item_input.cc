@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/status.h"
-#include "cli/output.h"
+#include "base/terminal.h"
 
 namespace roundel::cli {
 namespace {
@@ -30,9 +30,9 @@ class ObjectSplitter {
     bool quoted = false;
     bool escaped = false;
     for (int c = Read(); c != EOF; c = Read()) {
-      if (text.size() == kMaxJsonBytes) {
+      if (text.size() == transfer::kMaxJsonBytes) {
         return Invalid("an object takes over {} MB; an item is at most 400 KB",
-                       kMaxJsonBytes >> 20);
+                       transfer::kMaxJsonBytes >> 20);
       }
       text += static_cast<char>(c);
       if (quoted) {

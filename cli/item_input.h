@@ -6,8 +6,8 @@
 #include <functional>
 #include <string>
 
-#include "cli/plain_json.h"
 #include "roundel/v1/value.pb.h"
+#include "transfer/plain_json.h"
 
 namespace roundel::cli {
 
@@ -18,6 +18,6 @@ using JsonParser = absl::StatusOr<v1::Item> (*)(std::string_view);
 // Visits the item that `argument` holds as JSON or, if it is "-", each JSON object on standard
 // input as soon as it has arrived. The first error ends it, and names the line.
 absl::Status ForEachItem(const std::string& argument, const ItemVisitor& visit,
-                         JsonParser parse = ItemFromJson);
+                         JsonParser parse = transfer::ItemFromJson);
 
 }  // namespace roundel::cli

@@ -7,9 +7,9 @@
 #include <set>
 #include <string_view>
 
-#include "cli/output.h"
-#include "cli/plain_json.h"
+#include "base/terminal.h"
 #include "item/utf8.h"
+#include "transfer/plain_json.h"
 
 namespace roundel::cli {
 namespace {
@@ -29,7 +29,7 @@ bool IsControl(uint32_t code) {
 
 // It keeps its quotes if its ends would not show without them.
 std::string TextCell(std::string_view text) {
-  std::string json = WithControlsEscaped(JsonString(text));
+  std::string json = WithControlsEscaped(transfer::JsonString(text));
   if (text.empty() || text.front() == ' ' || text.back() == ' ') return json;
   return json.substr(1, json.size() - 2);
 }
@@ -42,10 +42,11 @@ Cells RowFor(const Cells& columns, v1::Item item) {
     const auto found = attributes.find(column);
     if (found == attributes.end()) continue;
     const v1::Value& value = found->second;
-    cell = value.has_s() ? TextCell(value.s()) : WithControlsEscaped(AttributeToJson(value));
+    cell =
+        value.has_s() ? TextCell(value.s()) : WithControlsEscaped(transfer::AttributeToJson(value));
     attributes.erase(found);
   }
-  if (!attributes.empty()) row.push_back(WithControlsEscaped(ItemToJson(item)));
+  if (!attributes.empty()) row.push_back(WithControlsEscaped(transfer::ItemToJson(item)));
   return row;
 }
 

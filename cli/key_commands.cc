@@ -2,12 +2,12 @@
 
 #include <optional>
 
+#include "base/terminal.h"
 #include "cli/commands.h"
-#include "cli/output.h"
 #include "cli/remote.h"
 #include "cli/secret_files.h"
-#include "cli/serve/session.h"
 #include "router/grpc/access.h"
+#include "server/session.h"
 
 namespace roundel::cli {
 namespace {
@@ -39,7 +39,7 @@ Task<absl::StatusOr<Out>> RunWithoutRouter(Loop& loop, cluster::Proxy& client, I
 // Keys are managed through a router with an admin's key, or at the nodes with their certificate.
 struct KeyOffice {
   void Declare(Command& command) {
-    remote.Declare(command);
+    DeclareRemote(command, remote);
     command.Flag("--seeds", Addresses(), seeds, "Go to these nodes, which takes no access key");
     DeclareCerts(command, tls);
   }
@@ -47,11 +47,11 @@ struct KeyOffice {
   template <typename In, typename Out>
   absl::StatusOr<Out> Call(absl::StatusOr<Out> (client::Client::*method)(In), In in) const {
     if (seeds.empty()) return Explain((remote.Connect().*method)(std::move(in)));
-    Session session({.seeds = seeds}, tls);
+    server::Session session({.seeds = seeds}, tls);
     return session.Run(RunWithoutRouter<In, Out>, std::move(in), remote.timeout).get();
   }
 
-  RemoteFlags remote;
+  Remote remote;
   std::vector<std::string> seeds;
   net::Tls tls;
 };
@@ -76,10 +76,10 @@ absl::Status RegisterKey(const CreateKeyFlags& flags, const router::Credentials&
 
 // The file is written first, so that no key exists whose secret is lost.
 absl::Status CreateSavedKey(const CreateKeyFlags& flags, const std::string& path) {
-  if (absl::IsNotFound(ReadSmallFile(path).status())) {
+  if (absl::IsNotFound(server::ReadSmallFile(path).status())) {
     const router::Credentials drawn = router::DrawCredentials();
-    RETURN_IF_ERROR(
-        WriteSmallFile(path, FormatKeyFile(drawn.key_id, drawn.secret) + "\n", Readers::kOwner));
+    RETURN_IF_ERROR(server::WriteSmallFile(path, FormatKeyFile(drawn.key_id, drawn.secret) + "\n",
+                                           server::Readers::kOwner));
   }
   ASSIGN_OR_RETURN(const client::Security key, ReadKeyFile(path));
   const absl::Status status = RegisterKey(flags, {key.access_key, key.secret_key});

@@ -5,7 +5,6 @@
 #include <cstdlib>
 
 #include "cli/commands.h"
-#include "cli/transfer/commands.h"
 
 extern "C" {
 // jemalloc reads this, and then MALLOC_CONF. Memtables come and go every few seconds, and without
@@ -41,9 +40,9 @@ void DeclareAll(Command& root) {
   DeclareTransactCommands(root);
   DeclareSqlCommand(root);
   DeclareWatchCommand(root);
-  transfer::DeclareImportCommand(root);
-  transfer::DeclareExportCommand(root);
-  transfer::DeclareCopyCommand(root);
+  DeclareImportCommand(root);
+  DeclareExportCommand(root);
+  DeclareCopyCommand(root);
   DeclareBackupCommand(root);
   DeclareRestoreCommand(root);
   DeclareBenchCommand(root);

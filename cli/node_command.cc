@@ -1,11 +1,11 @@
 #include "base/status.h"
 #include "cli/commands.h"
-#include "cli/serve/lifetime.h"
-#include "cli/serve/member_list.h"
-#include "cli/serve/node_folder.h"
-#include "cli/serve/node_server.h"
 #include "cli/server_flags.h"
 #include "node/identity.h"
+#include "server/lifetime.h"
+#include "server/member_list.h"
+#include "server/node_folder.h"
+#include "server/node_server.h"
 
 namespace roundel::cli {
 namespace {
@@ -29,15 +29,16 @@ absl::Status CheckNodeAddresses(const NodeFlags& flags) {
 }
 
 // Runs the node until it is stopped. DataLoss means that its folder is of no more use.
-absl::Status RunFromFolder(const NodeFlags& flags, MetricsServer& metrics, Lifetime& lifetime) {
+absl::Status RunFromFolder(const NodeFlags& flags, server::MetricsServer& metrics,
+                           server::Lifetime& lifetime) {
   // The store is first, because peers would wait on a port that is open while it recovers.
-  ASSIGN_OR_RETURN(auto store, OpenOrSalvage(flags.data_dir, flags.store));
+  ASSIGN_OR_RETURN(auto store, server::OpenOrSalvage(flags.data_dir, flags.store));
   ASSIGN_OR_RETURN(const auto server,
-                   NodeServer::Bind(flags.listen, flags.server.threads, flags.server.tls));
+                   server::NodeServer::Bind(flags.listen, flags.server.threads, flags.server.tls));
 
   node::NodeOptions options = flags.node;
   options.memory_bytes = flags.store.memory_bytes;
-  MemberList members(flags.data_dir);
+  server::MemberList members(flags.data_dir);
   if (!node::LoadLastCluster(*store)) options.seeds = members.With(options.seeds);
   options.address = flags.advertise.value_or(server->address().ToString());
   options.on_refusal = [&lifetime](const absl::Status& why) { lifetime.Fail(why); };
@@ -52,13 +53,13 @@ absl::Status RunFromFolder(const NodeFlags& flags, MetricsServer& metrics, Lifet
 
 absl::Status RunNode(const NodeFlags& flags) {
   RETURN_IF_ERROR(CheckNodeAddresses(flags));
-  Lifetime lifetime;
-  MetricsServer metrics;
+  server::Lifetime lifetime;
+  server::MetricsServer metrics;
   RETURN_IF_ERROR(flags.server.ServeMetrics(metrics));
   absl::Status ended = RunFromFolder(flags, metrics, lifetime);
   if (!absl::IsDataLoss(ended)) return ended;
-  const std::vector<std::string> seeds = MemberList(flags.data_dir).With(flags.node.seeds);
-  RETURN_IF_ERROR(ReplaceFolder(flags.data_dir, ended, seeds, flags.server.tls));
+  const std::vector<std::string> seeds = server::MemberList(flags.data_dir).With(flags.node.seeds);
+  RETURN_IF_ERROR(server::ReplaceFolder(flags.data_dir, ended, seeds, flags.server.tls));
   lifetime.Resume();
   return RunFromFolder(flags, metrics, lifetime);
 }

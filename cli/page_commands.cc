@@ -8,10 +8,10 @@
 #include <utility>
 #include <vector>
 
+#include "base/terminal.h"
 #include "cli/commands.h"
 #include "cli/item_flags.h"
-#include "cli/output.h"
-#include "cli/plain_json.h"
+#include "transfer/plain_json.h"
 
 namespace roundel::cli {
 namespace {
@@ -53,9 +53,10 @@ Request NewPagedRead(const PageFlags& flags) {
 
 // The flags that carry on from the end of a page, quoted for a shell.
 std::string FlagsToContinue(const PageFlags& flags, const v1::Continuation& continuation) {
-  std::string text = fmt::format(
-      "--start-key '{}'",
-      absl::StrReplaceAll(ItemToJson(continuation.last_evaluated_key()), {{"'", "\\u0027"}}));
+  std::string text =
+      fmt::format("--start-key '{}'",
+                  absl::StrReplaceAll(transfer::ItemToJson(continuation.last_evaluated_key()),
+                                      {{"'", "\\u0027"}}));
   if (flags.offset > 0) text += fmt::format(" --offset {}", continuation.offset());
   return text;
 }
@@ -70,7 +71,7 @@ absl::Status PrintPages(
   const absl::Status status = (client.*read)(std::move(request), [&](const Response& page) {
     cost.Add(page.consumed_capacity());
     count += page.count();
-    for (const v1::Item& item : page.items()) PrintLine(ItemToJson(item));
+    for (const v1::Item& item : page.items()) PrintLine(transfer::ItemToJson(item));
     if (page.has_continuation() && !flags.all) {
       PrintNote("there may be more: add --all, or " + FlagsToContinue(flags, page.continuation()));
     }
@@ -96,7 +97,7 @@ absl::Status RunQuery(const QueryFlags& flags) {
   auto request = NewPagedRead<v1::QueryRequest>(flags);
   request.set_backward(flags.backward);
   if (absl::StartsWith(absl::StripLeadingAsciiWhitespace(flags.key_condition), "{")) {
-    ASSIGN_OR_RETURN(const v1::Item key, ItemFromJson(flags.key_condition));
+    ASSIGN_OR_RETURN(const v1::Item key, transfer::ItemFromJson(flags.key_condition));
     SetKeyEquality(key, request);
   } else {
     request.set_key_condition_expression(flags.key_condition);

@@ -1,15 +1,15 @@
+#include "base/terminal.h"
 #include "cli/commands.h"
-#include "cli/output.h"
 #include "cli/remote.h"
 #include "cli/secret_files.h"
-#include "cli/serve/session.h"
+#include "server/session.h"
 
 namespace roundel::cli {
 namespace {
 
 struct PingFlags {
   std::optional<std::string> node;
-  RemoteFlags remote;
+  Remote remote;
   net::Tls tls;
 };
 
@@ -21,7 +21,7 @@ Task<absl::StatusOr<wire::Reply>> DescribeNodeAt(Loop& loop, cluster::Proxy& cli
 }
 
 absl::Status PingNode(const std::string& address, const net::Tls& tls, Duration timeout) {
-  Session session({}, tls);
+  server::Session session({}, tls);
   const absl::StatusOr<wire::Reply> reply = session.Run(DescribeNodeAt, address, timeout).get();
   if (!reply.ok()) return absl::UnavailableError(fmt::format("no node answers at {}", address));
   const wire::NodeDescription& node = reply->node();
@@ -56,7 +56,7 @@ void DeclarePingCommand(Command& root) {
   roundel ping --node 127.0.0.1:7001)");
   PingFlags& flags = command.Runs(RunPing);
   command.Flag("--node", Address(), flags.node, "Ask this node, and not a router");
-  flags.remote.Declare(command);
+  DeclareRemote(command, flags.remote);
   DeclareCerts(command, flags.tls);
 }
 

@@ -2,11 +2,11 @@
 
 #include <map>
 
+#include "base/terminal.h"
 #include "cli/commands.h"
-#include "cli/output.h"
-#include "cli/serve/session.h"
 #include "cli/server_flags.h"
 #include "cluster/recover.h"
+#include "server/session.h"
 
 namespace roundel::cli {
 namespace {
@@ -46,7 +46,7 @@ void PrintLosses(const cluster::Recovery& recovery) {
 }
 
 absl::Status RunRecover(const RecoverFlags& flags) {
-  Session session({.seeds = flags.seeds}, flags.tls);
+  server::Session session({.seeds = flags.seeds}, flags.tls);
   const Instant deadline = std::chrono::steady_clock::now() + flags.timeout;
   ASSIGN_OR_RETURN(const cluster::Recovery recovery,
                    session.Run(cluster::PlanRecovery, flags.give_up, deadline).get());

@@ -1,35 +1,16 @@
 // What the commands that call a router have in common.
 #pragma once
 
-#include <absl/status/statusor.h>
-
-#include <string>
-#include <utility>
-
 #include "cli/command.h"
-#include "client/client.h"
+#include "transfer/remote.h"
 
 namespace roundel::cli {
 
+using transfer::Explain;
+using transfer::Remote;
+
 inline constexpr const char* kDefaultEndpoint = "127.0.0.1:8001";
 
-struct RemoteFlags {
-  void Declare(Command& command);
-  client::Client Connect() const;
-
-  std::string endpoint;
-  Duration timeout{};
-  bool no_retry = false;
-  client::Security security;
-};
-
-// Adds DynamoDB's name for a failed call's error, and advice where the message lacks it.
-absl::Status Explain(const absl::Status& status);
-
-template <typename Response>
-absl::StatusOr<Response> Explain(absl::StatusOr<Response> response) {
-  if (!response.ok()) return Explain(response.status());
-  return response;
-}
+void DeclareRemote(Command& command, Remote& remote);
 
 }  // namespace roundel::cli

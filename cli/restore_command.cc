@@ -3,12 +3,12 @@
 #include <string>
 #include <vector>
 
-#include "cli/backup_folder.h"
+#include "backup/folder.h"
+#include "backup/restore.h"
+#include "base/interruption.h"
+#include "base/terminal.h"
 #include "cli/commands.h"
-#include "cli/interruption.h"
-#include "cli/output.h"
 #include "cli/remote.h"
-#include "cli/restore_table.h"
 
 namespace roundel::cli {
 namespace {
@@ -21,7 +21,7 @@ struct RestoreFlags {
   std::vector<std::string> tables;
   std::string prefix;
   bool check = false;
-  RemoteFlags remote;
+  Remote remote;
 };
 
 absl::StatusOr<ChosenTables> ChooseTables(const v1::BackupManifest& manifest,
@@ -63,14 +63,14 @@ absl::Status CheckNamesAreFree(client::Client& client, const ChosenTables& table
 absl::Status MakeTables(client::Client& client, const std::string& folder,
                         const ChosenTables& tables, std::vector<std::string>& made) {
   for (const auto& [place, table] : tables) {
-    RETURN_IF_ERROR(CreateBareTable(client, table));
+    RETURN_IF_ERROR(backup::CreateBareTable(client, table));
     made.push_back(table.table_name());
   }
   Progress progress("restoring", ItemsIn(tables));
   for (const auto& [place, table] : tables) {
-    ASSIGN_OR_RETURN(ItemFileReader items, OpenItemsOfTable(folder, place));
-    RETURN_IF_ERROR(LoadItems(client, table.table_name(), items, progress));
-    RETURN_IF_ERROR(AddRatesAndIndexes(client, table));
+    ASSIGN_OR_RETURN(backup::ItemFileReader items, backup::OpenItemsOfTable(folder, place));
+    RETURN_IF_ERROR(backup::LoadItems(client, table.table_name(), items, progress));
+    RETURN_IF_ERROR(backup::AddRatesAndIndexes(client, table));
   }
   return absl::OkStatus();
 }
@@ -78,9 +78,9 @@ absl::Status MakeTables(client::Client& client, const std::string& folder,
 absl::Status CompleteTables(client::Client& client, const ChosenTables& tables) {
   const Progress waiting("filling indexes", 0);
   for (const auto& [place, table] : tables) {
-    RETURN_IF_ERROR(AwaitFilledIndexes(client, table.table_name()));
+    RETURN_IF_ERROR(backup::AwaitFilledIndexes(client, table.table_name()));
   }
-  for (const auto& [place, table] : tables) RETURN_IF_ERROR(AddLastSettings(client, table));
+  for (const auto& [place, table] : tables) RETURN_IF_ERROR(backup::AddLastSettings(client, table));
   return absl::OkStatus();
 }
 
@@ -112,7 +112,7 @@ absl::Status RestoreTables(const RestoreFlags& flags, const ChosenTables& tables
 }
 
 absl::Status RunRestore(const RestoreFlags& flags) {
-  ASSIGN_OR_RETURN(const v1::BackupManifest manifest, CheckBackupFolder(flags.folder));
+  ASSIGN_OR_RETURN(const v1::BackupManifest manifest, backup::CheckBackupFolder(flags.folder));
   ASSIGN_OR_RETURN(const ChosenTables tables, ChooseTables(manifest, flags));
   if (!flags.check) RETURN_IF_ERROR(RestoreTables(flags, tables));
   PrintLine(fmt::format("{} {} and {} from {}", flags.check ? "Checked" : "Restored",
@@ -135,7 +135,7 @@ void DeclareRestoreCommand(Command& root) {
   command.Repeatable("--table", Text("NAME"), flags.tables, "A table to restore; by default, all");
   command.Flag("--prefix", Text("TEXT"), flags.prefix, "Goes before the name of each table");
   command.Switch("--check", flags.check, "Only check the files, which needs no cluster");
-  flags.remote.Declare(command);
+  DeclareRemote(command, flags.remote);
 }
 
 }  // namespace roundel::cli

@@ -1,5 +1,5 @@
 #include "cli/commands.h"
-#include "cli/router_server.h"
+#include "cli/router_flags.h"
 
 namespace roundel::cli {
 namespace {
@@ -11,11 +11,13 @@ struct RouterCommandFlags {
 };
 
 absl::Status RunRouter(const RouterCommandFlags& flags) {
-  Lifetime lifetime;
-  MetricsServer metrics;
+  server::Lifetime lifetime;
+  server::MetricsServer metrics;
   RETURN_IF_ERROR(flags.server.ServeMetrics(metrics));
-  ASSIGN_OR_RETURN(const auto router, RouterServer::Bind(flags.router, flags.server, metrics));
-  return router->Serve("router", flags.seeds, lifetime);
+  ASSIGN_OR_RETURN(const auto router, flags.router.Bind(flags.server, metrics));
+  return router->Serve(flags.seeds, lifetime, [&](std::string_view addresses) {
+    AnnounceReady("router", addresses, metrics);
+  });
 }
 
 }  // namespace

@@ -1,14 +1,8 @@
 #include "cli/secret_files.h"
 
-#include <absl/cleanup/cleanup.h>
 #include <absl/strings/ascii.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <fstream>
 #include <utility>
 
 #include "net/certificates.h"
@@ -20,18 +14,8 @@ namespace {
 
 using FilePath = std::filesystem::path;
 
-// Room for a system's whole bundle of authorities.
-constexpr size_t kMaxSmallFileBytes = 1 << 20;
-
-absl::Status FileFailure(std::string_view verb, const FilePath& path) {
-  const std::error_code error(errno, std::generic_category());
-  return {error == std::errc::no_such_file_or_directory ? absl::StatusCode::kNotFound
-                                                        : absl::StatusCode::kFailedPrecondition,
-          fmt::format("cannot {} {}: {}", verb, path.string(), error.message())};
-}
-
 absl::StatusOr<std::string> ReadAuthority(const FilePath& path) {
-  ASSIGN_OR_RETURN(std::string pem, ReadSmallFile(path));
+  ASSIGN_OR_RETURN(std::string pem, server::ReadSmallFile(path));
   RETURN_IF_ERROR(WithContext(net::CheckCertificate(pem), path.string()));
   return pem;
 }
@@ -48,34 +32,11 @@ absl::StatusOr<net::Tls> ReadClusterTls(const FilePath& folder) {
 
 }  // namespace
 
-absl::StatusOr<std::string> ReadSmallFile(const FilePath& path) {
-  std::ifstream file(path, std::ios::binary);
-  std::string text(kMaxSmallFileBytes + 1, '\0');
-  file.read(text.data(), std::ssize(text));
-  if (!file.is_open() || file.bad()) return FileFailure("read", path);
-  if (!file.eof()) return Invalid("{} is larger than {} bytes", path.string(), kMaxSmallFileBytes);
-  return text.substr(0, file.gcount());
-}
-
-absl::Status WriteSmallFile(const FilePath& path, std::string_view text, Readers readers) {
-  std::string draft = path.string() + ".XXXXXX";
-  const int file = mkstemp(draft.data());  // Only its owner can read it.
-  if (file < 0) return FileFailure("write", path);
-  const absl::Cleanup tidy = [&] {
-    close(file);
-    unlink(draft.c_str());
-  };
-  const bool written = write(file, text.data(), text.size()) == std::ssize(text) &&
-                       (readers == Readers::kOwner || fchmod(file, 0644) == 0) &&
-                       fsync(file) == 0 && rename(draft.c_str(), path.c_str()) == 0;
-  return written ? absl::OkStatus() : FileFailure("write", path);
-}
-
 absl::StatusOr<net::Tls> ReadTls(const FilePath& certificate, const FilePath& key,
                                  std::string authority) {
   net::Tls tls{.authority = std::move(authority)};
-  ASSIGN_OR_RETURN(tls.certificate, ReadSmallFile(certificate));
-  ASSIGN_OR_RETURN(tls.key, ReadSmallFile(key));
+  ASSIGN_OR_RETURN(tls.certificate, server::ReadSmallFile(certificate));
+  ASSIGN_OR_RETURN(tls.key, server::ReadSmallFile(key));
   RETURN_IF_ERROR(WithContext(net::CheckTls(tls), certificate.string()));
   RETURN_IF_ERROR(WithContext(net::TlsContext::Load(tls).status(), certificate.string()));
   return tls;
@@ -107,7 +68,7 @@ std::string FormatKeyFile(const std::string& access_key, const std::string& secr
 }
 
 absl::StatusOr<client::Security> ReadKeyFile(const FilePath& path) {
-  ASSIGN_OR_RETURN(const std::string text, ReadSmallFile(path));
+  ASSIGN_OR_RETURN(const std::string text, server::ReadSmallFile(path));
   client::Security key;
   for (std::string_view rest = text; !rest.empty();) {
     std::string_view value = net::http::TakeUntil(rest, '\n');

@@ -9,16 +9,9 @@
 #include "cli/command.h"
 #include "client/security.h"
 #include "net/tls.h"
+#include "server/small_file.h"
 
 namespace roundel::cli {
-
-// Fails with NotFound if there is no such file.
-absl::StatusOr<std::string> ReadSmallFile(const std::filesystem::path& path);
-
-enum class Readers : uint8_t { kOwner, kEveryone };
-// Replaces the file whole or not at all, and syncs it.
-absl::Status WriteSmallFile(const std::filesystem::path& path, std::string_view text,
-                            Readers readers);
 
 // A certificate and its key, checked against each other and against `authority` if there is one.
 absl::StatusOr<net::Tls> ReadTls(const std::filesystem::path& certificate,

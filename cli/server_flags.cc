@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "cli/output.h"
+#include "base/terminal.h"
 
 namespace roundel::cli {
 namespace {
@@ -39,13 +39,13 @@ absl::Status ServerFlags::CheckExposure(std::string_view flag, const net::Addres
       flag, address.ToString());
 }
 
-absl::Status ServerFlags::ServeMetrics(MetricsServer& server) const {
+absl::Status ServerFlags::ServeMetrics(server::MetricsServer& server) const {
   if (metrics) RETURN_IF_ERROR(CheckExposure("--metrics", *metrics));
   return server.Listen(metrics);
 }
 
 void AnnounceReady(std::string_view command, std::string_view addresses,
-                   const MetricsServer& metrics) {
+                   const server::MetricsServer& metrics) {
   PrintLine(fmt::format("roundel {} is ready on {}{}{}", command, addresses,
                         metrics.url().empty() ? "" : ", metrics on ", metrics.url()));
 }

@@ -11,9 +11,9 @@
 
 #include "cli/command.h"
 #include "cli/secret_files.h"
-#include "cli/serve/metrics_server.h"
 #include "net/address.h"
 #include "roundel/wire/catalog.pb.h"
+#include "server/metrics_server.h"
 
 namespace roundel::cli {
 
@@ -27,7 +27,7 @@ struct ServerFlags {
 
   // Refuses an address beyond loopback, unless --certs or --insecure was given.
   absl::Status CheckExposure(std::string_view flag, const net::Address& address) const;
-  absl::Status ServeMetrics(MetricsServer& server) const;
+  absl::Status ServeMetrics(server::MetricsServer& server) const;
 
   size_t threads = 1;
   std::optional<net::Address> metrics;
@@ -39,7 +39,7 @@ struct ServerFlags {
 
 // Prints the line that scripts wait for: "roundel COMMAND is ready on ADDRESSES".
 void AnnounceReady(std::string_view command, std::string_view addresses,
-                   const MetricsServer& metrics);
+                   const server::MetricsServer& metrics);
 
 struct SettingsFlags {
   void Declare(Command& command);

@@ -10,7 +10,7 @@
 #include <csignal>
 
 #include "base/status.h"
-#include "cli/transfer/files.h"
+#include "transfer/files.h"
 
 namespace roundel::cli {
 namespace {

@@ -4,12 +4,12 @@
 #include <string>
 #include <utility>
 
+#include "base/terminal.h"
 #include "cli/commands.h"
 #include "cli/item_flags.h"
 #include "cli/item_table.h"
-#include "cli/output.h"
-#include "cli/plain_json.h"
 #include "cli/statement_input.h"
+#include "transfer/plain_json.h"
 
 namespace roundel::cli {
 namespace {
@@ -22,11 +22,12 @@ struct SqlFlags {
   bool json = false;
   bool consistent = false;
   bool consumed = false;
-  RemoteFlags remote;
+  Remote remote;
 };
 
 absl::StatusOr<v1::List> ParametersFromJson(std::string_view text) {
-  ASSIGN_OR_RETURN(const v1::Item envelope, EnvelopeFromJson(fmt::format(R"({{"?":{}}})", text)));
+  ASSIGN_OR_RETURN(const v1::Item envelope,
+                   transfer::EnvelopeFromJson(fmt::format(R"({{"?":{}}})", text)));
   const v1::Value& parameters = envelope.attributes().at("?");
   if (envelope.attributes_size() > 1 || !parameters.has_l()) return Invalid("not a JSON array");
   return parameters.l();
@@ -34,7 +35,7 @@ absl::StatusOr<v1::List> ParametersFromJson(std::string_view text) {
 
 void PrintResults(const SqlFlags& flags, const v1::ExecuteStatementResponse& page, bool first) {
   if (flags.json) {
-    for (const v1::Item& item : page.items()) PrintLine(ItemToJson(item));
+    for (const v1::Item& item : page.items()) PrintLine(transfer::ItemToJson(item));
   } else if (!page.items().empty()) {
     if (!first) PrintLine("");
     PrintItemTable({page.columns().begin(), page.columns().end()}, page.items());
@@ -116,7 +117,7 @@ void DeclareSqlCommand(Command& root) {
                "A write that is repeated with the same id takes effect once");
   command.Switch("--consumed", flags.consumed,
                  "Print the units and bytes consumed to standard error");
-  flags.remote.Declare(command);
+  DeclareRemote(command, flags.remote);
 }
 
 }  // namespace roundel::cli

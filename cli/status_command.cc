@@ -6,17 +6,17 @@
 #include <string>
 #include <vector>
 
+#include "base/terminal.h"
 #include "cli/commands.h"
-#include "cli/output.h"
-#include "cli/plain_json.h"
 #include "cli/remote.h"
+#include "transfer/plain_json.h"
 
 namespace roundel::cli {
 namespace {
 
 struct StatusFlags {
   bool json = false;
-  RemoteFlags remote;
+  Remote remote;
 };
 
 std::string NodeStateOf(const v1::NodeStatus& node) {
@@ -31,7 +31,7 @@ std::string AddressOf(uint64_t id, const v1::DescribeClusterResponse& cluster) {
 
 std::string MovesToJson(const v1::DescribeClusterResponse& cluster) {
   const auto end = [&](uint64_t id) {
-    return id != 0 ? JsonString(AddressOf(id, cluster)) : "null";
+    return id != 0 ? transfer::JsonString(AddressOf(id, cluster)) : "null";
   };
   return absl::StrJoin(cluster.moves(), ",", [&](std::string* out, const v1::Move& move) {
     *out += fmt::format(R"({{"partition":{},"from":{},"to":{}}})", move.partition(),
@@ -50,9 +50,9 @@ std::string OrDash(uint32_t level) { return level == 0 ? "-" : std::to_string(le
 std::string RoutersToJson(const v1::DescribeClusterResponse& cluster) {
   return absl::StrJoin(
       cluster.routers(), ",", [](std::string* out, const v1::RouterStatus& router) {
-        *out +=
-            fmt::format(R"({{"address":{},"release":{},"level":{}}})", JsonString(router.address()),
-                        JsonString(router.release()), router.level());
+        *out += fmt::format(R"({{"address":{},"release":{},"level":{}}})",
+                            transfer::JsonString(router.address()),
+                            transfer::JsonString(router.release()), router.level());
       });
 }
 
@@ -69,9 +69,9 @@ void PrintRouters(const v1::DescribeClusterResponse& cluster) {
 std::string HaltedToJson(const v1::DescribeClusterResponse& cluster) {
   return absl::StrJoin(
       cluster.halted(), ",", [&](std::string* out, const v1::HaltedReplica& halted) {
-        *out +=
-            fmt::format(R"({{"partition":{},"node":{},"reason":{}}})", halted.partition(),
-                        JsonString(AddressOf(halted.node(), cluster)), JsonString(halted.reason()));
+        *out += fmt::format(R"({{"partition":{},"node":{},"reason":{}}})", halted.partition(),
+                            transfer::JsonString(AddressOf(halted.node(), cluster)),
+                            transfer::JsonString(halted.reason()));
       });
 }
 
@@ -101,9 +101,9 @@ std::string ClusterToJson(const v1::DescribeClusterResponse& cluster) {
     nodes.push_back(fmt::format(
         R"({{"address":{},"state":"{}","replicas":{},"leaders":{},"zone":{},"id":"{:016x}",)"
         R"("disk_full":{},"crashing":{},"slow":{},"release":{},"level":{}}})",
-        JsonString(node.address()), NodeStateOf(node), node.replicas(), node.leaders(),
-        JsonString(node.zone()), node.id(), node.disk_full(), node.crashing(), node.slow(),
-        JsonString(node.release()), node.level()));
+        transfer::JsonString(node.address()), NodeStateOf(node), node.replicas(), node.leaders(),
+        transfer::JsonString(node.zone()), node.id(), node.disk_full(), node.crashing(),
+        node.slow(), transfer::JsonString(node.release()), node.level()));
   }
   const v1::ClusterSettings& settings = cluster.settings();
   return fmt::format(
@@ -165,7 +165,7 @@ void DeclareStatusCommand(Command& root) {
   Command& command = root.Subcommand("status", "Show the nodes and the health of the partitions");
   StatusFlags& flags = command.Runs(RunStatus);
   command.Switch("--json", flags.json, "Print JSON");
-  flags.remote.Declare(command);
+  DeclareRemote(command, flags.remote);
 }
 
 }  // namespace roundel::cli

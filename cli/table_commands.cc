@@ -6,12 +6,12 @@
 #include <utility>
 #include <vector>
 
+#include "base/terminal.h"
 #include "cli/commands.h"
-#include "cli/output.h"
-#include "cli/plain_json.h"
 #include "cli/remote.h"
 #include "cli/table_report.h"
 #include "cli/table_syntax.h"
+#include "transfer/plain_json.h"
 
 namespace roundel::cli {
 namespace {
@@ -37,7 +37,7 @@ struct TableFlags {
   bool ttl_off = false;
   bool wait = false;
   bool json = false;
-  RemoteFlags remote;
+  Remote remote;
 };
 
 // What the flags ask of a table that now has the throughput `current`.
@@ -113,7 +113,7 @@ absl::Status RunTableList(const TableFlags& flags) {
   } while (!request.exclusive_start_table_name().empty());
 
   if (flags.json) {
-    for (std::string& name : names) name = JsonString(name);
+    for (std::string& name : names) name = transfer::JsonString(name);
     PrintLine(fmt::format("[{}]", absl::StrJoin(names, ",")));
   } else {
     for (const std::string& name : names) PrintLine(name);
@@ -258,14 +258,14 @@ void DeclareTableCreate(Command& table) {
                      "The same, without hash= and units");
   DeclareStreamAndExpiry(command, flags);
   DeclareProtection(command, flags);
-  flags.remote.Declare(command);
+  DeclareRemote(command, flags.remote);
 }
 
 void DeclareTableList(Command& table) {
   Command& command = table.Subcommand("list", "Print the names of the tables");
   TableFlags& flags = command.Runs(RunTableList);
   command.Switch("--json", flags.json, "Print JSON");
-  flags.remote.Declare(command);
+  DeclareRemote(command, flags.remote);
 }
 
 void DeclareTableDescribe(Command& table) {
@@ -273,7 +273,7 @@ void DeclareTableDescribe(Command& table) {
   TableFlags& flags = command.Runs(RunTableDescribe);
   DeclareTableName(command, flags);
   command.Switch("--json", flags.json, "Print JSON");
-  flags.remote.Declare(command);
+  DeclareRemote(command, flags.remote);
 }
 
 void DeclareTableUpdate(Command& table) {
@@ -292,14 +292,14 @@ void DeclareTableUpdate(Command& table) {
   DeclareStreamAndExpiry(command, flags);
   command.Switch("--ttl-off", flags.ttl_off, "Stop deleting items that have expired");
   DeclareProtection(command, flags);
-  flags.remote.Declare(command);
+  DeclareRemote(command, flags.remote);
 }
 
 void DeclareTableDelete(Command& table) {
   Command& command = table.Subcommand("delete", "Delete a table and all its items");
   TableFlags& flags = command.Runs(RunTableDelete);
   DeclareTableName(command, flags);
-  flags.remote.Declare(command);
+  DeclareRemote(command, flags.remote);
 }
 
 }  // namespace

@@ -6,9 +6,9 @@
 
 #include <vector>
 
-#include "cli/output.h"
-#include "cli/plain_json.h"
+#include "base/terminal.h"
 #include "cli/table_syntax.h"
+#include "transfer/plain_json.h"
 
 namespace roundel::cli {
 namespace {
@@ -71,8 +71,8 @@ std::string UsageMembers(const v1::Throughput& throughput, const v1::TableUsage&
   std::vector<std::string> nodes;
   for (const v1::NodeUsage& node : usage.nodes()) {
     nodes.push_back(fmt::format(R"({{"address":{},"read":{{{}}},"write":{{{}}}}})",
-                                JsonString(node.address()), ConsumptionMembers(node.read()),
-                                ConsumptionMembers(node.write())));
+                                transfer::JsonString(node.address()),
+                                ConsumptionMembers(node.read()), ConsumptionMembers(node.write())));
   }
   return fmt::format(R"("read":{},"write":{},"nodes":[{}])",
                      CapacityToJson(throughput.read_units(), usage.read(), usage.read_reserve()),
@@ -124,7 +124,9 @@ std::vector<std::string> KeysToText(
 
 template <typename Strings>
 std::string StringsToJson(const Strings& strings) {
-  const auto quote = [](std::string* out, const std::string& text) { *out += JsonString(text); };
+  const auto quote = [](std::string* out, const std::string& text) {
+    *out += transfer::JsonString(text);
+  };
   return fmt::format("[{}]", absl::StrJoin(strings, ",", quote));
 }
 
@@ -159,7 +161,7 @@ std::string IndexToJson(const v1::IndexDescription& description, const v1::Table
   return fmt::format(
       R"({{"name":{},"kind":"{}","state":"{}","backfill_progress":{},"hash":{},"range":{},)"
       R"("projection":"{}","include":{},"items":{},"bytes":{}{}}})",
-      JsonString(index.index_name()), KindOf(index), StateOf(description),
+      transfer::JsonString(index.index_name()), KindOf(index), StateOf(description),
       creating ? description.backfill_progress() : 1,
       StringsToJson(KeysToText(index.partition_key())), StringsToJson(KeysToText(index.sort_key())),
       ProjectionOf(index), StringsToJson(index.non_key_attributes()), description.item_count(),
@@ -179,7 +181,7 @@ std::string StreamToText(const v1::StreamSummary& stream) {
 
 std::string StreamToJson(const v1::StreamSummary& stream) {
   return fmt::format(R"({{"label":{},"view":"{}","state":"{}"}})",
-                     JsonString(stream.name().label()), StreamViewToText(stream.view()),
+                     transfer::JsonString(stream.name().label()), StreamViewToText(stream.view()),
                      StateOf(stream));
 }
 
@@ -230,12 +232,13 @@ std::string TableToJson(const v1::DescribeTableResponse& description) {
   return fmt::format(
       R"({{"name":{},"id":{},"state":"{}","created":"{}","hash":{},"range":{},"items":{},)"
       R"("bytes":{},"deletion_protection":{},"stream":{},"ttl":{},"mode":"{}",{},"indexes":[{}]}})",
-      JsonString(table.table_name()), table.table_id(), StateOf(table), CreationOf(table),
-      JsonString(KeyToText(table.partition_key())),
-      table.has_sort_key() ? JsonString(KeyToText(table.sort_key())) : "null", table.item_count(),
-      table.size_bytes(), table.deletion_protection(),
+      transfer::JsonString(table.table_name()), table.table_id(), StateOf(table), CreationOf(table),
+      transfer::JsonString(KeyToText(table.partition_key())),
+      table.has_sort_key() ? transfer::JsonString(KeyToText(table.sort_key())) : "null",
+      table.item_count(), table.size_bytes(), table.deletion_protection(),
       table.has_latest_stream() ? StreamToJson(table.latest_stream()) : "null",
-      table.time_to_live_attribute().empty() ? "null" : JsonString(table.time_to_live_attribute()),
+      table.time_to_live_attribute().empty() ? "null"
+                                             : transfer::JsonString(table.time_to_live_attribute()),
       IsProvisioned(table.throughput()) ? "provisioned" : "on-demand",
       UsageMembers(table.throughput(), description.usage()), absl::StrJoin(indexes, ","));
 }

@@ -9,8 +9,8 @@
 #include <thread>
 #include <vector>
 
+#include "base/terminal.h"
 #include "cli/commands.h"
-#include "cli/output.h"
 #include "cli/remote.h"
 #include "cli/top_report.h"
 #include "item/utf8.h"
@@ -23,7 +23,7 @@ struct TopFlags {
   bool once = false;
   bool json = false;
   Duration interval{};
-  RemoteFlags remote;
+  Remote remote;
 };
 
 // Near enough: the wide scripts begin at U+3000, whose first byte is 0xe3.
@@ -104,7 +104,7 @@ void DeclareTopCommand(Command& root) {
   command.Switch("--json", flags.json, "Print JSON, once");
   command.Flag("--interval", Timeout(1h), flags.interval, "Between refreshes",
                Command::Default("2"));
-  flags.remote.Declare(command);
+  DeclareRemote(command, flags.remote);
 }
 
 }  // namespace roundel::cli

@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "cli/item_table.h"
-#include "cli/plain_json.h"
+#include "transfer/plain_json.h"
 
 namespace roundel::cli {
 namespace {
@@ -56,7 +56,7 @@ std::string ShareText(double share) {
 }
 
 std::string HotKeyText(const v1::HotKey& key) {
-  return WithControlsEscaped(ItemToJson(key.key())) + (key.truncated() ? "..." : "");
+  return WithControlsEscaped(transfer::ItemToJson(key.key())) + (key.truncated() ? "..." : "");
 }
 
 Lines FlowRow(const NamedFlow& flow) {
@@ -152,7 +152,7 @@ std::string JsonList(const Range& elements, ToJson to_json) {
 std::string HotKeyToJson(const v1::HotKey& key) {
   return fmt::format(R"({{"key":{},"truncated":{},"partition":{},"units":{},)"
                      R"("throttled_requests":{},"share":{}}})",
-                     ItemToJson(key.key()), key.truncated(), key.partition(), key.units(),
+                     transfer::ItemToJson(key.key()), key.truncated(), key.partition(), key.units(),
                      key.throttled_requests(), key.share());
 }
 
@@ -162,7 +162,7 @@ std::string FlowToJson(const v1::FlowLoad& load) {
       R"("throttled_requests":{},"rounding_share":{},"scan_share":{},"hot_keys":{},"findings":{})",
       load.limit(), load.units_per_second(), load.throttled_per_second(), load.units(),
       load.throttled_requests(), load.rounding_share(), load.scan_share(),
-      JsonList(load.hot_keys(), HotKeyToJson), JsonList(load.findings(), JsonString));
+      JsonList(load.hot_keys(), HotKeyToJson), JsonList(load.findings(), transfer::JsonString));
   if (load.has_reserve()) {
     json += fmt::format(R"(,"reserve":{{"units":{},"max_units":{}}})", load.reserve().units(),
                         load.reserve().max_units());
@@ -177,8 +177,9 @@ std::string FlowToJson(const v1::FlowLoad& load) {
 
 std::string TableLoadToJson(const v1::TableLoad& table) {
   return fmt::format(R"({{"table_name":{},"index_name":{},"provisioned":{},"read":{},"write":{}}})",
-                     JsonString(table.table_name()), JsonString(table.index_name()),
-                     table.provisioned(), FlowToJson(table.read()), FlowToJson(table.write()));
+                     transfer::JsonString(table.table_name()),
+                     transfer::JsonString(table.index_name()), table.provisioned(),
+                     FlowToJson(table.read()), FlowToJson(table.write()));
 }
 
 }  // namespace
@@ -188,7 +189,7 @@ std::vector<std::string> LoadReport(const v1::DescribeLoadResponse& load, bool i
   Lines lines;
   for (const std::string& address : load.silent_nodes()) {
     lines.push_back(fmt::format("Node {} does not answer, so its part of the load is missing.",
-                                WithControlsEscaped(JsonString(address))));
+                                WithControlsEscaped(transfer::JsonString(address))));
   }
   const std::vector<NamedFlow> flows = FlowsIn(load);
   std::vector<Lines> rows{
@@ -210,7 +211,7 @@ std::string LoadToJson(const v1::DescribeLoadResponse& load) {
   return fmt::format(
       R"({{"tables":{},"omitted_tables":{},"silent_nodes":{},"history_step_seconds":{}}})",
       JsonList(load.tables(), TableLoadToJson), load.omitted_tables(),
-      JsonList(load.silent_nodes(), JsonString), load.history_step_seconds());
+      JsonList(load.silent_nodes(), transfer::JsonString), load.history_step_seconds());
 }
 
 }  // namespace roundel::cli

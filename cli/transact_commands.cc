@@ -2,11 +2,11 @@
 #include <utility>
 #include <vector>
 
+#include "base/terminal.h"
 #include "cli/commands.h"
 #include "cli/item_flags.h"
 #include "cli/item_input.h"
-#include "cli/output.h"
-#include "cli/plain_json.h"
+#include "transfer/plain_json.h"
 
 namespace roundel::cli {
 namespace {
@@ -18,7 +18,7 @@ struct TransactFlags {
   std::string request_id;
   bool return_on_failure = false;
   bool consumed = false;
-  RemoteFlags remote;
+  Remote remote;
 };
 
 absl::Status TakeString(const v1::Value& value, std::string& target) {
@@ -80,13 +80,13 @@ absl::Status ReadActions(const TransactFlags& flags,
     if (actions.size() == kMaxActions) return Invalid("the limit is {} actions", kMaxActions);
     Action& action = *actions.Add();
     for (const auto& [name, value] : object.attributes()) {
-      RETURN_IF_ERROR(WithContext(TakeMember(name, value, action), JsonString(name)));
+      RETURN_IF_ERROR(WithContext(TakeMember(name, value, action), transfer::JsonString(name)));
     }
     return absl::OkStatus();
   };
-  if (flags.actions.empty()) return ForEachItem("-", add, EnvelopeFromJson);
+  if (flags.actions.empty()) return ForEachItem("-", add, transfer::EnvelopeFromJson);
   for (size_t i = 0; i < flags.actions.size(); ++i) {
-    RETURN_IF_ERROR(WithContext(ForEachItem(flags.actions[i], add, EnvelopeFromJson),
+    RETURN_IF_ERROR(WithContext(ForEachItem(flags.actions[i], add, transfer::EnvelopeFromJson),
                                 fmt::format("action {}", i + 1)));
   }
   return absl::OkStatus();
@@ -98,7 +98,7 @@ absl::Status ExplainCancellation(const absl::Status& status) {
   for (int i = 0; i < detail.cancellation_reasons_size(); ++i) {
     const v1::CancellationReason& reason = detail.cancellation_reasons(i);
     if (!reason.message().empty()) PrintNote(fmt::format("action {}: {}", i + 1, reason.message()));
-    if (reason.has_item()) PrintLine(ItemToJson(reason.item()));
+    if (reason.has_item()) PrintLine(transfer::ItemToJson(reason.item()));
     if (reason.item_omitted()) PrintNote("the item is too large to come with an error; get it");
   }
   return Explain(status);
@@ -125,7 +125,7 @@ absl::Status RunTransactGet(const TransactFlags& flags) {
   const auto response = flags.remote.Connect().TransactGetItems(std::move(request));
   if (!response.ok()) return ExplainCancellation(response.status());
   for (const v1::TransactGetResult& result : response->results()) {
-    PrintLine(result.has_item() ? ItemToJson(result.item()) : "null");
+    PrintLine(result.has_item() ? transfer::ItemToJson(result.item()) : "null");
   }
   CostReport cost(flags.consumed, "read");
   for (const v1::ConsumedCapacity& table : response->consumed_capacity()) cost.Add(table);
@@ -137,7 +137,7 @@ void DeclareTransaction(Command& command, TransactFlags& flags) {
                      "JSON objects (default: those on standard input)");
   command.Switch("--consumed", flags.consumed,
                  "Print the units and bytes consumed to standard error");
-  flags.remote.Declare(command);
+  DeclareRemote(command, flags.remote);
 }
 
 void DeclareTransactWrite(Command& transact) {

@@ -4,17 +4,17 @@
 #include <string>
 #include <vector>
 
+#include "base/terminal.h"
 #include "cli/commands.h"
-#include "cli/output.h"
-#include "cli/plain_json.h"
 #include "cli/remote.h"
+#include "transfer/plain_json.h"
 
 namespace roundel::cli {
 namespace {
 
 struct UpgradeFlags {
   bool json = false;
-  RemoteFlags remote;
+  Remote remote;
 };
 
 // A node or a router.
@@ -79,8 +79,8 @@ absl::Status RunUpgradeStatus(const UpgradeFlags& flags) {
   if (flags.json) {
     const auto append = [](std::string* out, const Upgradable& process) {
       *out += fmt::format(R"({{"kind":"{}","address":{},"release":{},"level":{},"answers":{}}})",
-                          process.kind, JsonString(process.address), JsonString(process.release),
-                          process.level, process.answers);
+                          process.kind, transfer::JsonString(process.address),
+                          transfer::JsonString(process.release), process.level, process.answers);
     };
     PrintLine(fmt::format(R"({{"level":{},"can_finish":{},"processes":[{}]}})", cluster.level(),
                           next.can_finish, absl::StrJoin(all, ",", append)));
@@ -116,13 +116,13 @@ void DeclareUpgradeCommands(Command& root) {
       upgrade.Subcommand("status", "Show each node's and router's release, and what to do next");
   UpgradeFlags& status_flags = status.Runs(RunUpgradeStatus);
   status.Switch("--json", status_flags.json, "Print JSON");
-  status_flags.remote.Declare(status);
+  DeclareRemote(status, status_flags.remote);
 
   Command& finish = upgrade.Subcommand(
       "finish",
       "Raise the cluster's level, once all nodes and routers run the new release\n"
       "After that, none can go back. It is safe to repeat.");
-  finish.Runs(RunUpgradeFinish).remote.Declare(finish);
+  DeclareRemote(finish, finish.Runs(RunUpgradeFinish).remote);
 }
 
 }  // namespace roundel::cli

@@ -3,11 +3,11 @@
 #include <atomic>
 #include <thread>
 
+#include "base/progress.h"
+#include "base/terminal.h"
 #include "cli/commands.h"
-#include "cli/output.h"
-#include "cli/plain_json.h"
-#include "cli/progress.h"
 #include "cli/remote.h"
+#include "transfer/plain_json.h"
 
 namespace roundel::cli {
 namespace {
@@ -18,7 +18,7 @@ using Comparison = absl::StatusOr<v1::VerifyPartitionResponse>;
 
 struct VerifyFlags {
   bool json = false;
-  RemoteFlags remote;
+  Remote remote;
 };
 
 struct Discrepancy {
@@ -39,7 +39,7 @@ Comparison CompareReplicas(client::Client& client, uint64_t partition) {
 }
 
 // The catalog is the first of the groups.
-std::vector<Comparison> CompareAll(const RemoteFlags& remote, size_t groups) {
+std::vector<Comparison> CompareAll(const Remote& remote, size_t groups) {
   std::vector<Comparison> comparisons(groups);
   Progress progress("verifying", groups, "partition");
   std::atomic<size_t> next = 0;
@@ -80,8 +80,8 @@ void PrintDiscrepancies(const std::vector<Discrepancy>& found, uint64_t partitio
   if (json) {
     const auto object = [](std::string* out, const Discrepancy& each) {
       *out += fmt::format(R"({{"partition":{},"address":{},"differs":{},"message":{}}})",
-                          each.partition, JsonString(each.address), each.differs,
-                          JsonString(each.what));
+                          each.partition, transfer::JsonString(each.address), each.differs,
+                          transfer::JsonString(each.what));
     };
     PrintLine(fmt::format(R"({{"partitions":{},"problems":[{}]}})", partitions,
                           absl::StrJoin(found, ",", object)));
@@ -117,7 +117,7 @@ void DeclareVerifyCommand(Command& root) {
       "verify", "Compare the replicas of every partition\nIt fails unless all of them agree.");
   VerifyFlags& flags = command.Runs(RunVerify);
   command.Switch("--json", flags.json, "Print JSON");
-  flags.remote.Declare(command);
+  DeclareRemote(command, flags.remote);
 }
 
 }  // namespace roundel::cli

@@ -12,14 +12,14 @@
 #include <system_error>
 #include <utility>
 
+#include "base/terminal.h"
 #include "cli/commands.h"
-#include "cli/output.h"
-#include "cli/plain_json.h"
 #include "cli/remote.h"
 #include "cli/secret_files.h"
 #include "cli/shell_handler.h"
-#include "cli/transfer/files.h"
 #include "net/descriptor.h"
+#include "transfer/files.h"
+#include "transfer/plain_json.h"
 
 namespace roundel::cli {
 namespace {
@@ -32,7 +32,7 @@ struct WatchFlags {
   bool from_oldest = false;
   std::string position_file;
   std::optional<std::string> command;
-  RemoteFlags remote;
+  Remote remote;
 };
 
 // Empty if there is no such file.
@@ -79,14 +79,14 @@ const char* NameOfEvent(v1::StreamRecord::Event event) {
 
 std::string RecordToJson(const v1::StreamRecord& record) {
   std::string json = fmt::format(R"({{"event":"{}","key":{})", NameOfEvent(record.event()),
-                                 ItemToJson(record.key()));
-  if (record.has_old_image()) json += R"(,"old":)" + ItemToJson(record.old_image());
-  if (record.has_new_image()) json += R"(,"new":)" + ItemToJson(record.new_image());
+                                 transfer::ItemToJson(record.key()));
+  if (record.has_old_image()) json += R"(,"old":)" + transfer::ItemToJson(record.old_image());
+  if (record.has_new_image()) json += R"(,"new":)" + transfer::ItemToJson(record.new_image());
   if (record.expired()) json += R"(,"expired":true)";
   const absl::Time written = absl::FromUnixMillis(record.written_unix_millis());
   return json + fmt::format(R"(,"time":"{}","id":{}}})",
                             absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", written, absl::UTCTimeZone()),
-                            JsonString(record.event_id()));
+                            transfer::JsonString(record.event_id()));
 }
 
 absl::Status HandOver(const v1::SubscribeResponse& response, const WatchFlags& flags) {
@@ -108,7 +108,8 @@ absl::Status TakeRecords(const v1::SubscribeResponse& response, const WatchFlags
   if (!response.records().empty() && fdatasync(STDOUT_FILENO) != 0 && errno != EINVAL) {
     return absl::DataLossError("cannot sync standard output, so the position was not saved");
   }
-  return WriteSmallFile(flags.position_file, response.position() + '\n', Readers::kEveryone);
+  return server::WriteSmallFile(flags.position_file, response.position() + '\n',
+                                server::Readers::kEveryone);
 }
 
 absl::Status RunWatch(const WatchFlags& flags) {
@@ -160,7 +161,7 @@ void DeclareWatchCommand(Command& root) {
                "Resume from this file if it exists, and keep it up to date");
   command.Flag("--exec", Text("COMMAND"), flags.command,
                "Give each batch to this shell command's standard input; stop if it fails");
-  flags.remote.Declare(command);
+  DeclareRemote(command, flags.remote);
 }
 
 }  // namespace roundel::cli

@@ -1,0 +1,1 @@
+roundel_library(backup roundel_transfer OpenSSL::Crypto)

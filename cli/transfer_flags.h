@@ -1,0 +1,18 @@
+// The flags that import, export and copy share.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "cli/remote.h"
+#include "transfer/table.h"
+
+namespace roundel::cli {
+
+// TABLE becomes the first positional argument.
+void DeclareTable(Command& command, transfer::TableOptions& table, const std::string& help);
+void DeclareMaxErrors(Command& command, uint64_t& max_errors);
+// One of transfer::kDelimiters, or "tab".
+Syntax<char> Delimiter();
+
+}  // namespace roundel::cli

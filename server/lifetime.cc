@@ -1,0 +1,58 @@
+#include "server/lifetime.h"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <ctime>
+
+namespace roundel::server {
+namespace {
+
+// Not SIGTERM, since an operator's would merge with it, and be lost on resuming.
+constexpr int kFailureSignal = SIGUSR2;
+
+sigset_t EndingSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, kFailureSignal);
+  return signals;
+}
+
+}  // namespace
+
+Lifetime::Lifetime() {
+  const sigset_t signals = EndingSignals();
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  // A server outlives whatever reads its output.
+  std::signal(SIGPIPE, SIG_IGN);
+}
+
+void Lifetime::Fail(absl::Status why) {
+  const std::lock_guard lock(mu_);
+  failure_.Update(std::move(why));
+  kill(getpid(), kFailureSignal);
+}
+
+void Lifetime::Resume() {
+  const std::lock_guard lock(mu_);
+  failure_ = absl::OkStatus();
+  ended_ = false;
+}
+
+bool Lifetime::Await(const std::function<bool()>& ready) {
+  const sigset_t signals = EndingSignals();
+  const timespec pause{.tv_nsec = 5'000'000};
+  while (!ended_ && !ready()) ended_ = sigtimedwait(&signals, nullptr, &pause) > 0;
+  return !ended_;
+}
+
+absl::Status Lifetime::AwaitEnd() {
+  const sigset_t signals = EndingSignals();
+  while (!ended_) ended_ = sigwaitinfo(&signals, nullptr) > 0;
+  const std::lock_guard lock(mu_);
+  return failure_;
+}
+
+}  // namespace roundel::server

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "net/address.h"
+
+namespace prometheus {
+class Registry;
+}
+
+namespace roundel::server {
+
+// A process's metrics, and the page that shows them to Prometheus.
+class MetricsServer {
+ public:
+  MetricsServer();
+
+  // Serves /metrics, if there is an address, until the process exits. Call it once in a process.
+  absl::Status Listen(const std::optional<net::Address>& address);
+
+  prometheus::Registry& registry() { return *registry_; }
+  // Empty unless it listens.
+  const std::string& url() const { return url_; }
+
+ private:
+  std::shared_ptr<prometheus::Registry> registry_;
+  std::string url_;
+};
+
+}  // namespace roundel::server

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/progress.h"
+#include "transfer/table.h"
+#include "transfer/worker_group.h"
+
+namespace roundel::transfer {
+
+// Writes records to a table in parallel, and reports the bad ones. A key always takes the same
+// lane, and a lane sends one batch at a time, so of the records with one key the last stays.
+// Any thread may call Add.
+class Loader {
+ public:
+  Loader(Table& table, size_t lanes, uint64_t max_errors, Progress& progress);
+
+  // Takes an item, or what is wrong with a record. `place` says where it is from. Waits while the
+  // item's lane is full, and fails once the load is to end.
+  absl::Status Add(std::string place, const absl::StatusOr<item::Item>& record);
+  // Waits until all that was added is written. Fails if any record was bad.
+  absl::Status Finish();
+
+ private:
+  struct Batch {
+    bool full() const;
+
+    std::vector<std::string> places;
+    std::vector<size_t> key_hashes;
+    std::vector<std::string> items;
+    size_t bytes = 0;
+  };
+
+  struct Lane {
+    std::mutex mutex;
+    std::condition_variable_any changed;
+    // The rest is guarded by `mutex`.
+    Batch filling;
+    std::optional<Batch> ready;
+    bool closed = false;
+  };
+
+  // Makes the batch that is being filled the lane's next. False if the load has failed.
+  bool HandOver(Lane& lane, std::unique_lock<std::mutex>& lock);
+  absl::Status Drain(Lane& lane, const std::stop_token& stop);
+  absl::Status Write(const Batch& batch, const std::stop_token& stop);
+  absl::Status Reject(std::string_view place, const absl::Status& cause);
+
+  Table& table_;
+  Progress& progress_;
+  const uint64_t max_errors_;
+  std::atomic<uint64_t> rejected_ = 0;
+  std::vector<Lane> lanes_;
+  WorkerGroup workers_;
+};
+
+}  // namespace roundel::transfer

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <mutex>
+#include <string>
+
+#include "transfer/files.h"
+
+namespace roundel::transfer {
+
+// Where an export goes. A file is written as NAME.partial and takes its name only when it is whole,
+// so a failure leaves an earlier export as it was. Any thread may call Write.
+class OutputFile {
+ public:
+  explicit OutputFile(bool gzip) : gzip_(gzip) {}
+  ~OutputFile();
+
+  // "-" is standard output.
+  absl::Status Open(const std::string& path);
+  // Keeps `text` together. Unless this is the first call with a `separator`, that goes before it.
+  absl::Status Write(std::string text, const std::string& separator = "");
+  absl::Status Commit();
+
+ private:
+  absl::Status OpenDraft();
+
+  const bool gzip_;
+  std::string name_;
+  // Empty unless there is one to rename or remove.
+  std::string draft_;
+  File file_;
+  std::mutex mutex_;
+  bool separate_ = false;  // Guarded by mutex_.
+};
+
+}  // namespace roundel::transfer

@@ -1,0 +1,177 @@
+#include "transfer/table.h"
+
+#include <random>
+#include <utility>
+
+#include "base/terminal.h"
+#include "item/codec.h"
+#include "router/grpc/values.h"
+#include "transfer/worker_group.h"
+
+namespace roundel::transfer {
+namespace {
+
+// A small item takes many times its size in memory, so a megabyte of them would be too many.
+constexpr uint32_t kPageItems = 1000;
+
+Remote WithoutRetries(Remote options) {
+  options.no_retry = true;
+  return options;
+}
+
+item::KeyAttribute ToAttribute(const v1::KeyAttribute& key) {
+  if (key.type() == v1::KEY_TYPE_STRING) return {key.name(), item::Type::kString};
+  return {key.name(),
+          key.type() == v1::KEY_TYPE_NUMBER ? item::Type::kNumber : item::Type::kBinary};
+}
+
+template <typename Message>
+item::KeySchema SchemaOf(const Message& table) {
+  item::KeySchema schema{.partition = ToAttribute(table.partition_key())};
+  if (table.has_sort_key()) schema.sort = ToAttribute(table.sort_key());
+  return schema;
+}
+
+std::string SchemaToText(const item::KeySchema& schema) {
+  const auto text = [](const item::KeyAttribute& key) {
+    return fmt::format("{}:{}", key.name, item::NameOf(key.type));
+  };
+  return text(schema.partition) + (schema.sort ? ", " + text(*schema.sort) : "");
+}
+
+std::string NewRequestId() {
+  std::random_device device;
+  return fmt::format("{:08x}{:08x}{:08x}{:08x}", device(), device(), device(), device());
+}
+
+// With all their zeros, the numbers of one item could outgrow a request.
+void ShortenNumber(std::string& text) {
+  if (text.size() <= item::Number::kMaxDigits) return;
+  const item::Number number = *item::Number::Parse(text);
+  text = fmt::format("{}0.{}E{}", number.negative() ? "-" : "", number.digits(),
+                     number.exponent() + 1);
+}
+
+void ShortenNumbers(v1::Value& value) {
+  if (value.has_n()) {
+    ShortenNumber(*value.mutable_n());
+  } else if (value.has_ns()) {
+    for (std::string& member : *value.mutable_ns()->mutable_values()) ShortenNumber(member);
+  } else if (value.has_l()) {
+    for (v1::Value& element : *value.mutable_l()->mutable_values()) ShortenNumbers(element);
+  } else if (value.has_m()) {
+    for (auto& [name, inner] : *value.mutable_m()->mutable_attributes()) ShortenNumbers(inner);
+  }
+}
+
+Setback SetbackOf(const v1::ErrorDetail& detail) {
+  if (IsThrottling(detail.name())) return Setback::kThrottled;
+  return detail.retryable() ? Setback::kOutage : Setback::kFinal;
+}
+
+template <typename Call>
+auto Persist(Backoff backoff, Call call) {
+  while (true) {
+    auto response = call();
+    if (response.ok()) return response;
+    const v1::ErrorDetail detail = client::DetailOf(response.status());
+    if (!backoff.Wait(SetbackOf(detail), detail.retry_after_millis() * 1ms)) {
+      return Explain(std::move(response));
+    }
+  }
+}
+
+}  // namespace
+
+Table::Table(const TableOptions& options)
+    : options_(options), client_(WithoutRetries(options.remote).Connect()) {}
+
+absl::Status Table::Open(std::optional<v1::CreateTableRequest> design) {
+  v1::DescribeTableRequest request;
+  request.set_table_name(options_.name);
+  const auto described = options_.remote.Connect().DescribeTable(request);
+  v1::TableDescription table;
+  if (described.ok()) {
+    table = described->table();
+  } else if (design && absl::IsNotFound(described.status())) {
+    missing_ = design;
+  } else {
+    return Explain(described.status());
+  }
+  key_ = missing_ ? SchemaOf(*missing_) : SchemaOf(table);
+  if (design && SchemaOf(*design) != key_) {
+    return Invalid("table {} exists with the key ({}), which is not ({})", options_.name,
+                   SchemaToText(key_), SchemaToText(SchemaOf(*design)));
+  }
+  item_count_ = table.item_count();
+  key_attributes_ = {key_.partition};
+  if (key_.sort) key_attributes_.push_back(*key_.sort);
+  for (const v1::IndexDescription& index : table.indexes()) {
+    for (const auto* keys : {&index.index().partition_key(), &index.index().sort_key()}) {
+      for (const v1::KeyAttribute& key : *keys) key_attributes_.push_back(ToAttribute(key));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Table::Create() {
+  if (!missing_) return absl::OkStatus();
+  missing_->set_table_name(options_.name);
+  RETURN_IF_ERROR(Explain(options_.remote.Connect().CreateTable(*missing_).status()));
+  missing_.reset();
+  PrintNote(fmt::format("created table {}", options_.name));
+  return absl::OkStatus();
+}
+
+absl::Status Table::Put(std::span<const std::string> items, const std::stop_token& stop) {
+  v1::BatchWriteItemRequest request;
+  // Without it, an attempt that was given up might land after a later write to its key.
+  request.set_request_id(NewRequestId());
+  for (const std::string& encoded : items) {
+    ASSIGN_OR_RETURN(item::Item item, item::DecodeItem(encoded));
+    v1::WriteRequest& write = *request.add_writes();
+    write.set_table_name(options_.name);
+    v1::Item& message = *write.mutable_put_item();
+    router::rpc::Fill(std::move(item), message);
+    for (auto& [name, value] : *message.mutable_attributes()) ShortenNumbers(value);
+  }
+  // Each round writes something or fails, and what is left over meets its cause again in the next.
+  while (!request.writes().empty()) {
+    ASSIGN_OR_RETURN(v1::BatchWriteItemResponse response,
+                     Persist(Backoff(options_.patience(), stop),
+                             [&] { return client_.BatchWriteItem(request); }));
+    request.mutable_writes()->Swap(response.mutable_unprocessed());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Table::Scan(bool consistent, const PageVisitor& visit) {
+  const auto scan = [&](size_t segment, const std::stop_token& stop) {
+    v1::ScanRequest request;
+    request.set_table_name(options_.name);
+    request.set_consistent_read(consistent);
+    request.set_limit(kPageItems);
+    request.set_segment(static_cast<uint32_t>(segment));
+    request.set_total_segments(static_cast<uint32_t>(options_.parallel));
+    return ScanSegment(std::move(request), visit, stop);
+  };
+  return WorkerGroup(options_.parallel, scan).Join();
+}
+
+absl::Status Table::ScanSegment(v1::ScanRequest request, const PageVisitor& visit,
+                                const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    ASSIGN_OR_RETURN(v1::ScanResponse page, Persist(Backoff(options_.patience(), stop),
+                                                    [&] { return client_.Scan(request); }));
+    std::vector<item::Item> items;
+    for (v1::Item& message : *page.mutable_items()) {
+      ASSIGN_OR_RETURN(items.emplace_back(), router::rpc::Take(message));
+    }
+    RETURN_IF_ERROR(visit(std::move(items)));
+    if (!page.has_continuation()) break;
+    *request.mutable_continuation() = page.continuation();
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace roundel::transfer
