@@ -27,8 +27,6 @@ constexpr size_t kLittleMemory = 4 << 20;
 // Of what is written.
 constexpr size_t kCopies = 3;
 
-size_t UnlessSmall(size_t bytes) { return bytes > Admission::kSmallBytes ? bytes : 0; }
-
 }  // namespace
 
 Admission::Ticket::Ticket(Admission& admission, const Request& request)
@@ -86,6 +84,10 @@ void Admission::Enter(Ticket& ticket) {
   flow.used_at = now;
   NoteUse(ticket.request_.flow, now);
   if (now >= next_forgetting_) ForgetIdleFlows(now);
+  if (CameTooLate(ticket, now)) {
+    ticket.state_ = Ticket::State::kRefused;
+    return;
+  }
   if (flow.waiting.empty() && Fits(ticket, now)) {
     Admit(ticket, now);
     return;
@@ -107,6 +109,16 @@ void Admission::Enter(Ticket& ticket) {
   ++waiting_;
   if (!std::exchange(flow.backlogged, true)) backlog_.push_back(&flow);
   if (!std::exchange(sweep_due_, true)) loop_.After(kSweepInterval, [this] { Sweep(); });
+}
+
+// A stream's queue cannot be served newest first. It is kept short by refusing its oldest.
+bool Admission::CameTooLate(const Ticket& ticket, Instant now) {
+  const Duration waited = ticket.request_.waited;
+  if (waited == Duration::zero()) return false;
+  Flow& flow = ticket.flow_;
+  const bool lost = waited >= ticket.request_.deadline - now;
+  if (lost) flow.lost_at = now;
+  return lost || (waited >= kLongestWaitInOverload && now < flow.lost_at + kLossMemory);
 }
 
 size_t Admission::CostOf(const Ticket& ticket) {
@@ -263,7 +275,7 @@ void Admission::SweepFlow(Flow& flow, Instant now) {
   }
   for (auto next = flow.waiting.begin(); next != flow.waiting.end();) {
     Ticket& ticket = **next++;
-    const Duration waited = now - ticket.since_;
+    const Duration waited = now - ticket.since_ + ticket.request_.waited;
     const bool lost = ticket.is_abandoned() || waited >= ticket.request_.deadline - now;
     if (lost) flow.lost_at = now;
     if (lost || (waited >= kLongestWaitInOverload && IsOverloaded(flow, now))) Refuse(ticket);

@@ -45,6 +45,8 @@ class Admission {
   static constexpr size_t kMaxAdmitted = 4096;
   static constexpr size_t kMaxWaiting = 16'384;
 
+  static size_t UnlessSmall(size_t bytes) { return bytes > kSmallBytes ? bytes : 0; }
+
   struct Request {
     FlowId flow;
     // What it holds while it waits.
@@ -56,6 +58,8 @@ class Admission {
     // What it reserves when it is admitted.
     size_t memory = 0;
     Instant deadline;
+    // How long it has stood in a queue before this one, such as its stream's.
+    Duration waited{};
     // Is set, by any thread, when nobody awaits the answer any more. It outlives the ticket.
     const std::atomic<bool>* abandoned = nullptr;
   };
@@ -161,6 +165,7 @@ class Admission {
 
   Flow& FlowOf(const Request& request);
   void Enter(Ticket& ticket);
+  static bool CameTooLate(const Ticket& ticket, Instant now);
   static size_t CostOf(const Ticket& ticket);
   bool Fits(const Ticket& ticket, Instant now) const;
   void Admit(Ticket& ticket, Instant now);

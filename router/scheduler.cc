@@ -100,13 +100,15 @@ Admission::Request Scheduler::RequestFor(const Job& job) {
   const cluster::CatalogPtr& catalog = router_.proxy().catalog();
   const cluster::Table* table = catalog != nullptr ? catalog->FindTable(job.table) : nullptr;
   const size_t answer_bytes = LargestAnswerBytes(job);
-  return {.flow = {IdOf(job.key_id), table != nullptr ? table->id().value : 0, IdOf(job.operation)},
-          .bytes = job.bytes,
-          .writes = MayWrite(job.operation),
-          .guessed_bytes = answer_bytes,
-          .memory = std::min(answer_bytes + job.parsed_bytes, memory_.work.limit()),
-          .deadline = router_.loop().Now() + std::min(job.timeout, cluster::kLongestCall),
-          .abandoned = job.abandoned};
+  return {
+      .flow = {IdOf(job.key_id), table != nullptr ? table->id().value : 0, IdOf(job.operation)},
+      .bytes = job.bytes,
+      .writes = MayWrite(job.operation),
+      .guessed_bytes = answer_bytes,
+      .memory = std::min(answer_bytes + job.parsed_bytes, memory_.work.limit()),
+      .deadline = router_.loop().Now() + std::min(job.timeout - job.waited, cluster::kLongestCall),
+      .waited = job.waited,
+      .abandoned = job.abandoned};
 }
 
 Task<> Scheduler::Run(const Admission::Ticket& ticket, Serve serve) {

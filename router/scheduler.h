@@ -36,6 +36,8 @@ struct Job {
   // The most that it can take once it is parsed.
   size_t parsed_bytes = 0;
   Duration timeout = kDefaultTimeout;
+  // How much of that has passed.
+  Duration waited{};
   const std::atomic<bool>* abandoned = nullptr;
 };
 

@@ -1,7 +1,5 @@
 #include "net/grpc/call.h"
 
-#include <absl/container/inlined_vector.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -16,6 +14,8 @@ using Headers = absl::InlinedVector<GrpcConnection::Header, 6>;
 
 // A call may always hold this much, so that large requests cannot shut out small ones.
 constexpr size_t kLittleBytes = 16 << 10;
+constexpr Duration kArrivalPrecision = 10ms;
+constexpr size_t kMaxArrivals = 256;
 constexpr std::string_view kContentType = "application/grpc";
 
 size_t BeyondLittle(size_t bytes) { return bytes - std::min(bytes, kLittleBytes); }
@@ -138,6 +138,7 @@ void GrpcCall::OnData(std::string_view bytes) {
     return;
   }
   inbox_.Add(bytes);
+  NoteArrival(bytes.size());
   CountHeld();
   window_used_ += bytes.size();
   if (!reader_) return;
@@ -207,8 +208,24 @@ std::optional<std::string> GrpcCall::TakeMessage() {
     StopReading(std::move(message).status());
     return std::nullopt;
   }
+  const uint64_t taken = received_ - inbox_.held();
+  arrivals_.erase(arrivals_.begin(),
+                  std::ranges::lower_bound(arrivals_, taken, {}, &Arrival::received));
+  arrival_ = arrivals_.front().time;
   if (reads_stream_) ReturnWindow(inbox_.held());
   return *std::move(message);
+}
+
+void GrpcCall::NoteArrival(size_t bytes) {
+  received_ += bytes;
+  const Instant now = connection_->last_read();
+  if (!arrivals_.empty() && now - arrivals_.back().time < kArrivalPrecision) {
+    arrivals_.back().received = received_;
+    return;
+  }
+  // The oldest then pass for newer than they are, which refuses none of them wrongly.
+  if (arrivals_.size() == kMaxArrivals) arrivals_.erase(arrivals_.begin());
+  arrivals_.push_back({received_, now});
 }
 
 void GrpcCall::CountHeld() {

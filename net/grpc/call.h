@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/container/inlined_vector.h>
 #include <absl/status/status.h>
 
 #include <atomic>
@@ -92,6 +93,8 @@ class GrpcCall {
   // The same for a method that takes one request, which must come. A server that is draining still
   // waits for it.
   [[nodiscard]] Reading ReadRequest();
+  // When the end of the message that was read last came in.
+  Instant arrival() const { return arrival_; }
   // Has reads yield nothing from now on. The first reason stands.
   void StopReading(absl::Status why);
   // Why a read yielded nothing. It is OK if the client closed its side of a stream.
@@ -111,6 +114,12 @@ class GrpcCall {
 
  private:
   friend class GrpcConnection;
+
+  // The first `received` bytes had all come in by about `time`.
+  struct Arrival {
+    uint64_t received = 0;
+    Instant time;
+  };
 
   struct Outgoing {
     std::string bytes;
@@ -134,6 +143,7 @@ class GrpcCall {
   bool CanRead() const { return read_status_ || inbox_.ready() || client_done_; }
   void AwaitMessage(std::coroutine_handle<> reader);
   std::optional<std::string> TakeMessage();
+  void NoteArrival(size_t bytes);
   void CountHeld();
   void WakeReader();
   void ReturnWindow(size_t still_held);
@@ -153,6 +163,10 @@ class GrpcCall {
   bool bad_timeout_ = false;
 
   Deframer inbox_;
+  uint64_t received_ = 0;
+  // For what is in the inbox, oldest first.
+  absl::InlinedVector<Arrival, 1> arrivals_;
+  Instant arrival_;
   size_t counted_bytes_ = 0;
   Budget::Share memory_;
   size_t window_used_ = 0;  // Received, and not yet returned to the client's window.

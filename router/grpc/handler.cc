@@ -55,8 +55,6 @@ Task<> Serve(Router& router, const Received& request, const Caller& caller,
   ticket.NoteMoved(outcome.response.size());
 }
 
-size_t UnlessSmall(size_t bytes) { return bytes > Admission::kSmallBytes ? bytes : 0; }
-
 }  // namespace
 
 Handler::Handler(Scheduler& scheduler, prometheus::Registry& registry) : scheduler_(scheduler) {
@@ -82,7 +80,8 @@ Task<net::GrpcStatus> Handler::Answer(net::GrpcCall& call, Received request,
   if (request.timeout < Duration::zero()) {
     refusal.Update(absl::UnavailableError("The deadline passed before the request could run"));
   }
-  if (!body.Resize(UnlessSmall(request.bytes.size()))) refusal.Update(RouterOverloaded());
+  if (!body.Resize(Admission::UnlessSmall(request.bytes.size())))
+    refusal.Update(RouterOverloaded());
 
   Outcome outcome;
   std::optional<Admission::Ticket> ticket;
@@ -95,6 +94,7 @@ Task<net::GrpcStatus> Handler::Answer(net::GrpcCall& call, Received request,
         .bytes = request.bytes.size(),
         .parsed_bytes = kParsedFactor * request.bytes.size(),
         .timeout = request.timeout == Duration::zero() ? kDefaultTimeout : request.timeout,
+        .waited = request.waited,
         .abandoned = &call.abandoned()};
     held += counted = LargestAnswerBytes(job);
     ticket.emplace(scheduler_.admission(), scheduler_.RequestFor(job));
@@ -110,7 +110,7 @@ Task<net::GrpcStatus> Handler::Answer(net::GrpcCall& call, Received request,
       refusal = RouterOverloaded();
     }
     // Answers that were not foreseen must not pile up without bound. A write has been made by now.
-    if (UnlessSmall(outcome.response.size()) > 0 &&
+    if (Admission::UnlessSmall(outcome.response.size()) > 0 &&
         memory.work.used() > memory.work.limit() + memory.bodies.limit()) {
       refusal = absl::DeadlineExceededError("The router has no room to hold the answer; try again");
     }

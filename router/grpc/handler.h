@@ -26,6 +26,8 @@ struct Received {
   std::string_view table;
   // Zero is the default.
   Duration timeout{};
+  // How much of that it has spent unread in its stream.
+  Duration waited{};
 };
 
 // Admits, runs, answers and counts the requests of one loop, however they arrived.

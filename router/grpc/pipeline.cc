@@ -36,7 +36,7 @@ class Pipeline {
       while (requests_ >= kMaxStreamRequests || bytes_ >= kMaxStreamBytes) co_await progress;
       std::optional<std::string> request = co_await call_.Read();
       if (!request) break;
-      handler_.Spawn(Counted(Serve(*std::move(request))));
+      handler_.Spawn(Counted(Serve(*std::move(request), call_.arrival())));
     }
     while (requests_ > 0) co_await progress;
     if (!refusal_.ok()) co_return ToGrpcStatus(refusal_);
@@ -69,18 +69,21 @@ class Pipeline {
     if (absl::IsUnauthenticated(caller.status())) Refuse(caller.status());
   }
 
-  Task<> Serve(std::string bytes) {
+  Task<> Serve(std::string bytes, Instant arrival) {
     const Envelope envelope = PeekEnvelope(bytes);
     if (envelope.method == nullptr) {
       co_await AnswerUnknown(envelope, bytes);
       co_return;
     }
     const Duration timeout = std::chrono::milliseconds(envelope.timeout_millis);
+    // A client that sets no timeout is patient, and may send as far ahead as it likes.
+    const Duration waited = timeout == Duration::zero() ? timeout : handler_.loop().Now() - arrival;
     const Received request{.method = *envelope.method,
                            .bytes = bytes,
                            .tag = envelope.tag,
                            .table = PeekTable(*envelope.method, envelope.request),
-                           .timeout = timeout};
+                           .timeout = timeout,
+                           .waited = waited};
     bytes_ += bytes.size();
     absl::StatusOr<Caller> caller = co_await handler_.Identify(
         call_, credentials_,

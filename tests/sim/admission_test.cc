@@ -25,6 +25,8 @@ class AdmissionTest : public testing::Test {
     Duration work = 1ms;
     // As over HTTP, it does not say so.
     Duration leaves_after = 1h;
+    // Of its ten seconds, in its stream.
+    Duration waited{};
   };
   struct Counts {
     int in_time = 0;
@@ -43,7 +45,8 @@ class AdmissionTest : public testing::Test {
                                          .bytes = client.bytes,
                                          .writes = client.writes,
                                          .memory = client.memory,
-                                         .deadline = loop.Now() + 10s,
+                                         .deadline = loop.Now() + 10s - client.waited,
+                                         .waited = client.waited,
                                          .abandoned = &abandoned});
     Counts& own = counts[client.flow.table];
     const bool admitted = co_await ticket;
@@ -94,6 +97,23 @@ TEST_F(AdmissionTest, AtTenTimesThePeakNearlyAllOfItIsAnsweredInTime) {
     EXPECT_GT(noisy.in_time, 0.9 * peak);
     world.RunFor(1min);
   }
+}
+
+TEST_F(AdmissionTest, AStreamsQueueIsCutShortOnceItHasCostARequestHalfOfItsTime) {
+  const auto served = [this](const Client& client) {
+    Counts& own = counts[client.flow.table] = {};
+    Send(client);
+    world.RunFor(10ms);
+    EXPECT_EQ(own.in_time + own.refused, 1);
+    return own.in_time == 1;
+  };
+  EXPECT_TRUE(served({.waited = 4s}));
+  EXPECT_FALSE(served({.waited = 5s}));
+  EXPECT_FALSE(served({.waited = 100ms}));
+  EXPECT_TRUE(served({.waited = 99ms}));
+  EXPECT_TRUE(served({.flow = kQuiet, .waited = 4s}));
+  world.RunFor(5s);
+  EXPECT_TRUE(served({.waited = 4s}));
 }
 
 TEST_F(AdmissionTest, AnotherTableNeitherWaitsNorFindsMuchBeforeIt) {
