@@ -73,6 +73,10 @@ def wait_until(probe: Callable[[], T | None], what: str, timeout: float = PATIEN
     return result
 
 
+def is_sanitized() -> bool:
+    return b"__asan_init" in BINARY.read_bytes()
+
+
 def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     """Ours, without the variables that `roundel` would take for flags."""
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("ROUNDEL_")}

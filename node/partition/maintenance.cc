@@ -84,6 +84,7 @@ void Maintenance::Expire() {
   if (std::exchange(expiry_round_, {catalog.version(), now}) != std::pair(catalog.version(), now)) {
     expiring_ = catalog.expiring_tables();
   }
+  host_.metrics().expiry_checks.Increment(static_cast<double>(expiring_.size()));
   std::erase_if(expiring_, [&](const cluster::Table* table) { return Expire(*table, now); });
 }
 

@@ -29,6 +29,9 @@ Metrics::Metrics(prometheus::Registry& registry, std::string address)
                               "Replicas found to differ, in groups that the node led.")),
       bulk_slices(Series(prometheus::BuildCounter(), registry, node, "roundel_bulk_slices_total",
                          "Slices of long reads and writes that have run on a bulk loop.")),
+      expiry_checks(Series(prometheus::BuildCounter(), registry, node,
+                           "roundel_expiry_checks_total",
+                           "Times that a leader has looked at a table for expired items.")),
       sync_seconds(Series(
           prometheus::BuildHistogram(), registry, node, "roundel_sync_seconds",
           "Time from writing the log to knowing that it is on disk.",

@@ -25,6 +25,7 @@ struct Metrics {
   prometheus::Counter& snapshot_sent_bytes;
   prometheus::Counter& scrub_mismatches;
   prometheus::Counter& bulk_slices;
+  prometheus::Counter& expiry_checks;
   prometheus::Histogram& sync_seconds;
   prometheus::Gauge& leaders;
   prometheus::Gauge& lag_entries;

@@ -94,6 +94,16 @@ TEST(Expiry, ComesWithinFiveSecondsEvenAfterAFailover) {
   }
 }
 
+TEST(Expiry, LooksAtAnIdleTableOnceASecond) {
+  Streamed s;
+  s.Expire(true);
+  s.Wait(2s);
+  const uint64_t before = s.Metric("roundel_expiry_checks_total");
+  s.Wait(20s);
+  EXPECT_THAT(s.Metric("roundel_expiry_checks_total") - before,
+              testing::AllOf(testing::Ge(19U), testing::Le(22U)));
+}
+
 TEST(Expiry, CoversTheItemsThatAreThereWheneverItIsTurnedOn) {
   Streamed s;
   const int64_t start = UnixSeconds(s);

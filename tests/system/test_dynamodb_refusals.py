@@ -6,7 +6,7 @@ import json
 import pytest
 
 from http_harness import RawConnection, call, request, table_definition
-from local_cluster import BINARY
+from local_cluster import is_sanitized
 
 TABLE = "refusals"
 KEY = {"pk": {"S": "p"}}
@@ -57,7 +57,7 @@ def test_lists_that_no_item_can_hold_are_not_built(make_dev):
     assert put({"L": [{"L": [0] * 400_000}] * 5}).outcome == (400, "SerializationException")
     assert "AttributeValue is empty" in put(empties).json["message"]
     assert put({"L": [{}, 0]}).outcome == (400, "SerializationException")
-    if b"__asan_init" not in BINARY.read_bytes():  # It holds on to freed memory.
+    if not is_sanitized():  # It holds on to freed memory.
         assert server.peak_bytes() - before < 30 << 20
 
 

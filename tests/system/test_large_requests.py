@@ -3,13 +3,12 @@
 import pytest
 
 from http_harness import call, request, table_definition
-from local_cluster import BINARY, wait_until
+from local_cluster import is_sanitized, wait_until
 
-SANITIZED = b"__asan_init" in BINARY.read_bytes()
 KEY = {"pk": {"S": "a"}, "sk": {"S": "a"}}
 # Each element counts as one byte, and is stored in three.
 # A sanitized build is too slow to write the largest within a request's deadline.
-DENSE = {"L": [{"SS": [""]}] * (40_000 if SANITIZED else 409_000)}
+DENSE = {"L": [{"SS": [""]}] * (40_000 if is_sanitized() else 409_000)}
 
 
 @pytest.fixture
