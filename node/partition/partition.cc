@@ -161,7 +161,8 @@ Task<wire::Reply> Partition::EvaluatePage(const Call& call) {
     page.Detach(host().store());
     BulkQueue::Job job(host().bulk_queue(), call, table.id(),
                        request.ByteSizeLong() + page.bytes());
-    const bool admitted = co_await job.ticket();
+    Admission::Ticket& ticket = job.ticket();
+    const bool admitted = co_await ticket;
     // Those before it may have spent the table's capacity.
     if (admitted && job.ticket().waited()) passage = AdmitRead(call);
     if (auto* refusal = std::get_if<wire::Reply>(&passage)) co_return std::move(*refusal);
@@ -203,7 +204,8 @@ Task<> Partition::ChangeInBulk(Call call) {
   const wire::Request& request = call.request;
   const wire::Write& first = request.has_write() ? request.write() : request.prepare().writes(0);
   BulkQueue::Job job(host().bulk_queue(), call, {first.table()}, request.ByteSizeLong());
-  const bool admitted = co_await job.ticket();
+  Admission::Ticket& ticket = job.ticket();
+  const bool admitted = co_await ticket;
   Evaluator evaluator;
   auto slice = [&evaluator] { evaluator.CatchUp(); };
   while (admitted && job.wanted()) {

@@ -24,7 +24,7 @@ class BulkQueue {
     Job& operator=(const Job&) = delete;
     ~Job() { queue_.jobs_.erase(place_); }
 
-    // Await it first.
+    // Await it first, by a name of its own: g++ 12 would copy the result of a call.
     Admission::Ticket& ticket() { return ticket_; }
     // Whether the caller still awaits the answer.
     bool wanted() const { return !cancelled_ && queue_.loop_.Now() < ticket_.deadline(); }
