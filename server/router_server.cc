@@ -124,7 +124,7 @@ absl::Status RouterServer::Serve(const std::vector<std::string>& seeds, Lifetime
   const std::vector<net::Worker> workers = server.workers();
   const std::vector<net::Worker> bulk_workers = server.bulk_workers();
   for (size_t loop = 0; loop < workers.size(); ++loop) {
-    RouterLoop& loop = loops.emplace_back(workers[loop], seeds, parts_->options, loop == 0);
+    RouterLoop& main = loops.emplace_back(workers[loop], seeds, parts_->options, loop == 0);
     RouterLoop& bulk = loops.emplace_back(bulk_workers[loop], seeds, parts_->options, false);
     router::Scheduler& scheduler =
         parts_->schedulers.emplace_back(main.router, bulk.router, *parts_->memory, parts_->metrics);

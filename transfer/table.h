@@ -54,7 +54,7 @@ class Table {
   absl::Status ScanSegment(v1::ScanRequest request, const PageVisitor& visit,
                            const std::stop_token& stop);
 
-  const TableOptions flags_;
+  const TableOptions options_;
   // It never retries, as its patience with throttling would end at the timeout.
   client::Client client_;
   std::optional<v1::CreateTableRequest> missing_;
