@@ -20,6 +20,10 @@ constexpr Duration kLongestWaitInOverload = 100ms;
 constexpr Duration kShortestStuck = 250ms;
 constexpr int kStuckFactor = 4;
 
+constexpr Duration kLongRun = 250ms;
+// For each request that ends in time.
+constexpr double kWindowGrowth = 1.0 / 16;
+
 // What a flow may have even when the bounds for all are reached.
 constexpr size_t kFewRequests = 16;
 constexpr size_t kLittleMemory = 4 << 20;
@@ -135,7 +139,7 @@ bool Admission::Fits(const Ticket& ticket, Instant now) const {
   if (cost > 0 && now < flow.rests_until) return false;
   const size_t bytes = now < shared_until_ ? kSharedWindowBytes : kWindowBytes;
   const bool has_little = flow.window.requests < (cost == 0 ? kFewRequests : 1);
-  return flow.window.Takes(cost, kWindowRequests, bytes) &&
+  return flow.window.Takes(cost, static_cast<size_t>(flow.most_requests), bytes) &&
          (has_little || flow.key->window.Takes(cost, 2 * kWindowRequests, 2 * bytes));
 }
 
@@ -181,10 +185,25 @@ void Admission::RestAfter(const Ticket& ticket) {
   loop_.After(rest, [this] { ServeSoon(); });
 }
 
+// On a slow server a whole window can take longer than clients wait, and then all work is in vain.
+// So the window halves when a request ends too late, once for those that ran together.
+void Admission::ResizeWindow(const Ticket& ticket, Instant now) {
+  Flow& flow = ticket.flow_;
+  if (now - ticket.since_ < kLongRun || !IsOverloaded(flow, now)) {
+    flow.most_requests = std::min<double>(flow.most_requests + kWindowGrowth, kWindowRequests);
+  } else if ((ticket.is_abandoned() || now >= ticket.deadline()) && !flow.waiting.empty() &&
+             ticket.since_ > flow.shrunk_at) {
+    flow.most_requests = std::max<double>(flow.most_requests / 2, kFewRequests);
+    flow.shrunk_at = now;
+  }
+}
+
 void Admission::Finish(Ticket& ticket) {
   if (ticket.state_ != Ticket::State::kRunning && ticket.state_ != Ticket::State::kStuck) return;
+  const Instant now = loop_.Now();
   if (ticket.state_ == Ticket::State::kRunning) {
     LeaveWindow(ticket);
+    ResizeWindow(ticket, now);
     RestAfter(ticket);
   }
   ticket.state_ = Ticket::State::kFinished;
@@ -192,7 +211,6 @@ void Admission::Finish(Ticket& ticket) {
   --flow.admitted;
   --admitted_;
 
-  const Instant now = loop_.Now();
   if (ticket.is_abandoned()) flow.lost_at = now;
   const Duration step = flow.usual_time / 8;
   flow.usual_time += now - ticket.since_ > flow.usual_time ? step + 1us : -step;

@@ -145,6 +145,7 @@ class Admission {
     std::list<Ticket*> waiting;
     std::list<Ticket*> running;
     Window window;
+    double most_requests = kWindowRequests;
     size_t waiting_bytes = 0;
     size_t admitted = 0;
     size_t tickets = 0;
@@ -159,6 +160,7 @@ class Admission {
     Instant used_at;
     Instant queue_began;
     Instant rests_until = Instant::min();
+    Instant shrunk_at = Instant::min();
     // When a request last ran out of time, or its client of patience.
     Instant lost_at = Instant::min();
   };
@@ -172,6 +174,7 @@ class Admission {
   void LeaveQueue(Ticket& ticket);
   static void LeaveWindow(Ticket& ticket);
   void RestAfter(const Ticket& ticket);
+  static void ResizeWindow(const Ticket& ticket, Instant now);
   void Finish(Ticket& ticket);
   void Refuse(Ticket& ticket);
   static bool IsOverloaded(const Flow& flow, Instant now);

@@ -99,6 +99,25 @@ TEST_F(AdmissionTest, AtTenTimesThePeakNearlyAllOfItIsAnsweredInTime) {
   }
 }
 
+TEST_F(AdmissionTest, AWindowThatTakesLongerThanClientsWaitShrinksAndLaterGrowsBack) {
+  const auto overload = [this](Duration length) {
+    noisy.in_time = 0;
+    for (int i = 0; i < length / 1ms; ++i, world.RunFor(1ms)) {
+      Send({.work = 5ms, .leaves_after = 1s});
+    }
+  };
+  overload(15s);
+  overload(10s);
+  EXPECT_GT(noisy.in_time, 0.9 * (10s / 5ms));
+
+  world.RunFor(10s);
+  noisy = {};
+  for (int burst = 0; burst < 4; ++burst, world.RunFor(1s)) {
+    for (int i = 0; i < 3000; ++i) Send({.work = 100us});
+  }
+  EXPECT_EQ(noisy.most_running, Admission::kWindowRequests);
+}
+
 TEST_F(AdmissionTest, AStreamsQueueIsCutShortOnceItHasCostARequestHalfOfItsTime) {
   const auto served = [this](const Client& client) {
     Counts& own = counts[client.flow.table] = {};
