@@ -13,7 +13,7 @@ from pathlib import Path
 
 from chaos.targets import Figure
 from isolation_parts import rig as rigs
-from isolation_parts.rig import LOAD_NICENESS, MEASURING_NICENESS, OK, Json, Rig, encode, key
+from isolation_parts.rig import AS_LOAD, MEASURING_NICENESS, OK, Json, Rig, encode, key
 from local_cluster import BINARY, ProcessError, environment
 
 MOST_SLOWDOWN = 5
@@ -90,24 +90,25 @@ def costly_filters(rig: Rig) -> Neighbour:
     })
 
 
+def run_as_load(rig: Rig, *arguments: str) -> None:
+    command = [*AS_LOAD, str(BINARY), *arguments, "--endpoint", rig.router.address]
+    subprocess.run(command, env=environment(), capture_output=True, check=True)
+
+
 def backfill(rig: Rig) -> Neighbour:
     def add_and_remove_index() -> None:
         update = ("table", "update", "filled", "--wait")
-        rig.cluster.run(*update, "--add-index", "again,hash=pk:S")
-        rig.cluster.run(*update, "--remove-index", "again")
+        run_as_load(rig, *update, "--add-index", "again,hash=pk:S")
+        run_as_load(rig, *update, "--remove-index", "again")
 
     return repeated(add_and_remove_index)
 
 
 def backup(rig: Rig) -> Neighbour:
     folder = rig.folder / "backup"
-    command = [
-        "nice", "-n", LOAD_NICENESS, BINARY, "backup", "--table", "filled", "--to", folder,
-        "--endpoint", rig.router.address,
-    ]
 
     def back_up() -> None:
-        subprocess.run(list(map(str, command)), env=environment(), capture_output=True, check=True)
+        run_as_load(rig, "backup", "--table", "filled", "--to", str(folder))
         shutil.rmtree(folder)
 
     return repeated(back_up)

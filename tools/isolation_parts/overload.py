@@ -28,7 +28,7 @@ class Work(NamedTuple):
 WORKS = (
     Work("small puts", ("--table", "small", "--workload", "put"), 512, 0.7, 0.03),
     Work("large puts", ("--table", "large", "--workload", "put", "--keys", 200,
-                        "--value-bytes", 400_000), 8, 0.7, 0.15),
+                        "--value-bytes", 400_000), 8, 0.7, 0.08),
     Work("Queries", ("--table", "ordered", "--workload", "query"), 32, 0.3, 0.2),
 )
 

@@ -19,7 +19,7 @@ Json = dict[str, Any]
 
 # Clients stand in for other machines, so the load's should not take the servers' CPU, and the one
 # that measures should not wait for it.
-LOAD_NICENESS = 10
+AS_LOAD = ("chrt", "--idle", "0")
 MEASURING_NICENESS = -10
 OK = "ok"
 
@@ -104,7 +104,7 @@ class Rig:
         done = threading.Event()
 
         def keep_sending() -> collections.Counter[str]:
-            os.nice(LOAD_NICENESS)  # On Linux it is the thread's own.
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))  # Of this thread.
             outcomes: collections.Counter[str] = collections.Counter()
             with self.connect() as connection:
                 while not done.is_set():
