@@ -12,6 +12,7 @@ constexpr int kLengthDelimited = 2;
 
 }  // namespace
 
+// A frame leaves at the end of the turn, however small. Waiting to fill it would delay every put.
 void FrameWriter::AddField(int field, const google::protobuf::MessageLite& message) {
   if (frame_.empty()) loop_.Defer([self = shared_from_this()] { self->Flush(); });
   AppendField(field, message);

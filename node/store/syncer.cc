@@ -40,6 +40,7 @@ void Syncer::Request(Loop& loop, Loop::Work done) {
 }
 
 void Syncer::Run() {
+  // A higher priority would shrink its batches, and lose up to a tenth of the puts.
   WakeWithoutPreempting();
   std::vector<Waiter> waiters;
   for (bool open = true; open; waiters.clear()) {
