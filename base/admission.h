@@ -60,6 +60,8 @@ class Admission {
     Instant deadline;
     // How long it has stood in a queue before this one, such as its stream's.
     Duration waited{};
+    // Its sender sends no more while it waits, so overload neither refuses it nor puts it last.
+    bool holds_back_sender = false;
     // Is set, by any thread, when nobody awaits the answer any more. It outlives the ticket.
     const std::atomic<bool>* abandoned = nullptr;
   };
@@ -94,6 +96,10 @@ class Admission {
     void NoteMoved(size_t bytes) { moved_ += bytes; }
     // Memory that it holds beyond what it has reserved.
     void NoteHeld(size_t bytes) { Hold(memory_.bytes() + bytes); }
+    // Whether other requests have taken all the memory.
+    bool crowded() const {
+      return admission_.memory_.used() - memory_.bytes() >= admission_.memory_.limit();
+    }
 
    private:
     friend class Admission;

@@ -29,13 +29,14 @@ size_t ChargedBytesOf(const wire::Reply& reply) {
   return bytes;
 }
 
+Answer<wire::Reply> FailedCall(absl::Status why) { co_return why; }
+
 Answer<wire::Reply> BeginCall(const Context& context, Token token, wire::Request request) {
   const std::atomic<bool>* abandoned = nullptr;
   if (context.ticket != nullptr) {
-    size_t bytes = ExpressionBytesOf(request.write()) + request.read_range().filter().size();
-    for (const wire::Write& write : request.prepare().writes()) bytes += ExpressionBytesOf(write);
-    context.ticket->NoteMoved(bytes);
-    context.ticket->NoteHeld(kTreeFactor * bytes);
+    const size_t bytes = ExpressionBytesOf(request.write()) + request.read_range().filter().size();
+    absl::Status held = HoldExpressions(context, bytes, kTreeFactor);
+    if (!held.ok()) return FailedCall(std::move(held));
     // A transaction that is left undecided would keep its locks.
     if (!request.has_decide()) abandoned = context.ticket->abandoned();
   }
@@ -49,6 +50,17 @@ void NoteReply(const Context& context, const absl::StatusOr<wire::Reply>& reply)
 }
 
 }  // namespace
+
+absl::Status HoldExpressions(const Context& context, size_t encoded_bytes, size_t factor) {
+  Admission::Ticket* const ticket = context.ticket;
+  if (ticket == nullptr) return absl::OkStatus();
+  ticket->NoteMoved(encoded_bytes);
+  if (Admission::UnlessSmall(encoded_bytes) > ticket->bytes() && ticket->crowded()) {
+    return RouterOverloaded();
+  }
+  ticket->NoteHeld(factor * encoded_bytes);
+  return absl::OkStatus();
+}
 
 absl::StatusOr<TableRef> FindTable(const cluster::Catalog& catalog, std::string_view name) {
   const Table* table = catalog.FindTable(name);

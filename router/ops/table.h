@@ -19,6 +19,11 @@ namespace roundel::router {
 using cluster::Table;
 using TableRef = std::reference_wrapper<const Table>;
 
+// Counts `factor` times the encoded size of a request's expressions as held. They repeat a value
+// wherever it is named, so they can be far larger than admission has foreseen. If they are, and
+// there is no memory left, this refuses the request.
+absl::Status HoldExpressions(const Context& context, size_t encoded_bytes, size_t factor);
+
 // A table that is being deleted is not found.
 absl::StatusOr<TableRef> FindTable(const cluster::Catalog& catalog, std::string_view name);
 

@@ -91,4 +91,4 @@ def test_a_transaction_that_repeats_its_values_stops_at_its_limit(cluster, send)
     }
     actions = [{"ConditionCheck": check | {"Key": {"pk": {"S": str(i)}}}} for i in range(100)]
     assert "larger than 12 MB" in send("TransactWriteItems", TransactItems=actions).json["message"]
-    assert cluster.routers[0].peak_bytes() < 2 << 30
+    assert cluster.routers[0].peak_bytes() < (2 << 30 if is_sanitized() else 200 << 20)

@@ -16,26 +16,34 @@ namespace {
 // An expression repeats a value wherever it is named.
 constexpr size_t kMaxExpandedBytes = 3 * item::kMaxTransactionBytes;
 
-size_t EncodedBytesOf(const Expressions& expressions) {
-  return (expressions.update ? item::EncodeUpdate(*expressions.update).size() : 0) +
-         (expressions.condition ? item::EncodeCondition(*expressions.condition).size() : 0);
-}
+// Here, in the plan, in the call that may be repeated, and in its frame.
+constexpr size_t kCopiesOfExpressions = 4;
 
-absl::StatusOr<std::vector<Expressions>> PrepareTransactWrite(TransactWriteItemsRequest& request) {
+// As trees, the expressions of all actions together could fill the memory. Each is empty if absent.
+struct EncodedExpressions {
+  std::string update;
+  std::string condition;
+};
+
+absl::StatusOr<std::vector<EncodedExpressions>> PrepareTransactWrite(
+    const Context& context, TransactWriteItemsRequest& request) {
   Constraints constraints;
   constraints.CheckTransactionSize(request.writes.size());
   RETURN_IF_ERROR(constraints.status());
   RETURN_IF_ERROR(ValidateRequestId(request.client_request_token));
-  std::vector<Expressions> all_expressions;
+  std::vector<EncodedExpressions> all_expressions;
   size_t bytes = 0;
   size_t expanded_bytes = 0;
+  size_t expression_bytes = 0;
   for (TransactWrite& write : request.writes) {
     bytes += item::ItemSize(write.item) + item::ItemSize(write.substitutions.values);
-    ASSIGN_OR_RETURN(Expressions expressions, PrepareAction(write));
-    // Checked on the way, since all the expressions together could fill the memory.
-    expanded_bytes += item::ItemSize(write.item) + EncodedBytesOf(expressions);
+    ASSIGN_OR_RETURN(const Expressions trees, PrepareAction(write));
+    auto& [update, condition] = all_expressions.emplace_back();
+    if (trees.update) update = item::EncodeUpdate(*trees.update);
+    if (trees.condition) condition = item::EncodeCondition(*trees.condition);
+    expression_bytes += update.size() + condition.size();
+    expanded_bytes += item::ItemSize(write.item) + update.size() + condition.size();
     if (expanded_bytes > kMaxExpandedBytes) break;
-    all_expressions.push_back(std::move(expressions));
   }
   if (bytes > item::kMaxTransactionBytes) {
     return Invalid("Transaction request cannot be larger than 4 MB");
@@ -45,16 +53,19 @@ absl::StatusOr<std::vector<Expressions>> PrepareTransactWrite(TransactWriteItems
         "Transaction request cannot be larger than 12 MB with each placeholder replaced by its "
         "value");
   }
+  RETURN_IF_ERROR(HoldExpressions(context, expression_bytes, kCopiesOfExpressions));
   return all_expressions;
 }
 
 absl::StatusOr<wire::Write> MakeAction(const Table& table, const TransactWrite& action,
-                                       const Expressions& expressions) {
+                                       const EncodedExpressions& expressions) {
   switch (action.kind) {
     case TransactWrite::Kind::kPut:
       return MakePut(table, action.item);
-    case TransactWrite::Kind::kUpdate:
-      return MakeUpdate(table, action.item, *expressions.update);
+    case TransactWrite::Kind::kUpdate: {
+      ASSIGN_OR_RETURN(const item::Update update, item::DecodeUpdate(expressions.update));
+      return MakeUpdate(table, action.item, update);
+    }
     case TransactWrite::Kind::kDelete:
       return MakeDelete(table, action.item);
     case TransactWrite::Kind::kConditionCheck:
@@ -66,7 +77,8 @@ absl::StatusOr<wire::Write> MakeAction(const Table& table, const TransactWrite& 
 }
 
 absl::Status PlanActions(const cluster::Catalog& catalog, const std::vector<TransactWrite>& actions,
-                         const std::vector<Expressions>& expressions, TransactionPlan& plan) {
+                         const std::vector<EncodedExpressions>& expressions,
+                         TransactionPlan& plan) {
   for (size_t i = 0; i < actions.size(); ++i) {
     ASSIGN_OR_RETURN(const Table& table, FindTable(catalog, actions[i].table_name));
     absl::StatusOr<wire::Write> write = MakeAction(table, actions[i], expressions[i]);
@@ -74,9 +86,7 @@ absl::Status PlanActions(const cluster::Catalog& catalog, const std::vector<Tran
       plan.Reject(table, write.status());
       continue;
     }
-    if (const auto& condition = expressions[i].condition) {
-      write->set_condition(item::EncodeCondition(*condition));
-    }
+    if (!expressions[i].condition.empty()) write->set_condition(expressions[i].condition);
     write->set_return_old_if_condition_fails(actions[i].return_item_on_condition_failure);
     ASSIGN_OR_RETURN(wire::Request* const request, plan.Add(table, write->key()));
     *request->mutable_prepare()->add_writes() = *std::move(write);
@@ -109,7 +119,7 @@ absl::StatusOr<Expressions> PrepareAction(TransactWrite& write) {
 }
 
 Answer<TransactWriteItemsResponse> Run(Context context, TransactWriteItemsRequest request) {
-  CO_ASSIGN_OR_RETURN(const std::vector<Expressions> expressions, PrepareTransactWrite(request));
+  CO_ASSIGN_OR_RETURN(const auto expressions, PrepareTransactWrite(context, request));
 
   const auto attempt = [&](const cluster::Catalog& catalog) -> Answer<TransactWriteItemsResponse> {
     TransactionPlan plan(catalog);
