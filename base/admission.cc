@@ -103,9 +103,11 @@ void Admission::Enter(Ticket& ticket) {
     return flow.waiting_bytes + ticket.request_.bytes > max_waiting_bytes_ ||
            flow.waiting.size() >= (waiting_ < kMaxWaiting ? kMaxWaiting / 4 : kFewRequests);
   };
-  while (!flow.waiting.empty() && is_full()) {
+  for (auto next = flow.waiting.begin(); next != flow.waiting.end() && is_full();) {
+    Ticket& oldest = **next++;
+    if (oldest.request_.holds_back_sender) continue;
     flow.lost_at = now;
-    Refuse(*flow.waiting.front());
+    Refuse(oldest);
   }
   ticket.since_ = now;
   ticket.place_ = flow.waiting.insert(flow.waiting.end(), &ticket);
@@ -134,6 +136,8 @@ size_t Admission::CostOf(const Ticket& ticket) {
 bool Admission::Fits(const Ticket& ticket, Instant now) const {
   const Flow& flow = ticket.flow_;
   if (memory_.exhausted() && flow.memory + ticket.request_.memory > kLittleMemory) return false;
+  // The last quarter is for flows that hold little, or one whose answers go unread would take all.
+  if (flow.memory > kLittleMemory && memory_.used() >= memory_.limit() / 4 * 3) return false;
   if (admitted_ >= kMaxAdmitted && flow.admitted >= kFewRequests) return false;
   const size_t cost = CostOf(ticket);
   if (cost > 0 && now < flow.rests_until) return false;
@@ -260,7 +264,9 @@ void Admission::Serve() {
 // In overload the newest goes first, since it alone is sure to be answered in time.
 bool Admission::AdmitNext(Flow& flow, Instant now) {
   while (!flow.waiting.empty()) {
-    Ticket& next = IsOverloaded(flow, now) ? *flow.waiting.back() : *flow.waiting.front();
+    const bool newest_first =
+        IsOverloaded(flow, now) && !flow.waiting.front()->request_.holds_back_sender;
+    Ticket& next = newest_first ? *flow.waiting.back() : *flow.waiting.front();
     if (next.is_abandoned()) {
       flow.lost_at = now;
       Refuse(next);
@@ -296,7 +302,9 @@ void Admission::SweepFlow(Flow& flow, Instant now) {
     const Duration waited = now - ticket.since_ + ticket.request_.waited;
     const bool lost = ticket.is_abandoned() || waited >= ticket.request_.deadline - now;
     if (lost) flow.lost_at = now;
-    if (lost || (waited >= kLongestWaitInOverload && IsOverloaded(flow, now))) Refuse(ticket);
+    const bool shed = waited >= kLongestWaitInOverload && IsOverloaded(flow, now) &&
+                      !ticket.request_.holds_back_sender;
+    if (lost || shed) Refuse(ticket);
   }
 }
 

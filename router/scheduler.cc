@@ -17,6 +17,8 @@ namespace {
 constexpr size_t kBulkBytes = 256 << 10;
 // So does one that is larger than this, since parsing takes longer than encoding.
 constexpr size_t kBulkRequestBytes = 64 << 10;
+// So that the first burst of a flow, whose items may be large, does not run all at once.
+constexpr size_t kGuessedItemBytes = 64 << 10;
 // No request names an item in fewer bytes.
 constexpr size_t kLeastKeyBytes = 12;
 constexpr Duration kGaugeInterval = 1s;
@@ -104,10 +106,11 @@ Admission::Request Scheduler::RequestFor(const Job& job) {
       .flow = {IdOf(job.key_id), table != nullptr ? table->id().value : 0, IdOf(job.operation)},
       .bytes = job.bytes,
       .writes = MayWrite(job.operation),
-      .guessed_bytes = answer_bytes,
+      .guessed_bytes = job.operation == "GetItem" ? kGuessedItemBytes : answer_bytes,
       .memory = std::min(answer_bytes + job.parsed_bytes, memory_.work.limit()),
       .deadline = router_.loop().Now() + std::min(job.timeout - job.waited, cluster::kLongestCall),
       .waited = job.waited,
+      .holds_back_sender = job.holds_back_sender,
       .abandoned = job.abandoned};
 }
 

@@ -38,6 +38,8 @@ struct Job {
   Duration timeout = kDefaultTimeout;
   // How much of that has passed.
   Duration waited{};
+  // As in Admission::Request.
+  bool holds_back_sender = false;
   const std::atomic<bool>* abandoned = nullptr;
 };
 

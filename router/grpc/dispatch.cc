@@ -3,12 +3,16 @@
 #include <utility>
 
 #include "base/check.h"
+#include "base/protobuf_compat.h"
 #include "base/status.h"
+#include "item/validate.h"
 #include "router/grpc/access.h"
 #include "router/grpc/backups.h"
 #include "router/grpc/cluster.h"
 #include "router/grpc/items.h"
 #include "router/grpc/load.h"
+#include "router/grpc/messages.h"
+#include "router/grpc/peek.h"
 #include "router/grpc/statements.h"
 #include "router/grpc/streams.h"
 #include "router/grpc/tables.h"
@@ -17,10 +21,9 @@
 namespace roundel::router::rpc {
 namespace {
 
-template <typename In, typename Out>
-Task<absl::Status> Translate(Router& router, Caller caller, In* in, Out* out,
-                             Admission::Ticket& ticket) {
-  auto request = Take(*in);
+template <typename Request, typename Out>
+Task<absl::Status> Execute(Router& router, Caller caller, absl::StatusOr<Request> request, Out* out,
+                           Admission::Ticket& ticket) {
   if (!request.ok()) co_return std::move(request).status();
   auto response = co_await router.Execute(std::move(caller), *std::move(request), kDefaultTimeout,
                                           /*first_attempt=*/false, &ticket);
@@ -29,12 +32,36 @@ Task<absl::Status> Translate(Router& router, Caller caller, In* in, Out* out,
   co_return absl::OkStatus();
 }
 
+absl::StatusOr<BatchWriteItemRequest> TakeByField(std::string_view bytes) {
+  BatchWriteItemRequest batch;
+  while (!bytes.empty()) {
+    google::protobuf::Arena arena;
+    auto* const message = NewMessage<v1::BatchWriteItemRequest>(arena);
+    RETURN_IF_ERROR(Parse(TakeField(bytes), *message));
+    ASSIGN_OR_RETURN(BatchWriteItemRequest part, Take(*message));
+    for (WriteRequest& write : part.writes) {
+      if (write.kind == WriteRequest::Kind::kPut && item::ValidateItem(write.item).ok()) {
+        write.encoded.emplace(std::exchange(write.item, {}));
+      }
+      batch.writes.push_back(std::move(write));
+    }
+    if (!part.request_id.empty()) batch.request_id = std::move(part.request_id);
+  }
+  return batch;
+}
+
 }  // namespace
+
+Task<absl::Status> DispatchLargeBatch(Router& router, Caller caller, std::string_view bytes,
+                                      v1::PipelineResponse& out, Admission::Ticket& ticket) {
+  return Execute(router, std::move(caller), TakeByField(bytes), out.mutable_batch_write_item(),
+                 ticket);
+}
 
 Task<absl::Status> Dispatch(Router& router, const Caller& caller, v1::PipelineRequest& in,
                             v1::PipelineResponse& out, Admission::Ticket& ticket) {
   const auto run = [&](auto* request, auto* response) {
-    return Translate(router, caller, request, response, ticket);
+    return Execute(router, caller, Take(*request), response, ticket);
   };
   switch (in.request_case()) {
     case v1::PipelineRequest::kPutItem:

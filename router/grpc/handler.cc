@@ -12,6 +12,7 @@ namespace {
 
 // The messages and the trees of items, for each byte of a request.
 constexpr size_t kParsedFactor = 24;
+constexpr size_t kLargeBatchBytes = 2 << 20;
 
 struct Outcome {
   // Empty if the call is to end with `ending` instead.
@@ -33,18 +34,29 @@ Outcome Failure(const Received& request, const absl::Status& status) {
   return outcome;
 }
 
+Task<absl::Status> Failed(absl::Status why) { co_return why; }
+
+Task<absl::Status> ParseAndDispatch(Router& router, const Received& request, const Caller& caller,
+                                    Admission::Ticket& ticket, Exchange& exchange) {
+  const Method& method = request.method;
+  const int field = method.request_field->number();
+  if (field == v1::PipelineRequest::kBatchWriteItem && request.message.size() > kLargeBatchBytes) {
+    return DispatchLargeBatch(router, caller, request.message, exchange.response(), ticket);
+  }
+  absl::Status status =
+      Parse(request.bytes, request.tag ? exchange.request() : method.RequestIn(exchange.request()));
+  if (status.ok() && exchange.request().request_case() != field) {
+    status = Invalid("The PipelineRequest holds no request that this router knows");
+  }
+  if (!status.ok()) return Failed(std::move(status));
+  return Dispatch(router, caller, exchange.request(), exchange.response(), ticket);
+}
+
 Task<> Serve(Router& router, const Received& request, const Caller& caller,
              Admission::Ticket& ticket, Outcome& outcome) {
   Exchange exchange;
   const Method& method = request.method;
-  absl::Status status =
-      Parse(request.bytes, request.tag ? exchange.request() : method.RequestIn(exchange.request()));
-  if (status.ok() && exchange.request().request_case() != method.request_field->number()) {
-    status = Invalid("The PipelineRequest holds no request that this router knows");
-  }
-  if (status.ok()) {
-    status = co_await Dispatch(router, caller, exchange.request(), exchange.response(), ticket);
-  }
+  const absl::Status status = co_await ParseAndDispatch(router, request, caller, ticket, exchange);
   if (status.ok()) {
     exchange.response().set_tag(request.tag.value_or(0));
     outcome.response =
@@ -70,7 +82,7 @@ Task<absl::StatusOr<Caller>> Handler::Identify(net::GrpcCall& call, const Creden
 }
 
 Task<net::GrpcStatus> Handler::Answer(net::GrpcCall& call, Received request,
-                                      absl::StatusOr<Caller> caller, size_t& held) {
+                                      absl::StatusOr<Caller> caller, Backlog& backlog) {
   const Instant start = loop().Now();
   Memory& memory = scheduler_.memory();
   Budget::Share body(memory.bodies);
@@ -95,11 +107,14 @@ Task<net::GrpcStatus> Handler::Answer(net::GrpcCall& call, Received request,
         .parsed_bytes = kParsedFactor * request.bytes.size(),
         .timeout = request.timeout == Duration::zero() ? kDefaultTimeout : request.timeout,
         .waited = request.waited,
+        .holds_back_sender = request.tag && request.timeout == Duration::zero(),
         .abandoned = &call.abandoned()};
-    held += counted = LargestAnswerBytes(job);
+    backlog.bytes += counted = LargestAnswerBytes(job);
     ticket.emplace(scheduler_.admission(), scheduler_.RequestFor(job));
     Admission::Ticket& place = *ticket;
+    if (job.holds_back_sender) ++backlog.waiting;
     const bool admitted = co_await place;
+    if (job.holds_back_sender) --backlog.waiting;
     const auto serve = [&](Router& router) {
       return Serve(router, request, *caller, place, outcome);
     };
@@ -121,10 +136,10 @@ Task<net::GrpcStatus> Handler::Answer(net::GrpcCall& call, Received request,
   OperationMetrics& metrics = metrics_[request.method.index];
   metrics.CountRequest(loop().Now() - start);
   if (!outcome.error.empty()) metrics.CountError(outcome.error);
-  held += outcome.response.size() - counted;
+  backlog.bytes += outcome.response.size() - counted;
   counted = outcome.response.size();
   if (counted > 0) co_await call.Write(std::move(outcome.response));
-  held -= counted;
+  backlog.bytes -= counted;
   co_return std::move(outcome.ending);
 }
 

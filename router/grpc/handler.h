@@ -23,11 +23,21 @@ struct Received {
   std::string_view bytes;
   // On a stream, where `bytes` is the whole PipelineRequest.
   std::optional<uint64_t> tag;
+  // The method's own message, if it stands in `bytes` in one piece.
+  std::string_view message;
   std::string_view table;
   // Zero is the default.
   Duration timeout{};
   // How much of that it has spent unread in its stream.
   Duration waited{};
+};
+
+// What the requests of one call hold. A stream is not read while that is too much.
+struct Backlog {
+  // Of requests and unwritten responses. One that runs counts with the room for its response.
+  size_t bytes = 0;
+  // Requests without a timeout that wait for their turn.
+  size_t waiting = 0;
 };
 
 // Admits, runs, answers and counts the requests of one loop, however they arrived.
@@ -39,9 +49,8 @@ class Handler {
   Task<absl::StatusOr<Caller>> Identify(net::GrpcCall& call, const Credentials& credentials,
                                         Duration patience);
   // Writes the response to the call, and on a stream a failure too. Any other failure it yields.
-  // `held` counts the response for as long as that is being written.
   Task<net::GrpcStatus> Answer(net::GrpcCall& call, Received request, absl::StatusOr<Caller> caller,
-                               size_t& held);
+                               Backlog& backlog);
 
   // Admits nothing from now on.
   void Close() { closed_ = true; }

@@ -227,7 +227,8 @@ void Fill(BatchWriteItemResponse response, v1::BatchWriteItemResponse& out) {
     v1::WriteRequest& left = *out.add_unprocessed();
     left.set_table_name(std::move(write.table_name));
     const bool puts = write.kind == WriteRequest::Kind::kPut;
-    Fill(write.item, puts ? *left.mutable_put_item() : *left.mutable_delete_key());
+    Fill(write.encoded ? *write.encoded : item::EncodedItem(write.item),
+         puts ? *left.mutable_put_item() : *left.mutable_delete_key());
   }
   out.set_retry_after_millis(Millis(response.retry_after));
   FillEach(std::move(response.consumed), *out.mutable_consumed_capacity());

@@ -58,6 +58,7 @@ std::string_view TableIn(const google::protobuf::Descriptor& type, std::string_v
 
 Envelope PeekEnvelope(std::string_view bytes) {
   Envelope envelope;
+  int parts = 0;
   ByteReader reader(bytes);
   for (RawField field = NextField(reader); field.number != 0; field = NextField(reader)) {
     if (field.number == v1::PipelineRequest::kTagFieldNumber) {
@@ -67,9 +68,19 @@ Envelope PeekEnvelope(std::string_view bytes) {
     } else if (const Method* method = field.sized ? MethodInField(field.number) : nullptr) {
       envelope.method = method;
       envelope.request = field.bytes;
+      ++parts;
     }
   }
+  envelope.whole = parts == 1 && reader.ok() && reader.at_end();
   return envelope;
+}
+
+std::string_view TakeField(std::string_view& message) {
+  ByteReader reader(message);
+  const size_t after = NextField(reader).number != 0 ? reader.rest().size() : 0;
+  const std::string_view field = message.substr(0, message.size() - after);
+  message.remove_prefix(field.size());
+  return field;
 }
 
 std::string_view PeekTable(const Method& method, std::string_view request) {

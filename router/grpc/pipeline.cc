@@ -15,8 +15,7 @@ namespace roundel::router::rpc {
 namespace {
 
 constexpr size_t kMaxStreams = 1024;
-// A stream is not read while it holds this much, running or waiting to be written. A request that
-// runs counts with the room for its response.
+// A stream is not read while it holds this much, running or waiting to be written.
 constexpr size_t kMaxStreamRequests = 256;
 constexpr size_t kMaxStreamBytes = size_t{64} << 20;
 // For a router that cannot check keys. Its streams then go on, so that requests fail in their time.
@@ -33,7 +32,7 @@ class Pipeline {
     co_await EndIfUnauthenticated();
     Progress progress{.pipeline = *this};
     while (true) {
-      while (requests_ >= kMaxStreamRequests || bytes_ >= kMaxStreamBytes) co_await progress;
+      while (is_full()) co_await progress;
       std::optional<std::string> request = co_await call_.Read();
       if (!request) break;
       handler_.Spawn(Counted(Serve(*std::move(request), call_.arrival())));
@@ -49,6 +48,11 @@ class Pipeline {
     void await_suspend(std::coroutine_handle<> reader) const { pipeline.reader_ = reader; }
     Pipeline& pipeline;
   };
+
+  bool is_full() const {
+    return requests_ >= kMaxStreamRequests || backlog_.bytes >= kMaxStreamBytes ||
+           backlog_.waiting > 0;
+  }
 
   Task<> Counted(Task<> request) {
     ++requests_;
@@ -81,15 +85,16 @@ class Pipeline {
     const Received request{.method = *envelope.method,
                            .bytes = bytes,
                            .tag = envelope.tag,
+                           .message = envelope.whole ? envelope.request : "",
                            .table = PeekTable(*envelope.method, envelope.request),
                            .timeout = timeout,
                            .waited = waited};
-    bytes_ += bytes.size();
+    backlog_.bytes += bytes.size();
     absl::StatusOr<Caller> caller = co_await handler_.Identify(
         call_, credentials_,
         timeout == Duration::zero() ? kDefaultTimeout : std::min(timeout, cluster::kLongestCall));
-    co_await handler_.Answer(call_, request, std::move(caller), bytes_);
-    bytes_ -= bytes.size();
+    co_await handler_.Answer(call_, request, std::move(caller), backlog_);
+    backlog_.bytes -= bytes.size();
   }
 
   Task<> AnswerUnknown(const Envelope& envelope, std::string_view bytes) {
@@ -110,7 +115,7 @@ class Pipeline {
   net::GrpcCall& call_;
   Credentials credentials_;
   size_t requests_ = 0;  // Read, and not yet answered on the wire.
-  size_t bytes_ = 0;     // What they hold, or have reserved for responses.
+  Backlog backlog_;
   std::coroutine_handle<> reader_;
   absl::Status refusal_;
 };

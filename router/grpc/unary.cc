@@ -34,10 +34,11 @@ Task<net::GrpcStatus> ServeUnary(Handler& handler, const Method& method, net::Gr
 
   const Received request{.method = method,
                          .bytes = *bytes,
+                         .message = *bytes,
                          .table = PeekTable(method, *bytes),
                          .timeout = TimeoutOf(call, handler.loop().Now())};
-  size_t held = 0;
-  co_return co_await handler.Answer(call, request, std::move(caller), held);
+  Backlog backlog;
+  co_return co_await handler.Answer(call, request, std::move(caller), backlog);
 }
 
 }  // namespace roundel::router::rpc

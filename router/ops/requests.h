@@ -219,6 +219,9 @@ struct WriteRequest {
   Kind kind = Kind::kPut;
   // For a delete, the key.
   item::Item item;
+  // In place of `item`, for a put whose item is known to be valid. The items of a large batch would
+  // take 200 MB as trees.
+  std::optional<item::EncodedItem> encoded;
 };
 
 struct BatchWriteItemResponse {

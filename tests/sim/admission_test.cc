@@ -27,6 +27,7 @@ class AdmissionTest : public testing::Test {
     Duration leaves_after = 1h;
     // Of its ten seconds, in its stream.
     Duration waited{};
+    bool holds_back = false;
   };
   struct Counts {
     int in_time = 0;
@@ -47,6 +48,7 @@ class AdmissionTest : public testing::Test {
                                          .memory = client.memory,
                                          .deadline = loop.Now() + 10s - client.waited,
                                          .waited = client.waited,
+                                         .holds_back_sender = client.holds_back,
                                          .abandoned = &abandoned});
     Counts& own = counts[client.flow.table];
     const bool admitted = co_await ticket;
@@ -116,6 +118,29 @@ TEST_F(AdmissionTest, AWindowThatTakesLongerThanClientsWaitShrinksAndLaterGrowsB
     for (int i = 0; i < 3000; ++i) Send({.work = 100us});
   }
   EXPECT_EQ(noisy.most_running, Admission::kWindowRequests);
+}
+
+TEST_F(AdmissionTest, OverloadSparesARequestThatHoldsBackItsSender) {
+  constexpr FlowId kShared{.table = 3};
+  Counts& shared = counts[kShared.table];
+  const auto overload = [&](Duration length) {
+    for (int i = 0; i < length / 1ms; ++i, world.RunFor(1ms)) {
+      Send({.flow = kShared, .bytes = 4 * kMiB, .work = 200ms, .leaves_after = 1ms});
+    }
+  };
+  overload(1s);
+  Send({.flow = kShared, .bytes = 4 * kMiB, .holds_back = true});
+  overload(1s);
+  EXPECT_GT(shared.refused, 1900);
+  EXPECT_EQ(shared.in_time, 1);
+}
+
+TEST_F(AdmissionTest, AFlowThatHoldsMuchMemoryLeavesSomeForOthers) {
+  for (int i = 0; i < 100; ++i) Send({.memory = kMiB, .work = 4s});
+  world.RunFor(100ms);
+  Send({.flow = kQuiet, .memory = 16 * kMiB, .leaves_after = 25ms});
+  world.RunFor(25ms);
+  EXPECT_EQ(quiet.in_time, 1);
 }
 
 TEST_F(AdmissionTest, AStreamsQueueIsCutShortOnceItHasCostARequestHalfOfItsTime) {

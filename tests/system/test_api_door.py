@@ -12,7 +12,7 @@ from google.protobuf import descriptor_pb2, wrappers_pb2
 
 from api_table import Table, fields, invalid, nested, sized
 from harness import api, api_grpc, connect, fails, from_item, open_channel, to_item
-from local_cluster import PATIENCE, start_all, wait_until
+from local_cluster import PATIENCE, is_sanitized, start_all, wait_until
 from raw_grpc import RawClient, prefix
 
 KEY = {"pk": "k"}
@@ -88,6 +88,48 @@ def test_the_pipeline_answers_each_of_many_requests_once(stub):
     responses = list(stub.Pipeline(api.PipelineRequest(tag=tag, update_item=add) for tag in tags))
     assert sorted(response.tag for response in responses) == list(tags)
     assert sorted(from_item(r.update_item.attributes)["n"] for r in responses) == list(tags)
+
+
+def test_a_stream_without_timeouts_is_slowed_and_not_refused(make_cluster):
+    cluster = make_cluster(routers=1, router_flags=("--memory", "64MiB"))
+    stub = connect(cluster.routers[0])
+    item = to_item(sized(400_000, **KEY))
+    put = api.PipelineRequest(put_item={"table_name": Table(stub).name, "item": item})
+    responses = list(stub.Pipeline(iter([put] * 60)))
+    assert len(responses) == 60
+    assert "RequestLimitExceeded" not in {response.failure.detail.name for response in responses}
+
+
+@pytest.mark.skipif(is_sanitized(), reason="it holds on to freed memory")
+def test_a_large_request_is_never_held_whole_as_messages_or_trees(make_cluster):
+    [router] = make_cluster(routers=1).routers
+    lists = to_item(KEY | {"v": [[None] * 98] * 2000})
+    write = api.BatchWriteItemRequest(writes=[{"table_name": "absent", "put_item": lists}])
+    batch = open_channel(router.address).unary_unary(f"/{SERVICE}/BatchWriteItem")
+    with pytest.raises(grpc.RpcError, match="not found"):
+        batch(write.SerializeToString() * 20)
+    assert router.peak_bytes() < 200 << 20
+
+
+def test_a_batch_that_is_parsed_by_the_write_is_whole_or_refused(stub, open_stream):
+    table, stream = Table(stub), open_stream(stub)
+
+    def batch(fill):
+        items = [{"pk": str(number), "v": fill * 300_000} for number in range(8)]
+        writes = [{"table_name": table.name, "put_item": to_item(item)} for item in items]
+        return items, api.BatchWriteItemRequest(writes=writes, request_id=fill)
+
+    first, second = batch("a"), batch("b")
+    assert not stub.BatchWriteItem(first[1]).unprocessed
+    assert not stream.ask(batch_write_item=second[1]).batch_write_item.unprocessed
+    stub.BatchWriteItem(first[1])  # A retry, by its id.
+    assert [table.item({"pk": item["pk"]}) for item in second[0]] == second[0]
+
+    _, faulty = batch("c")
+    faulty.writes[7].ClearField("put_item")
+    with invalid("needs put_item or delete_key"):
+        stub.BatchWriteItem(faulty)
+    assert table.item({"pk": "0"}) == second[0][0]
 
 
 def test_a_failure_on_the_pipeline_is_whole_and_the_stream_goes_on(stub, open_stream):

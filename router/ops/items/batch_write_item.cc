@@ -55,9 +55,11 @@ item::Item KeyAttributesIn(const item::Item& item, const item::KeySchema& schema
 
 absl::StatusOr<wire::Write> MakeBatchWrite(const Table& table, const WriteRequest& write) {
   if (write.kind == WriteRequest::Kind::kDelete) return MakeDelete(table, write.item);
+  const item::Item decoded = write.encoded ? write.encoded->Decode() : item::Item();
+  const item::Item& item = write.encoded ? decoded : write.item;
   // Unlike PutItem, this does not say which key attribute is missing or of the wrong type.
-  RETURN_IF_ERROR(item::ValidateKey(table.schema, KeyAttributesIn(write.item, table.schema)));
-  return MakePut(table, write.item);
+  RETURN_IF_ERROR(item::ValidateKey(table.schema, KeyAttributesIn(item, table.schema)));
+  return MakePut(table, item);
 }
 
 absl::StatusOr<std::vector<PlannedWrite>> PlanWrites(const cluster::Catalog& catalog,
@@ -75,7 +77,7 @@ absl::StatusOr<std::vector<PlannedWrite>> PlanWrites(const cluster::Catalog& cat
 }
 
 Answer<BatchWriteItemResponse> WriteBatch(Context context, const cluster::Catalog& catalog,
-                                          const BatchWriteItemRequest& request) {
+                                          BatchWriteItemRequest& request) {
   CO_ASSIGN_OR_RETURN(std::vector<PlannedWrite> plan, PlanWrites(catalog, request));
   const std::optional<item::Condition> no_condition;
   std::vector<Answer<WriteResponse>> writes;
@@ -93,10 +95,13 @@ Answer<BatchWriteItemResponse> WriteBatch(Context context, const cluster::Catalo
       AddCollection(results[i]->collection, response.collections);
     } else {
       tally.Failed(results[i].status());
-      response.unprocessed.push_back(request.writes[i]);
     }
   }
   CO_RETURN_IF_ERROR(tally.status());
+  // Only now, since a batch that fails may be attempted again under a newer catalog.
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!results[i].ok()) response.unprocessed.push_back(std::move(request.writes[i]));
+  }
   response.retry_after = tally.retry_after();
   response.consumed = tally.consumed();
   co_return response;
