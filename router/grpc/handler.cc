@@ -115,6 +115,7 @@ Task<net::GrpcStatus> Handler::Answer(net::GrpcCall& call, Received request,
     if (job.holds_back_sender) ++backlog.waiting;
     const bool admitted = co_await place;
     if (job.holds_back_sender) --backlog.waiting;
+    if (job.holds_back_sender && place.waited()) backlog.on_turn();
     const auto serve = [&](Router& router) {
       return Serve(router, request, *caller, place, outcome);
     };

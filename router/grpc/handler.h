@@ -3,6 +3,7 @@
 #include <absl/status/statusor.h>
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -38,6 +39,8 @@ struct Backlog {
   size_t bytes = 0;
   // Requests without a timeout that wait for their turn.
   size_t waiting = 0;
+  // Is called when one of those has stopped waiting.
+  std::function<void()> on_turn;
 };
 
 // Admits, runs, answers and counts the requests of one loop, however they arrived.

@@ -43,7 +43,7 @@ class Pipeline {
   }
 
  private:
-  // The end of any request.
+  // The end of any request, or of its wait.
   struct Progress : std::suspend_always {
     void await_suspend(std::coroutine_handle<> reader) const { pipeline.reader_ = reader; }
     Pipeline& pipeline;
@@ -58,7 +58,12 @@ class Pipeline {
     ++requests_;
     co_await request;
     --requests_;
-    if (reader_) std::exchange(reader_, {}).resume();  // It may destroy the pipeline.
+    WakeReader();
+  }
+
+  // It may destroy the pipeline, once no request is left.
+  void WakeReader() {
+    if (reader_) std::exchange(reader_, {}).resume();
   }
 
   void Refuse(const absl::Status& why) {
@@ -115,7 +120,7 @@ class Pipeline {
   net::GrpcCall& call_;
   Credentials credentials_;
   size_t requests_ = 0;  // Read, and not yet answered on the wire.
-  Backlog backlog_;
+  Backlog backlog_{.on_turn = [this] { WakeReader(); }};
   std::coroutine_handle<> reader_;
   absl::Status refusal_;
 };

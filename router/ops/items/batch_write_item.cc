@@ -89,12 +89,12 @@ Answer<BatchWriteItemResponse> WriteBatch(Context context, const cluster::Catalo
 
   BatchWriteItemResponse response;
   BatchTally tally;
-  for (size_t i = 0; i < results.size(); ++i) {
-    if (results[i].ok()) {
-      tally.Processed(results[i]->consumed);
-      AddCollection(results[i]->collection, response.collections);
+  for (const auto& result : results) {
+    if (result.ok()) {
+      tally.Processed(result->consumed);
+      AddCollection(result->collection, response.collections);
     } else {
-      tally.Failed(results[i].status());
+      tally.Failed(result.status());
     }
   }
   CO_RETURN_IF_ERROR(tally.status());
