@@ -30,7 +30,7 @@ partiql := tests/fuzz/partiql_fuzzer.cc $(wildcard router/partiql/bind_*.cc) \
 grpc := tests/fuzz/grpc_fuzzer.cc $(wildcard net/grpc/*.cc) \
         $(patsubst %,net/%.cc,socket_loop stream tls_context certificates)
 rules := router/errors.cc router/scheduler.cc \
-         $(patsubst %,router/ops/%.cc,validate table_rules transact_write_items)
+         $(patsubst %,router/ops/%.cc,validate tables/table_rules transactions/transact_write_items)
 
 $(out)/number $(out)/expression $(out)/partiql: $(out)/item.o
 $(out)/json: $(out)/item.o $(out)/rules.o

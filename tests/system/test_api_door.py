@@ -95,9 +95,8 @@ def test_a_stream_without_timeouts_is_slowed_and_not_refused(make_cluster):
     stub = connect(cluster.routers[0])
     item = to_item(sized(400_000, **KEY))
     put = api.PipelineRequest(put_item={"table_name": Table(stub).name, "item": item})
-    responses = list(stub.Pipeline(iter([put] * 60)))
-    assert len(responses) == 60
-    assert "RequestLimitExceeded" not in {response.failure.detail.name for response in responses}
+    responses = stub.Pipeline(iter([put] * 60))
+    assert [response.failure.message for response in responses] == [""] * 60
 
 
 @pytest.mark.skipif(is_sanitized(), reason="it holds on to freed memory")
