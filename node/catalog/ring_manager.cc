@@ -1,6 +1,7 @@
 #include "node/catalog/ring_manager.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/log.h"
 #include "cluster/layout.h"
@@ -19,6 +20,7 @@ constexpr Duration kSlowAfter = 2s;
 // Long, since a node may be prompt only for as long as it does not lead.
 constexpr Duration kPromptAfter = 30s;
 constexpr Duration kAbandonNewcomerAfter = 30s;
+constexpr Duration kPauseAfterCancel = 3s;
 constexpr Duration kShortestCooldown = 5s;
 constexpr Duration kLongestCooldown = 1h;
 
@@ -86,6 +88,9 @@ void RingManager::Tick(Leadership& leadership) {
     if (news.slow_for == kSlowAfter) ReviewSoon();
   }
   for (auto& [id, cooldown] : cooldowns_) cooldown.left -= kRingManagerTick;
+  for (auto& [id, attempt] : attempts_) {
+    if (attempt.pause_left) *attempt.pause_left -= kRingManagerTick;
+  }
   if (--ticks_until_review_ > 0 || leadership.full()) return;
   ticks_until_review_ = kTicksBetweenReviews;
 
@@ -200,6 +205,20 @@ void RingManager::BeginCooldown(NodeId node) {
       std::clamp(2 * cooldown.length, kShortestCooldown, kLongestCooldown);
 }
 
+// A request to rebuild a replica cancels its group's move, and is then repeated. If the next move
+// always began before that, it would be cancelled too, for ever.
+bool RingManager::PausesAfterCancelledMove(const wire::Partition& group) {
+  const auto found = attempts_.find({group.id()});
+  if (found == attempts_.end()) return false;
+  Attempt& attempt = found->second;
+  if (std::ranges::count(group.replicas(), attempt.newcomer, &wire::Placement::replica) > 0 ||
+      std::cmp_less(group.replicas_size(), ring::kReplicas)) {
+    return false;
+  }
+  attempt.pause_left = attempt.pause_left.value_or(kPauseAfterCancel);
+  return attempt.pause_left > 0s;
+}
+
 void RingManager::BeginMoves(const std::set<NodeId>& suspects, wire::Cluster& cluster) {
   wire::Cluster as_planned = cluster;
   for (wire::Member& member : *as_planned.mutable_members()) {
@@ -209,9 +228,11 @@ void RingManager::BeginMoves(const std::set<NodeId>& suspects, wire::Cluster& cl
   const std::vector<wire::Partition*> groups = cluster::GroupsOf(cluster);
   for (const auto& [id, move] : cluster::DueMoves(as_planned, suspects)) {
     wire::Partition& group = *groups[id];
+    if (PausesAfterCancelledMove(group)) continue;
     const uint64_t departing =
         move.from != NodeId{} ? cluster::PlacementOn(group, move.from)->replica() : 0;
     cluster.set_last_replica(cluster.last_replica() + 1);
+    attempts_[{group.id()}] = {.newcomer = cluster.last_replica()};
     group.set_epoch(group.epoch() + 1);
     group.mutable_move()->set_remove(departing);
     group.mutable_move()->mutable_add()->set_replica(cluster.last_replica());

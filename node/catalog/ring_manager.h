@@ -38,17 +38,26 @@ class RingManager {
     Duration left{};
   };
 
+  // The last move that this leader has begun for a group.
+  struct Attempt {
+    uint64_t newcomer = 0;
+    // Counts from when it is found to have been cancelled.
+    std::optional<Duration> pause_left;
+  };
+
   bool IsFarBehind(NodeId node) const;
   void Admit(wire::Cluster& cluster);
   void UpdateMembers(wire::Cluster& cluster);
   void CancelHopelessMoves(wire::Cluster& cluster);
   void DismissEmptyMembers(wire::Cluster& cluster);
   void BeginCooldown(NodeId node);
+  bool PausesAfterCancelledMove(const wire::Partition& group);
   void BeginMoves(const std::set<NodeId>& suspects, wire::Cluster& cluster);
   std::set<NodeId> Suspects() const;
 
   std::map<NodeId, News> news_;
   std::map<NodeId, Cooldown> cooldowns_;
+  std::map<PartitionId, Attempt> attempts_;
   int ticks_until_review_ = 0;
 };
 

@@ -57,6 +57,13 @@ TEST(Simulation, KeepsEveryPromiseUnderEveryFault) {
   }
 }
 
+// In these, a request to rebuild a replica meets the moves of a decommission.
+TEST(Simulation, ComesToRestThoughMovesAreCancelled) {
+  for (const uint64_t seed : {144, 224}) {
+    EXPECT_EQ(Simulate(seed).verdict, absl::OkStatus()) << "seed " << seed;
+  }
+}
+
 TEST(Simulation, ReplaysASeed) {
   for (const uint64_t seed : {21, 22, 23}) {
     const Report first = Simulate(seed);
