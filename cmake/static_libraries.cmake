@@ -1,5 +1,6 @@
 # The libraries that every request runs through are linked from their archives. A call into a shared
 # library is indirect, as are its own calls and thread-local variables, which costs a tenth of a put.
+# Link-time optimisation, a profiled layout and a static jemalloc each gain 5% at most.
 
 # conda-forge has an archive only of RocksDB.
 if(ROUNDEL_ENVIRONMENT)

@@ -21,7 +21,8 @@ using rocksdb::IOStatus;
 // Direct writes take whole blocks, from aligned memory.
 constexpr size_t kBlockBytes = 4096;
 // A sync that makes a file longer must write its metadata too, and takes twice as long. So a small
-// one writes this many zeros after its bytes, for the next to overwrite.
+// one writes this many zeros after its bytes, for the next to overwrite. Reusing old log files
+// gains 5% at most.
 constexpr size_t kZerosAhead = 512 << 10;
 constexpr size_t kSmallSyncBytes = kZerosAhead / 4;
 
