@@ -30,8 +30,14 @@ void CatalogService::Handle(Call call) {
     WriteOnce(call,
               RetryRecords::Identify({}, {}, request.request_id(), change, request.first_attempt()),
               [&](Leadership& leadership) {
+                // The host's copy may lack changes that have been answered, and room is reckoned
+                // from it.
+                const cluster::Catalog& copy = host().catalog();
+                const wire::CatalogUpdate news = ReadUpdate(host().store(), copy.version());
+                const cluster::CatalogPtr newer =
+                    news.version() > copy.version() ? copy.With(news) : nullptr;
                 CatalogEdit edit(leadership);
-                wire::Reply reply = EvaluateChange(change, host().catalog(), Stamp(), edit);
+                wire::Reply reply = EvaluateChange(change, newer ? *newer : copy, Stamp(), edit);
                 return Verdict{std::move(reply), std::move(edit).Finish()};
               });
   } else if (request.has_node_report() || request.has_describe_usage()) {
