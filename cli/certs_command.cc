@@ -94,10 +94,17 @@ absl::Status RunCerts(const CertsFlags& flags) {
                                      .also_for_clients = true,
                                      .lifetime = kCertificateLifetime},
                                     "between nodes and routers"));
-  std::vector<std::string> hosts = flags.hosts;
-  hosts.insert(hosts.end(), {"localhost", "127.0.0.1", "::1"});
+  // A new certificate keeps the hosts of the old one, which clients may be dialling.
+  const PairOfFiles router(flags.folder, "router");
+  std::vector<std::string> wanted = flags.hosts;
+  wanted.insert(wanted.end(), {"localhost", "127.0.0.1", "::1"});
+  std::vector<std::string> hosts =
+      net::HostsIn(server::ReadSmallFile(router.certificate).value_or(""));
+  for (const std::string& host : wanted) {
+    if (std::ranges::count(hosts, host) == 0) hosts.push_back(host);
+  }
   return EnsureCertificate(
-      {flags.folder, "router"}, authority,
+      router, authority,
       {.subject = "Roundel router", .hosts = hosts, .lifetime = kCertificateLifetime},
       "for clients of " + absl::StrJoin(hosts, ", "));
 }

@@ -1,11 +1,13 @@
 #include "net/certificates.h"
 
 #include <absl/strings/str_join.h>
+#include <arpa/inet.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/rand.h>
 #include <openssl/x509v3.h>
 
+#include <array>
 #include <ctime>
 #include <memory>
 
@@ -162,6 +164,31 @@ bool IsSignedBy(const std::string& certificate, const std::string& authority) {
   const Certificate subject = ParseCertificate(certificate);
   const Certificate issuer = ParseCertificate(authority);
   return subject && issuer && X509_verify(subject.get(), X509_get0_pubkey(issuer.get())) == 1;
+}
+
+std::vector<std::string> HostsIn(const std::string& certificate) {
+  const Certificate parsed = ParseCertificate(certificate);
+  if (!parsed) return {};
+  const std::unique_ptr<GENERAL_NAMES, FreeWith<GENERAL_NAMES_free>> names(
+      static_cast<GENERAL_NAMES*>(
+          X509_get_ext_d2i(parsed.get(), NID_subject_alt_name, nullptr, nullptr)));
+  std::vector<std::string> hosts;
+  for (int i = 0; i < sk_GENERAL_NAME_num(names.get()); ++i) {
+    int type = 0;
+    const void* value = GENERAL_NAME_get0_value(sk_GENERAL_NAME_value(names.get(), i), &type);
+    if (type != GEN_DNS && type != GEN_IPADD) continue;
+    const auto* text = static_cast<const ASN1_STRING*>(value);
+    const std::string bytes(reinterpret_cast<const char*>(ASN1_STRING_get0_data(text)),
+                            ASN1_STRING_length(text));
+    std::array<char, INET6_ADDRSTRLEN> address{};
+    if (type == GEN_DNS) {
+      hosts.push_back(bytes);
+    } else if (bytes.size() == sizeof(in_addr) || bytes.size() == sizeof(in6_addr)) {
+      const int family = bytes.size() == sizeof(in_addr) ? AF_INET : AF_INET6;
+      hosts.emplace_back(inet_ntop(family, bytes.data(), address.data(), address.size()));
+    }
+  }
+  return hosts;
 }
 
 bool NamesHost(const std::string& certificate, const std::string& host) {

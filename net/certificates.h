@@ -30,6 +30,9 @@ absl::Status CheckCertificate(const std::string& pem);
 // Whether the certificate is valid today, is the key's, and is signed by the authority if any.
 absl::Status CheckTls(const Tls& tls);
 
+// The names and IP addresses that it is for. None for what is no certificate.
+std::vector<std::string> HostsIn(const std::string& certificate);
+
 // These are false for what is no certificate.
 bool IsSignedBy(const std::string& certificate, const std::string& authority);
 bool NamesHost(const std::string& certificate, const std::string& host);

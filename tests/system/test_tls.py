@@ -64,7 +64,8 @@ def test_certs_keeps_what_is_good_and_guards_its_keys(tmp_path):
     }
     run("certs", "--dir", tmp_path, "--host", "10.1.2.3")
     assert files_in(tmp_path) == first
-    run("certs", "--dir", tmp_path, "--host", "new.example")
+    report = run("certs", "--dir", tmp_path, "--host", "new.example").stdout
+    assert "db.example, 10.1.2.3, localhost, 127.0.0.1, ::1, new.example" in report
     changed = {name for name, text in files_in(tmp_path).items() if text != first[name]}
     assert changed == {"router.pem", "router.key"}
 
