@@ -7,6 +7,7 @@ channels:
 dependencies:
   - gxx=16.2
   - sysroot_linux-64=2.28 # The oldest glibc that the binary runs on.
+  - ccache=4
   - cmake=4.4
   - ninja=1.13
   - pkg-config=0.29

@@ -1,11 +1,14 @@
 #include "backup/restore.h"
 
+#include <google/protobuf/util/json_util.h>
+
 #include <algorithm>
 #include <mutex>
 #include <thread>
 #include <utility>
 #include <vector>
 
+#include "base/check.h"
 #include "base/interruption.h"
 #include "transfer/remote.h"
 
@@ -84,15 +87,22 @@ class TableLoad {
 }  // namespace
 
 absl::Status CreateBareTable(client::Client& client, const v1::TableDescription& table) {
+  v1::TableDescription bare = table;
+  bare.clear_throughput();
+  bare.clear_indexes();
+  bare.clear_deletion_protection();
+  // The request gets every other field that has a namesake in the description.
+  namespace util = google::protobuf::util;
+  util::JsonParseOptions namesakes;
+  namesakes.ignore_unknown_fields = true;
+  std::string json;
   v1::CreateTableRequest request;
-  request.set_table_name(table.table_name());
-  *request.mutable_partition_key() = table.partition_key();
-  if (table.has_sort_key()) *request.mutable_sort_key() = table.sort_key();
+  CHECK(util::MessageToJsonString(bare, &json).ok() &&
+            util::JsonStringToMessage(json, &request, namesakes).ok(),
+        "a table's description and its request disagree on a field's type");
   for (const v1::IndexDescription& each : table.indexes()) {
     if (each.index().kind() == v1::INDEX_KIND_LOCAL) *request.add_indexes() = each.index();
   }
-  *request.mutable_tags() = table.tags();
-  request.set_infrequent_access(table.infrequent_access());
   return transfer::Explain(client.CreateTable(request).status());
 }
 

@@ -184,6 +184,12 @@ class Eventual {
   std::coroutine_handle<> waiter_;
 };
 
+// For a function that returns a task and already has its result.
+template <typename T>
+Task<T> Finished(T result) {
+  co_return std::move(result);
+}
+
 // Runs the tasks side by side and yields their results in order.
 template <typename T>
 Task<std::vector<T>> WhenAll(std::vector<Task<T>> tasks) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 
 namespace roundel {
 
@@ -11,6 +12,11 @@ using Instant = std::chrono::steady_clock::time_point;
 using WallTime = std::chrono::system_clock::time_point;
 
 using namespace std::chrono_literals;
+
+inline int64_t UnixMillis(WallTime time) { return time.time_since_epoch() / 1ms; }
+inline WallTime FromUnixMillis(int64_t millis) {
+  return WallTime(std::chrono::milliseconds(millis));
+}
 
 inline double Seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
 

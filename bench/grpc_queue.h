@@ -2,16 +2,26 @@
 #pragma once
 
 #include <grpcpp/grpcpp.h>
+#include <grpcpp/support/channel_arguments.h>
 
 #include <memory>
 #include <optional>
 #include <string>
 
 #include "base/time.h"
-#include "bench/grpc_compat.h"
 #include "client/security.h"
 
 namespace roundel::bench {
+
+// What differs between gRPC 1.51, which Debian has, and current releases.
+
+// Does without gRPC's optional filters, but keeps deadlines, which older releases count as one.
+inline void UseMinimalStack(grpc::ChannelArguments& arguments) {
+  arguments.SetInt(GRPC_ARG_MINIMAL_STACK, 1);
+#ifdef GRPC_ARG_ENABLE_DEADLINE_CHECKS
+  arguments.SetInt(GRPC_ARG_ENABLE_DEADLINE_CHECKS, 1);
+#endif
+}
 
 inline std::shared_ptr<grpc::Channel> OpenChannel(const std::string& endpoint,
                                                   const client::Security& security) {

@@ -2,7 +2,6 @@ roundel_library(cli roundel_server roundel_backup roundel_transfer roundel_bench
 
 add_executable(roundel main.cc)
 target_link_libraries(roundel PRIVATE roundel_cli absl::synchronization)
-roundel_use_precompiled(roundel product_headers)
 set_target_properties(roundel PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 if(NOT ROUNDEL_SANITIZE)
   target_link_libraries(roundel PRIVATE PkgConfig::jemalloc)

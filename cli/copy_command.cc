@@ -8,7 +8,7 @@
 #include "base/terminal.h"
 #include "cli/commands.h"
 #include "cli/transfer_flags.h"
-#include "router/grpc/values.h"
+#include "router/item_message.h"
 #include "transfer/loader.h"
 #include "transfer/plain_json.h"
 #include "transfer/source_table.h"
@@ -79,7 +79,7 @@ std::string PlaceOf(const item::Item& item, const item::KeySchema& schema) {
     if (schema.Has(name)) key.Put(name, value);
   }
   v1::Item message;
-  router::rpc::Fill(std::move(key), message);
+  router::Fill(std::move(key), message);
   return "item " + transfer::ItemToJson(message);
 }
 

@@ -5,7 +5,7 @@
 #include "cli/commands.h"
 #include "cli/transfer_flags.h"
 #include "router/dynamodb/writer.h"
-#include "router/grpc/values.h"
+#include "router/item_message.h"
 #include "transfer/csv_output.h"
 #include "transfer/output_file.h"
 #include "transfer/plain_json.h"
@@ -46,7 +46,7 @@ std::string ToLine(item::Item item, OutputFormat format) {
     return std::move(line).Finish();
   }
   v1::Item message;
-  router::rpc::Fill(std::move(item), message);
+  router::Fill(std::move(item), message);
   return transfer::ItemToJson(message);
 }
 

@@ -1,11 +1,16 @@
 // What the commands on items have in common.
 #pragma once
 
+#include <absl/status/status.h>
+
+#include <cstdint>
+#include <functional>
 #include <string>
 
 #include "cli/command.h"
 #include "cli/remote.h"
 #include "roundel/v1/value.pb.h"
+#include "transfer/plain_json.h"
 
 namespace roundel::cli {
 
@@ -76,5 +81,14 @@ class CostReport {
   double units_ = 0;
   uint64_t bytes_ = 0;
 };
+
+// Is given an item, and how many came before it.
+using ItemVisitor = std::function<absl::Status(v1::Item item, uint64_t index)>;
+using JsonParser = absl::StatusOr<v1::Item> (*)(std::string_view);
+
+// Visits the item that `argument` holds as JSON or, if it is "-", each JSON object on standard
+// input as soon as it has arrived. The first error ends it, and names the line.
+absl::Status ForEachItem(const std::string& argument, const ItemVisitor& visit,
+                         JsonParser parse = transfer::ItemFromJson);
 
 }  // namespace roundel::cli

@@ -6,7 +6,8 @@
 #include "cli/commands.h"
 #include "cli/remote.h"
 #include "cli/secret_files.h"
-#include "router/grpc/access.h"
+#include "router/keyring.h"
+#include "router/ops/operations.h"
 #include "server/session.h"
 
 namespace roundel::cli {
@@ -26,18 +27,13 @@ std::string RoleName(v1::Role role) {
 }
 
 template <typename In, typename Out>
-Task<absl::StatusOr<Out>> RunWithoutRouter(Loop& loop, cluster::Proxy& client, In in,
+Task<absl::StatusOr<Out>> RunWithoutRouter(Loop& loop, cluster::Proxy& proxy, In in,
                                            Duration timeout) {
-  const router::Context context{loop, client, loop.Now() + timeout};
-  CO_ASSIGN_OR_RETURN(auto request, router::rpc::Take(in));
-  CO_ASSIGN_OR_RETURN(const auto response, co_await router::Run(context, std::move(request)));
-  Out out;
-  router::rpc::Fill(response, out);
-  co_return out;
+  return router::Run({loop, proxy, loop.Now() + timeout}, std::move(in));
 }
 
 // Keys are managed through a router with an admin's key, or at the nodes with their certificate.
-struct KeyOffice {
+struct KeyEndpoint {
   void Declare(Command& command) {
     DeclareRemote(command, remote);
     command.Flag("--seeds", Addresses(), seeds, "Go to these nodes, which takes no access key");
@@ -61,7 +57,7 @@ struct CreateKeyFlags {
   std::string prefix;
   std::string name;
   std::optional<std::string> save;
-  KeyOffice office;
+  KeyEndpoint endpoint;
 };
 
 absl::Status RegisterKey(const CreateKeyFlags& flags, const router::Credentials& key) {
@@ -71,7 +67,7 @@ absl::Status RegisterKey(const CreateKeyFlags& flags, const router::Credentials&
   request.set_name(flags.name);
   request.set_id(key.key_id);
   request.set_secret(key.secret);
-  return flags.office.Call(&client::Client::CreateKey, std::move(request)).status();
+  return flags.endpoint.Call(&client::Client::CreateKey, std::move(request)).status();
 }
 
 // The file is written first, so that no key exists whose secret is lost.
@@ -106,9 +102,9 @@ std::string KeyDate(int64_t unix_millis) {
                           absl::UTCTimeZone());
 }
 
-absl::Status RunListKeys(const KeyOffice& office) {
+absl::Status RunListKeys(const KeyEndpoint& endpoint) {
   ASSIGN_OR_RETURN(const v1::ListKeysResponse listed,
-                   office.Call(&client::Client::ListKeys, v1::ListKeysRequest()));
+                   endpoint.Call(&client::Client::ListKeys, v1::ListKeysRequest()));
   if (listed.keys().empty()) {
     PrintNote("the cluster has no keys");
     return absl::OkStatus();
@@ -126,14 +122,14 @@ absl::Status RunListKeys(const KeyOffice& office) {
 
 struct RevokeKeyFlags {
   std::string id;
-  KeyOffice office;
+  KeyEndpoint endpoint;
 };
 
 absl::Status RunRevokeKey(const RevokeKeyFlags& flags) {
   v1::RevokeKeyRequest request;
   request.set_id(flags.id);
   ASSIGN_OR_RETURN(const v1::RevokeKeyResponse revoked,
-                   flags.office.Call(&client::Client::RevokeKey, std::move(request)));
+                   flags.endpoint.Call(&client::Client::RevokeKey, std::move(request)));
   PrintLine(fmt::format("Revoked {}", revoked.key().id()));
   return absl::OkStatus();
 }
@@ -154,7 +150,7 @@ void DeclareCreateKey(Command& parent) {
   command.Flag("--name", Text("TEXT"), flags.name, "A reminder of whose it is");
   command.Flag("--save", Path("FILE"), flags.save,
                "Keep it here and print no secret; a key that is here already is used");
-  flags.office.Declare(command);
+  flags.endpoint.Declare(command);
 }
 
 }  // namespace
@@ -169,7 +165,7 @@ void DeclareKeyCommands(Command& root) {
   Command& revoke = parent.Subcommand("revoke", "Have every router refuse a key, for good");
   RevokeKeyFlags& flags = revoke.Runs(RunRevokeKey);
   revoke.Flag("ID", KeyText(""), flags.id, "As `roundel key list` shows it", Command::Required());
-  flags.office.Declare(revoke);
+  flags.endpoint.Declare(revoke);
 }
 
 }  // namespace roundel::cli

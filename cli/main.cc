@@ -9,6 +9,7 @@
 extern "C" {
 // jemalloc reads this, and then MALLOC_CONF. Memtables come and go every few seconds, and without
 // it nearly every put takes a page fault, which is dear in a virtual machine.
+// Larger caches, or huge pages for the memtables alone, gain 5% at most.
 const char* malloc_conf = "dirty_decay_ms:60000";
 
 // conda-forge's jemalloc replaces `free` but not this, so it would be given memory of glibc's.

@@ -3,8 +3,6 @@
 #include "cli/server_flags.h"
 #include "node/identity.h"
 #include "server/lifetime.h"
-#include "server/member_list.h"
-#include "server/node_folder.h"
 #include "server/node_server.h"
 
 namespace roundel::cli {

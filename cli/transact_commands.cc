@@ -5,7 +5,6 @@
 #include "base/terminal.h"
 #include "cli/commands.h"
 #include "cli/item_flags.h"
-#include "cli/item_input.h"
 #include "transfer/plain_json.h"
 
 namespace roundel::cli {

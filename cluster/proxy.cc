@@ -22,6 +22,9 @@ Duration FirstPatience(const wire::Request& request) {
 // The first retries follow a hint or try another replica, and need no pause.
 constexpr int kPromptRetries = 2;
 
+// The watch gets an update every second, and takes some seconds to find another node to ask.
+constexpr Duration kLongestSilence = 10s;
+
 // No group is ever in this generation, so an attempt that names it only asks for the real one.
 constexpr uint64_t kUnknownGeneration = std::numeric_limits<uint64_t>::max();
 
@@ -232,6 +235,8 @@ void Proxy::Sign(wire::Sender& sender) const {
   if (options_.signer) options_.signer(sender);
 }
 
+bool Proxy::in_touch() const { return last_update_ > worker_.loop.Now() - kLongestSilence; }
+
 Task<absl::StatusOr<CatalogPtr>> Proxy::KnownCatalog(Instant deadline) {
   for (int tries = 0; catalog_ == nullptr; ++tries) {
     if (worker_.loop.Now() >= deadline) {
@@ -338,12 +343,13 @@ void Proxy::Install(const wire::CatalogUpdate& update) {
     uint64_t ours = 0;
     if (!options_.cluster_id->compare_exchange_strong(ours, theirs) && ours != theirs) return;
     catalog_ = Catalog(update.cluster()).With(update);
-  } else if ((!update.has_cluster() || theirs == catalog_->cluster().id()) &&
-             update.version() > catalog_->version() &&
-             update.version() >= catalog_->cluster().version()) {
-    catalog_ = catalog_->With(update);
+    last_update_ = worker_.loop.Now();
   } else {
-    return;
+    if (update.has_cluster() && theirs != catalog_->cluster().id()) return;
+    last_update_ = worker_.loop.Now();
+    if (update.version() <= catalog_->version() || update.version() < catalog_->cluster().version())
+      return;
+    catalog_ = catalog_->With(update);
   }
   if (options_.on_catalog) options_.on_catalog(catalog_);
 }

@@ -62,6 +62,8 @@ class Proxy {
   Task<absl::StatusOr<CatalogPtr>> KnownCatalog(Instant deadline);
   // A catalog with every change that was acknowledged before the call.
   Task<absl::StatusOr<CatalogPtr>> ConfirmedCatalog(Instant deadline);
+  // Whether the watch has lately had the catalog from a node. That needs no quorum.
+  bool in_touch() const;
   void SetCatalog(CatalogPtr catalog) { catalog_ = std::move(catalog); }
   // Takes an update that is whole, or was made for this client's version, unless it is no news.
   void Install(const wire::CatalogUpdate& update);
@@ -119,6 +121,7 @@ class Proxy {
   CatalogPtr catalog_;
   // Why a node has turned this process away, if one has.
   std::string refusal_;
+  Instant last_update_ = Instant::min();
   size_t copies_asked_ = 0;
   std::map<PartitionId, Route> routes_;
   std::map<std::string, Connection> connections_;

@@ -85,27 +85,4 @@ bool IsBeingFilled(const wire::Table& entry) {
   return entry.has_backup() ? !entry.backup().available() : entry.restore().in_progress();
 }
 
-wire::KeyAttribute ToWire(const item::KeyAttribute& attribute) {
-  wire::KeyAttribute out;
-  out.set_name(attribute.name);
-  switch (attribute.type) {
-    case item::Type::kNumber:
-      out.set_type(wire::KeyAttribute::NUMBER);
-      break;
-    case item::Type::kBinary:
-      out.set_type(wire::KeyAttribute::BINARY);
-      break;
-    default:
-      out.set_type(wire::KeyAttribute::STRING);
-  }
-  return out;
-}
-
-void SetSchema(const item::IndexSchema& schema, wire::Index& index) {
-  for (const item::KeyAttribute& key : schema.partition) *index.add_partition_key() = ToWire(key);
-  for (const item::KeyAttribute& key : schema.sort) *index.add_sort_key() = ToWire(key);
-  index.set_projection(static_cast<wire::Index::Projection>(schema.projection));
-  for (const std::string& name : schema.non_key_attributes) index.add_non_key_attributes(name);
-}
-
 }  // namespace roundel::cluster

@@ -63,8 +63,4 @@ bool IsChanging(const wire::Stream& stream);
 // Whether it is a backup that is being taken, or a table that is being restored.
 bool IsBeingFilled(const wire::Table& entry);
 
-wire::KeyAttribute ToWire(const item::KeyAttribute& attribute);
-// Sets the keys and the projection.
-void SetSchema(const item::IndexSchema& schema, wire::Index& index);
-
 }  // namespace roundel::cluster

@@ -13,9 +13,15 @@ if(NOT ROUNDEL_ENVIRONMENT)
   # mold 2.40 cannot link what g++ 16 makes.
   add_link_options(-fuse-ld=mold)
 endif()
-if(CMAKE_UNITY_BUILD)
-  # It takes an included .cc file for a header, and objects to its anonymous namespace.
-  add_compile_options(-Wno-subobject-linkage)
+# See targets.cmake. g++ takes an included .cc file for a header, and objects to its anonymous
+# namespace.
+set(CMAKE_UNITY_BUILD ON)
+add_compile_options(-Wno-subobject-linkage)
+
+# It makes going back to an earlier state of the code quick, as after `git stash`.
+find_program(ccache ccache)
+if(ccache AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_DEPEND=1 CCACHE_SLOPPINESS=pch_defines,time_macros ${ccache})
 endif()
 
 if(ROUNDEL_SANITIZE)

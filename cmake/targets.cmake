@@ -1,21 +1,27 @@
 # How Roundel declares a library or a test. Each takes the .cc files of its folder.
 #
-# An ordinary build compiles file by file against precompiled headers, so an edit is quick. With
-# CMAKE_UNITY_BUILD a target is one translation unit, which is quicker from cold; names in
-# anonymous namespaces must therefore differ within a target.
+# Files are compiled several at a time, as one translation unit (a unity build), since most of the
+# time goes on the headers that they share. So names in anonymous namespaces must differ within a
+# target. An ordinary build keeps its units small and precompiles the libraries' headers, so that an
+# edit is quick. Under the sanitizers, where clang-tidy runs too, a target is one unit.
 
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
-if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_UNITY_BUILD)
-  set(ROUNDEL_PRECOMPILE ON)
+if(PROJECT_IS_TOP_LEVEL AND NOT ROUNDEL_SANITIZE)
+  set(ROUNDEL_QUICK_EDITS ON)
 else()
-  set(ROUNDEL_PRECOMPILE OFF)
+  set(ROUNDEL_QUICK_EDITS OFF)
 endif()
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+# Of the sources in a unit, which then takes under 25 seconds.
+set(ROUNDEL_UNIT_BYTES 50000)
+
+# A precompiled header and its users must be compiled with the same definitions, which these bring.
+set(ROUNDEL_PRECOMPILED fmt::fmt protobuf::libprotobuf)
 
 function(roundel_precompile name)
-  if(ROUNDEL_PRECOMPILE)
+  if(ROUNDEL_QUICK_EDITS)
     file(CONFIGURE OUTPUT ${name}.cc CONTENT "")
     add_library(${name} OBJECT ${PROJECT_BINARY_DIR}/${name}.cc)
-    target_link_libraries(${name} PRIVATE fmt::fmt)
+    target_link_libraries(${name} PRIVATE ${ROUNDEL_PRECOMPILED})
     target_precompile_headers(${name} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/common_headers.h ${ARGN})
   endif()
 endfunction()
@@ -29,21 +35,43 @@ if(ROUNDEL_TESTS)
   endif()
 endif()
 
-function(roundel_use_precompiled target headers)
-  if(ROUNDEL_PRECOMPILE)
-    target_link_libraries(${target} PRIVATE fmt::fmt)
-    target_precompile_headers(${target} REUSE_FROM ${headers})
+# Has the target use those precompiled headers, and cuts its sources into units of about equal size.
+function(roundel_cut_into_units target headers)
+  if(NOT ROUNDEL_QUICK_EDITS)
+    return()
   endif()
+  target_link_libraries(${target} PRIVATE ${ROUNDEL_PRECOMPILED})
+  target_precompile_headers(${target} REUSE_FROM ${headers})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  set(total 0)
+  set(middles)
+  foreach(source ${sources})
+    file(SIZE ${source} bytes)
+    math(EXPR middle "${total} + ${bytes} / 2")
+    list(APPEND middles ${middle})
+    math(EXPR total "${total} + ${bytes}")
+  endforeach()
+  foreach(source middle IN ZIP_LISTS sources middles)
+    math(EXPR unit "${middle} * (${total} / ${ROUNDEL_UNIT_BYTES} + 1) / ${total}")
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP part${unit})
+  endforeach()
 endfunction()
 
-# roundel_library(NAME [DEPENDENCY...]) makes roundel_NAME of every source but *_main.cc.
+# roundel_library(NAME [DEPENDENCY...] [AND_FOLDER FOLDER]) makes roundel_NAME of every source but
+# *_main.cc, and of all those under FOLDER.
 function(roundel_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 with "" "AND_FOLDER" "")
   file(GLOB sources CONFIGURE_DEPENDS *.cc)
   list(FILTER sources EXCLUDE REGEX "main\\.cc$|_test\\.cc$")
+  if(with_AND_FOLDER)
+    file(GLOB_RECURSE nested CONFIGURE_DEPENDS ${with_AND_FOLDER}/*.cc)
+    list(APPEND sources ${nested})
+  endif()
   add_library(roundel_${name} STATIC ${sources})
   target_include_directories(roundel_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
-  target_link_libraries(roundel_${name} PUBLIC ${ARGN})
-  roundel_use_precompiled(roundel_${name} product_headers)
+  target_link_libraries(roundel_${name} PUBLIC ${with_UNPARSED_ARGUMENTS})
+  roundel_cut_into_units(roundel_${name} product_headers)
 endfunction()
 
 # roundel_test(NAME [DEPENDENCY...]) makes NAME_test of every *_test.cc.
@@ -52,6 +80,6 @@ function(roundel_test name)
   add_executable(${name}_test ${sources})
   target_link_libraries(${name}_test PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
   target_compile_options(${name}_test PRIVATE -O0)
-  roundel_use_precompiled(${name}_test test_headers)
+  roundel_cut_into_units(${name}_test test_headers)
   add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 endfunction()

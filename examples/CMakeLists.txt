@@ -1,6 +1,5 @@
 add_executable(example_counter counter.cc)
 target_link_libraries(example_counter PRIVATE roundel_client)
-roundel_use_precompiled(example_counter product_headers)
 
 # cmake_project is a project of its own. This keeps it, and Roundel::client, building.
 add_executable(example_hello cmake_project/hello.cc)

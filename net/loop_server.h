@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "net/listener.h"
-#include "net/tcp_network.h"
+#include "net/tcp_link.h"
 
 namespace roundel::net {
 

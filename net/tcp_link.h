@@ -4,20 +4,60 @@
 // and that many bytes of frames. An empty message says only that its sender is alive.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <deque>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "net/endpoint.h"
-#include "net/inbox.h"
 #include "net/link.h"
+#include "net/socket_loop.h"
 #include "net/stream.h"
+#include "net/tls_context.h"
 
 namespace roundel::net {
+
+// Private to this folder.
+
+// Bytes that have been read from a connection and not yet used.
+class Inbox {
+ public:
+  std::string_view bytes() const { return {buffer_.get() + begin_, end_ - begin_}; }
+  void Drop(size_t count) { begin_ += count; }
+
+  // Where to read to, in order that bytes() come to `wanted`, which is more than they are now.
+  std::span<char> Space(size_t wanted) {
+    const std::string_view held = bytes();
+    const size_t capacity = std::max(wanted, kUsualBytes);
+    if (capacity != capacity_) {
+      auto resized = std::make_unique_for_overwrite<char[]>(capacity);  // NOLINT(*-c-arrays)
+      std::ranges::copy(held, resized.get());
+      buffer_ = std::move(resized);
+      capacity_ = capacity;
+    } else if (begin_ > 0) {
+      std::ranges::copy(held, buffer_.get());
+    }
+    begin_ = 0;
+    end_ = held.size();
+    return {buffer_.get() + end_, capacity_ - end_};
+  }
+  void Received(size_t count) { end_ += count; }
+
+ private:
+  static constexpr size_t kUsualBytes = 128 << 10;
+
+  std::unique_ptr<char[]> buffer_;  // NOLINT(*-c-arrays): a vector would touch every page.
+  size_t capacity_ = 0;
+  size_t begin_ = 0;
+  size_t end_ = 0;
+};
 
 inline constexpr std::string_view kPreface = "roundel1";
 
@@ -77,6 +117,29 @@ class TcpLink final : public Link, public std::enable_shared_from_this<TcpLink>,
   bool write_due_ = true;
   std::atomic<size_t> queued_bytes_ = 0;  // Written under mu_.
   std::atomic<bool> closed_ = false;      // Written under mu_.
+};
+
+class TcpLink;
+
+// A loop's links, each a TCP connection. A link closes at once if its peer refuses or dies, in 2 s
+// for each address that it cannot connect to, and within 8 s if its peer falls silent.
+class TcpNetwork final : public Network {
+ public:
+  explicit TcpNetwork(SocketLoop& loop, TlsContext cluster = {})
+      : loop_(loop), tls_(std::move(cluster)) {}
+  // Stops the loop and cuts the links.
+  ~TcpNetwork() override;
+
+  std::shared_ptr<Link> Dial(const std::string& address, LinkHandler& handler) override;
+  // Makes a link of a connection that a peer dialled.
+  void Adopt(Descriptor socket, LinkHandler& handler);
+
+ private:
+  std::shared_ptr<TcpLink> NewLink(LinkHandler& handler);
+
+  SocketLoop& loop_;
+  TlsContext tls_;
+  std::vector<std::weak_ptr<TcpLink>> links_;
 };
 
 }  // namespace roundel::net

@@ -5,13 +5,64 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <mutex>
+#include <string>
 #include <vector>
 
+#include "cluster/catalog.h"
 #include "cluster/frame_writer.h"
-#include "node/replica_loops.h"
-#include "node/senders.h"
+#include "net/link.h"
+#include "node/history.h"
+#include "node/replica_loop.h"
 
 namespace roundel::node {
+
+// Decides how far each frame that reaches the node is heeded, and keeps track of the routers among
+// the senders. A link earns nothing by having been open. Any thread may call it.
+class Senders {
+ public:
+  enum class Standing : uint8_t {
+    // It may reach the node's groups.
+    kTrusted,
+    // It may only ask the node itself. It is of another cluster or era, or is a node whose run is
+    // not known to continue its history.
+    kUnknown,
+    // It does not run at the cluster's level.
+    kTooOld,
+  };
+
+  Senders(NodeId self, uint64_t run, PeerHistories& histories)
+      : self_(self), run_(run), histories_(histories) {}
+
+  // Until the first, all are unknown.
+  void SetCatalog(cluster::CatalogPtr catalog);
+  Standing Judge(const net::Link& link, const wire::Frame& frame, Instant now);
+  // What to tell a sender that is too old.
+  std::string Refusal(const wire::Frame& frame) const;
+  void OnClosed(const net::Link& link);
+
+  std::vector<wire::Router> Routers(Instant now) const;
+
+ private:
+  struct Dialler {
+    wire::Router router;
+    // Until when it counts as a router.
+    Instant router_until = Instant::min();
+    bool is_node = false;
+    bool turned_away = false;
+  };
+
+  Standing StandingOf(const wire::Frame& frame);
+  static void Recognise(const net::Link& link, const wire::Frame& frame, Instant now,
+                        Dialler& dialler);
+
+  const NodeId self_;
+  const uint64_t run_;
+  PeerHistories& histories_;
+  mutable std::mutex mu_;                                    // Comes before that of histories_.
+  cluster::CatalogPtr catalog_;                              // Guarded by mu_.
+  absl::flat_hash_map<const net::Link*, Dialler> diallers_;  // Guarded by mu_.
+};
 
 // Takes the frames that arrive on one loop, and passes each message to the loop of its group.
 class Inbox final : public net::LinkHandler {

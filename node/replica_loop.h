@@ -2,17 +2,54 @@
 
 #include <deque>
 #include <functional>
+#include <list>
 #include <map>
 #include <memory>
 #include <set>
+#include <string>
 #include <vector>
 
+#include "base/task.h"
+#include "cluster/catalog.h"
+#include "cluster/connection.h"
 #include "node/capacity/meter.h"
 #include "node/history.h"
-#include "node/peers.h"
 #include "node/replica/service.h"
 
 namespace roundel::node {
+
+// One loop's links to the other nodes. Each kind of traffic has a connection of its own, so that
+// heartbeats never queue behind entries, nor entries behind a snapshot.
+class Peers {
+ public:
+  enum class Lane : uint8_t { kControl, kEntries, kSnapshots };
+
+  // `on_down` hears when a node's link for control or entries breaks.
+  Peers(net::Worker worker, cluster::Signer signer, std::function<void(NodeId)> on_down);
+
+  // A member's own word for where it is, which outranks the catalog's: after every node has moved,
+  // the catalog cannot be corrected until they have found each other.
+  void Learn(const wire::Member& member) { addresses_[{member.id()}] = member.address(); }
+  // Null if the member has not said.
+  const std::string* Learnt(NodeId node) const;
+
+  // Null for a node that is not a member.
+  cluster::Connection* To(const cluster::Catalog& catalog, NodeId node, Lane lane);
+
+ private:
+  struct Dialled {
+    std::string address;
+    cluster::Connection* connection = nullptr;
+  };
+
+  net::Worker worker_;
+  cluster::Signer signer_;
+  std::function<void(NodeId)> on_down_;
+  std::map<NodeId, std::string> addresses_;
+  std::map<std::pair<NodeId, Lane>, Dialled> current_;
+  // Those to old addresses too, as a connection must last until its loop stops.
+  std::list<cluster::Connection> connections_;
+};
 
 // The replicas that share one loop. All that they do in a turn becomes one write to the store, at
 // most one sync, and one frame for each link. Only that loop may call it.
@@ -117,6 +154,53 @@ class ReplicaLoop final : private Host {
   store::Batch batch_;
   std::deque<Task<>> transfers_;
   TaskScope tasks_;
+};
+
+// A node's replica loops. The first is its main loop: it runs whatever concerns the whole
+// node, and only it may call Tell and Ask.
+class ReplicaLoops {
+ public:
+  ReplicaLoops(const std::vector<net::Worker>& workers,
+               const std::vector<net::Worker>& bulk_workers, const ReplicaLoop::Shared& shared) {
+    for (size_t i = 0; i < workers.size(); ++i) {
+      loops_.push_back(std::make_unique<ReplicaLoop>(workers[i], bulk_workers.at(i).loop, shared, i,
+                                                     workers.size()));
+    }
+  }
+
+  size_t size() const { return loops_.size(); }
+  ReplicaLoop& operator[](size_t index) const { return *loops_[index]; }
+  Loop& main_loop() const { return loops_.front()->loop(); }
+  // The catalog is on the main loop.
+  size_t IndexOf(PartitionId group) const { return group.value % loops_.size(); }
+
+  // Calls a copy of `news` with each of them, on its own thread; on the main loop, at once.
+  template <typename News>
+  void Tell(const News& news) const {
+    news(*loops_.front());
+    for (size_t i = 1; i < size(); ++i) {
+      loops_[i]->loop().Post([news, &replica_loop = *loops_[i]] { news(replica_loop); });
+    }
+  }
+
+  // Calls the method on each of them, on its own thread, and yields the results.
+  template <typename Result>
+  Task<std::vector<Result>> Ask(Result (ReplicaLoop::*question)()) const {
+    std::vector<Result> results;
+    for (const std::unique_ptr<ReplicaLoop>& replica_loop : loops_) {
+      Eventual<Result> answer;
+      replica_loop->loop().Post([this, question, &replica_loop, &answer] {
+        main_loop().Post([&answer, result = (*replica_loop.*question)()]() mutable {
+          answer.Set(std::move(result));
+        });
+      });
+      results.push_back(co_await answer);
+    }
+    co_return results;
+  }
+
+ private:
+  std::vector<std::unique_ptr<ReplicaLoop>> loops_;
 };
 
 }  // namespace roundel::node

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cluster/proxy.h"
-#include "node/replica_loops.h"
+#include "node/replica_loop.h"
 
 namespace roundel::node {
 

@@ -5,4 +5,4 @@ roundel_protos(wire roundel/wire)
 roundel_protos(api roundel/v1 GRPC)
 
 # Health checks and reflection.
-roundel_protos(introspection grpc/health/v1 grpc/reflection/v1alpha)
+roundel_protos(introspection grpc/health/v1 grpc/reflection/v1 grpc/reflection/v1alpha)

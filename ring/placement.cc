@@ -1,11 +1,14 @@
 #include "ring/placement.h"
 
+#include <xxhash.h>
+
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <string>
 #include <utility>
 
-#include "ring/virtual_nodes.h"
+#include "base/bytes.h"
 
 namespace roundel::ring {
 namespace {
@@ -39,6 +42,21 @@ std::vector<NodeId> Choose(std::vector<const Host*> candidates, std::map<NodeId,
 }
 
 }  // namespace
+
+VirtualNodes::VirtualNodes(NodeId host) {
+  constexpr uint64_t kPoints = 64;
+  std::string id;
+  AppendFixed64(id, host.value);
+  for (uint64_t i = 0; i < kPoints; ++i) {
+    points_.push_back(XXH3_64bits_withSeed(id.data(), id.size(), i));
+  }
+  std::ranges::sort(points_);
+}
+
+uint64_t VirtualNodes::DistanceFrom(Token start) const {
+  const auto next = std::ranges::lower_bound(points_, start.value);
+  return (next != points_.end() ? *next : points_.front()) - start.value;
+}
 
 std::vector<Partition> Place(const std::vector<Host>& hosts, size_t count) {
   constexpr uint64_t kLastToken = std::numeric_limits<uint64_t>::max();

@@ -1,12 +1,25 @@
 // Where a new cluster's partitions begin, end and live.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
 #include "base/id.h"
 
 namespace roundel::ring {
+
+// The points at which one host stands on the consistent-hash ring.
+class VirtualNodes {
+ public:
+  explicit VirtualNodes(NodeId host);
+
+  // How far a walk round the ring from `start` goes before it meets the host.
+  uint64_t DistanceFrom(Token start) const;
+
+ private:
+  std::vector<uint64_t> points_;  // Sorted.
+};
 
 inline constexpr size_t kReplicas = 3;
 

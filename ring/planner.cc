@@ -5,7 +5,7 @@
 #include <set>
 #include <tuple>
 
-#include "ring/virtual_nodes.h"
+#include "ring/placement.h"
 
 namespace roundel::ring {
 namespace {

@@ -32,28 +32,33 @@ bool Caller::May(Role role, std::string_view table) const {
   return unrestricted_ || (Holds(role) && table.starts_with(key_->prefix()));
 }
 
-absl::Status Caller::Require(Role role, std::string_view table) const {
-  return May(role, table) ? absl::OkStatus() : Denial(role, "the table " + item::Excerpt(table));
-}
-
-absl::Status Caller::RequireOverAllTables(Role role) const {
-  // Only the empty prefix begins the empty name.
-  return May(role, "") ? absl::OkStatus() : Denial(role, "all tables");
-}
-
-absl::Status Caller::RequireOverSomeTables(Role role) const {
-  return unrestricted_ || Holds(role) ? absl::OkStatus() : Denial(role, "its tables");
-}
-
 bool Caller::Holds(Role role) const { return key_ && key_->role() >= static_cast<int>(role); }
 
-absl::Status Caller::Denial(Role role, std::string_view scope) const {
-  if (!key_) return absl::PermissionDeniedError("The request needs an access key");
+absl::Status Permission::Table(std::string_view name) const {
+  return caller_.May(role_, name) ? absl::OkStatus() : Denial("the table " + item::Excerpt(name));
+}
+
+absl::Status Permission::AllTables() const {
+  // Only the empty prefix begins the empty name.
+  return caller_.May(role_, "") ? absl::OkStatus() : Denial("all tables");
+}
+
+absl::Status Permission::AnyTable() const {
+  return caller_.unrestricted_ || caller_.Holds(role_) ? absl::OkStatus() : Denial("its tables");
+}
+
+absl::Status Permission::TableIfNamed(const std::optional<std::string>& name) const {
+  return name && !name->empty() ? Table(*name) : AnyTable();
+}
+
+absl::Status Permission::Denial(std::string_view scope) const {
+  const wire::AccessKey* key = caller_.key_.get();
+  if (key == nullptr) return absl::PermissionDeniedError("The request needs an access key");
   const std::string tables =
-      key_->prefix().empty() ? "all tables" : "tables that begin with " + key_->prefix();
+      key->prefix().empty() ? "all tables" : "tables that begin with " + key->prefix();
   return absl::PermissionDeniedError(fmt::format(
-      "The key {} is not authorized: it is {} over {}, and the request needs {} over {}",
-      key_->id(), NameOfRole(static_cast<Role>(key_->role())), tables, NameOfRole(role), scope));
+      "The key {} is not authorized: it is {} over {}, and the request needs {} over {}", key->id(),
+      NameOfRole(static_cast<Role>(key->role())), tables, NameOfRole(role_), scope));
 }
 
 }  // namespace roundel::router

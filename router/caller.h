@@ -4,8 +4,12 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
+
+#include "base/status.h"
 
 namespace roundel::wire {
 class AccessKey;
@@ -29,25 +33,45 @@ class Caller {
   std::string_view key_id() const;
   bool May(Role role, std::string_view table) const;
 
-  // These fail with PermissionDenied.
-  absl::Status Require(Role role, std::string_view table) const;
-  absl::Status RequireOverAllTables(Role role) const;
-  // Whatever the prefix. The operation must then ask about each table that it touches or names.
-  absl::Status RequireOverSomeTables(Role role) const;
-
  private:
+  friend class Permission;
+
   bool Holds(Role role) const;
-  absl::Status Denial(Role role, std::string_view scope) const;
 
   std::shared_ptr<const wire::AccessKey> key_;
   bool unrestricted_ = false;
 };
 
-// Router::Execute runs a request only if this passes. A request that needs less than everything
-// says so with an overload, beside its Run or in router/access_rules.h.
-template <typename Request>
-absl::Status Authorize(const Caller& caller, const Request& /*request*/) {
-  return caller.RequireOverAllTables(Role::kAdmin);
-}
+// The name of the table that a backup with this id would be of.
+inline std::string_view TableOfBackup(std::string_view id) { return id.substr(0, id.find('/')); }
+
+// Asks whether a caller has a role over some tables. Each method fails with PermissionDenied.
+//
+//   RETURN_IF_ERROR(Permission(caller, Role::kReadOnly).Table(name));
+class Permission {
+ public:
+  Permission(const Caller& caller, Role role) : caller_(caller), role_(role) {}
+
+  absl::Status Table(std::string_view name) const;
+  absl::Status Backup(std::string_view id) const { return Table(TableOfBackup(id)); }
+  // Takes names, or parts that each have a table_name.
+  absl::Status Tables(const auto& parts) const {
+    for (const auto& part : parts) RETURN_IF_ERROR(Table(NameIn(part)));
+    return AnyTable();
+  }
+  absl::Status AllTables() const;
+  // Whatever the key's prefix. The handler must then ask about each table that it touches or names.
+  absl::Status AnyTable() const;
+  // The same if the name is absent or empty.
+  absl::Status TableIfNamed(const std::optional<std::string>& name) const;
+
+ private:
+  static std::string_view NameIn(const std::string& name) { return name; }
+  static std::string_view NameIn(const auto& part) { return part.table_name; }
+  absl::Status Denial(std::string_view scope) const;
+
+  const Caller& caller_;
+  Role role_;
+};
 
 }  // namespace roundel::router

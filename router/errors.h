@@ -14,7 +14,7 @@
 #include "base/time.h"
 #include "item/encoded.h"
 #include "roundel/wire/request.pb.h"
-#include "router/ops/requests.h"
+#include "router/ops/items/requests.h"
 
 namespace roundel::router {
 

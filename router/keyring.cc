@@ -1,9 +1,11 @@
 #include "router/keyring.h"
 
 #include <absl/strings/match.h>
+#include <unistd.h>
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "base/status.h"
 #include "net/http/sha256.h"
 
@@ -15,7 +17,18 @@ constexpr Duration kConfirmationInterval = 500ms;
 constexpr Duration kLongestConfirmation = 2s;
 constexpr Duration kConfirmationLook = 2ms;
 
+// Five bits for each character.
+std::string DrawText(size_t length) {
+  constexpr std::string_view kAlphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
+  std::string text(length, '\0');
+  CHECK(getentropy(text.data(), text.size()) == 0, "the system has no randomness");
+  for (char& c : text) c = kAlphabet[static_cast<unsigned char>(c) % kAlphabet.size()];
+  return text;
+}
+
 }  // namespace
+
+Credentials DrawCredentials() { return {"RK" + DrawText(18), DrawText(48)}; }
 
 Credentials CredentialsIn(std::string_view authorization) {
   constexpr std::string_view kScheme = "Bearer ";

@@ -20,6 +20,9 @@ struct Credentials {
 // Reads "Bearer ID:SECRET". Anything else holds no credentials.
 Credentials CredentialsIn(std::string_view authorization);
 
+// From the system's source of randomness, since a loop's can be predicted.
+Credentials DrawCredentials();
+
 using KeyPtr = std::shared_ptr<const wire::AccessKey>;
 
 // Null if the catalog does not list it. It may be revoked.
@@ -48,6 +51,8 @@ class Keyring {
 
   // Fails with Unavailable if the router has no catalog, or one whose keys are too old to trust.
   Task<absl::Status> AwaitCurrent(Duration patience);
+  // Whether that would succeed at once.
+  bool current() const;
   // Only after that. Whether requests need no key.
   bool open() const { return !options_.never_open && !has_keys(); }
   bool has_keys() const;
@@ -57,7 +62,6 @@ class Keyring {
 
  private:
   bool confirms() const { return options_.always_confirm || has_keys(); }
-  bool current() const;
   absl::Status MissingKey() const;
   Task<> KeepConfirming();
   Task<bool> Confirm(Duration patience);

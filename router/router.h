@@ -12,7 +12,6 @@
 #include "base/task.h"
 #include "cluster/proxy.h"
 #include "net/link.h"
-#include "router/access_rules.h"
 #include "router/keyring.h"
 #include "router/ops/operations.h"
 
@@ -43,18 +42,18 @@ class Router {
         keyring_(loop_, proxy_, options_.keys),
         transactions_(loop_) {}
 
-  // Takes any request of router/ops/requests.h and answers within `timeout`, or within
+  // Takes any request of router/ops/operations.h and answers within `timeout`, or within
   // cluster::kLongestCall if that is less. DescribeError, in router/errors.h, explains a failure.
   // Every door comes through here, so this is where a caller is held to its key.
   // A `first_attempt` is one that its client says is no retry, whatever its request id. A request
   // with a ticket has that ticket's deadline.
   template <typename Request>
-  Task<absl::StatusOr<typename Request::Response>> Execute(Caller caller, Request request,
-                                                           Duration timeout = kDefaultTimeout,
-                                                           bool first_attempt = false,
-                                                           Admission::Ticket* ticket = nullptr) {
-    if (absl::Status allowed = Authorize(caller, request); !allowed.ok()) {
-      return Refuse<typename Request::Response>(std::move(allowed));
+  Answer<ResponseTo<Request>> Execute(Caller caller, Request request,
+                                      Duration timeout = kDefaultTimeout,
+                                      bool first_attempt = false,
+                                      Admission::Ticket* ticket = nullptr) {
+    if (absl::Status allowed = Row<Request>::Authorize(caller, request); !allowed.ok()) {
+      return Finished<absl::StatusOr<ResponseTo<Request>>>(std::move(allowed));
     }
     const Instant deadline = ticket != nullptr
                                  ? ticket->deadline()
@@ -64,18 +63,13 @@ class Router {
                std::move(request));
   }
 
-  // Whether it has heard from the cluster.
-  bool ready() const { return proxy_.catalog() != nullptr; }
+  // What the doors tell health checks: it has a cluster behind it, and keys that it can trust.
+  bool healthy() const { return proxy_.in_touch() && keyring_.current(); }
   Loop& loop() { return loop_; }
   cluster::Proxy& proxy() { return proxy_; }
   Keyring& keyring() { return keyring_; }
 
  private:
-  template <typename Response>
-  static Answer<Response> Refuse(absl::Status why) {
-    co_return why;
-  }
-
   void Sign(wire::Sender& sender) const {
     if (sender.has_router()) return;
     sender.mutable_router()->set_address(options_.address);

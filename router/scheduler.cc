@@ -27,12 +27,6 @@ uint64_t IdOf(std::string_view name) {
   return name.empty() ? 0 : XXH3_64bits(name.data(), name.size());
 }
 
-bool MayWrite(std::string_view operation) {
-  return std::ranges::any_of(
-      std::array{"Put", "Update", "Write", "Execute"},
-      [&](const char* verb) { return operation.find(verb) != std::string_view::npos; });
-}
-
 bool IsNameCharacter(char byte) { return absl::ascii_isalnum(byte) || byte == '_' || byte == '-'; }
 
 }  // namespace
@@ -54,23 +48,9 @@ std::string_view TableInStatement(std::string_view text) {
 }
 
 size_t LargestAnswerBytes(const Job& job) {
-  static constexpr auto kMebibytes = std::to_array<std::pair<std::string_view, size_t>>({
-      {"Query", 1},
-      {"Scan", 1},
-      {"GetRecords", 1},
-      {"ReadBackup", 1},
-      {"ExecuteStatement", 1},
-      {"TransactGetItems", 4},
-      {"ExecuteTransaction", 4},
-      {"BatchExecuteStatement", 10},
-      {"BatchGetItem", 16},
-  });
-  for (const auto& [name, mebibytes] : kMebibytes) {
-    if (name != job.operation) continue;
-    return std::clamp<size_t>(job.bytes / kLeastKeyBytes * item::kMaxItemBytes, 1 << 20,
-                              mebibytes << 20);
-  }
-  return 0;
+  if (job.operation.answer_mib == 0) return 0;
+  return std::clamp<size_t>(job.bytes / kLeastKeyBytes * item::kMaxItemBytes, 1 << 20,
+                            job.operation.answer_mib << 20);
 }
 
 Scheduler::Scheduler(Router& router, Router& bulk_router, Memory& memory,
@@ -103,10 +83,11 @@ Admission::Request Scheduler::RequestFor(const Job& job) {
   const cluster::Table* table = catalog != nullptr ? catalog->FindTable(job.table) : nullptr;
   const size_t answer_bytes = LargestAnswerBytes(job);
   return {
-      .flow = {IdOf(job.key_id), table != nullptr ? table->id().value : 0, IdOf(job.operation)},
+      .flow = {IdOf(job.key_id), table != nullptr ? table->id().value : 0,
+               IdOf(job.operation.name)},
       .bytes = job.bytes,
-      .writes = MayWrite(job.operation),
-      .guessed_bytes = job.operation == "GetItem" ? kGuessedItemBytes : answer_bytes,
+      .writes = job.operation.writes,
+      .guessed_bytes = job.operation.reads_one_item ? kGuessedItemBytes : answer_bytes,
       .memory = std::min(answer_bytes + job.parsed_bytes, memory_.work.limit()),
       .deadline = router_.loop().Now() + std::min(job.timeout - job.waited, cluster::kLongestCall),
       .waited = job.waited,

@@ -26,8 +26,7 @@ struct Memory {
 
 // What a door can tell of a request without parsing it. A wrong guess affects only its turn.
 struct Job {
-  // Such as "Query".
-  std::string_view operation;
+  const Operation& operation;
   // The first that it names, if any.
   std::string_view table;
   // Of its access key, if any.

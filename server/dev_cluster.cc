@@ -8,7 +8,7 @@
 #include "cluster/init.h"
 #include "cluster/upgrade.h"
 #include "node/identity.h"
-#include "server/node_folder.h"
+#include "server/node_server.h"
 #include "server/session.h"
 
 namespace roundel::server {

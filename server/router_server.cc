@@ -32,7 +32,7 @@ struct RouterLoop {
   }
 
   Task<> FindCluster(bool speaks) {
-    while (!router.ready()) {
+    while (router.proxy().catalog() == nullptr) {
       const absl::StatusOr<cluster::CatalogPtr> catalog =
           co_await router.proxy().KnownCatalog(router.loop().Now() + kReminderInterval);
       if (speaks && !catalog.ok()) LogWarning("{}", MessageOf(catalog.status()));

@@ -6,7 +6,7 @@
 
 #include "base/task.h"
 #include "cluster/proxy.h"
-#include "net/tcp_network.h"
+#include "net/tcp_link.h"
 
 namespace roundel::server {
 

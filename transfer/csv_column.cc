@@ -11,7 +11,7 @@
 
 #include "base/status.h"
 #include "item/messages.h"
-#include "router/grpc/values.h"
+#include "router/grpc/translate.h"
 #include "transfer/csv_syntax.h"
 #include "transfer/plain_json.h"
 

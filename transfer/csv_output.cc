@@ -5,7 +5,7 @@
 
 #include "item/codec.h"
 #include "item/messages.h"
-#include "router/grpc/values.h"
+#include "router/item_message.h"
 #include "transfer/plain_json.h"
 
 namespace roundel::transfer {
@@ -16,7 +16,7 @@ constexpr size_t kMaxHeaderBytes = size_t{4} << 20;
 
 std::string ToJson(const item::Value& value) {
   v1::Item message;
-  router::rpc::Fill(item::Item{{"v", value}}, message);
+  router::Fill(item::Item{{"v", value}}, message);
   return AttributeToJson(message.attributes().begin()->second);
 }
 

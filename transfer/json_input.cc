@@ -8,7 +8,7 @@
 #include "base/status.h"
 #include "item/messages.h"
 #include "router/dynamodb/reader.h"
-#include "router/grpc/values.h"
+#include "router/grpc/translate.h"
 #include "transfer/plain_json.h"
 
 namespace roundel::transfer {

@@ -11,7 +11,7 @@ std::string_view AdviceFor(const v1::ErrorDetail& detail) {
   if (detail.outcome_unknown()) return "";
   if (detail.name().empty())
     return "; start `roundel dev`, or name a router with --endpoint, and with --ca if it has TLS";
-  if (detail.name() == "UnrecognizedClientException") return "; give a valid key with --key-file";
+  if (detail.name() == "UnrecognizedClientException") return "; --key-file names the key to use";
   if (detail.name() == "ResourceNotFoundException") {
     return "; `roundel table list` shows the tables";
   }

@@ -5,7 +5,7 @@
 
 #include "base/terminal.h"
 #include "item/codec.h"
-#include "router/grpc/values.h"
+#include "router/grpc/translate.h"
 #include "transfer/worker_group.h"
 
 namespace roundel::transfer {
@@ -132,7 +132,7 @@ absl::Status Table::Put(std::span<const std::string> items, const std::stop_toke
     v1::WriteRequest& write = *request.add_writes();
     write.set_table_name(options_.name);
     v1::Item& message = *write.mutable_put_item();
-    router::rpc::Fill(std::move(item), message);
+    router::Fill(std::move(item), message);
     for (auto& [name, value] : *message.mutable_attributes()) ShortenNumbers(value);
   }
   // Each round writes something or fails, and what is left over meets its cause again in the next.

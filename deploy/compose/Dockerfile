@@ -16,7 +16,7 @@ RUN apt-get update -qq \
 
 FROM toolchain AS build
 COPY . /src
-RUN cmake -S /src -B /build -G Ninja -DROUNDEL_TESTS=OFF -DCMAKE_UNITY_BUILD=ON \
+RUN cmake -S /src -B /build -G Ninja -DROUNDEL_TESTS=OFF \
  && ninja -C /build -j "$(nproc)" roundel
 
 FROM runtime

@@ -88,10 +88,12 @@ void GrpcCall::Finish(const GrpcStatus& ending) {
   const std::string code = std::to_string(ending.status.raw_code());
   const std::string message = PercentEncode(MessageOf(ending.status));
   const std::string details = ending.details.empty() ? "" : UnpaddedBase64(ending.details);
+  const std::string pushback = std::to_string(ending.pushback_millis);
   Headers trailers = headers_sent_ ? Headers() : ResponseHeaders(inbox_);
   trailers.push_back({"grpc-status", code});
   if (!message.empty()) trailers.push_back({"grpc-message", message});
   if (!details.empty()) trailers.push_back({"grpc-status-details-bin", details});
+  if (ending.pushback_millis > 0) trailers.push_back({"grpc-retry-pushback-ms", pushback});
   connection_->SendHeaders(stream_, trailers, /*last=*/true);
 }
 

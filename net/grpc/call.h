@@ -26,6 +26,8 @@ struct GrpcStatus {
   absl::Status status;
   // A serialised google.rpc.Status, or nothing.
   std::string details;
+  // If not zero, how long a client that retries by itself is to wait first.
+  uint32_t pushback_millis = 0;
 };
 
 // What the calls of one loop hold together. A connection is anonymous until one of its calls has

@@ -190,10 +190,18 @@ void GrpcConnection::Drain() {
   FlushSoon();
 }
 
+// The GOAWAY tells the client that the calls which it has sent meanwhile never ran, so that it may
+// repeat them on a new connection. It is not waited for.
+void GrpcConnection::Dismiss() {
+  Must(nghttp2_session_terminate_session(session_.get(), NGHTTP2_NO_ERROR));
+  Flush();
+  End();
+}
+
 void GrpcConnection::Sweep(Instant now, Duration interval) {
   silent_for_ += interval;
   if (silent_for_ > kLongestSilence) {
-    End();
+    Dismiss();
     return;
   }
   if (silent_for_ > kSilenceBeforePing && !std::exchange(pinged_, true)) {

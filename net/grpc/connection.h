@@ -37,8 +37,8 @@ class GrpcConnection final : public std::enable_shared_from_this<GrpcConnection>
   GrpcConnection(GrpcServer& server, uint64_t number, Descriptor accepted);
   ~GrpcConnection() override;
 
-  // For the server. The last two may end the connection.
-  void End();
+  // For the server. The first ends the connection, and the others may.
+  void Dismiss();
   void Drain();
   void Sweep(Instant now, Duration interval);
 
@@ -67,6 +67,7 @@ class GrpcConnection final : public std::enable_shared_from_this<GrpcConnection>
   void Cancel(int32_t stream);
   void CloseCall(int32_t stream);
   void CloseCalls();
+  void End();
 
   GrpcServer& server_;
   uint64_t number_;

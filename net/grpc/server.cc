@@ -24,7 +24,7 @@ GrpcServer::GrpcServer(SocketLoop& loop, TlsContext tls, Budget& memory, Budget&
 void GrpcServer::Adopt(Descriptor accepted) {
   if (connections_.size() >= kMaxConnections) {
     if (anonymous_.empty()) return;
-    anonymous_.begin()->second->shared_from_this()->End();
+    anonymous_.begin()->second->shared_from_this()->Dismiss();
   }
   const auto connection = std::make_shared<GrpcConnection>(*this, ++adopted_, std::move(accepted));
   connections_.emplace(connection.get(), connection);

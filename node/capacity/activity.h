@@ -2,14 +2,67 @@
 
 #include <array>
 #include <cstdint>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/time.h"
 #include "cluster/load.h"
-#include "node/capacity/hot_keys.h"
 #include "roundel/wire/load.pb.h"
 
 namespace roundel::capacity {
+
+// What was asked of a table: served, or refused for want of capacity.
+struct Demand {
+  double units = 0;
+  uint64_t throttled = 0;
+
+  // What a throttled request would have cost is unknown, so it counts as one unit.
+  double weight() const { return units + static_cast<double>(throttled); }
+  Demand operator+(const Demand& other) const {
+    return {units + other.units, throttled + other.throttled};
+  }
+};
+
+// Finds the partition keys that are most in demand, in fixed memory and constant time.
+//
+// A key's token picks a set of four slots. A key that has a slot is counted exactly. The demand for
+// all others adds up against the set's weakest key, and whichever tips it past eight times that
+// key's own takes the slot. So counts are never too high, and even load shows no hot key.
+class HotKeys {
+ public:
+  // Of an encoded key: the token, and the start of the partition key.
+  static constexpr size_t kKeptBytes = sizeof(uint64_t) + 128;
+
+  struct Entry {
+    std::string_view start;
+    Demand demand;
+  };
+
+  // `key` is an encoded key, or any start of one that includes the partition key.
+  void Add(std::string_view key, Demand demand);
+  // Begins a period, and forgets the one before last.
+  void Age();
+
+  // Over this period and the last, hottest first. The views last until the next change.
+  std::vector<Entry> Hottest(size_t most) const;
+
+ private:
+  struct Slot {
+    uint64_t token = 0;
+    Demand current;
+    Demand previous;
+    std::string start;
+
+    double weight() const { return current.weight() + previous.weight(); }
+  };
+  struct Set {
+    std::array<Slot, 4> slots;
+    double passed_over = 0;
+  };
+
+  std::array<Set, 8> sets_;
+};
 
 // What a request's units went on.
 struct Spending {

@@ -13,8 +13,6 @@ namespace {
 
 constexpr Duration kTemporaryBackupLife = 24h;
 
-int64_t MillisSinceEpoch(WallTime time) { return time.time_since_epoch() / 1ms; }
-
 // Why a backup of the table cannot begin, if it cannot.
 std::optional<wire::Reply> RefusalToCapture(std::string_view name,
                                             const std::optional<wire::Table>& table) {
@@ -35,7 +33,7 @@ wire::Table NewBackupOf(const wire::Table& source, const wire::CatalogChange::Cr
                         WallTime now, CatalogEdit& edit) {
   wire::Table entry;
   entry.set_id(edit.NewId());
-  entry.set_created_unix_millis(MillisSinceEpoch(now));
+  entry.set_created_unix_millis(UnixMillis(now));
   entry.set_name(fmt::format("{}{}{:014}-{:08x}", source.name(), cluster::kBackupInfix,
                              entry.created_unix_millis(), entry.id()));
   *entry.mutable_partition_key() = source.partition_key();
@@ -44,7 +42,7 @@ wire::Table NewBackupOf(const wire::Table& source, const wire::CatalogChange::Cr
   wire::Backup& backup = *entry.mutable_backup();
   backup.set_name(change.name());
   if (change.temporary()) {
-    backup.set_expires_unix_millis(MillisSinceEpoch(now + kTemporaryBackupLife));
+    backup.set_expires_unix_millis(UnixMillis(now + kTemporaryBackupLife));
   }
   wire::Table& kept = *backup.mutable_source() = source;
   kept.clear_captures();
@@ -209,7 +207,7 @@ void FinishCopy(const std::string& name, const wire::Measures::Part& total,
 void RetireBackups(const cluster::Catalog& catalog, WallTime now, Leadership& leadership) {
   for (const auto& [name, table] : catalog.tables()) {
     const int64_t expires = table->entry.backup().expires_unix_millis();
-    if (expires == 0 || expires > MillisSinceEpoch(now) || leadership.full()) continue;
+    if (expires == 0 || expires > UnixMillis(now) || leadership.full()) continue;
     CatalogEdit edit(leadership);
     if (EvaluateBackupDeletion(name, edit).outcome() != wire::OK) continue;
     leadership.Commit(std::move(edit).Finish(), nullptr);

@@ -19,7 +19,7 @@ bool ManagesKeys(const wire::AccessKey& key) {
 }
 
 // Never zero, which would say that a key is not revoked.
-int64_t KeyTime(WallTime now) { return std::max<int64_t>(now.time_since_epoch() / 1ms, 1); }
+int64_t KeyTime(WallTime now) { return std::max<int64_t>(UnixMillis(now), 1); }
 
 AccessKeys::iterator KeyWithId(AccessKeys& keys, std::string_view id) {
   return std::ranges::find(keys, id, &wire::AccessKey::id);

@@ -20,10 +20,6 @@ using RateChange = wire::CatalogChange::Rates;
 constexpr uint64_t kOnDemandWarmReads = 12000;
 constexpr uint64_t kOnDemandWarmWrites = 4000;
 
-int64_t UnixMillis(WallTime time) {
-  return std::chrono::floor<std::chrono::milliseconds>(time.time_since_epoch()).count();
-}
-
 // How messages name it.
 std::string Title(const wire::Table& /*table*/) { return "table"; }
 std::string Title(const wire::Index& index) { return "index " + index.name(); }

@@ -139,8 +139,7 @@ absl::Status StartTable(wire::Table& table, WallTime now, CatalogEdit& edit) {
   RETURN_IF_ERROR(CheckTable(table));
   table.set_id(edit.NewId());
   table.clear_version();
-  table.set_created_unix_millis(
-      std::chrono::floor<std::chrono::milliseconds>(now.time_since_epoch()).count());
+  table.set_created_unix_millis(UnixMillis(now));
   RETURN_IF_ERROR(StartRates(table, now));
   for (wire::Index& index : *table.mutable_indexes()) {
     index.set_id(edit.NewId());

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "node/raft/membership.h"
 #include "node/replica/raft_codec.h"
-#include "node/replica/snapshot_sender.h"
+#include "node/replica/snapshot.h"
 #include "node/store/keys.h"
 #include "ring/placement.h"
 

@@ -9,7 +9,7 @@
 #include "node/replica/host.h"
 #include "node/replica/leadership.h"
 #include "node/replica/replica_store.h"
-#include "node/replica/snapshot_stage.h"
+#include "node/replica/snapshot.h"
 
 namespace roundel::node {
 

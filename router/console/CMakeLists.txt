@@ -7,4 +7,3 @@ add_custom_command(
 
 roundel_library(router_console roundel_router_grpc roundel_router_http)
 target_sources(roundel_router_console PRIVATE files.cc)
-target_link_libraries(roundel_router_console PRIVATE roundel_api)

@@ -1,15 +1,174 @@
 #include "router/console/site.h"
 
+#include <absl/strings/match.h>
+#include <arpa/inet.h>
+#include <google/protobuf/util/json_util.h>
+
 #include <algorithm>
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
 #include <utility>
 
-#include "router/console/api.h"
+#include "base/check.h"
+#include "base/protobuf_compat.h"
+#include "base/status.h"
+#include "base/task.h"
+#include "net/http/message.h"
 #include "router/console/files.h"
-#include "router/console/guard.h"
 #include "router/dynamodb/protocol.h"
+#include "router/grpc/methods.h"
+#include "router/keyring.h"
 
 namespace roundel::router::console {
 namespace {
+
+// Keeps other sites' pages from using the console through a browser that can reach it. That matters
+// most while a cluster has no keys. Each check gives the refusal, if there is one.
+class Guard {
+ public:
+  Guard(std::string own_host, bool tls) : own_host_(std::move(own_host)), tls_(tls) {}
+
+  // A page whose DNS name has been pointed at our address is of the same origin, as browsers see
+  // it. But it cannot hide that name, nor has the router a certificate for it.
+  std::optional<dynamodb::Response> CheckHost(const net::http::Message& request) const;
+  // For a call of the API.
+  static std::optional<dynamodb::Response> CheckSameOrigin(const net::http::Message& request);
+
+ private:
+  std::string own_host_;
+  bool tls_;
+};
+
+// Of HOST, HOST:PORT or [IPV6]:PORT.
+std::string HostIn(std::string_view authority) {
+  if (authority.starts_with('[')) return std::string(authority.substr(1, authority.find(']') - 1));
+  return std::string(authority.substr(0, authority.find(':')));
+}
+
+bool IsIpAddress(const std::string& host) {
+  in6_addr parsed{};
+  return inet_pton(AF_INET, host.c_str(), &parsed) == 1 ||
+         inet_pton(AF_INET6, host.c_str(), &parsed) == 1;
+}
+
+// A proxy in front may add TLS, so either scheme will do.
+bool IsOriginOf(std::string_view origin, std::string_view authority) {
+  return origin == fmt::format("http://{}", authority) ||
+         origin == fmt::format("https://{}", authority);
+}
+
+std::optional<dynamodb::Response> Guard::CheckHost(const net::http::Message& request) const {
+  const std::string host = HostIn(request.headers.Find("host").value_or(""));
+  if (tls_ || IsIpAddress(host) || absl::EqualsIgnoreCase(host, "localhost") ||
+      absl::EqualsIgnoreCase(host, own_host_)) {
+    return std::nullopt;
+  }
+  return dynamodb::ErrorResponse(
+      421, "MisdirectedRequest",
+      "Without TLS the console answers only to an IP address, to localhost "
+      "and to the name in --console");
+}
+
+std::optional<dynamodb::Response> Guard::CheckSameOrigin(const net::http::Message& request) {
+  const net::http::Headers& headers = request.headers;
+  const std::optional<std::string_view> origin = headers.Find("origin");
+  if ((origin && !IsOriginOf(*origin, headers.Find("host").value_or(""))) ||
+      headers.Find("sec-fetch-site").value_or("same-origin") != "same-origin") {
+    return dynamodb::ErrorResponse(403, "AccessDeniedException",
+                                   "Only the console's own pages may call it");
+  }
+  // No form can send this type, and another site's script must first ask, which is never granted.
+  const std::string_view type = headers.Find("content-type").value_or("");
+  if (type.substr(0, type.find(';')) != "application/json") {
+    return dynamodb::ErrorResponse(415, "SerializationException",
+                                   "The Content-Type must be application/json");
+  }
+  return std::nullopt;
+}
+
+constexpr size_t kMaxCallBytes = 64 << 10;
+
+// These speak DynamoDB's JSON, and those the JSON form of roundel.v1's messages.
+constexpr auto kDynamoDbCalls = std::to_array<std::string_view>({"DescribeTable", "Query", "Scan"});
+constexpr auto kNativeCalls = std::to_array<std::string_view>({"DescribeCluster", "DescribeLoad"});
+
+Task<dynamodb::Response> CallNative(Router& router, Admission::Ticket& ticket, const Caller& caller,
+                                    std::string_view operation, const std::string& body) {
+  namespace util = google::protobuf::util;
+  const rpc::Method& method = *rpc::MethodAt(fmt::format("/{}/{}", rpc::kServiceName, operation));
+  v1::PipelineRequest in;
+  if (!util::JsonStringToMessage(body, &method.RequestIn(in)).ok()) {
+    co_return dynamodb::ErrorResponse(
+        400, "SerializationException",
+        fmt::format("The body is not a {}Request in JSON", operation));
+  }
+  v1::PipelineResponse out;
+  const rpc::Invocation invocation{router, caller, ticket};
+  const absl::Status status =
+      co_await method.run(invocation, method.RequestIn(in), method.ResponseIn(out));
+  if (!status.ok()) co_return dynamodb::ErrorResponse(status);
+
+  // Items are in the message only as bytes.
+  CHECK(out.ParseFromString(out.SerializeAsString()), "the router's own message is malformed");
+  util::JsonPrintOptions options;
+  PrintDefaultValues(options);
+  dynamodb::Response response;
+  const bool printed =
+      util::MessageToJsonString(method.ResponseIn(out), &response.body, options).ok();
+  if (!printed)
+    co_return dynamodb::ErrorResponse(absl::InternalError("cannot write the answer as JSON"));
+  co_return response;
+}
+
+Task<> Call(Router& router, Admission::Ticket& ticket, std::string_view operation,
+            dynamodb::Request call, const std::string& body, dynamodb::Response& response) {
+  if (std::ranges::count(kNativeCalls, operation) > 0) {
+    response = co_await CallNative(router, ticket, call.caller, operation, body);
+  } else {
+    response = co_await dynamodb::Serve(router, ticket, std::move(call));
+  }
+}
+
+// Answers POST /api/OPERATION, as the caller whose key it bears. Each operation only reads, and is
+// passed to one of the front doors' own handlers, so the same rules of access apply.
+Task<dynamodb::Response> AnswerCall(Scheduler& scheduler, std::string_view operation,
+                                    const net::http::Message& request) {
+  const Credentials credentials = CredentialsIn(request.headers.Find("authorization").value_or(""));
+  const absl::StatusOr<Caller> caller = co_await scheduler.router().keyring().Identify(credentials);
+  if (!caller.ok()) {
+    dynamodb::Response refusal = dynamodb::ErrorResponse(caller.status());
+    if (absl::IsUnauthenticated(caller.status())) refusal.status = 401;
+    co_return refusal;
+  }
+  if (request.body.size() > kMaxCallBytes) {
+    co_return dynamodb::ErrorResponse(
+        413, "RequestEntityTooLarge",
+        fmt::format("The request's body exceeds {} bytes", kMaxCallBytes));
+  }
+
+  if (std::ranges::count(kNativeCalls, operation) + std::ranges::count(kDynamoDbCalls, operation) ==
+      0) {
+    co_return dynamodb::ErrorResponse(404, "UnknownOperationException",
+                                      "The console has no such operation, and changes nothing");
+  }
+  const std::string target = fmt::format("DynamoDB_20120810.{}", operation);
+  Job job = dynamodb::JobOf(target, request.body);
+  job.key_id = caller->key_id();
+  Admission::Ticket ticket(scheduler.admission(), scheduler.RequestFor(job));
+  const bool admitted = co_await ticket;
+  if (!admitted) co_return dynamodb::OverloadResponse(job);
+  dynamodb::Response response;
+  const auto serve = [&](Router& router) {
+    return Call(router, ticket, operation,
+                {.target = target, .body = request.body, .caller = *caller}, request.body,
+                response);
+  };
+  Task<> running = scheduler.Run(ticket, serve);
+  co_await running;
+  co_return response;
+}
 
 using net::http::Message;
 
@@ -57,7 +216,7 @@ http::Page FileAt(std::string_view path) {
 }
 
 http::Page Readiness(const Router& router) {
-  if (router.ready()) return PageOf({.body = R"({"healthy":true})"});
+  if (router.healthy()) return PageOf({.body = R"({"healthy":true})"});
   return PageOf({.status = 503, .body = R"({"healthy":false})"});
 }
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "router/dynamodb/item_operations.h"
+#include "router/dynamodb/operations.h"
 #include "router/dynamodb/parameters.h"
 #include "router/dynamodb/report.h"
 #include "router/ops/validate.h"

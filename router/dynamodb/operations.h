@@ -1,10 +1,9 @@
-// What an operation of the JSON protocol is, and the lists of them.
+// How the operations of router/ops/operations.h are read from DynamoDB's JSON.
 #pragma once
 
 #include <absl/status/statusor.h>
 
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -43,16 +42,12 @@ struct Call {
 // Ends with the body of the response.
 using Work = Task<absl::StatusOr<std::string>>;
 
-struct Operation {
-  std::string_view name;
-  // Not a coroutine: the JSON is gone when it returns, so the work must own all that it needs. The
-  // work is dropped unstarted if reading found a fault.
-  Work (*decode)(const Field& input, Call call);
-};
-
-std::span<const Operation> ItemOperations();
-std::span<const Operation> TableOperations();
-std::span<const Operation> StreamOperations();
+// Each is defined in the file of its subject. It is not a coroutine: the JSON is gone when it
+// returns, so the work must own all that it needs. The work is dropped unstarted if reading found a
+// fault.
+#define ROUNDEL_DECLARE(Name, ...) Work Name(const Field& input, Call call);
+ROUNDEL_OPERATIONS(ROUNDEL_DECLARE, ROUNDEL_SKIP, ROUNDEL_DECLARE)
+#undef ROUNDEL_DECLARE
 
 // The usual work: executes `request`, and has `encode(Writer&, const Response&)` write the members
 // of the response.

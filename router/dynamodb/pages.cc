@@ -2,8 +2,8 @@
 #include <array>
 #include <utility>
 
-#include "router/dynamodb/item_operations.h"
 #include "router/dynamodb/legacy.h"
+#include "router/dynamodb/operations.h"
 #include "router/dynamodb/parameters.h"
 #include "router/dynamodb/report.h"
 

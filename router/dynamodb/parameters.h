@@ -10,7 +10,7 @@
 #include "router/dynamodb/legacy.h"
 #include "router/dynamodb/reader.h"
 #include "router/dynamodb/report.h"
-#include "router/ops/requests.h"
+#include "router/ops/items/requests.h"
 
 namespace roundel::router::dynamodb {
 

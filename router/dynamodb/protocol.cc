@@ -14,8 +14,6 @@
 namespace roundel::router::dynamodb {
 namespace {
 
-constexpr std::string_view kTargetPrefix = "DynamoDB_20120810.";
-constexpr std::string_view kStreamsTargetPrefix = "DynamoDBStreams_20120810.";
 // The parser's buffers and the trees of items, for each byte of a body.
 constexpr size_t kParsedFactor = 14;
 
@@ -50,25 +48,36 @@ constexpr auto kAbsentOperations = std::to_array<std::string_view>({
     "UpdateTableReplicaAutoScaling",
 });
 
-// An absent operation has no `decode`.
-using OperationsByTarget = absl::flat_hash_map<std::string, Operation>;
+struct Target {
+  Operation operation;
+  // Null for an absent operation.
+  Work (*read)(const Field& input, Call call) = nullptr;
+};
 
-OperationsByTarget IndexOperations() {
-  OperationsByTarget all;
-  const auto add = [&all](std::string_view prefix, const Operation& operation) {
-    all.emplace(fmt::format("{}{}", prefix, operation.name), operation);
+constexpr Target kUnknownTarget{{"Unknown"}};
+
+// By the header X-Amz-Target.
+absl::flat_hash_map<std::string, Target> ListTargets() {
+  absl::flat_hash_map<std::string, Target> all;
+  const auto add = [&all](const Target& target) {
+    const bool streams = target.operation.streams_api;
+    all.insert_or_assign(
+        fmt::format("DynamoDB{}_20120810.{}", streams ? "Streams" : "", target.operation.name),
+        target);
   };
-  for (const Operation& operation : ItemOperations()) add(kTargetPrefix, operation);
-  for (const Operation& operation : TableOperations()) add(kTargetPrefix, operation);
-  for (const std::string_view name : kAbsentOperations) add(kTargetPrefix, {name, nullptr});
-  for (const Operation& operation : StreamOperations()) add(kStreamsTargetPrefix, operation);
+  for (const std::string_view name : kAbsentOperations) add({{name}});
+#define ROUNDEL_ADD(Name, model, ...) add({Row<model::Name##Request>::kOperation, Name});
+#define ROUNDEL_ADD_OWN(Name) add({{#Name}, Name});
+  ROUNDEL_OPERATIONS(ROUNDEL_ADD, ROUNDEL_SKIP, ROUNDEL_ADD_OWN)
+#undef ROUNDEL_ADD
+#undef ROUNDEL_ADD_OWN
   return all;
 }
 
-const Operation* FindOperation(std::string_view target) {
-  static const OperationsByTarget all = IndexOperations();
-  const auto found = all.find(absl::string_view(target.data(), target.size()));
-  return found != all.end() ? &found->second : nullptr;
+const Target& FindTarget(std::string_view header) {
+  static const absl::flat_hash_map<std::string, Target> all = ListTargets();
+  const auto found = all.find(absl::string_view(header.data(), header.size()));
+  return found != all.end() ? found->second : kUnknownTarget;
 }
 
 // The string that follows `"NAME":` and perhaps an opening brace.
@@ -88,12 +97,12 @@ std::string_view TableIn(std::string_view body) {
   return TableInStatement(StringAfter(R"("Statement")", body));
 }
 
-absl::StatusOr<Work> Prepare(const Operation* operation, std::string_view body, Call call) {
-  if (operation == nullptr) return UnknownOperation();
-  if (operation->decode == nullptr) return NotSupported(operation->name);
+absl::StatusOr<Work> Prepare(const Target& target, std::string_view body, Call call) {
+  if (&target == &kUnknownTarget) return UnknownOperation();
+  if (target.read == nullptr) return NotSupported(target.operation.name);
   Reader reader(body);
   RETURN_IF_ERROR(reader.status());
-  Work work = operation->decode(reader.root(), call);
+  Work work = target.read(reader.root(), call);
   RETURN_IF_ERROR(reader.status());
   return work;
 }
@@ -101,8 +110,7 @@ absl::StatusOr<Work> Prepare(const Operation* operation, std::string_view body, 
 }  // namespace
 
 Job JobOf(std::string_view target, std::string_view body) {
-  const Operation* operation = FindOperation(target);
-  return {.operation = operation != nullptr ? operation->name : Response().operation,
+  return {.operation = FindTarget(target).operation,
           .table = TableIn(body),
           .bytes = body.size(),
           .parsed_bytes = kParsedFactor * body.size()};
@@ -110,14 +118,14 @@ Job JobOf(std::string_view target, std::string_view body) {
 
 Response OverloadResponse(const Job& job) {
   Response response = ErrorResponse(RouterOverloaded());
-  response.operation = job.operation;
+  response.operation = job.operation.name;
   return response;
 }
 
 Task<Response> Serve(Router& router, Admission::Ticket& ticket, Request request) {
-  const Operation* operation = FindOperation(request.target);
+  const Target& target = FindTarget(request.target);
   absl::StatusOr<Work> work = Prepare(
-      operation, request.body,
+      target, request.body,
       {&router, request.request_id, request.host, &request.caller, request.first_attempt, &ticket});
   Response response;
   if (!work.ok()) {
@@ -127,14 +135,14 @@ Task<Response> Serve(Router& router, Admission::Ticket& ticket, Request request)
     absl::StatusOr<std::string> body = co_await started;
     response = body.ok() ? Response{.body = *std::move(body)} : ErrorResponse(body.status());
   }
-  if (operation != nullptr) response.operation = operation->name;
+  response.operation = target.operation.name;
   ticket.NoteMoved(response.body.size());
   co_return response;
 }
 
 absl::Status Decode(std::string_view target, std::string_view body) {
   JobOf(target, body);
-  return Prepare(FindOperation(target), body, {}).status();
+  return Prepare(FindTarget(target), body, {}).status();
 }
 
 }  // namespace roundel::router::dynamodb

@@ -10,7 +10,7 @@
 
 #include "router/dynamodb/reader.h"
 #include "router/dynamodb/writer.h"
-#include "router/ops/requests.h"
+#include "router/ops/items/requests.h"
 
 namespace roundel::router::dynamodb {
 

@@ -3,8 +3,8 @@
 #include <array>
 #include <utility>
 
-#include "router/dynamodb/item_operations.h"
 #include "router/dynamodb/legacy.h"
+#include "router/dynamodb/operations.h"
 #include "router/dynamodb/parameters.h"
 #include "router/dynamodb/report.h"
 #include "router/errors.h"

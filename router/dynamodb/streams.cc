@@ -1,20 +1,50 @@
 // The operations of DynamoDB Streams.
-#include "router/ops/streams/streams.h"
-
 #include <array>
+#include <charconv>
 #include <utility>
 
 #include "router/dynamodb/operations.h"
-#include "router/dynamodb/stream_parameters.h"
 #include "router/dynamodb/table_description.h"
 
 namespace roundel::router::dynamodb {
 namespace {
 
-// By StreamStatus, and by StreamRecord::Event.
-constexpr auto kStreamStatusNames =
-    std::to_array<std::string_view>({"ENABLED", "ENABLING", "DISABLING", "DISABLED"});
+constexpr size_t kSequenceDigits = 21;
+// By StreamRecord::Event.
 constexpr auto kEventNames = std::to_array<std::string_view>({"INSERT", "MODIFY", "REMOVE"});
+
+std::optional<StreamName> ReadStreamArn(const Field& field) {
+  const std::optional<std::string_view> arn = field.Length(37, 1024).String();
+  if (!arn) return std::nullopt;
+  constexpr std::string_view kTableInArn = ":table/";
+  const size_t table = arn->find(kTableInArn);
+  if (arn->starts_with("arn:") && table != std::string_view::npos) {
+    const std::string_view path = arn->substr(table + kTableInArn.size());
+    const size_t end = path.find(kStreamInArn);
+    if (end != std::string_view::npos && end + kStreamInArn.size() < path.size()) {
+      return StreamName{std::string(path.substr(0, end)),
+                        std::string(path.substr(end + kStreamInArn.size()))};
+    }
+  }
+  field.Refuse(Invalid("Invalid StreamArn"));
+  return std::nullopt;
+}
+
+// The first digit is not zero, so that they sort alike as text and as numbers.
+std::string SequenceNumberText(uint64_t sequence) {
+  return fmt::format("1{:0{}}", sequence, kSequenceDigits - 1);
+}
+
+std::optional<uint64_t> ReadSequenceNumber(const Field& field) {
+  const std::optional<std::string_view> text = field.Length(kSequenceDigits, 40).String();
+  if (!text) return std::nullopt;
+  uint64_t sequence = 0;
+  if (!text->empty()) std::from_chars(text->data() + 1, text->data() + text->size(), sequence);
+  if (SequenceNumberText(sequence) != *text) {
+    field.Refuse(Invalid("Invalid SequenceNumber for the shard"));
+  }
+  return sequence;
+}
 
 std::optional<std::string> ReadShardId(const Field& field) {
   return field.Length(28, 65).OwnedString();
@@ -37,14 +67,6 @@ void WriteStreamList(Writer& out, const ListStreamsResponse& response) {
   }
 }
 
-Work ListStreams(const Field& input, Call call) {
-  ListStreamsRequest request;
-  if (const Field table = input["TableName"]) request.table_name = table.TableName();
-  request.limit = input["Limit"].Range(1, kMaxStreamsListed).Integer();
-  request.exclusive_start_stream = ReadStreamArn(input["ExclusiveStartStreamArn"]);
-  return Execute(call, std::move(request), WriteStreamList);
-}
-
 void WriteShard(Writer& out, const ShardDescription& shard) {
   out.BeginObject().Key("ShardId").String(shard.shard_id).Key("SequenceNumberRange").BeginObject();
   out.Key("StartingSequenceNumber").String(SequenceNumberText(shard.starting_sequence_number));
@@ -57,10 +79,10 @@ void WriteShard(Writer& out, const ShardDescription& shard) {
 void WriteStreamDescription(Writer& out, const DescribeStreamResponse& response) {
   const StreamSummary& stream = response.stream;
   WriteStreamName(out.Key("StreamDescription").BeginObject(), stream.name);
-  out.Key("StreamStatus").String(kStreamStatusNames[static_cast<size_t>(stream.status)]);
-  out.Key("StreamViewType").String(NameOfView(stream.view));
-  out.Key("CreationRequestDateTime").Time(stream.created);
-  WriteTableKey(out, response.key_schema);
+  out.Key("StreamStatus").String(wire::Stream::State_Name(stream.entry.state()));
+  out.Key("StreamViewType").String(wire::Stream::View_Name(stream.entry.view()));
+  out.Key("CreationRequestDateTime").Time(stream.entry.created_unix_millis());
+  WriteTableKey(out, response.table);
   out.Key("Shards").BeginArray();
   for (const ShardDescription& shard : response.shards) WriteShard(out, shard);
   out.EndArray();
@@ -68,6 +90,44 @@ void WriteStreamDescription(Writer& out, const DescribeStreamResponse& response)
     out.Key("LastEvaluatedShardId").String(*response.last_evaluated_shard_id);
   }
   out.EndObject();
+}
+
+void WriteRecord(Writer& out, const StreamRecord& record, wire::Stream::View view) {
+  out.BeginObject().Key("eventID").String(record.event_id);
+  out.Key("eventName").String(kEventNames[static_cast<size_t>(record.event)]);
+  out.Key("eventVersion").String("1.1").Key("eventSource").String("aws:dynamodb");
+  out.Key("awsRegion").String(kRegion);
+  if (record.expired) {
+    out.Key("userIdentity").BeginObject().Key("Type").String("Service");
+    out.Key("PrincipalId").String("dynamodb.amazonaws.com").EndObject();
+  }
+  out.Key("dynamodb").BeginObject();
+  out.Key("ApproximateCreationDateTime").Integer(record.written.time_since_epoch() / 1s);
+  out.Key("Keys").Item(record.key);
+  if (record.new_image) out.Key("NewImage").Item(*record.new_image);
+  if (record.old_image) out.Key("OldImage").Item(*record.old_image);
+  out.Key("SequenceNumber").String(SequenceNumberText(record.sequence_number));
+  out.Key("SizeBytes").Count(record.size_bytes);
+  out.Key("StreamViewType").String(wire::Stream::View_Name(view)).EndObject().EndObject();
+}
+
+void WriteRecords(Writer& out, const GetRecordsResponse& response) {
+  out.Key("Records").BeginArray();
+  for (const StreamRecord& record : response.records) WriteRecord(out, record, response.view);
+  out.EndArray();
+  if (response.next_shard_iterator) {
+    out.Key("NextShardIterator").String(*response.next_shard_iterator);
+  }
+}
+
+}  // namespace
+
+Work ListStreams(const Field& input, Call call) {
+  ListStreamsRequest request;
+  if (const Field table = input["TableName"]) request.table_name = table.TableName();
+  request.limit = input["Limit"].Range(1, kMaxStreamsListed).Integer();
+  request.exclusive_start_stream = ReadStreamArn(input["ExclusiveStartStreamArn"]);
+  return Execute(call, std::move(request), WriteStreamList);
 }
 
 Work DescribeStream(const Field& input, Call call) {
@@ -100,52 +160,12 @@ Work GetShardIterator(const Field& input, Call call) {
                  });
 }
 
-void WriteRecord(Writer& out, const StreamRecord& record, StreamView view) {
-  out.BeginObject().Key("eventID").String(record.event_id);
-  out.Key("eventName").String(kEventNames[static_cast<size_t>(record.event)]);
-  out.Key("eventVersion").String("1.1").Key("eventSource").String("aws:dynamodb");
-  out.Key("awsRegion").String(kRegion);
-  if (record.expired) {
-    out.Key("userIdentity").BeginObject().Key("Type").String("Service");
-    out.Key("PrincipalId").String("dynamodb.amazonaws.com").EndObject();
-  }
-  out.Key("dynamodb").BeginObject();
-  out.Key("ApproximateCreationDateTime").Integer(record.written.time_since_epoch() / 1s);
-  out.Key("Keys").Item(record.key);
-  if (record.new_image) out.Key("NewImage").Item(*record.new_image);
-  if (record.old_image) out.Key("OldImage").Item(*record.old_image);
-  out.Key("SequenceNumber").String(SequenceNumberText(record.sequence_number));
-  out.Key("SizeBytes").Integer(static_cast<int64_t>(record.size_bytes));
-  out.Key("StreamViewType").String(NameOfView(view)).EndObject().EndObject();
-}
-
-void WriteRecords(Writer& out, const GetRecordsResponse& response) {
-  out.Key("Records").BeginArray();
-  for (const StreamRecord& record : response.records) WriteRecord(out, record, response.view);
-  out.EndArray();
-  if (response.next_shard_iterator) {
-    out.Key("NextShardIterator").String(*response.next_shard_iterator);
-  }
-}
-
 Work GetRecords(const Field& input, Call call) {
   GetRecordsRequest request;
   request.shard_iterator =
       input["ShardIterator"].Required().Length(1, 2048).OwnedString().value_or("");
   request.limit = input["Limit"].Range(1, kMaxRecordsRead).Integer();
   return Execute(call, std::move(request), WriteRecords);
-}
-
-}  // namespace
-
-std::span<const Operation> StreamOperations() {
-  static constexpr auto kOperations = std::to_array<Operation>({
-      {"ListStreams", ListStreams},
-      {"DescribeStream", DescribeStream},
-      {"GetShardIterator", GetShardIterator},
-      {"GetRecords", GetRecords},
-  });
-  return kOperations;
 }
 
 }  // namespace roundel::router::dynamodb

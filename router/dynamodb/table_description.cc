@@ -4,166 +4,125 @@
 
 #include <algorithm>
 #include <map>
-#include <optional>
-#include <span>
 #include <string>
 
-#include "router/dynamodb/stream_parameters.h"
-#include "router/ops/backups/backups.h"
+#include "cluster/table.h"
+#include "router/caller.h"
 
+// The enums of the catalog have DynamoDB's names for their values.
 namespace roundel::router::dynamodb {
 namespace {
 
-void WriteCount(Writer& out, std::string_view key, uint64_t count) {
-  out.Key(key).Integer(static_cast<int64_t>(count));
-}
-
-void WriteTimeIfAny(Writer& out, std::string_view key, std::optional<WallTime> time) {
-  if (time) out.Key(key).Time(*time);
+// Zero is never.
+void WriteTimeIfAny(Writer& out, std::string_view key, int64_t unix_millis) {
+  if (unix_millis != 0) out.Key(key).Time(unix_millis);
 }
 
 // In the shape of a random UUID, whose marks take six bits.
 std::string UuidOf(const TableDescription& table) {
   const uint64_t high = table.cluster.value;
-  const uint64_t low = table.id.value;
+  const uint64_t low = table.entry.id();
   return fmt::format("{:08x}-{:04x}-4{:03x}-8{:03x}-{:012x}", high >> 32, (high >> 16) & 0xffff,
                      high & 0xfff, (low >> 48) & 0xfff, low & 0xffff'ffff'ffff);
 }
 
-std::string_view NameOfKeyType(item::Type type) {
-  if (type == item::Type::kNumber) return "N";
-  return type == item::Type::kBinary ? "B" : "S";
+std::string_view NameOfStatus(const wire::Table& table) {
+  if (table.deleting()) return "DELETING";
+  if (table.restore().in_progress()) return "CREATING";
+  const wire::Stream* stream = LatestStreamOf(table);
+  return stream != nullptr && cluster::IsChanging(*stream) ? "UPDATING" : "ACTIVE";
 }
 
-std::string_view NameOfProjection(item::ProjectionType type) {
-  if (type == item::ProjectionType::kKeysOnly) return "KEYS_ONLY";
-  return type == item::ProjectionType::kInclude ? "INCLUDE" : "ALL";
-}
-
-std::string_view NameOfStatus(IndexDescription::Status status) {
-  if (status == IndexDescription::Status::kCreating) return "CREATING";
-  return status == IndexDescription::Status::kDeleting ? "DELETING" : "ACTIVE";
-}
-
-std::string_view NameOfStatus(const TableDescription& table) {
-  if (table.deleting) return "DELETING";
-  if (table.restore && table.restore->in_progress) return "CREATING";
-  return table.latest_stream && table.latest_stream->changing() ? "UPDATING" : "ACTIVE";
-}
-
-std::span<const item::KeyAttribute> SortKeyOf(const item::KeySchema& schema) {
-  if (!schema.sort) return {};
-  return {&*schema.sort, 1};
-}
-
-void WriteAttributeDefinitions(Writer& out, const TableDescription& table) {
-  std::map<std::string_view, item::Type> types;
-  const auto add = [&types](std::span<const item::KeyAttribute> keys) {
-    for (const item::KeyAttribute& key : keys) types.emplace(key.name, key.type);
+void WriteAttributeDefinitions(Writer& out, const wire::Table& table) {
+  std::map<std::string_view, wire::KeyAttribute::Type> types;
+  const auto add = [&types](const wire::KeyAttribute& key) {
+    types.emplace(key.name(), key.type());
   };
-  add({&table.definition.key_schema.partition, 1});
-  add(SortKeyOf(table.definition.key_schema));
-  for (const IndexDescription& index : table.indexes) {
-    add(index.definition.schema.partition);
-    add(index.definition.schema.sort);
+  add(table.partition_key());
+  if (table.has_sort_key()) add(table.sort_key());
+  for (const wire::Index& index : table.indexes()) {
+    std::ranges::for_each(index.partition_key(), add);
+    std::ranges::for_each(index.sort_key(), add);
   }
   out.Key("AttributeDefinitions").BeginArray();
   for (const auto& [name, type] : types) {
     out.BeginObject().Key("AttributeName").String(name);
-    out.Key("AttributeType").String(NameOfKeyType(type)).EndObject();
+    out.Key("AttributeType").String(wire::KeyAttribute::Type_Name(type).substr(0, 1)).EndObject();
   }
   out.EndArray();
 }
 
-void WriteKeySchema(Writer& out, std::span<const item::KeyAttribute> partition,
-                    std::span<const item::KeyAttribute> sort) {
-  const auto write = [&out](const item::KeyAttribute& key, std::string_view role) {
-    out.BeginObject().Key("AttributeName").String(key.name).Key("KeyType").String(role).EndObject();
-  };
-  out.Key("KeySchema").BeginArray();
-  for (const item::KeyAttribute& key : partition) write(key, "HASH");
-  for (const item::KeyAttribute& key : sort) write(key, "RANGE");
-  out.EndArray();
+void WriteKeyElement(Writer& out, const wire::KeyAttribute& key, std::string_view role) {
+  out.BeginObject().Key("AttributeName").String(key.name()).Key("KeyType").String(role).EndObject();
 }
 
-void WriteProjection(Writer& out, const item::IndexSchema& schema) {
-  out.Key("Projection").BeginObject();
-  out.Key("ProjectionType").String(NameOfProjection(schema.projection));
-  if (!schema.non_key_attributes.empty()) {
+void WriteIndexShape(Writer& out, const wire::Index& index) {
+  out.Key("IndexName").String(index.name()).Key("KeySchema").BeginArray();
+  for (const wire::KeyAttribute& key : index.partition_key()) WriteKeyElement(out, key, "HASH");
+  for (const wire::KeyAttribute& key : index.sort_key()) WriteKeyElement(out, key, "RANGE");
+  out.EndArray().Key("Projection").BeginObject();
+  out.Key("ProjectionType").String(wire::Index::Projection_Name(index.projection()));
+  if (!index.non_key_attributes().empty()) {
     out.Key("NonKeyAttributes").BeginArray();
-    for (const std::string& name : schema.non_key_attributes) out.String(name);
+    for (const std::string& name : index.non_key_attributes()) out.String(name);
     out.EndArray();
   }
   out.EndObject();
 }
 
-// `history` is null for an index, whose changes of rate are not recorded.
-void WriteProvision(Writer& out, const Throughput& rates, const TableDescription* history) {
+// Of a table or a global index. An index's changes of rate are not recorded, so its `history` is an
+// empty table.
+void WriteRates(Writer& out, const auto& owner, const wire::Table& history,
+                const RateChange& asked) {
+  const wire::Throughput& rates = owner.throughput();
   out.Key("ProvisionedThroughput").BeginObject();
-  if (history != nullptr) {
-    WriteTimeIfAny(out, "LastIncreaseDateTime", history->last_increase);
-    WriteTimeIfAny(out, "LastDecreaseDateTime", history->last_decrease);
-  }
-  WriteCount(out, "NumberOfDecreasesToday", history != nullptr ? history->decreases_today : 0);
-  WriteCount(out, "ReadCapacityUnits", rates.provisioned ? rates.read_units : 0);
-  WriteCount(out, "WriteCapacityUnits", rates.provisioned ? rates.write_units : 0);
-  out.EndObject();
-}
-
-void WriteWarmth(Writer& out, const WarmThroughput& warm) {
+  WriteTimeIfAny(out, "LastIncreaseDateTime", history.last_increase_unix_millis());
+  WriteTimeIfAny(out, "LastDecreaseDateTime", history.last_decrease_unix_millis());
+  out.Key("NumberOfDecreasesToday").Count(history.decreases());
+  out.Key("ReadCapacityUnits").Count(rates.provisioned() ? rates.read_units() : 0);
+  out.Key("WriteCapacityUnits").Count(rates.provisioned() ? rates.write_units() : 0).EndObject();
+  WriteCeilings(out, rates, asked);
   out.Key("WarmThroughput").BeginObject();
-  WriteCount(out, "ReadUnitsPerSecond", warm.read_units);
-  WriteCount(out, "WriteUnitsPerSecond", warm.write_units);
+  out.Key("ReadUnitsPerSecond").Count(owner.warm_throughput().read_units());
+  out.Key("WriteUnitsPerSecond").Count(owner.warm_throughput().write_units());
   out.Key("Status").String("ACTIVE").EndObject();
 }
 
-void WriteIndexDescription(Writer& out, const IndexDescription& index, std::string_view table_arn) {
-  const IndexDefinition& definition = index.definition;
-  WriteIndexShape(out.BeginObject(), definition);
-  out.Key("IndexArn").String(fmt::format("{}/index/{}", table_arn, definition.name));
-  WriteCount(out, "IndexSizeBytes", index.size.bytes);
-  WriteCount(out, "ItemCount", index.size.item_count);
-  if (definition.global) {
-    out.Key("IndexStatus").String(NameOfStatus(index.status));
-    if (index.status == IndexDescription::Status::kCreating) out.Key("Backfilling").Boolean(true);
-    WriteProvision(out, definition.throughput, nullptr);
-    WriteCeilings(out, definition.throughput);
-    WriteWarmth(out, definition.warm_throughput);
-  }
-  out.EndObject();
+void WriteIndexState(Writer& out, const TableDescription& table, const wire::Index& index) {
+  out.Key("IndexArn").String(TableArnOf(table.entry.name() + "/index/" + index.name()));
+  out.Key("IndexSizeBytes").Count(table.SizeOf(index).bytes);
+  out.Key("ItemCount").Count(table.SizeOf(index).item_count);
+  if (!index.global()) return;
+  out.Key("IndexStatus").String(wire::Index::State_Name(index.state()));
+  if (index.state() == wire::Index::CREATING) out.Key("Backfilling").Boolean(true);
+  WriteRates(out, index, wire::Table(), RateChange());
 }
 
-void WriteIndexes(Writer& out, const TableDescription& table, bool global, std::string_view arn) {
-  const auto listed = [global](const IndexDescription& index) {
-    return index.definition.global == global;
-  };
-  if (std::ranges::none_of(table.indexes, listed)) return;
-  out.Key(global ? "GlobalSecondaryIndexes" : "LocalSecondaryIndexes").BeginArray();
-  for (const IndexDescription& index : table.indexes) {
-    if (listed(index)) WriteIndexDescription(out, index, arn);
-  }
-  out.EndArray();
-}
-
-void WriteBilling(Writer& out, const TableDescription& table, const RateChange& asked) {
-  const TableDefinition& definition = table.definition;
+void WriteBilling(Writer& out, const wire::Table& table, const RateChange& asked) {
   out.Key("BillingModeSummary").BeginObject().Key("BillingMode");
-  out.String(definition.throughput.provisioned ? "PROVISIONED" : "PAY_PER_REQUEST");
-  WriteTimeIfAny(out, "LastUpdateToPayPerRequestDateTime", table.on_demand_since);
+  out.String(table.throughput().provisioned() ? "PROVISIONED" : "PAY_PER_REQUEST");
+  WriteTimeIfAny(out, "LastUpdateToPayPerRequestDateTime", table.on_demand_since_unix_millis());
   out.EndObject();
-  WriteProvision(out, definition.throughput, &table);
-  WriteCeilings(out, definition.throughput, asked);
-  WriteWarmth(out, definition.warm_throughput);
+  WriteRates(out, table, table, asked);
   out.Key("TableClassSummary").BeginObject().Key("TableClass");
-  out.String(definition.infrequent_access ? "STANDARD_INFREQUENT_ACCESS" : "STANDARD").EndObject();
+  out.String(table.infrequent_access() ? "STANDARD_INFREQUENT_ACCESS" : "STANDARD").EndObject();
 }
 
-void WriteRestoreSummary(Writer& out, const RestoreSummary& restore) {
+void WriteLatestStream(Writer& out, const StreamSummary& stream) {
+  const wire::Stream::State state = stream.entry.state();
+  if (state == wire::Stream::ENABLED || state == wire::Stream::ENABLING) {
+    WriteStreamSpecification(out.Key("StreamSpecification"), stream.entry);
+  }
+  out.Key("LatestStreamLabel").String(stream.name.label);
+  out.Key("LatestStreamArn").String(ArnOf(stream.name));
+}
+
+void WriteRestoreSummary(Writer& out, const wire::Restore& restore) {
   out.Key("RestoreSummary").BeginObject();
-  out.Key("SourceBackupArn").String(TableArnOf(restore.backup_id));
-  out.Key("SourceTableArn").String(TableArnOf(TableOfBackup(restore.backup_id)));
-  out.Key("RestoreDateTime").Time(restore.backed_up);
-  out.Key("RestoreInProgress").Boolean(restore.in_progress).EndObject();
+  out.Key("SourceBackupArn").String(TableArnOf(restore.backup_name()));
+  out.Key("SourceTableArn").String(TableArnOf(TableOfBackup(restore.backup_name())));
+  out.Key("RestoreDateTime").Time(restore.backup_unix_millis());
+  out.Key("RestoreInProgress").Boolean(restore.in_progress()).EndObject();
 }
 
 }  // namespace
@@ -172,51 +131,68 @@ std::string TableArnOf(std::string_view resource) {
   return fmt::format("arn:aws:dynamodb:{}:{}:table/{}", kRegion, kAccount, resource);
 }
 
+std::string ArnOf(const StreamName& stream) {
+  return fmt::format("{}{}{}", TableArnOf(stream.table_name), kStreamInArn, stream.label);
+}
+
 void WriteTableIdentity(Writer& out, const TableDescription& table) {
-  out.Key("TableName").String(table.definition.name);
-  out.Key("TableArn")
-      .String(TableArnOf(table.definition.name))
-      .Key("TableId")
-      .String(UuidOf(table));
+  out.Key("TableName").String(table.entry.name());
+  out.Key("TableArn").String(TableArnOf(table.entry.name())).Key("TableId").String(UuidOf(table));
 }
 
-void WriteIndexShape(Writer& out, const IndexDefinition& index) {
-  out.Key("IndexName").String(index.name);
-  WriteKeySchema(out, index.schema.partition, index.schema.sort);
-  WriteProjection(out, index.schema);
+void WriteTableKey(Writer& out, const wire::Table& table) {
+  WriteKeyElement(out.Key("KeySchema").BeginArray(), table.partition_key(), "HASH");
+  if (table.has_sort_key()) WriteKeyElement(out, table.sort_key(), "RANGE");
+  out.EndArray();
 }
 
-void WriteCeilings(Writer& out, const Throughput& rates, const RateChange& asked) {
-  const bool reads = rates.read_units != 0 || asked.max_read_units;
-  const bool writes = rates.write_units != 0 || asked.max_write_units;
-  if (rates.provisioned || (!reads && !writes)) return;
+void WriteCeilings(Writer& out, const wire::Throughput& rates, const RateChange& asked) {
+  const bool reads = rates.read_units() != 0 || asked.has_max_read_units();
+  const bool writes = rates.write_units() != 0 || asked.has_max_write_units();
+  if (rates.provisioned() || (!reads && !writes)) return;
   const auto ceiling = [](uint64_t units) { return units == 0 ? -1 : static_cast<int64_t>(units); };
   out.Key("OnDemandThroughput").BeginObject();
-  if (reads) out.Key("MaxReadRequestUnits").Integer(ceiling(rates.read_units));
-  if (writes) out.Key("MaxWriteRequestUnits").Integer(ceiling(rates.write_units));
+  if (reads) out.Key("MaxReadRequestUnits").Integer(ceiling(rates.read_units()));
+  if (writes) out.Key("MaxWriteRequestUnits").Integer(ceiling(rates.write_units()));
   out.EndObject();
 }
 
-void WriteTableKey(Writer& out, const item::KeySchema& schema) {
-  WriteKeySchema(out, {&schema.partition, 1}, SortKeyOf(schema));
+void WriteIndexes(Writer& out, const wire::Table& table,
+                  absl::FunctionRef<void(const wire::Index&)> write_rest) {
+  for (const bool global : {false, true}) {
+    if (std::ranges::count(table.indexes(), global, &wire::Index::global) == 0) continue;
+    out.Key(global ? "GlobalSecondaryIndexes" : "LocalSecondaryIndexes").BeginArray();
+    for (const wire::Index& index : table.indexes()) {
+      if (index.global() != global) continue;
+      WriteIndexShape(out.BeginObject(), index);
+      write_rest(index);
+      out.EndObject();
+    }
+    out.EndArray();
+  }
+}
+
+void WriteStreamSpecification(Writer& out, const wire::Stream& stream) {
+  out.BeginObject().Key("StreamEnabled").Boolean(true);
+  out.Key("StreamViewType").String(wire::Stream::View_Name(stream.view())).EndObject();
 }
 
 void WriteTable(Writer& out, const TableDescription& table, const RateChange& asked) {
-  const TableDefinition& definition = table.definition;
-  const std::string arn = TableArnOf(definition.name);
+  const wire::Table& entry = table.entry;
   WriteTableIdentity(out.BeginObject(), table);
-  out.Key("TableStatus").String(NameOfStatus(table));
-  out.Key("CreationDateTime").Time(table.created);
-  WriteAttributeDefinitions(out, table);
-  WriteTableKey(out, definition.key_schema);
-  WriteCount(out, "TableSizeBytes", table.size.bytes);
-  WriteCount(out, "ItemCount", table.size.item_count);
-  WriteBilling(out, table, asked);
-  WriteIndexes(out, table, /*global=*/false, arn);
-  WriteIndexes(out, table, /*global=*/true, arn);
-  if (table.latest_stream) WriteLatestStream(out, *table.latest_stream);
-  if (table.restore) WriteRestoreSummary(out, *table.restore);
-  out.Key("DeletionProtectionEnabled").Boolean(definition.deletion_protection).EndObject();
+  out.Key("TableStatus").String(NameOfStatus(entry));
+  out.Key("CreationDateTime").Time(entry.created_unix_millis());
+  WriteAttributeDefinitions(out, entry);
+  WriteTableKey(out, entry);
+  out.Key("TableSizeBytes").Count(table.SizeOf(entry).bytes);
+  out.Key("ItemCount").Count(table.SizeOf(entry).item_count);
+  WriteBilling(out, entry, asked);
+  WriteIndexes(out, entry, [&](const wire::Index& index) { WriteIndexState(out, table, index); });
+  if (const wire::Stream* stream = LatestStreamOf(entry)) {
+    WriteLatestStream(out, SummaryOf(entry, *stream));
+  }
+  if (entry.has_restore()) WriteRestoreSummary(out, entry.restore());
+  out.Key("DeletionProtectionEnabled").Boolean(entry.deletion_protection()).EndObject();
 }
 
 void WriteChangedTable(Writer& out, const TableDescription& table) {

@@ -1,28 +1,38 @@
+// Tables, and the names of their streams and backups, as DynamoDB describes them.
 #pragma once
+
+#include <absl/functional/function_ref.h>
 
 #include <string>
 #include <string_view>
 
 #include "router/dynamodb/writer.h"
-#include "router/ops/requests.h"
+#include "router/ops/streams/requests.h"
+#include "router/ops/tables/requests.h"
 
 namespace roundel::router::dynamodb {
 
 // These are in every ARN, whichever region and key the request was signed with.
 inline constexpr std::string_view kRegion = "us-east-1";
 inline constexpr std::string_view kAccount = "123456789012";
+inline constexpr std::string_view kStreamInArn = "/stream/";
 
 // Takes a table's name or a backup's id.
 std::string TableArnOf(std::string_view resource);
+std::string ArnOf(const StreamName& stream);
 
 // The members TableName, TableArn and TableId.
 void WriteTableIdentity(Writer& out, const TableDescription& table);
-// The members IndexName, KeySchema and Projection.
-void WriteIndexShape(Writer& out, const IndexDefinition& index);
-// The member OnDemandThroughput, if there is a ceiling to tell of.
-void WriteCeilings(Writer& out, const Throughput& rates, const RateChange& asked = {});
 // The member KeySchema.
-void WriteTableKey(Writer& out, const item::KeySchema& schema);
+void WriteTableKey(Writer& out, const wire::Table& table);
+// The member OnDemandThroughput, if there is a ceiling to tell of.
+void WriteCeilings(Writer& out, const wire::Throughput& rates, const RateChange& asked = {});
+// The members LocalSecondaryIndexes and GlobalSecondaryIndexes, as far as there are any. Each index
+// has its name, keys and projection, and then the members that `write_rest` adds.
+void WriteIndexes(Writer& out, const wire::Table& table,
+                  absl::FunctionRef<void(const wire::Index&)> write_rest);
+// A StreamSpecification.
+void WriteStreamSpecification(Writer& out, const wire::Stream& stream);
 // A TableDescription. A ceiling that has just been `asked` away shows as -1; any other that the
 // table lacks is left out.
 void WriteTable(Writer& out, const TableDescription& table, const RateChange& asked = {});

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <set>
 #include <string_view>
 #include <utility>
@@ -27,9 +28,8 @@ std::string ReadAttributeName(const Field& field) {
   return field.Required().Length(1, kMaxKeyNameBytes).OwnedString().value_or("");
 }
 
-template <typename Named>
-std::string JoinNames(const std::vector<Named>& all) {
-  const auto add = [](std::string* text, const Named& named) { *text += named.name; };
+std::string JoinNames(const auto& all, auto name_of) {
+  const auto add = [&](std::string* text, const auto& one) { *text += std::invoke(name_of, one); };
   return fmt::format("[{}]", absl::StrJoin(all, ", ", add));
 }
 
@@ -63,35 +63,36 @@ absl::Status CheckKeyOrder(const std::vector<KeyElement>& key, bool global) {
   return absl::OkStatus();
 }
 
-// Gives only the keys of the schema.
-absl::StatusOr<item::IndexSchema> ResolveKey(const std::vector<KeyElement>& key, bool global,
-                                             const AttributeDefinitions& attributes) {
-  item::IndexSchema schema;
+// Gives an index that has only its keys.
+absl::StatusOr<wire::Index> ResolveKey(const std::vector<KeyElement>& key, bool global,
+                                       const AttributeDefinitions& attributes) {
+  wire::Index index;
   for (const KeyElement& element : key) {
-    const auto found = std::ranges::find(attributes, element.name, &item::KeyAttribute::name);
+    const auto found = std::ranges::find(attributes, element.name, &wire::KeyAttribute::name);
     if (found == attributes.end()) {
       return InvalidParameter(
           "Some index key attributes are not defined in AttributeDefinitions. Keys: {}, "
           "AttributeDefinitions: {}",
-          JoinNames(key), JoinNames(attributes));
+          JoinNames(key, &KeyElement::name), ListOfNames(attributes));
     }
-    (element.hash ? schema.partition : schema.sort).push_back(*found);
+    *(element.hash ? index.add_partition_key() : index.add_sort_key()) = *found;
   }
   RETURN_IF_ERROR(CheckKeyOrder(key, global));
-  return schema;
+  return index;
 }
 
 }  // namespace
 
 AttributeDefinitions ReadAttributeDefinitions(const Field& list) {
-  static constexpr auto kTypes = std::to_array<Choice<item::Type>>(
-      {{"B", item::Type::kBinary}, {"N", item::Type::kNumber}, {"S", item::Type::kString}});
+  using Key = wire::KeyAttribute;
+  static constexpr auto kTypes = std::to_array<Choice<Key::Type>>(
+      {{"B", Key::BINARY}, {"N", Key::NUMBER}, {"S", Key::STRING}});
   AttributeDefinitions attributes;
   for (const Field& attribute : list.Length(0, kMaxAttributeDefinitions).List()) {
     if (attributes.size() == kMaxAttributeDefinitions) break;
-    const std::optional<item::Type> type = attribute["AttributeType"].Required().Enum(kTypes);
-    attributes.push_back(
-        {ReadAttributeName(attribute["AttributeName"]), type.value_or(item::Type::kString)});
+    Key& defined = attributes.emplace_back();
+    defined.set_type(attribute["AttributeType"].Required().Enum(kTypes).value_or(Key::STRING));
+    defined.set_name(ReadAttributeName(attribute["AttributeName"]));
   }
   return attributes;
 }
@@ -110,9 +111,9 @@ std::vector<KeyElement> ReadKeySchema(const Field& list, bool global) {
 
 IndexParameters ReadIndex(const Field& index, bool global) {
   static constexpr auto kProjections =
-      std::to_array<Choice<item::ProjectionType>>({{"ALL", item::ProjectionType::kAll},
-                                                   {"INCLUDE", item::ProjectionType::kInclude},
-                                                   {"KEYS_ONLY", item::ProjectionType::kKeysOnly}});
+      std::to_array<Choice<wire::Index::Projection>>({{"ALL", wire::Index::ALL},
+                                                      {"INCLUDE", wire::Index::INCLUDE},
+                                                      {"KEYS_ONLY", wire::Index::KEYS_ONLY}});
   IndexParameters out{.name = index["IndexName"].Required().IndexName().value_or(""),
                       .global = global,
                       .key = ReadKeySchema(index["KeySchema"], global)};
@@ -134,36 +135,41 @@ IndexList ReadIndexList(const Field& list, bool global) {
 
 absl::Status CheckDistinct(const AttributeDefinitions& attributes) {
   std::set<std::string_view> names;
-  for (const item::KeyAttribute& attribute : attributes) {
-    if (names.insert(attribute.name).second) continue;
-    return Invalid("Attribute Name is duplicated: {}", attribute.name);
+  for (const wire::KeyAttribute& attribute : attributes) {
+    if (names.insert(attribute.name()).second) continue;
+    return Invalid("Attribute Name is duplicated: {}", attribute.name());
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<item::KeySchema> ResolveTableKey(const std::vector<KeyElement>& key,
-                                                const AttributeDefinitions& attributes) {
+absl::Status ResolveTableKey(const std::vector<KeyElement>& key,
+                             const AttributeDefinitions& attributes, wire::Table& table) {
   if (key.size() > attributes.size()) {
     return Invalid("Invalid KeySchema: Some index key attribute have no definition");
   }
-  ASSIGN_OR_RETURN(const item::IndexSchema keys, ResolveKey(key, /*global=*/false, attributes));
-  item::KeySchema schema{.partition = keys.partition.front()};
-  if (!keys.sort.empty()) schema.sort = keys.sort.front();
-  return schema;
+  ASSIGN_OR_RETURN(const wire::Index keys, ResolveKey(key, /*global=*/false, attributes));
+  *table.mutable_partition_key() = keys.partition_key(0);
+  if (!keys.sort_key().empty()) *table.mutable_sort_key() = keys.sort_key(0);
+  return absl::OkStatus();
 }
 
-absl::StatusOr<IndexDefinition> ResolveIndex(const IndexParameters& index,
-                                             const AttributeDefinitions& attributes) {
-  IndexDefinition definition{.name = index.name, .global = index.global};
-  ASSIGN_OR_RETURN(definition.schema, ResolveKey(index.key, index.global, attributes));
+absl::StatusOr<wire::Index> ResolveIndex(const IndexParameters& index,
+                                         const AttributeDefinitions& attributes) {
+  ASSIGN_OR_RETURN(wire::Index entry, ResolveKey(index.key, index.global, attributes));
+  entry.set_name(index.name);
+  entry.set_global(index.global);
   if (!index.projection) return InvalidParameter("Unknown ProjectionType: null");
-  definition.schema.projection = *index.projection;
-  definition.schema.non_key_attributes = index.non_key_attributes;
-  ASSIGN_OR_RETURN(definition.throughput, ThroughputOf(index.rates));
-  definition.warm_throughput = WarmThroughputOf(index.rates);
-  return definition;
+  entry.set_projection(*index.projection);
+  for (const std::string& name : index.non_key_attributes) entry.add_non_key_attributes(name);
+  if (index.global) {
+    ASSIGN_OR_RETURN(*entry.mutable_throughput(), ThroughputOf(index.rates));
+    *entry.mutable_warm_throughput() = WarmThroughputOf(index.rates);
+  }
+  return entry;
 }
 
-std::string ListOfNames(const AttributeDefinitions& attributes) { return JoinNames(attributes); }
+std::string ListOfNames(const AttributeDefinitions& attributes) {
+  return JoinNames(attributes, &wire::KeyAttribute::name);
+}
 
 }  // namespace roundel::router::dynamodb

@@ -10,13 +10,12 @@
 #include <string>
 #include <vector>
 
-#include "item/index.h"
 #include "router/dynamodb/reader.h"
-#include "router/ops/requests.h"
+#include "router/ops/tables/requests.h"
 
 namespace roundel::router::dynamodb {
 
-using AttributeDefinitions = std::vector<item::KeyAttribute>;
+using AttributeDefinitions = std::vector<wire::KeyAttribute>;
 
 struct KeyElement {
   std::string name;
@@ -27,7 +26,7 @@ struct IndexParameters {
   std::string name;
   bool global = false;
   std::vector<KeyElement> key;
-  std::optional<item::ProjectionType> projection;
+  std::optional<wire::Index::Projection> projection;
   std::vector<std::string> non_key_attributes;
   RateChange rates;
 };
@@ -43,10 +42,10 @@ IndexList ReadIndexList(const Field& list, bool global);
 
 // Checks that no attribute is defined twice.
 absl::Status CheckDistinct(const AttributeDefinitions& attributes);
-absl::StatusOr<item::KeySchema> ResolveTableKey(const std::vector<KeyElement>& key,
-                                                const AttributeDefinitions& attributes);
-absl::StatusOr<IndexDefinition> ResolveIndex(const IndexParameters& index,
-                                             const AttributeDefinitions& attributes);
+absl::Status ResolveTableKey(const std::vector<KeyElement>& key,
+                             const AttributeDefinitions& attributes, wire::Table& table);
+absl::StatusOr<wire::Index> ResolveIndex(const IndexParameters& index,
+                                         const AttributeDefinitions& attributes);
 // As messages list them: "[a, b]".
 std::string ListOfNames(const AttributeDefinitions& attributes);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "base/status.h"
 #include "cluster/table_limits.h"
@@ -72,42 +73,51 @@ std::optional<bool> ReadInfrequentAccess(const Field& input) {
 
 RateChange ReadRates(const Field& provision, const Field& ceilings, std::string_view title) {
   RateChange rates;
-  rates.write_units = provision["WriteCapacityUnits"].Required().Range(1).Integer();
-  rates.read_units = provision["ReadCapacityUnits"].Required().Range(1).Integer();
-  rates.max_read_units = ReadCeiling(ceilings, "MaxReadRequestUnits", title);
-  rates.max_write_units = ReadCeiling(ceilings, "MaxWriteRequestUnits", title);
+  const auto writes = provision["WriteCapacityUnits"].Required().Range(1).Integer();
+  const auto reads = provision["ReadCapacityUnits"].Required().Range(1).Integer();
+  const auto max_reads = ReadCeiling(ceilings, "MaxReadRequestUnits", title);
+  const auto max_writes = ReadCeiling(ceilings, "MaxWriteRequestUnits", title);
+  if (writes) rates.set_write_units(*writes);
+  if (reads) rates.set_read_units(*reads);
+  if (max_reads) rates.set_max_read_units(*max_reads);
+  if (max_writes) rates.set_max_write_units(*max_writes);
   return rates;
 }
 
 RateChange ReadRates(const Field& owner, std::string_view title) {
   RateChange rates = ReadRates(owner["ProvisionedThroughput"], owner["OnDemandThroughput"], title);
   const Field warm = owner["WarmThroughput"];
-  rates.warm_read_units = ReadWarmUnits(warm["ReadUnitsPerSecond"]);
-  rates.warm_write_units = ReadWarmUnits(warm["WriteUnitsPerSecond"]);
+  if (const auto units = ReadWarmUnits(warm["ReadUnitsPerSecond"]))
+    rates.set_warm_read_units(*units);
+  if (const auto units = ReadWarmUnits(warm["WriteUnitsPerSecond"]))
+    rates.set_warm_write_units(*units);
   return rates;
 }
 
-absl::StatusOr<Throughput> ThroughputOf(const RateChange& rates) {
-  const Throughput ceilings{.read_units = rates.max_read_units.value_or(0),
-                            .write_units = rates.max_write_units.value_or(0)};
-  if (!rates.read_units || !rates.write_units) return ceilings;
-  if (ceilings.read_units != 0 || ceilings.write_units != 0) {
+absl::StatusOr<wire::Throughput> ThroughputOf(const RateChange& rates) {
+  const bool provisioned = rates.has_read_units() && rates.has_write_units();
+  if (provisioned && (rates.max_read_units() != 0 || rates.max_write_units() != 0)) {
     return InvalidParameter(
         "Max{}RequestUnits for OnDemandThroughput cannot be specified when table BillingMode is "
         "PROVISIONED.",
-        ceilings.read_units != 0 ? "Read" : "Write");
+        rates.max_read_units() != 0 ? "Read" : "Write");
   }
-  return Throughput{
-      .provisioned = true, .read_units = *rates.read_units, .write_units = *rates.write_units};
+  wire::Throughput throughput;
+  throughput.set_provisioned(provisioned);
+  throughput.set_read_units(provisioned ? rates.read_units() : rates.max_read_units());
+  throughput.set_write_units(provisioned ? rates.write_units() : rates.max_write_units());
+  return throughput;
 }
 
-WarmThroughput WarmThroughputOf(const RateChange& rates) {
-  return {.read_units = rates.warm_read_units.value_or(0),
-          .write_units = rates.warm_write_units.value_or(0)};
+wire::WarmThroughput WarmThroughputOf(const RateChange& rates) {
+  wire::WarmThroughput warm;
+  warm.set_read_units(rates.warm_read_units());
+  warm.set_write_units(rates.warm_write_units());
+  return warm;
 }
 
-Tags ReadTags(const Field& list) {
-  Tags tags;
+void ReadTags(const Field& list, google::protobuf::RepeatedPtrField<wire::Tag>& out) {
+  std::map<std::string, std::string> tags;
   for (const Field& tag : list.List()) {
     const std::optional<std::string_view> key = tag["Key"].String();
     const std::optional<std::string_view> value = tag["Value"].String();
@@ -120,7 +130,25 @@ Tags ReadTags(const Field& list) {
                           item::Excerpt(*key)));
     }
   }
-  return tags;
+  AddTags(tags, out);
+}
+
+std::optional<wire::Stream::View> ReadStreamSpecification(const Field& specification) {
+  static constexpr auto kViews = std::to_array<Choice<wire::Stream::View>>(
+      {{"OLD_IMAGE", wire::Stream::OLD_IMAGE},
+       {"KEYS_ONLY", wire::Stream::KEYS_ONLY},
+       {"NEW_AND_OLD_IMAGES", wire::Stream::NEW_AND_OLD_IMAGES},
+       {"NEW_IMAGE", wire::Stream::NEW_IMAGE}});
+  const std::optional<wire::Stream::View> view = specification["StreamViewType"].Enum(kViews);
+  const bool enabled = specification["StreamEnabled"].Required().Boolean().value_or(false);
+  if (enabled && !view) {
+    specification.Refuse(
+        InvalidParameter("StreamViewType must be specified when StreamEnabled is true"));
+  } else if (!enabled && view) {
+    specification.Refuse(
+        InvalidParameter("StreamViewType cannot be specified when StreamEnabled is false"));
+  }
+  return view;
 }
 
 bool RefuseEncryption(const Field& encryption) {

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "router/dynamodb/reader.h"
-#include "router/ops/requests.h"
+#include "router/ops/tables/requests.h"
 
 namespace roundel::router::dynamodb {
 
@@ -26,10 +26,12 @@ RateChange ReadRates(const Field& owner, std::string_view title);
 // Only the first two, under whatever names.
 RateChange ReadRates(const Field& provision, const Field& ceilings, std::string_view title);
 // The rates of something new, which is provisioned if it was given a ProvisionedThroughput.
-absl::StatusOr<Throughput> ThroughputOf(const RateChange& rates);
-WarmThroughput WarmThroughputOf(const RateChange& rates);
+absl::StatusOr<wire::Throughput> ThroughputOf(const RateChange& rates);
+wire::WarmThroughput WarmThroughputOf(const RateChange& rates);
 
-Tags ReadTags(const Field& list);
+void ReadTags(const Field& list, google::protobuf::RepeatedPtrField<wire::Tag>& out);
+// The view that a StreamSpecification asks for. Nothing if it is absent or turns the stream off.
+std::optional<wire::Stream::View> ReadStreamSpecification(const Field& specification);
 
 // Refuses encryption with KMS and global tables. Gives whether the request mentions either of
 // them, if only to turn it off.

@@ -1,3 +1,4 @@
+// TagResource, UntagResource and ListTagsOfResource.
 #include <optional>
 #include <string>
 #include <string_view>
@@ -6,10 +7,9 @@
 #include "base/status.h"
 #include "item/messages.h"
 #include "router/dynamodb/errors.h"
+#include "router/dynamodb/operations.h"
 #include "router/dynamodb/table_description.h"
-#include "router/dynamodb/table_operations.h"
 #include "router/dynamodb/table_parameters.h"
-#include "router/ops/tables/inspect_table.h"
 #include "router/ops/validate.h"
 
 namespace roundel::router::dynamodb {
@@ -55,17 +55,17 @@ Work OnResource(std::string arn, Work work) {
 }
 
 Work ChangeTags(TaggedTable table, UpdateTableRequest request, Call call) {
-  request.table_name = std::move(table.name);
+  request.change.set_table(std::move(table.name));
   request.request_id = call.request_id;
   return OnResource(
       std::move(table.arn),
       Execute(call, std::move(request), [](Writer& /*out*/, const TableDescription& /*table*/) {}));
 }
 
-void WriteTagList(Writer& out, const TableDescription& table) {
+void WriteTagList(Writer& out, const DescribeTableResponse& response) {
   out.Key("Tags").BeginArray();
-  for (const auto& [key, value] : table.definition.tags) {
-    out.BeginObject().Key("Key").String(key).Key("Value").String(value).EndObject();
+  for (const wire::Tag& tag : response.table.entry.tags()) {
+    out.BeginObject().Key("Key").String(tag.key()).Key("Value").String(tag.value()).EndObject();
   }
   out.EndArray();
 }
@@ -75,8 +75,8 @@ void WriteTagList(Writer& out, const TableDescription& table) {
 Work TagResource(const Field& input, Call call) {
   TaggedTable table = ReadResourceArn(input);
   UpdateTableRequest request;
-  if (input["ResourceArn"]) request.add_tags = ReadTags(input["Tags"].Required());
-  if (request.add_tags.empty()) {
+  if (input["ResourceArn"]) ReadTags(input["Tags"].Required(), *request.change.mutable_add_tags());
+  if (request.change.add_tags().empty()) {
     input.Refuse(Invalid("Atleast one Tag needs to be provided as Input."));
   }
   return ChangeTags(std::move(table), std::move(request), call);
@@ -87,10 +87,10 @@ Work UntagResource(const Field& input, Call call) {
   UpdateTableRequest request;
   if (input["ResourceArn"]) {
     for (const Field& key : input["TagKeys"].Required().List()) {
-      request.remove_tags.push_back(key.OwnedString().value_or(""));
+      request.change.add_remove_tags(key.OwnedString().value_or(""));
     }
   }
-  if (request.remove_tags.empty()) {
+  if (request.change.remove_tags().empty()) {
     input.Refuse(Invalid("Atleast one Tag Key needs to be provided as Input."));
   }
   return ChangeTags(std::move(table), std::move(request), call);
@@ -104,7 +104,9 @@ Work ListTagsOfResource(const Field& input, Call call) {
   }
   return OnResource(
       std::move(table.arn),
-      Execute(call, InspectTableRequest{.table_name = std::move(table.name)}, WriteTagList));
+      Execute(call,
+              DescribeTableRequest{std::move(table.name), DescribeTableRequest::Detail::kEntry},
+              WriteTagList));
 }
 
 }  // namespace roundel::router::dynamodb

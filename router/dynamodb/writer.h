@@ -24,11 +24,13 @@ class Writer {
 
   Writer& String(std::string_view text);
   Writer& Integer(int64_t number);
+  Writer& Count(uint64_t number) { return Integer(static_cast<int64_t>(number)); }
   // Always with a decimal point. `number` is finite.
   Writer& Double(double number);
   Writer& Boolean(bool truth);
   // In seconds since 1970, to the millisecond.
   Writer& Time(WallTime time);
+  Writer& Time(int64_t unix_millis) { return Time(FromUnixMillis(unix_millis)); }
   // A map of AttributeValues.
   Writer& Item(const item::EncodedItem& item);
   Writer& Item(const item::Item& item) { return Item(item::EncodedItem(item)); }

@@ -1,2 +1,2 @@
 roundel_library(router_grpc roundel_router_partiql roundel_net_grpc)
-target_link_libraries(roundel_router_grpc PRIVATE roundel_api roundel_introspection)
+target_link_libraries(roundel_router_grpc PRIVATE roundel_introspection)

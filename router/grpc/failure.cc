@@ -7,7 +7,7 @@
 #include "base/status.h"
 #include "item/utf8.h"
 #include "router/errors.h"
-#include "router/grpc/values.h"
+#include "router/grpc/translate.h"
 
 namespace roundel::router::rpc {
 namespace {

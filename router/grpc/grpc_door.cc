@@ -10,16 +10,8 @@
 #include "router/grpc/introspection.h"
 #include "router/grpc/pipeline.h"
 #include "router/grpc/subscriptions.h"
-#include "router/grpc/unary.h"
 
 namespace roundel::router {
-namespace {
-
-Task<net::GrpcStatus> RefuseUnknownMethod() {
-  co_return {absl::UnimplementedError("This router has no such method")};
-}
-
-}  // namespace
 
 // What lives on one loop.
 struct GrpcDoor::Lane {
@@ -28,6 +20,7 @@ struct GrpcDoor::Lane {
       : handler(scheduler, registry),
         pipelines(handler),
         subscriptions(handler, scheduler.router(), registry),
+        health(scheduler.router()),
         server(loop, tls, scheduler.memory().bodies, anonymous_memory,
                [this](net::GrpcCall& call) { return Serve(call); }) {
     loop.Post([this] { Sweep(); });
@@ -35,29 +28,33 @@ struct GrpcDoor::Lane {
 
   Task<net::GrpcStatus> Serve(net::GrpcCall& call) {
     const std::string& path = call.path();
-    if (const rpc::Method* method = rpc::MethodAt(path)) return ServeUnary(handler, *method, call);
+    if (const rpc::Method* method = rpc::MethodAt(path)) return handler.ServeUnary(*method, call);
     if (path == rpc::kPipelinePath) return pipelines.Serve(call);
     if (path == rpc::kSubscribePath) return subscriptions.Serve(call);
-    if (path == rpc::kHealthCheckPath) return rpc::ServeHealthCheck(call);
-    if (path == rpc::kReflectionPath) return rpc::ServeReflection(handler.keyring(), call);
-    return RefuseUnknownMethod();
+    if (path == rpc::kHealthCheckPath) return health.Serve(call, /*watch=*/false);
+    if (path == rpc::kHealthWatchPath) return health.Serve(call, /*watch=*/true);
+    if (rpc::IsReflectionPath(path)) return rpc::ServeReflection(handler.keyring(), call);
+    return Finished(net::GrpcStatus{absl::UnimplementedError("This router has no such method")});
   }
 
   // One timer for all costs less than setting one for each call.
   void Sweep() {
     server.Sweep();
+    health.Sweep();
     handler.loop().After(net::GrpcServer::kSweepInterval, [this] { Sweep(); });
   }
 
   void Drain() {
     handler.Close();
     subscriptions.Drain();
+    health.Drain();
     server.Drain([this] { drained.set_value(); });
   }
 
   rpc::Handler handler;
   rpc::Pipelines pipelines;
   rpc::Subscriptions subscriptions;
+  rpc::HealthService health;
   std::promise<void> drained;
   net::GrpcServer server;  // Last, because its calls use the rest.
 };

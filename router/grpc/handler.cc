@@ -1,11 +1,16 @@
 #include "router/grpc/handler.h"
 
+#include <google/protobuf/arena.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/protobuf_compat.h"
 #include "base/status.h"
 #include "router/errors.h"
-#include "router/grpc/dispatch.h"
-#include "router/grpc/exchange.h"
 #include "router/grpc/failure.h"
 #include "router/grpc/messages.h"
+#include "router/grpc/peek.h"
 
 namespace roundel::router::rpc {
 namespace {
@@ -13,6 +18,25 @@ namespace {
 // The messages and the trees of items, for each byte of a request.
 constexpr size_t kParsedFactor = 24;
 constexpr size_t kLargeBatchBytes = 2 << 20;
+constexpr Duration kLongestMargin = 250ms;
+
+// A request and its response, on an arena that needs no allocation for those of usual size.
+class Exchange {
+ public:
+  Exchange()
+      : arena_(block_.data(), block_.size()),
+        request_(NewMessage<v1::PipelineRequest>(arena_)),
+        response_(NewMessage<v1::PipelineResponse>(arena_)) {}
+
+  v1::PipelineRequest& request() { return *request_; }
+  v1::PipelineResponse& response() { return *response_; }
+
+ private:
+  alignas(8) std::array<char, 2048> block_;
+  google::protobuf::Arena arena_;
+  v1::PipelineRequest* request_;
+  v1::PipelineResponse* response_;
+};
 
 struct Outcome {
   // Empty if the call is to end with `ending` instead.
@@ -34,29 +58,29 @@ Outcome Failure(const Received& request, const absl::Status& status) {
   return outcome;
 }
 
-Task<absl::Status> Failed(absl::Status why) { co_return why; }
-
-Task<absl::Status> ParseAndDispatch(Router& router, const Received& request, const Caller& caller,
-                                    Admission::Ticket& ticket, Exchange& exchange) {
+Task<absl::Status> ParseAndRun(Invocation invocation, const Received& request, Exchange& exchange) {
   const Method& method = request.method;
   const int field = method.request_field->number();
   if (field == v1::PipelineRequest::kBatchWriteItem && request.message.size() > kLargeBatchBytes) {
-    return DispatchLargeBatch(router, caller, request.message, exchange.response(), ticket);
+    return RunLargeBatch(invocation, request.message,
+                         *exchange.response().mutable_batch_write_item());
   }
   absl::Status status =
       Parse(request.bytes, request.tag ? exchange.request() : method.RequestIn(exchange.request()));
   if (status.ok() && exchange.request().request_case() != field) {
     status = Invalid("The PipelineRequest holds no request that this router knows");
   }
-  if (!status.ok()) return Failed(std::move(status));
-  return Dispatch(router, caller, exchange.request(), exchange.response(), ticket);
+  if (!status.ok()) return Finished(std::move(status));
+  return method.run(invocation, method.RequestIn(exchange.request()),
+                    method.ResponseIn(exchange.response()));
 }
 
 Task<> Serve(Router& router, const Received& request, const Caller& caller,
              Admission::Ticket& ticket, Outcome& outcome) {
   Exchange exchange;
   const Method& method = request.method;
-  const absl::Status status = co_await ParseAndDispatch(router, request, caller, ticket, exchange);
+  const Invocation invocation{router, caller, ticket};
+  const absl::Status status = co_await ParseAndRun(invocation, request, exchange);
   if (status.ok()) {
     exchange.response().set_tag(request.tag.value_or(0));
     outcome.response =
@@ -67,11 +91,18 @@ Task<> Serve(Router& router, const Received& request, const Caller& caller,
   ticket.NoteMoved(outcome.response.size());
 }
 
+// It ends a little early, so that the client hears why the call failed before it gives up.
+Duration TimeoutOf(const net::GrpcCall& call, Instant now) {
+  if (!call.deadline()) return Duration::zero();
+  const Duration left = *call.deadline() - now;
+  return left <= Duration::zero() ? -1ns : left - std::min(left / 10, kLongestMargin);
+}
+
 }  // namespace
 
 Handler::Handler(Scheduler& scheduler, prometheus::Registry& registry) : scheduler_(scheduler) {
   metrics_.reserve(Methods().size());
-  for (const Method& method : Methods()) metrics_.emplace_back(registry, method.name);
+  for (const Method& method : Methods()) metrics_.emplace_back(registry, method.operation.name);
 }
 
 Task<absl::StatusOr<Caller>> Handler::Identify(net::GrpcCall& call, const Credentials& credentials,
@@ -79,6 +110,25 @@ Task<absl::StatusOr<Caller>> Handler::Identify(net::GrpcCall& call, const Creden
   absl::StatusOr<Caller> caller = co_await keyring().Identify(credentials, patience);
   if (caller.ok()) call.MarkAuthenticated();
   co_return caller;
+}
+
+Task<net::GrpcStatus> Handler::ServeUnary(const Method& method, net::GrpcCall& call) {
+  // First, so that nothing from a client without a key is waited for or inflated.
+  const Credentials credentials = CredentialsIn(call.authorization());
+  const Duration timeout = TimeoutOf(call, loop().Now());
+  absl::StatusOr<Caller> caller =
+      co_await Identify(call, credentials, timeout == Duration::zero() ? kDefaultTimeout : timeout);
+  std::optional<std::string> bytes = "";
+  if (caller.ok()) bytes = co_await call.ReadRequest();
+  if (!bytes) co_return EndingAfterRead(call);
+
+  const Received request{.method = method,
+                         .bytes = *bytes,
+                         .message = *bytes,
+                         .table = PeekTable(method, *bytes),
+                         .timeout = TimeoutOf(call, loop().Now())};
+  Backlog backlog;
+  co_return co_await Answer(call, request, std::move(caller), backlog);
 }
 
 Task<net::GrpcStatus> Handler::Answer(net::GrpcCall& call, Received request,
@@ -100,7 +150,7 @@ Task<net::GrpcStatus> Handler::Answer(net::GrpcCall& call, Received request,
   size_t counted = 0;
   if (refusal.ok()) {
     const Job job{
-        .operation = request.method.name,
+        .operation = request.method.operation,
         .table = request.table,
         .key_id = caller->key_id(),
         .bytes = request.bytes.size(),

@@ -48,6 +48,8 @@ class Handler {
  public:
   Handler(Scheduler& scheduler, prometheus::Registry& registry);
 
+  // Reads, runs and answers a unary call. A stream uses the next two for each of its requests.
+  Task<net::GrpcStatus> ServeUnary(const Method& method, net::GrpcCall& call);
   // Who has made the call. If that is known, the call is marked as authenticated.
   Task<absl::StatusOr<Caller>> Identify(net::GrpcCall& call, const Credentials& credentials,
                                         Duration patience);

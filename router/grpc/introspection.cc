@@ -6,11 +6,13 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/status.h"
 #include "grpc/health/v1/health.pb.h"
-#include "grpc/reflection/v1alpha/reflection.pb.h"
+#include "grpc/reflection/v1/reflection.pb.h"
+#include "router/errors.h"
 #include "router/grpc/messages.h"
 #include "router/grpc/methods.h"
 
@@ -18,7 +20,7 @@ namespace roundel::router::rpc {
 namespace {
 
 namespace health = grpc::health::v1;
-namespace reflection = grpc::reflection::v1alpha;
+namespace reflection = grpc::reflection::v1;
 using google::protobuf::FileDescriptor;
 using Question = reflection::ServerReflectionRequest;
 using Reflected = reflection::ServerReflectionResponse;
@@ -61,7 +63,8 @@ absl::Status Reflect(const Question& question, Reflected& out) {
     }
     case Question::kListServices:
       for (const char* name :
-           {kServiceName, "grpc.health.v1.Health", "grpc.reflection.v1alpha.ServerReflection"}) {
+           {kServiceName, "grpc.health.v1.Health", "grpc.reflection.v1.ServerReflection",
+            "grpc.reflection.v1alpha.ServerReflection"}) {
         out.mutable_list_services_response()->add_service()->set_name(name);
       }
       return absl::OkStatus();
@@ -90,19 +93,47 @@ absl::Status ParseQuestion(const std::string& bytes, google::protobuf::Message& 
 
 }  // namespace
 
-Task<net::GrpcStatus> ServeHealthCheck(net::GrpcCall& call) {
+Task<net::GrpcStatus> HealthService::Serve(net::GrpcCall& call, bool watch) {
+  using Answer = health::HealthCheckResponse;
   call.LimitMessages(2 * kMaxQuestionBytes);
   const std::optional<std::string> request = co_await call.ReadRequest();
   if (!request) co_return EndingAfterRead(call);
   health::HealthCheckRequest question;
   if (absl::Status parsed = ParseQuestion(*request, question); !parsed.ok()) co_return {parsed};
-  if (!question.service().empty() && question.service() != kServiceName) {
-    co_return {absl::NotFoundError("There is no such service")};
+  const bool known = question.service().empty() || question.service() == kServiceName;
+  if (!known && !watch) co_return {absl::NotFoundError("There is no such service")};
+
+  for (Answer answer; !call.abandoned();) {
+    Answer::ServingStatus status =
+        router_.healthy() && !draining_ ? Answer::SERVING : Answer::NOT_SERVING;
+    if (!known) status = Answer::SERVICE_UNKNOWN;
+    if (status != answer.status()) {
+      answer.set_status(status);
+      co_await call.Write(net::Framed(answer));
+      if (!watch) break;
+    } else if (draining_) {
+      co_return ToGrpcStatus(RouterStopping());
+    } else {
+      Eventual<bool> swept;
+      watches_.push_back(&swept);
+      co_await swept;
+    }
   }
-  health::HealthCheckResponse answer;
-  answer.set_status(health::HealthCheckResponse::SERVING);
-  co_await call.Write(net::Framed(answer));
   co_return {};
+}
+
+void HealthService::Sweep() {
+  for (Eventual<bool>* watch : std::exchange(watches_, {})) watch->Set(true);
+}
+
+void HealthService::Drain() {
+  draining_ = true;
+  Sweep();
+}
+
+bool IsReflectionPath(std::string_view path) {
+  return path == "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo" ||
+         path == "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo";
 }
 
 Task<net::GrpcStatus> ServeReflection(Keyring& keyring, net::GrpcCall& call) {

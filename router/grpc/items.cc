@@ -1,9 +1,8 @@
-#include "router/grpc/items.h"
-
+// Translates the messages of item.proto.
 #include <utility>
 
 #include "base/status.h"
-#include "router/grpc/values.h"
+#include "router/grpc/translate.h"
 
 namespace roundel::router::rpc {
 namespace {
@@ -98,14 +97,14 @@ absl::StatusOr<WriteRequest> TakeWrite(v1::WriteRequest& in) {
 }
 
 template <typename Message>
-void FillWritten(WriteResponse response, Message& out) {
+void FillWritten(WriteResponse& response, Message& out) {
   if (response.attributes) Fill(*response.attributes, *out.mutable_attributes());
   Fill(std::move(response.consumed), *out.mutable_consumed_capacity());
   if (response.collection) Fill(*std::move(response.collection), *out.mutable_item_collection());
 }
 
 template <typename Message>
-void FillPage(PageResponse page, Message& out) {
+void FillPage(PageResponse& page, Message& out) {
   FillEach(std::move(page.items), *out.mutable_items());
   out.set_count(page.count);
   out.set_scanned_count(page.scanned_count);
@@ -190,28 +189,22 @@ absl::StatusOr<BatchWriteItemRequest> Take(v1::BatchWriteItemRequest& in) {
   return request;
 }
 
-void Fill(WriteResponse response, v1::PutItemResponse& out) {
-  FillWritten(std::move(response), out);
-}
+void Fill(WriteResponse& response, v1::PutItemResponse& out) { FillWritten(response, out); }
 
-void Fill(GetItemResponse response, v1::GetItemResponse& out) {
+void Fill(GetItemResponse& response, v1::GetItemResponse& out) {
   if (response.item) Fill(*response.item, *out.mutable_item());
   Fill(std::move(response.consumed), *out.mutable_consumed_capacity());
 }
 
-void Fill(WriteResponse response, v1::UpdateItemResponse& out) {
-  FillWritten(std::move(response), out);
-}
+void Fill(WriteResponse& response, v1::UpdateItemResponse& out) { FillWritten(response, out); }
 
-void Fill(WriteResponse response, v1::DeleteItemResponse& out) {
-  FillWritten(std::move(response), out);
-}
+void Fill(WriteResponse& response, v1::DeleteItemResponse& out) { FillWritten(response, out); }
 
-void Fill(PageResponse page, v1::QueryResponse& out) { FillPage(std::move(page), out); }
+void Fill(PageResponse& response, v1::QueryResponse& out) { FillPage(response, out); }
 
-void Fill(PageResponse page, v1::ScanResponse& out) { FillPage(std::move(page), out); }
+void Fill(PageResponse& response, v1::ScanResponse& out) { FillPage(response, out); }
 
-void Fill(BatchGetItemResponse response, v1::BatchGetItemResponse& out) {
+void Fill(BatchGetItemResponse& response, v1::BatchGetItemResponse& out) {
   for (TableItems& table : response.tables) {
     v1::TableItems& found = *out.add_tables();
     found.set_table_name(std::move(table.table_name));
@@ -222,7 +215,7 @@ void Fill(BatchGetItemResponse response, v1::BatchGetItemResponse& out) {
   FillEach(std::move(response.consumed), *out.mutable_consumed_capacity());
 }
 
-void Fill(BatchWriteItemResponse response, v1::BatchWriteItemResponse& out) {
+void Fill(BatchWriteItemResponse& response, v1::BatchWriteItemResponse& out) {
   for (WriteRequest& write : response.unprocessed) {
     v1::WriteRequest& left = *out.add_unprocessed();
     left.set_table_name(std::move(write.table_name));

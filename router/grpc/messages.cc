@@ -42,7 +42,7 @@ net::GrpcStatus ToGrpcStatus(v1::Failure& failure) {
   trailer.set_message(failure.message());
   CHECK(trailer.add_details()->PackFrom(failure.detail()), "no message reaches 2 GiB");
   return {absl::Status(static_cast<absl::StatusCode>(failure.code()), failure.message()),
-          trailer.SerializeAsString()};
+          trailer.SerializeAsString(), failure.detail().retry_after_millis()};
 }
 
 net::GrpcStatus ToGrpcStatus(const absl::Status& status) {

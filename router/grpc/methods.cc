@@ -4,13 +4,46 @@
 #include <fmt/core.h>
 #include <google/protobuf/descriptor.h>
 
+#include <concepts>
+#include <utility>
+
 #include "base/check.h"
+#include "base/protobuf_compat.h"
+#include "base/status.h"
+#include "item/validate.h"
+#include "router/grpc/messages.h"
+#include "router/grpc/peek.h"
+#include "router/grpc/translate.h"
 
 namespace roundel::router::rpc {
 namespace {
 
 using google::protobuf::Descriptor;
 using google::protobuf::FieldDescriptor;
+using google::protobuf::Message;
+
+template <typename Request, typename Out>
+Task<absl::Status> Execute(Invocation call, absl::StatusOr<Request> request, Out& out) {
+  if (!request.ok()) co_return std::move(request).status();
+  auto response = co_await call.router.Execute(call.caller, *std::move(request), kDefaultTimeout,
+                                               /*first_attempt=*/false, &call.ticket);
+  if (!response.ok()) co_return std::move(response).status();
+  if constexpr (std::same_as<ResponseTo<Request>, Out>) {
+    out = *std::move(response);
+  } else {
+    Fill(*response, out);
+  }
+  co_return absl::OkStatus();
+}
+
+template <typename Request, typename In, typename Out>
+Task<absl::Status> RunMethod(Invocation call, Message& in, Message& out) {
+  if constexpr (std::same_as<Request, In>) {
+    return Execute<Request>(call, static_cast<In&>(in), static_cast<Out&>(out));
+  } else {
+    return Execute<Request>(call, Take(static_cast<In&>(in)), static_cast<Out&>(out));
+  }
+}
 
 const FieldDescriptor* FieldHolding(const Descriptor& envelope, const Descriptor* type) {
   const FieldDescriptor* found = nullptr;
@@ -21,31 +54,53 @@ const FieldDescriptor* FieldHolding(const Descriptor& envelope, const Descriptor
   return found;
 }
 
-std::vector<Method> ListMethods() {
-  const Descriptor& requests = *v1::PipelineRequest::descriptor();
-  const Descriptor& responses = *v1::PipelineResponse::descriptor();
-  const google::protobuf::ServiceDescriptor& service = *requests.file()->service(0);
-  std::vector<Method> methods;
-  for (int i = 0; i < service.method_count(); ++i) {
-    const google::protobuf::MethodDescriptor& method = *service.method(i);
-    if (method.server_streaming()) continue;
-    methods.push_back({.index = methods.size(),
-                       .name = std::string(method.name()),
-                       .path = fmt::format("/{}/{}", kServiceName, method.name()),
-                       .request_field = FieldHolding(requests, method.input_type()),
-                       .response_field = FieldHolding(responses, method.output_type())});
+template <typename Request, typename In, typename Out>
+void AddMethod(std::vector<Method>& methods) {
+  if constexpr (Row<Request>::kOperation.unary) {
+    methods.push_back(
+        {.operation = Row<Request>::kOperation,
+         .index = methods.size(),
+         .request_field = FieldHolding(*v1::PipelineRequest::descriptor(), In::descriptor()),
+         .response_field = FieldHolding(*v1::PipelineResponse::descriptor(), Out::descriptor()),
+         .run = RunMethod<Request, In, Out>});
   }
+}
+
+std::vector<Method> ListMethods() {
+  std::vector<Method> methods;
+#define ROUNDEL_ADD(Name, model, ...) \
+  AddMethod<model::Name##Request, v1::Name##Request, v1::Name##Response>(methods);
+  ROUNDEL_OPERATIONS(ROUNDEL_ADD, ROUNDEL_ADD, ROUNDEL_SKIP)
+#undef ROUNDEL_ADD
   return methods;
+}
+
+absl::StatusOr<BatchWriteItemRequest> TakeByField(std::string_view bytes) {
+  BatchWriteItemRequest batch;
+  while (!bytes.empty()) {
+    google::protobuf::Arena arena;
+    auto* const message = NewMessage<v1::BatchWriteItemRequest>(arena);
+    RETURN_IF_ERROR(Parse(TakeField(bytes), *message));
+    ASSIGN_OR_RETURN(BatchWriteItemRequest part, Take(*message));
+    for (WriteRequest& write : part.writes) {
+      if (write.kind == WriteRequest::Kind::kPut && item::ValidateItem(write.item).ok()) {
+        write.encoded.emplace(std::exchange(write.item, {}));
+      }
+      batch.writes.push_back(std::move(write));
+    }
+    if (!part.request_id.empty()) batch.request_id = std::move(part.request_id);
+  }
+  return batch;
 }
 
 }  // namespace
 
-google::protobuf::Message& Method::RequestIn(v1::PipelineRequest& envelope) const {
+Message& Method::RequestIn(v1::PipelineRequest& envelope) const {
   return *v1::PipelineRequest::GetReflection()->MutableMessage(&envelope, request_field);
 }
 
-const google::protobuf::Message& Method::ResponseIn(const v1::PipelineResponse& envelope) const {
-  return v1::PipelineResponse::GetReflection()->GetMessage(envelope, response_field);
+Message& Method::ResponseIn(v1::PipelineResponse& envelope) const {
+  return *v1::PipelineResponse::GetReflection()->MutableMessage(&envelope, response_field);
 }
 
 const std::vector<Method>& Methods() {
@@ -56,7 +111,9 @@ const std::vector<Method>& Methods() {
 const Method* MethodAt(const std::string& path) {
   static const auto by_path = [] {
     absl::flat_hash_map<std::string, const Method*> all;
-    for (const Method& method : Methods()) all.emplace(method.path, &method);
+    for (const Method& method : Methods()) {
+      all.emplace(fmt::format("/{}/{}", kServiceName, method.operation.name), &method);
+    }
     return all;
   }();
   const auto found = by_path.find(path);
@@ -68,6 +125,11 @@ const Method* MethodInField(int number) {
     if (method.request_field->number() == number) return &method;
   }
   return nullptr;
+}
+
+Task<absl::Status> RunLargeBatch(Invocation invocation, std::string_view request,
+                                 v1::BatchWriteItemResponse& response) {
+  return Execute(invocation, TakeByField(request), response);
 }
 
 }  // namespace roundel::router::rpc

@@ -1,10 +1,9 @@
-#include "router/grpc/statements.h"
-
+// Translates the messages of statement.proto.
 #include <utility>
 #include <vector>
 
 #include "router/grpc/failure.h"
-#include "router/grpc/values.h"
+#include "router/grpc/translate.h"
 
 namespace roundel::router::rpc {
 namespace {
@@ -50,7 +49,7 @@ absl::StatusOr<ExecuteTransactionRequest> Take(v1::ExecuteTransactionRequest& in
                                    std::move(*in.mutable_request_id())};
 }
 
-void Fill(ExecuteStatementResponse response, v1::ExecuteStatementResponse& out) {
+void Fill(ExecuteStatementResponse& response, v1::ExecuteStatementResponse& out) {
   FillEach(std::move(response.items), *out.mutable_items());
   out.set_next_token(std::move(response.next_token).value_or(""));
   Fill(std::move(response.consumed), *out.mutable_consumed_capacity());
@@ -58,7 +57,7 @@ void Fill(ExecuteStatementResponse response, v1::ExecuteStatementResponse& out) 
   out.set_wrote(response.wrote);
 }
 
-void Fill(BatchExecuteStatementResponse response, v1::BatchExecuteStatementResponse& out) {
+void Fill(BatchExecuteStatementResponse& response, v1::BatchExecuteStatementResponse& out) {
   for (StatementResult& result : response.results) {
     v1::StatementResult& message = *out.add_results();
     if (result.item) Fill(*result.item, *message.mutable_item());
@@ -68,7 +67,7 @@ void Fill(BatchExecuteStatementResponse response, v1::BatchExecuteStatementRespo
   FillEach(std::move(response.consumed), *out.mutable_consumed_capacity());
 }
 
-void Fill(ExecuteTransactionResponse response, v1::ExecuteTransactionResponse& out) {
+void Fill(ExecuteTransactionResponse& response, v1::ExecuteTransactionResponse& out) {
   for (std::optional<item::EncodedItem>& item : response.items) {
     v1::StatementResult& result = *out.add_results();
     if (item) Fill(*item, *result.mutable_item());

@@ -1,8 +1,7 @@
-#include "router/grpc/streams.h"
-
+// Translates the messages of stream.proto.
 #include <utility>
 
-#include "router/grpc/values.h"
+#include "router/grpc/translate.h"
 
 namespace roundel::router::rpc {
 namespace {
@@ -13,8 +12,8 @@ constexpr Api ToApiEnum(Enum value) {
   return static_cast<Api>(static_cast<int>(value) + 1);
 }
 
-static_assert(ToApiEnum<v1::StreamView>(StreamView::kOldImage) == v1::STREAM_VIEW_OLD_IMAGE);
-static_assert(ToApiEnum<v1::StreamStatus>(StreamStatus::kDisabling) == v1::STREAM_STATUS_DISABLING);
+static_assert(ToApiEnum<v1::StreamView>(wire::Stream::OLD_IMAGE) == v1::STREAM_VIEW_OLD_IMAGE);
+static_assert(ToApiEnum<v1::StreamStatus>(wire::Stream::DISABLING) == v1::STREAM_STATUS_DISABLING);
 static_assert(ToApiEnum<v1::StreamRecord::Event>(StreamRecord::Event::kModify) ==
               v1::StreamRecord::EVENT_MODIFY);
 static_assert(ToApiEnum<v1::ShardIteratorType>(GetShardIteratorRequest::Type::kAtSequenceNumber) ==
@@ -27,29 +26,13 @@ void FillStreamName(const StreamName& name, v1::StreamName& out) {
   out.set_label(name.label);
 }
 
-void FillTimeToLive(const TimeToLive& expiry, v1::TimeToLive& out) {
-  out.set_enabled(expiry.enabled);
-  out.set_attribute_name(expiry.attribute_name);
-}
-
-void FillRecords(std::vector<StreamRecord> records,
-                 google::protobuf::RepeatedPtrField<v1::StreamRecord>& out) {
-  for (StreamRecord& record : records) Fill(std::move(record), *out.Add());
-}
-
 }  // namespace
-
-absl::StatusOr<std::optional<StreamView>> ViewOf(v1::StreamView view) {
-  if (!v1::StreamView_IsValid(view)) return UnknownEnum("stream view", view);
-  if (view == v1::STREAM_VIEW_UNSPECIFIED) return std::optional<StreamView>();
-  return std::optional(static_cast<StreamView>(view - 1));
-}
 
 void Fill(const StreamSummary& stream, v1::StreamSummary& out) {
   FillStreamName(stream.name, *out.mutable_name());
-  out.set_view(ToApiEnum<v1::StreamView>(stream.view));
-  out.set_status(ToApiEnum<v1::StreamStatus>(stream.status));
-  out.set_created_unix_millis(stream.created.time_since_epoch() / 1ms);
+  out.set_view(ToApiEnum<v1::StreamView>(stream.entry.view()));
+  out.set_status(ToApiEnum<v1::StreamStatus>(stream.entry.state()));
+  out.set_created_unix_millis(stream.entry.created_unix_millis());
 }
 
 absl::StatusOr<ListStreamsRequest> Take(v1::ListStreamsRequest& in) {
@@ -85,26 +68,12 @@ absl::StatusOr<GetRecordsRequest> Take(v1::GetRecordsRequest& in) {
   return request;
 }
 
-SubscribeRequest Take(v1::SubscribeRequest& in) {
-  return {StreamNameOf(in.stream()), in.from_oldest(), std::move(*in.mutable_position())};
-}
-
-absl::StatusOr<UpdateTimeToLiveRequest> Take(v1::UpdateTimeToLiveRequest& in) {
-  return UpdateTimeToLiveRequest{in.table_name(),
-                                 {in.time_to_live().enabled(), in.time_to_live().attribute_name()},
-                                 in.request_id()};
-}
-
-absl::StatusOr<DescribeTimeToLiveRequest> Take(v1::DescribeTimeToLiveRequest& in) {
-  return DescribeTimeToLiveRequest{in.table_name()};
-}
-
 void Fill(StreamRecord record, v1::StreamRecord& out) {
   out.set_event_id(std::move(record.event_id));
   out.set_event(ToApiEnum<v1::StreamRecord::Event>(record.event));
   out.set_shard_id(std::move(record.shard_id));
   out.set_sequence_number(record.sequence_number);
-  out.set_written_unix_millis(record.written.time_since_epoch() / 1ms);
+  out.set_written_unix_millis(UnixMillis(record.written));
   Fill(record.key, *out.mutable_key());
   if (record.old_image) Fill(*record.old_image, *out.mutable_old_image());
   if (record.new_image) Fill(*record.new_image, *out.mutable_new_image());
@@ -112,14 +81,14 @@ void Fill(StreamRecord record, v1::StreamRecord& out) {
   out.set_expired(record.expired);
 }
 
-void Fill(const ListStreamsResponse& response, v1::ListStreamsResponse& out) {
+void Fill(ListStreamsResponse& response, v1::ListStreamsResponse& out) {
   for (const StreamSummary& stream : response.streams) Fill(stream, *out.add_streams());
   if (response.last_evaluated_stream) {
     FillStreamName(*response.last_evaluated_stream, *out.mutable_last_evaluated_stream());
   }
 }
 
-void Fill(const DescribeStreamResponse& response, v1::DescribeStreamResponse& out) {
+void Fill(DescribeStreamResponse& response, v1::DescribeStreamResponse& out) {
   Fill(response.stream, *out.mutable_stream());
   for (const ShardDescription& each : response.shards) {
     v1::Shard& shard = *out.add_shards();
@@ -130,26 +99,13 @@ void Fill(const DescribeStreamResponse& response, v1::DescribeStreamResponse& ou
   out.set_last_evaluated_shard_id(response.last_evaluated_shard_id.value_or(""));
 }
 
-void Fill(const GetShardIteratorResponse& response, v1::GetShardIteratorResponse& out) {
+void Fill(GetShardIteratorResponse& response, v1::GetShardIteratorResponse& out) {
   out.set_shard_iterator(response.shard_iterator);
 }
 
-void Fill(GetRecordsResponse response, v1::GetRecordsResponse& out) {
-  FillRecords(std::move(response.records), *out.mutable_records());
+void Fill(GetRecordsResponse& response, v1::GetRecordsResponse& out) {
+  FillEach(std::move(response.records), *out.mutable_records());
   out.set_next_shard_iterator(response.next_shard_iterator.value_or(""));
-}
-
-void Fill(RecordBatch batch, v1::SubscribeResponse& out) {
-  FillRecords(std::move(batch.records), *out.mutable_records());
-  out.set_position(std::move(batch.position));
-}
-
-void Fill(const TimeToLive& expiry, v1::UpdateTimeToLiveResponse& out) {
-  FillTimeToLive(expiry, *out.mutable_time_to_live());
-}
-
-void Fill(const TimeToLive& expiry, v1::DescribeTimeToLiveResponse& out) {
-  FillTimeToLive(expiry, *out.mutable_time_to_live());
 }
 
 }  // namespace roundel::router::rpc

@@ -10,8 +10,7 @@
 #include "base/status.h"
 #include "router/errors.h"
 #include "router/grpc/messages.h"
-#include "router/grpc/streams.h"
-#include "router/ops/tables/table_entry.h"
+#include "router/grpc/translate.h"
 
 namespace roundel::router::rpc {
 namespace {
@@ -23,14 +22,17 @@ constexpr size_t kMaxSubscribeBytes = 1 << 20;
 std::string FramedBatch(RecordBatch batch) {
   google::protobuf::Arena arena;
   auto& response = *NewMessage<v1::SubscribeResponse>(arena);
-  Fill(std::move(batch), response);
+  FillEach(std::move(batch.records), *response.mutable_records());
+  response.set_position(std::move(batch.position));
   return net::Framed(response);
 }
 
 }  // namespace
 
 Subscriptions::Subscriptions(Handler& handler, Router& router, prometheus::Registry& registry)
-    : handler_(handler), router_(router), metrics_(registry, "Subscribe") {}
+    : handler_(handler),
+      router_(router),
+      metrics_(registry, Row<SubscribeRequest>::kOperation.name) {}
 
 void Subscriptions::Drain() {
   for (Subscription* subscription : pushing_) subscription->Stop(RouterStopping());
@@ -44,7 +46,7 @@ Task<net::GrpcStatus> Subscriptions::Serve(net::GrpcCall& call) {
 
   ++calls_;
   const Instant began = router_.loop().Now();
-  absl::StatusOr<SubscriptionStart> start = co_await Open(call, credentials, *std::move(request));
+  absl::StatusOr<SubscribeResponse> start = co_await Open(call, credentials, *std::move(request));
   metrics_.CountRequest(router_.loop().Now() - began);
   absl::Status status = start.status();
   if (status.ok()) status = co_await Push(call, credentials, *std::move(start));
@@ -53,7 +55,7 @@ Task<net::GrpcStatus> Subscriptions::Serve(net::GrpcCall& call) {
   co_return ToGrpcStatus(status);
 }
 
-Answer<SubscriptionStart> Subscriptions::Open(net::GrpcCall& call, const Credentials& credentials,
+Answer<SubscribeResponse> Subscriptions::Open(net::GrpcCall& call, const Credentials& credentials,
                                               std::string request) {
   if (calls_ > kMaxSubscriptions) co_return RouterOverloaded();
   if (handler_.closed()) co_return RouterStopping();
@@ -61,17 +63,16 @@ Answer<SubscriptionStart> Subscriptions::Open(net::GrpcCall& call, const Credent
                       co_await handler_.Identify(call, credentials, kDefaultTimeout));
   v1::SubscribeRequest message;
   CO_RETURN_IF_ERROR(Parse(request, message));
-  SubscribeRequest taken = Take(message);
-  co_return co_await router_.Execute(caller, std::move(taken));
+  co_return co_await router_.Execute(caller, std::move(message));
 }
 
 // A write ends only when the client has room for it, which is what holds a slow reader's shards
 // back. That the client has gone shows at the next write, which a heartbeat brings soon.
 Task<absl::Status> Subscriptions::Push(net::GrpcCall& call, const Credentials& credentials,
-                                       SubscriptionStart start) {
+                                       SubscribeResponse start) {
   if (handler_.closed()) co_return RouterStopping();
   call.AllowSlowReader();
-  const std::string table(PublicNameOf(*start.stream.table));
+  const std::string table(start.stream.table_name());
   const auto subscription =
       std::make_shared<Subscription>(router_.loop(), router_.proxy(), tasks_, std::move(start));
   pushing_.insert(subscription.get());
@@ -80,7 +81,7 @@ Task<absl::Status> Subscriptions::Push(net::GrpcCall& call, const Credentials& c
     absl::StatusOr<RecordBatch> batch = co_await subscription->Next();
     // The key may have been revoked meanwhile, or the cluster may have got its first.
     const absl::StatusOr<Caller> caller = co_await router_.keyring().Identify(credentials);
-    status = caller.ok() ? caller->Require(Role::kReadOnly, table) : caller.status();
+    status = caller.ok() ? Permission(*caller, Role::kReadOnly).Table(table) : caller.status();
     status.Update(batch.status());
     if (!status.ok()) break;
     const bool last = batch->last;

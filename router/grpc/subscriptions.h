@@ -25,10 +25,10 @@ class Subscriptions {
   void Drain();
 
  private:
-  Answer<SubscriptionStart> Open(net::GrpcCall& call, const Credentials& credentials,
+  Answer<SubscribeResponse> Open(net::GrpcCall& call, const Credentials& credentials,
                                  std::string request);
   Task<absl::Status> Push(net::GrpcCall& call, const Credentials& credentials,
-                          SubscriptionStart start);
+                          SubscribeResponse start);
 
   Handler& handler_;
   Router& router_;

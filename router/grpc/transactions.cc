@@ -1,9 +1,8 @@
-#include "router/grpc/transactions.h"
-
+// Translates the messages of transaction.proto.
 #include <utility>
 
 #include "base/status.h"
-#include "router/grpc/values.h"
+#include "router/grpc/translate.h"
 
 namespace roundel::router::rpc {
 namespace {
@@ -75,13 +74,13 @@ absl::StatusOr<TransactGetItemsRequest> Take(v1::TransactGetItemsRequest& in) {
   return request;
 }
 
-void Fill(TransactWriteItemsResponse response, v1::TransactWriteItemsResponse& out) {
+void Fill(TransactWriteItemsResponse& response, v1::TransactWriteItemsResponse& out) {
   FillEach(std::move(response.consumed), *out.mutable_consumed_capacity());
   FillEach(std::move(response.collections), *out.mutable_item_collections());
   out.set_replayed(response.replayed);
 }
 
-void Fill(TransactGetItemsResponse response, v1::TransactGetItemsResponse& out) {
+void Fill(TransactGetItemsResponse& response, v1::TransactGetItemsResponse& out) {
   for (std::optional<item::EncodedItem>& item : response.items) {
     v1::TransactGetResult& result = *out.add_results();
     if (item) Fill(*item, *result.mutable_item());

@@ -1,19 +1,59 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
+#include <chrono>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "base/budget.h"
 #include "base/task.h"
+#include "base/time.h"
 #include "net/http/parser.h"
+#include "router/dynamodb/protocol.h"
 #include "router/http/dispatcher.h"
-#include "router/http/head_writer.h"
-#include "router/http/recorder.h"
 #include "router/http/routes.h"
 #include "router/http/socket.h"
+#include "router/metrics.h"
 
 namespace roundel::router::http {
+
+// Writes the status lines and headers of responses. For one thread.
+class HeadWriter {
+ public:
+  HeadWriter();
+
+  // Replaces `head`. The `extra_headers` are whole lines.
+  void Write(const dynamodb::Response& response, std::string_view content_type,
+             std::string_view extra_headers, WallTime now, std::string& head);
+
+ private:
+  // The lines that change only with the second, up to where the request id's count goes.
+  std::string common_;
+  std::chrono::sys_seconds common_time_;
+  std::string id_prefix_;
+  uint64_t ids_made_ = 0;
+};
+
+// The metrics of every operation that one thread has answered.
+class Recorder {
+ public:
+  explicit Recorder(prometheus::Registry& registry) : registry_(registry) {}
+
+  void Record(const dynamodb::Response& response, Duration latency) {
+    OperationMetrics& metrics =
+        operations_.try_emplace(response.operation, registry_, response.operation).first->second;
+    metrics.CountRequest(latency);
+    if (!response.error.empty()) metrics.CountError(response.error);
+  }
+
+ private:
+  prometheus::Registry& registry_;
+  absl::flat_hash_map<std::string_view, OperationMetrics> operations_;
+};
 
 // What the connections of one loop share.
 struct ConnectionContext {

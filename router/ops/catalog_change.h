@@ -1,25 +1,24 @@
+// How an operation changes the catalog, and describes what it finds there.
 #pragma once
 
 #include <string>
 
-#include "router/ops/operations.h"
+#include "router/ops/context.h"
+#include "router/ops/tables/requests.h"
 
 namespace roundel::router {
 
-struct ChangedTable {
-  TableDescription description;
-  // Of the catalog, with the change.
-  uint64_t version = 0;
-};
+// Yields the catalog's reply, whatever its outcome. `request_id` may be empty.
+Answer<wire::Reply> ChangeCatalog(Context context, wire::CatalogChange change,
+                                  std::string request_id = {});
 
-// Makes a change to the table of this name.
-Answer<ChangedTable> ChangeTable(Context context, std::string name, wire::CatalogChange change,
-                                 std::string request_id);
+// Waits until the table has been through the change that left it as `changed`, which is when
+// `pending` no longer holds for it or it is gone. The change stands whether or not it finishes in
+// time, so this ends at the deadline.
+Task<> AwaitChange(Context context, const wire::Table& changed,
+                   bool (*pending)(const wire::Table&));
 
-// Waits until the table has been through the change, which is when `pending` no longer holds for it
-// or it is gone. The change stands whether or not it finishes in time, so this ends at the
-// deadline.
-Task<> AwaitChange(Context context, const ChangedTable& changed,
-                   bool (*pending)(const cluster::Table&));
+// Without sizes, which only the partitions know. Only once there is a catalog.
+TableDescription DescriptionOf(const Context& context, wire::Table entry);
 
 }  // namespace roundel::router

@@ -1,54 +1,133 @@
-// The operations. Each is in the folder of its subject, and validates in the order that DynamoDB
-// does.
+// The list of operations. Both doors, the access rules, admission and the metrics follow from it.
+// CONTRIBUTING.md walks through adding one.
 #pragma once
 
-#include <absl/status/statusor.h>
+#include <cstddef>
+#include <string_view>
 
-#include "base/admission.h"
-#include "base/task.h"
-#include "cluster/proxy.h"
+#include "roundel/v1/access.pb.h"
+#include "roundel/v1/cluster.pb.h"
+#include "roundel/v1/load.pb.h"
+#include "roundel/v1/stream.pb.h"
+#include "roundel/v1/table.pb.h"
 #include "router/caller.h"
-#include "router/ops/requests.h"
-#include "router/ops/transactions/transaction_queue.h"
+#include "router/ops/backups/requests.h"
+#include "router/ops/context.h"
+#include "router/ops/items/requests.h"
+#include "router/ops/streams/requests.h"
+#include "router/ops/tables/requests.h"
+#include "router/partiql/requests.h"
+
+// A row begins with the doors that serve it, and then has:
+//
+//   name     It takes a NAMERequest and gives a NAMEResponse. Its handler is the overload of Run
+//   for
+//            that request. dynamodb::NAME reads it from DynamoDB's JSON.
+//   model    The namespace of those two types. In v1 they are the gRPC messages. The router has its
+//            own where the messages would be slow or say too little; rpc::Take and rpc::Fill
+//            translate those.
+//   role     The least that the caller's key must have, over
+//   tables   these tables: a method of Permission, in router/caller.h.
+//   ...      Any fields of Operation, below.
+//
+// A DYNAMODB row has only a name. It reaches the cluster through the other rows, if at all, and so
+// needs what they need.
+//
+// clang-format off
+#define ROUNDEL_OPERATIONS(BOTH, GRPC, DYNAMODB) \
+  /* Items: ops/items and ops/transactions. */ \
+  BOTH(PutItem, router, kReadWrite, Table(request.table_name), .writes = true) \
+  BOTH(UpdateItem, router, kReadWrite, Table(request.table_name), .writes = true) \
+  BOTH(DeleteItem, router, kReadWrite, Table(request.table_name)) \
+  BOTH(GetItem, router, kReadOnly, Table(request.table_name), .reads_one_item = true) \
+  BOTH(Query, router, kReadOnly, Table(request.table_name), .answer_mib = 1) \
+  BOTH(Scan, router, kReadOnly, Table(request.table_name), .answer_mib = 1) \
+  BOTH(BatchGetItem, router, kReadOnly, Tables(request.tables), .answer_mib = 16) \
+  BOTH(BatchWriteItem, router, kReadWrite, Tables(request.writes), .writes = true) \
+  BOTH(TransactGetItems, router, kReadOnly, Tables(request.gets), .answer_mib = 4) \
+  BOTH(TransactWriteItems, router, kReadWrite, Tables(request.writes), .writes = true) \
+  /* PartiQL: partiql. Each statement is authorised once it is parsed. */ \
+  BOTH(ExecuteStatement, router, kReadOnly, AnyTable(), .writes = true, .answer_mib = 1) \
+  BOTH(BatchExecuteStatement, router, kReadOnly, AnyTable(), .writes = true, .answer_mib = 10) \
+  BOTH(ExecuteTransaction, router, kReadOnly, AnyTable(), .writes = true, .answer_mib = 4) \
+  /* Tables: ops/tables. */ \
+  BOTH(CreateTable, router, kAdmin, Table(request.table.name())) \
+  BOTH(DescribeTable, router, kReadOnly, Table(request.table_name)) \
+  BOTH(ListTables, v1, kReadOnly, AnyTable()) \
+  BOTH(UpdateTable, router, kAdmin, Table(request.change.table())) \
+  BOTH(DeleteTable, router, kAdmin, Table(request.table_name())) \
+  BOTH(UpdateTimeToLive, v1, kAdmin, Table(request.table_name())) \
+  BOTH(DescribeTimeToLive, v1, kReadOnly, Table(request.table_name())) \
+  DYNAMODB(TagResource) \
+  DYNAMODB(UntagResource) \
+  DYNAMODB(ListTagsOfResource) \
+  DYNAMODB(DescribeContinuousBackups) \
+  DYNAMODB(DescribeLimits) \
+  DYNAMODB(DescribeEndpoints) \
+  /* Streams: ops/streams. */ \
+  BOTH(ListStreams, router, kReadOnly, TableIfNamed(request.table_name), .streams_api = true) \
+  BOTH(DescribeStream, router, kReadOnly, Table(request.stream.table_name), .streams_api = true) \
+  BOTH(GetShardIterator, router, kReadOnly, Table(request.stream.table_name), .streams_api = true) \
+  BOTH(GetRecords, router, kReadOnly, AnyTable(), .answer_mib = 1, .streams_api = true) \
+  GRPC(Subscribe, router, kReadOnly, Table(request.stream().table_name()), .unary = false) \
+  /* Backups: ops/backups. A backup takes the rights over its table. */ \
+  BOTH(CreateBackup, router, kAdmin, Tables(request.table_names())) \
+  BOTH(DescribeBackup, router, kReadOnly, Backup(request.backup_id())) \
+  BOTH(ListBackups, router, kReadOnly, TableIfNamed(request.table_name)) \
+  BOTH(DeleteBackup, router, kAdmin, Backup(request.backup_id())) \
+  BOTH(RestoreTableFromBackup, router, kAdmin, Table(request.target_table_name)) \
+  GRPC(ReadBackup, router, kReadOnly, Backup(request.backup_id()), .answer_mib = 1) \
+  /* The cluster and its keys: ops/admin. */ \
+  GRPC(DescribeCluster, v1, kReadOnly, AnyTable()) \
+  GRPC(DescribeLoad, v1, kReadOnly, TableIfNamed(request.table_name())) \
+  GRPC(DecommissionNode, v1, kAdmin, AllTables()) \
+  GRPC(VerifyPartition, v1, kAdmin, AllTables()) \
+  GRPC(FinishUpgrade, v1, kAdmin, AllTables()) \
+  GRPC(CreateKey, v1, kAdmin, AllTables()) \
+  GRPC(ListKeys, v1, kAdmin, AllTables()) \
+  GRPC(RevokeKey, v1, kAdmin, AllTables())
+// clang-format on
+
+// For the kinds of row that a use of the list passes over.
+#define ROUNDEL_SKIP(...)
 
 namespace roundel::router {
 
-// What one request runs with.
-struct Context {
-  Loop& loop;
-  cluster::Proxy& proxy;
-  Instant deadline;
-  bool wait_for_indexes = false;
-  Caller caller;
-  // As in wire::Request.
-  uint64_t first_attempt = 0;
-  // Null unless the request has come through a door.
-  Admission::Ticket* ticket = nullptr;
-  TransactionQueue* transactions = nullptr;
+// What the doors and admission know of an operation before they parse a request.
+struct Operation {
+  std::string_view name;
+  // Whether a request can carry items to be written.
+  bool writes = false;
+  bool reads_one_item = false;
+  // The most that the items of a response can take, if there can be several.
+  size_t answer_mib = 0;
+  // Whether AWS serves it as DynamoDB Streams.
+  bool streams_api = false;
+  // If not, gRPC answers with a stream, and serves it apart from the rest.
+  bool unary = true;
 };
 
-template <typename T>
-using Answer = Task<absl::StatusOr<T>>;
+// The row of the operation that takes this request.
+template <typename Request>
+struct Row;
 
-Answer<WriteResponse> Run(Context context, PutItemRequest request);
-Answer<GetItemResponse> Run(Context context, GetItemRequest request);
-Answer<WriteResponse> Run(Context context, UpdateItemRequest request);
-Answer<WriteResponse> Run(Context context, DeleteItemRequest request);
-Answer<PageResponse> Run(Context context, QueryRequest request);
-Answer<PageResponse> Run(Context context, ScanRequest request);
-Answer<BatchGetItemResponse> Run(Context context, BatchGetItemRequest request);
-Answer<BatchWriteItemResponse> Run(Context context, BatchWriteItemRequest request);
-Answer<TransactWriteItemsResponse> Run(Context context, TransactWriteItemsRequest request);
-Answer<TransactGetItemsResponse> Run(Context context, TransactGetItemsRequest request);
+template <typename Request>
+using ResponseTo = Row<Request>::Response;
 
-Answer<TableDescription> Run(Context context, CreateTableRequest request);
-Answer<DescribeTableResponse> Run(Context context, DescribeTableRequest request);
-Answer<ListTablesResponse> Run(Context context, ListTablesRequest request);
-Answer<TableDescription> Run(Context context, UpdateTableRequest request);
-Answer<TableDescription> Run(Context context, DeleteTableRequest request);
-Answer<cluster::Health> Run(Context context, DescribeClusterRequest request);
-Answer<DecommissionNodeResponse> Run(Context context, DecommissionNodeRequest request);
-Answer<VerifyPartitionResponse> Run(Context context, VerifyPartitionRequest request);
-Answer<FinishUpgradeResponse> Run(Context context, FinishUpgradeRequest request);
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.
+#define ROUNDEL_DECLARE(Name, model, role, tables, ...)                                   \
+  Answer<model::Name##Response> Run(Context context, model::Name##Request request);       \
+  template <>                                                                             \
+  struct Row<model::Name##Request> {                                                      \
+    using Response = model::Name##Response;                                               \
+    static constexpr Operation kOperation{.name = #Name, __VA_ARGS__};                    \
+    static absl::Status Authorize(const Caller& caller,                                   \
+                                  [[maybe_unused]] const model::Name##Request& request) { \
+      return Permission(caller, Role::role).tables;                                       \
+    }                                                                                     \
+  };
+// NOLINTEND(bugprone-macro-parentheses)
+ROUNDEL_OPERATIONS(ROUNDEL_DECLARE, ROUNDEL_DECLARE, ROUNDEL_SKIP)
+#undef ROUNDEL_DECLARE
 
 }  // namespace roundel::router

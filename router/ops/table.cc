@@ -29,14 +29,12 @@ size_t ChargedBytesOf(const wire::Reply& reply) {
   return bytes;
 }
 
-Answer<wire::Reply> FailedCall(absl::Status why) { co_return why; }
-
 Answer<wire::Reply> BeginCall(const Context& context, Token token, wire::Request request) {
   const std::atomic<bool>* abandoned = nullptr;
   if (context.ticket != nullptr) {
     const size_t bytes = ExpressionBytesOf(request.write()) + request.read_range().filter().size();
     absl::Status held = HoldExpressions(context, bytes, kTreeFactor);
-    if (!held.ok()) return FailedCall(std::move(held));
+    if (!held.ok()) return Finished<absl::StatusOr<wire::Reply>>(std::move(held));
     // A transaction that is left undecided would keep its locks.
     if (!request.has_decide()) abandoned = context.ticket->abandoned();
   }

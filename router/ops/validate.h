@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "item/expression.h"
-#include "router/ops/requests.h"
+#include "router/ops/items/requests.h"
 
 namespace roundel::router {
 

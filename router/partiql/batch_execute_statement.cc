@@ -70,7 +70,7 @@ class BatchMember {
       return item::EncodeKey(table.schema, write.item);
     }
     ASSIGN_OR_RETURN(const item::Item key,
-                     partiql::KeyToGet(*statement_, table, BatchExecuteStatementRequest::kName));
+                     partiql::KeyToGet(*statement_, table, "BatchExecuteStatement"));
     return item::EncodeKey(table.schema, key);
   }
 

@@ -66,8 +66,8 @@ Answer<ExecuteTransactionResponse> ReadAll(Context context, const cluster::Catal
     CO_ASSIGN_OR_RETURN(const Table& table, FindTable(catalog, selects[i].table_name));
     TransactGet& get = reads.gets.emplace_back();
     get.table_name = selects[i].table_name;
-    CO_ASSIGN_OR_RETURN(get.key, AtPlace(i, partiql::KeyToGet(selects[i], table,
-                                                              ExecuteTransactionRequest::kName)));
+    CO_ASSIGN_OR_RETURN(get.key,
+                        AtPlace(i, partiql::KeyToGet(selects[i], table, "ExecuteTransaction")));
   }
   CO_ASSIGN_OR_RETURN(TransactGetItemsResponse found, co_await Run(context, std::move(reads)));
   for (size_t i = 0; i < selects.size(); ++i) {

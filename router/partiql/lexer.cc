@@ -1,7 +1,9 @@
 #include "router/partiql/lexer.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
@@ -121,6 +123,14 @@ class Lexer {
   Position here_;
 };
 
+constexpr auto kReserved = std::to_array<std::string_view>(
+    {"ALL",    "AND",      "AS",    "ASC",    "BETWEEN", "BY",     "CROSS",     "DELETE",
+     "DESC",   "DISTINCT", "FALSE", "FROM",   "GROUP",   "HAVING", "IN",        "INNER",
+     "INSERT", "INTO",     "IS",    "JOIN",   "LIKE",    "LIMIT",  "MISSING",   "NOT",
+     "NULL",   "ON",       "OR",    "ORDER",  "OUTER",   "REMOVE", "RETURNING", "SELECT",
+     "SET",    "TRUE",     "UNION", "UPDATE", "VALUE",   "VALUES", "WHERE"});
+static_assert(std::ranges::is_sorted(kReserved));
+
 }  // namespace
 
 std::string Position::ToString() const { return fmt::format("{}:{}:{}", line, column, length); }
@@ -136,6 +146,44 @@ absl::StatusOr<std::vector<Lexeme>> Lex(std::string_view text) {
 
 absl::Status Malformed(std::string_view detail) {
   return Invalid("Statement wasn't well formed, can't be processed: {}", detail);
+}
+
+const Lexeme& Cursor::Peek(size_t ahead) const {
+  return lexemes_[std::min(next_ + ahead, lexemes_.size() - 1)];
+}
+
+const Lexeme& Cursor::Take() {
+  const Lexeme& taken = Peek();
+  ++next_;
+  return taken;
+}
+
+bool Cursor::Sees(std::string_view text, size_t ahead) const {
+  const Lexeme& next = Peek(ahead);
+  return (next.kind == Lexeme::Kind::kWord || next.kind == Lexeme::Kind::kSymbol) &&
+         absl::EqualsIgnoreCase(next.text, {text.data(), text.size()});
+}
+
+bool Cursor::Accept(std::string_view text) {
+  if (!Sees(text)) return false;
+  ++next_;
+  return true;
+}
+
+void Cursor::Expect(std::string_view text) {
+  if (!Accept(text)) Fail(Malformed(fmt::format("Expected {} at {}", text, Peek().at.ToString())));
+}
+
+bool Cursor::SeesName() const {
+  const Lexeme& next = Peek();
+  if (next.kind != Lexeme::Kind::kWord) return next.kind == Lexeme::Kind::kQuotedName;
+  const std::string word = absl::AsciiStrToUpper(next.text);
+  return !std::ranges::binary_search(kReserved, std::string_view(word));
+}
+
+void Cursor::Fail(absl::Status status) {
+  status_.Update(std::move(status));
+  next_ = lexemes_.size();
 }
 
 }  // namespace roundel::router::partiql

@@ -8,11 +8,10 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "item/value.h"
-#include "router/ops/operations.h"
+#include "router/ops/items/requests.h"
 
 namespace roundel::router {
 
@@ -36,9 +35,6 @@ struct ExecuteStatementResponse {
 };
 
 struct ExecuteStatementRequest {
-  static constexpr std::string_view kName = "ExecuteStatement";
-  using Response = ExecuteStatementResponse;
-
   StatementRequest statement;
   std::optional<int64_t> limit;
   std::optional<std::string> next_token;
@@ -61,9 +57,6 @@ struct BatchExecuteStatementResponse {
 };
 
 struct BatchExecuteStatementRequest {
-  static constexpr std::string_view kName = "BatchExecuteStatement";
-  using Response = BatchExecuteStatementResponse;
-
   std::vector<StatementRequest> statements;
   std::string request_id;
 };
@@ -76,15 +69,8 @@ struct ExecuteTransactionResponse {
 };
 
 struct ExecuteTransactionRequest {
-  static constexpr std::string_view kName = "ExecuteTransaction";
-  using Response = ExecuteTransactionResponse;
-
   std::vector<StatementRequest> statements;
   std::string client_request_token;
 };
-
-Answer<ExecuteStatementResponse> Run(Context context, ExecuteStatementRequest request);
-Answer<BatchExecuteStatementResponse> Run(Context context, BatchExecuteStatementRequest request);
-Answer<ExecuteTransactionResponse> Run(Context context, ExecuteTransactionRequest request);
 
 }  // namespace roundel::router

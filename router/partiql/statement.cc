@@ -101,7 +101,7 @@ absl::StatusOr<Statement> Compile(std::string_view text, const item::List& param
 
 absl::Status Permit(const Caller& caller, const Statement& statement) {
   const Role needed = statement.command == Command::kSelect ? Role::kReadOnly : Role::kReadWrite;
-  return caller.Require(needed, statement.table_name);
+  return Permission(caller, needed).Table(statement.table_name);
 }
 
 item::EncodedItem RowOf(std::span<const Column> columns, item::EncodedItem encoded) {

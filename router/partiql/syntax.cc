@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/status.h"
-#include "router/partiql/cursor.h"
+#include "router/partiql/lexer.h"
 #include "router/partiql/term_parser.h"
 
 namespace roundel::router::partiql {

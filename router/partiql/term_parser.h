@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "router/partiql/cursor.h"
+#include "router/partiql/lexer.h"
 #include "router/partiql/syntax.h"
 
 namespace roundel::router::partiql {

@@ -26,10 +26,10 @@ signature := tests/fuzz/signature_fuzzer.cc $(wildcard net/http/*.cc) \
              router/http/authorization.cc router/http/invocation.cc router/http/verifier.cc
 json := tests/fuzz/json_fuzzer.cc $(wildcard router/dynamodb/*.cc)
 partiql := tests/fuzz/partiql_fuzzer.cc $(wildcard router/partiql/bind_*.cc) \
-           $(patsubst %,router/partiql/%.cc,lexer cursor term_parser syntax statement keys plan bookmark)
+           $(patsubst %,router/partiql/%.cc,lexer term_parser syntax statement keys plan bookmark)
 grpc := tests/fuzz/grpc_fuzzer.cc $(wildcard net/grpc/*.cc) \
         $(patsubst %,net/%.cc,socket_loop stream tls_context certificates)
-rules := router/errors.cc router/scheduler.cc \
+rules := router/errors.cc router/scheduler.cc cluster/table.cc \
          $(patsubst %,router/ops/%.cc,validate tables/table_rules transactions/transact_write_items)
 
 $(out)/number $(out)/expression $(out)/partiql: $(out)/item.o

@@ -301,13 +301,14 @@ TEST_F(GrpcServerTest, CancelsCallsThatStallOrOutliveTheirDeadline) {
 }
 
 TEST_F(GrpcServerTest, PingsASilentClientAndThenDropsIt) {
-  client_.Open("/stream");
+  const int call = client_.Open("/stream");
   ASSERT_TRUE(client_.Settle());
   Sweep(80);
   ASSERT_TRUE(client_.Settle());
   EXPECT_EQ(client_.pings, 1);
   Sweep(81);
   EXPECT_TRUE(client_.AwaitClose());
+  EXPECT_THAT(client_.goaways, ElementsAre(call));
   EXPECT_TRUE(AllIsReturned());
 }
 

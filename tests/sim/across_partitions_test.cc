@@ -249,7 +249,7 @@ TEST(Simulation, CatchesAnIndexThatMissesDeletes) {
 }
 
 router::UpdateTableRequest IndexByTag(const Scenario& s) {
-  return AddIndex(s.key.table, GlobalIndex("by_tag", {"tag", item::Type::kString}));
+  return AddIndex(s.key.table, GlobalIndex("by_tag", StringKey("tag")));
 }
 
 router::PutItemRequest Tagged(const Scenario& s, int number, int64_t value, size_t padding = 0) {
@@ -258,8 +258,14 @@ router::PutItemRequest Tagged(const Scenario& s, int number, int64_t value, size
   return put;
 }
 
-router::IndexDescription IndexOf(Scenario& s) {
-  return s.Do(router::DescribeTableRequest{s.key.table}, 1).table.indexes.at(0);
+struct DescribedIndex {
+  wire::Index::State state;
+  router::Size size;
+};
+
+DescribedIndex IndexOf(Scenario& s) {
+  const router::TableDescription table = s.Do(router::DescribeTableRequest{s.key.table}, 1).table;
+  return {table.entry.indexes(0).state(), table.SizeOf(table.entry.indexes(0))};
 }
 
 TEST(NewIndex, HasTheWritesOfAStaleRouterAndAStaleLeader) {
@@ -271,7 +277,7 @@ TEST(NewIndex, HasTheWritesOfAStaleRouterAndAStaleLeader) {
   s.Do(IndexByTag(s), 1);
   s.Wait(3s);
   for (int i = 0; i < 20; ++i) s.Do(Tagged(s, i, 0));
-  EXPECT_EQ(IndexOf(s).status, router::IndexDescription::Status::kCreating);
+  EXPECT_EQ(IndexOf(s).state, wire::Index::CREATING);
   s.RemoveTap();
   EXPECT_EQ(AwaitExactIndexes(s, s.key.table), absl::OkStatus());
   EXPECT_EQ(IndexOf(s).size.item_count, 20);
@@ -344,11 +350,10 @@ TEST(Backfill, GoesOnThroughWritesAndCrashesAndARemovedIndexLeavesNoRows) {
   for (int i = 0; i < kItems; ++i) s.Do(Tagged(s, i, 0, 10 << 10));
   s.Do(IndexByTag(s));
   int crashes_part_way = 0;
-  for (auto index = IndexOf(s); index.status != router::IndexDescription::Status::kActive;
-       index = IndexOf(s)) {
+  for (auto index = IndexOf(s); index.state != wire::Index::ACTIVE; index = IndexOf(s)) {
     s.Do(Tagged(s, s.world().Below(kItems), 1));
     s.Do(Delete({s.key.table, std::to_string(s.world().Below(kItems))}));
-    if (index.backfilled <= 0.2 * crashes_part_way || index.backfilled >= 1) continue;
+    if (index.size.backfilled <= 0.2 * crashes_part_way || index.size.backfilled >= 1) continue;
     ++crashes_part_way;
     for (NodeHost& node : s.nodes()) node.CutPower();
     s.Heal();
@@ -356,7 +361,7 @@ TEST(Backfill, GoesOnThroughWritesAndCrashesAndARemovedIndexLeavesNoRows) {
   EXPECT_GT(crashes_part_way, 0);
   EXPECT_EQ(AwaitExactIndexes(s, s.key.table), absl::OkStatus());
 
-  s.Do(router::UpdateTableRequest{.table_name = s.key.table, .remove_indexes = {"by_tag"}});
+  s.Do(RemoveIndex(s.key.table, "by_tag"));
   s.Wait(3s);
   EXPECT_EQ(RowsIn(s.Replica(0).disk(), store::Whole(store::Keyspace::kItem)).size(),
             s.ScanAll(s.key.table).value().size());

@@ -10,7 +10,7 @@ constexpr double kTolerance = 0.05 * kRate;
 
 void ExpectRateHeld(SteadyLoad::Kind kind, int keys, int per_second) {
   Scenario s({.partitions = 6, .burst_seconds = 1});
-  s.Do(Create("metered", {true, kRate, kRate}));
+  s.Do(CreateProvisioned("metered", kRate));
   SteadyLoad load(s, "metered", kind, keys, per_second);
   EXPECT_GT(load.Measure(2s), 1.3 * kRate) << "with the reserve";
   EXPECT_NEAR(load.Measure(2s), kRate, kTolerance);
@@ -35,7 +35,7 @@ TEST(Capacity, HoldsEventualReadsAtHalfThePrice) {
 
 TEST(Capacity, ARestartDoesNotRefillTheReserve) {
   Scenario s({.burst_seconds = 20});
-  s.Do(Create("metered", {true, 50, 50}));
+  s.Do(CreateProvisioned("metered", 50));
   SteadyLoad load(s, "metered", SteadyLoad::Kind::kStrongGet, 100, 500);
   EXPECT_NEAR(load.Measure(5s) * 5, (20 + 5) * 50, 50);
   for (NodeHost& node : s.nodes()) node.CutPower();
@@ -50,7 +50,7 @@ TEST(Capacity, AnOutageLongerThanTheBurstLeavesNeitherDebtNorGift) {
     for (const int offered : {100, 400}) {
       SCOPED_TRACE(fmt::format("leaderless: {}, offered: {}", leaderless, offered));
       Scenario s({.burst_seconds = 3});
-      s.Do(Create("metered", {true, 200, 200}));
+      s.Do(CreateProvisioned("metered", 200));
       SteadyLoad load(s, "metered", SteadyLoad::Kind::kEventualGet, 100, 2 * offered);
       s.Wait(5s);
       s.network().set_tap([&](const Network::Hop& /*hop*/, wire::Frame& frame) {

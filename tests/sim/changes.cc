@@ -1,7 +1,6 @@
 #include "tests/sim/changes.h"
 
 #include "base/status.h"
-#include "router/ops/tables/time_to_live.h"
 
 namespace roundel::sim {
 namespace {
@@ -11,7 +10,7 @@ constexpr int kLongestLifeSeconds = 2;
 
 router::CreateTableRequest StreamedTable() {
   router::CreateTableRequest request = Create("changes");
-  request.table.stream_view = router::StreamView::kNewAndOldImages;
+  request.table.add_streams()->set_view(wire::Stream::NEW_AND_OLD_IMAGES);
   return request;
 }
 
@@ -23,7 +22,11 @@ int64_t UnixSeconds(Cluster& cluster) {
 }
 
 absl::Status SetExpiry(Cluster& cluster, const std::string& table, bool enabled) {
-  return cluster.Execute(router::UpdateTimeToLiveRequest{table, {enabled, kExpiresAt}}).status();
+  v1::UpdateTimeToLiveRequest request;
+  request.set_table_name(table);
+  request.mutable_time_to_live()->set_enabled(enabled);
+  request.mutable_time_to_live()->set_attribute_name(kExpiresAt);
+  return cluster.Execute(request).status();
 }
 
 Changes::Changes(Cluster& cluster)

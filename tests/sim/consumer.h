@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "router/ops/streams/streams.h"
+#include "router/ops/operations.h"
 #include "tests/sim/cluster.h"
 
 namespace roundel::sim {

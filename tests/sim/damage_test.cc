@@ -26,7 +26,7 @@ TEST(BadBlocks, OnEachOfTwoNodesLoseOneReplicaEachAndHeal) {
     EXPECT_EQ(ValueOf(s.Do(Get({s.key.table, std::to_string(i)})).item), i);
   s.Wait(10s);
   EXPECT_EQ(s.Converge(), absl::OkStatus());
-  EXPECT_EQ(s.Do(router::DescribeClusterRequest()).under_replicated, 0);
+  EXPECT_EQ(s.Do(v1::DescribeClusterRequest()).under_replicated(), 0);
   EXPECT_EQ(s.catalog().cluster().last_replica(), s.layout().cluster().last_replica() + 2);
 }
 
@@ -68,7 +68,7 @@ TEST(CrashLoop, TheNodeIsReplacedEvenIfItLeadsTheCatalog) {
     s.Wait(4s);
   }
   EXPECT_EQ(replicas_held(), 0);
-  EXPECT_EQ(s.Do(router::DescribeClusterRequest()).under_replicated, 0);
+  EXPECT_EQ(s.Do(v1::DescribeClusterRequest()).under_replicated(), 0);
 
   s.Wait(20s);
   EXPECT_EQ(s.Converge(), absl::OkStatus());
@@ -134,7 +134,7 @@ TEST(WrongClock, ThatHasDatedRecordsAheadDoesNotStopTheTrimming) {
 TEST(WrongClock, OfTheCatalogsLeaderRetiresNoStream) {
   Streamed s;
   s.Do(Put(s.key, 1));
-  s.Do(router::UpdateTableRequest{.table_name = s.key.table, .disable_stream = true});
+  s.Do(DisableStream(s.key.table));
   s.LeaderOf(cluster::kCatalogGroup).process().SetClockError(48h);
   s.Wait(30s);
   EXPECT_EQ(s.Catalog()->FindTable(s.key.table)->entry.streams_size(), 1);

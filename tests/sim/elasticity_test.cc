@@ -17,8 +17,8 @@ class Elastic : public Scenario {
   using Scenario::Scenario;
 
   void Rest() { ASSERT_EQ(Converge(), absl::OkStatus()); }
-  void Decommission(const NodeHost& node) { Do(router::DecommissionNodeRequest{node.address()}); }
-  cluster::Health Health() { return Do(router::DescribeClusterRequest()); }
+  void Decommission(const NodeHost& node) { Do(Decommissioning(node.address())); }
+  v1::DescribeClusterResponse Health() { return Do(v1::DescribeClusterRequest()); }
 
   // Moves every replica of every group to a node that had none.
   void ReplaceAllNodes() {
@@ -32,7 +32,7 @@ class Elastic : public Scenario {
   // Adds one after another until the ring is at rest, and gives how many. None may fail.
   int64_t CountWhileMoving() {
     int64_t added = 0;
-    for (Wait(100ms); added == 0 || !Health().balanced; Wait(5ms)) {
+    for (Wait(100ms); added == 0 || !Health().balanced(); Wait(5ms)) {
       Do(Add({key.table, std::to_string(added++ % 50)}));
     }
     return added;
@@ -45,9 +45,9 @@ TEST(Elasticity, GrowsToFiveAndBackWithoutAFailedRequest) {
   s.AddNode();
   int64_t added = s.CountWhileMoving();
   s.Wait(5s);
-  for (const cluster::NodeHealth& node : s.Health().nodes) {
-    EXPECT_NEAR(node.replicas, 9.6, 1);
-    EXPECT_NEAR(node.leaders, 3.2, 1);
+  for (const auto health = s.Health(); const v1::NodeStatus& node : health.nodes()) {
+    EXPECT_NEAR(node.replicas(), 9.6, 1);
+    EXPECT_NEAR(node.leaders(), 3.2, 1);
   }
   EXPECT_LE(s.catalog().cluster().last_replica() - s.layout().cluster().last_replica(), 1.3 * 18);
 
@@ -55,7 +55,7 @@ TEST(Elasticity, GrowsToFiveAndBackWithoutAFailedRequest) {
   s.Decommission(s.nodes()[3]);
   added += s.CountWhileMoving();
   s.Rest();
-  EXPECT_EQ(s.Health().nodes.size(), 3);
+  EXPECT_EQ(s.Health().nodes().size(), 3);
   const std::vector<item::Item> items = *s.ScanAll(s.key.table);
   for (const item::Item& item : items) added -= *ValueOf(item);
   EXPECT_EQ(added, 0);
@@ -63,15 +63,15 @@ TEST(Elasticity, GrowsToFiveAndBackWithoutAFailedRequest) {
 
 TEST(Elasticity, RefusesADecommissionThatLeavesTooFewOrNamesNoMember) {
   Elastic s({.nodes = 4, .partitions = 1});
-  EXPECT_TRUE(absl::IsInvalidArgument(s.Execute(router::DecommissionNodeRequest{"x"}).status()));
+  EXPECT_TRUE(absl::IsInvalidArgument(s.Execute(Decommissioning("x")).status()));
   s.Decommission(s.nodes()[0]);
-  EXPECT_THAT(s.Execute(router::DecommissionNodeRequest{"node1"}).status().ToString(),
+  EXPECT_THAT(s.Execute(Decommissioning("node1")).status().ToString(),
               testing::HasSubstr("Too few nodes would remain: 2 live"));
   s.Rest();
   s.nodes()[0].Kill();
   s.nodes()[0].Start();
   s.Wait(5s);
-  EXPECT_EQ(s.Health().nodes.size(), 3);
+  EXPECT_EQ(s.Health().nodes().size(), 3);
 }
 
 TEST(Elasticity, ASingleNodeGrowsIntoAReplicatedCluster) {
@@ -93,7 +93,7 @@ TEST(Elasticity, ADeadNodesReplicasAreRebuiltInItsZoneAndItComesBackEmpty) {
   s.Wait(9s);
   EXPECT_EQ(s.catalog().cluster().last_replica(), s.layout().cluster().last_replica());
   s.Rest();
-  EXPECT_EQ(s.Health().under_replicated, 0);
+  EXPECT_EQ(s.Health().under_replicated(), 0);
   for (const wire::Partition* group : cluster::GroupsOf(s.catalog().cluster())) {
     EXPECT_THAT(s.ReplicasOf({group->id()}), Each(Not(&lost)));
     std::set<std::string> zones;
@@ -104,7 +104,8 @@ TEST(Elasticity, ADeadNodesReplicasAreRebuiltInItsZoneAndItComesBackEmpty) {
   }
   lost.Start();
   s.Rest();
-  for (const cluster::NodeHealth& node : s.Health().nodes) EXPECT_EQ(node.replicas, 2);
+  for (const auto health = s.Health(); const v1::NodeStatus& node : health.nodes())
+    EXPECT_EQ(node.replicas(), 2);
   EXPECT_EQ(s.Read(), 7);
 }
 
@@ -116,7 +117,7 @@ TEST(Elasticity, AMoveToANodeThatDiesIsCancelled) {
   }));
   doomed.Kill();
   s.Rest();
-  EXPECT_EQ(s.Health().under_replicated, 0);
+  EXPECT_EQ(s.Health().under_replicated(), 0);
   EXPECT_EQ(s.Increment(), 1);
 }
 
@@ -178,9 +179,9 @@ TEST(Move, PagingNeitherSkipsNorRepeatsAnItem) {
 TEST(Move, TakesAlongRetryRecordsStreamsAndIndexes) {
   Elastic s({.partitions = 2, .log_retention_bytes = 1 << 10, .clocks_agree = true});
   router::CreateTableRequest create = Create("kept");
-  create.table.stream_view = router::StreamView::kNewAndOldImages;
+  create.table.add_streams()->set_view(wire::Stream::NEW_AND_OLD_IMAGES);
   s.Do(create);
-  s.Do(AddIndex("kept", GlobalIndex("by_p", {"p", item::Type::kString})));
+  s.Do(AddIndex("kept", GlobalIndex("by_p", StringKey("p"))));
   const Key key{"kept", "key"};
   Consumer consumer(s, {"kept"});
   s.Do(Add(key, "once"));
@@ -232,7 +233,7 @@ TEST(Move, IsTriedLessAndLessOftenOnANodeThatItFillsUp) {
 
 TEST(Move, CapacityIsHeldOnTheNewNodes) {
   Elastic s({.partitions = 4, .burst_seconds = 1});
-  s.Do(Create("metered", {.provisioned = true, .read_units = 100, .write_units = 100}));
+  s.Do(CreateProvisioned("metered", 100));
   s.ReplaceAllNodes();
   SteadyLoad load(s, "metered", SteadyLoad::Kind::kPut, 100, 200);
   load.Measure(3s);

@@ -163,7 +163,7 @@ TEST(Expiry, IgnoresWhatIsNotANumberOrIsOverFiveYearsOld) {
 
 TEST(Expiry, UpdatesIndexesAndCostsNoCapacity) {
   Streamed s(/*partitions=*/3);
-  s.Do(AddIndex(s.key.table, GlobalIndex("by_time", {kExpiresAt, item::Type::kNumber})));
+  s.Do(AddIndex(s.key.table, GlobalIndex("by_time", NumberKey(kExpiresAt))));
   ASSERT_EQ(AwaitExactIndexes(s, s.key.table), absl::OkStatus());
   s.Expire(true);
   const int64_t due = UnixSeconds(s) + 4;

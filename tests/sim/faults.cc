@@ -156,9 +156,8 @@ void LoseBlock(Cluster& cluster) {
 // step.
 void FinishUpgrade(Cluster& cluster) {
   for (Duration delay{}; delay < 5s; delay += 500ms) {
-    cluster.world().After(delay, [&cluster] {
-      cluster.Spawn(cluster.AnyRouter().Send(router::FinishUpgradeRequest()));
-    });
+    cluster.world().After(
+        delay, [&cluster] { cluster.Spawn(cluster.AnyRouter().Send(v1::FinishUpgradeRequest())); });
   }
 }
 

@@ -61,7 +61,7 @@ class NodeHost {
 };
 
 template <typename Request>
-using ResultOf = absl::StatusOr<typename Request::Response>;
+using ResultOf = absl::StatusOr<router::ResponseTo<Request>>;
 
 class RouterHost {
  public:

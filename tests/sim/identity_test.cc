@@ -70,7 +70,7 @@ TEST_F(OldCopy, IsRefusedByARunningPeerBeforeItVotes) {
   EXPECT_EQ(s.Read(), 2);
   JoinAsNew(copied);
   EXPECT_EQ(s.Converge(), absl::OkStatus());
-  EXPECT_THAT(s.Do(router::DescribeClusterRequest()).halted, IsEmpty());
+  EXPECT_THAT(s.Do(v1::DescribeClusterRequest()).halted(), IsEmpty());
 }
 
 TEST_F(OldCopy, IsRefusedByAPeerThatStartsAMomentLater) {
@@ -111,10 +111,10 @@ TEST_F(OldCopy, ThatHasServedMakesThePeerKeepItsWritesAndSaySo) {
     knower.Start();
     s.Wait(10s);
     EXPECT_TRUE(absl::IsDataLoss(copied.refusal()));
-    const cluster::Health health = s.Do(router::DescribeClusterRequest());
-    ASSERT_THAT(health.halted, Not(IsEmpty()));
-    EXPECT_EQ(health.halted.back().group, s.partition());
-    EXPECT_EQ(health.under_replicated, 1);
+    const auto health = s.Do(v1::DescribeClusterRequest());
+    ASSERT_THAT(health.halted(), Not(IsEmpty()));
+    EXPECT_EQ(health.halted().rbegin()->partition(), s.partition().value);
+    EXPECT_EQ(health.under_replicated(), 1);
     EXPECT_EQ(s.RowsOf(knower, s.partition()), kept);
     knower.CutPower();
   }
@@ -210,7 +210,7 @@ TEST(Folders, OneFromACopyOfTheWholeClusterStopsOnlyItself) {
     s.Heal();
     s.Wait(5s);
   }
-  EXPECT_THAT(s.Do(router::DescribeClusterRequest()).halted, IsEmpty());
+  EXPECT_THAT(s.Do(v1::DescribeClusterRequest()).halted(), IsEmpty());
   EXPECT_EQ(s.Converge(), absl::OkStatus());
 }
 
@@ -277,16 +277,16 @@ TEST(LoneSurvivor, RecoversWithALaggingCatalogAndShowsThatItIsAlone) {
   ASSERT_EQ(RecoverWithout(s, lost), absl::OkStatus());
   s.Wait(10s);
   EXPECT_EQ(ValueOf(s.Do(Get({"late", "key"})).item), 7);
-  const cluster::Health health = s.Do(router::DescribeClusterRequest());
-  EXPECT_THAT(health.nodes, testing::SizeIs(1));
-  EXPECT_EQ(health.under_replicated, 1);
+  const auto health = s.Do(v1::DescribeClusterRequest());
+  EXPECT_THAT(health.nodes(), testing::SizeIs(1));
+  EXPECT_EQ(health.under_replicated(), 1);
 }
 
 TEST(LostCatalog, TablesSurviveOnTheOtherNodesDisks) {
   Scenario s({.nodes = 6, .partitions = 8});
   s.Do(Create("dropped"));
   s.Do(Create("kept"));
-  s.Do(router::DeleteTableRequest{"dropped"});
+  s.Do(DeleteTable("dropped"));
   s.Wait(3s);
   std::vector<std::string> lost;
   for (NodeHost* node : s.ReplicasOf(cluster::kCatalogGroup)) lost.push_back(node->address());
@@ -299,7 +299,7 @@ TEST(LostCatalog, TablesSurviveOnTheOtherNodesDisks) {
 
   ASSERT_EQ(RecoverWithout(s, lost), absl::OkStatus());
   s.routers()[0].Start();
-  EXPECT_THAT(s.Do(router::ListTablesRequest()).table_names, testing::ElementsAre("items", "kept"));
+  EXPECT_THAT(s.Do(v1::ListTablesRequest()).table_names(), testing::ElementsAre("items", "kept"));
 }
 
 }  // namespace

@@ -9,27 +9,25 @@
 namespace roundel::sim {
 namespace {
 
-using IndexStatus = router::IndexDescription::Status;
-
 constexpr int kPartitionKeys = 12;
 constexpr int kSortKeys = 4;
 // The keys of the local index, the first global one, and the one that comes and goes.
 constexpr std::array kIndexed{"l", "g", "h"};
 
 router::CreateTableRequest IndexedTable() {
-  router::IndexDefinition local{.name = "local"};
-  local.schema.partition.push_back({"p", item::Type::kString});
-  local.schema.sort.push_back({"l", item::Type::kNumber});
-  local.schema.projection = item::ProjectionType::kInclude;
-  local.schema.non_key_attributes.emplace_back("g");
   router::CreateTableRequest request = Create("indexes");
-  request.table.indexes = {
-      local, GlobalIndex("first", {"g", item::Type::kNumber}, item::ProjectionType::kKeysOnly)};
+  wire::Index& local = *request.table.add_indexes();
+  local.set_name("local");
+  *local.add_partition_key() = StringKey("p");
+  *local.add_sort_key() = NumberKey("l");
+  local.set_projection(wire::Index::INCLUDE);
+  local.add_non_key_attributes("g");
+  *request.table.add_indexes() = GlobalIndex("first", NumberKey("g"), wire::Index::KEYS_ONLY);
   return request;
 }
 
 router::UpdateTableRequest AddLateIndex(const std::string& table) {
-  return AddIndex(table, GlobalIndex("late", {"h", item::Type::kNumber}));
+  return AddIndex(table, GlobalIndex("late", NumberKey("h")));
 }
 
 // Apart from the product's own rules, so that a fault in those shows.
@@ -70,21 +68,23 @@ absl::Status CompareSize(const std::string& name, router::Size size,
 absl::Status CompareIndexes(Cluster& cluster, const std::string& table) {
   ASSIGN_OR_RETURN(const auto described, cluster.Execute(router::DescribeTableRequest{table}));
   ASSIGN_OR_RETURN(const std::vector<item::Item> items, cluster.ScanAll(table));
-  for (const router::IndexDescription& index : described.table.indexes) {
-    const std::string& name = index.definition.name;
-    if (index.status != IndexStatus::kActive) return absl::DataLossError(name + " is not active");
+  const cluster::Table parsed(described.table.entry);
+  for (const cluster::Index& index : parsed.indexes) {
+    const std::string& name = index.entry.name();
+    if (index.entry.state() != wire::Index::ACTIVE)
+      return absl::DataLossError(name + " is not active");
     std::vector<item::Item> expected;
     for (const item::Item& item : items) {
-      if (auto entry = ExpectedEntry(index.definition.schema, item)) expected.push_back(*entry);
+      if (auto entry = ExpectedEntry(index.schema, item)) expected.push_back(*entry);
     }
     ASSIGN_OR_RETURN(const std::vector<item::Item> entries, cluster.ScanAll(table, name));
     if (Encoded(entries) != Encoded(expected)) {
       return absl::DataLossError(fmt::format("the {} entries of {} differ from the {} expected",
                                              entries.size(), name, expected.size()));
     }
-    RETURN_IF_ERROR(CompareSize(name, index.size, expected));
+    RETURN_IF_ERROR(CompareSize(name, described.table.SizeOf(index.entry), expected));
   }
-  return CompareSize(table, described.table.size, items);
+  return CompareSize(table, described.table.SizeOf(parsed.entry), items);
 }
 
 }  // namespace
@@ -132,14 +132,13 @@ Task<> Indexes::ChangeIndexes() {
   router::DescribeTableRequest describe{table()};
   const auto described = co_await Send(std::move(describe));
   if (!described.ok()) co_return;
-  const auto& indexes = described->table.indexes;
-  const bool present = indexes.size() == kIndexed.size();
-  backfilling_ =
-      std::ranges::count(indexes, IndexStatus::kCreating, &router::IndexDescription::status) > 0;
+  const auto& indexes = described->table.entry.indexes();
+  const bool present = indexes.size() == std::ssize(kIndexed);
+  backfilling_ = std::ranges::count(indexes, wire::Index::CREATING, &wire::Index::state) > 0;
   if (present && !world().OneIn(4)) co_return;
 
   router::UpdateTableRequest change = AddLateIndex(table());
-  if (present) change = {.table_name = table(), .remove_indexes = {"late"}};
+  if (present) change = RemoveIndex(table(), "late");
   const auto changed = co_await cluster().AnyRouter().Send(std::move(change));
   if (!changed.ok()) co_return;
   world().Count(present ? "indexes removed" : "indexes added");
@@ -149,7 +148,7 @@ Task<> Indexes::ChangeIndexes() {
 absl::Status Indexes::Check() {
   RETURN_IF_ERROR(AwaitExactIndexes(cluster(), table()));
   ASSIGN_OR_RETURN(const auto described, cluster().Execute(router::DescribeTableRequest{table()}));
-  if (described.table.indexes.size() == kIndexed.size()) return absl::OkStatus();
+  if (described.table.entry.indexes_size() == std::ssize(kIndexed)) return absl::OkStatus();
   RETURN_IF_ERROR(cluster().Execute(AddLateIndex(table())).status());
   return AwaitExactIndexes(cluster(), table());
 }

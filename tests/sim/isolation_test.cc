@@ -138,20 +138,18 @@ TEST(SlowNode, LeadsNothingUntilItIsPromptAgain) {
   s.Wait(5s);
   NodeHost& slow = s.LeaderOf(cluster::kCatalogGroup);
   const auto health = [&] {
-    const cluster::Health all = s.Do(router::DescribeClusterRequest());
-    return *std::ranges::find(all.nodes, slow.address(), [](const cluster::NodeHealth& node) {
-      return node.member.address();
-    });
+    const auto all = s.Do(v1::DescribeClusterRequest());
+    return *std::ranges::find(all.nodes(), slow.address(), &v1::NodeStatus::address);
   };
   slow.process().Pause(600ms);
   s.Wait(5s);
-  EXPECT_FALSE(health().slow);
+  EXPECT_FALSE(health().slow());
   for (int i = 0; i < 100; ++i, s.Wait(100ms)) slow.process().Pause(90ms);
-  EXPECT_TRUE(health().slow);
-  EXPECT_EQ(health().leaders, 0);
+  EXPECT_TRUE(health().slow());
+  EXPECT_EQ(health().leaders(), 0);
   s.Wait(45s);
-  EXPECT_FALSE(health().slow);
-  EXPECT_EQ(health().leaders, 2);
+  EXPECT_FALSE(health().slow());
+  EXPECT_EQ(health().leaders(), 2);
 }
 
 TEST(DeleteTable, DeletesByRangeOnlyWhereThereAreManyRows) {
@@ -169,7 +167,7 @@ TEST(DeleteTable, DeletesByRangeOnlyWhereThereAreManyRows) {
   for (const int items : {0, 20, 1000}) {
     s.Do(Create("dropped"));
     for (int i = 0; i < items; ++i) s.Do(Put({"dropped", std::to_string(i)}, i));
-    s.Do(router::DeleteTableRequest{"dropped"});
+    s.Do(DeleteTable("dropped"));
     s.Wait(3s);
     EXPECT_EQ(ranges > 0, items == 1000);
     EXPECT_TRUE(RowsIn(s.Leader().disk(), store::Whole(store::Keyspace::kItem)).empty());

@@ -79,8 +79,7 @@ TEST(LargeEntry, ThatWaitsInOneLogReachesTheOthers) {
 TEST(LargeEntry, ThatNoLinkCanCarryIsDroppedAndTheLeaderGoesOn) {
   Scenario s;
   s.Do(Put(s.key, 1));
-  s.Do(router::UpdateTableRequest{.table_name = s.key.table,
-                                  .enable_stream = router::StreamView::kNewImage});
+  s.Do(EnableStream(s.key.table, wire::Stream::NEW_IMAGE));
   // The commit has the item twice, with its stream record.
   const wire::Request prepare = PrepareOfHugeItem(s, node::kMaxEntryBytes / 2);
   ASSERT_EQ(s.Await(s.proxy().Call(s.key.token(), prepare, s.loop().Now() + 1s)).value().outcome(),

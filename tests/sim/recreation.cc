@@ -21,7 +21,8 @@ Task<> Recreation::Step() {
       Fail(fmt::format("expected a count of {}: {}", count, sum.status().ToString()));
     }
   }
-  router::DeleteTableRequest deletion{table(), std::to_string(Fresh())};
+  router::DeleteTableRequest deletion = DeleteTable(table());
+  deletion.set_request_id(std::to_string(Fresh()));
   absl::Status status = (co_await Insist(deletion)).status();
   if (!status.ok()) Fail(status.ToString());
 

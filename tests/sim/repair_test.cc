@@ -36,12 +36,14 @@ void Corrupt(NodeHost& node, char mask = 1) {
 }
 
 std::vector<std::string> Dissenters(Scenario& s) {
-  const auto [report, catalog] = s.Do(router::VerifyPartitionRequest{s.partition()});
-  EXPECT_EQ(report.findings_size(), 3);
+  v1::VerifyPartitionRequest request;
+  request.set_partition(s.partition().value);
+  const v1::VerifyPartitionResponse report = s.Do(request);
+  EXPECT_EQ(report.replicas_size(), 3);
   std::vector<std::string> addresses;
-  for (const wire::ScrubReport::Finding& finding : report.findings()) {
-    if (finding.differs())
-      addresses.push_back(catalog->FindMember({finding.replica().node()})->address());
+  for (const auto& replica : report.replicas()) {
+    if (replica.verdict() == v1::VerifyPartitionResponse::VERDICT_DIFFERS)
+      addresses.push_back(replica.address());
   }
   return addresses;
 }
@@ -75,7 +77,7 @@ TEST(Scrub, StopsAMoveThatWouldCopyACorruptLeader) {
   s.network().set_tap([&](const Network::Hop& hop, wire::Frame& frame) {
     if (hop.to == newcomer.address()) frame.clear_raft();
   });
-  s.Do(router::DecommissionNodeRequest{leaving});
+  s.Do(Decommissioning(leaving));
   s.Wait(1s);
   ASSERT_TRUE(s.catalog().FindGroup(s.partition())->has_move());
   EXPECT_THAT(Dissenters(s), testing::ElementsAre(corrupt));
@@ -94,7 +96,7 @@ TEST(Scrub, ComesBeforeEverySnapshotSoThatNoneSpreadsAWrongRow) {
   Corrupt(s.Replica(0));
   s.AddNode();
   s.Wait(3s);
-  s.Do(router::DecommissionNodeRequest{s.Replica(2).address()});
+  s.Do(Decommissioning(s.Replica(2).address()));
   s.Wait(20s);
   EXPECT_EQ(s.Converge(), absl::OkStatus());
   EXPECT_EQ(RowsIn(s.Replica(0).disk(), store::Whole(store::Keyspace::kItem)), sound);

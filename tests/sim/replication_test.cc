@@ -64,7 +64,7 @@ TEST(Stranger, ANodeOfAnotherClusterIsNotCountedAndSaysSo) {
     node.disk().Write(copy);
   });
   s.Wait(2s);
-  EXPECT_EQ(s.Do(router::DescribeClusterRequest()).under_replicated, 1);
+  EXPECT_EQ(s.Do(v1::DescribeClusterRequest()).under_replicated(), 1);
   EXPECT_THAT(s.Replica(1).refusal().ToString(), HasSubstr("belongs to another cluster"));
   EXPECT_EQ(s.Replica(0).refusal(), absl::OkStatus());
   EXPECT_EQ(ItemsOn(s.Replica(1)), ItemsOn(other.Replica(1)));

@@ -141,7 +141,7 @@ TEST(Outcome, StaysUnknownWhenTheRepeatFindsItsTableDeleted) {
   s.network().Block({s.routers()[0].address(), s.Replica(0).address()});
   auto call = s.Begin(Add(s.key));
   s.Wait(1100ms);
-  s.Do(router::DeleteTableRequest{s.key.table}, 1);
+  s.Do(DeleteTable(s.key.table), 1);
   s.Do(Create(s.key.table), 1);
   s.Heal();
   // The router cannot know that its first attempt was as late as the second.
@@ -169,10 +169,36 @@ void WithholdCatalogFrom(Scenario& s, const std::set<std::string>& hosts) {
   });
 }
 
+TEST(Catalog, HasRoomAsSoonAsADeletionIsAnswered) {
+  Scenario s;
+  const auto bulky = [](int number) {
+    router::CreateTableRequest create = Create(fmt::format("bulky{}", 1000 + number));
+    for (int i = 0; i < 5; ++i) {
+      wire::Index& index = *create.table.add_indexes() =
+          GlobalIndex(fmt::format("index{}", i), StringKey("p"), wire::Index::INCLUDE);
+      for (int j = 0; j < 20; ++j) index.add_non_key_attributes(fmt::format("{:0255}", j));
+    }
+    return create;
+  };
+  int made = 0;
+  while (s.Execute(bulky(made)).ok()) ++made;
+  EXPECT_THAT(s.Execute(bulky(made)).status().ToString(), testing::HasSubstr("all tables"));
+
+  // The catalog's leader hears of the removal later than the router.
+  const std::string leader = s.LeaderOf(cluster::kCatalogGroup).address();
+  int lost = 0;
+  s.LoseReplies([&](const Network::Hop& hop, const wire::Reply& reply) {
+    return hop.to == leader && reply.catalog_update().complete() && lost++ == 0;
+  });
+  s.Do(DeleteTable(bulky(0).table.name()));
+  s.Do(bulky(made));
+  EXPECT_GT(lost, 0);
+}
+
 // Through the second router.
 void Recreate(Scenario& s) {
-  const TableId old = s.Do(router::DeleteTableRequest{s.key.table}, 1).id;
-  EXPECT_NE(s.Do(Create(s.key.table), 1).id, old);
+  const uint64_t old = s.Do(DeleteTable(s.key.table), 1).entry.id();
+  EXPECT_NE(s.Do(Create(s.key.table), 1).entry.id(), old);
 }
 
 void ExpectOneItemEverywhere(Scenario& s) {
@@ -212,7 +238,7 @@ TEST(RecreatedTable, IsNotWrittenUnderItsOldIdByAStaleRouterAndAStaleLeader) {
 TEST(RecreatedTable, WaitsForALeaderThatStillServesTheOldOne) {
   Scenario s;
   WithholdCatalogFrom(s, {s.routers()[0].address(), s.Replica(0).address()});
-  EXPECT_TRUE(s.Execute(router::DeleteTableRequest{s.key.table}, 1, 2s).value().deleting);
+  EXPECT_TRUE(s.Execute(DeleteTable(s.key.table), 1, 2s).value().entry.deleting());
   s.Do(Put({s.key.table, "into the old table"}, 10));
   EXPECT_TRUE(absl::IsAlreadyExists(s.Execute(Create(s.key.table), 1).status()));
   s.RemoveTap();

@@ -9,12 +9,46 @@ item::Item Key::AsItem() const { return {{"p", partition}, {"s", item::Number(so
 
 Token Key::token() const { return item::TokenOf(item::EncodePartitionKey(partition)); }
 
-router::CreateTableRequest Create(std::string table, router::Throughput throughput) {
+router::CreateTableRequest Create(std::string table) {
   router::CreateTableRequest request;
-  request.table.name = std::move(table);
-  request.table.key_schema.partition = {"p", item::Type::kString};
-  request.table.key_schema.sort = {"s", item::Type::kNumber};
-  request.table.throughput = throughput;
+  request.table.set_name(std::move(table));
+  *request.table.mutable_partition_key() = StringKey("p");
+  *request.table.mutable_sort_key() = NumberKey("s");
+  return request;
+}
+
+router::CreateTableRequest CreateProvisioned(std::string table, uint64_t units) {
+  router::CreateTableRequest request = Create(std::move(table));
+  wire::Throughput& rates = *request.table.mutable_throughput();
+  rates.set_provisioned(true);
+  rates.set_read_units(units);
+  rates.set_write_units(units);
+  return request;
+}
+
+router::DeleteTableRequest DeleteTable(std::string table) {
+  router::DeleteTableRequest request;
+  request.set_table_name(std::move(table));
+  return request;
+}
+
+router::UpdateTableRequest EnableStream(std::string table, wire::Stream::View view) {
+  router::UpdateTableRequest request;
+  request.change.set_table(std::move(table));
+  request.change.set_enable_stream(view);
+  return request;
+}
+
+router::UpdateTableRequest DisableStream(std::string table) {
+  router::UpdateTableRequest request;
+  request.change.set_table(std::move(table));
+  request.change.set_disable_stream(true);
+  return request;
+}
+
+v1::DecommissionNodeRequest Decommissioning(std::string address) {
+  v1::DecommissionNodeRequest request;
+  request.set_address(std::move(address));
   return request;
 }
 
@@ -78,17 +112,42 @@ router::TransactGetItemsRequest GetAll(const std::vector<Key>& keys) {
   return request;
 }
 
-router::IndexDefinition GlobalIndex(std::string name, item::KeyAttribute partition,
-                                    item::ProjectionType projection) {
-  router::IndexDefinition index{.name = std::move(name), .global = true};
-  index.schema.partition.push_back(std::move(partition));
-  index.schema.sort.push_back({"v", item::Type::kNumber});
-  index.schema.projection = projection;
+wire::KeyAttribute StringKey(std::string name) {
+  wire::KeyAttribute key;
+  key.set_name(std::move(name));
+  key.set_type(wire::KeyAttribute::STRING);
+  return key;
+}
+
+wire::KeyAttribute NumberKey(std::string name) {
+  wire::KeyAttribute key = StringKey(std::move(name));
+  key.set_type(wire::KeyAttribute::NUMBER);
+  return key;
+}
+
+wire::Index GlobalIndex(std::string name, wire::KeyAttribute partition,
+                        wire::Index::Projection projection) {
+  wire::Index index;
+  index.set_name(std::move(name));
+  index.set_global(true);
+  *index.add_partition_key() = std::move(partition);
+  *index.add_sort_key() = NumberKey("v");
+  index.set_projection(projection);
   return index;
 }
 
-router::UpdateTableRequest AddIndex(std::string table, router::IndexDefinition index) {
-  return {.table_name = std::move(table), .add_indexes = {std::move(index)}};
+router::UpdateTableRequest AddIndex(std::string table, wire::Index index) {
+  router::UpdateTableRequest request;
+  request.change.set_table(std::move(table));
+  *request.change.add_add_indexes() = std::move(index);
+  return request;
+}
+
+router::UpdateTableRequest RemoveIndex(std::string table, std::string index) {
+  router::UpdateTableRequest request;
+  request.change.set_table(std::move(table));
+  request.change.add_remove_indexes(std::move(index));
+  return request;
 }
 
 Value ValueOf(const item::Item& item, std::string_view attribute) {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "router/ops/requests.h"
+#include "router/ops/operations.h"
 #include "tests/sim/history.h"
 
 namespace roundel::sim {
@@ -20,7 +20,14 @@ struct Key {
   Token token() const;
 };
 
-router::CreateTableRequest Create(std::string table, router::Throughput throughput = {});
+router::CreateTableRequest Create(std::string table);
+// For that many units of reads a second, and as many of writes.
+router::CreateTableRequest CreateProvisioned(std::string table, uint64_t units);
+router::DeleteTableRequest DeleteTable(std::string table);
+router::UpdateTableRequest EnableStream(std::string table,
+                                        wire::Stream::View view = wire::Stream::NEW_AND_OLD_IMAGES);
+router::UpdateTableRequest DisableStream(std::string table);
+v1::DecommissionNodeRequest Decommissioning(std::string address);
 
 // `padding` makes the item that many bytes larger.
 router::PutItemRequest Put(const Key& key, int64_t value, size_t padding = 0);
@@ -39,10 +46,13 @@ router::TransactWrite Credit(const Key& key, int64_t amount);
 router::TransactWriteItemsRequest Transfer(const Key& from, const Key& to, int64_t amount);
 router::TransactGetItemsRequest GetAll(const std::vector<Key>& keys);
 
-// Keyed by one attribute of that type, and then by `v`.
-router::IndexDefinition GlobalIndex(std::string name, item::KeyAttribute partition,
-                                    item::ProjectionType projection = item::ProjectionType::kAll);
-router::UpdateTableRequest AddIndex(std::string table, router::IndexDefinition index);
+wire::KeyAttribute StringKey(std::string name);
+wire::KeyAttribute NumberKey(std::string name);
+// Keyed by that attribute, and then by `v`.
+wire::Index GlobalIndex(std::string name, wire::KeyAttribute partition,
+                        wire::Index::Projection projection = wire::Index::ALL);
+router::UpdateTableRequest AddIndex(std::string table, wire::Index index);
+router::UpdateTableRequest RemoveIndex(std::string table, std::string index);
 
 Value ValueOf(const item::Item& item, std::string_view attribute = "v");
 inline Value ValueOf(const std::optional<item::EncodedItem>& item,

@@ -45,10 +45,10 @@ class Scenario : public Cluster {
 
   // Expects success.
   template <typename Request>
-  Request::Response Do(Request request, int router = 0) {
+  router::ResponseTo<Request> Do(Request request, int router = 0) {
     ResultOf<Request> result = Execute(std::move(request), router);
-    EXPECT_EQ(result.status(), absl::OkStatus()) << Request::kName;
-    return std::move(result).value_or(typename Request::Response());
+    EXPECT_EQ(result.status(), absl::OkStatus()) << router::Row<Request>::kOperation.name;
+    return std::move(result).value_or(router::ResponseTo<Request>());
   }
   Value Read(int router = 0) { return ValueOf(Do(Get(key), router).item); }
   Value Increment(const std::string& request_id = {}, int router = 0) {

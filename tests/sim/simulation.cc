@@ -40,9 +40,9 @@ Shape DrawShape(uint64_t seed) {
 // No fault so far has made a disk lose what it had synced, unless it lost all knowledge of it too.
 absl::Status CheckNoneIsSuspected(Cluster& cluster) {
   for (NodeHost& node : cluster.nodes()) RETURN_IF_ERROR(node.refusal());
-  ASSIGN_OR_RETURN(const cluster::Health health, cluster.Execute(router::DescribeClusterRequest()));
-  if (health.halted.empty()) return absl::OkStatus();
-  return absl::InternalError("a replica is halted: " + health.halted.front().reason);
+  ASSIGN_OR_RETURN(const auto health, cluster.Execute(v1::DescribeClusterRequest()));
+  if (health.halted().empty()) return absl::OkStatus();
+  return absl::InternalError("a replica is halted: " + health.halted(0).reason());
 }
 
 // Only once the faults are over, since those who know better must be within reach.

@@ -31,8 +31,7 @@ TEST(NewStream, WaitsForAStaleLeaderAndHasTheWritesOfAStaleRouter) {
     return stale.contains(hop.to) && reply.has_catalog_update();
   });
   const auto state = [&] { return s.catalog().FindTable(s.key.table)->open_stream()->state(); };
-  router::UpdateTableRequest enable{.table_name = s.key.table};
-  enable.enable_stream = router::StreamView::kNewAndOldImages;
+  const router::UpdateTableRequest enable = EnableStream(s.key.table);
   s.Do(enable, 1);
   s.Wait(3s);
   EXPECT_EQ(state(), wire::Stream::ENABLING);
@@ -170,7 +169,7 @@ void ExpectToCloseAndThenGo(const std::function<void(Streamed&)>& end) {
   }
   const router::DescribeStreamRequest describe{s.consumer.stream()};
   const router::DescribeStreamResponse described = s.Execute(describe).value();
-  EXPECT_EQ(described.stream.status, router::StreamStatus::kDisabled);
+  EXPECT_EQ(described.stream.entry.state(), wire::Stream::DISABLED);
   for (const auto& shard : described.shards) EXPECT_TRUE(shard.ending_sequence_number);
   EXPECT_EQ(s.CountStreamRows(), 3 * 11);
 
@@ -183,14 +182,12 @@ void ExpectToCloseAndThenGo(const std::function<void(Streamed&)>& end) {
 }
 
 TEST(Stream, ThatIsDisabledStaysReadableAndThenGoes) {
-  ExpectToCloseAndThenGo([](Streamed& s) {
-    s.Do(router::UpdateTableRequest{.table_name = s.key.table, .disable_stream = true});
-  });
+  ExpectToCloseAndThenGo([](Streamed& s) { s.Do(DisableStream(s.key.table)); });
 }
 
 TEST(Stream, OfADeletedTableStaysReadableAndThenGoes) {
   ExpectToCloseAndThenGo([](Streamed& s) {
-    s.Do(router::DeleteTableRequest{s.key.table});
+    s.Do(DeleteTable(s.key.table));
     s.Do(Create(s.key.table));
   });
 }
@@ -205,7 +202,7 @@ TEST(Stream, ThatHasGoneIsNotTakenForEmptyByAFollowerWithAnOldCatalog) {
   s.LoseReplies([&](const Network::Hop& hop, const wire::Reply& reply) {
     return hop.to == stale.address() && reply.has_catalog_update();
   });
-  s.Do(router::UpdateTableRequest{.table_name = s.key.table, .disable_stream = true});
+  s.Do(DisableStream(s.key.table));
   s.Wait(5s);
   ASSERT_EQ(s.CountStreamRows(), 0);
   EXPECT_EQ(s.PeekAt(stale).outcome(), wire::NOT_READY);

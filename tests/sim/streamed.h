@@ -88,8 +88,7 @@ class Streamed : public Scenario {
 
  private:
   router::StreamName EnableStream() {
-    Do(router::UpdateTableRequest{.table_name = key.table,
-                                  .enable_stream = router::StreamView::kNewAndOldImages});
+    Do(sim::EnableStream(key.table));
     return {key.table};
   }
 };

@@ -4,7 +4,6 @@
 #include <iterator>
 
 #include "base/status.h"
-#include "router/ops/backups/backups.h"
 
 namespace roundel::sim {
 namespace {
@@ -77,11 +76,14 @@ Task<> Transfers::BackUp() {
   std::vector<Order::Outcome> known;
   known.reserve(orders_.size());
   for (const Order& order : orders_) known.push_back(order.outcome == kMade ? kMade : kUnknown);
-  const router::CreateBackupRequest create{.table_names = {table()}, .backup_name = "audit"};
+  router::CreateBackupRequest create;
+  create.add_table_names(table());
+  create.set_backup_name("audit");
   const auto created = co_await cluster().AnyRouter().Send(create, 3s);
   if (created.ok()) {
-    const router::DeleteBackupRequest drop{.backup_id = created->front().id};
-    const auto items = co_await ReadWhole(drop.backup_id);
+    router::DeleteBackupRequest drop;
+    drop.set_backup_id(created->front().id);
+    const auto items = co_await ReadWhole(drop.backup_id());
     if (items) {
       world().Count("backups read");
       const absl::Status books = CheckBooks(*items, std::move(known));
@@ -94,7 +96,8 @@ Task<> Transfers::BackUp() {
 
 // It gives up after a number of failures that may be too small for the backup to be finished.
 Task<std::optional<std::vector<item::Item>>> Transfers::ReadWhole(std::string backup_id) {
-  router::ReadBackupRequest read{.backup_id = std::move(backup_id)};
+  router::ReadBackupRequest read;
+  read.set_backup_id(std::move(backup_id));
   std::vector<item::Item> items;
   for (uint64_t tries = world().Below(20); tries > 0;) {
     auto page = co_await cluster().AnyRouter().Send(read, 1s);
@@ -105,7 +108,7 @@ Task<std::optional<std::vector<item::Item>>> Transfers::ReadWhole(std::string ba
     }
     std::ranges::transform(page->items, std::back_inserter(items), &item::EncodedItem::Decode);
     if (page->next_position.empty()) co_return items;
-    read.position = page->next_position;
+    read.set_position(page->next_position);
   }
   co_return std::nullopt;
 }

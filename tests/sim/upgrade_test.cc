@@ -24,7 +24,7 @@ void PassForOld(Scenario& s, std::string host) {
 }
 
 std::string Finish(Scenario& s) {
-  return s.Execute(router::FinishUpgradeRequest()).status().ToString();
+  return s.Execute(v1::FinishUpgradeRequest()).status().ToString();
 }
 
 TEST(Upgrade, IsRefusedUntilEveryNodeAndRouterIsReady) {
@@ -91,10 +91,10 @@ void ExpectHaltAt(const std::function<void(wire::Entry&)>& make_unknown) {
   s.Do(Put(s.key, 1));
   s.RemoveTap();
   s.Wait(2s);
-  const cluster::Health health = s.Do(router::DescribeClusterRequest());
-  ASSERT_THAT(health.halted, testing::SizeIs(1));
-  EXPECT_THAT(health.halted.front().reason, HasSubstr("does not know"));
-  EXPECT_EQ(health.under_replicated, 1);
+  const auto health = s.Do(v1::DescribeClusterRequest());
+  ASSERT_THAT(health.halted(), testing::SizeIs(1));
+  EXPECT_THAT(health.halted(0).reason(), HasSubstr("does not know"));
+  EXPECT_EQ(health.under_replicated(), 1);
 
   follower.Kill();
   follower.Start();

@@ -5,7 +5,7 @@
 namespace roundel::sim {
 
 Workload::Workload(Cluster& cluster, const router::CreateTableRequest& table)
-    : cluster_(cluster), table_(table.table.name), verdict_(cluster.Execute(table).status()) {}
+    : cluster_(cluster), table_(table.table.name()), verdict_(cluster.Execute(table).status()) {}
 
 void Workload::Start(int clients) {
   for (int i = 0; i < clients; ++i) clients_.Spawn(RunClient());

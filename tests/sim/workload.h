@@ -32,7 +32,7 @@ class Workload {
   Task<ResultOf<Request>> Send(Request request) {
     const Duration timeout = world().OneIn(4) ? world().Between(1ms, 300ms) : 3s;
     ResultOf<Request> result = co_await cluster_.AnyRouter().Send(std::move(request), timeout);
-    Note(Request::kName, result.status());
+    Note(router::Row<Request>::kOperation.name, result.status());
     co_return result;
   }
   void Fail(const std::string& why) { verdict_.Update(absl::DataLossError(why)); }

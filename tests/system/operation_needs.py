@@ -5,6 +5,9 @@ They can be made any number of times.
 """
 
 import dataclasses
+import re
+
+from local_cluster import ROOT
 
 TABLE = "shop-orders"
 READ, WRITE, ADMIN = 1, 2, 3
@@ -18,6 +21,14 @@ class Need:
     scope: str = TABLE
     # The error with which it ends once it is allowed.
     then: str = None
+
+
+def listed_operations(*kinds):
+    """The names in those kinds of row of the product's list, and the role that each states."""
+    roles = {"kReadOnly": READ, "kReadWrite": WRITE, "kAdmin": ADMIN}
+    text = (ROOT / "router/ops/operations.h").read_text()
+    rows = re.findall(rf"^  (?:{'|'.join(kinds)})\((\w+)(?:, \w+, (\w+))?", text, re.MULTILINE)
+    return {name: roles.get(role) for name, role in rows}
 
 
 def statements(verb):

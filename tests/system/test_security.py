@@ -14,6 +14,7 @@ from harness import api, connect, fails
 from local_cluster import dev_server, reserve_address, run, wait_until
 from operation_needs import (
     ADMIN, ALL_TABLES, ANY_TABLE, READ, TABLE, WRITE, console_needs, grpc_needs, http_needs,
+    listed_operations,
 )
 from raw_grpc import RawClient, prefix
 from secure_harness import SERVICE, ConsoleDoor, HttpsDoor, Key, PipelineDoor, UnaryDoor, bearer
@@ -136,6 +137,16 @@ def test_each_operation_is_refused_where_it_should_be(secured, door, holder):
     assert walk(refused) == [(name, refusal(door, holder, need)) for name, need in refused]
     assert secured.state() == before
     assert walk(allowed) == [(name, need.then) for name, need in allowed]
+
+
+@pytest.mark.parametrize("door, kind", [("unary", "GRPC"), ("http", "DYNAMODB")])
+def test_the_walk_has_every_listed_operation_with_its_role(secured, door, kind):
+    least = {}
+    for name, need in secured.needs[door]:
+        least[name] = min(need.role, least.get(name, ADMIN))
+    listed = listed_operations("BOTH", kind)
+    assert set(least) == set(listed), "each needs a request in operation_needs.py"
+    assert least == {name: role or least[name] for name, role in listed.items()}
 
 
 def test_the_walk_has_every_rpc(secured):

@@ -77,10 +77,9 @@ def test_an_install_that_failed_is_made_again(tmp_path):
 def test_a_folder_of_another_toolchain_is_built_anew_in_its_own_way(tmp_path):
     checkout = Checkout(tmp_path)
     assert "--fresh" not in checkout.build()
-    checkout.configured_with("CMAKE_CXX_COMPILER:FILEPATH=/usr/bin/c++",
-                             "CMAKE_UNITY_BUILD:UNINITIALIZED=OFF", "ROUNDEL_TESTS:BOOL=ON")
+    checkout.configured_with("CMAKE_CXX_COMPILER:FILEPATH=/usr/bin/c++", "ROUNDEL_TESTS:BOOL=ON")
     output = checkout.build("--no-tests")
-    for expected in "another toolchain", "--fresh", "UNITY_BUILD=OFF", "ROUNDEL_TESTS=ON":
+    for expected in "another toolchain", "--fresh", "ROUNDEL_TESTS=ON":
         assert expected in output
 
 

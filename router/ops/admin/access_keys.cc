@@ -1,26 +1,19 @@
-#include "router/ops/admin/access_keys.h"
-
+// CreateKey, ListKeys and RevokeKey.
 #include <absl/strings/ascii.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <utility>
 
-#include "base/check.h"
 #include "base/status.h"
 #include "router/errors.h"
+#include "router/keyring.h"
+#include "router/ops/operations.h"
 
 namespace roundel::router {
 namespace {
 
-// Five bits for each character.
-std::string DrawText(size_t length) {
-  constexpr std::string_view kAlphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
-  std::string text(length, '\0');
-  CHECK(getentropy(text.data(), text.size()) == 0, "the system has no randomness");
-  for (char& c : text) c = kAlphabet[static_cast<unsigned char>(c) % kAlphabet.size()];
-  return text;
-}
+static_assert(static_cast<int>(wire::AccessKey::READ_ONLY) == v1::ROLE_READ_ONLY &&
+              static_cast<int>(wire::AccessKey::ADMIN) == v1::ROLE_ADMIN);
 
 bool FitsPrefix(unsigned char c) {
   return absl::ascii_isalnum(c) || c == '_' || c == '-' || c == '.';
@@ -36,20 +29,22 @@ absl::Status ValidateKeyId(std::string_view id) {
   return Invalid("A key's id is 16 to 128 letters and digits");
 }
 
-absl::Status ValidateCreateKey(const CreateKeyRequest& request) {
-  if (!request.role) return Invalid("A key's role is read-only, read-write or admin");
-  if (!IsMadeOf(request.prefix, 0, 255, FitsPrefix)) {
+absl::Status ValidateCreateKey(const v1::CreateKeyRequest& request) {
+  if (request.role() < v1::ROLE_READ_ONLY || request.role() > v1::ROLE_ADMIN) {
+    return Invalid("A key's role is read-only, read-write or admin");
+  }
+  if (!IsMadeOf(request.prefix(), 0, 255, FitsPrefix)) {
     return Invalid(
         "A key's prefix is the start of a table's name, without a wildcard: up to 255 letters, "
         "digits, '_', '-' and '.'");
   }
-  if (!IsMadeOf(request.name, 0, 64, absl::ascii_isprint)) {
+  if (!IsMadeOf(request.name(), 0, 64, absl::ascii_isprint)) {
     return Invalid("A key's name is up to 64 characters of printable ASCII");
   }
-  if (!IsMadeOf(request.credentials.secret, 32, 128, absl::ascii_isgraph)) {
+  if (!IsMadeOf(request.secret(), 32, 128, absl::ascii_isgraph)) {
     return Invalid("A key's secret is 32 to 128 characters of visible ASCII");
   }
-  return ValidateKeyId(request.credentials.key_id);
+  return ValidateKeyId(request.id());
 }
 
 // Yields the key as the change has left it.
@@ -63,37 +58,58 @@ Answer<KeyPtr> ChangeKey(Context context, std::string id, wire::Request request)
       fmt::format("The catalog took the change to the key {}, but did not show it in time", id));
 }
 
+void DescribeWithoutSecret(const wire::AccessKey& key, v1::AccessKey& out) {
+  out.set_id(key.id());
+  out.set_role(static_cast<v1::Role>(key.role()));
+  out.set_prefix(key.prefix());
+  out.set_name(key.name());
+  out.set_created_unix_millis(key.created_unix_millis());
+  out.set_revoked_unix_millis(key.revoked_unix_millis());
+}
+
 }  // namespace
 
-Credentials DrawCredentials() { return {"RK" + DrawText(18), DrawText(48)}; }
-
-Answer<KeyPtr> Run(Context context, CreateKeyRequest request) {
-  Credentials& credentials = request.credentials;
-  if (credentials.key_id.empty() && credentials.secret.empty()) credentials = DrawCredentials();
+Answer<v1::CreateKeyResponse> Run(Context context, v1::CreateKeyRequest request) {
+  if (request.id().empty() && request.secret().empty()) {
+    const Credentials drawn = DrawCredentials();
+    request.set_id(drawn.key_id);
+    request.set_secret(drawn.secret);
+  }
   CO_RETURN_IF_ERROR(ValidateCreateKey(request));
   wire::Request change;
   wire::AccessKey& key = *change.mutable_catalog_change()->mutable_add_key();
-  key.set_id(credentials.key_id);
-  key.set_secret(credentials.secret);
-  key.set_role(static_cast<wire::AccessKey::Role>(*request.role));
-  key.set_prefix(request.prefix);
-  key.set_name(request.name);
-  co_return co_await ChangeKey(context, credentials.key_id, std::move(change));
+  key.set_id(request.id());
+  key.set_secret(request.secret());
+  key.set_role(static_cast<wire::AccessKey::Role>(request.role()));
+  key.set_prefix(request.prefix());
+  key.set_name(request.name());
+  CO_ASSIGN_OR_RETURN(const KeyPtr made,
+                      co_await ChangeKey(context, request.id(), std::move(change)));
+  v1::CreateKeyResponse response;
+  DescribeWithoutSecret(*made, *response.mutable_key());
+  response.set_secret(made->secret());
+  co_return response;
 }
 
-Answer<std::vector<KeyPtr>> Run(Context context, ListKeysRequest /*request*/) {
+Answer<v1::ListKeysResponse> Run(Context context, v1::ListKeysRequest /*request*/) {
   CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog,
                       co_await context.proxy.ConfirmedCatalog(context.deadline));
-  std::vector<KeyPtr> keys;
-  for (const wire::AccessKey& key : catalog->cluster().keys()) keys.emplace_back(catalog, &key);
-  co_return std::move(keys);
+  v1::ListKeysResponse response;
+  for (const wire::AccessKey& key : catalog->cluster().keys()) {
+    DescribeWithoutSecret(key, *response.add_keys());
+  }
+  co_return response;
 }
 
-Answer<KeyPtr> Run(Context context, RevokeKeyRequest request) {
-  CO_RETURN_IF_ERROR(ValidateKeyId(request.id));
+Answer<v1::RevokeKeyResponse> Run(Context context, v1::RevokeKeyRequest request) {
+  CO_RETURN_IF_ERROR(ValidateKeyId(request.id()));
   wire::Request change;
-  change.mutable_catalog_change()->set_revoke_key(request.id);
-  co_return co_await ChangeKey(context, request.id, std::move(change));
+  change.mutable_catalog_change()->set_revoke_key(request.id());
+  CO_ASSIGN_OR_RETURN(const KeyPtr key,
+                      co_await ChangeKey(context, request.id(), std::move(change)));
+  v1::RevokeKeyResponse response;
+  DescribeWithoutSecret(*key, *response.mutable_key());
+  co_return response;
 }
 
 }  // namespace roundel::router

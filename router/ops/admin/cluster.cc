@@ -1,52 +1,176 @@
 // DescribeCluster, DecommissionNode, VerifyPartition and FinishUpgrade.
+#include <utility>
+
 #include "base/status.h"
 #include "cluster/health.h"
+#include "cluster/layout.h"
 #include "cluster/upgrade.h"
 #include "router/errors.h"
 #include "router/ops/operations.h"
 
 namespace roundel::router {
+namespace {
 
-Answer<cluster::Health> Run(Context context, DescribeClusterRequest /*request*/) {
-  return cluster::CheckHealth(context.loop, context.proxy, context.deadline);
+v1::NodeState NodeStateOf(cluster::NodeHealth::State state) {
+  using enum cluster::NodeHealth::State;
+  switch (state) {
+    case kUp:
+      return v1::NODE_STATE_UP;
+    case kDraining:
+      return v1::NODE_STATE_DRAINING;
+    case kLeaving:
+      return v1::NODE_STATE_LEAVING;
+    case kDead:
+      return v1::NODE_STATE_DEAD;
+    case kDown:
+      break;
+  }
+  return v1::NODE_STATE_DOWN;
 }
 
-Answer<DecommissionNodeResponse> Run(Context context, DecommissionNodeRequest request) {
+void DescribeSettings(const cluster::Catalog& catalog, v1::ClusterSettings& out) {
+  const wire::Settings& settings = catalog.settings();
+  out.set_read_unit_bytes(settings.read_unit_bytes());
+  out.set_burst_seconds(settings.burst_seconds());
+  out.set_no_throttle(settings.no_throttle());
+  out.set_stream_retention_seconds(catalog.stream_retention() / 1s);
+  out.set_dead_after_seconds(cluster::DeadAfter(settings) / 1s);
+  out.set_scrub_every_seconds(cluster::ScrubInterval(settings) / 1s);
+}
+
+void DescribeNode(const cluster::NodeHealth& node, v1::NodeStatus& out) {
+  out.set_id(node.member.id());
+  out.set_address(node.member.address());
+  out.set_zone(node.member.zone());
+  out.set_state(NodeStateOf(node.state));
+  out.set_replicas(node.replicas);
+  out.set_leaders(node.leaders);
+  out.set_disk_full(node.member.disk_full());
+  out.set_release(cluster::ReleaseOf(node.member.release()));
+  out.set_level(cluster::LevelOf(node.member.level()));
+  out.set_crashing(node.crashing);
+  out.set_slow(node.slow);
+}
+
+void DescribeRouter(const wire::Router& router, v1::RouterStatus& out) {
+  out.set_address(router.address());
+  out.set_release(cluster::ReleaseOf(router.release()));
+  out.set_level(cluster::LevelOf(router.level()));
+}
+
+void DescribeHalted(const cluster::HaltedReplica& replica, v1::HaltedReplica& out) {
+  out.set_partition(replica.group.value);
+  out.set_node(replica.node.value);
+  out.set_reason(replica.reason);
+}
+
+void DescribePartition(const wire::Partition& partition, const cluster::PartitionHealth& health,
+                       v1::PartitionStatus& out) {
+  out.set_id(partition.id());
+  out.set_first_token(partition.first_token());
+  out.set_last_token(partition.last_token());
+  for (const wire::Placement& replica : partition.replicas()) out.add_nodes(replica.node());
+  out.set_leader(health.leader.value);
+  for (const NodeId node : health.in_sync) out.add_in_sync(node.value);
+}
+
+void DescribeMove(const wire::Partition& group, v1::Move& out) {
+  out.set_partition(group.id());
+  out.set_to(group.move().add().node());
+  for (const wire::Placement& replica : group.replicas()) {
+    if (replica.replica() == group.move().remove()) out.set_from(replica.node());
+  }
+}
+
+v1::VerifyPartitionResponse::Verdict VerdictOf(const wire::ScrubReport::Finding& finding) {
+  if (!finding.has_digest()) return v1::VerifyPartitionResponse::VERDICT_UNCHECKED;
+  return finding.differs() ? v1::VerifyPartitionResponse::VERDICT_DIFFERS
+                           : v1::VerifyPartitionResponse::VERDICT_AGREES;
+}
+
+v1::VerifyPartitionResponse VerdictsOf(const wire::ScrubReport& report,
+                                       const cluster::Catalog& catalog) {
+  v1::VerifyPartitionResponse out;
+  out.set_log_index(report.index());
+  for (const wire::ScrubReport::Finding& finding : report.findings()) {
+    v1::VerifyPartitionResponse::Replica& replica = *out.add_replicas();
+    const wire::Member* member = catalog.FindMember({finding.replica().node()});
+    if (member != nullptr) replica.set_address(member->address());
+    replica.set_verdict(VerdictOf(finding));
+    replica.set_rows(finding.digest().rows());
+    replica.set_bytes(finding.digest().bytes());
+  }
+  return out;
+}
+
+}  // namespace
+
+Answer<v1::DescribeClusterResponse> Run(Context context, v1::DescribeClusterRequest /*request*/) {
+  CO_ASSIGN_OR_RETURN(const cluster::Health health,
+                      co_await cluster::CheckHealth(context.loop, context.proxy, context.deadline));
+  v1::DescribeClusterResponse out;
+  const wire::Cluster& layout = health.catalog->cluster();
+  out.set_cluster_id(layout.id());
+  DescribeSettings(*health.catalog, *out.mutable_settings());
+  for (const cluster::NodeHealth& node : health.nodes) DescribeNode(node, *out.add_nodes());
+  for (int i = 0; i < layout.ring_size(); ++i) {
+    DescribePartition(layout.ring(i), health.partitions[i], *out.add_ring());
+  }
+  for (const wire::Partition* group : cluster::GroupsOf(layout)) {
+    if (group->has_move()) DescribeMove(*group, *out.add_moves());
+  }
+  out.set_partitions(layout.ring_size());
+  out.set_under_replicated(health.under_replicated);
+  out.set_unavailable(health.unavailable);
+  out.set_catalog_available(health.catalog_available);
+  out.set_balanced(health.balanced);
+  out.set_level(health.catalog->level());
+  out.set_next_level(layout.next_level());
+  for (const wire::Router& router : health.routers) DescribeRouter(router, *out.add_routers());
+  for (const auto& replica : health.halted) DescribeHalted(replica, *out.add_halted());
+  co_return out;
+}
+
+Answer<v1::DecommissionNodeResponse> Run(Context context, v1::DecommissionNodeRequest request) {
   wire::Request change;
-  change.mutable_catalog_change()->set_decommission(std::move(request.address));
+  change.mutable_catalog_change()->set_decommission(request.address());
   CO_ASSIGN_OR_RETURN(const wire::Reply reply,
                       co_await context.proxy.CallCatalog(std::move(change), context.deadline));
   CO_RETURN_IF_ERROR(StatusOf(reply, wire::Table::default_instance()));
   // So that this router describes the node as leaving from now on.
   (co_await context.proxy.ConfirmedCatalog(context.deadline)).IgnoreError();
-  co_return DecommissionNodeResponse();
+  co_return v1::DecommissionNodeResponse();
 }
 
-Answer<VerifyPartitionResponse> Run(Context context, VerifyPartitionRequest request) {
-  VerifyPartitionResponse response;
-  CO_ASSIGN_OR_RETURN(response.catalog, co_await context.proxy.KnownCatalog(context.deadline));
-  if (response.catalog->FindGroup(request.partition) == nullptr) {
-    co_return Invalid("There is no partition {}; the last is {}", request.partition,
-                      response.catalog->cluster().ring_size());
+Answer<v1::VerifyPartitionResponse> Run(Context context, v1::VerifyPartitionRequest request) {
+  const PartitionId partition{request.partition()};
+  CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog,
+                      co_await context.proxy.KnownCatalog(context.deadline));
+  if (catalog->FindGroup(partition) == nullptr) {
+    co_return Invalid("There is no partition {}; the last is {}", partition,
+                      catalog->cluster().ring_size());
   }
   // Half of the time is left for the last call.
   const Instant answer_by = context.loop.Now() + ((context.deadline - context.loop.Now()) / 2);
   wire::Request scrub;
-  scrub.mutable_scrub()->set_index(request.log_index);
+  scrub.mutable_scrub()->set_index(request.log_index());
   for (;; co_await Sleep(context.loop, 20ms)) {
-    CO_ASSIGN_OR_RETURN(const wire::Reply reply, co_await context.proxy.CallGroup(
-                                                     request.partition, scrub, context.deadline));
+    CO_ASSIGN_OR_RETURN(const wire::Reply reply,
+                        co_await context.proxy.CallGroup(partition, scrub, context.deadline));
     CO_RETURN_IF_ERROR(StatusOf(reply, wire::Table::default_instance()));
-    response.report = reply.scrub();
-    if (!response.report.findings().empty() || context.loop.Now() >= answer_by) co_return response;
-    scrub.mutable_scrub()->set_index(response.report.index());
+    if (!reply.scrub().findings().empty() || context.loop.Now() >= answer_by) {
+      co_return VerdictsOf(reply.scrub(), *catalog);
+    }
+    scrub.mutable_scrub()->set_index(reply.scrub().index());
   }
 }
 
-Answer<FinishUpgradeResponse> Run(Context context, FinishUpgradeRequest /*request*/) {
+Answer<v1::FinishUpgradeResponse> Run(Context context, v1::FinishUpgradeRequest /*request*/) {
   CO_RETURN_IF_ERROR(
       co_await cluster::FinishUpgrade(context.loop, context.proxy, context.deadline));
-  co_return FinishUpgradeResponse{context.proxy.catalog()->level()};
+  v1::FinishUpgradeResponse response;
+  response.set_level(context.proxy.catalog()->level());
+  co_return response;
 }
 
 }  // namespace roundel::router

@@ -1,3 +1,4 @@
+// DescribeLoad. proto/roundel/v1/load.proto explains each figure.
 #include <algorithm>
 #include <functional>
 #include <map>
@@ -7,9 +8,12 @@
 #include "base/status.h"
 #include "cluster/load.h"
 #include "cluster/reserve.h"
+#include "item/ordered.h"
+#include "item/utf8.h"
 #include "router/errors.h"
-#include "router/ops/admin/key_start.h"
-#include "router/ops/admin/load.h"
+#include "router/item_message.h"
+#include "router/ops/admin/explain_load.h"
+#include "router/ops/operations.h"
 #include "router/ops/validate.h"
 
 namespace roundel::router {
@@ -94,72 +98,113 @@ Task<Served> AskNodesForLoad(Context context, const wire::Cluster& cluster, wire
   co_return served;
 }
 
+// Of a flow or a key. A throttled request counts as one unit.
+double DemandOf(const auto& load) {
+  return load.units() + static_cast<double>(load.throttled_requests());
+}
+
 double ShareOf(double part, double whole) {
   return whole > 0 ? std::clamp(part / whole, 0.0, 1.0) : 0;
 }
 
+// The encoding of a string or a binary that was cut short is given an end, and read again.
+std::optional<item::Value> ReadCutValue(std::string_view cut, item::Type type) {
+  if (type == item::Type::kNumber) return std::nullopt;
+  std::string mended(cut);
+  if (type == item::Type::kString) {
+    // The last character may be incomplete, so it goes. An escaped zero ends in 0xff.
+    while (!mended.empty() && item::ContinuesCharacter(mended.back())) mended.pop_back();
+    if (!mended.empty()) mended.pop_back();
+  }
+  if (mended.ends_with('\0')) mended.pop_back();
+  item::AppendOrdered(mended, std::string());
+  ByteReader reader(mended);
+  return item::ReadOrdered(reader, type);
+}
+
+// Reads the partition key that an encoded key begins with. `start` may end anywhere.
+void DecodeKeyStart(std::span<const item::KeyAttribute> partition_key, std::string_view start,
+                    v1::HotKey& key) {
+  item::Item attributes;
+  ByteReader reader(start);
+  reader.Fixed64();  // The token.
+  for (const item::KeyAttribute& attribute : partition_key) {
+    const std::string_view rest = reader.rest();
+    std::optional<item::Value> value = item::ReadOrdered(reader, attribute.type);
+    key.set_truncated(!reader.ok());
+    if (key.truncated()) value = ReadCutValue(rest, attribute.type);
+    if (value) attributes.Put(attribute.name, *std::move(value));
+    if (key.truncated()) break;
+  }
+  key.clear_key();
+  Fill(std::move(attributes), *key.mutable_key());
+}
+
 // A key is on several nodes' lists if its leader has changed, or followers have served it.
-std::vector<HotKey> HotKeysOf(const cluster::Catalog& catalog, const wire::FlowLoad& served,
-                              std::span<const item::KeyAttribute> partition_key, size_t most) {
-  std::map<Token, HotKey> by_token;
+void AddHotKeys(const cluster::Catalog& catalog, const wire::FlowLoad& served,
+                std::span<const item::KeyAttribute> partition_key, size_t most,
+                v1::FlowLoad& flow) {
+  std::map<Token, v1::HotKey> by_token;
   for (const wire::FlowLoad::Key& counted : served.keys()) {
     const Token token = item::TokenOf(counted.start());
-    KeyStart start = DecodeKeyStart(partition_key, counted.start());
-    HotKey& key = by_token[token];
-    key.key = std::move(start.attributes);
-    key.truncated = start.truncated;
-    key.partition = {catalog.PartitionOf(token).id()};
-    key.units += counted.units();
-    key.throttled_requests += counted.throttled_requests();
+    v1::HotKey& key = by_token[token];
+    DecodeKeyStart(partition_key, counted.start(), key);
+    key.set_partition(static_cast<uint32_t>(catalog.PartitionOf(token).id()));
+    key.set_units(key.units() + counted.units());
+    key.set_throttled_requests(key.throttled_requests() + counted.throttled_requests());
   }
-  std::vector<HotKey> keys;
+  std::multimap<double, v1::HotKey*, std::greater<>> by_share;
   for (auto& [token, key] : by_token) {
-    key.share = ShareOf(key.units + static_cast<double>(key.throttled_requests),
-                        served.units() + static_cast<double>(served.throttled_requests()));
-    keys.push_back(std::move(key));
+    key.set_share(ShareOf(DemandOf(key), DemandOf(served)));
+    by_share.emplace(key.share(), &key);
   }
-  std::ranges::stable_sort(keys, std::greater(), &HotKey::share);
-  keys.resize(std::min(keys.size(), most));
-  return keys;
+  for (const auto& [share, key] : by_share) {
+    if (std::cmp_less(flow.hot_keys_size(), most)) *flow.add_hot_keys() = std::move(*key);
+  }
 }
 
-FlowLoad FlowLoadOf(const wire::FlowLoad& served, uint64_t limit, bool in_full) {
-  FlowLoad flow{
-      .limit = limit,
-      .units_per_second = served.units_per_second(),
-      .throttled_per_second = served.throttled_per_second(),
-      .units = served.units(),
-      .throttled_requests = served.throttled_requests(),
-      .rounding_share = ShareOf(served.units() - served.exact_units(), served.units()),
-      .scan_share = ShareOf(served.scan_units(), served.units()),
-      .units_history = {served.units_history().begin(), served.units_history().end()},
-      .throttled_history = {served.throttled_history().begin(), served.throttled_history().end()}};
-  if (in_full) {
-    flow.units_history.resize(cluster::kLoadHistorySteps);
-    flow.throttled_history.resize(cluster::kLoadHistorySteps);
+void DescribeFlow(const wire::FlowLoad& served, uint64_t limit, bool in_full, v1::FlowLoad& flow) {
+  flow.set_limit(limit);
+  flow.set_units_per_second(served.units_per_second());
+  flow.set_throttled_per_second(served.throttled_per_second());
+  flow.set_units(served.units());
+  flow.set_throttled_requests(served.throttled_requests());
+  flow.set_rounding_share(ShareOf(served.units() - served.exact_units(), served.units()));
+  flow.set_scan_share(ShareOf(served.scan_units(), served.units()));
+  AddHistory(served.units_history(), *flow.mutable_units_history());
+  AddHistory(served.throttled_history(), *flow.mutable_throttled_history());
+  for (auto* history : {flow.mutable_units_history(), flow.mutable_throttled_history()}) {
+    while (in_full && std::cmp_less(history->size(), cluster::kLoadHistorySteps)) history->Add(0);
   }
-  return flow;
 }
 
-TableLoad TableLoadOf(const cluster::Catalog& catalog, Metered metered,
-                      const wire::NodeLoad::Account& served, bool in_full) {
+v1::TableLoad TableLoadOf(const cluster::Catalog& catalog, Metered metered,
+                          const wire::NodeLoad::Account& served, bool in_full) {
   const wire::Throughput& throughput = metered.account().throughput();
-  TableLoad load{.table_name = metered.table->entry.name(),
-                 .provisioned = throughput.provisioned(),
-                 .read = FlowLoadOf(served.read(), throughput.read_units(), in_full),
-                 .write = FlowLoadOf(served.write(), throughput.write_units(), in_full)};
+  v1::TableLoad load;
+  load.set_table_name(metered.table->entry.name());
+  load.set_provisioned(throughput.provisioned());
+  DescribeFlow(served.read(), throughput.read_units(), in_full, *load.mutable_read());
+  DescribeFlow(served.write(), throughput.write_units(), in_full, *load.mutable_write());
 
   const std::span<const item::KeyAttribute> written_by(&metered.table->schema.partition, 1);
   std::span<const item::KeyAttribute> read_by = written_by;
   if (metered.index != nullptr) {
-    load.index_name = metered.index->entry.name();
+    load.set_index_name(metered.index->entry.name());
     read_by = metered.index->schema.partition;
   }
   const size_t most = in_full ? cluster::kMostHotKeys : 1;
-  load.read.hot_keys = HotKeysOf(catalog, served.read(), read_by, most);
-  load.write.hot_keys = HotKeysOf(catalog, served.write(), written_by, most);
+  AddHotKeys(catalog, served.read(), read_by, most, *load.mutable_read());
+  AddHotKeys(catalog, served.write(), written_by, most, *load.mutable_write());
   ExplainLoad(catalog.settings(), load);
   return load;
+}
+
+v1::DescribeLoadResponse BeginResponse(const Served& served) {
+  v1::DescribeLoadResponse response;
+  for (const std::string& address : served.silent_nodes) response.add_silent_nodes(address);
+  response.set_history_step_seconds(cluster::kLoadStep / 1s);
+  return response;
 }
 
 Answer<wire::Reply> AskForReserves(Context context, const wire::Table& account) {
@@ -168,16 +213,18 @@ Answer<wire::Reply> AskForReserves(Context context, const wire::Table& account) 
   return context.proxy.CallCatalog(std::move(ask), Shortly(context));
 }
 
-void SetReserves(const wire::TableUsage& usage, double seconds, TableLoad& load) {
-  const auto set = [seconds](FlowLoad& flow, double units) {
-    if (flow.limit > 0) flow.reserve = {units, seconds * static_cast<double>(flow.limit)};
+void SetReserves(const wire::TableUsage& usage, double seconds, v1::TableLoad& load) {
+  const auto set = [seconds](v1::FlowLoad& flow, double units) {
+    if (flow.limit() == 0) return;
+    flow.mutable_reserve()->set_units(units);
+    flow.mutable_reserve()->set_max_units(seconds * static_cast<double>(flow.limit()));
   };
-  set(load.read, usage.read_reserve());
-  set(load.write, usage.write_reserve());
+  set(*load.mutable_read(), usage.read_reserve());
+  set(*load.mutable_write(), usage.write_reserve());
 }
 
-Task<DescribeLoadResponse> LoadOfOne(Context context, const cluster::Catalog& catalog,
-                                     const cluster::Table& table) {
+Task<v1::DescribeLoadResponse> LoadOfOne(Context context, const cluster::Catalog& catalog,
+                                         const cluster::Table& table) {
   std::vector<Metered> all;
   AppendMetered(table, all);
   wire::Request ask;
@@ -191,11 +238,11 @@ Task<DescribeLoadResponse> LoadOfOne(Context context, const cluster::Catalog& ca
   const std::vector<absl::StatusOr<wire::Reply>> usages = co_await WhenAll(std::move(asks));
   Served served = co_await asking;
 
-  DescribeLoadResponse response{.silent_nodes = std::move(served.silent_nodes)};
+  v1::DescribeLoadResponse response = BeginResponse(served);
   for (size_t i = 0; i < all.size(); ++i) {
     const wire::Table& account = all[i].account();
-    TableLoad& load = response.tables.emplace_back(
-        TableLoadOf(catalog, all[i], served.accounts[account.id()], /*in_full=*/true));
+    v1::TableLoad& load = *response.add_tables() =
+        TableLoadOf(catalog, all[i], served.accounts[account.id()], /*in_full=*/true);
     if (catalog.settings().no_throttle() || !usages[i].ok() || !usages[i]->has_usage()) continue;
     SetReserves(usages[i]->usage(),
                 cluster::ReserveSeconds(account.throughput(), catalog.settings()), load);
@@ -203,7 +250,7 @@ Task<DescribeLoadResponse> LoadOfOne(Context context, const cluster::Catalog& ca
   co_return response;
 }
 
-Task<DescribeLoadResponse> LoadOfAll(Context context, const cluster::Catalog& catalog) {
+Task<v1::DescribeLoadResponse> LoadOfAll(Context context, const cluster::Catalog& catalog) {
   wire::Request ask;
   ask.mutable_describe_load();
   Served served = co_await AskNodesForLoad(context, catalog.cluster(), std::move(ask));
@@ -216,35 +263,28 @@ Task<DescribeLoadResponse> LoadOfAll(Context context, const cluster::Catalog& ca
   std::ranges::stable_sort(all, std::greater(), [&served](const Metered& metered) {
     const auto found = served.accounts.find(metered.account().id());
     if (found == served.accounts.end()) return 0.0;
-    const wire::FlowLoad& read = found->second.read();
-    const wire::FlowLoad& write = found->second.write();
-    return read.units() + write.units() +
-           static_cast<double>(read.throttled_requests() + write.throttled_requests());
+    return DemandOf(found->second.read()) + DemandOf(found->second.write());
   });
 
   const size_t listed = std::min(all.size(), cluster::kMostLoadsListed);
-  DescribeLoadResponse response{.omitted_tables = all.size() - listed,
-                                .silent_nodes = std::move(served.silent_nodes)};
+  v1::DescribeLoadResponse response = BeginResponse(served);
+  response.set_omitted_tables(static_cast<uint32_t>(all.size() - listed));
   for (const Metered& metered : std::span(all).first(listed)) {
-    response.tables.push_back(
-        TableLoadOf(catalog, metered, served.accounts[metered.account().id()], /*in_full=*/false));
+    *response.add_tables() =
+        TableLoadOf(catalog, metered, served.accounts[metered.account().id()], /*in_full=*/false);
   }
   co_return response;
 }
 
 }  // namespace
 
-absl::Status Authorize(const Caller& caller, const DescribeLoadRequest& request) {
-  if (request.table_name.empty()) return caller.RequireOverSomeTables(Role::kReadOnly);
-  return caller.Require(Role::kReadOnly, request.table_name);
-}
-
-Answer<DescribeLoadResponse> Run(Context context, DescribeLoadRequest request) {
-  if (!request.table_name.empty()) CO_RETURN_IF_ERROR(ValidateTableName(request.table_name));
+// Hot keys are data, so a caller is told only of the tables that it may read.
+Answer<v1::DescribeLoadResponse> Run(Context context, v1::DescribeLoadRequest request) {
+  if (!request.table_name().empty()) CO_RETURN_IF_ERROR(ValidateTableName(request.table_name()));
   CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog, co_await BestCatalog(context));
-  if (request.table_name.empty()) co_return co_await LoadOfAll(context, *catalog);
-  const cluster::Table* table = catalog->FindTable(request.table_name);
-  if (!IsLive(table)) co_return TableNotFound(request.table_name);
+  if (request.table_name().empty()) co_return co_await LoadOfAll(context, *catalog);
+  const cluster::Table* table = catalog->FindTable(request.table_name());
+  if (!IsLive(table)) co_return TableNotFound(request.table_name());
   co_return co_await LoadOfOne(context, *catalog, *table);
 }
 

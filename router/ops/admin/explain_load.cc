@@ -1,10 +1,9 @@
-// Puts a table's load into words, so that the console and `roundel top` say the same.
+#include "router/ops/admin/explain_load.h"
+
 #include <fmt/core.h>
 
 #include <string>
 #include <string_view>
-
-#include "router/ops/admin/load.h"
 
 namespace roundel::router {
 namespace {
@@ -16,51 +15,51 @@ constexpr double kNotableDemand = 20;
 
 std::string AsPercent(double share) { return fmt::format("{:.0f}%", 100 * share); }
 
-std::string WhyThrottled(const TableLoad& table, const FlowLoad& flow, std::string_view kind) {
-  std::string text = fmt::format("{} {}{} throttled in the last minute", flow.throttled_requests,
-                                 kind, flow.throttled_requests == 1 ? " was" : "s were");
-  if (flow.limit == 0) return text + ", under a limit that has since been lifted.";
-  if (table.provisioned) {
+std::string WhyThrottled(const v1::TableLoad& table, const v1::FlowLoad& flow,
+                         std::string_view kind) {
+  std::string text = fmt::format("{} {}{} throttled in the last minute", flow.throttled_requests(),
+                                 kind, flow.throttled_requests() == 1 ? " was" : "s were");
+  if (flow.limit() == 0) return text + ", under a limit that has since been lifted.";
+  if (table.provisioned()) {
     text += fmt::format(
         ": demand passed the provisioned rate, now {} a second, and the burst "
         "reserve ran out.",
-        flow.limit);
+        flow.limit());
   } else {
-    text += fmt::format(": demand passed the on-demand ceiling, now {} a second.", flow.limit);
+    text += fmt::format(": demand passed the on-demand ceiling, now {} a second.", flow.limit());
   }
-  if (!table.index_name.empty() && kind == "write") {
+  if (!table.index_name().empty() && kind == "write") {
     text += " While an index is short of capacity, writes to its table are throttled too.";
   }
   return text;
 }
 
-void Explain(const TableLoad& table, std::string_view kind, const wire::Settings& settings,
-             FlowLoad& flow) {
-  auto& findings = flow.findings;
-  if (flow.throttled_requests > 0) {
-    findings.push_back(WhyThrottled(table, flow, kind));
-  } else if (table.provisioned && flow.limit > 0 &&
-             flow.units_per_second > static_cast<double>(flow.limit)) {
-    findings.push_back(fmt::format("Consumption is above the provisioned {} rate. {}", kind,
-                                   settings.no_throttle()
-                                       ? "This cluster never throttles; another would."
-                                       : "Throttling begins when the burst reserve runs out."));
+void Explain(const v1::TableLoad& table, std::string_view kind, const wire::Settings& settings,
+             v1::FlowLoad& flow) {
+  if (flow.throttled_requests() > 0) {
+    flow.add_findings(WhyThrottled(table, flow, kind));
+  } else if (table.provisioned() && flow.limit() > 0 &&
+             flow.units_per_second() > static_cast<double>(flow.limit())) {
+    flow.add_findings(fmt::format("Consumption is above the provisioned {} rate. {}", kind,
+                                  settings.no_throttle()
+                                      ? "This cluster never throttles; another would."
+                                      : "Throttling begins when the burst reserve runs out."));
   }
-  if (flow.demand() < kNotableDemand) return;
+  if (flow.units() + static_cast<double>(flow.throttled_requests()) < kNotableDemand) return;
 
-  if (!flow.hot_keys.empty() && flow.hot_keys.front().share >= kNotableShare) {
-    findings.push_back(fmt::format("One partition key makes {} of the {} demand.",
-                                   AsPercent(flow.hot_keys.front().share), kind));
+  if (!flow.hot_keys().empty() && flow.hot_keys(0).share() >= kNotableShare) {
+    flow.add_findings(fmt::format("One partition key makes {} of the {} demand.",
+                                  AsPercent(flow.hot_keys(0).share()), kind));
   }
-  if (flow.scan_share >= kNotableShare) {
-    findings.push_back(fmt::format(
+  if (flow.scan_share() >= kNotableShare) {
+    flow.add_findings(fmt::format(
         "Scans take {} of the read units. They pay for all that they pass over, filtered or not.",
-        AsPercent(flow.scan_share)));
+        AsPercent(flow.scan_share())));
   }
-  if (flow.rounding_share >= kNotableShare) {
-    findings.push_back(fmt::format(
+  if (flow.rounding_share() >= kNotableShare) {
+    flow.add_findings(fmt::format(
         "{} of the {} units pay for rounding sizes up to a whole unit. {}",
-        AsPercent(flow.rounding_share), kind,
+        AsPercent(flow.rounding_share()), kind,
         kind == "read"
             ? "A Query rounds once for all its items; GetItem and BatchGetItem round each."
             : "Fewer, fuller items would cost less."));
@@ -69,9 +68,9 @@ void Explain(const TableLoad& table, std::string_view kind, const wire::Settings
 
 }  // namespace
 
-void ExplainLoad(const wire::Settings& settings, TableLoad& table) {
-  Explain(table, "read", settings, table.read);
-  Explain(table, "write", settings, table.write);
+void ExplainLoad(const wire::Settings& settings, v1::TableLoad& table) {
+  Explain(table, "read", settings, *table.mutable_read());
+  Explain(table, "write", settings, *table.mutable_write());
 }
 
 }  // namespace roundel::router

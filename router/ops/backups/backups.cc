@@ -1,3 +1,4 @@
+// The operations on backups. A backup is an entry of the catalog, which the partitions fill.
 #include <algorithm>
 #include <limits>
 #include <set>
@@ -6,24 +7,95 @@
 #include "base/bytes.h"
 #include "base/status.h"
 #include "item/messages.h"
-#include "router/ops/backups/backup_entry.h"
+#include "router/errors.h"
+#include "router/ops/catalog_change.h"
+#include "router/ops/operations.h"
 #include "router/ops/table.h"
-#include "router/ops/tables/table_entry.h"
 #include "router/ops/tables/table_rules.h"
 #include "router/ops/validate.h"
 
 namespace roundel::router {
 namespace {
 
+constexpr size_t kMaxBackupIdBytes = 1024;
+constexpr Duration kFillingPatience = 1s;
+
+BackupDescription DescriptionOfBackup(const Context& context, const wire::Table& entry) {
+  const wire::Backup& backup = entry.backup();
+  BackupDescription out{.id = entry.name(),
+                        .name = backup.name(),
+                        .created_unix_millis = entry.created_unix_millis(),
+                        .expires_unix_millis = backup.expires_unix_millis(),
+                        .table = DescriptionOf(context, backup.source())};
+  if (backup.available()) out.status = v1::BACKUP_STATUS_AVAILABLE;
+  if (entry.deleting()) out.status = v1::BACKUP_STATUS_DELETED;
+  out.table.sizes[backup.source().id()] = {backup.item_count(), backup.bytes()};
+  return out;
+}
+
+absl::Status ValidateBackupId(std::string_view id) {
+  const auto is_printable = [](char c) { return '!' <= c && c <= '~'; };
+  if (id.size() <= kMaxBackupIdBytes && std::ranges::all_of(id, is_printable) &&
+      id.substr(TableOfBackup(id).size()).starts_with(cluster::kBackupInfix)) {
+    return absl::OkStatus();
+  }
+  return Invalid("Invalid backup: its id, which also ends its ARN, is TABLE/backup/NUMBER");
+}
+
+absl::Status BackupNotFound(std::string_view id) {
+  return BackupError(BackupFault::kNoBackup, fmt::format("Backup not found: {}", id));
+}
+
+// By a confirmed catalog. One that is being deleted is not found.
+Answer<cluster::TablePtr> FindBackup(Context context, std::string id) {
+  CO_RETURN_IF_ERROR(ValidateBackupId(id));
+  CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog,
+                      co_await context.proxy.ConfirmedCatalog(context.deadline));
+  const auto found = catalog->tables().find(id);
+  if (found == catalog->tables().end() || found->second->entry.deleting()) {
+    co_return BackupNotFound(id);
+  }
+  co_return found->second;
+}
+
+absl::Status TargetTaken(const wire::Table& table) {
+  if (table.deleting() || table.restore().in_progress()) {
+    return BackupError(BackupFault::kTableInUse,
+                       fmt::format("Table is being {}: {}",
+                                   table.deleting() ? "deleted" : "restored", table.name()));
+  }
+  return BackupError(BackupFault::kTableExists, MessageOf(TableExists(table.name())));
+}
+
+// Makes the change. The faults are what NO_SUCH_TABLE and IN_USE mean for it.
+Answer<wire::Reply> ChangeBackups(Context context, wire::CatalogChange change,
+                                  std::string request_id, BackupFault absent, BackupFault in_use) {
+  CO_ASSIGN_OR_RETURN(wire::Reply reply,
+                      co_await ChangeCatalog(context, std::move(change), std::move(request_id)));
+  if (reply.outcome() == wire::NO_SUCH_TABLE) co_return BackupError(absent, reply.message());
+  if (reply.outcome() == wire::IN_USE) co_return BackupError(in_use, reply.message());
+  if (reply.outcome() == wire::TABLE_EXISTS) co_return TargetTaken(reply.table());
+  CO_RETURN_IF_ERROR(StatusOf(reply, reply.table()));
+  co_return std::move(reply);
+}
+
+// Gives a backup or a restore a moment to finish, so that a small one is ready for the next
+// request.
+Task<> AwaitFilling(Context context, const wire::Table& entry, Instant began) {
+  // The answer must still reach a caller whose deadline is near.
+  context.deadline = began + std::min(kFillingPatience, (context.deadline - began) / 2);
+  return AwaitChange(std::move(context), entry, cluster::IsBeingFilled);
+}
+
 absl::Status ValidateCreateBackup(const CreateBackupRequest& request) {
-  if (request.table_names.empty()) return Invalid("A backup needs at least one table");
+  if (request.table_names().empty()) return Invalid("A backup needs at least one table");
   std::set<std::string_view> seen;
-  for (const std::string& name : request.table_names) {
+  for (const std::string& name : request.table_names()) {
     RETURN_IF_ERROR(ValidateTableName(name));
     if (!seen.insert(name).second) return Invalid("The table {} is named twice", name);
   }
   Constraints constraints;
-  constraints.CheckTableName("backupName", request.backup_name);
+  constraints.CheckTableName("backupName", request.backup_name());
   return constraints.status();
 }
 
@@ -38,7 +110,7 @@ absl::Status ValidateListBackups(const ListBackupsRequest& request) {
 
 bool IsAskedFor(const wire::Table& entry, const ListBackupsRequest& request) {
   if (!entry.has_backup() || entry.deleting()) return false;
-  const WallTime created{std::chrono::milliseconds(entry.created_unix_millis())};
+  const WallTime created = FromUnixMillis(entry.created_unix_millis());
   return (!request.table_name || request.table_name == entry.backup().source().name()) &&
          (entry.backup().expires_unix_millis() != 0 ? request.temporary : request.lasting) &&
          request.from <= created && created < request.before;
@@ -54,70 +126,70 @@ std::string PositionAfter(const wire::Page& page, const wire::Partition& partiti
   return position;
 }
 
-absl::Status ChooseIndexes(const RestoreTableFromBackupRequest& request,
-                           std::vector<IndexDefinition>& indexes) {
-  if (!request.keep_indexes) return absl::OkStatus();
-  for (const std::string& name : *request.keep_indexes) {
-    if (std::ranges::count(indexes, name, &IndexDefinition::name) == 0) {
+absl::Status ChooseIndexes(const RestoreTableFromBackupRequest& request, const wire::Table& source,
+                           wire::Table& table) {
+  const auto& kept = request.keep_indexes;
+  for (const std::string& name : kept.value_or(std::vector<std::string>())) {
+    if (std::ranges::count(source.indexes(), name, &wire::Index::name) == 0) {
       return Invalid("The backup has no index named {}", item::Excerpt(name));
     }
   }
-  std::erase_if(indexes, [&](const IndexDefinition& index) {
-    return std::ranges::count(*request.keep_indexes, index.name) == 0;
-  });
-  return absl::OkStatus();
-}
-
-absl::Status ChooseRates(const RestoreTableFromBackupRequest& request, TableDefinition& table) {
-  const bool provisioned = table.throughput.provisioned;
-  for (IndexDefinition& index : table.indexes) {
-    index.warm_throughput = {};
-    if (index.global && index.throughput.provisioned != provisioned) {
-      index.throughput = {.provisioned = provisioned};
+  const bool provisioned = table.throughput().provisioned();
+  for (const wire::Index& each : source.indexes()) {
+    if (kept && std::ranges::count(*kept, each.name()) == 0) continue;
+    wire::Index& index = *table.add_indexes() = each;
+    index.clear_warm_throughput();
+    if (index.global() && index.throughput().provisioned() != provisioned) {
+      index.clear_throughput();
+      index.mutable_throughput()->set_provisioned(provisioned);
     }
   }
   for (const auto& [name, throughput] : request.index_throughputs) {
-    const auto index = std::ranges::find(table.indexes, name, &IndexDefinition::name);
-    if (index == table.indexes.end() || !index->global) {
+    const auto index = std::ranges::find(*table.mutable_indexes(), name, &wire::Index::name);
+    if (index == table.mutable_indexes()->end() || !index->global()) {
       return Invalid("No global index named {} is being restored", item::Excerpt(name));
     }
-    index->throughput = throughput;
+    *index->mutable_throughput() = throughput;
   }
   return absl::OkStatus();
 }
 
-// As on AWS, it has no tags, stream, expiry or deletion protection.
-absl::StatusOr<TableDefinition> RestoredDefinition(const TableDescription& source,
-                                                   const RestoreTableFromBackupRequest& request) {
-  TableDefinition table{.name = request.target_table_name,
-                        .key_schema = source.definition.key_schema,
-                        .throughput = request.throughput.value_or(source.definition.throughput),
-                        .infrequent_access = source.definition.infrequent_access};
-  for (const IndexDescription& index : source.indexes) table.indexes.push_back(index.definition);
-  RETURN_IF_ERROR(ChooseIndexes(request, table.indexes));
-  RETURN_IF_ERROR(ChooseRates(request, table));
+// The catalog gives it new ids. As on AWS, it has no tags, stream, expiry or deletion protection.
+absl::StatusOr<wire::Table> RestoredDefinition(const wire::Table& source,
+                                               const RestoreTableFromBackupRequest& request) {
+  wire::Table table = source;
+  table.clear_tags();
+  table.clear_streams();
+  table.clear_ttl_attribute();
+  table.clear_ttl_since();
+  table.clear_deletion_protection();
+  // Nor has it a past.
+  table.clear_warm_throughput();
+  table.clear_on_demand_since_unix_millis();
+  table.clear_last_increase_unix_millis();
+  table.clear_last_decrease_unix_millis();
+  table.clear_decreases();
+
+  table.set_name(request.target_table_name);
+  table.mutable_restore()->set_backup_name(request.backup_id);
+  if (request.throughput) *table.mutable_throughput() = *request.throughput;
+  table.clear_indexes();
+  RETURN_IF_ERROR(ChooseIndexes(request, source, table));
   RETURN_IF_ERROR(ValidateDefinition(table));
   return table;
 }
 
 }  // namespace
 
-absl::Status Authorize(const Caller& caller, const CreateBackupRequest& request) {
-  for (const std::string& name : request.table_names) {
-    RETURN_IF_ERROR(caller.Require(Role::kAdmin, name));
-  }
-  return caller.RequireOverSomeTables(Role::kAdmin);
-}
-
 Answer<std::vector<BackupDescription>> Run(Context context, CreateBackupRequest request) {
   CO_RETURN_IF_ERROR(ValidateCreateBackup(request));
   wire::CatalogChange change;
   wire::CatalogChange::CreateBackups& create = *change.mutable_create_backups();
-  for (std::string& name : request.table_names) create.add_tables(std::move(name));
-  create.set_name(request.backup_name);
-  create.set_temporary(request.temporary);
+  *create.mutable_tables() = request.table_names();
+  create.set_name(request.backup_name());
+  create.set_temporary(request.temporary());
   CO_ASSIGN_OR_RETURN(const wire::Reply reply,
-                      co_await ChangeBackups(context, std::move(change), request.request_id,
+                      co_await ChangeBackups(context, std::move(change), request.request_id(),
                                              BackupFault::kNoTable, BackupFault::kTableInUse));
 
   const Instant began = context.loop.Now();
@@ -129,19 +201,10 @@ Answer<std::vector<BackupDescription>> Run(Context context, CreateBackupRequest 
   co_return std::move(backups);
 }
 
-absl::Status Authorize(const Caller& caller, const DescribeBackupRequest& request) {
-  return caller.Require(Role::kReadOnly, TableOfBackup(request.backup_id));
-}
-
 Answer<BackupDescription> Run(Context context, DescribeBackupRequest request) {
   CO_ASSIGN_OR_RETURN(const cluster::TablePtr backup,
-                      co_await FindBackup(context, request.backup_id));
+                      co_await FindBackup(context, request.backup_id()));
   co_return DescriptionOfBackup(context, backup->entry);
-}
-
-absl::Status Authorize(const Caller& caller, const ListBackupsRequest& request) {
-  if (request.table_name) return caller.Require(Role::kReadOnly, *request.table_name);
-  return caller.RequireOverSomeTables(Role::kReadOnly);
 }
 
 Answer<ListBackupsResponse> Run(Context context, ListBackupsRequest request) {
@@ -165,28 +228,25 @@ Answer<ListBackupsResponse> Run(Context context, ListBackupsRequest request) {
   co_return response;
 }
 
-absl::Status Authorize(const Caller& caller, const ReadBackupRequest& request) {
-  return caller.Require(Role::kReadOnly, TableOfBackup(request.backup_id));
-}
-
 Answer<ReadBackupResponse> Run(Context context, ReadBackupRequest request) {
-  if (request.position.empty()) AppendFixed64(request.position, 0);
-  if (request.position.size() < sizeof(Token)) {
+  std::string position = request.position();
+  if (position.empty()) AppendFixed64(position, 0);
+  if (position.size() < sizeof(Token)) {
     co_return Invalid("The position is not one that ReadBackup gave");
   }
   CO_ASSIGN_OR_RETURN(const cluster::TablePtr backup,
-                      co_await FindBackup(context, request.backup_id));
+                      co_await FindBackup(context, request.backup_id()));
   if (!backup->entry.backup().available()) {
     co_return BackupError(BackupFault::kBackupInUse,
-                          fmt::format("Backup is being created: {}", request.backup_id));
+                          fmt::format("Backup is being created: {}", request.backup_id()));
   }
 
-  const Token token = item::TokenOf(request.position);
+  const Token token = item::TokenOf(position);
   wire::Request read;
   read.mutable_read_range()->set_table(backup->id().value);
-  read.mutable_read_range()->set_lower(std::move(request.position));
+  read.mutable_read_range()->set_lower(std::move(position));
   CO_ASSIGN_OR_RETURN(const wire::Reply reply, co_await Call(context, token, std::move(read)));
-  if (reply.outcome() == wire::NO_SUCH_TABLE) co_return BackupNotFound(request.backup_id);
+  if (reply.outcome() == wire::NO_SUCH_TABLE) co_return BackupNotFound(request.backup_id());
   CO_RETURN_IF_ERROR(StatusOf(reply, backup->entry));
 
   ReadBackupResponse response;
@@ -195,38 +255,27 @@ Answer<ReadBackupResponse> Run(Context context, ReadBackupRequest request) {
   co_return std::move(response);
 }
 
-absl::Status Authorize(const Caller& caller, const RestoreTableFromBackupRequest& request) {
-  RETURN_IF_ERROR(caller.Require(Role::kReadOnly, TableOfBackup(request.backup_id)));
-  return caller.Require(Role::kAdmin, request.target_table_name);
-}
-
 Answer<TableDescription> Run(Context context, RestoreTableFromBackupRequest request) {
+  CO_RETURN_IF_ERROR(Permission(context.caller, Role::kReadOnly).Backup(request.backup_id));
   CO_RETURN_IF_ERROR(ValidateTableName(request.target_table_name));
   CO_ASSIGN_OR_RETURN(const cluster::TablePtr backup,
                       co_await FindBackup(context, request.backup_id));
-  const TableDescription source = DescriptionOfBackup(context, backup->entry).table;
-  CO_ASSIGN_OR_RETURN(const TableDefinition table, RestoredDefinition(source, request));
-
   wire::CatalogChange change;
-  *change.mutable_restore_table() = ToWire(table);
-  change.mutable_restore_table()->mutable_restore()->set_backup_name(request.backup_id);
+  CO_ASSIGN_OR_RETURN(*change.mutable_restore_table(),
+                      RestoredDefinition(backup->entry.backup().source(), request));
   CO_ASSIGN_OR_RETURN(const wire::Reply reply,
                       co_await ChangeBackups(context, std::move(change), request.request_id,
                                              BackupFault::kNoBackup, BackupFault::kBackupInUse));
   co_await AwaitFilling(context, reply.table(), context.loop.Now());
-  co_return DescriptionOf(cluster::Table(reply.table()), source.cluster, context.loop.WallClock());
-}
-
-absl::Status Authorize(const Caller& caller, const DeleteBackupRequest& request) {
-  return caller.Require(Role::kAdmin, TableOfBackup(request.backup_id));
+  co_return DescriptionOf(context, reply.table());
 }
 
 Answer<BackupDescription> Run(Context context, DeleteBackupRequest request) {
-  CO_RETURN_IF_ERROR(ValidateBackupId(request.backup_id));
+  CO_RETURN_IF_ERROR(ValidateBackupId(request.backup_id()));
   wire::CatalogChange change;
-  change.set_delete_backup(request.backup_id);
+  change.set_delete_backup(request.backup_id());
   CO_ASSIGN_OR_RETURN(const wire::Reply reply,
-                      co_await ChangeBackups(context, std::move(change), request.request_id,
+                      co_await ChangeBackups(context, std::move(change), request.request_id(),
                                              BackupFault::kNoBackup, BackupFault::kBackupInUse));
   co_return DescriptionOfBackup(context, reply.table());
 }

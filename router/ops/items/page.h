@@ -3,10 +3,44 @@
 
 #include <absl/status/statusor.h>
 
-#include "router/ops/items/source.h"
+#include <string>
+#include <string_view>
+
+#include "router/ops/table.h"
 #include "router/ops/validate.h"
 
 namespace roundel::router {
+
+// What a Query or a Scan reads: a table or one of its indexes. The table must outlive it.
+class Source {
+ public:
+  // Checks that the index exists and can be read.
+  static absl::StatusOr<Source> Of(const Table& table, const PageOptions& options);
+
+  // Checks that it can give the attributes that the request asks for. Call it before Address.
+  absl::Status PlanAttributes(const PageOptions& options, const Expressions& expressions);
+
+  const Table& table() const { return table_; }
+  void Address(wire::ReadRange& read) const;
+
+  absl::StatusOr<item::KeyRange> RangeOf(const item::KeyCondition& condition) const;
+  absl::Status CheckFilterSparesKey(const item::Condition& filter) const;
+  // What a Query checks of its start key before its key condition. EncodeStartKey checks it all.
+  absl::Status CheckStartKeyShape(const item::Item& key) const;
+  absl::StatusOr<std::string> EncodeStartKey(const item::Item& key) const;
+  absl::StatusOr<item::Item> DecodeKey(std::string_view key) const;
+
+ private:
+  explicit Source(const Table& table) : table_(table) {}
+
+  absl::Status PlanFetch(const PageOptions& options, const Expressions& expressions);
+
+  const Table& table_;
+  const cluster::Index* index_ = nullptr;
+  // As in wire::ReadRange.
+  bool fetch_ = false;
+  bool return_entries_ = false;
+};
 
 absl::Status ValidatePageOptions(const PageOptions& options);
 

@@ -1,5 +1,6 @@
 #include "router/ops/streams/stream.h"
 
+#include <absl/time/time.h>
 #include <xxhash.h>
 
 #include <algorithm>
@@ -10,7 +11,6 @@
 #include "base/status.h"
 #include "item/messages.h"
 #include "router/errors.h"
-#include "router/ops/tables/table_entry.h"
 #include "router/ops/validate.h"
 
 namespace roundel::router {
@@ -33,7 +33,7 @@ absl::StatusOr<Stream> StreamWithId(const cluster::CatalogPtr& catalog, TableId 
 absl::StatusOr<Stream> LatestStream(const cluster::CatalogPtr& catalog, std::string_view name) {
   const cluster::Table* table = catalog->FindTable(name);
   if (table == nullptr) return TableNotFound(name);
-  const wire::Stream* entry = LatestStreamOf(*table);
+  const wire::Stream* entry = LatestStreamOf(table->entry);
   if (entry == nullptr) {
     return absl::NotFoundError(
         fmt::format("Requested resource not found: Table: {} has no stream", name));
@@ -44,9 +44,9 @@ absl::StatusOr<Stream> LatestStream(const cluster::CatalogPtr& catalog, std::str
 absl::StatusOr<Stream> StreamNamed(const cluster::CatalogPtr& catalog, const StreamName& name) {
   if (name.label.empty()) return LatestStream(catalog, name.table_name);
   for (const cluster::Table* table : catalog->streamed_tables()) {
-    if (PublicNameOf(*table) != name.table_name) continue;
+    if (PublicNameOf(table->entry) != name.table_name) continue;
     for (const wire::Stream& entry : table->entry.streams()) {
-      if (SummaryOf(*table, entry).name == name) return StreamWithId(catalog, {entry.id()});
+      if (SummaryOf(table->entry, entry).name == name) return StreamWithId(catalog, {entry.id()});
     }
   }
   return absl::NotFoundError(
@@ -70,7 +70,7 @@ absl::StatusOr<StreamRecord> DecodeRecord(const Stream& stream, PartitionId part
                       .event = static_cast<StreamRecord::Event>(stored.kind()),
                       .shard_id = ShardIdOf(stream, partition),
                       .sequence_number = stored.sequence(),
-                      .written = WallTime(std::chrono::milliseconds(stored.written_unix_millis())),
+                      .written = FromUnixMillis(stored.written_unix_millis()),
                       .expired = stored.expired()};
   ASSIGN_OR_RETURN(record.key, item::DecodeKey(stream.table->schema, stored.key()));
   if (stored.has_old_image()) record.old_image.emplace(stored.old_image().item());
@@ -81,6 +81,16 @@ absl::StatusOr<StreamRecord> DecodeRecord(const Stream& stream, PartitionId part
 }
 
 }  // namespace
+
+const std::string& PublicNameOf(const wire::Table& table) {
+  return table.former_name().empty() ? table.name() : table.former_name();
+}
+
+StreamSummary SummaryOf(const wire::Table& table, const wire::Stream& stream) {
+  const absl::Time created = absl::FromUnixMillis(stream.created_unix_millis());
+  const std::string label = absl::FormatTime("%Y-%m-%dT%H:%M:%E3S", created, absl::UTCTimeZone());
+  return {{PublicNameOf(table), label}, stream};
+}
 
 std::vector<Stream> StreamsIn(const cluster::CatalogPtr& catalog) {
   std::vector<Stream> streams;

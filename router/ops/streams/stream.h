@@ -12,13 +12,15 @@
 #include <vector>
 
 #include "cluster/catalog.h"
-#include "router/ops/streams/streams.h"
+#include "router/ops/operations.h"
 
 namespace roundel::router {
 
 // A stream as one catalog knows it. The pointers are into that catalog.
 struct Stream {
   TableId id() const { return {entry->id()}; }
+  const std::string& table_name() const { return PublicNameOf(table->entry); }
+  StreamSummary summary() const { return SummaryOf(table->entry, *entry); }
   ClusterId cluster() const { return {catalog->cluster().id()}; }
 
   cluster::CatalogPtr catalog;

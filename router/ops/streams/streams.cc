@@ -8,7 +8,6 @@
 #include "router/errors.h"
 #include "router/ops/streams/bookmark.h"
 #include "router/ops/streams/stream.h"
-#include "router/ops/tables/table_entry.h"
 #include "router/ops/validate.h"
 
 namespace roundel::router {
@@ -95,9 +94,9 @@ Answer<ListStreamsResponse> Run(Context context, ListStreamsRequest request) {
   ListStreamsResponse response;
   std::vector<StreamSummary>& streams = response.streams;
   for (const Stream& stream : StreamsIn(catalog)) {
-    if (request.table_name && PublicNameOf(*stream.table) != *request.table_name) continue;
-    if (!context.caller.May(Role::kReadOnly, PublicNameOf(*stream.table))) continue;
-    streams.push_back(SummaryOf(*stream.table, *stream.entry));
+    if (request.table_name && stream.table_name() != *request.table_name) continue;
+    if (!context.caller.May(Role::kReadOnly, stream.table_name())) continue;
+    streams.push_back(stream.summary());
   }
   if (request.table_name && streams.empty() && catalog->FindTable(*request.table_name) == nullptr) {
     co_return TableNotFound(*request.table_name);
@@ -121,7 +120,7 @@ Answer<DescribeStreamResponse> Run(Context context, DescribeStreamRequest reques
   CO_RETURN_IF_ERROR(constraints.status());
   CO_ASSIGN_OR_RETURN(const Stream stream,
                       co_await FindStream(context, request.stream, /*confirm=*/true));
-  DescribeStreamResponse response{SummaryOf(*stream.table, *stream.entry), stream.table->schema};
+  DescribeStreamResponse response{stream.summary(), stream.table->entry};
   if (request.parent_shard_id) {
     // Partitions do not split, so no shard has children.
     CO_RETURN_IF_ERROR(FindShard(stream, *request.parent_shard_id).status());
@@ -163,7 +162,7 @@ Answer<GetRecordsResponse> Run(Context context, GetRecordsRequest request) {
   CO_ASSIGN_OR_RETURN(const Stream stream, co_await FindStream(context, iterator.stream));
   if (!iterator.IsIn(stream)) co_return InvalidIterator();
   // The refusal must not name the table, since an iterator can be made up.
-  if (!context.caller.May(Role::kReadOnly, PublicNameOf(*stream.table))) {
+  if (!context.caller.May(Role::kReadOnly, stream.table_name())) {
     co_return absl::PermissionDeniedError("The key is not authorized for this iterator's table");
   }
 
@@ -171,7 +170,7 @@ Answer<GetRecordsResponse> Run(Context context, GetRecordsRequest request) {
                        .position = iterator.positions.begin()->second,
                        .limit = static_cast<uint32_t>(request.limit.value_or(kMaxRecordsRead))};
   CO_ASSIGN_OR_RETURN(const wire::StreamPage page, co_await ReadShard(context, stream, read));
-  GetRecordsResponse response{.view = static_cast<StreamView>(stream.entry->view())};
+  GetRecordsResponse response{.view = stream.entry->view()};
   CO_RETURN_IF_ERROR(AppendRecords(stream, read.partition, page, response.records));
   if (!IsLast(page)) {
     iterator.issued = context.loop.WallClock();

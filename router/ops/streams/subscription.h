@@ -8,9 +8,16 @@
 #include <string>
 #include <vector>
 
-#include "router/ops/streams/subscribe.h"
+#include "router/ops/streams/bookmark.h"
+#include "router/ops/streams/stream.h"
 
 namespace roundel::router {
+
+struct SubscribeResponse {
+  Stream stream;
+  // Of every shard.
+  Bookmark bookmark;
+};
 
 struct RecordBatch {
   std::vector<StreamRecord> records;
@@ -23,7 +30,7 @@ struct RecordBatch {
 // Make it with make_shared: its reads run in `tasks`, and keep it until they end.
 class Subscription : public std::enable_shared_from_this<Subscription> {
  public:
-  Subscription(Loop& loop, cluster::Proxy& proxy, TaskScope& tasks, SubscriptionStart start);
+  Subscription(Loop& loop, cluster::Proxy& proxy, TaskScope& tasks, SubscribeResponse start);
 
   // One call at a time. The first batch is empty, and so is one every second or two while there are
   // no records. A failure comes after the records that were read before it.

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/status.h"
@@ -20,27 +21,55 @@ namespace {
 using cluster::InvalidParameter;
 
 // On either side of a global index's key.
-constexpr size_t kMaxKeyParts = 4;
+constexpr int kMaxKeyParts = 4;
 constexpr size_t kMaxTagKeyLength = 128;
 constexpr size_t kMaxTagValueLength = 256;
 
-absl::Status CheckUnits(std::string_view field, std::optional<uint64_t> units) {
+absl::Status CheckUnits(std::string_view field, uint64_t units) {
   if (units <= kMaxUnitsPerSecond) return absl::OkStatus();
-  return Invalid("Given value {} for {} is out of bounds", *units, field);
+  return Invalid("Given value {} for {} is out of bounds", units, field);
 }
 
-absl::Status CheckWarm(const WarmThroughput& warm) {
-  return ValidateRateChange(
-      {.warm_read_units = warm.read_units, .warm_write_units = warm.write_units});
+absl::Status CheckWarm(uint64_t read_units, uint64_t write_units) {
+  RETURN_IF_ERROR(CheckUnits("ReadUnitsPerSecond", read_units));
+  return CheckUnits("WriteUnitsPerSecond", write_units);
 }
 
-absl::Status CheckKeyNames(std::span<const item::KeyAttribute> key) {
+absl::Status CheckRateChange(const RateChange& change) {
+  RETURN_IF_ERROR(CheckUnits("ReadCapacityUnits", change.read_units()));
+  RETURN_IF_ERROR(CheckUnits("WriteCapacityUnits", change.write_units()));
+  RETURN_IF_ERROR(CheckUnits("MaxReadRequestUnits", change.max_read_units()));
+  RETURN_IF_ERROR(CheckUnits("MaxWriteRequestUnits", change.max_write_units()));
+  RETURN_IF_ERROR(CheckWarm(change.warm_read_units(), change.warm_write_units()));
+  Constraints constraints;
+  if (change.has_write_units()) {
+    constraints.CheckRange("provisionedThroughput.writeCapacityUnits", change.write_units(), 1);
+  }
+  if (change.has_read_units()) {
+    constraints.CheckRange("provisionedThroughput.readCapacityUnits", change.read_units(), 1);
+  }
+  return constraints.status();
+}
+
+// Of a new table or global index.
+absl::Status CheckRates(const auto& owner) {
+  RETURN_IF_ERROR(ValidateThroughput(owner.throughput()));
+  return CheckWarm(owner.warm_throughput().read_units(), owner.warm_throughput().write_units());
+}
+
+absl::Status CheckIndexName(std::string_view name) {
+  Constraints constraints;
+  constraints.CheckTableName("indexName", name);
+  return constraints.status();
+}
+
+absl::Status CheckKeyNames(const std::vector<wire::KeyAttribute>& key) {
   Constraints constraints;
   std::set<std::string_view> names;
   for (size_t i = 0; i < key.size(); ++i) {
-    constraints.CheckLength(fmt::format("keySchema.{}.member.attributeName", i + 1), key[i].name, 1,
-                            kMaxKeyNameBytes);
-    names.insert(key[i].name);
+    constraints.CheckLength(fmt::format("keySchema.{}.member.attributeName", i + 1), key[i].name(),
+                            1, kMaxKeyNameBytes);
+    names.insert(key[i].name());
   }
   RETURN_IF_ERROR(constraints.status());
   if (names.size() == key.size()) return absl::OkStatus();
@@ -49,31 +78,31 @@ absl::Status CheckKeyNames(std::span<const item::KeyAttribute> key) {
   return Invalid("Both the Hash Key and the Range Key element in the KeySchema have the same name");
 }
 
-absl::Status CheckIndexKey(const item::IndexSchema& schema) {
-  if (schema.partition.empty()) {
+absl::Status CheckIndexKey(const wire::Index& index) {
+  if (index.partition_key().empty()) {
     return Invalid("Invalid KeySchema: The first KeySchemaElement is not a HASH key type");
   }
-  if (schema.partition.size() > kMaxKeyParts || schema.sort.size() > kMaxKeyParts) {
+  if (index.partition_key_size() > kMaxKeyParts || index.sort_key_size() > kMaxKeyParts) {
     return InvalidParameter("The KeySchema exceeds the maximum allowed number of {} key attributes",
-                            schema.partition.size() > kMaxKeyParts ? "HASH" : "RANGE");
+                            index.partition_key_size() > kMaxKeyParts ? "HASH" : "RANGE");
   }
-  std::vector<item::KeyAttribute> key = schema.partition;
-  key.insert(key.end(), schema.sort.begin(), schema.sort.end());
+  std::vector<wire::KeyAttribute> key(index.partition_key().begin(), index.partition_key().end());
+  key.insert(key.end(), index.sort_key().begin(), index.sort_key().end());
   return CheckKeyNames(key);
 }
 
-absl::Status CheckProjection(const item::IndexSchema& schema) {
-  const std::vector<std::string>& names = schema.non_key_attributes;
-  if (schema.projection != item::ProjectionType::kInclude) {
+absl::Status CheckProjection(const wire::Index& index) {
+  const auto& names = index.non_key_attributes();
+  if (index.projection() != wire::Index::INCLUDE) {
     if (names.empty()) return absl::OkStatus();
     return InvalidParameter("ProjectionType is {}, but NonKeyAttributes is specified",
-                            schema.projection == item::ProjectionType::kAll ? "ALL" : "KEYS_ONLY");
+                            wire::Index::Projection_Name(index.projection()));
   }
   if (names.empty()) {
     return InvalidParameter("ProjectionType is INCLUDE, but NonKeyAttributes is not specified");
   }
   Constraints constraints;
-  if (names.size() > kMaxNonKeyAttributes) {
+  if (std::cmp_greater(names.size(), kMaxNonKeyAttributes)) {
     constraints.Add("projection.nonKeyAttributes",
                     fmt::format("have length less than or equal to {}", kMaxNonKeyAttributes));
     return constraints.status();
@@ -88,40 +117,51 @@ absl::Status CheckProjection(const item::IndexSchema& schema) {
   return constraints.status();
 }
 
-absl::Status CheckLocalIndex(const item::KeySchema& table, const IndexDefinition& index) {
-  RETURN_IF_ERROR(ValidateIndexName(index.name));
+absl::Status CheckLocalIndex(const wire::Table& table, const wire::Index& index) {
+  const std::string& name = index.name();
+  RETURN_IF_ERROR(CheckIndexName(name));
   RETURN_IF_ERROR(ValidateRoomForLocalIndex(table));
-  const item::IndexSchema& schema = index.schema;
-  RETURN_IF_ERROR(CheckIndexKey(schema));
-  if (schema.partition.size() > 1 || schema.sort.size() > 1) {
-    return InvalidParameter("A LocalSecondaryIndex has one hash key and one range key: {}",
-                            index.name);
+  RETURN_IF_ERROR(CheckIndexKey(index));
+  if (index.partition_key_size() > 1 || index.sort_key_size() > 1) {
+    return InvalidParameter("A LocalSecondaryIndex has one hash key and one range key: {}", name);
   }
-  if (schema.sort.empty()) {
-    return InvalidParameter("Index KeySchema does not have a range key for index: {}", index.name);
+  if (index.sort_key().empty()) {
+    return InvalidParameter("Index KeySchema does not have a range key for index: {}", name);
   }
-  if (schema.partition[0].name != table.partition.name) {
+  if (index.partition_key(0).name() != table.partition_key().name()) {
     return InvalidParameter(
         "Index KeySchema does not have the same leading hash key as table KeySchema for index: {}. "
         "index hash key: {}, table hash key: {}",
-        index.name, schema.partition[0].name, table.partition.name);
+        name, index.partition_key(0).name(), table.partition_key().name());
   }
-  if (index.throughput.read_units != 0 || index.throughput.write_units != 0 ||
-      index.warm_throughput.read_units != 0 || index.warm_throughput.write_units != 0) {
-    return InvalidParameter("A LocalSecondaryIndex has no throughput of its own: {}", index.name);
-  }
-  return CheckProjection(schema);
+  return CheckProjection(index);
 }
 
-absl::Status CheckIndexMode(const Throughput& table, const IndexDefinition& index) {
-  if (index.throughput.provisioned == table.provisioned) return absl::OkStatus();
-  if (table.provisioned) {
-    return InvalidParameter("ProvisionedThroughput is not specified for index: {}", index.name);
+absl::Status CheckGlobalIndex(const wire::Index& index) {
+  RETURN_IF_ERROR(CheckIndexName(index.name()));
+  if (!index.global()) {
+    return InvalidParameter("A LocalSecondaryIndex can only be made with its table: {}",
+                            index.name());
+  }
+  RETURN_IF_ERROR(CheckIndexKey(index));
+  RETURN_IF_ERROR(CheckProjection(index));
+  return CheckRates(index);
+}
+
+absl::Status CheckIndexMode(const wire::Throughput& table, const wire::Index& index) {
+  if (index.throughput().provisioned() == table.provisioned()) return absl::OkStatus();
+  if (table.provisioned()) {
+    return InvalidParameter("ProvisionedThroughput is not specified for index: {}", index.name());
   }
   return InvalidParameter(
       "ProvisionedThroughput should not be specified for index: {} when BillingMode is "
       "PAY_PER_REQUEST",
-      index.name);
+      index.name());
+}
+
+absl::Status TooManyGlobalIndexes() {
+  return InvalidParameter("GlobalSecondaryIndex count exceeds the per-table limit of {}",
+                          cluster::kMaxGlobalIndexes);
 }
 
 // DynamoDB takes letters, digits and spaces of any script. All that is not ASCII passes for those.
@@ -144,140 +184,10 @@ absl::Status CheckTagCount(size_t count) {
   return count <= cluster::kMaxTags ? absl::OkStatus() : cluster::TooManyTags();
 }
 
-bool ChangesNoRate(const RateChange& rates) {
-  return !rates.read_units && !rates.write_units && !rates.max_read_units &&
-         !rates.max_write_units && !rates.warm_read_units && !rates.warm_write_units;
-}
-
-}  // namespace
-
-absl::Status ValidateDefinition(const TableDefinition& table) {
-  RETURN_IF_ERROR(ValidateTableName(table.name));
-  RETURN_IF_ERROR(ValidateThroughput(table.throughput));
-  RETURN_IF_ERROR(CheckWarm(table.warm_throughput));
-  std::vector<item::KeyAttribute> key = {table.key_schema.partition};
-  if (table.key_schema.sort) key.push_back(*table.key_schema.sort);
-  RETURN_IF_ERROR(CheckKeyNames(key));
-
-  TableDefinition so_far{.key_schema = table.key_schema, .throughput = table.throughput};
-  for (const IndexDefinition& index : table.indexes) {
-    RETURN_IF_ERROR(ValidateNextIndex(so_far, index));
-    so_far.indexes.push_back(index);
-  }
-  return ValidateTags(table.tags);
-}
-
-absl::Status ValidateThroughput(const Throughput& throughput) {
-  if (throughput.provisioned) {
-    return ValidateRateChange(
-        {.read_units = throughput.read_units, .write_units = throughput.write_units});
-  }
-  return ValidateRateChange(
-      {.max_read_units = throughput.read_units, .max_write_units = throughput.write_units});
-}
-
-absl::Status ValidateRateChange(const RateChange& change) {
-  RETURN_IF_ERROR(CheckUnits("ReadCapacityUnits", change.read_units));
-  RETURN_IF_ERROR(CheckUnits("WriteCapacityUnits", change.write_units));
-  RETURN_IF_ERROR(CheckUnits("MaxReadRequestUnits", change.max_read_units));
-  RETURN_IF_ERROR(CheckUnits("MaxWriteRequestUnits", change.max_write_units));
-  RETURN_IF_ERROR(CheckUnits("ReadUnitsPerSecond", change.warm_read_units));
-  RETURN_IF_ERROR(CheckUnits("WriteUnitsPerSecond", change.warm_write_units));
-  Constraints constraints;
-  constraints.CheckRange("provisionedThroughput.writeCapacityUnits", change.write_units, 1);
-  constraints.CheckRange("provisionedThroughput.readCapacityUnits", change.read_units, 1);
-  return constraints.status();
-}
-
-absl::Status ValidateIndexName(std::string_view name) {
-  Constraints constraints;
-  constraints.CheckTableName("indexName", name);
-  return constraints.status();
-}
-
-absl::Status ValidateGlobalIndex(const IndexDefinition& index) {
-  RETURN_IF_ERROR(ValidateIndexName(index.name));
-  if (!index.global) {
-    return InvalidParameter("A LocalSecondaryIndex can only be made with its table: {}",
-                            index.name);
-  }
-  RETURN_IF_ERROR(CheckIndexKey(index.schema));
-  RETURN_IF_ERROR(CheckProjection(index.schema));
-  RETURN_IF_ERROR(ValidateThroughput(index.throughput));
-  return CheckWarm(index.warm_throughput);
-}
-
-absl::Status ValidateRoomForLocalIndex(const item::KeySchema& table) {
-  if (table.sort) return absl::OkStatus();
-  return InvalidParameter(
-      "Table KeySchema does not have a range key, which is required when specifying a "
-      "LocalSecondaryIndex");
-}
-
-absl::Status ValidateNextIndex(const TableDefinition& table, const IndexDefinition& index) {
-  if (index.global) {
-    RETURN_IF_ERROR(ValidateGlobalIndex(index));
-    RETURN_IF_ERROR(CheckIndexMode(table.throughput, index));
-  } else {
-    RETURN_IF_ERROR(CheckLocalIndex(table.key_schema, index));
-  }
-  if (std::ranges::count(table.indexes, index.name, &IndexDefinition::name) != 0) {
-    return InvalidParameter("Duplicate index name: {}", index.name);
-  }
-  const size_t alike = std::ranges::count(table.indexes, index.global, &IndexDefinition::global);
-  if (index.global && alike >= cluster::kMaxGlobalIndexes) {
-    return InvalidParameter("GlobalSecondaryIndex count exceeds the per-table limit of {}",
-                            cluster::kMaxGlobalIndexes);
-  }
-  if (!index.global && alike >= cluster::kMaxLocalIndexes) {
-    return InvalidParameter("Number of LocalSecondaryIndexes exceeds per-table limit of {}",
-                            cluster::kMaxLocalIndexes);
-  }
-  return absl::OkStatus();
-}
-
-absl::Status ValidateIndexUpdates(const UpdateTableRequest& request) {
-  std::vector<std::string_view> names;
-  for (const IndexDefinition& index : request.add_indexes) {
-    RETURN_IF_ERROR(ValidateGlobalIndex(index));
-    names.emplace_back(index.name);
-  }
-  names.insert(names.end(), request.remove_indexes.begin(), request.remove_indexes.end());
-  for (const IndexRateChange& index : request.index_rates) names.emplace_back(index.index_name);
-
-  std::set<std::string_view> seen;
-  for (const std::string_view name : names) {
-    RETURN_IF_ERROR(ValidateIndexName(name));
-    if (seen.insert(name).second) continue;
-    return InvalidParameter(
-        "Only one global secondary index update per index is allowed simultaneously. Index: {}",
-        name);
-  }
-  if (names.size() > cluster::kMaxGlobalIndexes) {
-    return InvalidParameter("GlobalSecondaryIndex count exceeds the per-table limit of {}",
-                            cluster::kMaxGlobalIndexes);
-  }
-  for (const IndexRateChange& index : request.index_rates) {
-    RETURN_IF_ERROR(ValidateRateChange(index.rates));
-    if (!ChangesNoRate(index.rates)) continue;
-    return InvalidParameter(
-        "One of ProvisionedThroughput, OnDemandThroughput or WarmThroughput must be specified for "
-        "index: {}",
-        index.index_name);
-  }
-  return absl::OkStatus();
-}
-
-bool ChangesNothing(const UpdateTableRequest& request) {
-  return !request.provisioned && ChangesNoRate(request.rates) && request.add_indexes.empty() &&
-         request.remove_indexes.empty() && request.index_rates.empty() &&
-         !request.deletion_protection && !request.infrequent_access && request.add_tags.empty() &&
-         request.remove_tags.empty() && !request.enable_stream && !request.disable_stream;
-}
-
-absl::Status ValidateTags(const Tags& tags) {
-  for (const auto& [key, value] : tags) {
-    RETURN_IF_ERROR(CheckTagKey(key));
+absl::Status CheckTags(const google::protobuf::RepeatedPtrField<wire::Tag>& tags) {
+  for (const wire::Tag& tag : tags) {
+    RETURN_IF_ERROR(CheckTagKey(tag.key()));
+    const std::string& value = tag.value();
     if (item::Utf16Length(value) > kMaxTagValueLength || !std::ranges::all_of(value, FitsTag)) {
       return Invalid("The Tag Value provided is invalid, Value: {}", item::Excerpt(value));
     }
@@ -285,9 +195,113 @@ absl::Status ValidateTags(const Tags& tags) {
   return CheckTagCount(tags.size());
 }
 
-absl::Status ValidateTagKeys(std::span<const std::string> keys) {
-  for (const std::string& key : keys) RETURN_IF_ERROR(CheckTagKey(key));
-  return CheckTagCount(keys.size());
+}  // namespace
+
+absl::Status ValidateDefinition(const wire::Table& table) {
+  RETURN_IF_ERROR(ValidateTableName(table.name()));
+  RETURN_IF_ERROR(CheckRates(table));
+  std::vector<wire::KeyAttribute> key = {table.partition_key()};
+  if (table.has_sort_key()) key.push_back(table.sort_key());
+  RETURN_IF_ERROR(CheckKeyNames(key));
+
+  wire::Table so_far = table;
+  so_far.clear_indexes();
+  for (const wire::Index& index : table.indexes()) {
+    RETURN_IF_ERROR(ValidateNextIndex(so_far, index));
+    *so_far.add_indexes() = index;
+  }
+  return CheckTags(table.tags());
+}
+
+absl::Status ValidateChange(const TableChange& change) {
+  RETURN_IF_ERROR(ValidateTableName(change.table()));
+  if (ChangesNothing(change)) {
+    return Invalid(
+        "At least one of ProvisionedThroughput, BillingMode, UpdateStreamEnabled, "
+        "GlobalSecondaryIndexUpdates or SSESpecification or ReplicaUpdates is required");
+  }
+  RETURN_IF_ERROR(CheckRateChange(change.rates()));
+  RETURN_IF_ERROR(ValidateIndexUpdates(change));
+  RETURN_IF_ERROR(CheckTags(change.add_tags()));
+  for (const std::string& key : change.remove_tags()) RETURN_IF_ERROR(CheckTagKey(key));
+  return CheckTagCount(change.remove_tags().size());
+}
+
+absl::Status ValidateThroughput(const wire::Throughput& throughput) {
+  return CheckRateChange(RatesOf(throughput));
+}
+
+absl::Status ValidateRoomForLocalIndex(const wire::Table& table) {
+  if (table.has_sort_key()) return absl::OkStatus();
+  return InvalidParameter(
+      "Table KeySchema does not have a range key, which is required when specifying a "
+      "LocalSecondaryIndex");
+}
+
+absl::Status ValidateNextIndex(const wire::Table& table, const wire::Index& index) {
+  if (index.global()) {
+    RETURN_IF_ERROR(CheckGlobalIndex(index));
+    RETURN_IF_ERROR(CheckIndexMode(table.throughput(), index));
+  } else {
+    RETURN_IF_ERROR(CheckLocalIndex(table, index));
+  }
+  if (std::ranges::count(table.indexes(), index.name(), &wire::Index::name) != 0) {
+    return InvalidParameter("Duplicate index name: {}", index.name());
+  }
+  const size_t alike = std::ranges::count(table.indexes(), index.global(), &wire::Index::global);
+  if (index.global() && alike >= cluster::kMaxGlobalIndexes) return TooManyGlobalIndexes();
+  if (!index.global() && alike >= cluster::kMaxLocalIndexes) {
+    return InvalidParameter("Number of LocalSecondaryIndexes exceeds per-table limit of {}",
+                            cluster::kMaxLocalIndexes);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ValidateIndexUpdates(const TableChange& change) {
+  std::vector<std::string_view> names;
+  for (const wire::Index& index : change.add_indexes()) {
+    RETURN_IF_ERROR(CheckGlobalIndex(index));
+    names.emplace_back(index.name());
+  }
+  names.insert(names.end(), change.remove_indexes().begin(), change.remove_indexes().end());
+  for (const auto& update : change.index_rates()) names.emplace_back(update.index());
+
+  std::set<std::string_view> seen;
+  for (const std::string_view name : names) {
+    RETURN_IF_ERROR(CheckIndexName(name));
+    if (seen.insert(name).second) continue;
+    return InvalidParameter(
+        "Only one global secondary index update per index is allowed simultaneously. Index: {}",
+        name);
+  }
+  if (names.size() > cluster::kMaxGlobalIndexes) return TooManyGlobalIndexes();
+  for (const auto& update : change.index_rates()) {
+    RETURN_IF_ERROR(CheckRateChange(update.rates()));
+    if (update.rates().ByteSizeLong() > 0) continue;
+    return InvalidParameter(
+        "One of ProvisionedThroughput, OnDemandThroughput or WarmThroughput must be specified for "
+        "index: {}",
+        update.index());
+  }
+  return absl::OkStatus();
+}
+
+bool ChangesNothing(TableChange change) {
+  change.clear_table();
+  if (change.rates().ByteSizeLong() == 0) change.clear_rates();
+  return change.ByteSizeLong() == 0;
+}
+
+RateChange RatesOf(const wire::Throughput& throughput) {
+  RateChange rates;
+  if (throughput.provisioned()) {
+    rates.set_read_units(throughput.read_units());
+    rates.set_write_units(throughput.write_units());
+  } else {
+    rates.set_max_read_units(throughput.read_units());
+    rates.set_max_write_units(throughput.write_units());
+  }
+  return rates;
 }
 
 }  // namespace roundel::router

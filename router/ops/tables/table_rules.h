@@ -4,10 +4,7 @@
 
 #include <absl/status/status.h>
 
-#include <span>
-#include <string_view>
-
-#include "router/ops/requests.h"
+#include "router/ops/tables/requests.h"
 
 namespace roundel::router {
 
@@ -15,21 +12,18 @@ namespace roundel::router {
 inline constexpr uint64_t kMaxUnitsPerSecond = 1'000'000'000'000;
 inline constexpr size_t kMaxKeyNameBytes = 255;
 inline constexpr size_t kMaxNonKeyAttributes = 20;
-inline constexpr int64_t kMaxTablesListed = 100;
 
-absl::Status ValidateDefinition(const TableDefinition& table);
+absl::Status ValidateDefinition(const wire::Table& table);
+absl::Status ValidateChange(const TableChange& change);
 
-absl::Status ValidateThroughput(const Throughput& throughput);
-absl::Status ValidateRateChange(const RateChange& change);
-absl::Status ValidateIndexName(std::string_view name);
-// For an index to be added, whose table is not known.
-absl::Status ValidateGlobalIndex(const IndexDefinition& index);
-absl::Status ValidateRoomForLocalIndex(const item::KeySchema& table);
+absl::Status ValidateThroughput(const wire::Throughput& throughput);
+absl::Status ValidateRoomForLocalIndex(const wire::Table& table);
 // For the next index of a new table, whose `indexes` are those before it.
-absl::Status ValidateNextIndex(const TableDefinition& table, const IndexDefinition& index);
-absl::Status ValidateIndexUpdates(const UpdateTableRequest& request);
-bool ChangesNothing(const UpdateTableRequest& request);
-absl::Status ValidateTags(const Tags& tags);
-absl::Status ValidateTagKeys(std::span<const std::string> keys);
+absl::Status ValidateNextIndex(const wire::Table& table, const wire::Index& index);
+absl::Status ValidateIndexUpdates(const TableChange& change);
+bool ChangesNothing(TableChange change);
+
+// The change that sets both of these rates.
+RateChange RatesOf(const wire::Throughput& throughput);
 
 }  // namespace roundel::router

@@ -3,7 +3,7 @@
 
 #include <absl/status/statusor.h>
 
-#include "router/ops/requests.h"
+#include "router/ops/items/requests.h"
 
 namespace roundel::router {
 

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include "base/admission.h"
+#include "base/task.h"
+#include "cluster/proxy.h"
+#include "router/caller.h"
+#include "router/ops/transactions/transaction_queue.h"
+
+namespace roundel::router {
+
+// What one request runs with.
+struct Context {
+  Loop& loop;
+  cluster::Proxy& proxy;
+  Instant deadline;
+  bool wait_for_indexes = false;
+  Caller caller;
+  // As in wire::Request.
+  uint64_t first_attempt = 0;
+  // Null unless the request has come through a door.
+  Admission::Ticket* ticket = nullptr;
+  TransactionQueue* transactions = nullptr;
+};
+
+template <typename T>
+using Answer = Task<absl::StatusOr<T>>;
+
+}  // namespace roundel::router
