@@ -57,14 +57,14 @@ def boto_client(address, access_key=ACCESS_KEY, secret=SECRET_KEY, region="eu-we
 
 
 @functools.cache
-def node_modules():
-    """The JavaScript SDK as the example's lock file pins it, installed if need be."""
-    modules = NODE_EXAMPLE / "node_modules"
+def node_modules(package=NODE_EXAMPLE):
+    """What the package's lock file pins, by default the JavaScript SDK, installed if need be."""
+    modules = package / "node_modules"
     stamp = modules / ".package-lock.json"
-    locked = (NODE_EXAMPLE / "package-lock.json").stat().st_mtime
+    locked = (package / "package-lock.json").stat().st_mtime
     if not stamp.exists() or stamp.stat().st_mtime < locked:
         subprocess.run(["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"],
-                       cwd=NODE_EXAMPLE, check=True)
+                       cwd=package, check=True)
     return modules
 
 
