@@ -10,6 +10,7 @@ namespace roundel {
 
 // From now on, waking this thread does not interrupt another. With a core to spare that changes
 // nothing. Without one, whoever woke it first finishes a batch, which this thread then takes whole.
+// Slices of 300 µs as well would halve the p99 beside a backup, but cost up to a tenth of all work.
 inline void WakeWithoutPreempting() {
   const sched_param none{};
   sched_setscheduler(0, SCHED_BATCH, &none);

@@ -23,12 +23,13 @@ class Work(NamedTuple):
     concurrency: int  # At which it peaks.
     router_cores: float
     node_cores: float
+    warm_ups: int = 1  # Empty write buffers take more than can be kept up.
 
 
 WORKS = (
     Work("small puts", ("--table", "small", "--workload", "put"), 512, 0.7, 0.03),
     Work("large puts", ("--table", "large", "--workload", "put", "--keys", 200,
-                        "--value-bytes", 400_000), 8, 0.7, 0.08),
+                        "--value-bytes", 400_000), 8, 0.7, 0.08, warm_ups=3),
     Work("Queries", ("--table", "ordered", "--workload", "query"), 32, 0.3, 0.2),
 )
 
@@ -46,12 +47,14 @@ def overload(rig: Rig, work: Work, door: str, seconds: float) -> Iterator[Figure
             "--concurrency", min(2 * rate * DEADLINE_SECONDS, 16_000), target=door,
         ))
 
-    closed_loop()  # Empty write buffers take more than can be kept up.
-    before = closed_loop()
-    reports = {factor: open_loop(round(factor * before)) for factor in (3, 10)}
-    peak = (before + closed_loop()) / 2
-    yield Figure(f"{door}, {work.name}: peak a second", peak)
-    for factor, report in reports.items():
+    for _ in range(work.warm_ups):
+        closed_loop()
+    # The peak drifts as compactions come and go, so each overload is set between two measures.
+    after = closed_loop()
+    yield Figure(f"{door}, {work.name}: peak a second", after)
+    for factor in (3, 10):
+        before, report, after = after, open_loop(round(factor * after)), closed_loop()
+        peak = (before + after) / 2
         name = f"{door}, {work.name}, {factor} times"
         sent = report["succeeded"] + report["throttled"] + report["failed"]
         yield Figure(f"{name}: offered over peak", sent / seconds / peak)
