@@ -83,6 +83,13 @@ wire::Reply EvaluateRaiseLevel(uint32_t level, CatalogEdit& edit) {
   return {};
 }
 
+// As from a router of a later release. To make the rest of such a change would be a false success.
+bool HasUnknownFields(const wire::CatalogChange& change) {
+  wire::CatalogChange known = change;
+  known.DiscardUnknownFields();
+  return known.ByteSizeLong() != change.ByteSizeLong();
+}
+
 }  // namespace
 
 wire::Reply Refused(const absl::Status& refusal) {
@@ -108,7 +115,7 @@ absl::Status CheckRoom(size_t more_tables, size_t more_bytes, const cluster::Cat
 
 wire::Reply EvaluateChange(const wire::CatalogChange& change, const cluster::Catalog& known,
                            WallTime now, CatalogEdit& edit) {
-  switch (change.kind_case()) {
+  switch (HasUnknownFields(change) ? wire::CatalogChange::KIND_NOT_SET : change.kind_case()) {
     case wire::CatalogChange::kCreateTable:
       return EvaluateCreate(change.create_table(), known, now, edit);
     case wire::CatalogChange::kAlterTable:

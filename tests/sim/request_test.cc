@@ -169,6 +169,14 @@ void WithholdCatalogFrom(Scenario& s, const std::set<std::string>& hosts) {
   });
 }
 
+TEST(Catalog, RefusesAChangeWithASettingThatItDoesNotKnow) {
+  Scenario s;
+  router::UpdateTableRequest update = EnableStream(s.key.table);
+  update.change.GetReflection()->MutableUnknownFields(&update.change)->AddVarint(1000, 1);
+  EXPECT_THAT(s.Execute(update).status().ToString(), testing::HasSubstr("does not support"));
+  EXPECT_EQ(s.Do(router::DescribeTableRequest{s.key.table}).table.entry.streams_size(), 0);
+}
+
 TEST(Catalog, HasRoomAsSoonAsADeletionIsAnswered) {
   Scenario s;
   const auto bulky = [](int number) {
