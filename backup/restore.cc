@@ -91,14 +91,14 @@ absl::Status CreateBareTable(client::Client& client, const v1::TableDescription&
   bare.clear_throughput();
   bare.clear_indexes();
   bare.clear_deletion_protection();
-  // The request gets every other field that has a namesake in the description.
+  // The request gets every other field that has the same name in both.
   namespace util = google::protobuf::util;
-  util::JsonParseOptions namesakes;
-  namesakes.ignore_unknown_fields = true;
+  util::JsonParseOptions options;
+  options.ignore_unknown_fields = true;
   std::string json;
   v1::CreateTableRequest request;
   CHECK(util::MessageToJsonString(bare, &json).ok() &&
-            util::JsonStringToMessage(json, &request, namesakes).ok(),
+            util::JsonStringToMessage(json, &request, options).ok(),
         "a table's description and its request disagree on a field's type");
   for (const v1::IndexDescription& each : table.indexes()) {
     if (each.index().kind() == v1::INDEX_KIND_LOCAL) *request.add_indexes() = each.index();

@@ -31,7 +31,7 @@ struct TableFlags {
   std::vector<IndexSpec> local_indexes;
   std::vector<std::string> removed_indexes;
   std::vector<IndexRates> index_rates;
-  std::optional<bool> protect;
+  std::optional<bool> deletion_protection;
   std::optional<v1::StreamView> stream;
   std::optional<std::string> ttl_attribute;
   bool ttl_off = false;
@@ -94,7 +94,7 @@ absl::Status RunTableCreate(const TableFlags& flags) {
     v1::Index& index = *request.add_indexes() = spec.ToIndex(v1::INDEX_KIND_LOCAL, mode);
     if (index.partition_key().empty()) *index.add_partition_key() = flags.hash;
   }
-  request.set_deletion_protection(flags.protect.value_or(false));
+  request.set_deletion_protection(flags.deletion_protection.value_or(false));
   request.set_stream_view(flags.stream.value_or(v1::STREAM_VIEW_UNSPECIFIED));
   client::Client client = flags.remote.Connect();
   ASSIGN_OR_RETURN(const auto response, Explain(client.CreateTable(request)));
@@ -146,10 +146,10 @@ absl::StatusOr<v1::IndexThroughput> IndexThroughputOf(const IndexRates& change,
   return Invalid("the table {} has no index {}", table.table_name(), change.index);
 }
 
+// Without the table's name, and so empty if the flags change nothing.
 absl::StatusOr<v1::UpdateTableRequest> UpdateOf(const TableFlags& flags,
                                                 const v1::TableDescription& table) {
   v1::UpdateTableRequest request;
-  request.set_table_name(flags.table);
   v1::BillingMode mode = table.throughput().billing_mode();
   if (flags.on_demand || flags.rates.any()) {
     ASSIGN_OR_RETURN(*request.mutable_throughput(), ThroughputOf(flags, table.throughput()));
@@ -162,7 +162,7 @@ absl::StatusOr<v1::UpdateTableRequest> UpdateOf(const TableFlags& flags,
   for (const IndexRates& change : flags.index_rates) {
     ASSIGN_OR_RETURN(*request.add_index_throughputs(), IndexThroughputOf(change, table, mode));
   }
-  if (flags.protect) request.set_deletion_protection(*flags.protect);
+  if (flags.deletion_protection) request.set_deletion_protection(*flags.deletion_protection);
   if (flags.stream) request.set_enable_stream(*flags.stream);
   if (flags.stream == v1::STREAM_VIEW_UNSPECIFIED) request.set_disable_stream(true);
   return request;
@@ -184,9 +184,9 @@ absl::Status AwaitIndexes(client::Client& client, const std::string& table) {
 }
 
 absl::Status RunTableUpdate(const TableFlags& flags) {
-  const bool alters = flags.on_demand || flags.rates.any() || flags.protect || flags.stream ||
-                      !flags.global_indexes.empty() || !flags.removed_indexes.empty() ||
-                      !flags.index_rates.empty();
+  // Only a flag that changes something can fail against a table of which nothing is known.
+  const absl::StatusOr<v1::UpdateTableRequest> any = UpdateOf(flags, {});
+  const bool alters = !any.ok() || any->ByteSizeLong() > 0;
   if (!alters && !flags.ttl_attribute && !flags.ttl_off) {
     return Invalid("nothing to change; see `roundel table update --help`");
   }
@@ -198,7 +198,8 @@ absl::Status RunTableUpdate(const TableFlags& flags) {
     return Invalid("the items of {} have no time to live", flags.table);
   }
   if (alters) {
-    ASSIGN_OR_RETURN(const v1::UpdateTableRequest request, UpdateOf(flags, table));
+    ASSIGN_OR_RETURN(v1::UpdateTableRequest request, UpdateOf(flags, table));
+    request.set_table_name(flags.table);
     ASSIGN_OR_RETURN(const auto response, Explain(client.UpdateTable(request)));
     table = response.table();
   }
@@ -230,7 +231,7 @@ void DeclareRates(Command& command, TableFlags& flags) {
 
 void DeclareProtection(Command& command, TableFlags& flags) {
   command.Flag("--deletion-protection", Choice<bool>("on|off", {{"on", true}, {"off", false}}),
-               flags.protect, "While this is on, the table cannot be deleted");
+               flags.deletion_protection, "While this is on, the table cannot be deleted");
 }
 
 void DeclareStreamAndExpiry(Command& command, TableFlags& flags) {

@@ -14,14 +14,14 @@ constexpr Duration kDeadlineGrain = 20ms;
 
 }  // namespace
 
-Connection::Connection(net::Worker worker, std::string address, Signer signer,
+Connection::Connection(net::Worker worker, std::string address, SenderFiller fill_sender,
                        std::function<void()> on_down)
     : worker_(worker),
       address_(std::move(address)),
-      signer_(std::move(signer)),
+      fill_sender_(std::move(fill_sender)),
       on_down_(std::move(on_down)) {}
 
-Task<Connection::Attempt> Connection::Call(wire::Request& request, Patience patience) {
+Task<Connection::Attempt> Connection::Call(wire::Request& request, Timeouts patience) {
   Attempt attempt;
   if (FrameWriter* writer = Open()) {
     Eventual<wire::Reply*> reply;
@@ -40,8 +40,8 @@ void Connection::Send(const wire::RaftMessage& message) {
   if (FrameWriter* writer = Open()) {
     writer->Add(message);
   } else if (writer_ == nullptr && !std::exchange(dial_owed_, true)) {
-    // This may answer a dead leader's last word, which renewed the follower's loyalty. Nothing
-    // more would be sent, and only a dial that fails ends that loyalty before a full timeout.
+    // This may answer a dead leader's last message, after which the follower refuses votes for a
+    // full timeout. Nothing more would be sent, and only a dial that fails ends that sooner.
     worker_.loop.After(next_dial_ - worker_.loop.Now(), [this] {
       dial_owed_ = false;
       Open();
@@ -53,8 +53,8 @@ FrameWriter* Connection::Open() {
   if (writer_ == nullptr) {
     if (worker_.loop.Now() < next_dial_) return nullptr;
     next_dial_ = worker_.loop.Now() + kDialInterval;
-    writer_ =
-        std::make_shared<FrameWriter>(worker_.loop, worker_.network.Dial(address_, *this), signer_);
+    writer_ = std::make_shared<FrameWriter>(worker_.loop, worker_.network.Dial(address_, *this),
+                                            fill_sender_);
   }
   return writer_->backed_up() ? nullptr : writer_.get();
 }

@@ -23,7 +23,7 @@ class Connection final : private net::LinkHandler {
     bool sent = false;
   };
 
-  struct Patience {
+  struct Timeouts {
     // For a reply, or for word that the node is working on one.
     Instant first;
     // However often that comes.
@@ -33,15 +33,15 @@ class Connection final : private net::LinkHandler {
   };
 
   // `on_down` hears of each link that breaks or fails to connect.
-  Connection(net::Worker worker, std::string address, Signer signer,
+  Connection(net::Worker worker, std::string address, SenderFiller fill_sender,
              std::function<void()> on_down = {});
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
 
   // Sets the request's `call`. There is no reply if the link breaks or patience runs out.
-  Task<Attempt> Call(wire::Request& request, Patience patience);
+  Task<Attempt> Call(wire::Request& request, Timeouts patience);
   Task<Attempt> Call(wire::Request& request, Instant deadline) {
-    return Call(request, Patience{deadline});
+    return Call(request, Timeouts{deadline});
   }
   // The message is dropped if there is no link or it is backed up.
   void Send(const wire::RaftMessage& message);
@@ -53,7 +53,7 @@ class Connection final : private net::LinkHandler {
   struct Waiting {
     Eventual<wire::Reply*>* reply;  // The waiter takes it before Set returns. Null for none.
     Instant deadline;
-    Patience patience;
+    Timeouts patience;
   };
 
   void OnFrame(const std::shared_ptr<net::Link>& link, std::string_view bytes) override;
@@ -68,7 +68,7 @@ class Connection final : private net::LinkHandler {
 
   net::Worker worker_;
   std::string address_;
-  Signer signer_;
+  SenderFiller fill_sender_;
   std::function<void()> on_down_;
   std::shared_ptr<FrameWriter> writer_;
   Instant next_dial_ = Instant::min();

@@ -33,8 +33,8 @@ void FrameWriter::AppendField(int field, const google::protobuf::MessageLite& me
 
 void FrameWriter::Flush() {
   if (frame_.empty()) return;
-  if (signer_) {
-    signer_(sender_);
+  if (fill_sender_) {
+    fill_sender_(sender_);
     AppendField(wire::Frame::kSenderFieldNumber, sender_);
   }
   link_->Send(frame_);

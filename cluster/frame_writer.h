@@ -11,15 +11,15 @@
 namespace roundel::cluster {
 
 // Says who is sending, as of the moment at which a frame leaves.
-using Signer = std::function<void(wire::Sender&)>;
+using SenderFiller = std::function<void(wire::Sender&)>;
 
 // Gathers what one loop has for one link, and sends it as a frame when the loop's turn ends.
 // Hold it in a shared_ptr.
 class FrameWriter : public std::enable_shared_from_this<FrameWriter> {
  public:
-  // Answers need no signer.
-  FrameWriter(Loop& loop, std::shared_ptr<net::Link> link, Signer signer = {})
-      : loop_(loop), link_(std::move(link)), signer_(std::move(signer)) {}
+  // Answers name no sender.
+  FrameWriter(Loop& loop, std::shared_ptr<net::Link> link, SenderFiller fill_sender = {})
+      : loop_(loop), link_(std::move(link)), fill_sender_(std::move(fill_sender)) {}
 
   void Add(const wire::Request& request) { AddField(wire::Frame::kRequestsFieldNumber, request); }
   void Add(const wire::Reply& reply) { AddField(wire::Frame::kRepliesFieldNumber, reply); }
@@ -36,7 +36,7 @@ class FrameWriter : public std::enable_shared_from_this<FrameWriter> {
 
   Loop& loop_;
   std::shared_ptr<net::Link> link_;
-  Signer signer_;
+  SenderFiller fill_sender_;
   wire::Sender sender_;
   std::string frame_;
 };

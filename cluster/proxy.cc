@@ -60,19 +60,20 @@ absl::Status TooLargeForFrame() {
                   kLargestRequestBytes >> 20));
 }
 
+// The enum lists the outcomes that end a call before those that ask for another attempt.
 bool IsFinal(wire::Outcome outcome) { return outcome < wire::NOT_LEADER; }
 
 // Whether the reply, though final, leaves it open what an earlier attempt did. A partition refuses
 // a deleted table without going through its log, where that attempt may be or may yet arrive.
 bool LeavesDoubt(const wire::Request& request, const wire::Reply& reply) {
-  return request.repeated() && !request.has_catalog_change() &&
+  return request.in_doubt() && !request.has_catalog_change() &&
          reply.outcome() == wire::NO_SUCH_TABLE;
 }
 
 absl::Status GiveUp(PartitionId group, const wire::Request& request, bool overloaded) {
   const std::string what =
       group == kCatalogGroup ? "the catalog" : fmt::format("partition {}", group);
-  if (request.repeated()) {
+  if (request.in_doubt()) {
     return absl::DeadlineExceededError(fmt::format(
         "a majority of {} did not confirm the write in time; it may or may not take effect", what));
   }
@@ -125,6 +126,7 @@ Task<absl::StatusOr<wire::Reply>> Proxy::CallGroup(PartitionId group, wire::Requ
   deadline = std::min(deadline, loop.Now() + kLongestCall);
   request.set_cluster(catalog_->cluster().id());
   request.set_partition(group.value);
+  // One id for all the attempts below, so that they take effect once between them.
   if (TakesEffect(request) && request.request_id().empty()) {
     AppendFixed64(*request.mutable_request_id(), loop.Random());
     AppendFixed64(*request.mutable_request_id(), loop.Random());
@@ -140,7 +142,8 @@ Task<absl::StatusOr<wire::Reply>> Proxy::CallGroup(PartitionId group, wire::Requ
     if (AsksGeneration(request) && request.generation() != kUnknownGeneration) {
       co_return wire::Reply();
     }
-    // That attempt's record is gone. The deadline comes first, unless this machine's clock stopped.
+    // A group keeps two generations of retry records, so that attempt's is gone, and another could
+    // apply twice. The deadline comes first, unless this machine's clock stopped.
     if (routes_[group].generation > doubtful_generation &&
         routes_[group].generation - doubtful_generation >= 2) {
       break;
@@ -149,7 +152,7 @@ Task<absl::StatusOr<wire::Reply>> Proxy::CallGroup(PartitionId group, wire::Requ
     const Instant now = loop.Now();
     const Instant due = std::min(deadline, now + patience);
     request.set_timeout_millis(std::max<int64_t>((deadline - now) / 1ms, 1));
-    const Connection::Patience waiting{due, deadline, abandoned};
+    const Connection::Timeouts waiting{due, deadline, abandoned};
     Connection::Attempt attempt = co_await ConnectionTo(node).Call(request, waiting);
     const bool cancelled = abandoned != nullptr && *abandoned && attempt.sent && !attempt.reply;
     if (!cancelled) Learn(request, node, attempt.reply);
@@ -158,8 +161,9 @@ Task<absl::StatusOr<wire::Reply>> Proxy::CallGroup(PartitionId group, wire::Requ
 
     const bool in_doubt =
         attempt.reply ? attempt.reply->outcome() == wire::INTERRUPTED : attempt.sent;
+    // From now on no node may refuse the write, since a refusal says that nothing changed.
     if (in_doubt && TakesEffect(request)) {
-      request.set_repeated(true);
+      request.set_in_doubt(true);
       doubtful_generation = std::min(doubtful_generation, request.generation());
     }
     request.set_follower_may_answer(request.eventual());
@@ -197,7 +201,8 @@ NodeId Proxy::NextReplica(PartitionId group, NodeId node) {
   return after(1);
 }
 
-// With an old guess, an attempt that went unanswered would seem to have outlived its record.
+// With an old guess, an attempt that went unanswered would seem to have outlived its record. So the
+// first write to a group, or one after a pause, spends a round trip on learning the generation.
 uint64_t Proxy::Generation(PartitionId group) {
   const Route& route = routes_[group];
   return worker_.loop.Now() < route.generation_expires ? route.generation : kUnknownGeneration;
@@ -211,6 +216,7 @@ void Proxy::Learn(const wire::Request& request, NodeId asked,
   const bool confirmed = reply && IsFinal(reply->outcome()) && TakesEffect(request) &&
                          request.generation() == route.generation;
   if (corrected) route.generation = reply->generation();
+  // With the longest call added, that is still less than one generation.
   if (corrected || confirmed) route.generation_expires = worker_.loop.Now() + kRetryWindow / 2;
   if (reply && catalog_->FindMember({reply->leader()}) != nullptr) {
     route.leader = NodeId{reply->leader()};
@@ -225,14 +231,14 @@ Connection& Proxy::ConnectionTo(NodeId node) {
 }
 
 Connection& Proxy::ConnectionTo(const std::string& address) {
-  return connections_.try_emplace(address, worker_, address, signer_).first->second;
+  return connections_.try_emplace(address, worker_, address, fill_sender_).first->second;
 }
 
-void Proxy::Sign(wire::Sender& sender) const {
+void Proxy::FillSender(wire::Sender& sender) const {
   sender.set_level(kHighestLevel);
   sender.set_cluster(catalog_ != nullptr ? catalog_->cluster().id() : options_.cluster_id->load());
   sender.set_era(catalog_ != nullptr ? catalog_->era() : 0);
-  if (options_.signer) options_.signer(sender);
+  if (options_.fill_sender) options_.fill_sender(sender);
 }
 
 bool Proxy::in_touch() const { return last_update_ > worker_.loop.Now() - kLongestSilence; }

@@ -45,7 +45,7 @@ class Proxy {
     // If not, the owner passes on each new catalog with SetCatalog.
     bool watch = true;
     // Adds to each frame's Sender which node or router this is.
-    Signer signer;
+    SenderFiller fill_sender;
     // The first cluster that was heard from, and the only one that is heeded. The proxies of one
     // process share it.
     std::shared_ptr<std::atomic<uint64_t>> cluster_id = std::make_shared<std::atomic<uint64_t>>();
@@ -72,7 +72,7 @@ class Proxy {
 
   const std::vector<std::string>& seeds() const { return options_.seeds; }
   // For other links of the same loop. It must not outlive the client.
-  const Signer& signer() const { return signer_; }
+  const SenderFiller& fill_sender() const { return fill_sender_; }
 
   // Sends a request to the partition that holds `token`. Only once there is a catalog. Once
   // `abandoned` is set, a call that the node is slow over is cancelled, and fails as at its
@@ -107,7 +107,7 @@ class Proxy {
   void Learn(const wire::Request& request, NodeId asked, const std::optional<wire::Reply>& reply);
   Connection& ConnectionTo(NodeId node);
   Connection& ConnectionTo(const std::string& address);
-  void Sign(wire::Sender& sender) const;
+  void FillSender(wire::Sender& sender) const;
 
   Task<> Watch();
   Task<bool> FollowCatalog(bool wait);
@@ -117,7 +117,7 @@ class Proxy {
 
   net::Worker worker_;
   Options options_;
-  Signer signer_ = [this](wire::Sender& sender) { Sign(sender); };
+  SenderFiller fill_sender_ = [this](wire::Sender& sender) { FillSender(sender); };
   CatalogPtr catalog_;
   // Why a node has turned this process away, if one has.
   std::string refusal_;

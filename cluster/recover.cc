@@ -137,12 +137,12 @@ void GiveUpTheRest(const Survivors& survivors, wire::Cluster& cluster) {
 
 Recovery Rewrite(const Catalog& old, const Survivors& survivors) {
   Recovery recovery{.catalog = old.AsUpdate()};
-  const uint64_t dawn = (EraOf(old.version()) + 1) << kEraBits;
-  recovery.catalog.set_version(dawn);
-  recovery.catalog.set_fence(dawn);
+  const uint64_t era_start = (EraOf(old.version()) + 1) << kEraBits;
+  recovery.catalog.set_version(era_start);
+  recovery.catalog.set_fence(era_start);
   wire::Cluster& cluster = *recovery.catalog.mutable_cluster();
-  cluster.set_version(dawn);
-  cluster.set_last_replica(dawn);
+  cluster.set_version(era_start);
+  cluster.set_last_replica(era_start);
   GiveUpTheRest(survivors, cluster);
   for (const auto& [id, node] : survivors) recovery.addresses.push_back(node.member().address());
 
@@ -157,7 +157,7 @@ Recovery Rewrite(const Catalog& old, const Survivors& survivors) {
         {{partition.id()}, found ? survivors.at(best).member().address() : ""});
     NameSuccessor(partition, found ? best : first, cluster);
   }
-  for (wire::Partition* group : GroupsOf(cluster)) group->set_epoch(dawn);
+  for (wire::Partition* group : GroupsOf(cluster)) group->set_epoch(era_start);
   return recovery;
 }
 

@@ -12,7 +12,7 @@ namespace {
 bool FoundGroup(const wire::Partition& group, NodeId node, store::Batch& batch) {
   for (const wire::Placement& placement : group.replicas()) {
     if (placement.node() != node.value) continue;
-    ReplicaStore::Found(group, placement, batch);
+    ReplicaStore::Bootstrap(group, placement, batch);
     return true;
   }
   return false;
@@ -33,7 +33,7 @@ NodeId LoadOrDrawId(store::Store& store, Loop& loop) {
 
 void FoundCluster(store::Store& store, NodeId node, const wire::Cluster& genesis) {
   store::Batch batch;
-  if (FoundGroup(genesis.catalog(), node, batch)) FoundCatalog(genesis, batch);
+  if (FoundGroup(genesis.catalog(), node, batch)) BootstrapCatalog(genesis, batch);
   for (const wire::Partition& partition : genesis.ring()) FoundGroup(partition, node, batch);
   batch.Put(store::kGenesisKey, genesis.SerializeAsString());
   batch.Put(store::kLastClusterKey, genesis.SerializeAsString());

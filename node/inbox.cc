@@ -23,24 +23,24 @@ void Senders::SetCatalog(cluster::CatalogPtr catalog) {
   catalog_.swap(catalog);
 }
 
-Senders::Standing Senders::Judge(const net::Link& link, const wire::Frame& frame, Instant now) {
+Senders::Trust Senders::Check(const net::Link& link, const wire::Frame& frame, Instant now) {
   const std::lock_guard lock(mu_);
   Dialler& dialler = diallers_[&link];
   Recognise(link, frame, now, dialler);
-  const Standing standing = StandingOf(frame);
-  if (standing == Standing::kTooOld && !std::exchange(dialler.turned_away, true)) {
+  const Trust trust = TrustOf(frame);
+  if (trust == Trust::kTooOld && !std::exchange(dialler.turned_away, true)) {
     LogWarning("turning away a process at {}: {}", link.dialler(),
                cluster::TooOld(cluster::LevelOf(frame.sender().level()), catalog_->level()));
   }
-  return standing;
+  return trust;
 }
 
-Senders::Standing Senders::StandingOf(const wire::Frame& frame) {
+Senders::Trust Senders::TrustOf(const wire::Frame& frame) {
   const wire::Sender& sender = frame.sender();
-  if (catalog_ == nullptr) return Standing::kUnknown;
+  if (catalog_ == nullptr) return Trust::kUnknown;
   const wire::Cluster& ours = catalog_->cluster();
-  if (sender.cluster() != 0 && sender.cluster() != ours.id()) return Standing::kUnknown;
-  if (cluster::LevelOf(sender.level()) < catalog_->level()) return Standing::kTooOld;
+  if (sender.cluster() != 0 && sender.cluster() != ours.id()) return Trust::kUnknown;
+  if (cluster::LevelOf(sender.level()) < catalog_->level()) return Trust::kTooOld;
 
   bool trusted = false;
   if (!frame.has_sender()) {
@@ -53,7 +53,7 @@ Senders::Standing Senders::StandingOf(const wire::Frame& frame) {
   } else {
     trusted = sender.node() == 0 || histories_.Hear(sender);
   }
-  return trusted ? Standing::kTrusted : Standing::kUnknown;
+  return trusted ? Trust::kTrusted : Trust::kUnknown;
 }
 
 // A router of release 0.1.0 does not say what it is. It watches the catalog, as a node does, but
@@ -115,9 +115,9 @@ void Inbox::OnFrame(const std::shared_ptr<net::Link>& link, std::string_view byt
   while (writers.size() < loops_.size()) {
     writers.push_back(std::make_shared<cluster::FrameWriter>(loops_[writers.size()].loop(), link));
   }
-  Screen(*link, frame, *writers[own_]);
+  Filter(*link, frame, *writers[own_]);
   if (loops_.size() == 1) {
-    Deliver(own_, frame, writers[own_]);
+    Dispatch(own_, frame, writers[own_]);
     return;
   }
 
@@ -135,11 +135,11 @@ void Inbox::OnFrame(const std::shared_ptr<net::Link>& link, std::string_view byt
     forwarded_bytes_ += size;
     loops_[loop].loop().Post(
         [this, loop, size, part = std::move(parts[loop]), writer = writers[loop]]() mutable {
-          Deliver(loop, part, writer);
+          Dispatch(loop, part, writer);
           forwarded_bytes_ -= size;
         });
   }
-  Deliver(own_, parts[own_], writers[own_]);
+  Dispatch(own_, parts[own_], writers[own_]);
 }
 
 void Inbox::OnClosed(const std::shared_ptr<net::Link>& link) {
@@ -147,10 +147,10 @@ void Inbox::OnClosed(const std::shared_ptr<net::Link>& link) {
   writers_.erase(link.get());
 }
 
-void Inbox::Screen(const net::Link& link, wire::Frame& frame, cluster::FrameWriter& writer) {
-  const Senders::Standing standing = senders_.Judge(link, frame, loops_[own_].loop().Now());
-  if (standing == Senders::Standing::kTrusted) return;
-  const bool too_old = standing == Senders::Standing::kTooOld;
+void Inbox::Filter(const net::Link& link, wire::Frame& frame, cluster::FrameWriter& writer) {
+  const Senders::Trust trust = senders_.Check(link, frame, loops_[own_].loop().Now());
+  if (trust == Senders::Trust::kTrusted) return;
+  const bool too_old = trust == Senders::Trust::kTooOld;
   frame.clear_raft();
   google::protobuf::RepeatedPtrField<wire::Request> requests;
   requests.Swap(frame.mutable_requests());
@@ -160,7 +160,7 @@ void Inbox::Screen(const net::Link& link, wire::Frame& frame, cluster::FrameWrit
       continue;
     }
     // INVALID says that nothing was changed, which an earlier attempt may belie.
-    wire::Reply reply = too_old && !request.repeated()
+    wire::Reply reply = too_old && !request.in_doubt()
                             ? ReplyOf(wire::INVALID, senders_.Refusal(frame))
                             : ReplyOf(wire::NOT_READY);
     reply.set_call(request.call());
@@ -168,8 +168,8 @@ void Inbox::Screen(const net::Link& link, wire::Frame& frame, cluster::FrameWrit
   }
 }
 
-void Inbox::Deliver(size_t loop, wire::Frame& frame,
-                    const std::shared_ptr<cluster::FrameWriter>& writer) {
+void Inbox::Dispatch(size_t loop, wire::Frame& frame,
+                     const std::shared_ptr<cluster::FrameWriter>& writer) {
   for (wire::RaftMessage& message : *frame.mutable_raft()) {
     loops_[loop].Receive(std::move(message));
   }

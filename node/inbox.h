@@ -1,3 +1,4 @@
+// Where frames enter a node: which senders it trusts, and which loop gets each message.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
@@ -21,7 +22,7 @@ namespace roundel::node {
 // the senders. A link earns nothing by having been open. Any thread may call it.
 class Senders {
  public:
-  enum class Standing : uint8_t {
+  enum class Trust : uint8_t {
     // It may reach the node's groups.
     kTrusted,
     // It may only ask the node itself. It is of another cluster or era, or is a node whose run is
@@ -36,7 +37,7 @@ class Senders {
 
   // Until the first, all are unknown.
   void SetCatalog(cluster::CatalogPtr catalog);
-  Standing Judge(const net::Link& link, const wire::Frame& frame, Instant now);
+  Trust Check(const net::Link& link, const wire::Frame& frame, Instant now);
   // What to tell a sender that is too old.
   std::string Refusal(const wire::Frame& frame) const;
   void OnClosed(const net::Link& link);
@@ -52,7 +53,7 @@ class Senders {
     bool turned_away = false;
   };
 
-  Standing StandingOf(const wire::Frame& frame);
+  Trust TrustOf(const wire::Frame& frame);
   static void Recognise(const net::Link& link, const wire::Frame& frame, Instant now,
                         Dialler& dialler);
 
@@ -76,9 +77,9 @@ class Inbox final : public net::LinkHandler {
 
  private:
   // Takes out of the frame, and answers, whatever its sender may not say.
-  void Screen(const net::Link& link, wire::Frame& frame, cluster::FrameWriter& writer);
-  void Deliver(size_t loop, wire::Frame& frame,
-               const std::shared_ptr<cluster::FrameWriter>& writer);
+  void Filter(const net::Link& link, wire::Frame& frame, cluster::FrameWriter& writer);
+  void Dispatch(size_t loop, wire::Frame& frame,
+                const std::shared_ptr<cluster::FrameWriter>& writer);
 
   const ReplicaLoops& loops_;
   size_t own_;

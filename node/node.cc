@@ -90,7 +90,7 @@ class Node::Impl {
                 .quick_work = options_.quick_work,
                 .own_history = own_history_,
                 .peer_histories = peer_histories_,
-                .signer = signer_,
+                .fill_sender = fill_sender_,
                 .on_outdated = [this] {
                   main_.loop.Post([this] { Condemn(wire::OwnRecord::OUTDATED); });
                 }}) {
@@ -139,7 +139,7 @@ class Node::Impl {
                        .catalog = catalog,
                        .on_catalog = [this](const cluster::CatalogPtr& next) { OnCatalog(next); },
                        .locate = [this](NodeId node) { return loops_[0].peers().Learnt(node); },
-                       .signer = signer_,
+                       .fill_sender = fill_sender_,
                    });
     handshaker_.emplace(
         self_, main_.loop, *proxy_, own_history_, peer_histories_,
@@ -245,7 +245,7 @@ class Node::Impl {
       if (genesis.id() == cluster_id()) return {};
       return ReplyOf(wire::INVALID, "belongs to another cluster; check --seeds");
     }
-    Found(genesis);
+    WriteGenesis(genesis);
     return ReplyOf(wire::NOT_READY);
   }
 
@@ -321,12 +321,12 @@ class Node::Impl {
       if (!genesis.ok()) {
         Refuse(genesis.status());
       } else if (genesis->has_value()) {
-        Found(**genesis);
+        WriteGenesis(**genesis);
       }
     }
   }
 
-  void Found(const wire::Cluster& genesis) {
+  void WriteGenesis(const wire::Cluster& genesis) {
     RaiseFormat(genesis);
     FoundCluster(store_, id_, genesis);
     tasks_.Spawn(Start());
@@ -442,7 +442,7 @@ class Node::Impl {
   OwnHistory own_history_;
   PeerHistories peer_histories_;
   // For any loop.
-  const cluster::Signer signer_ = [this](wire::Sender& sender) {
+  const cluster::SenderFiller fill_sender_ = [this](wire::Sender& sender) {
     sender.set_node(id_.value);
     sender.set_run(own_history_.run());
     sender.set_position(own_history_.position());

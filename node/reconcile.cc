@@ -60,7 +60,7 @@ void WriteCatalogSuccessor(store::Store& store, const wire::CatalogUpdate& whole
   store::Batch batch;
   replica.Erase(batch);
   replica.Restart(plan, batch);
-  RefoundCatalog(whole, batch);
+  RebootstrapCatalog(whole, batch);
   batch.Put(store::kLastClusterKey, whole.cluster().SerializeAsString());
   store.Write(batch);
 }

@@ -24,8 +24,9 @@ Peers::Lane LaneOf(const wire::RaftMessage& message) {
 
 }  // namespace
 
-Peers::Peers(net::Worker worker, cluster::Signer signer, std::function<void(NodeId)> on_down)
-    : worker_(worker), signer_(std::move(signer)), on_down_(std::move(on_down)) {}
+Peers::Peers(net::Worker worker, cluster::SenderFiller fill_sender,
+             std::function<void(NodeId)> on_down)
+    : worker_(worker), fill_sender_(std::move(fill_sender)), on_down_(std::move(on_down)) {}
 
 const std::string* Peers::Learnt(NodeId node) const {
   const auto found = addresses_.find(node);
@@ -42,9 +43,10 @@ cluster::Connection* Peers::To(const cluster::Catalog& catalog, NodeId node, Lan
   Dialled& dialled = current_[{node, lane}];
   if (dialled.connection == nullptr || dialled.address != *address) {
     dialled.address = *address;
-    dialled.connection = &connections_.emplace_back(worker_, *address, signer_, [this, node, lane] {
-      if (lane != Lane::kSnapshots) on_down_(node);
-    });
+    dialled.connection =
+        &connections_.emplace_back(worker_, *address, fill_sender_, [this, node, lane] {
+          if (lane != Lane::kSnapshots) on_down_(node);
+        });
   }
   return dialled.connection;
 }
@@ -57,8 +59,8 @@ ReplicaLoop::ReplicaLoop(net::Worker worker, Loop& bulk_loop, Shared shared, siz
       count_(count),
       proxy_(worker, {.locate = [this](NodeId node) { return peers_.Learnt(node); },
                       .watch = false,
-                      .signer = shared_.signer}),
-      peers_(worker, proxy_.signer(),
+                      .fill_sender = shared_.fill_sender}),
+      peers_(worker, proxy_.fill_sender(),
              [this](NodeId node) {
                for (const auto& [id, service] : services_) service->replica().PeerDown(node);
              }),
@@ -212,6 +214,8 @@ void ReplicaLoop::Wake(Replica& replica) {
   awake_.push_back(&replica);
 }
 
+// All that the replicas did in this turn becomes one write to the store, and at most one sync. Raft
+// counts an entry towards a majority only once Synced is called for it.
 void ReplicaLoop::EndTurn() {
   const std::vector<Replica*> replicas = std::exchange(awake_, {});
   std::vector<std::pair<Replica*, raft::WriteId>> writes;
@@ -223,11 +227,16 @@ void ReplicaLoop::EndTurn() {
   if (!writes.empty()) {
     store().Sync(loop(), [this, writes = std::move(writes), began = loop().Now(),
                           sequence = store().sequence()] {
+      // First, since the acknowledgements that follow carry the position, by which peers would
+      // later know a copy of this folder that lacks these writes.
       shared_.own_history.Advance(sequence);
       metrics().sync_seconds.Observe(Seconds(loop().Now() - began));
       for (const auto& [replica, write] : writes) replica->Synced(write);
     });
   }
+  // This answers clients without waiting for that sync. What it answers for was committed, and so
+  // synced by a majority, in an earlier turn. If the applied rows are lost, the log brings them
+  // back.
   for (Replica* replica : replicas) replica->Written();
 }
 

@@ -1,3 +1,4 @@
+// A node's event loops, each with its replicas and its links to the other nodes.
 #pragma once
 
 #include <deque>
@@ -25,7 +26,7 @@ class Peers {
   enum class Lane : uint8_t { kControl, kEntries, kSnapshots };
 
   // `on_down` hears when a node's link for control or entries breaks.
-  Peers(net::Worker worker, cluster::Signer signer, std::function<void(NodeId)> on_down);
+  Peers(net::Worker worker, cluster::SenderFiller fill_sender, std::function<void(NodeId)> on_down);
 
   // A member's own word for where it is, which outranks the catalog's: after every node has moved,
   // the catalog cannot be corrected until they have found each other.
@@ -43,7 +44,7 @@ class Peers {
   };
 
   net::Worker worker_;
-  cluster::Signer signer_;
+  cluster::SenderFiller fill_sender_;
   std::function<void(NodeId)> on_down_;
   std::map<NodeId, std::string> addresses_;
   std::map<std::pair<NodeId, Lane>, Dialled> current_;
@@ -69,7 +70,7 @@ class ReplicaLoop final : private Host {
     OwnHistory& own_history;
     const PeerHistories& peer_histories;
     // These two are called on any loop.
-    cluster::Signer signer;
+    cluster::SenderFiller fill_sender;
     std::function<void()> on_outdated;
   };
 

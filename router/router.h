@@ -37,7 +37,7 @@ class Router {
       : loop_(worker.loop),
         options_(std::move(options)),
         proxy_(worker, {.seeds = std::move(seeds),
-                        .signer = [this](wire::Sender& sender) { Sign(sender); },
+                        .fill_sender = [this](wire::Sender& sender) { FillSender(sender); },
                         .cluster_id = options_.cluster_id}),
         keyring_(loop_, proxy_, options_.keys),
         transactions_(loop_) {}
@@ -58,6 +58,8 @@ class Router {
     const Instant deadline = ticket != nullptr
                                  ? ticket->deadline()
                                  : loop_.Now() + std::min(timeout, cluster::kLongestCall);
+    // The number tells this first attempt from another under the same id. Zero would say "no first
+    // attempt".
     return Run(Context{loop_, proxy_, deadline, options_.wait_for_indexes, std::move(caller),
                        first_attempt ? loop_.Random() | 1 : 0, ticket, &transactions_},
                std::move(request));
@@ -70,7 +72,7 @@ class Router {
   Keyring& keyring() { return keyring_; }
 
  private:
-  void Sign(wire::Sender& sender) const {
+  void FillSender(wire::Sender& sender) const {
     if (sender.has_router()) return;
     sender.mutable_router()->set_address(options_.address);
     sender.mutable_router()->set_release(cluster::ThisRelease());

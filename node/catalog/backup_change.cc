@@ -201,7 +201,7 @@ void FinishCopy(const std::string& name, const wire::Measures::Part& total,
     EndRestore(*entry, edit);
     edit.PutTable(*entry);
   }
-  leadership.Commit(std::move(edit).Finish(), nullptr);
+  leadership.Propose(std::move(edit).Finish(), nullptr);
 }
 
 void RetireBackups(const cluster::Catalog& catalog, WallTime now, Leadership& leadership) {
@@ -210,7 +210,7 @@ void RetireBackups(const cluster::Catalog& catalog, WallTime now, Leadership& le
     if (expires == 0 || expires > UnixMillis(now) || leadership.full()) continue;
     CatalogEdit edit(leadership);
     if (EvaluateBackupDeletion(name, edit).outcome() != wire::OK) continue;
-    leadership.Commit(std::move(edit).Finish(), nullptr);
+    leadership.Propose(std::move(edit).Finish(), nullptr);
   }
 }
 

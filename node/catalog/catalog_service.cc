@@ -38,7 +38,7 @@ void CatalogService::Handle(Call call) {
                     news.version() > copy.version() ? copy.With(news) : nullptr;
                 CatalogEdit edit(leadership);
                 wire::Reply reply = EvaluateChange(change, newer ? *newer : copy, Stamp(), edit);
-                return Verdict{std::move(reply), std::move(edit).Finish()};
+                return WriteResult{std::move(reply), std::move(edit).Finish()};
               });
   } else if (request.has_node_report() || request.has_describe_usage()) {
     Answer(call.caller, ServeSoftState(request));
@@ -143,7 +143,7 @@ void CatalogService::SaveBalances(Leadership& leadership) {
   if (balances == leadership.Latest(store::CatalogBalancesKey()).value_or("")) return;
   store::Batch changes;
   changes.Put(store::CatalogBalancesKey(), balances);
-  leadership.Commit(std::move(changes), nullptr);
+  leadership.Propose(std::move(changes), nullptr);
 }
 
 }  // namespace roundel::node

@@ -82,7 +82,7 @@ void Progress::FinishChanges(const cluster::Catalog& catalog, WallTime now,
         edit.PutTable(*table);
       }
     }
-    leadership.Commit(std::move(edit).Finish(), nullptr);
+    leadership.Propose(std::move(edit).Finish(), nullptr);
   }
 }
 

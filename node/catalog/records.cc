@@ -5,14 +5,14 @@
 
 namespace roundel::node {
 
-void FoundCatalog(const wire::Cluster& genesis, store::Batch& batch) {
+void BootstrapCatalog(const wire::Cluster& genesis, store::Batch& batch) {
   wire::CatalogHead head;
   head.set_version(genesis.version());
   batch.Put(store::CatalogHeadKey(), head.SerializeAsString());
   batch.Put(store::CatalogClusterKey(), genesis.SerializeAsString());
 }
 
-void RefoundCatalog(const wire::CatalogUpdate& whole, store::Batch& batch) {
+void RebootstrapCatalog(const wire::CatalogUpdate& whole, store::Batch& batch) {
   wire::CatalogHead head;
   head.set_version(whole.version());
   head.set_fence(whole.fence());

@@ -11,9 +11,9 @@
 namespace roundel::node {
 
 // The first state of each of the catalog's replicas.
-void FoundCatalog(const wire::Cluster& genesis, store::Batch& batch);
+void BootstrapCatalog(const wire::Cluster& genesis, store::Batch& batch);
 // The state with which the catalog's successor begins.
-void RefoundCatalog(const wire::CatalogUpdate& whole, store::Batch& batch);
+void RebootstrapCatalog(const wire::CatalogUpdate& whole, store::Batch& batch);
 
 wire::CatalogHead ReadHead(const store::Reader& store);
 wire::CatalogUpdate ReadUpdate(const store::Reader& store, uint64_t since);

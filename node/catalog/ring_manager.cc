@@ -107,7 +107,7 @@ void RingManager::Tick(Leadership& leadership) {
   if (suspects.empty()) SpreadLeaders(cluster);
   if (cluster.SerializeAsString() == before) return;
   edit.PutCluster(cluster);
-  leadership.Commit(std::move(edit).Finish(), nullptr);
+  leadership.Propose(std::move(edit).Finish(), nullptr);
 }
 
 void RingManager::Admit(wire::Cluster& cluster) {

@@ -141,7 +141,7 @@ void RetireStreams(const cluster::Catalog& catalog, WallTime now, Leadership& le
       if (spent(stream)) Enter(wire::Stream::DELETING, stream, edit);
     }
     edit.PutTable(*table);
-    leadership.Commit(std::move(edit).Finish(), nullptr);
+    leadership.Propose(std::move(edit).Finish(), nullptr);
   }
 }
 

@@ -76,7 +76,7 @@ bool StepBackfill(Host& host, Replica& replica, Writer& writer, TableId source,
     mark = {.finished_at = leadership.next_index()};
   }
   edit.changes().Put(mark_key, mark.ToRow());
-  leadership.Commit(edit.Finish(), nullptr);
+  leadership.Propose(edit.Finish(), nullptr);
   return false;
 }
 

@@ -86,13 +86,12 @@ void StepBackup(Host& host, Replica& replica, Writer& writer, const cluster::Tab
 // Each item is put as a user would put it, which makes its index entries too.
 void StepRestore(Host& host, Replica& replica, Writer& writer, const cluster::Table& table,
                  Pace& pace) {
-  StepBackfill(
-      host, replica, writer, {table.entry.restore().backup()},
-      store::BackfillKey(replica.id(), table.id()), pace,
-      [&](std::string_view key, const StoredItem& row, Edit& edit) {
-        const item::Item item = table.derives_rows() ? row.Decode() : item::Item{};
-        edit.Apply(EffectOf(table, std::string(key), std::nullopt, ContentOfRow(row), item));
-      });
+  StepBackfill(host, replica, writer, {table.entry.restore().backup()},
+               store::BackfillKey(replica.id(), table.id()), pace,
+               [&](std::string_view key, const StoredItem& row, Edit& edit) {
+                 const item::Item item = table.derives_rows() ? row.Decode() : item::Item{};
+                 edit.Add(EffectOf(table, std::string(key), std::nullopt, ContentOfRow(row), item));
+               });
 }
 
 }  // namespace roundel::node

@@ -55,10 +55,10 @@ void Decider::Trim(Leadership& leadership) {
   for (const std::string& attempt : std::exchange(untrimmed_, {})) {
     changes.Delete(store::CommitKey(replica_.id(), attempt));
   }
-  leadership.Commit(std::move(changes), nullptr);
+  leadership.Propose(std::move(changes), nullptr);
 }
 
-Verdict Decider::Decide(const wire::Request& request, uint64_t generation) {
+WriteResult Decider::Decide(const wire::Request& request, uint64_t generation) {
   const wire::Transaction& transaction = request.decide().transaction();
   store::Batch changes;
   if (unfinished_.contains(transaction.attempt())) return {CommitOf(transaction), changes};

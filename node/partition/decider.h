@@ -25,7 +25,7 @@ class Decider {
   void Trim(Leadership& leadership);
 
   // For an attempt that has no retry record in `generation` or the one before.
-  Verdict Decide(const wire::Request& request, uint64_t generation);
+  WriteResult Decide(const wire::Request& request, uint64_t generation);
   // Once a decision is committed: waits until the attempt that it names is applied everywhere.
   void Complete(const wire::Decision& decision, Leadership::Done done);
 

@@ -19,8 +19,8 @@ std::optional<wire::Reply> TakeDelivery(const wire::Request& request, PartitionI
   for (const wire::IndexChange& change : request.deliver().changes()) {
     if (change.sequence() <= mark) continue;
     highest = change.sequence();
-    Gate::Passage passage = gate.FindForWrite(request, {change.index()}, leadership);
-    if (auto* refusal = std::get_if<wire::Reply>(&passage)) {
+    Gate::TableOrRefusal found = gate.FindForWrite(request, {change.index()}, leadership);
+    if (auto* refusal = std::get_if<wire::Reply>(&found)) {
       if (refusal->outcome() != wire::NO_SUCH_TABLE) return std::move(*refusal);
       continue;
     }

@@ -7,15 +7,15 @@
 
 namespace roundel::node {
 
-Tally Tally::FromRow(const std::optional<std::string>& row) {
+RowCount RowCount::FromRow(const std::optional<std::string>& row) {
   if (!row) return {};
   ByteReader reader(*row);
-  const Tally tally{reader.Varint(), reader.Varint()};
+  const RowCount tally{reader.Varint(), reader.Varint()};
   CHECK(reader.ok(), "a stored tally is malformed");
   return tally;
 }
 
-std::string Tally::ToRow() const {
+std::string RowCount::ToRow() const {
   std::string row;
   AppendVarint(row, count);
   AppendVarint(row, bytes);
@@ -38,9 +38,9 @@ Edit::Edit(Leadership& leadership, PartitionId partition, WallTime now, Outbox& 
       outbox_(outbox),
       schedule_(schedule) {}
 
-void Edit::Apply(const Effect& effect) {
+void Edit::Add(const Effect& effect) {
   SetRow(effect.table->id(), effect.key, effect.old_size, effect.next ? &*effect.next : nullptr);
-  for (const Effect::OnIndex& change : effect.indexes) ApplyToIndex(change);
+  for (const Effect::OnIndex& change : effect.indexes) AddToIndex(change);
   MoveExpiry(*effect.table, effect.key, effect.old_expiry, effect.next_expiry);
   if (effect.record) Record(*effect.table->open_stream(), *effect.record);
   if (effect.table->has_local_index()) {
@@ -48,7 +48,7 @@ void Edit::Apply(const Effect& effect) {
   }
 }
 
-void Edit::ApplyToIndex(const Effect::OnIndex& change) {
+void Edit::AddToIndex(const Effect::OnIndex& change) {
   const auto& [index, old, next] = change;
   const bool removes_old = old && (!next || change.moves());
   if (index->entry.global()) {
@@ -70,17 +70,17 @@ void Edit::SetRow(TableId id, std::string_view key, std::optional<uint64_t> old_
   } else if (old_size) {
     changes_.Delete(store::ItemKey(id, key));
   }
-  Tally& growth = tallies_[id];
+  RowCount& growth = counts_[id];
   growth.count += (next != nullptr ? 1 : 0) - (old_size ? 1 : 0);
   growth.bytes += (next != nullptr ? next->size() : 0) - old_size.value_or(0);
 }
 
 void Edit::Send(const cluster::Index& index, const std::string& key, const Content* next) {
-  wire::IndexChange& change = *owed_.add_changes();
+  wire::IndexChange& change = *outbox_record_.add_changes();
   change.set_index(index.id().value);
   change.set_key(key);
   if (next != nullptr) *change.mutable_put() = *next;
-  owed_bytes_ += key.size() + change.put().item().size();
+  outbox_bytes_ += key.size() + change.put().item().size();
 }
 
 void Edit::MoveExpiry(const cluster::Table& table, std::string_view key,
@@ -108,11 +108,11 @@ void Edit::Record(const wire::Stream& stream, const wire::StreamRecord& record) 
 
 store::Batch Edit::Finish() {
   records_ = 0;
-  for (const auto& [id, growth] : std::exchange(tallies_, {})) {
+  for (const auto& [id, growth] : std::exchange(counts_, {})) {
     if (growth.count == 0 && growth.bytes == 0) continue;
     const std::string key = store::TallyKey(partition_, id);
-    const Tally old = Tally::FromRow(leadership_.Latest(key));
-    changes_.Put(key, Tally{old.count + growth.count, old.bytes + growth.bytes}.ToRow());
+    const RowCount old = RowCount::FromRow(leadership_.Latest(key));
+    changes_.Put(key, RowCount{old.count + growth.count, old.bytes + growth.bytes}.ToRow());
   }
   for (const auto& [key, growth] : std::exchange(collections_, {})) {
     if (const uint64_t bytes = store::DecodeNumber(leadership_.Latest(key)) + growth; bytes != 0) {
@@ -121,8 +121,8 @@ store::Batch Edit::Finish() {
       changes_.Delete(key);
     }
   }
-  if (std::exchange(owed_bytes_, 0) != 0) {
-    outbox_.Add(std::exchange(owed_, {}), leadership_.next_index(), changes_);
+  if (std::exchange(outbox_bytes_, 0) != 0) {
+    outbox_.Add(std::exchange(outbox_record_, {}), leadership_.next_index(), changes_);
   }
   return std::exchange(changes_, {});
 }

@@ -13,8 +13,8 @@
 namespace roundel::node {
 
 // How many rows of a table or an index a partition holds, and their size.
-struct Tally {
-  static Tally FromRow(const std::optional<std::string>& row);
+struct RowCount {
+  static RowCount FromRow(const std::optional<std::string>& row);
   std::string ToRow() const;
 
   uint64_t count = 0;
@@ -24,16 +24,16 @@ struct Tally {
 // The key of the size of the item collection that the effect's item is in.
 std::string CollectionKeyOf(PartitionId partition, const Effect& effect);
 
-// Builds a partition's next log entry: rows of items and indexes, the tallies that follow them,
-// expiry rows, stream records, and what is owed to global indexes. Nothing else may be committed
-// between Finish and its commit.
+// Builds a partition's next log entry: rows of items and indexes, the counts that follow them,
+// expiry rows, stream records, and what is owed to global indexes. Rows are stamped with the
+// entry's index as they are added, so nothing else may be proposed until this entry has been.
 class Edit {
  public:
   Edit(Leadership& leadership, PartitionId partition, WallTime now, Outbox& outbox,
        ExpirySchedule& schedule);
 
   // No two effects may be on one item.
-  void Apply(const Effect& effect);
+  void Add(const Effect& effect);
   // Puts or, without `next`, deletes a row of a table or an index.
   void SetRow(TableId id, std::string_view key, std::optional<uint64_t> old_size,
               const Content* next);
@@ -43,12 +43,12 @@ class Edit {
                   std::optional<uint64_t> to);
 
   store::Batch& changes() { return changes_; }
-  size_t bytes() const { return changes_.bytes().size() + owed_bytes_; }
+  size_t bytes() const { return changes_.bytes().size() + outbox_bytes_; }
   // Leaves the edit empty.
   store::Batch Finish();
 
  private:
-  void ApplyToIndex(const Effect::OnIndex& change);
+  void AddToIndex(const Effect::OnIndex& change);
   void Record(const wire::Stream& stream, const wire::StreamRecord& record);
 
   Leadership& leadership_;
@@ -58,10 +58,10 @@ class Edit {
   ExpirySchedule& schedule_;
   store::Batch changes_;
   // The growth of each, modulo 2^64.
-  std::map<TableId, Tally> tallies_;
+  std::map<TableId, RowCount> counts_;
   std::map<std::string, uint64_t> collections_;
-  wire::OutboxRecord owed_;
-  size_t owed_bytes_ = 0;
+  wire::OutboxRecord outbox_record_;
+  size_t outbox_bytes_ = 0;
   uint64_t records_ = 0;
 };
 

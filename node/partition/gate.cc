@@ -80,10 +80,10 @@ void Gate::Raise(Leadership& leadership) {
   }
   fence_ = catalog.version();
   changes.Put(store::FenceKey(replica_.id()), store::EncodeNumber(fence_));
-  leadership.Commit(std::move(changes), nullptr);
+  leadership.Propose(std::move(changes), nullptr);
 }
 
-Gate::Passage Gate::Find(const wire::Request& request, TableId id) const {
+Gate::TableOrRefusal Gate::Find(const wire::Request& request, TableId id) const {
   const cluster::Catalog& catalog = host_.catalog();
   const cluster::Table* table = catalog.FindTable(id);
   if (table != nullptr) host_.bulk_queue().NoteUse(table->id());
@@ -99,16 +99,20 @@ Gate::Passage Gate::Find(const wire::Request& request, TableId id) const {
   return table;
 }
 
-Gate::Passage Gate::FindForWrite(const wire::Request& request, TableId id, Leadership& leadership) {
-  Passage passage = Find(request, id);
-  const auto* table = std::get_if<const cluster::Table*>(&passage);
+Gate::TableOrRefusal Gate::FindForWrite(const wire::Request& request, TableId id,
+                                        Leadership& leadership) {
+  TableOrRefusal found = Find(request, id);
+  const auto* table = std::get_if<const cluster::Table*>(&found);
+  // The fence goes into the log ahead of the write. Otherwise a later leader with an older catalog
+  // could change the item without, say, the index entry that this write gives it.
   if (table != nullptr && (*table)->entry.version() > fence_) Raise(leadership);
-  return passage;
+  return found;
 }
 
 std::optional<wire::Reply> Gate::Throttle(const wire::Request& request, TableId id,
                                           capacity::Flow flow, std::string_view key) {
-  if (request.repeated()) return std::nullopt;
+  // An earlier attempt may yet take effect, and a refusal would say that nothing changed.
+  if (request.in_doubt()) return std::nullopt;
   if (key.empty()) key = KeyAskedFor(request);
   const cluster::Catalog& catalog = host_.catalog();
   const wire::Table& account = *catalog.FindAccount(id);

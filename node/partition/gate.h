@@ -17,7 +17,7 @@ namespace roundel::node {
 class Gate {
  public:
   // The table, or the answer that refuses the request.
-  using Passage = std::variant<const cluster::Table*, wire::Reply>;
+  using TableOrRefusal = std::variant<const cluster::Table*, wire::Reply>;
 
   Gate(Host& host, const Replica& replica, capacity::Meter& meter);
 
@@ -30,9 +30,9 @@ class Gate {
   void Follow(Leadership& leadership);
 
   // Takes the id of a table, an index or a stream, and refuses one that is being deleted.
-  Passage Find(const wire::Request& request, TableId id) const;
+  TableOrRefusal Find(const wire::Request& request, TableId id) const;
   // The same, and it raises the fence to cover the table.
-  Passage FindForWrite(const wire::Request& request, TableId id, Leadership& leadership);
+  TableOrRefusal FindForWrite(const wire::Request& request, TableId id, Leadership& leadership);
 
   // A refusal if the table or index with this id, which was found, has no capacity left.
   // Here and below, `key` is that of the item concerned, if the request is a transaction's.

@@ -55,10 +55,10 @@ bool ExpireSome(Host& host, Replica& replica, Writer& writer, const Locks& locks
       continue;
     }
     if (effect.record) effect.record->set_expired(true);
-    writer.Apply(effect, leadership, edit);
+    writer.Stage(effect, leadership, edit);
   }
   earliest = first_locked.value_or(row->valid() ? std::string(row->key()) : PrefixEnd(prefix));
-  if (edit.bytes() > 0) leadership.Commit(edit.Finish(), nullptr);
+  if (edit.bytes() > 0) leadership.Propose(edit.Finish(), nullptr);
   return earliest >= not_due;
 }
 

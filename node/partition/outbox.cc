@@ -56,7 +56,7 @@ void Outbox::Trim(Leadership& leadership) {
   for (const raft::LogIndex index : std::exchange(untrimmed_, {})) {
     changes.Delete(store::OutboxKey(replica_.id(), index.value));
   }
-  leadership.Commit(std::move(changes), nullptr);
+  leadership.Propose(std::move(changes), nullptr);
 }
 
 bool Outbox::full() const {

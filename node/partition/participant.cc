@@ -55,8 +55,8 @@ void Participant::Begin() {
   }
 }
 
-Verdict Participant::Prepare(const wire::Request& request, Leadership& leadership,
-                             Evaluator& evaluator) {
+WriteResult Participant::Prepare(const wire::Request& request, Leadership& leadership,
+                                 Evaluator& evaluator) {
   if (locks_.full()) return {ReplyOf(wire::OVERLOADED)};
   wire::Reply reply;
   wire::PreparedRecord record;
@@ -64,16 +64,16 @@ Verdict Participant::Prepare(const wire::Request& request, Leadership& leadershi
   size_t bytes = 0;
   size_t put_off = 0;
   for (const wire::Write& write : request.prepare().writes()) {
-    Writer::Judgement judgement = writer_.Judge(request, write, leadership, evaluator);
+    Writer::Result result = writer_.Evaluate(request, write, leadership, evaluator);
     // Going on finds the others that take long, but no more than a transaction's worth at a time.
-    if (judgement.reply.outcome() == wire::WORKING && ++put_off < kMostPutOff) continue;
-    if (ConcernsAll(judgement.reply.outcome())) return {std::move(judgement.reply)};
-    if (judgement.reply.outcome() != wire::OK) reply.set_outcome(wire::CANCELLED);
-    *record.add_changes() = ChangeOf(write, judgement.effect);
-    bytes += record.changes().rbegin()->put().size() + judgement.reply.item().size();
+    if (result.reply.outcome() == wire::WORKING && ++put_off < kMostPutOff) continue;
+    if (ConcernsAll(result.reply.outcome())) return {std::move(result.reply)};
+    if (result.reply.outcome() != wire::OK) reply.set_outcome(wire::CANCELLED);
+    *record.add_changes() = ChangeOf(write, result.effect);
+    bytes += record.changes().rbegin()->put().size() + result.reply.item().size();
     if (bytes > item::kMaxTransactionBytes) return {TooLarge(), store::Batch()};
-    tables.push_back(judgement.table);
-    *reply.add_items() = std::move(judgement.reply);
+    tables.push_back(result.table);
+    *reply.add_items() = std::move(result.reply);
   }
   if (put_off > 0) return {ReplyOf(wire::WORKING)};
   reply.set_transaction_bytes(bytes);
@@ -133,12 +133,12 @@ bool Participant::Resolve(const wire::Resolve& resolve, Leadership& leadership) 
     const auto record = store::Decode<wire::PreparedRecord>(leadership.Latest(key));
     for (const wire::PreparedRecord::Change& change : record.changes()) {
       // With their index entries, the writes may be far too much for one log entry.
-      if (edit.bytes() >= kFullEntryBytes) leadership.Commit(edit.Finish(), nullptr);
+      if (edit.bytes() >= kFullEntryBytes) leadership.Propose(edit.Finish(), nullptr);
       ApplyPrepared(change, resolve.after_cut(), leadership, edit);
     }
   }
   edit.changes().Delete(key);
-  leadership.Commit(edit.Finish(), nullptr);
+  leadership.Propose(edit.Finish(), nullptr);
   locks_.Remove(attempt);
   return true;
 }
@@ -160,7 +160,7 @@ void Participant::ApplyPrepared(const wire::PreparedRecord::Change& change, uint
   Effect effect =
       EffectOf(*table, change.key(), StoredItem::FromRowIfAny(old), std::move(next), next_item);
   effect.after_cut = after_cut;
-  writer_.Apply(effect, leadership, edit);
+  writer_.Stage(effect, leadership, edit);
 }
 
 void Participant::RecoverOverdue() {
@@ -198,9 +198,9 @@ wire::Reply Participant::ReadVersions(const wire::Request& request, const Leader
   std::vector<const cluster::Table*> tables;
   size_t bytes = 0;
   for (const wire::Get& get : read.gets()) {
-    Gate::Passage passage = gate_.Find(request, {get.table()});
-    if (auto* refusal = std::get_if<wire::Reply>(&passage)) return std::move(*refusal);
-    tables.push_back(std::get<const cluster::Table*>(passage));
+    Gate::TableOrRefusal found = gate_.Find(request, {get.table()});
+    if (auto* refusal = std::get_if<wire::Reply>(&found)) return std::move(*refusal);
+    tables.push_back(std::get<const cluster::Table*>(found));
     wire::Reply& item = *reply.add_items();
     if (auto refusal = first_round
                            ? gate_.Throttle(request, {get.table()}, capacity::kRead, get.key())

@@ -15,7 +15,7 @@ class Participant {
   bool busy() const { return tasks_.running() > 0; }
 
   // Locks the items and keeps what they will become, or else cancels.
-  Verdict Prepare(const wire::Request& request, Leadership& leadership, Evaluator& evaluator);
+  WriteResult Prepare(const wire::Request& request, Leadership& leadership, Evaluator& evaluator);
   // Whether some of the items are locked, and only by transactions that this one may wait for.
   bool ShouldWait(const wire::Prepare& prepare) const;
   // Commits whatever ends the attempt, and says whether it was prepared. The gate must be open.

@@ -81,7 +81,7 @@ void Partition::Handle(Call call) {
       break;
     case wire::Request::kPrepare:
       host().pacer().NoteUser(host().loop().Now());
-      Contend(std::move(call));
+      WaitForLock(std::move(call));
       break;
     case wire::Request::kDecide:
       Decide(call);
@@ -113,18 +113,18 @@ void Partition::ServeRead(Call call) {
   }
 }
 
-Gate::Passage Partition::AdmitRead(const Call& call) {
+Gate::TableOrRefusal Partition::AdmitRead(const Call& call) {
   const wire::Request& request = call.request;
   if (call.caller.backed_up()) return ReplyOf(wire::OVERLOADED);
   if (replica().installing()) return ReplyOf(wire::NOT_READY);
   const TableId subject = SubjectOf(request);
-  Gate::Passage passage = gate_.Find(request, subject);
-  const auto* table = std::get_if<const cluster::Table*>(&passage);
+  Gate::TableOrRefusal found = gate_.Find(request, subject);
+  const auto* table = std::get_if<const cluster::Table*>(&found);
   // A page is admitted once, in its first part.
   if (table != nullptr && IsMetered(request, **table) && !request.read_range().has_bytes_before()) {
     if (auto refusal = gate_.Throttle(request, subject, capacity::kRead)) return *refusal;
   }
-  return passage;
+  return found;
 }
 
 TableRows Partition::RowsOf(const cluster::Table& table) {
@@ -133,9 +133,9 @@ TableRows Partition::RowsOf(const cluster::Table& table) {
 
 wire::Reply Partition::EvaluateRead(const Call& call) {
   const wire::Request& request = call.request;
-  Gate::Passage passage = AdmitRead(call);
-  if (auto* refusal = std::get_if<wire::Reply>(&passage)) return std::move(*refusal);
-  const TableRows source = RowsOf(*std::get<const cluster::Table*>(passage));
+  Gate::TableOrRefusal found = AdmitRead(call);
+  if (auto* refusal = std::get_if<wire::Reply>(&found)) return std::move(*refusal);
+  const TableRows source = RowsOf(*std::get<const cluster::Table*>(found));
   if (request.has_measure()) return Measure(source);
   if (request.has_read_stream()) {
     // A follower may have dropped the stream's rows by a catalog that it has yet to hear of.
@@ -151,10 +151,10 @@ Task<> Partition::ReadPage(Call call) { Answer(call.caller, co_await EvaluatePag
 
 Task<wire::Reply> Partition::EvaluatePage(const Call& call) {
   const wire::Request& request = call.request;
-  Gate::Passage passage = AdmitRead(call);
-  if (auto* refusal = std::get_if<wire::Reply>(&passage)) co_return std::move(*refusal);
+  Gate::TableOrRefusal found = AdmitRead(call);
+  if (auto* refusal = std::get_if<wire::Reply>(&found)) co_return std::move(*refusal);
   const cluster::CatalogPtr catalog = host().proxy().catalog();
-  const cluster::Table& table = *std::get<const cluster::Table*>(passage);
+  const cluster::Table& table = *std::get<const cluster::Table*>(found);
   PageRead page(RowsOf(table), request);
 
   if (bool finished = page.Advance(host().quick_work()); !finished) {
@@ -164,22 +164,22 @@ Task<wire::Reply> Partition::EvaluatePage(const Call& call) {
     Admission::Ticket& ticket = job.ticket();
     const bool admitted = co_await ticket;
     // Those before it may have spent the table's capacity.
-    if (admitted && job.ticket().waited()) passage = AdmitRead(call);
-    if (auto* refusal = std::get_if<wire::Reply>(&passage)) co_return std::move(*refusal);
+    if (admitted && job.ticket().waited()) found = AdmitRead(call);
+    if (auto* refusal = std::get_if<wire::Reply>(&found)) co_return std::move(*refusal);
     auto slice = [&, work = work::kSliceFactor * host().quick_work()] {
       finished = page.Resume(work);
     };
     while (admitted && job.wanted() && !finished) co_await job.Run(slice);
     if (!finished) co_return ReplyOf(wire::OVERLOADED);
     // The table or the index may have gone, and its account with it.
-    passage = gate_.Find(request, SubjectOf(request));
-    if (auto* refusal = std::get_if<wire::Reply>(&passage)) co_return std::move(*refusal);
+    found = gate_.Find(request, SubjectOf(request));
+    if (auto* refusal = std::get_if<wire::Reply>(&found)) co_return std::move(*refusal);
   }
 
   absl::StatusOr<wire::Reply> reply = std::move(page).Finish();
   if (!reply.ok()) co_return ReplyOf(wire::INVALID, std::string(MessageOf(reply.status())));
   if (IsMetered(request, table)) {
-    gate_.Charge(request, *std::get<const cluster::Table*>(passage), capacity::kRead, *reply);
+    gate_.Charge(request, *std::get<const cluster::Table*>(found), capacity::kRead, *reply);
   }
   co_return *std::move(reply);
 }
@@ -187,11 +187,11 @@ Task<wire::Reply> Partition::EvaluatePage(const Call& call) {
 void Partition::Change(Call call) {
   Evaluator evaluator;
   TryChange(call, evaluator);
-  if (evaluator.behind()) tasks_.Spawn(ChangeInBulk(std::move(call)));
+  if (evaluator.has_deferred()) tasks_.Spawn(ChangeInBulk(std::move(call)));
 }
 
 void Partition::TryChange(const Call& call, Evaluator& evaluator) {
-  evaluator.Allow(host().quick_work());
+  evaluator.SetBudget(host().quick_work());
   if (call.request.has_write()) {
     Write(call, evaluator);
   } else {
@@ -207,14 +207,14 @@ Task<> Partition::ChangeInBulk(Call call) {
   Admission::Ticket& ticket = job.ticket();
   const bool admitted = co_await ticket;
   Evaluator evaluator;
-  auto slice = [&evaluator] { evaluator.CatchUp(); };
+  auto slice = [&evaluator] { evaluator.RunDeferred(); };
   while (admitted && job.wanted()) {
-    if (evaluator.behind()) {
+    if (evaluator.has_deferred()) {
       co_await job.Run(slice);
       continue;
     }
     TryChange(call, evaluator);
-    if (!evaluator.behind()) co_return;
+    if (!evaluator.has_deferred()) co_return;
   }
   Answer(call.caller, ReplyOf(wire::OVERLOADED));
 }
@@ -222,17 +222,18 @@ Task<> Partition::ChangeInBulk(Call call) {
 void Partition::Write(const Call& call, Evaluator& evaluator) {
   const wire::Request& request = call.request;
   const wire::Write& write = request.write();
-  const auto evaluate = [&](Leadership& leadership) -> Verdict {
-    Writer::Judgement judgement = writer_.Judge(request, write, leadership, evaluator);
+  const auto evaluate = [&](Leadership& leadership) -> WriteResult {
+    Writer::Result result = writer_.Evaluate(request, write, leadership, evaluator);
     // An earlier attempt may arrive once the lock has gone, so this one cannot be told "no".
-    if (judgement.reply.outcome() == wire::LOCKED && request.repeated()) {
+    if (result.reply.outcome() == wire::LOCKED && request.in_doubt()) {
       return {ReplyOf(wire::NOT_READY)};
     }
-    if (judgement.table == nullptr) return {std::move(judgement.reply)};
-    gate_.Charge(request, *judgement.table, capacity::kWrite, judgement.reply);
+    if (result.table == nullptr) return {std::move(result.reply)};
+    // Not at the commit, or all the writes under way would get past an empty reserve.
+    gate_.Charge(request, *result.table, capacity::kWrite, result.reply);
     Edit edit = writer_.NewEdit(leadership);
-    if (judgement.effect) writer_.Apply(*judgement.effect, leadership, edit);
-    return {std::move(judgement.reply), edit.Finish()};
+    if (result.effect) writer_.Stage(*result.effect, leadership, edit);
+    return {std::move(result.reply), edit.Finish()};
   };
   const auto conclude = [this, wait = request.wait_for_indexes()](const Caller& caller,
                                                                   wire::Reply reply) {
@@ -253,28 +254,29 @@ void Partition::Deliver(const Call& call) {
   if (auto refusal = TakeDelivery(call.request, replica().id(), gate_, *leadership, edit)) {
     Answer(call.caller, *std::move(refusal));
   } else {
-    leadership->Commit(edit.Finish(), AnswerIfDone(call.caller, {}));
+    leadership->Propose(edit.Finish(), AnswerIfDone(call.caller, {}));
   }
 }
 
-void Partition::Contend(Call call) {
+void Partition::WaitForLock(Call call) {
   const wire::Prepare& prepare = call.request.prepare();
-  if (contenders_.size() >= kMaxContenders || !participant_.ShouldWait(prepare)) {
+  if (lock_waiters_.size() >= kMaxContenders || !participant_.ShouldWait(prepare)) {
     Change(std::move(call));
     return;
   }
   const int64_t began = prepare.transaction().began_unix_micros();
-  contenders_.emplace(began, Contender{std::move(call), host().loop().Now() + kLongestContention});
+  lock_waiters_.emplace(began,
+                        LockWaiter{std::move(call), host().loop().Now() + kLongestContention});
 }
 
 // The oldest is first. Once it has the locks, the others are too young to wait, and are cancelled.
-void Partition::ReviewContenders() {
-  for (auto next = contenders_.begin(); next != contenders_.end();) {
+void Partition::ReviewLockWaiters() {
+  for (auto next = lock_waiters_.begin(); next != lock_waiters_.end();) {
     const auto& [call, until] = next->second;
     if (host().loop().Now() < until && participant_.ShouldWait(call.request.prepare())) {
       ++next;
     } else {
-      Change(std::move(contenders_.extract(next++).mapped().call));
+      Change(std::move(lock_waiters_.extract(next++).mapped().call));
     }
   }
 }
@@ -284,8 +286,8 @@ void Partition::Prepare(const Call& call, Evaluator& evaluator) {
   const wire::Transaction& transaction = prepare.transaction();
   WriteOnce(call, RetryRecords::Identify({}, "prepare", transaction.attempt(), transaction),
             [&](Leadership& leadership) {
-              Verdict verdict = participant_.Prepare(call.request, leadership, evaluator);
-              // Only a call that is left unanswered may be judged again.
+              WriteResult verdict = participant_.Prepare(call.request, leadership, evaluator);
+              // Only a call that is left unanswered may be evaluated again.
               if (verdict.reply.outcome() != wire::WORKING) evaluator = {};
               return verdict;
             });
@@ -319,8 +321,8 @@ void Partition::Resolve(const Call& call) {
     AnswerAfterIndexes(caller, ReplyOf(applied ? wire::OK : wire::INTERRUPTED), applied && wait);
   };
   if (participant_.Resolve(resolve, *leadership)) {
-    leadership->Settle(std::move(done));
-    ReviewContenders();
+    leadership->Barrier(std::move(done));
+    ReviewLockWaiters();
   } else {
     // It was resolved before, unless this leader was deposed before the prepare.
     leadership->ConfirmLatest(std::move(done));
@@ -392,7 +394,7 @@ void Partition::Tick() {
        subscribers_.pop_front()) {
     Answer(subscribers_.front().call.caller, EvaluateRead(subscribers_.front().call));
   }
-  ReviewContenders();
+  ReviewLockWaiters();
   Leadership* leadership = writable();
   if (leadership == nullptr) return;
   gate_.Follow(*leadership);

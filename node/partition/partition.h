@@ -35,7 +35,7 @@ class Partition final : public Service {
   };
 
   // A prepare that waits for another transaction's locks.
-  struct Contender {
+  struct LockWaiter {
     Call call;
     Instant until;
   };
@@ -46,7 +46,7 @@ class Partition final : public Service {
 
   void ServeRead(Call call) override;
   // The table to read from, or the answer that refuses the call.
-  Gate::Passage AdmitRead(const Call& call);
+  Gate::TableOrRefusal AdmitRead(const Call& call);
   TableRows RowsOf(const cluster::Table& table);
   wire::Reply EvaluateRead(const Call& call);
   Task<> ReadPage(Call call);
@@ -58,8 +58,8 @@ class Partition final : public Service {
   Task<> ChangeInBulk(Call call);
   void Write(const Call& call, Evaluator& evaluator);
   void Prepare(const Call& call, Evaluator& evaluator);
-  void Contend(Call call);
-  void ReviewContenders();
+  void WaitForLock(Call call);
+  void ReviewLockWaiters();
 
   Task<> FillWithinTick();
 
@@ -85,7 +85,7 @@ class Partition final : public Service {
   // Of the answers to ReadVersions that wait to be confirmed.
   size_t unconfirmed_bytes_ = 0;
   // By the age of their transactions.
-  std::multimap<int64_t, Contender> contenders_;
+  std::multimap<int64_t, LockWaiter> lock_waiters_;
   TaskScope tasks_;
 };
 

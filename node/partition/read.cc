@@ -171,7 +171,7 @@ absl::StatusOr<wire::Reply> PageRead::Finish() && {
 }
 
 wire::Measures::Part MeasurePart(const store::Reader& store, PartitionId partition, TableId id) {
-  const Tally tally = Tally::FromRow(store.Get(store::TallyKey(partition, id)));
+  const RowCount tally = RowCount::FromRow(store.Get(store::TallyKey(partition, id)));
   wire::Measures::Part part;
   part.set_id(id.value);
   part.set_count(tally.count);

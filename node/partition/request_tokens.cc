@@ -61,7 +61,7 @@ void RequestTokens::Tick(const store::Reader& applied) {
   if (!needed || NowMillis() < saved_.now_millis() + kTokenClockStepMillis) return;
   store::Batch changes;
   SaveClock(changes);
-  leadership_.Commit(std::move(changes), nullptr);
+  leadership_.Propose(std::move(changes), nullptr);
 }
 
 uint64_t RequestTokens::NowMillis() const { return (loop_.Now() - origin_) / 1ms; }

@@ -101,7 +101,7 @@ void TrimStream(const store::Reader& applied, PartitionId partition, TableId str
   changes.DeleteRange(store::StreamKey(partition, stream, trimmed),
                       store::StreamKey(partition, stream, *last_old + 1));
   changes.Put(store::TrimKey(partition, stream), store::EncodeNumber(*last_old + 1));
-  leadership.Commit(std::move(changes), nullptr);
+  leadership.Propose(std::move(changes), nullptr);
 }
 
 }  // namespace roundel::node

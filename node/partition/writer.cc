@@ -20,7 +20,7 @@ size_t DeletionBucket(TableId table, std::string_view key) {
   return XXH3_64bits_withSeed(key.data(), key.size(), table.value) % kDeletionBuckets;
 }
 
-Writer::Judgement TurnAway(wire::Reply reply) { return {{std::move(reply)}}; }
+Writer::Result Refusal(wire::Reply reply) { return {{std::move(reply)}}; }
 
 }  // namespace
 
@@ -38,25 +38,25 @@ void Writer::Begin(const Leadership& leadership) {
   deleted_at_.clear();
 }
 
-Writer::Judgement Writer::Judge(const wire::Request& request, const wire::Write& write,
+Writer::Result Writer::Evaluate(const wire::Request& request, const wire::Write& write,
                                 Leadership& leadership, Evaluator& evaluator) {
-  Gate::Passage passage = gate_.FindForWrite(request, {write.table()}, leadership);
-  if (auto* refusal = std::get_if<wire::Reply>(&passage)) return TurnAway(std::move(*refusal));
-  const cluster::Table& table = *std::get<const cluster::Table*>(passage);
+  Gate::TableOrRefusal found = gate_.FindForWrite(request, {write.table()}, leadership);
+  if (auto* refusal = std::get_if<wire::Reply>(&found)) return Refusal(std::move(*refusal));
+  const cluster::Table& table = *std::get<const cluster::Table*>(found);
 
   const std::string key = store::ItemKey(table.id(), write.key());
   if (const Locks::Holder* holder = locks_.HolderOf(key)) {
     const std::string& name = request.prepare().transaction().name();
     const bool twin = !name.empty() && name == holder->transaction.name();
-    return TurnAway(ReplyOf(twin ? wire::IN_PROGRESS : wire::LOCKED));
+    return Refusal(ReplyOf(twin ? wire::IN_PROGRESS : wire::LOCKED));
   }
   if (auto refusal = gate_.Throttle(request, table.id(), capacity::kWrite, write.key())) {
-    return TurnAway(*std::move(refusal));
+    return Refusal(*std::move(refusal));
   }
 
   auto evaluated =
       evaluator.Evaluate(host_.proxy().catalog(), table, write, leadership.Latest(key));
-  if (!evaluated) return TurnAway(ReplyOf(wire::WORKING));
+  if (!evaluated) return Refusal(ReplyOf(wire::WORKING));
   absl::StatusOr<Evaluation>& evaluation = *evaluated;
   if (evaluation.ok() && evaluation->effect) {
     absl::Status fits = CheckEntrySize(*evaluation->effect, evaluation->reply, gate_.catalog());
@@ -66,7 +66,7 @@ Writer::Judgement Writer::Judge(const wire::Request& request, const wire::Write&
     return {{ReplyOf(wire::INVALID, std::string(MessageOf(evaluation.status())))}, &table};
   }
   if (const std::optional<Effect>& effect = evaluation->effect) {
-    if (auto refusal = RefusalByIndexes(request, *effect)) return TurnAway(*std::move(refusal));
+    if (auto refusal = RefusalByIndexes(request, *effect)) return Refusal(*std::move(refusal));
     if (table.has_local_index()) {
       const uint64_t bytes =
           store::DecodeNumber(leadership.Latest(CollectionKeyOf(partition_, *effect)));
@@ -88,9 +88,9 @@ std::optional<wire::Reply> Writer::RefusalByIndexes(const wire::Request& request
   return std::nullopt;
 }
 
-void Writer::Apply(const Effect& effect, const Leadership& leadership, Edit& edit) {
+void Writer::Stage(const Effect& effect, const Leadership& leadership, Edit& edit) {
   KeepForBackups(effect, partition_, leadership, edit);
-  edit.Apply(effect);
+  edit.Add(effect);
   if (effect.old_size && !effect.next) {
     deleted_at_.resize(kDeletionBuckets, began_at_);
     deleted_at_[DeletionBucket(effect.table->id(), effect.key)] = leadership.next_index();

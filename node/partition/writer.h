@@ -6,15 +6,15 @@
 #include "node/partition/evaluator.h"
 #include "node/partition/gate.h"
 #include "node/partition/locks.h"
-#include "node/partition/write.h"
 
 namespace roundel::node {
 
-// Judges and makes a leader's writes to items, whether they come alone or in a transaction.
+// Evaluates and stages a leader's writes to items, whether they come alone or in a transaction.
 class Writer {
  public:
-  struct Judgement : Evaluation {
-    // Null if the write was turned away for a reason that may pass, or for want of its table.
+  struct Result : Evaluation {
+    // Null if the write was refused for a reason that may pass, or for want of its table. Any other
+    // result, even an invalid write, rests on the item, so it is charged and goes through the log.
     const cluster::Table* table = nullptr;
   };
 
@@ -23,15 +23,16 @@ class Writer {
 
   void Begin(const Leadership& leadership);
 
-  // Changes no item and charges nothing. It may raise the fence, so judge before making an Edit.
-  // The outcome is WORKING if the evaluator has put the write off.
-  Judgement Judge(const wire::Request& request, const wire::Write& write, Leadership& leadership,
+  // Changes no item and charges nothing. It may raise the fence, so call it before making an Edit.
+  // The outcome is WORKING if the evaluator has deferred the write.
+  Result Evaluate(const wire::Request& request, const wire::Write& write, Leadership& leadership,
                   Evaluator& evaluator);
   Edit NewEdit(Leadership& leadership) {
     const WallTime now = host_.clocks().Stamp(*host_.catalog().FindGroup(partition_));
     return {leadership, partition_, now, outbox_, schedule_};
   }
-  void Apply(const Effect& effect, const Leadership& leadership, Edit& edit);
+  // Adds the effect to the edit, with what backups under way must keep of the old item.
+  void Stage(const Effect& effect, const Leadership& leadership, Edit& edit);
 
   // Stands for the version of an item that is absent. It differs from every stored version, and
   // changes if the item comes and goes again.

@@ -39,7 +39,7 @@ struct HeartbeatReply {
 enum class Ballot : uint8_t {
   kPreVote,   // "Would you vote for me in the next term?" Binds nobody.
   kElection,  // Follows a majority of pre-votes.
-  kTransfer,  // An election that the leader asked for, so loyalty to it is no reason to refuse.
+  kTransfer,  // An election that the leader asked for, so having a leader is no reason to refuse.
 };
 
 struct VoteRequest {

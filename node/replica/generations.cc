@@ -30,7 +30,7 @@ void Generations::Expire(const store::Reader& applied, Instant now) {
   store::Batch changes;
   if (current_ > 0) changes.DeleteRange(oldest, Key(current_));
   changes.Put(prefix_, store::EncodeNumber(++current_));
-  leadership_.Commit(std::move(changes), nullptr);
+  leadership_.Propose(std::move(changes), nullptr);
 }
 
 std::string Generations::Key(uint64_t generation, std::string_view name) const {

@@ -37,6 +37,7 @@ void Overlay::Add(std::string_view changes) {
 void Overlay::Remove(std::string_view changes) {
   store::Batch::ForEach(changes, [&](const store::Batch::Change& change) {
     const auto row = rows_.find(change.key);
+    // If the key points into another batch, a later proposal has changed the row, and must stay.
     const bool newest = row != rows_.end() && row->first.data() == change.key.data();
     if (newest) rows_.erase(row);
   });
@@ -86,7 +87,7 @@ void Leadership::Clear(const store::Range& range, store::Batch& changes) const {
   for (const std::string& key : keys) changes.Delete(key);
 }
 
-void Leadership::Commit(store::Batch changes, Done done) {
+void Leadership::Propose(store::Batch changes, Done done) {
   if (ends_at_) {
     writes_.push_back({*ends_at_, nullptr, std::move(done)});
     return;
@@ -98,13 +99,13 @@ void Leadership::Commit(store::Batch changes, Done done) {
   }
   auto command = std::make_shared<const std::string>(std::move(changes).bytes());
   const std::optional<raft::LogIndex> index = raft_.Propose(command);
-  CHECK(current() && index, "only a leader that is not handing over may commit");
+  CHECK(current() && index, "only a leader that is not handing over may propose");
   overlay_.Add(*command);
   writes_.push_back({*index, std::move(command), std::move(done)});
   wake_();
 }
 
-void Leadership::Settle(Done done) {
+void Leadership::Barrier(Done done) {
   if (writes_.empty()) {
     done(true);
   } else {
@@ -120,7 +121,7 @@ void Leadership::ConfirmRead(Done done) {
 }
 
 void Leadership::ConfirmLatest(Done done) {
-  Settle([this, done = std::move(done)](bool settled) mutable {
+  Barrier([this, done = std::move(done)](bool settled) mutable {
     if (settled) {
       ConfirmRead(std::move(done));
     } else {

@@ -66,22 +66,22 @@ class Leadership {
   bool idle() const { return writes_.empty() && reads_.empty(); }
 
   // A row as it will be once everything proposed is applied. An answer that rests on it must wait
-  // for Commit or Settle.
+  // for Propose or Barrier.
   std::optional<std::string> Latest(std::string_view key) const;
   // Adds to `changes` what deletes all such rows in the range, which must never be read again.
   void Clear(const store::Range& range, store::Batch& changes) const;
-  // Where the next Commit will be in the log.
+  // Where the next proposal will be in the log.
   raft::LogIndex next_index() const { return raft_.last_index() + 1; }
   raft::LogIndex applied() const { return raft_.applied(); }
 
-  // Replicates `changes`, and waits until they are applied. Not while handing over.
+  // Replicates `changes`, and waits until they are committed and applied. Not while handing over.
   //
   // Callers keep within kMaxEntryBytes. Should one fail to, its changes are dropped with all that
   // follow, and the leadership ends, since what the caller holds in memory now differs from the
   // log. The replica begins another at once.
-  void Commit(store::Batch changes, Done done);
+  void Propose(store::Batch changes, Done done);
   // Waits until all that is proposed so far is applied.
-  void Settle(Done done);
+  void Barrier(Done done);
   // Waits until the store holds every write that any leader has acknowledged so far.
   void ConfirmRead(Done done);
   // Waits until what Latest gives now is known to be committed, and to have been the newest.
@@ -94,7 +94,7 @@ class Leadership {
  private:
   struct Write {
     raft::LogIndex index;
-    raft::Command changes;  // Null for Settle.
+    raft::Command changes;  // Null for Barrier.
     Done done;
   };
   struct Read {

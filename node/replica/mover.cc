@@ -43,7 +43,7 @@ void Mover::Step(Leadership& leadership) {
 void Mover::EnterEpoch(Leadership& leadership) {
   store::Batch changes;
   changes.Put(store::EpochKey(replica_.id()), store::EncodeNumber(replica_.plan().epoch()));
-  leadership.Commit(std::move(changes), nullptr);
+  leadership.Propose(std::move(changes), nullptr);
 }
 
 void Mover::Advance(const wire::Move& move, Leadership& leadership) {

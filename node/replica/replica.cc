@@ -69,7 +69,7 @@ NodeId Replica::leader() const {
   return leader && !stopped() ? leader->node : NodeId{};
 }
 
-bool Replica::seasoned() const {
+bool Replica::has_group_data() const {
   return !installing() && !stopped() && raft::IsVoter(raft_.membership(), raft_.self().replica);
 }
 
@@ -87,7 +87,7 @@ wire::NodeDescription::Replica Replica::Describe() {
   for (const raft::Member& member : raft_.membership()) {
     if (member.voter) description.add_voters(member.node.value);
   }
-  if (const raft::LogIndex last = raft_.last_index(); last.value > 0 || seasoned()) {
+  if (const raft::LogIndex last = raft_.last_index(); last.value > 0 || has_group_data()) {
     *description.mutable_last() = ToWire(raft::LogPosition{raft_.TermAt(last), last});
   }
   if (leadership() == nullptr) return description;
@@ -173,6 +173,9 @@ void Replica::Receive(wire::RaftMessage&& message) {
   }
 }
 
+// A member that ran from an old copy of its folder may have elected a leader that lacks committed
+// entries. An append must then not overwrite ours. That can come to light at any time, so each
+// append asks anew.
 void Replica::GuardEntries() {
   raft_.set_keeps_every_entry(std::ranges::any_of(
       raft_.membership(),
@@ -253,6 +256,8 @@ std::optional<raft::WriteId> Replica::Collect(store::Batch& batch) {
   store_.Save(*effects_, batch);
   Apply(effects_->apply, batch);
   CutLog(batch);
+  // Raft holds back the messages that must wait for a sync (node/raft/effects.h). So a leader sends
+  // its entries while it writes its own copy.
   for (const raft::Message& message : effects_->messages) {
     if (!fit_to_lead() && std::holds_alternative<raft::VoteRequest>(message.body)) continue;
     wire::RaftMessage encoded = ToWire(message);
@@ -271,6 +276,7 @@ void Replica::Apply(std::span<const raft::Entry> entries, store::Batch& batch) {
   for (auto mark = std::ranges::find_if(entries, is_mark); mark != entries.end();
        mark = std::ranges::find_if(entries, is_mark)) {
     store_.Apply({entries.begin(), mark + 1}, batch);
+    // The scrub must see the rows just as they are after its mark, and before the next entry.
     host_.store().Write(batch);
     batch.Clear();
     observer_.OnScrubMark(mark->index);
@@ -283,6 +289,7 @@ void Replica::Written() {
   const raft::Effects& effects = *std::exchange(effects_, nullptr);
   // Each entry is in the log and in a frame for each follower.
   uncommitted_.Force(leadership_ ? ring::kReplicas * raft_.uncommitted_bytes() : 0);
+  // leadership() is null for one that Raft has ended, whose waiters have yet to be told.
   if (leadership() == nullptr) EndLeadership();
   if (leadership_) {
     leadership_->Advance(raft_.applied(), effects.reads);

@@ -53,7 +53,7 @@ class Replica {
   // Whether the store holds half a snapshot, and must not be read.
   bool installing() const { return store_.record().installing(); }
   // Whether its rows are the group's, if perhaps old ones. Those of a newcomer may be none.
-  bool seasoned() const;
+  bool has_group_data() const;
   // Nothing unless this replica leads, and the other is a member.
   std::optional<raft::FollowerStatus> FindFollower(raft::ReplicaId replica) const;
   // Whether the follower answers, and is close behind this leader.
@@ -87,7 +87,7 @@ class Replica {
   void Written();
 
  private:
-  // If not, it asks for no votes. It still ticks, or it would stay loyal to a leader that is gone.
+  // If not, it asks for no votes. It still ticks, or it would keep following a leader that is gone.
   bool fit_to_lead() const { return !installing() && !draining_; }
   // It keeps what it has, and takes no more part in the group.
   void Halt(std::string_view why);

@@ -42,8 +42,8 @@ raft::Entry EntryAt(const store::Cursor& cursor, PartitionId id, raft::LogIndex 
 
 }  // namespace
 
-void ReplicaStore::Found(const wire::Partition& group, const wire::Placement& placement,
-                         store::Batch& batch) {
+void ReplicaStore::Bootstrap(const wire::Partition& group, const wire::Placement& placement,
+                             store::Batch& batch) {
   wire::ReplicaRecord record = NewRecord(group, placement.replica());
   *record.mutable_membership() = AllVoting(group);
   batch.Put(store::ReplicaKey({group.id()}), record.SerializeAsString());
@@ -164,13 +164,13 @@ void ReplicaStore::Inherit(const wire::Partition& group, store::Batch& batch) {
 
 void ReplicaStore::Restart(const wire::Partition& group, store::Batch& batch) {
   const uint64_t era = cluster::EraOf(group.epoch());
-  const raft::LogPosition dawn{{era << cluster::kEraBits}, {era << kEntriesPerEraBits}};
+  const raft::LogPosition era_start{{era << cluster::kEraBits}, {era << kEntriesPerEraBits}};
   const store::Range entries = LogRange({}, kEndOfLog);
   batch.DeleteRange(entries.begin, entries.end);
-  batch.Put(store::AppliedKey(id_), store::EncodeNumber(dawn.index.value));
+  batch.Put(store::AppliedKey(id_), store::EncodeNumber(era_start.index.value));
   record_ = NewRecord(group, group.successor());
-  record_.set_term(dawn.term.value);
-  *record_.mutable_compacted() = ToWire(dawn);
+  record_.set_term(era_start.term.value);
+  *record_.mutable_compacted() = ToWire(era_start);
   *record_.mutable_membership() = AllVoting(group);
   SaveRecord(batch);
 }

@@ -19,8 +19,8 @@ namespace roundel::node {
 class ReplicaStore final : public raft::LogReader {
  public:
   // Makes `placement` one of the first replicas of a new group.
-  static void Found(const wire::Partition& group, const wire::Placement& placement,
-                    store::Batch& batch);
+  static void Bootstrap(const wire::Partition& group, const wire::Placement& placement,
+                        store::Batch& batch);
   // Makes the replica that a move adds. It has nothing until a leader sends it.
   static void Join(const wire::Partition& group, store::Batch& batch);
   static std::optional<wire::ReplicaRecord> Load(const store::Reader& store, PartitionId id);

@@ -35,6 +35,7 @@ RetryRecords::Identity RetryRecords::Identify(Token token, std::string_view subj
   bytes += request_id;
   const XXH128_hash_t digest = XXH3_128bits(bytes.data(), bytes.size());
   Identity identity{.first_attempt = first_attempt};
+  // The name begins with the item's token, so that a partition's records lie in the ring's order.
   for (const uint64_t part : {token.value, digest.high64, digest.low64}) {
     AppendFixed64(identity.name, part);
   }
@@ -66,6 +67,7 @@ RetryRecords::Finding RetryRecords::Find(const Identity& identity) const {
   if (ByteReader(*record).Fixed64() != identity.fingerprint) {
     return {ReplyOf(wire::REQUEST_ID_REUSED)};
   }
+  // A retry overtook this first attempt and made the record, which now gets its owner.
   if (identity.first_attempt != 0 && owner == 0) Add(identity, result, finding.changes);
   result.clear_first_attempt();
   finding.result = std::move(result);

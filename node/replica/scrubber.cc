@@ -148,10 +148,10 @@ void Scrubber::BeginUnlessBegun(Leadership& leadership) {
   report_.Clear();
   report_.set_index(leadership.next_index().value);
   report_term_ = leadership.term();
-  leadership.Commit(ScrubMark(replica_.id()),
-                    [this, index = leadership.next_index()](bool applied) {
-                      if (applied) tasks_.Spawn(Compare(index, report_term_));
-                    });
+  leadership.Propose(ScrubMark(replica_.id()),
+                     [this, index = leadership.next_index()](bool applied) {
+                       if (applied) tasks_.Spawn(Compare(index, report_term_));
+                     });
 }
 
 Task<> Scrubber::Compare(raft::LogIndex index, raft::Term term) {

@@ -46,7 +46,7 @@ void Service::OnLeadership(Leadership& leadership) {
 
 void Service::Read(Call call) {
   Leadership* leadership = replica_.leadership();
-  const bool follower_will_do = call.request.follower_may_answer() && replica_.seasoned();
+  const bool follower_will_do = call.request.follower_may_answer() && replica_.has_group_data();
   if (call.request.eventual() && (leadership != nullptr || follower_will_do)) {
     ServeRead(std::move(call));
   } else if (leadership == nullptr) {
@@ -65,14 +65,14 @@ void Service::Read(Call call) {
 }
 
 void Service::WriteOnce(const Call& call, const RetryRecords::Identity& identity,
-                        absl::FunctionRef<Verdict(Leadership&)> evaluate, Sequel sequel) {
+                        absl::FunctionRef<WriteResult(Leadership&)> evaluate, OnCommit on_commit) {
   Leadership* leadership = Admit(call);
   if (leadership == nullptr) return;
   if (call.request.generation() != retries_->generation()) {
     wire::Reply reply = ReplyOf(wire::WRONG_GENERATION);
     reply.set_generation(retries_->generation());
     // A sender must not learn of a generation that may never commit.
-    leadership->Settle([this, caller = call.caller, reply = std::move(reply)](bool committed) {
+    leadership->Barrier([this, caller = call.caller, reply = std::move(reply)](bool committed) {
       Answer(caller, committed ? reply : ReplyOf(wire::NOT_LEADER));
     });
     return;
@@ -80,9 +80,9 @@ void Service::WriteOnce(const Call& call, const RetryRecords::Identity& identity
 
   const auto conclude = [&](wire::Reply reply) {
     return [this, caller = call.caller, reply = std::move(reply),
-            sequel = std::move(sequel)](bool committed) mutable {
-      if (committed && sequel) {
-        sequel(caller, std::move(reply));
+            on_commit = std::move(on_commit)](bool committed) mutable {
+      if (committed && on_commit) {
+        on_commit(caller, std::move(reply));
       } else {
         Answer(caller, committed ? std::move(reply) : ReplyOf(wire::INTERRUPTED));
       }
@@ -92,26 +92,27 @@ void Service::WriteOnce(const Call& call, const RetryRecords::Identity& identity
   if (earlier.result) {
     Leadership::Done done = conclude(*std::move(earlier.result));
     if (earlier.changes.empty()) {
-      leadership->Settle(std::move(done));
+      leadership->Barrier(std::move(done));
     } else {
-      leadership->Commit(std::move(earlier.changes), std::move(done));
+      leadership->Propose(std::move(earlier.changes), std::move(done));
     }
     return;
   }
   std::optional<wire::Reply> refusal = RefusalForSpace(call.request);
-  Verdict verdict = refusal ? Verdict{*std::move(refusal)} : evaluate(*leadership);
-  if (!verdict.changes) {
-    if (verdict.reply.outcome() != wire::WORKING) Answer(call.caller, std::move(verdict.reply));
+  WriteResult result = refusal ? WriteResult{*std::move(refusal)} : evaluate(*leadership);
+  if (!result.changes) {
+    if (result.reply.outcome() != wire::WORKING) Answer(call.caller, std::move(result.reply));
     return;
   }
-  verdict.changes->Append(earlier.changes.bytes());
-  retries_->Add(identity, verdict.reply, *verdict.changes);
-  leadership->Commit(*std::move(verdict.changes), conclude(std::move(verdict.reply)));
+  // If another request has used this id, its record moves aside in the same entry.
+  result.changes->Append(earlier.changes.bytes());
+  retries_->Add(identity, result.reply, *result.changes);
+  leadership->Propose(*std::move(result.changes), conclude(std::move(result.reply)));
 }
 
-// An earlier attempt of a repeated request may yet take effect, so that cannot be told "no".
+// A request that is in doubt may yet take effect, so it cannot be told "no".
 std::optional<wire::Reply> Service::RefusalForSpace(const wire::Request& request) const {
-  if (full_node_.empty() || request.repeated() ||
+  if (full_node_.empty() || request.in_doubt() ||
       !(MayAddData(request.write()) ||
         std::ranges::any_of(request.prepare().writes(), MayAddData))) {
     return std::nullopt;
@@ -122,6 +123,9 @@ std::optional<wire::Reply> Service::RefusalForSpace(const wire::Request& request
                              full_node_));
 }
 
+// Writes must wait while the group has too many under way, while the store is behind with its
+// flushes, while the caller does not read its answers, or while the node's queues are full and this
+// group has a share in that. OVERLOADED is no refusal: the proxy tries again, and stays in doubt.
 Leadership* Service::Admit(const Call& call) {
   Leadership* leadership = writable();
   if (leadership == nullptr) {

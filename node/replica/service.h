@@ -13,9 +13,9 @@
 
 namespace roundel::node {
 
-// What a write comes to. Without `changes` it was turned away, and a retry is judged afresh. If its
-// outcome is then WORKING, it is not answered either, since it will be judged again.
-struct Verdict {
+// What a write comes to. Without `changes` it was turned away, and a retry is evaluated afresh. If
+// its outcome is then WORKING, it is not answered either, since it will be evaluated again.
+struct WriteResult {
   wire::Reply reply;
   std::optional<store::Batch> changes;
 };
@@ -43,7 +43,7 @@ class Service : protected Replica::Observer {
 
  protected:
   // Takes over a write's result once that is committed, in place of answering at once.
-  using Sequel = std::function<void(const Caller&, wire::Reply)>;
+  using OnCommit = std::function<void(const Caller&, wire::Reply)>;
 
   void OnLeadership(Leadership& leadership) override;
 
@@ -53,7 +53,7 @@ class Service : protected Replica::Observer {
   // Answers with the request's first result if it has one. If not, commits what `evaluate` decides
   // and answers then: even a write that fails its condition rests on state that may never commit.
   void WriteOnce(const Call& call, const RetryRecords::Identity& identity,
-                 absl::FunctionRef<Verdict(Leadership&)> evaluate, Sequel sequel = {});
+                 absl::FunctionRef<WriteResult(Leadership&)> evaluate, OnCommit on_commit = {});
 
   // Null unless the replica leads and may commit.
   Leadership* writable();

@@ -325,6 +325,7 @@ void Database::Require(const rocksdb::Status& status, std::string_view attempt) 
 }
 
 void Database::Write(rocksdb::WriteBatch& batch) {
+  // It is not synced here. The Syncer does that, on its own thread and for many writes at once.
   Require(rocks_->Write({}, &batch), "writing to");
   watcher_->AfterWrite();
 }

@@ -10,7 +10,7 @@ constexpr uint64_t kWorthwhileBytes = 1 << 20;
 constexpr Duration kGatheringTime = 1s;
 // What is dropped for want of room waits for RocksDB's own compactions.
 constexpr size_t kMaxWaitingRanges = 1 << 16;
-// Litter comes back for as long as a table is used as a queue, so it gets a tenth of the time.
+// Tombstones come back for as long as a table is used as a queue, so they get a tenth of the time.
 constexpr int kRestPerSweep = 9;
 
 bool IsFlushing(const Database& database, std::string_view key) {
@@ -35,7 +35,7 @@ Reclaimer::~Reclaimer() {
 
 void Reclaimer::Add(Range range) { Note(deleted_, std::move(range)); }
 
-void Reclaimer::AddLittered(Range range) { Note(littered_, std::move(range)); }
+void Reclaimer::AddTombstones(Range range) { Note(tombstones_, std::move(range)); }
 
 void Reclaimer::Note(Ranges& ranges, Range range) {
   const std::lock_guard lock(mu_);
@@ -50,11 +50,11 @@ void Reclaimer::Run() {
   Instant next_sweep;
   std::unique_lock lock(mu_);
   while (!closing_) {
-    wanted_.wait(lock, [this] { return closing_ || !deleted_.empty() || !littered_.empty(); });
+    wanted_.wait(lock, [this] { return closing_ || !deleted_.empty() || !tombstones_.empty(); });
     wanted_.wait_for(lock, kGatheringTime, [this] { return closing_.load(); });
     const Ranges deleted = std::exchange(deleted_, {});
     // A range that is dropped here is noted again when it is next read.
-    const Ranges littered = std::exchange(littered_, {});
+    const Ranges tombstones = std::exchange(tombstones_, {});
     lock.unlock();
     for (const auto& [begin, end] : deleted) {
       if (closing_ || BytesIn({begin, end}) < kWorthwhileBytes) continue;
@@ -62,7 +62,7 @@ void Reclaimer::Run() {
     }
     const Instant began = std::chrono::steady_clock::now();
     if (began >= next_sweep) {
-      for (const auto& [begin, end] : littered) {
+      for (const auto& [begin, end] : tombstones) {
         if (closing_ || std::chrono::steady_clock::now() > began + kGatheringTime) break;
         // A sweep seals the memtable, and a second sealed one would count as congestion.
         if (IsFlushing(database_, begin)) break;

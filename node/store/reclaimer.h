@@ -23,7 +23,7 @@ class Reclaimer {
 
   // Any thread may call these two. The first is for a range that has been deleted.
   void Add(Range range);
-  void AddLittered(Range range);
+  void AddTombstones(Range range);
 
  private:
   using Ranges = std::map<std::string, std::string>;
@@ -37,8 +37,8 @@ class Reclaimer {
   std::atomic<bool> closing_ = false;
   std::mutex mu_;
   std::condition_variable wanted_;
-  Ranges deleted_;   // Guarded by mu_.
-  Ranges littered_;  // Guarded by mu_.
+  Ranges deleted_;     // Guarded by mu_.
+  Ranges tombstones_;  // Guarded by mu_.
   std::thread thread_;
 };
 

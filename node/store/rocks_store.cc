@@ -17,7 +17,7 @@ namespace roundel::store {
 namespace {
 
 // Stepping over so many deleted keys takes about as long as reading a page of items.
-constexpr uint64_t kLitterWorthSweeping = 2048;
+constexpr uint64_t kTombstonesWorthSweeping = 2048;
 
 // By this thread's cursors, so far.
 uint64_t DeletedKeysPassed() { return rocksdb::get_perf_context()->internal_delete_skipped_count; }
@@ -47,10 +47,11 @@ class RocksCursor final : public Cursor {
   }
 
   ~RocksCursor() override {
-    if (sweeper_ == nullptr || DeletedKeysPassed() - passed_before_ < kLitterWorthSweeping) return;
+    if (sweeper_ == nullptr || DeletedKeysPassed() - passed_before_ < kTombstonesWorthSweeping)
+      return;
     Range walked = range_;
     if (valid_) (forward_ ? walked.end : walked.begin) = iterator_->key().ToString();
-    if (walked.begin != walked.end) sweeper_->AddLittered(std::move(walked));
+    if (walked.begin != walked.end) sweeper_->AddTombstones(std::move(walked));
   }
 
   bool valid() const override { return valid_; }

@@ -69,9 +69,11 @@ bool Syncer::TakeWaiters(std::vector<Waiter>& taken) {
 }
 
 void Syncer::SyncLog() {
+  // Read first, since writes that arrive during the sync may not be in it.
   const uint64_t written = rocks_.GetLatestSequenceNumber();
   if (written == synced_) return;
   Require(rocks_.SyncWAL(), "syncing");
+  // Recovery must reach this far. That is how it tells a log that lost its end from a torn write.
   Require(folder_.AdvanceSynced(written), "writing to");
   synced_ = written;
   if (!persist_at_) persist_at_ = std::chrono::steady_clock::now() + kPersistSyncedWithin;

@@ -27,9 +27,10 @@ constexpr size_t kZerosAhead = 512 << 10;
 constexpr size_t kSmallSyncBytes = kZerosAhead / 4;
 
 // One thread may append while another syncs. What is still held at Close was never promised.
-class HeldFile final : public rocksdb::FSWritableFile {
+class BufferedLogFile final : public rocksdb::FSWritableFile {
  public:
-  explicit HeldFile(std::unique_ptr<rocksdb::FSWritableFile> file) : file_(std::move(file)) {}
+  explicit BufferedLogFile(std::unique_ptr<rocksdb::FSWritableFile> file)
+      : file_(std::move(file)) {}
 
   using FSWritableFile::Append;
   IOStatus Append(const rocksdb::Slice& bytes, const IOOptions& /*options*/,
@@ -113,7 +114,7 @@ class HoldingFileSystem final : public rocksdb::FileSystemWrapper {
     if (!status.ok() || (*file)->GetRequiredBufferAlignment() > kBlockBytes) {
       status = target()->NewWritableFile(name, options, file, debug);
     }
-    if (status.ok()) *file = std::make_unique<HeldFile>(std::move(*file));
+    if (status.ok()) *file = std::make_unique<BufferedLogFile>(std::move(*file));
     return status;
   }
 };

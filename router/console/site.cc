@@ -105,9 +105,9 @@ Task<dynamodb::Response> CallNative(Router& router, Admission::Ticket& ticket, c
         fmt::format("The body is not a {}Request in JSON", operation));
   }
   v1::PipelineResponse out;
-  const rpc::Invocation invocation{router, caller, ticket};
+  const rpc::MethodContext context{router, caller, ticket};
   const absl::Status status =
-      co_await method.run(invocation, method.RequestIn(in), method.ResponseIn(out));
+      co_await method.run(context, method.RequestIn(in), method.ResponseIn(out));
   if (!status.ok()) co_return dynamodb::ErrorResponse(status);
 
   // Items are in the message only as bytes.

@@ -9,7 +9,7 @@
 #include "base/status.h"
 #include "cluster/table_limits.h"
 #include "router/dynamodb/operations.h"
-#include "router/dynamodb/table_description.h"
+#include "router/dynamodb/table_json.h"
 #include "router/dynamodb/table_keys.h"
 #include "router/dynamodb/table_parameters.h"
 
@@ -197,7 +197,7 @@ Work RestoreWith(Overrides given, RestoreTableFromBackupRequest request, Call ca
 
 Work CreateBackup(const Field& input, Call call) {
   CreateBackupRequest request;
-  request.add_table_names(SubjectTable(input));
+  request.add_table_names(ReadTableName(input));
   // Its constraints are those of an index's name.
   request.set_backup_name(input["BackupName"].Required().IndexName().value_or(""));
   request.set_request_id(std::string(call.request_id));

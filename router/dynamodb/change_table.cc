@@ -8,7 +8,7 @@
 #include "cluster/table_limits.h"
 #include "item/messages.h"
 #include "router/dynamodb/operations.h"
-#include "router/dynamodb/table_description.h"
+#include "router/dynamodb/table_json.h"
 #include "router/dynamodb/table_keys.h"
 #include "router/dynamodb/table_parameters.h"
 #include "router/errors.h"
@@ -192,7 +192,7 @@ void RefuseAbsentUpdates(const Field& input) {
 
 Work CreateTable(const Field& input, Call call) {
   CreateTableRequest request{.request_id = std::string(call.request_id)};
-  request.table.set_name(SubjectTable(input));
+  request.table.set_name(ReadTableName(input));
   if (input["TableName"]) ReadTable(input, request.table);
   return Execute(call, std::move(request), WriteChangedTable);
 }
@@ -200,7 +200,7 @@ Work CreateTable(const Field& input, Call call) {
 Work UpdateTable(const Field& input, Call call) {
   UpdateTableRequest request{.request_id = std::string(call.request_id)};
   TableChange& change = request.change;
-  change.set_table(SubjectTable(input));
+  change.set_table(ReadTableName(input));
   if (input["TableName"]) {
     const Field stream = input["StreamSpecification"];
     if (const auto view = ReadStreamSpecification(stream)) change.set_enable_stream(*view);
@@ -224,14 +224,14 @@ Work UpdateTable(const Field& input, Call call) {
 
 Work DeleteTable(const Field& input, Call call) {
   DeleteTableRequest request;
-  request.set_table_name(SubjectTable(input));
+  request.set_table_name(ReadTableName(input));
   request.set_request_id(std::string(call.request_id));
   return Execute(call, std::move(request), WriteChangedTable);
 }
 
 Work UpdateTimeToLive(const Field& input, Call call) {
   v1::UpdateTimeToLiveRequest request;
-  request.set_table_name(SubjectTable(input));
+  request.set_table_name(ReadTableName(input));
   request.set_request_id(std::string(call.request_id));
   if (input["TableName"]) {
     const Field wanted = input["TimeToLiveSpecification"].Required();

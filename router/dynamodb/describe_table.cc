@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "router/dynamodb/operations.h"
-#include "router/dynamodb/table_description.h"
+#include "router/dynamodb/table_json.h"
 #include "router/dynamodb/table_parameters.h"
 #include "router/errors.h"
 #include "router/ops/tables/table_rules.h"
@@ -53,7 +53,7 @@ Work DescribeBackupsOf(DescribeTableRequest request, Call call) {
 }  // namespace
 
 Work DescribeTable(const Field& input, Call call) {
-  return Execute(call, DescribeTableRequest{SubjectTable(input), Detail::kSizes},
+  return Execute(call, DescribeTableRequest{ReadTableName(input), Detail::kSizes},
                  [](Writer& out, const DescribeTableResponse& response) {
                    WriteTable(out.Key("Table"), response.table);
                  });
@@ -61,12 +61,12 @@ Work DescribeTable(const Field& input, Call call) {
 
 Work DescribeTimeToLive(const Field& input, Call call) {
   v1::DescribeTimeToLiveRequest request;
-  request.set_table_name(SubjectTable(input));
+  request.set_table_name(ReadTableName(input));
   return Execute(call, std::move(request), WriteTimeToLive);
 }
 
 Work DescribeContinuousBackups(const Field& input, Call call) {
-  return DescribeBackupsOf({SubjectTable(input), Detail::kEntry}, call);
+  return DescribeBackupsOf({ReadTableName(input), Detail::kEntry}, call);
 }
 
 Work ListTables(const Field& input, Call call) {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "router/dynamodb/operations.h"
-#include "router/dynamodb/table_description.h"
+#include "router/dynamodb/table_json.h"
 
 namespace roundel::router::dynamodb {
 namespace {

@@ -42,7 +42,7 @@ bool RefuseReplication(const Field& mode) {
 
 }  // namespace
 
-std::string SubjectTable(const Field& input) {
+std::string ReadTableName(const Field& input) {
   const Field field = input["TableName"];
   if (!field) {
     input.Refuse(

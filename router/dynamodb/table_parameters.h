@@ -13,7 +13,7 @@
 namespace roundel::router::dynamodb {
 
 // The request's TableName. If it is faulty, DynamoDB reports no other broken constraint.
-std::string SubjectTable(const Field& input);
+std::string ReadTableName(const Field& input);
 
 // Whether it is PROVISIONED.
 std::optional<bool> ReadBillingMode(const Field& mode);

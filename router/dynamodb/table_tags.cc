@@ -8,7 +8,7 @@
 #include "item/messages.h"
 #include "router/dynamodb/errors.h"
 #include "router/dynamodb/operations.h"
-#include "router/dynamodb/table_description.h"
+#include "router/dynamodb/table_json.h"
 #include "router/dynamodb/table_parameters.h"
 #include "router/ops/validate.h"
 

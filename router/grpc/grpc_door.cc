@@ -14,9 +14,9 @@
 namespace roundel::router {
 
 // What lives on one loop.
-struct GrpcDoor::Lane {
-  Lane(net::SocketLoop& loop, const net::TlsContext& tls, Scheduler& scheduler,
-       Budget& anonymous_memory, prometheus::Registry& registry)
+struct GrpcDoor::PerLoop {
+  PerLoop(net::SocketLoop& loop, const net::TlsContext& tls, Scheduler& scheduler,
+          Budget& anonymous_memory, prometheus::Registry& registry)
       : handler(scheduler, registry),
         pipelines(handler),
         subscriptions(handler, scheduler.router(), registry),
@@ -76,26 +76,27 @@ GrpcDoor::~GrpcDoor() { Stop(); }
 void GrpcDoor::Serve(Scheduler& scheduler, prometheus::Registry& registry) {
   Budget& bodies = scheduler.memory().bodies;
   if (!anonymous_memory_) anonymous_memory_.emplace(bodies.limit() / 8, &bodies);
-  lanes_.push_back(std::make_unique<Lane>(server_->loop(lanes_.size()), tls_, scheduler,
-                                          *anonymous_memory_, registry));
+  loops_.push_back(std::make_unique<PerLoop>(server_->loop(loops_.size()), tls_, scheduler,
+                                             *anonymous_memory_, registry));
 }
 
 void GrpcDoor::Start() {
-  CHECK(lanes_.size() == server_->workers().size(), "each loop takes one Scheduler");
+  CHECK(loops_.size() == server_->workers().size(), "each loop takes one Scheduler");
   server_->Start([this](size_t loop, net::Descriptor accepted) {
-    lanes_[loop]->server.Adopt(std::move(accepted));
+    loops_[loop]->server.Adopt(std::move(accepted));
   });
 }
 
 void GrpcDoor::Drain(Duration grace) {
   const Instant deadline = std::chrono::steady_clock::now() + grace;
-  server_->StopListening([this](size_t loop) { lanes_[loop]->Drain(); });
-  for (const std::unique_ptr<Lane>& lane : lanes_) lane->drained.get_future().wait_until(deadline);
+  server_->StopListening([this](size_t loop) { loops_[loop]->Drain(); });
+  for (const std::unique_ptr<PerLoop>& loop_state : loops_)
+    loop_state->drained.get_future().wait_until(deadline);
 }
 
 void GrpcDoor::Stop() {
   server_->Stop();
-  lanes_.clear();
+  loops_.clear();
 }
 
 }  // namespace roundel::router

@@ -49,13 +49,13 @@ class GrpcDoor {
   void Stop();
 
  private:
-  struct Lane;
+  struct PerLoop;
   GrpcDoor(std::unique_ptr<net::LoopServer> server, net::TlsContext tls);
 
   std::unique_ptr<net::LoopServer> server_;
   net::TlsContext tls_;
   std::optional<Budget> anonymous_memory_;
-  std::vector<std::unique_ptr<Lane>> lanes_;
+  std::vector<std::unique_ptr<PerLoop>> loops_;
 };
 
 }  // namespace roundel::router

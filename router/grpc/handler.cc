@@ -58,12 +58,11 @@ Outcome Failure(const Received& request, const absl::Status& status) {
   return outcome;
 }
 
-Task<absl::Status> ParseAndRun(Invocation invocation, const Received& request, Exchange& exchange) {
+Task<absl::Status> ParseAndRun(MethodContext context, const Received& request, Exchange& exchange) {
   const Method& method = request.method;
   const int field = method.request_field->number();
   if (field == v1::PipelineRequest::kBatchWriteItem && request.message.size() > kLargeBatchBytes) {
-    return RunLargeBatch(invocation, request.message,
-                         *exchange.response().mutable_batch_write_item());
+    return RunLargeBatch(context, request.message, *exchange.response().mutable_batch_write_item());
   }
   absl::Status status =
       Parse(request.bytes, request.tag ? exchange.request() : method.RequestIn(exchange.request()));
@@ -71,7 +70,7 @@ Task<absl::Status> ParseAndRun(Invocation invocation, const Received& request, E
     status = Invalid("The PipelineRequest holds no request that this router knows");
   }
   if (!status.ok()) return Finished(std::move(status));
-  return method.run(invocation, method.RequestIn(exchange.request()),
+  return method.run(context, method.RequestIn(exchange.request()),
                     method.ResponseIn(exchange.response()));
 }
 
@@ -79,8 +78,8 @@ Task<> Serve(Router& router, const Received& request, const Caller& caller,
              Admission::Ticket& ticket, Outcome& outcome) {
   Exchange exchange;
   const Method& method = request.method;
-  const Invocation invocation{router, caller, ticket};
-  const absl::Status status = co_await ParseAndRun(invocation, request, exchange);
+  const MethodContext context{router, caller, ticket};
+  const absl::Status status = co_await ParseAndRun(context, request, exchange);
   if (status.ok()) {
     exchange.response().set_tag(request.tag.value_or(0));
     outcome.response =
@@ -91,7 +90,8 @@ Task<> Serve(Router& router, const Received& request, const Caller& caller,
   ticket.NoteMoved(outcome.response.size());
 }
 
-// It ends a little early, so that the client hears why the call failed before it gives up.
+// It ends a little early, so that the client hears why the call failed before it gives up. As in
+// Received::timeout, zero is no deadline, and less is one that has passed.
 Duration TimeoutOf(const net::GrpcCall& call, Instant now) {
   if (!call.deadline()) return Duration::zero();
   const Duration left = *call.deadline() - now;
@@ -118,6 +118,7 @@ Task<net::GrpcStatus> Handler::ServeUnary(const Method& method, net::GrpcCall& c
   const Duration timeout = TimeoutOf(call, loop().Now());
   absl::StatusOr<Caller> caller =
       co_await Identify(call, credentials, timeout == Duration::zero() ? kDefaultTimeout : timeout);
+  // Without a key the message stays unread, and Answer only counts and sends the refusal.
   std::optional<std::string> bytes = "";
   if (caller.ok()) bytes = co_await call.ReadRequest();
   if (!bytes) co_return EndingAfterRead(call);
@@ -187,8 +188,10 @@ Task<net::GrpcStatus> Handler::Answer(net::GrpcCall& call, Received request,
   OperationMetrics& metrics = metrics_[request.method.index];
   metrics.CountRequest(loop().Now() - start);
   if (!outcome.error.empty()) metrics.CountError(outcome.error);
-  backlog.bytes += outcome.response.size() - counted;
+  // The real response now counts in place of the room that was set aside for it.
+  backlog.bytes -= counted;
   counted = outcome.response.size();
+  backlog.bytes += counted;
   if (counted > 0) co_await call.Write(std::move(outcome.response));
   backlog.bytes -= counted;
   co_return std::move(outcome.ending);

@@ -27,7 +27,7 @@ struct Received {
   // The method's own message, if it stands in `bytes` in one piece.
   std::string_view message;
   std::string_view table;
-  // Zero is the default.
+  // Zero is the default. Less means that the deadline has passed.
   Duration timeout{};
   // How much of that it has spent unread in its stream.
   Duration waited{};

@@ -37,6 +37,7 @@ absl::Status FillFiles(const FileDescriptor* asked, Reflected& out) {
     due.pop_back();
     google::protobuf::FileDescriptorProto proto;
     file.CopyTo(&proto);
+    file.CopyJsonNameTo(&proto);
     out.mutable_file_descriptor_response()->add_file_descriptor_proto(proto.SerializeAsString());
     for (int i = 0; i < file.dependency_count(); ++i) {
       if (seen.insert(file.dependency(i)).second) due.push_back(file.dependency(i));

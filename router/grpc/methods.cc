@@ -23,8 +23,9 @@ using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 
 template <typename Request, typename Out>
-Task<absl::Status> Execute(Invocation call, absl::StatusOr<Request> request, Out& out) {
+Task<absl::Status> Execute(MethodContext call, absl::StatusOr<Request> request, Out& out) {
   if (!request.ok()) co_return std::move(request).status();
+  // The ticket's deadline overrides the timeout. Only AWS's SDKs mark a first attempt.
   auto response = co_await call.router.Execute(call.caller, *std::move(request), kDefaultTimeout,
                                                /*first_attempt=*/false, &call.ticket);
   if (!response.ok()) co_return std::move(response).status();
@@ -37,7 +38,7 @@ Task<absl::Status> Execute(Invocation call, absl::StatusOr<Request> request, Out
 }
 
 template <typename Request, typename In, typename Out>
-Task<absl::Status> RunMethod(Invocation call, Message& in, Message& out) {
+Task<absl::Status> RunMethod(MethodContext call, Message& in, Message& out) {
   if constexpr (std::same_as<Request, In>) {
     return Execute<Request>(call, static_cast<In&>(in), static_cast<Out&>(out));
   } else {
@@ -127,9 +128,9 @@ const Method* MethodInField(int number) {
   return nullptr;
 }
 
-Task<absl::Status> RunLargeBatch(Invocation invocation, std::string_view request,
+Task<absl::Status> RunLargeBatch(MethodContext context, std::string_view request,
                                  v1::BatchWriteItemResponse& response) {
-  return Execute(invocation, TakeByField(request), response);
+  return Execute(context, TakeByField(request), response);
 }
 
 }  // namespace roundel::router::rpc

@@ -18,7 +18,7 @@ inline constexpr const char* kSubscribePath = "/roundel.v1.Roundel/Subscribe";
 inline constexpr const char* kPipelinePath = "/roundel.v1.Roundel/Pipeline";
 
 // What a method runs with.
-struct Invocation {
+struct MethodContext {
   Router& router;
   const Caller& caller;
   Admission::Ticket& ticket;
@@ -35,7 +35,7 @@ struct Method {
   const google::protobuf::FieldDescriptor* request_field;
   const google::protobuf::FieldDescriptor* response_field;
   // Has the router carry out the request, whose strings are moved away.
-  Task<absl::Status> (*run)(Invocation invocation, Message& request, Message& response);
+  Task<absl::Status> (*run)(MethodContext context, Message& request, Message& response);
 };
 
 const std::vector<Method>& Methods();
@@ -46,7 +46,7 @@ const Method* MethodInField(int number);
 
 // As Method::run, for the bytes of a BatchWriteItemRequest. They are parsed a write at a time,
 // since as messages and trees they could take 400 MB.
-Task<absl::Status> RunLargeBatch(Invocation invocation, std::string_view request,
+Task<absl::Status> RunLargeBatch(MethodContext context, std::string_view request,
                                  v1::BatchWriteItemResponse& response);
 
 }  // namespace roundel::router::rpc

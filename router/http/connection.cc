@@ -134,12 +134,13 @@ bool Connection::EvictIfAnonymous() {
 }
 
 Task<Connection::Arrival> Connection::ReadRequest(Exchange& exchange) {
-  Allow(context_.idle_timeout);
+  SetTimeout(context_.idle_timeout);
   bool invited = false;
-  for (bool screened = false;;) {
+  for (bool key_checked = false;;) {
     std::optional<dynamodb::Response> refusal = Refusal();
-    if (!refusal && buffered_.bytes() > 0 && is_anonymous() && !std::exchange(screened, true)) {
-      refusal = co_await context_.dispatcher.Screen(parser_.message().headers);
+    // A body that needs some of the budget is read only for a key that exists.
+    if (!refusal && buffered_.bytes() > 0 && is_anonymous() && !std::exchange(key_checked, true)) {
+      refusal = co_await context_.dispatcher.CheckKeyId(parser_.message().headers);
     }
     if (refusal) {
       exchange.response = *std::move(refusal);
@@ -157,7 +158,7 @@ Task<Connection::Arrival> Connection::ReadRequest(Exchange& exchange) {
     parser_.Received(bytes);
     // Only the first bytes earn more time, so that a trickle cannot hold the connection.
     if (std::exchange(idle_, false) && parser_.state() != State::kEmpty)
-      Allow(context_.idle_timeout);
+      SetTimeout(context_.idle_timeout);
   }
 }
 
@@ -219,14 +220,14 @@ Task<bool> Connection::Answer(Exchange& exchange, bool is_last) {
   context_.head_writer.Write(response, exchange.content_type, exchange.extra_headers,
                              std::chrono::system_clock::now(), head_);
   if (request.method == "HEAD") response.body.clear();
-  Allow(context_.idle_timeout);
+  SetTimeout(context_.idle_timeout);
   return socket_->Write(head_, response.body);
 }
 
 // Closing with input unread would reset the connection, and the client could lose its answer.
 Task<> Connection::Linger() {
   Hold(0);
-  Allow(std::min(context_.idle_timeout, kLongestLinger));
+  SetTimeout(std::min(context_.idle_timeout, kLongestLinger));
   socket_->FinishWriting();
   std::string discarded(kFreeBodyBytes, '\0');
   for (size_t bytes = 1; bytes > 0;) bytes = co_await socket_->Read(discarded);
@@ -239,6 +240,6 @@ bool Connection::Hold(size_t body_bytes) {
   return buffered_.Resize(body_bytes - std::min(body_bytes, kFreeBodyBytes));
 }
 
-void Connection::Allow(Duration patience) { deadline_ = SteadyNow() + patience; }
+void Connection::SetTimeout(Duration patience) { deadline_ = SteadyNow() + patience; }
 
 }  // namespace roundel::router::http

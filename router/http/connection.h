@@ -92,8 +92,10 @@ class Connection {
   void Record(const Exchange& exchange);
   Task<bool> Answer(Exchange& exchange, bool is_last);
   Task<> Linger();
+  // Makes this the connection's share of the budget, so zero releases it. False if there is no
+  // room.
   bool Hold(size_t body_bytes);
-  void Allow(Duration patience);
+  void SetTimeout(Duration patience);
 
   std::unique_ptr<Socket> socket_;
   ConnectionContext& context_;

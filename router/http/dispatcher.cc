@@ -81,7 +81,7 @@ Task<> Dispatcher::Answer(Exchange& exchange) {
   return exchange.step == Exchange::Step::kServeSite ? ServeSite(exchange) : CheckHealth(exchange);
 }
 
-Task<std::optional<dynamodb::Response>> Dispatcher::Screen(const net::http::Headers& headers) {
+Task<std::optional<dynamodb::Response>> Dispatcher::CheckKeyId(const net::http::Headers& headers) {
   if (site_) co_return std::nullopt;
   const absl::Status known = co_await authenticator_.Recognise(ParseAuthorization(headers));
   if (known.ok()) co_return std::nullopt;
@@ -108,6 +108,7 @@ Task<> Dispatcher::ServeOperation(Exchange& exchange) {
 }
 
 Task<> Dispatcher::ServeOn(Router& router, Admission::Ticket& ticket, Exchange& exchange) {
+  // For the signature, and for the request id even where nothing is signed.
   exchange.body_digest = net::http::Sha256(exchange.request.body);
   Authenticator& authenticator =
       &router == &scheduler_.router() ? authenticator_ : bulk_authenticator_;

@@ -18,7 +18,7 @@ namespace roundel::router::http {
 // Finds out who signed a request. It belongs to a Router's loop, where the keys are.
 class Authenticator {
  public:
-  // The router's `own` pair may do anything, unless the catalog has a key with its id.
+  // The router's `own` pair may do anything, until the cluster has its first key.
   Authenticator(Router& router, std::optional<net::http::Credentials> own)
       : router_(router), own_(std::move(own)) {}
 
@@ -53,7 +53,7 @@ class Dispatcher {
   // Whether requests must show an access key.
   bool needs_keys() const { return authenticator_.required(); }
   // A refusal if the head of a request names no valid key, so that its body need not be read.
-  Task<std::optional<dynamodb::Response>> Screen(const net::http::Headers& headers);
+  Task<std::optional<dynamodb::Response>> CheckKeyId(const net::http::Headers& headers);
 
  private:
   Task<> ServeOperation(Exchange& exchange);

@@ -50,10 +50,10 @@ struct Usage {
 };
 
 // The connections that one loop serves through its Scheduler. Any thread may call the methods.
-class Lane {
+class PerLoop {
  public:
-  Lane(const Options& options, Scheduler& scheduler, net::SocketLoop& loop,
-       prometheus::Registry& registry, Usage& usage)
+  PerLoop(const Options& options, Scheduler& scheduler, net::SocketLoop& loop,
+          prometheus::Registry& registry, Usage& usage)
       : loop_(loop),
         usage_(usage),
         context_{options.idle_timeout, usage.buffered_bytes,           usage.anonymous_bytes,
@@ -157,11 +157,11 @@ class Server::Porter {
   const net::Address& address() const { return options_.address; }
 
   void AddLane(Scheduler& scheduler, net::SocketLoop& loop) {
-    lanes_.emplace_back(options_, scheduler, loop, registry_, usage_);
+    loops_.emplace_back(options_, scheduler, loop, registry_, usage_);
   }
 
   void Start() {
-    CHECK(!lanes_.empty(), "a server needs a Scheduler");
+    CHECK(!loops_.empty(), "a server needs a Scheduler");
     loop().Post([this] {
       listener_->Start(loop(), [this](net::Descriptor accepted) { Admit(std::move(accepted)); });
     });
@@ -171,16 +171,16 @@ class Server::Porter {
     const Instant deadline = std::chrono::steady_clock::now() + grace;
     loop().Post([this] {
       listener_->Close();
-      for (Lane& lane : lanes_) lane.BeginDrain();
+      for (PerLoop& lane : loops_) lane.BeginDrain();
     });
-    for (const Lane& lane : lanes_) lane.AwaitDrain(deadline);
+    for (const PerLoop& lane : loops_) lane.AwaitDrain(deadline);
   }
 
  private:
-  net::SocketLoop& loop() { return lanes_.front().loop(); }
+  net::SocketLoop& loop() { return loops_.front().loop(); }
 
   void Admit(net::Descriptor accepted) {
-    lanes_[admitted_++ % lanes_.size()].Adopt(std::move(accepted), tls_,
+    loops_[admitted_++ % loops_.size()].Adopt(std::move(accepted), tls_,
                                               usage_.connections >= max_connections_);
   }
 
@@ -190,7 +190,7 @@ class Server::Porter {
   prometheus::Registry& registry_;
   size_t max_connections_;
   Usage usage_;
-  std::deque<Lane> lanes_;
+  std::deque<PerLoop> loops_;
   size_t admitted_ = 0;
 };
 

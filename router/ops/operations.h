@@ -21,8 +21,7 @@
 // A row begins with the doors that serve it, and then has:
 //
 //   name     It takes a NAMERequest and gives a NAMEResponse. Its handler is the overload of Run
-//   for
-//            that request. dynamodb::NAME reads it from DynamoDB's JSON.
+//            for that request. dynamodb::NAME reads it from DynamoDB's JSON.
 //   model    The namespace of those two types. In v1 they are the gRPC messages. The router has its
 //            own where the messages would be slow or say too little; rpc::Take and rpc::Fill
 //            translate those.

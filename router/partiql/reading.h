@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "router/ops/table.h"
+#include "router/ops/call_partition.h"
 #include "router/partiql/plan.h"
 #include "router/partiql/statement.h"
 

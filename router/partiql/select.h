@@ -1,6 +1,6 @@
 #pragma once
 
-#include "router/ops/table.h"
+#include "router/ops/call_partition.h"
 #include "router/partiql/requests.h"
 #include "router/partiql/statement.h"
 

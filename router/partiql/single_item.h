@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "router/ops/table.h"
+#include "router/ops/call_partition.h"
 #include "router/partiql/requests.h"
 #include "router/partiql/statement.h"
 

@@ -65,7 +65,8 @@ NodeHost& Cluster::AddNode(const std::string& zone) {
 }
 
 void Cluster::Forge(const std::string& address, const wire::RaftMessage& message) {
-  forgers_.try_emplace(address, observer_, address, proxy_->signer()).first->second.Send(message);
+  forgers_.try_emplace(address, observer_, address, proxy_->fill_sender())
+      .first->second.Send(message);
 }
 
 absl::StatusOr<std::vector<item::Item>> Cluster::ScanAll(const std::string& table,

@@ -8,9 +8,9 @@
 #include "base/status.h"
 #include "item/messages.h"
 #include "router/errors.h"
+#include "router/ops/call_partition.h"
 #include "router/ops/catalog_change.h"
 #include "router/ops/operations.h"
-#include "router/ops/table.h"
 #include "router/ops/tables/table_rules.h"
 #include "router/ops/validate.h"
 

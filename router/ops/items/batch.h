@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "router/ops/table.h"
+#include "router/ops/call_partition.h"
 
 namespace roundel::router {
 

@@ -5,7 +5,7 @@
 
 #include "item/expression.h"
 #include "item/value.h"
-#include "router/ops/table.h"
+#include "router/ops/call_partition.h"
 
 namespace roundel::router {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "router/ops/table.h"
+#include "router/ops/call_partition.h"
 #include "router/ops/validate.h"
 
 namespace roundel::router {

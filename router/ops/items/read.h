@@ -7,7 +7,7 @@
 #include <string>
 
 #include "item/expression.h"
-#include "router/ops/table.h"
+#include "router/ops/call_partition.h"
 
 namespace roundel::router {
 

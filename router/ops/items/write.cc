@@ -39,6 +39,7 @@ absl::StatusOr<wire::Write> MakePut(const Table& table, const item::Item& item) 
   RETURN_IF_ERROR(CheckIndexKeys(table, item));
   wire::Write write = Addressed(table, item);
   write.mutable_put()->set_item(item::EncodeItem(item));
+  // So that the node can charge for the item without decoding it.
   write.mutable_put()->set_size(static_cast<uint32_t>(item::ItemSize(item)));
   return write;
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "item/expression.h"
-#include "router/ops/table.h"
+#include "router/ops/call_partition.h"
 
 namespace roundel::router {
 

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "router/errors.h"
+#include "router/ops/call_partition.h"
 #include "router/ops/items/batch.h"
-#include "router/ops/table.h"
 
 namespace roundel::router {
 

@@ -40,8 +40,8 @@ void AddCost(const ConsumedCapacity& cost, std::vector<ConsumedCapacity>& sums);
 
 // After `failure` under the catalog `used`: a newer catalog that may overturn it, or else the error
 // to report.
-Answer<cluster::CatalogPtr> Reconsider(Context context, const cluster::Catalog& used,
-                                       absl::Status failure);
+Answer<cluster::CatalogPtr> RefreshCatalog(Context context, const cluster::Catalog& used,
+                                           absl::Status failure);
 
 // Runs `attempt` with the cached catalog, so that requests go on when the catalog has no quorum.
 // The cache may lack a new table, or hold an old one of the same name; so a refusal that rests on
@@ -56,7 +56,7 @@ auto WithCatalog(Context context, const Attempt& attempt)
   }
   auto result = co_await attempt(*catalog);
   if (result.ok()) co_return std::move(result);
-  CO_ASSIGN_OR_RETURN(catalog, co_await Reconsider(context, *catalog, result.status()));
+  CO_ASSIGN_OR_RETURN(catalog, co_await RefreshCatalog(context, *catalog, result.status()));
   co_return co_await attempt(*catalog);
 }
 

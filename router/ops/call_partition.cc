@@ -1,4 +1,4 @@
-#include "router/ops/table.h"
+#include "router/ops/call_partition.h"
 
 #include <algorithm>
 
@@ -8,7 +8,7 @@ namespace roundel::router {
 namespace {
 
 // An invalid request is almost always just that, so it does not wait long for a second opinion.
-constexpr Duration kSchemaDoubt = 250ms;
+constexpr Duration kRefreshTimeout = 250ms;
 // An expression holds a value wherever it names it, so a short request can have a large tree.
 constexpr size_t kTreeFactor = 48;
 
@@ -120,13 +120,13 @@ void AddCost(const ConsumedCapacity& cost, std::vector<ConsumedCapacity>& sums) 
   }
 }
 
-Answer<cluster::CatalogPtr> Reconsider(Context context, const cluster::Catalog& used,
-                                       absl::Status failure) {
+Answer<cluster::CatalogPtr> RefreshCatalog(Context context, const cluster::Catalog& used,
+                                           absl::Status failure) {
   const bool not_found = absl::IsNotFound(failure);
   if (!not_found && !absl::IsInvalidArgument(failure)) co_return failure;
 
   Instant deadline = context.deadline;
-  if (!not_found) deadline = std::min(deadline, context.loop.Now() + kSchemaDoubt);
+  if (!not_found) deadline = std::min(deadline, context.loop.Now() + kRefreshTimeout);
   auto confirmed = co_await context.proxy.ConfirmedCatalog(deadline);
   if (!confirmed.ok() && not_found) {
     co_return WithContext(confirmed.status(), "Looking for the table");

@@ -1,4 +1,4 @@
-#include "router/dynamodb/table_description.h"
+#include "router/dynamodb/table_json.h"
 
 #include <fmt/core.h>
 
