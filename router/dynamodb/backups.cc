@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -145,8 +146,10 @@ std::string ShapeOf(const wire::Index& index) {
   *shape.mutable_partition_key() = index.partition_key();
   *shape.mutable_sort_key() = index.sort_key();
   shape.set_projection(index.projection());
-  auto& names = *shape.mutable_non_key_attributes() = index.non_key_attributes();
-  std::sort(names.begin(), names.end());
+  const auto& names = index.non_key_attributes();
+  for (const std::string& name : std::multiset<std::string>(names.begin(), names.end())) {
+    shape.add_non_key_attributes(name);
+  }
   return shape.SerializeAsString();
 }
 

@@ -20,6 +20,7 @@ constexpr std::string_view kPreface("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\
 
 Task<net::GrpcStatus> Echo(net::GrpcCall& call) {
   const bool stream = call.path() == "/stream";
+  // NOLINTNEXTLINE(bugprone-infinite-loop): it ends when a read yields nothing.
   do {
     net::GrpcCall::Reading reading = stream ? call.Read() : call.ReadRequest();
     const std::optional<std::string> request = co_await reading;

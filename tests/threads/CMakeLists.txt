@@ -2,6 +2,9 @@
 # It compiles our parts of RocksDB itself, and calls them as RocksDB would: the sanitizer cannot see
 # RocksDB's own synchronisation, and would take its absence for races.
 if(ROUNDEL_SANITIZE)
+  # Never built. clang-tidy reads this build's commands.
+  add_library(threads_test OBJECT EXCLUDE_FROM_ALL threads_test.cc)
+  target_link_libraries(threads_test PRIVATE roundel_store GTest::gmock)
   return()
 endif()
 

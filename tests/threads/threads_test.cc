@@ -4,6 +4,7 @@
 #include <rocksdb/file_system.h>
 #include <rocksdb/memtablerep.h>
 
+#include <array>
 #include <atomic>
 #include <cstring>
 #include <filesystem>
@@ -97,7 +98,7 @@ TEST_P(Memtable, ReadersSeeAllThatWasInsertedBeforeThem) {
       }
     });
   };
-  const std::jthread readers[] = {keep(look_up), keep(look_up), keep(walk), keep(walk)};
+  const std::array readers{keep(look_up), keep(look_up), keep(walk), keep(walk)};
 
   for (size_t i = 0; i < kEntries; ++i) {
     entries[i] = EntryOf(i);
@@ -140,7 +141,7 @@ TEST(LogWriter, OneThreadAppendsWhileAnotherSyncs) {
 // ISA-L chooses its instructions at the first call.
 TEST(Crc, ThreadsAgreeFromTheFirstCall) {
   const auto check = [] { EXPECT_EQ(ExtendCrc(0, "123456789", 9), 0xe3069283); };
-  const std::jthread threads[] = {std::jthread(check), std::jthread(check), std::jthread(check)};
+  const std::array threads{std::jthread(check), std::jthread(check), std::jthread(check)};
 }
 
 }  // namespace
