@@ -26,6 +26,9 @@ struct GrpcDoor::PerLoop {
     loop.Post([this] { Sweep(); });
   }
 
+  // A stream's requests refer to its call, which goes with the server.
+  ~PerLoop() { handler.AbandonTasks(); }
+
   Task<net::GrpcStatus> Serve(net::GrpcCall& call) {
     const std::string& path = call.path();
     if (const rpc::Method* method = rpc::MethodAt(path)) return handler.ServeUnary(*method, call);

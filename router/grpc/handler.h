@@ -61,7 +61,9 @@ class Handler {
   void Close() { closed_ = true; }
   bool closed() const { return closed_; }
 
-  void Spawn(Task<> task) { tasks_.Spawn(std::move(task)); }
+  void Spawn(Task<> task) { tasks_->Spawn(std::move(task)); }
+  // Destroys the unfinished tasks, once the loop has stopped and while their calls still exist.
+  void AbandonTasks() { tasks_.reset(); }
   Loop& loop() { return scheduler_.router().loop(); }
   Keyring& keyring() { return scheduler_.router().keyring(); }
 
@@ -69,7 +71,7 @@ class Handler {
   Scheduler& scheduler_;
   std::vector<OperationMetrics> metrics_;  // By Method::index.
   bool closed_ = false;
-  TaskScope tasks_;
+  std::optional<TaskScope> tasks_{std::in_place};
 };
 
 }  // namespace roundel::router::rpc
