@@ -4,7 +4,7 @@
 MAKEFLAGS += --no-builtin-rules
 CXX := clang++-19
 sanitizers := address,undefined
-CXXFLAGS := -std=c++20 -O1 -gline-tables-only -I. -isystem $(out) \
+CXXFLAGS := -std=c++20 -O1 -gline-tables-only -I. -isystem $(out)/../generated \
             -fsanitize=fuzzer-no-link,$(sanitizers) -fno-sanitize-recover=all
 # libstdc++ 12 calls what it has itself deprecated.
 CXXFLAGS += -Wno-deprecated-declarations
@@ -13,7 +13,8 @@ CXXFLAGS += -include base/absl_compat.h
 ifneq ($(prefix),/usr)
 CXX += --gcc-install-dir=$(dir $(shell $(prefix)/bin/g++ -print-libgcc-file-name))
 CXXFLAGS += -isystem $(prefix)/include -DNDEBUG
-LDLIBS := -L$(prefix)/lib -Wl,-rpath,$(prefix)/lib
+# The toolchain's linker would mix its own glibc with Debian's.
+LDLIBS := --ld-path=/usr/bin/ld -L$(prefix)/lib -Wl,-rpath,$(prefix)/lib
 endif
 LDLIBS += -lfmt -lspdlog -lxxhash -lssl -lcrypto -lsimdjson -lnghttp2 -lz \
           $(shell $(prefix)/bin/pkg-config --libs absl_statusor absl_flat_hash_map absl_time protobuf)
@@ -33,17 +34,13 @@ rules := router/errors.cc router/scheduler.cc cluster/table.cc \
          $(patsubst %,router/ops/%.cc,validate tables/table_rules transactions/transact_write_items)
 
 $(out)/number $(out)/expression $(out)/partiql: $(out)/item.o
-$(out)/json: $(out)/item.o $(out)/rules.o
-$(out)/json.o $(out)/rules.o: $(out)/protos
+$(out)/json: $(out)/item.o $(out)/rules.o $(out)/../proto/libroundel_api.a $(out)/../proto/libroundel_wire.a
 # Decoding refers to the work that would follow it, and so to the whole router, but never starts it.
 # A call of address zero means that `rules` lacks a source.
-$(out)/json: LDFLAGS := -no-pie -Wl,--unresolved-symbols=ignore-in-object-files
+$(out)/json $(out)/partiql: LDFLAGS := -no-pie -Wl,--unresolved-symbols=ignore-in-object-files
 
 $(addprefix $(out)/,number expression signature json partiql grpc): %: %.o $(out)/base.o
 	$(CXX) -fsanitize=fuzzer,$(sanitizers) $(LDFLAGS) $^ $(LDLIBS) -o $@
-
-$(out)/protos: $(wildcard proto/roundel/*/*.proto) $(out)/toolchain
-	$(prefix)/bin/protoc -Iproto --cpp_out=$(out) $(filter %.proto,$^) && touch $@
 
 .SECONDEXPANSION:
 $(out)/%.o: $$($$*) tests/fuzz/Makefile $(out)/toolchain
