@@ -7,6 +7,7 @@
 #include "base/status.h"
 #include "router/errors.h"
 #include "router/keyring.h"
+#include "router/ops/catalog_change.h"
 #include "router/ops/operations.h"
 
 namespace roundel::router {
@@ -48,9 +49,8 @@ absl::Status ValidateCreateKey(const v1::CreateKeyRequest& request) {
 }
 
 // Yields the key as the change has left it.
-Answer<KeyPtr> ChangeKey(Context context, std::string id, wire::Request request) {
-  CO_ASSIGN_OR_RETURN(const wire::Reply reply,
-                      co_await context.proxy.CallCatalog(std::move(request), context.deadline));
+Answer<KeyPtr> ChangeKey(Context context, std::string id, wire::CatalogChange change) {
+  CO_ASSIGN_OR_RETURN(const wire::Reply reply, co_await ChangeCatalog(context, std::move(change)));
   CO_RETURN_IF_ERROR(StatusOf(reply, reply.table()));
   const auto catalog = co_await context.proxy.ConfirmedCatalog(context.deadline);
   if (KeyPtr key = catalog.ok() ? FindKey(*catalog, id) : nullptr) co_return std::move(key);
@@ -76,8 +76,8 @@ Answer<v1::CreateKeyResponse> Run(Context context, v1::CreateKeyRequest request)
     request.set_secret(drawn.secret);
   }
   CO_RETURN_IF_ERROR(ValidateCreateKey(request));
-  wire::Request change;
-  wire::AccessKey& key = *change.mutable_catalog_change()->mutable_add_key();
+  wire::CatalogChange change;
+  wire::AccessKey& key = *change.mutable_add_key();
   key.set_id(request.id());
   key.set_secret(request.secret());
   key.set_role(static_cast<wire::AccessKey::Role>(request.role()));
@@ -103,8 +103,8 @@ Answer<v1::ListKeysResponse> Run(Context context, v1::ListKeysRequest /*request*
 
 Answer<v1::RevokeKeyResponse> Run(Context context, v1::RevokeKeyRequest request) {
   CO_RETURN_IF_ERROR(ValidateKeyId(request.id()));
-  wire::Request change;
-  change.mutable_catalog_change()->set_revoke_key(request.id());
+  wire::CatalogChange change;
+  change.set_revoke_key(request.id());
   CO_ASSIGN_OR_RETURN(const KeyPtr key,
                       co_await ChangeKey(context, request.id(), std::move(change)));
   v1::RevokeKeyResponse response;

@@ -6,6 +6,7 @@
 #include "cluster/layout.h"
 #include "cluster/upgrade.h"
 #include "router/errors.h"
+#include "router/ops/catalog_change.h"
 #include "router/ops/operations.h"
 
 namespace roundel::router {
@@ -132,10 +133,9 @@ Answer<v1::DescribeClusterResponse> Run(Context context, v1::DescribeClusterRequ
 }
 
 Answer<v1::DecommissionNodeResponse> Run(Context context, v1::DecommissionNodeRequest request) {
-  wire::Request change;
-  change.mutable_catalog_change()->set_decommission(request.address());
-  CO_ASSIGN_OR_RETURN(const wire::Reply reply,
-                      co_await context.proxy.CallCatalog(std::move(change), context.deadline));
+  wire::CatalogChange change;
+  change.set_decommission(request.address());
+  CO_ASSIGN_OR_RETURN(const wire::Reply reply, co_await ChangeCatalog(context, std::move(change)));
   CO_RETURN_IF_ERROR(StatusOf(reply, wire::Table::default_instance()));
   // So that this router describes the node as leaving from now on.
   (co_await context.proxy.ConfirmedCatalog(context.deadline)).IgnoreError();
