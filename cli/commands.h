@@ -15,6 +15,8 @@ void DeclareEnvCommand(Command& root);
 void DeclarePingCommand(Command& root);
 void DeclareStatusCommand(Command& root);
 void DeclareTopCommand(Command& root);
+// cluster and split.
+void DeclareClusterCommands(Command& root);
 void DeclareDecommissionCommand(Command& root);
 void DeclareVerifyCommand(Command& root);
 void DeclareRecoverCommand(Command& root);

@@ -48,7 +48,8 @@ void DeclareDevCommand(Command& root) {
   command.Flag("--nodes", Integer(1, kMaxDevNodes), flags.cluster.nodes,
                fmt::format("Fixed by the first run (default: {})", server::kDefaultDevNodes));
   command.Flag("--partitions", Integer(1, cluster::kMaxPartitions), flags.cluster.partitions,
-               fmt::format("Fixed by the first run (default: {})", server::kDefaultDevPartitions));
+               fmt::format("How many to start with (default: {}, or one for each loop)",
+                           server::kDefaultDevPartitions));
   command.Flag("--memory", ByteCount(store::kMinMemoryBytes), flags.cluster.memory_bytes,
                "For each node", Command::Default("256MiB"));
   flags.settings.Declare(command);

@@ -31,6 +31,7 @@ void DeclareAll(Command& root) {
   DeclarePingCommand(root);
   DeclareStatusCommand(root);
   DeclareTopCommand(root);
+  DeclareClusterCommands(root);
   DeclareDecommissionCommand(root);
   DeclareVerifyCommand(root);
   DeclareRecoverCommand(root);

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "base/terminal.h"
+#include "cluster/layout.h"
 
 namespace roundel::cli {
 namespace {
@@ -50,23 +52,53 @@ void AnnounceReady(std::string_view command, std::string_view addresses,
                         metrics.url().empty() ? "" : ", metrics on ", metrics.url()));
 }
 
-void SettingsFlags::Declare(Command& command) {
+void SettingsFlags::Declare(Command& command, bool with_defaults) {
+  constexpr uint32_t kYear = 365 * 86'400;
+  const auto usually = [=](const char* text) {
+    return Command::Default(with_defaults ? text : "");
+  };
   command.Flag("--read-unit-bytes", Integer<uint32_t>(1, 1 << 20), read_unit_bytes,
-               "The size of a read unit; AWS's is 4096", Command::Default("1024"));
+               "The size of a read unit; AWS's is 4096", usually("1024"));
   command.Flag("--burst-seconds", Integer<uint32_t>(0, 86'400), burst_seconds,
-               "How much unused capacity a table keeps", Command::Default("300"));
+               "How much unused capacity a table keeps", usually("300"));
   command.Switch("--no-throttle", no_throttle, "Meter capacity, but never throttle");
-  command.Flag("--stream-retention", Integer<uint32_t>(1, 365 * 86'400), stream_retention_seconds,
-               "Seconds for which streams keep their records", Command::Default("86400"));
+  command.Flag("--stream-retention", Integer<uint32_t>(1, kYear), stream_retention_seconds,
+               "Seconds for which streams keep their records", usually("86400"));
+  command.Flag("--dead-after", Integer<uint32_t>(4, kYear), dead_after_seconds,
+               "Seconds of silence before a node's replicas are rebuilt", usually("300"));
+  command.Flag("--scrub-every", Integer<uint32_t>(1, kYear), scrub_every_seconds,
+               "Seconds between comparisons of a partition's replicas", usually("86400"));
+  command.Flag("--split-size", ByteCount(cluster::kLeastSplitSize), split_size_bytes,
+               "A partition that holds more is split", usually("256MiB"));
+  command.Switch("--no-auto-split", no_auto_split, "Split partitions only by `roundel split`");
+}
+
+wire::CatalogChange::ChangeSettings SettingsFlags::ToChange() const {
+  wire::CatalogChange::ChangeSettings change;
+  if (read_unit_bytes) change.set_read_unit_bytes(*read_unit_bytes);
+  if (burst_seconds) change.set_burst_seconds(*burst_seconds);
+  if (no_throttle) change.set_no_throttle(true);
+  if (stream_retention_seconds) change.set_stream_retention_seconds(*stream_retention_seconds);
+  if (dead_after_seconds) change.set_dead_after_seconds(*dead_after_seconds);
+  if (scrub_every_seconds) change.set_scrub_every_seconds(*scrub_every_seconds);
+  if (split_size_bytes) change.set_split_size_bytes(*split_size_bytes);
+  if (no_auto_split) change.set_no_auto_split(true);
+  return change;
 }
 
 wire::Settings SettingsFlags::ToSettings() const {
   wire::Settings settings;
-  settings.set_read_unit_bytes(read_unit_bytes);
-  settings.set_burst_seconds(burst_seconds);
-  settings.set_no_throttle(no_throttle);
-  settings.set_stream_retention_seconds(stream_retention_seconds);
+  CHECK(settings.ParseFromString(ToChange().SerializeAsString()), "the two have the same fields");
   return settings;
+}
+
+std::string SettingsToJsonMembers(const v1::ClusterSettings& settings) {
+  return fmt::format(
+      R"("read_unit_bytes":{},"burst_seconds":{},"no_throttle":{},"stream_retention_seconds":{},)"
+      R"("dead_after_seconds":{},"scrub_every_seconds":{},"split_size_bytes":{},"no_auto_split":{})",
+      settings.read_unit_bytes(), settings.burst_seconds(), settings.no_throttle(),
+      settings.stream_retention_seconds(), settings.dead_after_seconds(),
+      settings.scrub_every_seconds(), settings.split_size_bytes(), settings.no_auto_split());
 }
 
 }  // namespace roundel::cli

@@ -12,6 +12,7 @@
 #include "cli/command.h"
 #include "cli/secret_files.h"
 #include "net/address.h"
+#include "roundel/v1/cluster.pb.h"
 #include "roundel/wire/catalog.pb.h"
 #include "server/metrics_server.h"
 
@@ -41,14 +42,25 @@ struct ServerFlags {
 void AnnounceReady(std::string_view command, std::string_view addresses,
                    const server::MetricsServer& metrics);
 
+// The cluster's settings, as `init`, `dev` and `cluster set` take them.
 struct SettingsFlags {
-  void Declare(Command& command);
+  // For a new cluster, each has a default.
+  void Declare(Command& command, bool with_defaults = true);
+  // Has only those that were given, or have a default.
+  wire::CatalogChange::ChangeSettings ToChange() const;
   wire::Settings ToSettings() const;
 
-  uint32_t read_unit_bytes = 0;
-  uint32_t burst_seconds = 0;
-  uint32_t stream_retention_seconds = 0;
+  std::optional<uint32_t> read_unit_bytes;
+  std::optional<uint32_t> burst_seconds;
+  std::optional<uint32_t> stream_retention_seconds;
+  std::optional<uint32_t> dead_after_seconds;
+  std::optional<uint32_t> scrub_every_seconds;
+  std::optional<uint64_t> split_size_bytes;
   bool no_throttle = false;
+  bool no_auto_split = false;
 };
+
+// Without the braces.
+std::string SettingsToJsonMembers(const v1::ClusterSettings& settings);
 
 }  // namespace roundel::cli

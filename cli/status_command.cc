@@ -9,6 +9,7 @@
 #include "base/terminal.h"
 #include "cli/commands.h"
 #include "cli/remote.h"
+#include "cli/server_flags.h"
 #include "transfer/plain_json.h"
 
 namespace roundel::cli {
@@ -16,6 +17,7 @@ namespace {
 
 struct StatusFlags {
   bool json = false;
+  bool partitions = false;
   Remote remote;
 };
 
@@ -95,29 +97,65 @@ void PrintMoves(const v1::DescribeClusterResponse& cluster) {
   PrintColumns(rows);
 }
 
-std::string ClusterToJson(const v1::DescribeClusterResponse& cluster) {
+std::string SizeText(uint64_t bytes) {
+  return fmt::format("{:.1f} MiB", static_cast<double>(bytes) / (1 << 20));
+}
+
+std::string PartitionsToJson(const v1::DescribeClusterResponse& cluster) {
+  return absl::StrJoin(cluster.ring(), ",", [&](std::string* out, const v1::PartitionStatus& each) {
+    const auto address = [&](std::string* list, uint64_t node) {
+      *list += transfer::JsonString(AddressOf(node, cluster));
+    };
+    *out += fmt::format(
+        R"({{"id":{},"first_token":"{:016x}","last_token":"{:016x}","bytes":{},)"
+        R"("units_per_second":{},"parent":{},"splitting_off":{},"leader":{},"nodes":[{}]}})",
+        each.id(), each.first_token(), each.last_token(), each.bytes(), each.units_per_second(),
+        each.parent(), each.splitting_off(),
+        each.leader() != 0 ? transfer::JsonString(AddressOf(each.leader(), cluster)) : "null",
+        absl::StrJoin(each.nodes(), ",", address));
+  });
+}
+
+// All of them, or only those that are being split.
+void PrintPartitions(const v1::DescribeClusterResponse& cluster, bool all) {
+  std::vector<std::vector<std::string>> rows = {
+      {"PARTITION", "FROM HASH", "SIZE", "UNITS/S", "LEADER", "PARENT", "SPLITTING OFF"}};
+  const auto id = [](uint64_t partition) {
+    return partition == 0 ? "-" : std::to_string(partition);
+  };
+  for (const v1::PartitionStatus& each : cluster.ring()) {
+    if (!all && each.splitting_off() == 0) continue;
+    rows.push_back({id(each.id()), fmt::format("{:016x}", each.first_token()),
+                    SizeText(each.bytes()), std::to_string(each.units_per_second()),
+                    OrDash(AddressOf(each.leader(), cluster)), id(each.parent()),
+                    id(each.splitting_off())});
+  }
+  if (rows.size() == 1) return;
+  PrintLine("");
+  PrintColumns(rows);
+}
+
+std::string ClusterToJson(const v1::DescribeClusterResponse& cluster, bool with_partitions) {
   std::vector<std::string> nodes;
   for (const v1::NodeStatus& node : cluster.nodes()) {
     nodes.push_back(fmt::format(
         R"({{"address":{},"state":"{}","replicas":{},"leaders":{},"zone":{},"id":"{:016x}",)"
-        R"("disk_full":{},"crashing":{},"slow":{},"release":{},"level":{}}})",
+        R"("disk_full":{},"crashing":{},"slow":{},"release":{},"level":{},)"
+        R"("bytes":{},"units_per_second":{}}})",
         transfer::JsonString(node.address()), NodeStateOf(node), node.replicas(), node.leaders(),
         transfer::JsonString(node.zone()), node.id(), node.disk_full(), node.crashing(),
-        node.slow(), transfer::JsonString(node.release()), node.level()));
+        node.slow(), transfer::JsonString(node.release()), node.level(), node.bytes(),
+        node.units_per_second()));
   }
-  const v1::ClusterSettings& settings = cluster.settings();
   return fmt::format(
       R"({{"nodes":[{}],"under_replicated":{},"unavailable":{},"partitions":{},)"
-      R"("catalog_available":{},"cluster_id":"{:016x}","read_unit_bytes":{},"burst_seconds":{},)"
-      R"("no_throttle":{},"stream_retention_seconds":{},"dead_after_seconds":{},)"
-      R"("scrub_every_seconds":{},"moves":[{}],"balanced":{},"level":{},"routers":[{}],)"
-      R"("halted":[{}]}})",
+      R"("catalog_available":{},"cluster_id":"{:016x}",{},"moves":[{}],"balanced":{},"level":{},)"
+      R"("routers":[{}],"halted":[{}]{}}})",
       absl::StrJoin(nodes, ","), cluster.under_replicated(), cluster.unavailable(),
       cluster.partitions(), cluster.catalog_available(), cluster.cluster_id(),
-      settings.read_unit_bytes(), settings.burst_seconds(), settings.no_throttle(),
-      settings.stream_retention_seconds(), settings.dead_after_seconds(),
-      settings.scrub_every_seconds(), MovesToJson(cluster), cluster.balanced(), cluster.level(),
-      RoutersToJson(cluster), HaltedToJson(cluster));
+      SettingsToJsonMembers(cluster.settings()), MovesToJson(cluster), cluster.balanced(),
+      cluster.level(), RoutersToJson(cluster), HaltedToJson(cluster),
+      with_partitions ? fmt::format(R"(,"ring":[{}])", PartitionsToJson(cluster)) : "");
 }
 
 void PrintCluster(const v1::DescribeClusterResponse& cluster) {
@@ -134,13 +172,14 @@ void PrintCluster(const v1::DescribeClusterResponse& cluster) {
                    settings.burst_seconds(), settings.no_throttle() ? ", not throttled" : "")},
   });
   std::vector<std::vector<std::string>> rows = {
-      {"NODE", "STATE", "REPLICAS", "LEADERS", "ZONE", "RELEASE", "LEVEL"}};
+      {"NODE", "STATE", "REPLICAS", "LEADERS", "ZONE", "RELEASE", "LEVEL", "SIZE", "UNITS/S"}};
   for (const v1::NodeStatus& node : cluster.nodes()) {
     const std::string state = NodeStateOf(node) + (node.disk_full() ? ", disk full" : "") +
                               (node.crashing() ? ", crashing" : "") + (node.slow() ? ", slow" : "");
     rows.push_back({node.address(), state, std::to_string(node.replicas()),
                     std::to_string(node.leaders()), OrDash(node.zone()), OrDash(node.release()),
-                    OrDash(node.level())});
+                    OrDash(node.level()), SizeText(node.bytes()),
+                    std::to_string(node.units_per_second())});
   }
   PrintLine("");
   PrintColumns(rows);
@@ -152,9 +191,10 @@ void PrintCluster(const v1::DescribeClusterResponse& cluster) {
 absl::Status RunStatus(const StatusFlags& flags) {
   ASSIGN_OR_RETURN(const auto cluster, Explain(flags.remote.Connect().DescribeCluster()));
   if (flags.json) {
-    PrintLine(ClusterToJson(cluster));
+    PrintLine(ClusterToJson(cluster, flags.partitions));
   } else {
     PrintCluster(cluster);
+    PrintPartitions(cluster, flags.partitions);
   }
   return absl::OkStatus();
 }
@@ -164,6 +204,7 @@ absl::Status RunStatus(const StatusFlags& flags) {
 void DeclareStatusCommand(Command& root) {
   Command& command = root.Subcommand("status", "Show the nodes and the health of the partitions");
   StatusFlags& flags = command.Runs(RunStatus);
+  command.Switch("--ring", flags.partitions, "List every partition, with its size and load");
   command.Switch("--json", flags.json, "Print JSON");
   DeclareRemote(command, flags.remote);
 }

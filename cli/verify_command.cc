@@ -1,6 +1,7 @@
 #include <absl/strings/str_join.h>
 
 #include <atomic>
+#include <map>
 #include <thread>
 
 #include "base/progress.h"
@@ -38,18 +39,23 @@ Comparison CompareReplicas(client::Client& client, uint64_t partition) {
   }
 }
 
-// The catalog is the first of the groups.
-std::vector<Comparison> CompareAll(const Remote& remote, size_t groups) {
-  std::vector<Comparison> comparisons(groups);
-  Progress progress("verifying", groups, "partition");
+// By the ids of the groups. The catalog's is zero.
+using Comparisons = std::map<uint64_t, Comparison>;
+
+Comparisons CompareAll(const Remote& remote, const v1::DescribeClusterResponse& cluster) {
+  std::vector<uint64_t> groups{0};
+  for (const v1::PartitionStatus& partition : cluster.ring()) groups.push_back(partition.id());
+  Comparisons comparisons;
+  for (const uint64_t group : groups) comparisons.try_emplace(group);
+  Progress progress("verifying", groups.size(), "partition");
   std::atomic<size_t> next = 0;
   std::vector<std::jthread> workers(kPartitionsAtOnce);
   for (std::jthread& worker : workers) {
     worker = std::jthread([&] {
       client::Client client = remote.Connect();
-      for (size_t group = next++; group < groups; group = next++) {
-        comparisons[group] = CompareReplicas(client, group);
-        progress.Advance(group == 0 ? 0 : 1, 1);
+      for (size_t i = next++; i < groups.size(); i = next++) {
+        comparisons.at(groups[i]) = CompareReplicas(client, groups[i]);
+        progress.Advance(i == 0 ? 0 : 1, 1);
       }
     });
   }
@@ -57,10 +63,9 @@ std::vector<Comparison> CompareAll(const Remote& remote, size_t groups) {
   return comparisons;
 }
 
-std::vector<Discrepancy> DiscrepanciesIn(const std::vector<Comparison>& comparisons) {
+std::vector<Discrepancy> DiscrepanciesIn(const Comparisons& comparisons) {
   std::vector<Discrepancy> found;
-  for (size_t group = 0; group < comparisons.size(); ++group) {
-    const Comparison& comparison = comparisons[group];
+  for (const auto& [group, comparison] : comparisons) {
     if (!comparison.ok()) {
       found.push_back({group, "", false, std::string(MessageOf(comparison.status()))});
       continue;
@@ -100,8 +105,7 @@ void PrintDiscrepancies(const std::vector<Discrepancy>& found, uint64_t partitio
 
 absl::Status RunVerify(const VerifyFlags& flags) {
   ASSIGN_OR_RETURN(const auto cluster, Explain(flags.remote.Connect().DescribeCluster()));
-  const std::vector<Discrepancy> found =
-      DiscrepanciesIn(CompareAll(flags.remote, cluster.partitions() + 1));
+  const std::vector<Discrepancy> found = DiscrepanciesIn(CompareAll(flags.remote, cluster));
   PrintDiscrepancies(found, cluster.partitions(), flags.json);
   if (found.empty()) return absl::OkStatus();
   return absl::DataLossError(

@@ -371,6 +371,16 @@ absl::StatusOr<v1::VerifyPartitionResponse> Client::VerifyPartition(
   return connection_->Call(&Stub::VerifyPartition, std::move(request));
 }
 
+absl::StatusOr<v1::SplitPartitionResponse> Client::SplitPartition(
+    v1::SplitPartitionRequest request) {
+  return connection_->Call(&Stub::SplitPartition, std::move(request));
+}
+
+absl::StatusOr<v1::UpdateSettingsResponse> Client::UpdateSettings(
+    v1::UpdateSettingsRequest request) {
+  return connection_->Call(&Stub::UpdateSettings, std::move(request));
+}
+
 absl::StatusOr<v1::DescribeLoadResponse> Client::DescribeLoad(v1::DescribeLoadRequest request) {
   return connection_->Call(&Stub::DescribeLoad, std::move(request));
 }

@@ -98,6 +98,8 @@ class Client {
   absl::StatusOr<v1::DecommissionNodeResponse> DecommissionNode(
       v1::DecommissionNodeRequest request);
   absl::StatusOr<v1::VerifyPartitionResponse> VerifyPartition(v1::VerifyPartitionRequest request);
+  absl::StatusOr<v1::SplitPartitionResponse> SplitPartition(v1::SplitPartitionRequest request);
+  absl::StatusOr<v1::UpdateSettingsResponse> UpdateSettings(v1::UpdateSettingsRequest request);
   absl::StatusOr<v1::FinishUpgradeResponse> FinishUpgrade();
   absl::StatusOr<v1::DescribeLoadResponse> DescribeLoad(v1::DescribeLoadRequest request);
 

@@ -2,23 +2,23 @@
 
 #include <algorithm>
 
+#include "cluster/layout.h"
+
 namespace roundel::cluster {
 
-Catalog::Catalog(wire::Cluster cluster) { SetCluster(std::move(cluster)); }
+Catalog::Catalog(wire::Cluster cluster)
+    : layout_(std::make_shared<const Layout>(std::move(cluster))) {}
 
-void Catalog::SetCluster(wire::Cluster cluster) {
-  cluster_ = std::make_shared<const wire::Cluster>(std::move(cluster));
-  groups_ = {{kCatalogGroup, &cluster_->catalog()}};
-  for (const wire::Partition& partition : cluster_->ring()) {
-    groups_[PartitionId{partition.id()}] = &partition;
-  }
+Catalog::Layout::Layout(wire::Cluster from) : cluster(std::move(from)), shards(cluster) {
+  for (const wire::Partition* group : GroupsOf(std::as_const(cluster)))
+    groups[{group->id()}] = group;
 }
 
 CatalogPtr Catalog::With(const wire::CatalogUpdate& update) const {
   auto next = std::make_shared<Catalog>(*this);
   next->version_ = update.version();
   next->fence_ = update.fence();
-  if (update.has_cluster()) next->SetCluster(update.cluster());
+  if (update.has_cluster()) next->layout_ = std::make_shared<const Layout>(update.cluster());
   if (update.complete()) {
     next->tables_.clear();
     next->tables_by_id_.clear();
@@ -58,7 +58,7 @@ wire::CatalogUpdate Catalog::AsUpdate() const {
   update.set_version(version_);
   update.set_fence(fence_);
   update.set_complete(true);
-  *update.mutable_cluster() = *cluster_;
+  *update.mutable_cluster() = cluster();
   for (const auto& [name, table] : tables_) *update.add_tables() = table->entry;
   return update;
 }
@@ -82,19 +82,19 @@ const wire::Table* Catalog::FindAccount(TableId id) const {
 
 const wire::Member* Catalog::FindMember(NodeId id) const {
   const auto found =
-      std::find_if(cluster_->members().begin(), cluster_->members().end(),
+      std::find_if(cluster().members().begin(), cluster().members().end(),
                    [&](const wire::Member& member) { return member.id() == id.value; });
-  return found == cluster_->members().end() ? nullptr : &*found;
+  return found == cluster().members().end() ? nullptr : &*found;
 }
 
 const wire::Partition* Catalog::FindGroup(PartitionId id) const {
-  const auto found = groups_.find(id);
-  return found == groups_.end() ? nullptr : found->second;
+  const auto found = layout_->groups.find(id);
+  return found == layout_->groups.end() ? nullptr : found->second;
 }
 
 const wire::Partition& Catalog::PartitionOf(Token token) const {
   return *std::partition_point(
-      cluster_->ring().begin(), cluster_->ring().end(),
+      cluster().ring().begin(), cluster().ring().end(),
       [&](const wire::Partition& partition) { return partition.last_token() < token.value; });
 }
 

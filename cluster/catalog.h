@@ -11,6 +11,7 @@
 #include "base/id.h"
 #include "base/time.h"
 #include "cluster/level.h"
+#include "cluster/shards.h"
 #include "cluster/table.h"
 #include "roundel/wire/catalog.pb.h"
 
@@ -40,11 +41,12 @@ class Catalog {
 
   uint64_t version() const { return version_; }
   uint64_t fence() const { return fence_; }
-  const wire::Cluster& cluster() const { return *cluster_; }
-  const wire::Settings& settings() const { return cluster_->settings(); }
-  uint32_t level() const { return LevelOf(cluster_->level()); }
-  uint64_t era() const { return EraOf(cluster_->version()); }
+  const wire::Cluster& cluster() const { return layout_->cluster; }
+  const wire::Settings& settings() const { return cluster().settings(); }
+  uint32_t level() const { return LevelOf(cluster().level()); }
+  uint64_t era() const { return EraOf(cluster().version()); }
   Duration stream_retention() const;
+  const Shards& shards() const { return layout_->shards; }
   // By name, with those being deleted and the tombstones of deleted ones.
   const Tables& tables() const { return tables_; }
   // Those that are Table::changing; whose items expire; that have any stream.
@@ -59,18 +61,26 @@ class Catalog {
   // What is metered under this id: a table or a global index.
   const wire::Table* FindAccount(TableId id) const;
   const wire::Member* FindMember(NodeId id) const;
+  // It also finds a child that is being split off. PartitionOf knows only the ring.
   const wire::Partition* FindGroup(PartitionId id) const;
 
   const wire::Partition& PartitionOf(Token token) const;
 
  private:
-  void SetCluster(wire::Cluster cluster);
+  // What versions share until the cluster changes.
+  struct Layout {
+    explicit Layout(wire::Cluster from);
+
+    wire::Cluster cluster;
+    absl::flat_hash_map<PartitionId, const wire::Partition*> groups;
+    Shards shards;
+  };
+
   void SetTable(const wire::Table& entry);
 
   uint64_t version_ = 0;
   uint64_t fence_ = 0;
-  std::shared_ptr<const wire::Cluster> cluster_;
-  absl::flat_hash_map<PartitionId, const wire::Partition*> groups_;
+  std::shared_ptr<const Layout> layout_;
   Tables tables_;
   absl::flat_hash_map<TableId, const Table*> tables_by_id_;
   std::vector<const Table*> changing_tables_;

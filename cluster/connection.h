@@ -45,6 +45,9 @@ class Connection final : private net::LinkHandler {
   }
   // The message is dropped if there is no link or it is backed up.
   void Send(const wire::RaftMessage& message);
+  void Send(const wire::Beat& beat) {
+    if (FrameWriter* writer = Open()) writer->Add(beat);
+  }
 
   // Whether the last news, within the past second, is a broken link or a missing reply.
   bool suspect() const { return worker_.loop.Now() < suspect_until_; }

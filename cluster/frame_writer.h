@@ -24,6 +24,7 @@ class FrameWriter : public std::enable_shared_from_this<FrameWriter> {
   void Add(const wire::Request& request) { AddField(wire::Frame::kRequestsFieldNumber, request); }
   void Add(const wire::Reply& reply) { AddField(wire::Frame::kRepliesFieldNumber, reply); }
   void Add(const wire::RaftMessage& message) { AddField(wire::Frame::kRaftFieldNumber, message); }
+  void Add(const wire::Beat& beat) { AddField(wire::Frame::kBeatsFieldNumber, beat); }
 
   // Whether the other end is so far behind that it should be given no new work.
   bool backed_up() const { return link_->queued_bytes() > net::kBackedUpBytes; }

@@ -65,6 +65,7 @@ class Census {
     const Leader& leader = leaders_[{group.id()}];
     PartitionHealth health{leader.node};
     if (leader.replica == nullptr) return health;
+    health.load = leader.replica->load();
     for (const uint64_t node : leader.replica->in_sync()) {
       if (nodes_.contains({node})) health.in_sync.push_back({node});
     }
@@ -91,23 +92,29 @@ Health Assess(const CatalogPtr& catalog, Census& census) {
   // A cluster that was founded with fewer nodes has all its replicas. One that lost them has not.
   const size_t wanted =
       std::min<size_t>(ring::kReplicas, cluster.members_size() + cluster.given_up_size());
-  std::map<NodeId, int> held;
-  std::map<NodeId, int> led;
+  std::map<NodeId, NodeHealth> nodes;
+  for (const wire::Member& member : cluster.members())
+    nodes[{member.id()}] = census.HealthOf(member);
+  Loads sizes;
   for (const wire::Partition& partition : cluster.ring()) {
     const PartitionHealth& own = health.partitions.emplace_back(census.HealthOf(partition));
-    for (const wire::Placement& replica : partition.replicas()) ++held[{replica.node()}];
-    ++led[own.leader];
+    for (const wire::Placement& replica : partition.replicas()) {
+      ++nodes[{replica.node()}].replicas;
+      nodes[{replica.node()}].bytes += own.load.bytes();
+    }
+    ++nodes[own.leader].leaders;
+    nodes[own.leader].units_per_second += own.load.units_per_second();
+    if (own.load.partition() != 0) (sizes[{partition.id()}] = own.load).clear_units_per_second();
     if (own.in_sync.size() < wanted) ++health.under_replicated;
     if (!IsAvailable(partition, own)) ++health.unavailable;
   }
-  for (const wire::Member& member : cluster.members()) {
-    NodeHealth& node = health.nodes.emplace_back(census.HealthOf(member));
-    node.replicas = held[{member.id()}];
-    node.leaders = led[{member.id()}];
-  }
+  for (const wire::Member& member : cluster.members()) health.nodes.push_back(nodes[{member.id()}]);
   health.catalog_available = IsAvailable(cluster.catalog(), census.HealthOf(cluster.catalog()));
-  health.balanced = std::ranges::none_of(GroupsOf(cluster), &wire::Partition::has_move) &&
-                    DueMoves(cluster, {}).empty();
+  const auto is_changing = [](const wire::Partition* group) {
+    return group->has_move() || group->has_split();
+  };
+  health.balanced = std::ranges::none_of(GroupsOf(cluster), is_changing) &&
+                    DueMoves(cluster, sizes, {}).empty() && DueSplits(cluster, sizes, {}).empty();
   return health;
 }
 

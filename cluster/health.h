@@ -20,6 +20,9 @@ struct NodeHealth {
   // Of the ring's partitions: how many are placed on the node, and how many it leads.
   int replicas = 0;
   int leaders = 0;
+  // Of those placed on it, and of those that it leads.
+  uint64_t bytes = 0;
+  uint64_t units_per_second = 0;
   // It says that it keeps crashing.
   bool crashing = false;
   // Others lead in its place.
@@ -36,6 +39,7 @@ struct PartitionHealth {
   // Zero if it has none.
   NodeId leader;
   std::vector<NodeId> in_sync;
+  wire::PartitionLoad load;
 };
 
 struct Health {
@@ -52,7 +56,7 @@ struct Health {
   int unavailable = 0;
   // Whether tables can be created and changed.
   bool catalog_available = false;
-  // No replica is moving or due to move.
+  // Nothing is moving or splitting, or is due to for any reason but load.
   bool balanced = false;
 };
 

@@ -10,6 +10,8 @@ namespace roundel::cluster {
 
 // This release runs at every level from 1 to this one.
 inline constexpr uint32_t kHighestLevel = 2;
+// From this one on, partitions split and idle groups go quiet.
+inline constexpr uint32_t kSplitLevel = 2;
 
 // Such as "0.2.0".
 std::string ThisRelease();

@@ -70,6 +70,12 @@ bool LeavesDoubt(const wire::Request& request, const wire::Reply& reply) {
          reply.outcome() == wire::NO_SUCH_TABLE;
 }
 
+wire::Reply WrongRange() {
+  wire::Reply reply;
+  reply.set_outcome(wire::WRONG_RANGE);
+  return reply;
+}
+
 absl::Status GiveUp(PartitionId group, const wire::Request& request, bool overloaded) {
   const std::string what =
       group == kCatalogGroup ? "the catalog" : fmt::format("partition {}", group);
@@ -88,14 +94,21 @@ Proxy::Proxy(net::Worker worker, Options options)
   if (options_.watch) worker_.loop.Post([this] { tasks_.Spawn(Watch()); });
 }
 
+PartitionId Proxy::PartitionOf(Token token) const {
+  const wire::Partition& partition = catalog_->PartitionOf(token);
+  const auto route = partition.has_split() ? routes_.find({partition.id()}) : routes_.end();
+  const bool split_off = route != routes_.end() && token > route->second.last;
+  return {split_off ? partition.split().child().id() : partition.id()};
+}
+
 Task<absl::StatusOr<wire::Reply>> Proxy::Call(Token token, wire::Request request, Instant deadline,
                                               const std::atomic<bool>* abandoned) {
   CHECK(catalog_ != nullptr, "a token comes from a table, and so from a catalog");
-  return CallGroup({catalog_->PartitionOf(token).id()}, std::move(request), deadline, abandoned);
+  request.set_token(token.value);
+  return CallGroup(PartitionOf(token), std::move(request), deadline, abandoned);
 }
 
-Task<absl::StatusOr<uint64_t>> Proxy::RecentGeneration(Token token, Instant deadline) {
-  const PartitionId partition{catalog_->PartitionOf(token).id()};
+Task<absl::StatusOr<uint64_t>> Proxy::RecentGeneration(PartitionId partition, Instant deadline) {
   if (Generation(partition) == kUnknownGeneration) {
     wire::Request request;
     request.mutable_decide();
@@ -125,7 +138,6 @@ Task<absl::StatusOr<wire::Reply>> Proxy::CallGroup(PartitionId group, wire::Requ
   Loop& loop = worker_.loop;
   deadline = std::min(deadline, loop.Now() + kLongestCall);
   request.set_cluster(catalog_->cluster().id());
-  request.set_partition(group.value);
   // One id for all the attempts below, so that they take effect once between them.
   if (TakesEffect(request) && request.request_id().empty()) {
     AppendFixed64(*request.mutable_request_id(), loop.Random());
@@ -137,6 +149,14 @@ Task<absl::StatusOr<wire::Reply>> Proxy::CallGroup(PartitionId group, wire::Requ
   // The earliest in which an attempt may have taken effect.
   uint64_t doubtful_generation = kUnknownGeneration;
   for (int failures = 0; loop.Now() < deadline; ++failures) {
+    // A child has its parent's retry records and goes on with its generations, so an attempt may
+    // follow one that was sent to the parent.
+    if (failures > 0 && request.has_token() && group != PartitionOf({request.token()})) {
+      group = PartitionOf({request.token()});
+      failures = 0;
+    }
+    if (catalog_->FindGroup(group) == nullptr) co_return WrongRange();
+    request.set_partition(group.value);
     request.set_catalog_version(catalog_->version());
     request.set_generation(TakesEffect(request) ? Generation(group) : 0);
     if (AsksGeneration(request) && request.generation() != kUnknownGeneration) {
@@ -158,6 +178,11 @@ Task<absl::StatusOr<wire::Reply>> Proxy::CallGroup(PartitionId group, wire::Requ
     if (!cancelled) Learn(request, node, attempt.reply);
     if (attempt.reply && LeavesDoubt(request, *attempt.reply)) break;
     if (attempt.reply && IsFinal(attempt.reply->outcome())) co_return *std::move(attempt.reply);
+    if (attempt.reply && attempt.reply->outcome() == wire::WRONG_RANGE && !request.has_token()) {
+      // It may take a newer catalog to do better.
+      co_await Sleep(loop, Backoff(loop, kPromptRetries));
+      co_return WrongRange();
+    }
 
     const bool in_doubt =
         attempt.reply ? attempt.reply->outcome() == wire::INTERRUPTED : attempt.sent;
@@ -218,9 +243,10 @@ void Proxy::Learn(const wire::Request& request, NodeId asked,
   if (corrected) route.generation = reply->generation();
   // With the longest call added, that is still less than one generation.
   if (corrected || confirmed) route.generation_expires = worker_.loop.Now() + kRetryWindow / 2;
+  if (reply && reply->has_last_token()) route.last = std::min(route.last, {reply->last_token()});
   if (reply && catalog_->FindMember({reply->leader()}) != nullptr) {
     route.leader = NodeId{reply->leader()};
-  } else if (route.leader == asked) {
+  } else if (route.leader == asked && catalog_->FindGroup(group) != nullptr) {
     route.leader = NextReplica(group, asked);
   }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/container/node_hash_map.h>
 #include <absl/status/statusor.h>
 
 #include <atomic>
@@ -27,7 +28,8 @@ inline constexpr Duration kLongestWatch = 1s;
 // Talks to a cluster: keeps a copy of the catalog, finds leaders, and retries. It belongs to one
 // loop, and lives until that loop stops.
 //
-// A call yields a reply whose outcome is final (one before NOT_LEADER), or else:
+// A call yields a reply whose outcome is final (one before NOT_LEADER) or, from CallGroup,
+// WRONG_RANGE. Or else it fails:
 //   Unavailable        no leader was reached by the deadline, and nothing was changed;
 //   ResourceExhausted  the cluster is overloaded, and nothing was changed;
 //   InvalidArgument    the request is too large for a frame, and was not sent;
@@ -74,17 +76,22 @@ class Proxy {
   // For other links of the same loop. It must not outlive the client.
   const SenderFiller& fill_sender() const { return fill_sender_; }
 
+  // Which partition holds the token, by the catalog and by what nodes have said of splits that it
+  // has yet to record. Only once there is a catalog.
+  PartitionId PartitionOf(Token token) const;
+
   // Sends a request to the partition that holds `token`. Only once there is a catalog. Once
   // `abandoned` is set, a call that the node is slow over is cancelled, and fails as at its
   // deadline.
   Task<absl::StatusOr<wire::Reply>> Call(Token token, wire::Request request, Instant deadline,
                                          const std::atomic<bool>* abandoned = nullptr);
-  // That partition's generation of retry records, as it was within the last half of a retry window.
-  // Only once there is a catalog.
-  Task<absl::StatusOr<uint64_t>> RecentGeneration(Token token, Instant deadline);
+  // The partition's generation of retry records, as it was within the last half of a retry window.
+  Task<absl::StatusOr<uint64_t>> RecentGeneration(PartitionId partition, Instant deadline);
   // Sends a request to the catalog's leader.
   Task<absl::StatusOr<wire::Reply>> CallCatalog(wire::Request request, Instant deadline);
-  // Sends a request to the leader of a group that the catalog, which must be known, lists.
+  // Sends a request to the leader of a group that the catalog, which must be known, lists. One
+  // with a token follows that through splits. Any other may yield WRONG_RANGE, and the caller is
+  // then to sort its keys by PartitionOf again.
   Task<absl::StatusOr<wire::Reply>> CallGroup(PartitionId group, wire::Request request,
                                               Instant deadline,
                                               const std::atomic<bool>* abandoned = nullptr);
@@ -99,6 +106,8 @@ class Proxy {
     uint64_t generation = 0;
     // After this the generation is too old a guess to stamp a write with.
     Instant generation_expires = Instant::min();
+    // It holds no greater one.
+    Token last{std::numeric_limits<uint64_t>::max()};
   };
 
   NodeId Target(PartitionId group, wire::Request& request);
@@ -123,7 +132,7 @@ class Proxy {
   std::string refusal_;
   Instant last_update_ = Instant::min();
   size_t copies_asked_ = 0;
-  std::map<PartitionId, Route> routes_;
+  absl::node_hash_map<PartitionId, Route> routes_;
   std::map<std::string, Connection> connections_;
   TaskScope tasks_;
 };

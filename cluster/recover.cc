@@ -135,7 +135,40 @@ void GiveUpTheRest(const Survivors& survivors, wire::Cluster& cluster) {
   }
 }
 
-Recovery Rewrite(const Catalog& old, const Survivors& survivors) {
+// A split has happened if a survivor holds the child. If none does, it goes on only in a group that
+// goes on as it was.
+void SettleSplits(const Survivors& survivors, WallTime now, wire::Cluster& cluster) {
+  for (const auto& [id, node] : survivors) {
+    for (const wire::NodeDescription::Replica& replica : node.replicas()) {
+      if (replica.has_newborn()) FinishSplit(cluster, replica.newborn(), now, {cluster.version()});
+    }
+  }
+  for (wire::Partition& partition : *cluster.mutable_ring()) {
+    if (!CanElect(partition, survivors)) partition.clear_split();
+  }
+}
+
+void NameSuccessors(const Survivors& survivors, wire::Cluster& cluster, Recovery& recovery) {
+  // The last successor's node, and how far its rows reach. One that missed a split has its child's.
+  NodeId previous;
+  uint64_t reach = 0;
+  for (wire::Partition& partition : *cluster.mutable_ring()) {
+    if (CanElect(partition, survivors)) continue;
+    NodeId best = BestPlaced(partition, survivors);
+    if (best != NodeId{}) {
+      previous = best;
+      reach = ReplicaOf(survivors.at(best), partition)->last_token();
+    } else if (partition.last_token() <= reach) {
+      best = previous;
+    }
+    const bool found = best != NodeId{};
+    recovery.losses.push_back(
+        {{partition.id()}, found ? survivors.at(best).member().address() : ""});
+    NameSuccessor(partition, found ? best : survivors.begin()->first, cluster);
+  }
+}
+
+Recovery Rewrite(const Catalog& old, const Survivors& survivors, WallTime now) {
   Recovery recovery{.catalog = old.AsUpdate()};
   const uint64_t era_start = (EraOf(old.version()) + 1) << kEraBits;
   recovery.catalog.set_version(era_start);
@@ -147,16 +180,9 @@ Recovery Rewrite(const Catalog& old, const Survivors& survivors) {
   for (const auto& [id, node] : survivors) recovery.addresses.push_back(node.member().address());
 
   recovery.catalog_lost = !CanElect(cluster.catalog(), survivors);
-  const NodeId first = survivors.begin()->first;
-  NameSuccessor(*cluster.mutable_catalog(), first, cluster);
-  for (wire::Partition& partition : *cluster.mutable_ring()) {
-    if (CanElect(partition, survivors)) continue;
-    const NodeId best = BestPlaced(partition, survivors);
-    const bool found = best != NodeId{};
-    recovery.losses.push_back(
-        {{partition.id()}, found ? survivors.at(best).member().address() : ""});
-    NameSuccessor(partition, found ? best : first, cluster);
-  }
+  NameSuccessor(*cluster.mutable_catalog(), survivors.begin()->first, cluster);
+  SettleSplits(survivors, now, cluster);
+  NameSuccessors(survivors, cluster, recovery);
   for (wire::Partition* group : GroupsOf(cluster)) group->set_epoch(era_start);
   return recovery;
 }
@@ -169,7 +195,7 @@ Task<absl::StatusOr<Recovery>> PlanRecovery(Loop& loop, Proxy& proxy,
   CO_ASSIGN_OR_RETURN(const Survivors survivors,
                       co_await CallRoll(loop, proxy, catalog->cluster(), give_up));
   CO_ASSIGN_OR_RETURN(const CatalogPtr latest, co_await CopyAgain(proxy, catalog, survivors));
-  Recovery recovery = Rewrite(*latest, survivors);
+  Recovery recovery = Rewrite(*latest, survivors, loop.WallClock());
   if (recovery.losses.empty() && !recovery.catalog_lost) {
     co_return Refusal(
         "no majority is lost, so there is nothing to recover; the cluster rebuilds the replicas of "

@@ -43,4 +43,7 @@ inline absl::Status TooManyTags() {
       "Number of Tags exceed the current limit for the provided ResourceArn");
 }
 
+// As on AWS, the item that reaches this is the last of its page.
+inline constexpr uint64_t kPageBytes = 1 << 20;
+
 }  // namespace roundel::cluster

@@ -122,6 +122,7 @@ void Inbox::OnFrame(const std::shared_ptr<net::Link>& link, std::string_view byt
   }
 
   std::vector<wire::Frame> parts(loops_.size());
+  for (wire::Frame& part : parts) *part.mutable_beats() = frame.beats();
   for (wire::RaftMessage& message : *frame.mutable_raft()) {
     parts[loops_.IndexOf({message.partition()})].mutable_raft()->Add(std::move(message));
   }
@@ -152,6 +153,7 @@ void Inbox::Filter(const net::Link& link, wire::Frame& frame, cluster::FrameWrit
   if (trust == Senders::Trust::kTrusted) return;
   const bool too_old = trust == Senders::Trust::kTooOld;
   frame.clear_raft();
+  frame.clear_beats();
   google::protobuf::RepeatedPtrField<wire::Request> requests;
   requests.Swap(frame.mutable_requests());
   for (wire::Request& request : requests) {
@@ -173,6 +175,7 @@ void Inbox::Dispatch(size_t loop, wire::Frame& frame,
   for (wire::RaftMessage& message : *frame.mutable_raft()) {
     loops_[loop].Receive(std::move(message));
   }
+  for (const wire::Beat& beat : frame.beats()) loops_[loop].Receive(beat);
   for (wire::Request& request : *frame.mutable_requests()) {
     Caller caller(writer, request.call());
     Call call{std::move(request), std::move(caller)};

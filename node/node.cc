@@ -27,7 +27,8 @@ constexpr Duration kSavePeersInterval = 200ms;
 constexpr Duration kShortestSteadyRun = 15s;
 constexpr Duration kLongestSteadyRun = 2min;
 
-wire::Member MemberOf(NodeId id, const NodeOptions& options, const store::Store& store) {
+wire::Member MemberOf(NodeId id, const NodeOptions& options, const store::Store& store,
+                      size_t loops) {
   wire::Member member;
   member.set_id(id.value);
   member.set_address(options.address);
@@ -35,6 +36,7 @@ wire::Member MemberOf(NodeId id, const NodeOptions& options, const store::Store&
   member.set_release(cluster::ThisRelease());
   member.set_level(cluster::kHighestLevel);
   member.set_format(store.format());
+  member.set_loops(loops);
   return member;
 }
 
@@ -72,7 +74,7 @@ class Node::Impl {
         store_(store),
         main_(workers.front()),
         id_(LoadOrDrawId(store, main_.loop)),
-        self_(MemberOf(id_, options_, store)),
+        self_(MemberOf(id_, options_, store, workers.size())),
         own_history_(store, main_.loop),
         peer_histories_(store),
         senders_(id_, own_history_.run(), peer_histories_),
@@ -90,10 +92,11 @@ class Node::Impl {
                 .quick_work = options_.quick_work,
                 .own_history = own_history_,
                 .peer_histories = peer_histories_,
+                .placing = placing_,
                 .fill_sender = fill_sender_,
-                .on_outdated = [this] {
-                  main_.loop.Post([this] { Condemn(wire::OwnRecord::OUTDATED); });
-                }}) {
+                .on_outdated =
+                    [this] { main_.loop.Post([this] { Condemn(wire::OwnRecord::OUTDATED); }); },
+                .on_narrowed = [this] { FindChildren(); }}) {
     for (size_t i = 0; i < workers.size(); ++i) {
       inboxes_.emplace_back(loops_, i, senders_, [this](Call call) { Handle(std::move(call)); });
     }
@@ -161,6 +164,13 @@ class Node::Impl {
     reporter_->OnCatalog();
     tasks_.Spawn(PublishGauges());
     tasks_.Spawn(WatchSpace());
+  }
+
+  // For any loop.
+  void FindChildren() {
+    for (size_t i = 0; i < loops_.size(); ++i) {
+      loops_[i].loop().Post([&replica_loop = loops_[i]] { replica_loop.FindChildren(); });
+    }
   }
 
   void Refuse(const absl::Status& why) {
@@ -304,10 +314,9 @@ class Node::Impl {
     if (call.request.describe_node().with_genesis()) *node.mutable_genesis() = LoadGenesis(store_);
     const std::vector<wire::Router> routers = senders_.Routers(main_.loop.Now());
     node.mutable_routers()->Add(routers.begin(), routers.end());
-    const std::vector<ReplicaLoop::Survey> surveys = co_await loops_.Ask(&ReplicaLoop::TakeSurvey);
-    for (const ReplicaLoop::Survey& survey : surveys) {
-      node.mutable_replicas()->Add(survey.replicas.begin(), survey.replicas.end());
-    }
+    const auto described = co_await loops_.Ask(&ReplicaLoop::DescribeReplicas);
+    for (const auto& replicas : described)
+      node.mutable_replicas()->Add(replicas.begin(), replicas.end());
     call.caller.Answer(std::move(reply));
   }
 
@@ -389,34 +398,28 @@ class Node::Impl {
 
   Task<> PublishGauges() {
     for (;; co_await Sleep(main_.loop, kGaugeInterval)) {
-      const std::vector<ReplicaLoop::Survey> surveys =
-          co_await loops_.Ask(&ReplicaLoop::TakeSurvey);
-      double leaders = 0;
-      double halted = 0;
-      double moves = 0;
-      uint64_t lag = 0;
-      uint64_t outbox_bytes = 0;
-      for (const ReplicaLoop::Survey& survey : surveys) {
-        lag = std::max(lag, survey.lag);
-        outbox_bytes += survey.outbox_bytes;
-        for (const auto& replica : survey.replicas) {
-          if (replica.leader()) ++leaders;
-          if (!replica.halted().empty()) ++halted;
-          if (replica.leader() && replica.partition() == cluster::kCatalogGroup.value) {
-            moves = CountMoves(catalog_->cluster());
-          }
-        }
+      const std::vector<ReplicaLoop::Gauges> parts =
+          co_await loops_.Ask(&ReplicaLoop::MeasureReplicas);
+      ReplicaLoop::Gauges all;
+      for (const ReplicaLoop::Gauges& part : parts) {
+        all.leaders += part.leaders;
+        all.halted += part.halted;
+        all.quiet += part.quiet;
+        all.lag = std::max(all.lag, part.lag);
+        all.outbox_bytes += part.outbox_bytes;
       }
-      metrics_.leaders.Set(leaders);
-      metrics_.halted_replicas.Set(halted);
-      metrics_.moves.Set(moves);
+      metrics_.leaders.Set(static_cast<double>(all.leaders));
+      metrics_.halted_replicas.Set(static_cast<double>(all.halted));
+      metrics_.quiet_replicas.Set(static_cast<double>(all.quiet));
+      metrics_.moves.Set(parts.front().leads_catalog ? CountMoves(catalog_->cluster()) : 0);
+      metrics_.partitions.Set(catalog_->cluster().ring_size());
       const wire::Member* recorded = catalog_->FindMember(id_);
       metrics_.slow.Set(recorded != nullptr && recorded->slow() ? 1 : 0);
       metrics_.queued_bytes.Set(static_cast<double>(queue_memory_.used()));
       metrics_.cluster_level.Set(catalog_->level());
       metrics_.clock_skew_seconds.Set(Seconds(loops_[0].clocks().Skew()));
-      metrics_.lag_entries.Set(static_cast<double>(lag));
-      metrics_.outbox_bytes.Set(static_cast<double>(outbox_bytes));
+      metrics_.lag_entries.Set(static_cast<double>(all.lag));
+      metrics_.outbox_bytes.Set(static_cast<double>(all.outbox_bytes));
       metrics_.SetStoreGauges(store_.Statistics());
     }
   }
@@ -451,6 +454,7 @@ class Node::Impl {
   Metrics metrics_;
   capacity::Meter meter_;
   Budget queue_memory_;
+  std::mutex placing_;
   ReplicaLoops loops_;
   std::deque<Inbox> inboxes_;
 

@@ -7,16 +7,30 @@
 #include <optional>
 
 #include "base/id.h"
+#include "cluster/catalog.h"
 #include "node/store/store.h"
 #include "roundel/wire/records.pb.h"
 
 namespace roundel::node {
 
-// Makes, deletes or replaces the node's replica of the group, which must not be running. Gives the
-// replica to run. That is not the one planned only if it is kept, or must first finish installing a
+struct Reconciled {
+  // The replica to run. It is not the one planned only if it is kept, or must first finish
+  // installing a snapshot.
+  std::optional<wire::ReplicaRecord> record;
+  // The plan cannot be followed yet, so ask again soon.
+  bool unfinished = false;
+  // The replica has split off others.
+  bool narrowed = false;
+};
+
+// Makes, deletes or replaces the node's replica of the group, which must not be running. One call
+// at a time, for a node.
+//
+// No two replicas in a store ever share a token. So a child is not made while the parent's replica
+// here has yet to hear of the split: that makes the child, or else gives up its rows for a
 // snapshot.
-std::optional<wire::ReplicaRecord> ReconcileReplica(store::Store& store, NodeId node,
-                                                    const wire::Partition& plan);
+Reconciled ReconcileReplica(store::Store& store, NodeId node, const cluster::Catalog& catalog,
+                            const wire::Partition& plan);
 
 // A replica that has diverged may hold the only copy of some writes. It stays, whatever is planned,
 // until a recovery chooses between it and the others.

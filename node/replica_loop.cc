@@ -13,6 +13,8 @@ namespace {
 
 constexpr Duration kChunkTimeout = 10s;
 constexpr Duration kReplaceInterval = 500ms;
+constexpr size_t kTicksPerVisit = 1s / kTickInterval;
+constexpr size_t kMostEarlyBallots = 16;
 
 // Acknowledgements travel with entries, and so share their frames.
 Peers::Lane LaneOf(const wire::RaftMessage& message) {
@@ -62,50 +64,68 @@ ReplicaLoop::ReplicaLoop(net::Worker worker, Loop& bulk_loop, Shared shared, siz
                       .fill_sender = shared_.fill_sender}),
       peers_(worker, proxy_.fill_sender(),
              [this](NodeId node) {
-               for (const auto& [id, service] : services_) service->replica().PeerDown(node);
+               for (auto& [id, running] : services_) running.service->replica().PeerDown(node);
              }),
       clocks_(shared_.node, worker.loop),
-      bulk_queue_(worker.loop, bulk_loop, shared_.queue_memory, shared_.metrics) {}
+      bulk_queue_(worker.loop, bulk_loop, shared_.queue_memory, shared_.metrics),
+      vouchers_({worker.loop.Random() | 1}) {}
 
 void ReplicaLoop::Start(cluster::CatalogPtr catalog) {
   proxy_.SetCatalog(std::move(catalog));
-  FollowPlans(/*starting=*/true);
+  FollowPlans(/*search_store=*/true);
   Tick();
 }
 
 void ReplicaLoop::SetCatalog(cluster::CatalogPtr catalog) {
   const bool replanned = catalog->cluster().version() != this->catalog().cluster().version();
   proxy_.SetCatalog(std::move(catalog));
-  if (replanned) FollowPlans(/*starting=*/false);
-  for (const auto& [id, service] : services_) service->OnCatalog();
+  if (replanned) FollowPlans(/*search_store=*/false);
+  for (auto& [id, running] : services_) {
+    running.service->OnCatalog();
+    TickUnlessQuiet(id, running);
+  }
 }
 
-void ReplicaLoop::FollowPlans(bool starting) {
+void ReplicaLoop::FollowPlans(bool search_store) {
   behind_plans_ = false;
-  if (stopped_) return;
-  const std::vector<const wire::Partition*> plans = cluster::GroupsOf(catalog().cluster());
-  for (size_t id = index_; id < plans.size(); id += count_) {
-    const wire::Placement* placement = cluster::PlacementOn(*plans[id], shared_.node);
-    const uint64_t planned = placement != nullptr ? placement->replica() : 0;
-    const auto service = services_.find({id});
-    const uint64_t running =
-        service != services_.end() ? service->second->replica().raft().self().replica.value : 0;
-    if (running == planned && !starting) continue;
-    if (running != 0 && IsKept(service->second->replica().record(), *plans[id])) continue;
-    if (running != 0 && planned != 0 && planned == plans[id]->successor() &&
-        service->second->replica().installing()) {
+  if (stopped_ || proxy_.catalog() == nullptr) return;
+  // A recovery may call off a split.
+  std::vector<PartitionId> unplanned;
+  for (const auto& [id, running] : services_) {
+    if (catalog().FindGroup(id) == nullptr) unplanned.push_back(id);
+  }
+  for (const PartitionId id : unplanned) Retire(id);
+  for (const wire::Partition* plan : cluster::GroupsOf(catalog().cluster())) {
+    if (plan->id() % count_ == index_) FollowPlan(*plan, search_store);
+  }
+}
+
+void ReplicaLoop::FollowPlan(const wire::Partition& plan, bool search_store) {
+  const PartitionId id{plan.id()};
+  const wire::Placement* placement = cluster::PlacementOn(plan, shared_.node);
+  const uint64_t planned = placement != nullptr ? placement->replica() : 0;
+  if (const auto found = services_.find(id); found != services_.end()) {
+    const Replica& running = found->second.service->replica();
+    if (running.record().replica() == planned || IsKept(running.record(), plan)) return;
+    if (planned != 0 && planned == plan.successor() && running.installing()) {
       behind_plans_ = true;
-      continue;
+      return;
     }
-    Retire({id});
-    if (std::optional<wire::ReplicaRecord> record =
-            ReconcileReplica(store(), shared_.node, *plans[id])) {
-      behind_plans_ = behind_plans_ || (record->replica() != planned && record->installing());
-      Run(*std::move(record));
-    } else if (planned != 0 && planned == LostReplica(store(), {id}) &&
-               replacing_.insert(planned).second) {
-      tasks_.Spawn(ReplaceLost({id}, planned));
-    }
+    Retire(id);
+  } else if (planned == 0 && !search_store) {
+    return;
+  }
+
+  std::unique_lock placing(shared_.placing);
+  Reconciled reconciled = ReconcileReplica(store(), shared_.node, catalog(), plan);
+  placing.unlock();
+  behind_plans_ = behind_plans_ || reconciled.unfinished;
+  if (reconciled.narrowed) OnNarrowed();
+  if (reconciled.record) {
+    Run(*std::move(reconciled.record));
+  } else if (planned != 0 && planned == LostReplica(store(), id) &&
+             replacing_.insert(planned).second) {
+    tasks_.Spawn(ReplaceLost(id, planned));
   }
 }
 
@@ -121,21 +141,32 @@ Task<> ReplicaLoop::ReplaceLost(PartitionId group, uint64_t replica) {
 void ReplicaLoop::Run(wire::ReplicaRecord record) {
   Host& host = *this;
   const PartitionId id{record.partition().id()};
+  const bool newborn = record.partition().has_birth() &&
+                       record.compacted().index() == record.partition().birth().index();
+  std::unique_ptr<Service> service;
   if (id == cluster::kCatalogGroup) {
-    services_[id] = std::make_unique<CatalogService>(host, shared_.node, std::move(record),
-                                                     shared_.log_retention_bytes);
+    service = std::make_unique<CatalogService>(host, shared_.node, std::move(record),
+                                               shared_.log_retention_bytes);
   } else {
-    services_[id] = std::make_unique<Partition>(host, shared_.node, std::move(record),
-                                                shared_.log_retention_bytes, shared_.meter);
+    service = std::make_unique<Partition>(host, shared_.node, std::move(record),
+                                          shared_.log_retention_bytes, shared_.meter);
   }
+  Replica& replica = service->replica();
+  services_[id] = {std::move(service)};
+  ResumeTicks(id);
+  if (!newborn) return;
+  // Writes are waiting for its first election.
+  replica.Tick();
+  for (wire::RaftMessage& ballot : std::exchange(early_ballots_, {})) Receive(std::move(ballot));
 }
 
 void ReplicaLoop::Retire(PartitionId group) {
-  auto service = services_.extract(group);
-  if (service.empty()) return;
-  Replica& replica = retired_.emplace_back(std::move(service.mapped()))->replica();
+  auto running = services_.extract(group);
+  if (running.empty()) return;
+  Replica& replica = retired_.emplace_back(std::move(running.mapped().service))->replica();
   replica.Retire();
   std::erase(awake_, &replica);
+  std::erase(ticking_, group);
 }
 
 void ReplicaLoop::Stop() {
@@ -143,32 +174,45 @@ void ReplicaLoop::Stop() {
   while (!services_.empty()) Retire(services_.begin()->first);
 }
 
-Service* ReplicaLoop::Find(ClusterId cluster, PartitionId group) {
+ReplicaLoop::Running* ReplicaLoop::Find(ClusterId cluster, PartitionId group) {
   const auto found = services_.find(group);
   if (found == services_.end() || cluster.value != catalog().cluster().id()) return nullptr;
-  return found->second.get();
+  return &found->second;
 }
 
 void ReplicaLoop::Receive(wire::RaftMessage&& message) {
-  if (Service* service = Find({message.cluster()}, {message.partition()})) {
+  if (Running* running = Find({message.cluster()}, {message.partition()})) {
     shared_.own_history.NoteVoting();
-    service->replica().Receive(std::move(message));
+    running->service->replica().Receive(std::move(message));
+  } else if (message.kind() == wire::RaftMessage::PRE_VOTE_REQUEST) {
+    if (early_ballots_.size() == kMostEarlyBallots) early_ballots_.pop_front();
+    early_ballots_.push_back(std::move(message));
+  }
+}
+
+void ReplicaLoop::Receive(const wire::Beat& beat) {
+  if (!vouchers_.Hear(beat)) VoidVouchersOf({beat.loop()}, 0);
+  for (const uint64_t group : beat.withdrawn()) {
+    const auto found = services_.find({group});
+    if (found != services_.end()) found->second.service->replica().DoubtLeader(0);
   }
 }
 
 void ReplicaLoop::Handle(Call call) {
   const wire::Request& request = call.request;
-  Service* service = Find({request.cluster()}, {request.partition()});
+  const PartitionId id{request.partition()};
+  Running* running = Find({request.cluster()}, id);
   if (request.has_cancel()) {
     bulk_queue_.Cancel(call);
-  } else if (service == nullptr) {
+  } else if (running == nullptr) {
     call.caller.Answer(ReplyOf(wire::NOT_LEADER));
   } else if (request.has_snapshot_chunk()) {
-    call.caller.Answer(ReplyOf(service->replica().Receive(request.snapshot_chunk())));
+    call.caller.Answer(ReplyOf(running->service->replica().Receive(request.snapshot_chunk())));
   } else if (request.has_scrub() || request.has_fetch_digest()) {
-    service->HandleScrub(call);
+    running->service->HandleScrub(call);
   } else {
-    service->Handle(std::move(call));
+    running->service->Handle(std::move(call));
+    TickUnlessQuiet(id, *running);
   }
 }
 
@@ -179,27 +223,44 @@ uint64_t ReplicaLoop::log_cache_bytes() const {
   return std::min(raft::Options().max_cache_bytes, shared_.log_cache_bytes / (replicas + 1));
 }
 
-ReplicaLoop::Survey ReplicaLoop::TakeSurvey() {
-  Survey survey;
-  for (const auto& [id, service] : services_) {
-    survey.replicas.push_back(service->Describe());
-    survey.lag = std::max(survey.lag, service->replica().Lag());
-    survey.outbox_bytes += service->outbox_bytes();
+std::vector<wire::NodeDescription::Replica> ReplicaLoop::DescribeReplicas() {
+  std::vector<wire::NodeDescription::Replica> replicas;
+  for (auto& [id, running] : services_) replicas.push_back(running.service->Describe());
+  return replicas;
+}
+
+ReplicaLoop::Gauges ReplicaLoop::MeasureReplicas() {
+  Gauges gauges;
+  for (auto& [id, running] : services_) {
+    Replica& replica = running.service->replica();
+    const bool leads = replica.leadership() != nullptr;
+    gauges.leaders += leads ? 1 : 0;
+    gauges.leads_catalog |= leads && id == cluster::kCatalogGroup;
+    if (replica.stopped()) {
+      ++gauges.halted;
+    } else if (replica.quiet()) {
+      ++gauges.quiet;
+    } else {
+      gauges.lag = std::max(gauges.lag, replica.Lag());
+    }
+    if (leads) gauges.outbox_bytes += running.service->outbox_bytes();
   }
-  return survey;
+  return gauges;
 }
 
 bool ReplicaLoop::Drain() {
   bool drained = true;
-  for (const auto& [id, service] : services_) drained &= service->replica().Drain();
+  for (auto& [id, running] : services_) drained &= running.service->replica().Drain();
   return drained;
 }
 
 // A loop that was held up ticks late, not often, so its own pause never looks like others' silence.
 void ReplicaLoop::Tick() {
-  if (behind_plans_) FollowPlans(/*starting=*/false);
+  if (behind_plans_) FollowPlans(/*search_store=*/false);
   std::erase_if(retired_, [](const std::unique_ptr<Service>& service) { return !service->busy(); });
-  for (const auto& [id, service] : services_) service->Tick();
+  TickVouchers();
+  TickBusyGroups();
+  VisitSomeGroups();
   bulk_queue_.Tick();
   loop().After(kTickInterval, [this, due = loop().Now() + kTickInterval] {
     // One long pause is not slowness.
@@ -207,6 +268,61 @@ void ReplicaLoop::Tick() {
     lateness_ = (7 * lateness() + late) / 8;
     Tick();
   });
+}
+
+void ReplicaLoop::TickUnlessQuiet(PartitionId id, Running& running) {
+  if (running.ticking || running.service->quiet()) return;
+  running.ticking = true;
+  ticking_.push_back(id);
+}
+
+void ReplicaLoop::ResumeTicks(PartitionId group) {
+  const auto found = services_.find(group);
+  if (found != services_.end()) TickUnlessQuiet(group, found->second);
+}
+
+void ReplicaLoop::TickBusyGroups() {
+  for (const PartitionId id : std::exchange(ticking_, {})) {
+    Running& running = services_.at(id);
+    running.ticking = !running.service->quiet();
+    if (!running.ticking) continue;
+    ticking_.push_back(id);
+    running.service->Tick();
+  }
+}
+
+// Even a quiet group has things that fall due: expiries, scrubs, generations of retry records.
+void ReplicaLoop::VisitSomeGroups() {
+  if (ticks_++ % kTicksPerVisit == 0) next_to_visit_ = {};
+  auto next = services_.lower_bound(next_to_visit_);
+  for (size_t left = (services_.size() / kTicksPerVisit) + 1; left > 0 && next != services_.end();
+       --left, ++next) {
+    auto& [id, running] = *next;
+    if (!running.ticking) running.service->Tick();
+    TickUnlessQuiet(id, running);
+    if (auto load = running.service->TakeLoad()) loads_[id] = *std::move(load);
+    next_to_visit_ = {id.value + 1};
+  }
+}
+
+void ReplicaLoop::TickVouchers() {
+  for (const Vouchers::Giver giver : vouchers_.TakeSilent()) {
+    VoidVouchersOf(giver, Vouchers::kPatienceTicks);
+  }
+  const std::optional<wire::Beat> beat = vouchers_.NextBeat();
+  if (!beat) return;
+  std::erase_if(vouchers_.holders(),
+                [&](NodeId node) { return catalog().FindMember(node) == nullptr; });
+  for (const NodeId node : vouchers_.holders()) {
+    peers_.To(catalog(), node, Peers::Lane::kControl)->Send(*beat);
+  }
+}
+
+void ReplicaLoop::VoidVouchersOf(Vouchers::Giver giver, int silent_ticks) {
+  for (auto& [id, running] : services_) {
+    Replica& replica = running.service->replica();
+    if (replica.voucher() == giver) replica.DoubtLeader(silent_ticks);
+  }
 }
 
 void ReplicaLoop::Wake(Replica& replica) {

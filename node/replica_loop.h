@@ -1,11 +1,14 @@
 // A node's event loops, each with its replicas and its links to the other nodes.
 #pragma once
 
+#include <absl/container/btree_map.h>
+
 #include <deque>
 #include <functional>
 #include <list>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <set>
 #include <string>
 #include <vector>
@@ -13,6 +16,7 @@
 #include "base/task.h"
 #include "cluster/catalog.h"
 #include "cluster/connection.h"
+#include "cluster/layout.h"
 #include "node/capacity/meter.h"
 #include "node/history.h"
 #include "node/replica/service.h"
@@ -69,15 +73,21 @@ class ReplicaLoop final : private Host {
     uint64_t quick_work;
     OwnHistory& own_history;
     const PeerHistories& peer_histories;
-    // These two are called on any loop.
+    // Held while replicas are made and deleted, since that depends on those of other loops.
+    std::mutex& placing;
+    // These three are called on any loop.
     cluster::SenderFiller fill_sender;
     std::function<void()> on_outdated;
+    std::function<void()> on_narrowed;
   };
 
-  struct Survey {
-    std::vector<wire::NodeDescription::Replica> replicas;
+  struct Gauges {
+    uint64_t leaders = 0;
+    uint64_t halted = 0;
+    uint64_t quiet = 0;
     uint64_t lag = 0;
     uint64_t outbox_bytes = 0;
+    bool leads_catalog = false;
   };
 
   // It takes the groups whose ids leave the remainder `index` when divided by `count`.
@@ -87,15 +97,21 @@ class ReplicaLoop final : private Host {
   void Start(cluster::CatalogPtr catalog);
   // Makes and deletes replicas as it says, so the store must have its cluster.
   void SetCatalog(cluster::CatalogPtr catalog);
+  // Looks in the store for replicas that a split has made.
+  void FindChildren() { FollowPlans(/*search_store=*/true); }
   // Stops the group's replica, if it is here, until the next change of the cluster.
   void Retire(PartitionId group);
   // Stops every replica for good, and leaves the store as it is.
   void Stop();
 
   void Receive(wire::RaftMessage&& message);
+  void Receive(const wire::Beat& beat);
   void Handle(Call call);
 
-  Survey TakeSurvey();
+  std::vector<wire::NodeDescription::Replica> DescribeReplicas();
+  Gauges MeasureReplicas();
+  // What the partitions that it leads have had to report since the last call.
+  cluster::Loads TakeLoads() { return std::exchange(loads_, {}); }
   // See Replica::Drain.
   bool Drain();
 
@@ -106,6 +122,12 @@ class ReplicaLoop final : private Host {
   Duration lateness() const { return lateness_; }
 
  private:
+  struct Running {
+    std::unique_ptr<Service> service;
+    // Whether it is in ticking_.
+    bool ticking = false;
+  };
+
   store::Store& store() override { return shared_.store; }
   Metrics& metrics() override { return shared_.metrics; }
   const cluster::Catalog& catalog() const override { return *proxy_.catalog(); }
@@ -113,6 +135,7 @@ class ReplicaLoop final : private Host {
   const Clocks& clocks() const override { return clocks_; }
   BulkQueue& bulk_queue() override { return bulk_queue_; }
   Pacer& pacer() override { return pacer_; }
+  Vouchers& vouchers() override { return vouchers_; }
   Budget& queue_memory() override { return shared_.queue_memory; }
   uint64_t log_cache_bytes() const override;
   uint64_t quick_work() const override { return shared_.quick_work; }
@@ -121,17 +144,25 @@ class ReplicaLoop final : private Host {
   }
   void OnOutdated() override { shared_.on_outdated(); }
   void Wake(Replica& replica) override;
+  void ResumeTicks(PartitionId group) override;
+  void OnNarrowed() override { shared_.on_narrowed(); }
   void EndTurn() override;
   void Send(NodeId to, wire::RaftMessage&& message) override;
   Task<std::optional<wire::Reply>> CallInBulk(NodeId to, wire::Request request) override;
   void QueueTransfer(Task<> transfer) override;
 
   // Null unless the group is here, and of this cluster.
-  Service* Find(ClusterId cluster, PartitionId group);
-  void FollowPlans(bool starting);
+  Running* Find(ClusterId cluster, PartitionId group);
+  void FollowPlans(bool search_store);
+  void FollowPlan(const wire::Partition& plan, bool search_store);
   void Run(wire::ReplicaRecord record);
   Task<> ReplaceLost(PartitionId group, uint64_t replica);
   void Tick();
+  void TickUnlessQuiet(PartitionId id, Running& running);
+  void TickBusyGroups();
+  void VisitSomeGroups();
+  void TickVouchers();
+  void VoidVouchersOf(Vouchers::Giver giver, int silent_ticks);
   Task<> RunTransfers();
 
   net::Worker worker_;
@@ -143,10 +174,19 @@ class ReplicaLoop final : private Host {
   Clocks clocks_;
   BulkQueue bulk_queue_;
   Pacer pacer_;
+  Vouchers vouchers_;
   std::atomic<Duration> lateness_{};
-  std::map<PartitionId, std::unique_ptr<Service>> services_;
+  absl::btree_map<PartitionId, Running> services_;
+  // Those that are not quiet, and so get every tick.
+  std::vector<PartitionId> ticking_;
+  // All are visited once a second, a few at each tick.
+  uint64_t ticks_ = 0;
+  PartitionId next_to_visit_;
+  cluster::Loads loads_;
+  // For groups that are not here. A child's first candidate may be a moment ahead of this node.
+  std::deque<wire::RaftMessage> early_ballots_;
   std::vector<std::unique_ptr<Service>> retired_;
-  // A replica that should have been replaced was installing a snapshot.
+  // A replica could not yet be replaced or made.
   bool behind_plans_ = false;
   bool stopped_ = false;
   // Replicas that were lost to damage, and whose replacement is being asked for.

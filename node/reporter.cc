@@ -29,6 +29,11 @@ Task<> Reporter::ReportUsage() {
     if (usage.tables().empty() && now < idle_until_) continue;
     wire::Request request = NewReport();
     *request.mutable_node_report()->mutable_usage() = usage;
+    // If this report is lost, the partitions soon make others.
+    const std::vector<cluster::Loads> taken = co_await loops_.Ask(&ReplicaLoop::TakeLoads);
+    for (const cluster::Loads& loads : taken) {
+      for (const auto& [id, load] : loads) *request.mutable_node_report()->add_loads() = load;
+    }
     const auto reply = co_await proxy_.CallCatalog(std::move(request), now + kReportTimeout);
     if (!reply.ok() || !reply->has_grants()) continue;
     meter_.Settle(*proxy_.catalog(), usage, now, reply->grants(), loop.Now());
@@ -43,10 +48,10 @@ Task<> Reporter::ReportProgress() {
   while (AnyTableChanging()) {
     co_await Sleep(loop, progress_pause_);
     progress_pause_ = std::min(progress_pause_ * 2, capacity::kReportInterval);
-    const std::vector<ReplicaLoop::Survey> surveys = co_await loops_.Ask(&ReplicaLoop::TakeSurvey);
+    const auto described = co_await loops_.Ask(&ReplicaLoop::DescribeReplicas);
     wire::Request request = NewReport();
-    for (const ReplicaLoop::Survey& survey : surveys) {
-      for (const wire::NodeDescription::Replica& replica : survey.replicas) {
+    for (const auto& replicas : described) {
+      for (const wire::NodeDescription::Replica& replica : replicas) {
         if (replica.leader()) *request.mutable_node_report()->add_leaders() = replica;
       }
     }

@@ -5,8 +5,9 @@
 
 namespace roundel::node {
 
-// Tells the catalog's leader that this node is alive and where, what it has served, and how far its
-// partitions have got with changes to tables. It runs on the node's main loop.
+// Tells the catalog's leader that this node is alive and where, what it has served, how large and
+// busy its partitions are, and how far they have got with changes to tables. It runs on the node's
+// main loop.
 class Reporter {
  public:
   // `proxy` must have a catalog, and `self` must last.

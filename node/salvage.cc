@@ -5,6 +5,7 @@
 #include "cluster/layout.h"
 #include "node/history.h"
 #include "node/identity.h"
+#include "node/replica/owned_data.h"
 #include "node/replica/replica_store.h"
 #include "node/store/keys.h"
 #include "node/store/record.h"
@@ -37,19 +38,24 @@ absl::Status CopyIdentity(const store::DamagedReader& from, store::Store& to) {
   return CopyRange(from, store::Whole(store::Keyspace::kReplica), to);
 }
 
-// The items cannot be searched for their tables, since that would run into other partitions' bad
-// blocks. But every table that has rows in a partition has a tally there.
-std::vector<TableId> TalliedTables(const store::Reader& store, PartitionId partition) {
-  std::vector<TableId> tables;
-  const std::string first = store::TablePrefix(partition, {});
-  const std::string prefix = first.substr(0, first.size() - sizeof(TableId));
-  for (store::Range rest = store::Prefixed(prefix); partition != cluster::kCatalogGroup;) {
-    const auto row = store.Scan(rest, store::Direction::kForward);
-    if (!row->valid()) break;
-    tables.push_back({ByteReader(row->key().substr(prefix.size())).Fixed64()});
-    rest.begin = PrefixEnd(store::TablePrefix(partition, tables.back()));
+// The shared prefixes under which a partition may have rows, by its own rows in `store`. A search
+// for them would run into other partitions' bad blocks. But every table that has rows in a
+// partition has a tally there.
+std::vector<std::string> SharedPrefixes(const store::Reader& store, const wire::Partition& group) {
+  const PartitionId id{group.id()};
+  const PartitionId origin = cluster::OriginOf(group);
+  std::vector<std::string> prefixes;
+  if (id == cluster::kCatalogGroup) return prefixes;
+  for (const std::string& table : NumberedPrefixes(store, store::TablesPrefix(id))) {
+    prefixes.push_back(store::ItemKey(store::TableIn(table), {}));
+    prefixes.push_back(store::CollectionKey(origin, store::TableIn(table), {}));
   }
-  return tables;
+  for (const auto prefix : {store::RetryPrefix, store::TokenPrefix}) {
+    const uint64_t generation = store::DecodeNumber(store.Get(prefix(id)));
+    prefixes.push_back(prefix(origin) + store::EncodeNumber(generation));
+    if (generation > 0) prefixes.push_back(prefix(origin) + store::EncodeNumber(generation - 1));
+  }
+  return prefixes;
 }
 
 absl::Status CopyReplica(const store::DamagedReader& from, const wire::Partition& group,
@@ -58,9 +64,8 @@ absl::Status CopyReplica(const store::DamagedReader& from, const wire::Partition
   RETURN_IF_ERROR(CopyRange(from, store::Prefixed(store::LogPrefix(id)), to));
   RETURN_IF_ERROR(CopyRange(from, store::Prefixed(store::StagingPrefix(id)), to));
   RETURN_IF_ERROR(CopyRange(from, store::Prefixed(store::PartitionPrefix(id)), to));
-  for (const TableId table : TalliedTables(to, id)) {
-    RETURN_IF_ERROR(
-        CopyRange(from, store::ItemRange(table, {group.first_token()}, {group.last_token()}), to));
+  for (const std::string& prefix : SharedPrefixes(to, group)) {
+    RETURN_IF_ERROR(CopyRange(from, SliceOf(group, prefix), to));
   }
   return absl::OkStatus();
 }

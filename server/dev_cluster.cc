@@ -6,6 +6,7 @@
 
 #include "base/status.h"
 #include "cluster/init.h"
+#include "cluster/layout.h"
 #include "cluster/upgrade.h"
 #include "node/identity.h"
 #include "server/node_server.h"
@@ -36,10 +37,12 @@ absl::StatusOr<std::unique_ptr<store::Store>> OpenDevStore(const DevOptions& opt
 absl::StatusOr<DevShape> ShapeOf(const DevOptions& options, const store::Store& first) {
   const std::optional<wire::Cluster> cluster = node::LoadLastCluster(first);
   if (!cluster) {
-    return DevShape{options.nodes.value_or(kDefaultDevNodes),
-                    options.partitions.value_or(kDefaultDevPartitions)};
+    const int nodes = options.nodes.value_or(kDefaultDevNodes);
+    // With fewer than it has loops, its first act would be to split them.
+    const int loops = nodes * static_cast<int>(options.threads);
+    return DevShape{nodes, options.partitions.value_or(std::max(kDefaultDevPartitions, loops))};
   }
-  const DevShape kept{cluster->members_size(), cluster->ring_size()};
+  const DevShape kept{cluster->members_size(), cluster::FoundingPartitions(*cluster)};
   if (options.nodes.value_or(kept.nodes) != kept.nodes ||
       options.partitions.value_or(kept.partitions) != kept.partitions) {
     return absl::FailedPreconditionError(
@@ -93,7 +96,8 @@ Task<absl::Status> EstablishDevCluster(Loop& loop, cluster::Proxy& client,
   }
 
   wire::Request request;
-  *request.mutable_catalog_change()->mutable_set_settings() = options.settings;
+  *request.mutable_catalog_change()->mutable_change_settings() =
+      cluster::ChangeTo(options.settings);
   CO_ASSIGN_OR_RETURN(const wire::Reply reply, co_await client.CallCatalog(request, deadline));
   if (reply.outcome() != wire::OK) co_return Invalid("cannot change settings: {}", reply.message());
   co_return absl::OkStatus();

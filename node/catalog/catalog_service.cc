@@ -25,8 +25,12 @@ void CatalogService::Handle(Call call) {
     Read(std::move(call));
   } else if (request.has_catalog_change()) {
     const wire::CatalogChange& change = request.catalog_change();
-    if (change.has_end_move() || change.has_decommission() || change.has_raise_level())
+    if (change.has_end_move() || change.has_end_split() || change.has_decommission() ||
+        change.has_raise_level() || change.has_change_settings()) {
       ring_manager_.ReviewSoon();
+    } else if (change.has_rebuild_replica()) {
+      ring_manager_.ReviewWithinASecond();
+    }
     WriteOnce(call,
               RetryRecords::Identify({}, {}, request.request_id(), change, request.first_attempt()),
               [&](Leadership& leadership) {

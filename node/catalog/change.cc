@@ -63,10 +63,13 @@ wire::Reply EvaluateDelete(const std::string& name, CatalogEdit& edit) {
   return Changed(*std::move(table));
 }
 
-wire::Reply EvaluateSettings(const wire::Settings& settings, CatalogEdit& edit) {
-  if (settings.read_unit_bytes() == 0) return ReplyOf(wire::INVALID, "A read unit cannot be empty");
+wire::Reply EvaluateSettings(const wire::CatalogChange::ChangeSettings& change, CatalogEdit& edit) {
   wire::Cluster cluster = edit.cluster();
-  *cluster.mutable_settings() = settings;
+  // The fields that are present, zeros too, overwrite their namesakes.
+  CHECK(cluster.mutable_settings()->MergeFromString(change.SerializeAsString()),
+        "the two are alike");
+  if (cluster.settings().read_unit_bytes() == 0)
+    return ReplyOf(wire::INVALID, "A read unit cannot be empty");
   edit.PutCluster(cluster);
   return {};
 }
@@ -128,8 +131,8 @@ wire::Reply EvaluateChange(const wire::CatalogChange& change, const cluster::Cat
       return EvaluateBackupDeletion(change.delete_backup(), edit);
     case wire::CatalogChange::kRestoreTable:
       return EvaluateRestore(change.restore_table(), known, now, edit);
-    case wire::CatalogChange::kSetSettings:
-      return EvaluateSettings(change.set_settings(), edit);
+    case wire::CatalogChange::kChangeSettings:
+      return EvaluateSettings(change.change_settings(), edit);
     case wire::CatalogChange::kAddKey:
       return EvaluateAddKey(change.add_key(), now, edit);
     case wire::CatalogChange::kRevokeKey:
@@ -138,6 +141,10 @@ wire::Reply EvaluateChange(const wire::CatalogChange& change, const cluster::Cat
       return EvaluateDecommission(change.decommission(), edit);
     case wire::CatalogChange::kEndMove:
       return EvaluateEndMove(change.end_move(), edit);
+    case wire::CatalogChange::kBeginSplit:
+      return EvaluateBeginSplit({change.begin_split()}, edit);
+    case wire::CatalogChange::kEndSplit:
+      return EvaluateEndSplit(change.end_split(), now, edit);
     case wire::CatalogChange::kRebuildReplica:
       return EvaluateRebuild(change.rebuild_replica(), edit);
     case wire::CatalogChange::kRaiseLevel:

@@ -9,50 +9,56 @@
 namespace roundel::node {
 
 void Progress::Note(const cluster::Catalog& catalog, const wire::NodeReport& report) {
-  for (const wire::NodeDescription::Replica& leader : report.leaders()) {
-    const PartitionId partition{leader.partition()};
-    fences_[partition] = std::max(fences_[partition], leader.fence());
-    for (const uint64_t index : leader.backfilled()) backfilled_[{index}].insert(partition);
-    for (const wire::Measures::Part& part : leader.copied()) copied_[{part.id()}][partition] = part;
-  }
-  const auto is_over = [&](const auto& entry) {
-    const cluster::Table* table = catalog.FindTable(entry.first);
+  const auto is_over = [&](TableId id) {
+    const cluster::Table* table = catalog.FindTable(id);
     return table == nullptr || !table->changing();
   };
-  std::erase_if(backfilled_, is_over);
-  std::erase_if(copied_, is_over);
+  for (const wire::NodeDescription::Replica& leader : report.leaders()) {
+    const wire::Partition* plan = catalog.FindGroup({leader.partition()});
+    if (plan == nullptr) continue;
+    const Token last{leader.has_last_token() ? leader.last_token() : plan->last_token()};
+    Part& part = parts_[{PartitionId{plan->id()}, last}];
+    part.fence = std::max(part.fence, leader.fence());
+    for (const uint64_t index : leader.backfilled()) part.backfilled.insert({index});
+    for (const wire::Measures::Part& copy : leader.copied()) part.copied[{copy.id()}] = copy;
+    std::erase_if(part.backfilled, is_over);
+    std::erase_if(part.copied, [&](const auto& entry) { return is_over(entry.first); });
+  }
 }
 
-void Progress::FinishIfCopied(const cluster::Catalog& catalog, const cluster::Table& table,
+void Progress::FinishIfCopied(const std::vector<const Part*>& parts, const cluster::Table& table,
                               Leadership& leadership) {
-  const auto& parts = copied_[table.id()];
-  if (std::ssize(parts) != catalog.cluster().ring_size()) return;
   wire::Measures::Part total;
   total.set_id(table.id().value);
-  for (const auto& [partition, part] : parts) {
-    total.set_count(total.count() + part.count());
-    total.set_bytes(total.bytes() + part.bytes());
+  for (const Part* part : parts) {
+    const auto copy = part->copied.find(table.id());
+    if (copy == part->copied.end()) return;
+    total.set_count(total.count() + copy->second.count());
+    total.set_bytes(total.bytes() + copy->second.bytes());
   }
   FinishCopy(table.entry.name(), total, leadership);
 }
 
 void Progress::FinishChanges(const cluster::Catalog& catalog, WallTime now,
                              Leadership& leadership) {
+  std::vector<const Part*> parts;
   uint64_t fenced = catalog.version();
   for (const wire::Partition& partition : catalog.cluster().ring()) {
-    fenced = std::min(fenced, fences_[{partition.id()}]);
+    parts.push_back(&parts_[{PartitionId{partition.id()}, Token{partition.last_token()}}]);
+    fenced = std::min(fenced, parts.back()->fence);
   }
   const auto dropped = [&](const wire::Index& index) {
     return index.state() == wire::Index::DELETING && index.since() <= fenced;
   };
   const auto filled = [&](const wire::Index& index) {
     return index.state() == wire::Index::CREATING &&
-           std::ssize(backfilled_[{index.id()}]) == catalog.cluster().ring_size();
+           std::ranges::all_of(
+               parts, [&](const Part* part) { return part->backfilled.contains({index.id()}); });
   };
 
   for (const cluster::Table* changing : catalog.changing_tables()) {
     if (cluster::IsBeingFilled(changing->entry)) {
-      FinishIfCopied(catalog, *changing, leadership);
+      FinishIfCopied(parts, *changing, leadership);
       continue;
     }
     CatalogEdit edit(leadership);

@@ -20,14 +20,19 @@ class Progress {
   void FinishChanges(const cluster::Catalog& catalog, WallTime now, Leadership& leadership);
 
  private:
-  void FinishIfCopied(const cluster::Catalog& catalog, const cluster::Table& table,
-                      Leadership& leadership);
+  // What a partition's leaders have reported while it had the same tokens.
+  struct Part {
+    uint64_t fence = 0;
+    std::set<TableId> backfilled;
+    // By backup or restored table.
+    std::map<TableId, wire::Measures::Part> copied;
+  };
 
-  std::map<PartitionId, uint64_t> fences_;
-  // By index.
-  std::map<TableId, std::set<PartitionId>> backfilled_;
-  // By backup or restored table.
-  std::map<TableId, std::map<PartitionId, wire::Measures::Part>> copied_;
+  static void FinishIfCopied(const std::vector<const Part*>& parts, const cluster::Table& table,
+                             Leadership& leadership);
+
+  // By a partition's id and its last token. A parent that has split no longer speaks for its child.
+  std::map<std::pair<PartitionId, Token>, Part> parts_;
 };
 
 }  // namespace roundel::node

@@ -30,6 +30,7 @@ class CatalogEdit {
 
   // For a table or an index.
   uint64_t NewId();
+  TableId last_id() const { return {head_.last_id()}; }
   // Makes every partition enter this version in its log, as it must when what a write does changes.
   void RaiseFence() { head_.set_fence(version()); }
 

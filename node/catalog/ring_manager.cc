@@ -21,15 +21,15 @@ constexpr Duration kSlowAfter = 2s;
 constexpr Duration kPromptAfter = 30s;
 constexpr Duration kAbandonNewcomerAfter = 30s;
 constexpr Duration kPauseAfterCancel = 3s;
+constexpr Duration kPauseAfterFailedSplit = 15s;
+// Each reads its partition through.
+constexpr int kSplitsAtOncePerNode = 2;
 constexpr Duration kShortestCooldown = 5s;
 constexpr Duration kLongestCooldown = 1h;
 
-void SpreadLeaders(wire::Cluster& cluster) {
-  std::vector<ring::Group> groups;
-  for (const wire::Partition& partition : cluster.ring()) {
-    if (partition.has_move()) return;
-    groups.push_back(cluster::Outline(partition));
-  }
+void SpreadLeaders(const cluster::Loads& loads, wire::Cluster& cluster) {
+  if (std::ranges::any_of(cluster.ring(), &wire::Partition::has_move)) return;
+  std::vector<ring::Group> groups = cluster::OutlineRing(cluster, loads);
   if (!ring::SpreadLeaders(groups)) return;
   for (int i = 0; i < cluster.ring_size(); ++i) {
     auto& replicas = *cluster.mutable_ring(i)->mutable_replicas();
@@ -62,6 +62,7 @@ void RingManager::Hear(const wire::NodeReport& report, const cluster::Catalog& c
   }
   News& news = news_[id];
   if (!news.report || news.report->SerializeAsString() != member.SerializeAsString()) ReviewSoon();
+  for (const wire::PartitionLoad& load : report.loads()) loads_.Hear(load);
   news.report = member;
   news.silence = {};
   news.lateness = std::chrono::microseconds(report.lateness_micros());
@@ -91,8 +92,9 @@ void RingManager::Tick(Leadership& leadership) {
   for (auto& [id, attempt] : attempts_) {
     if (attempt.pause_left) *attempt.pause_left -= kRingManagerTick;
   }
-  if (--ticks_until_review_ > 0 || leadership.full()) return;
-  ticks_until_review_ = kTicksBetweenReviews;
+  if (++ticks_ % kTicksBetweenReviews == 0 && MayHaveWork()) ReviewSoon();
+  if (!review_due_ || leadership.full()) return;
+  review_due_ = false;
 
   CatalogEdit edit(leadership);
   wire::Cluster cluster = edit.cluster();
@@ -103,11 +105,30 @@ void RingManager::Tick(Leadership& leadership) {
   DismissEmptyMembers(cluster);
   FinishUpgrade(cluster, edit);
   const std::set<NodeId> suspects = Suspects();
-  BeginMoves(suspects, cluster);
-  if (suspects.empty()) SpreadLeaders(cluster);
-  if (cluster.SerializeAsString() == before) return;
+  const cluster::Loads loads = loads_.Loads();
+  BeginSplits(loads, suspects, cluster);
+  BeginMoves(loads, suspects, cluster);
+  if (suspects.empty()) SpreadLeaders(loads, cluster);
+  const bool changed = cluster.SerializeAsString() != before;
+  at_rest_ = !changed && suspects.empty() &&
+             std::ranges::none_of(cluster::GroupsOf(cluster), &wire::Partition::has_move) &&
+             std::ranges::none_of(cluster.members(), &wire::Member::slow);
+  if (!changed) return;
   edit.PutCluster(cluster);
   leadership.Propose(std::move(edit).Finish(), nullptr);
+}
+
+// Once a second. A review of thousands of partitions would be most of what an idle node does.
+bool RingManager::MayHaveWork() {
+  const bool pausing = !splits_.empty() || std::ranges::any_of(cooldowns_, [](const auto& entry) {
+    return entry.second.left > -1s;
+  }) || std::ranges::any_of(attempts_, [](const auto& entry) {
+    return entry.second.pause_left.value_or(-1s) > -1s;
+  });
+  std::erase_if(splits_, [](auto& entry) { return entry.second.age >= kPauseAfterFailedSplit; });
+  for (auto& [id, attempt] : splits_) attempt.age += kTicksBetweenReviews * kRingManagerTick;
+  const bool news = loads_.Advance();
+  return news || pausing || !at_rest_ || !Suspects().empty();
 }
 
 void RingManager::Admit(wire::Cluster& cluster) {
@@ -219,15 +240,32 @@ bool RingManager::PausesAfterCancelledMove(const wire::Partition& group) {
   return attempt.pause_left > 0s;
 }
 
-void RingManager::BeginMoves(const std::set<NodeId>& suspects, wire::Cluster& cluster) {
+void RingManager::BeginSplits(const cluster::Loads& loads, const std::set<NodeId>& suspects,
+                              wire::Cluster& cluster) {
+  int64_t room = (kSplitsAtOncePerNode * cluster.members_size()) -
+                 std::ranges::count_if(cluster.ring(), &wire::Partition::has_split);
+  for (const auto& [id, by_load] : cluster::DueSplits(cluster, loads, suspects)) {
+    if (room <= 0) return;
+    wire::Partition& parent = *cluster::FindGroupIn(cluster, {id});
+    // With its tokens as they were, its leader has given up on the last.
+    const auto last = splits_.find({id});
+    if (last != splits_.end() && last->second.last_token == parent.last_token()) continue;
+    splits_[{id}] = {parent.last_token()};
+    cluster::BeginSplit(cluster, parent, by_load ? wire::Split::LOAD : wire::Split::BYTES);
+    --room;
+  }
+}
+
+void RingManager::BeginMoves(const cluster::Loads& loads, const std::set<NodeId>& suspects,
+                             wire::Cluster& cluster) {
   wire::Cluster as_planned = cluster;
   for (wire::Member& member : *as_planned.mutable_members()) {
     const auto cooldown = cooldowns_.find({member.id()});
     if (cooldown != cooldowns_.end() && cooldown->second.left > 0s) member.set_disk_full(true);
   }
-  const std::vector<wire::Partition*> groups = cluster::GroupsOf(cluster);
-  for (const auto& [id, move] : cluster::DueMoves(as_planned, suspects)) {
-    wire::Partition& group = *groups[id];
+  for (const auto& [id, move] :
+       cluster::DueMoves(as_planned, loads, suspects, loads_.complete(cluster))) {
+    wire::Partition& group = *cluster::FindGroupIn(cluster, {id});
     if (PausesAfterCancelledMove(group)) continue;
     const uint64_t departing =
         move.from != NodeId{} ? cluster::PlacementOn(group, move.from)->replica() : 0;

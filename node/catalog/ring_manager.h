@@ -5,18 +5,20 @@
 #include <set>
 
 #include "cluster/catalog.h"
+#include "node/catalog/load_tracker.h"
 #include "node/replica/leadership.h"
 
 namespace roundel::node {
 
 // Looks after the ring while this node leads the catalog. From the nodes' reports and their
 // silences it admits members, declares them slow or dead and lets them go, it begins and cancels
-// moves, and it ends an upgrade.
+// moves, it begins splits, and it ends an upgrade.
 class RingManager {
  public:
   void Hear(const wire::NodeReport& report, const cluster::Catalog& catalog);
   // Something has changed that may allow another move.
-  void ReviewSoon() { ticks_until_review_ = 0; }
+  void ReviewSoon() { review_due_ = true; }
+  void ReviewWithinASecond() { at_rest_ = false; }
   // Every 50 ms.
   void Tick(Leadership& leadership);
 
@@ -45,6 +47,14 @@ class RingManager {
     std::optional<Duration> pause_left;
   };
 
+  // The last split that this leader has begun for a partition.
+  struct SplitAttempt {
+    uint64_t last_token = 0;
+    Duration age{};
+  };
+
+  // Whether a review could come out otherwise than the last, though nobody has asked for one.
+  bool MayHaveWork();
   bool IsFarBehind(NodeId node) const;
   void Admit(wire::Cluster& cluster);
   void UpdateMembers(wire::Cluster& cluster);
@@ -52,13 +62,21 @@ class RingManager {
   void DismissEmptyMembers(wire::Cluster& cluster);
   void BeginCooldown(NodeId node);
   bool PausesAfterCancelledMove(const wire::Partition& group);
-  void BeginMoves(const std::set<NodeId>& suspects, wire::Cluster& cluster);
+  void BeginSplits(const cluster::Loads& loads, const std::set<NodeId>& suspects,
+                   wire::Cluster& cluster);
+  void BeginMoves(const cluster::Loads& loads, const std::set<NodeId>& suspects,
+                  wire::Cluster& cluster);
   std::set<NodeId> Suspects() const;
 
   std::map<NodeId, News> news_;
   std::map<NodeId, Cooldown> cooldowns_;
   std::map<PartitionId, Attempt> attempts_;
-  int ticks_until_review_ = 0;
+  std::map<PartitionId, SplitAttempt> splits_;
+  LoadTracker loads_;
+  uint64_t ticks_ = 0;
+  bool review_due_ = true;
+  // The last review changed nothing, and left nothing under way.
+  bool at_rest_ = false;
 };
 
 }  // namespace roundel::node

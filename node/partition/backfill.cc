@@ -45,7 +45,9 @@ std::string BackfillMark::ToRow() const {
 double BackfillMark::Fraction(const wire::Partition& partition) const {
   if (finished_at.value != 0) return 1;
   if (next_key.empty()) return 0;
-  return static_cast<double>(item::TokenOf(next_key).value - partition.first_token()) /
+  const uint64_t next =
+      std::clamp(item::TokenOf(next_key).value, partition.first_token(), partition.last_token());
+  return static_cast<double>(next - partition.first_token()) /
          (static_cast<double>(partition.last_token() - partition.first_token()) + 1);
 }
 
@@ -57,7 +59,8 @@ bool StepBackfill(Host& host, Replica& replica, Writer& writer, TableId source,
 
   const wire::Partition& partition = replica.group();
   store::Range rest = store::ItemRange(source, {partition.first_token()}, {partition.last_token()});
-  if (!mark.next_key.empty()) rest.begin = store::ItemKey(source, mark.next_key);
+  // After a split the mark may lie on either side of the partition's tokens.
+  rest.begin = std::max(rest.begin, store::ItemKey(source, mark.next_key));
 
   Edit edit = writer.NewEdit(leadership);
   const auto row = host.store().Scan(std::move(rest), store::Direction::kForward);

@@ -29,7 +29,7 @@ wire::Reply CommitOf(const wire::Transaction& transaction) {
 Decider::Decider(Host& host, const Replica& replica) : host_(host), replica_(replica) {}
 
 void Decider::Begin(Leadership& leadership) {
-  tokens_.emplace(host_.loop(), leadership, replica_.id());
+  tokens_.emplace(host_.loop(), leadership, replica_.group());
   const store::Range commits = store::Prefixed(store::CommitKey(replica_.id(), {}));
   for (auto row = host_.store().Scan(commits, store::Direction::kForward); row->valid();
        row->Next()) {
@@ -67,7 +67,10 @@ WriteResult Decider::Decide(const wire::Request& request, uint64_t generation) {
     return {Decided(*std::move(earlier)), std::move(changes)};
   }
   // An abort is only a retry record, so a commit that might have outlived one comes too late.
-  if (!request.decide().commit() || generation > request.decide().began_in() + 1) {
+  // After a split, another partition's generation does not tell.
+  const uint64_t began_at = request.decide().began_at();
+  if (!request.decide().commit() || generation > request.decide().began_in() + 1 ||
+      (began_at != 0 && began_at != replica_.id().value)) {
     return {Decided({}), store::Batch()};
   }
   if (unfinished_.size() >= kMaxUnfinished) return {ReplyOf(wire::OVERLOADED)};

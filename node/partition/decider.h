@@ -20,6 +20,7 @@ class Decider {
   // For the partition, as its leadership begins and ends.
   void Begin(Leadership& leadership);
   void End();
+  bool idle() const { return unfinished_.empty() && untrimmed_.empty(); }
   bool busy() const { return tasks_.running() > 0; }
   // Deletes the records that are no longer needed.
   void Trim(Leadership& leadership);

@@ -1,42 +1,30 @@
 #include "node/partition/edit.h"
 
 #include "base/check.h"
+#include "cluster/layout.h"
 #include "node/partition/stream.h"
 #include "node/store/keys.h"
 #include "node/store/record.h"
 
 namespace roundel::node {
 
-RowCount RowCount::FromRow(const std::optional<std::string>& row) {
-  if (!row) return {};
-  ByteReader reader(*row);
-  const RowCount tally{reader.Varint(), reader.Varint()};
-  CHECK(reader.ok(), "a stored tally is malformed");
-  return tally;
-}
-
-std::string RowCount::ToRow() const {
-  std::string row;
-  AppendVarint(row, count);
-  AppendVarint(row, bytes);
-  return row;
-}
-
-std::string CollectionKeyOf(PartitionId partition, const Effect& effect) {
+std::string CollectionKeyOf(const wire::Partition& group, const Effect& effect) {
   const item::KeySchema& schema = effect.table->schema;
   const absl::StatusOr<item::Item> key = item::DecodeKey(schema, effect.key);
   CHECK(key.ok(), "a router sent a malformed key");
-  return store::CollectionKey(partition, effect.table->id(),
+  return store::CollectionKey(cluster::OriginOf(group), effect.table->id(),
                               item::EncodePartitionKey(*key->Find(schema.partition.name)));
 }
 
-Edit::Edit(Leadership& leadership, PartitionId partition, WallTime now, Outbox& outbox,
-           ExpirySchedule& schedule)
+Edit::Edit(Leadership& leadership, const wire::Partition& group, WallTime now, Outbox& outbox,
+           ExpirySchedule& schedule, Statistics& statistics)
     : leadership_(leadership),
-      partition_(partition),
+      group_(group),
+      partition_{group.id()},
       now_(now),
       outbox_(outbox),
-      schedule_(schedule) {}
+      schedule_(schedule),
+      statistics_(statistics) {}
 
 void Edit::Add(const Effect& effect) {
   SetRow(effect.table->id(), effect.key, effect.old_size, effect.next ? &*effect.next : nullptr);
@@ -44,7 +32,7 @@ void Edit::Add(const Effect& effect) {
   MoveExpiry(*effect.table, effect.key, effect.old_expiry, effect.next_expiry);
   if (effect.record) Record(*effect.table->open_stream(), *effect.record);
   if (effect.table->has_local_index()) {
-    collections_[CollectionKeyOf(partition_, effect)] += effect.CollectionGrowth();
+    collections_[CollectionKeyOf(group_, effect)] += effect.CollectionGrowth();
   }
 }
 
@@ -70,9 +58,11 @@ void Edit::SetRow(TableId id, std::string_view key, std::optional<uint64_t> old_
   } else if (old_size) {
     changes_.Delete(store::ItemKey(id, key));
   }
-  RowCount& growth = counts_[id];
-  growth.count += (next != nullptr ? 1 : 0) - (old_size ? 1 : 0);
-  growth.bytes += (next != nullptr ? next->size() : 0) - old_size.value_or(0);
+  std::optional<uint64_t> size;
+  if (next != nullptr) size = next->size();
+  const RowCount growth = RowCount::OfChange(old_size, size);
+  counts_[id] += growth;
+  statistics_.NoteRow(id, item::TokenOf(key), growth);
 }
 
 void Edit::Send(const cluster::Index& index, const std::string& key, const Content* next) {
@@ -92,6 +82,15 @@ void Edit::MoveExpiry(const cluster::Table& table, std::string_view key,
   std::string row_key = store::ExpiryKey(prefix, *to, key);
   changes_.Put(row_key, {});
   schedule_.Add(table.id(), std::move(row_key), leadership_.next_index());
+}
+
+void Edit::SendExpiry(const cluster::Table& table, const std::string& key, uint64_t due) {
+  wire::IndexChange& change = *outbox_record_.add_changes();
+  change.set_index(table.id().value);
+  change.set_key(key);
+  change.mutable_expiry()->set_since(table.entry.ttl_since());
+  change.mutable_expiry()->set_unix_seconds(due);
+  outbox_bytes_ += key.size();
 }
 
 void Edit::Record(const wire::Stream& stream, const wire::StreamRecord& record) {

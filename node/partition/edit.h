@@ -8,29 +8,21 @@
 #include "node/partition/effect.h"
 #include "node/partition/expiry_schedule.h"
 #include "node/partition/outbox.h"
+#include "node/partition/statistics.h"
 #include "node/replica/leadership.h"
 
 namespace roundel::node {
 
-// How many rows of a table or an index a partition holds, and their size.
-struct RowCount {
-  static RowCount FromRow(const std::optional<std::string>& row);
-  std::string ToRow() const;
-
-  uint64_t count = 0;
-  uint64_t bytes = 0;
-};
-
 // The key of the size of the item collection that the effect's item is in.
-std::string CollectionKeyOf(PartitionId partition, const Effect& effect);
+std::string CollectionKeyOf(const wire::Partition& group, const Effect& effect);
 
 // Builds a partition's next log entry: rows of items and indexes, the counts that follow them,
 // expiry rows, stream records, and what is owed to global indexes. Rows are stamped with the
 // entry's index as they are added, so nothing else may be proposed until this entry has been.
 class Edit {
  public:
-  Edit(Leadership& leadership, PartitionId partition, WallTime now, Outbox& outbox,
-       ExpirySchedule& schedule);
+  Edit(Leadership& leadership, const wire::Partition& group, WallTime now, Outbox& outbox,
+       ExpirySchedule& schedule, Statistics& statistics);
 
   // No two effects may be on one item.
   void Add(const Effect& effect);
@@ -41,6 +33,8 @@ class Edit {
   void Send(const cluster::Index& index, const std::string& key, const Content* next);
   void MoveExpiry(const cluster::Table& table, std::string_view key, std::optional<uint64_t> from,
                   std::optional<uint64_t> to);
+  // Sends an expiry row to the partition that has taken its item in a split.
+  void SendExpiry(const cluster::Table& table, const std::string& key, uint64_t due);
 
   store::Batch& changes() { return changes_; }
   size_t bytes() const { return changes_.bytes().size() + outbox_bytes_; }
@@ -52,13 +46,15 @@ class Edit {
   void Record(const wire::Stream& stream, const wire::StreamRecord& record);
 
   Leadership& leadership_;
+  const wire::Partition& group_;
   PartitionId partition_;
   WallTime now_;
   Outbox& outbox_;
   ExpirySchedule& schedule_;
+  Statistics& statistics_;
   store::Batch changes_;
   // The growth of each, modulo 2^64.
-  std::map<TableId, RowCount> counts_;
+  RowCounts counts_;
   std::map<std::string, uint64_t> collections_;
   wire::OutboxRecord outbox_record_;
   size_t outbox_bytes_ = 0;

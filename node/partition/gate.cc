@@ -1,6 +1,8 @@
 #include "node/partition/gate.h"
 
+#include "cluster/layout.h"
 #include "node/replica/call.h"
+#include "node/replica/owned_data.h"
 #include "node/store/keys.h"
 #include "node/store/record.h"
 
@@ -11,7 +13,13 @@ void DropRows(const wire::Partition& partition, TableId id, const Leadership& le
               store::Batch& changes) {
   leadership.Clear(store::ItemRange(id, {partition.first_token()}, {partition.last_token()}),
                    changes);
-  leadership.Clear(store::Prefixed(store::TablePrefix({partition.id()}, id)), changes);
+  const std::string collections = store::CollectionKey(cluster::OriginOf(partition), id, {});
+  leadership.Clear(SliceOf(partition, collections), changes);
+  // Around those, since an origin's prefix also has its descendants'.
+  const store::Range own = store::Prefixed(store::TablePrefix({partition.id()}, id));
+  const store::Range shared = store::Prefixed(store::CollectionKey({partition.id()}, id, {}));
+  leadership.Clear({own.begin, shared.begin}, changes);
+  leadership.Clear({shared.end, own.end}, changes);
 }
 
 // A stream outlives its table, and an index does not.
@@ -42,8 +50,8 @@ double PriceOfByte(const wire::Request& request, capacity::Flow flow,
 
 }  // namespace
 
-Gate::Gate(Host& host, const Replica& replica, capacity::Meter& meter)
-    : host_(host), replica_(replica), meter_(meter) {}
+Gate::Gate(Host& host, const Replica& replica, capacity::Meter& meter, Statistics& statistics)
+    : host_(host), replica_(replica), meter_(meter), statistics_(statistics) {}
 
 void Gate::Begin(Leadership& leadership) {
   fence_ = store::DecodeNumber(leadership.Latest(store::FenceKey(replica_.id())));
@@ -78,9 +86,11 @@ void Gate::Raise(Leadership& leadership) {
       }
     }
   }
+  Leadership::Done done;
+  if (!changes.empty()) done = [this](bool /*applied*/) { statistics_.ForgetBytes(); };
   fence_ = catalog.version();
   changes.Put(store::FenceKey(replica_.id()), store::EncodeNumber(fence_));
-  leadership.Propose(std::move(changes), nullptr);
+  leadership.Propose(std::move(changes), std::move(done));
 }
 
 Gate::TableOrRefusal Gate::Find(const wire::Request& request, TableId id) const {
@@ -133,6 +143,12 @@ void Gate::Charge(const wire::Request& request, const cluster::Table& table, cap
   const auto record = [&](const wire::Table& account, const wire::Charge& charge, double price) {
     meter_.Record(account, flow, charge, {key, price * static_cast<double>(charge.bytes())}, now);
   };
+  // A split does not lighten a scan.
+  if (!key.empty()) {
+    double units = reply.charge().units();
+    for (const wire::IndexCharge& part : reply.index_charges()) units += part.charge().units();
+    statistics_.NoteRequest(item::TokenOf(key), units);
+  }
   const double price = PriceOfByte(request, flow, catalog.settings());
   const bool doubled = request.has_prepare() || request.has_read_versions();
   record(table.entry, reply.charge(), doubled ? 2 * price : price);

@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "node/capacity/meter.h"
+#include "node/partition/statistics.h"
 #include "node/replica/replica.h"
 
 namespace roundel::node {
@@ -19,7 +20,7 @@ class Gate {
   // The table, or the answer that refuses the request.
   using TableOrRefusal = std::variant<const cluster::Table*, wire::Reply>;
 
-  Gate(Host& host, const Replica& replica, capacity::Meter& meter);
+  Gate(Host& host, const Replica& replica, capacity::Meter& meter, Statistics& statistics);
 
   void Begin(Leadership& leadership);
   const cluster::Catalog& catalog() const { return host_.catalog(); }
@@ -48,6 +49,7 @@ class Gate {
   Host& host_;
   const Replica& replica_;
   capacity::Meter& meter_;
+  Statistics& statistics_;
   // As of the latest leadership.
   uint64_t fence_ = 0;
 };

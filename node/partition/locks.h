@@ -39,11 +39,15 @@ class Locks {
   const std::map<std::string, Holder>& holders() const { return holders_; }
   // Whether no more should be prepared.
   bool full() const;
+  // The same, while the partition waits to split.
+  bool closed() const { return closed_; }
+  void set_closed(bool closed) { closed_ = closed; }
 
  private:
   std::map<std::string, Holder> holders_;
   absl::flat_hash_map<std::string_view, const Holder*> by_key_;
   uint64_t bytes_ = 0;
+  bool closed_ = false;
 };
 
 }  // namespace roundel::node

@@ -8,6 +8,7 @@
 #include "node/partition/entry_size.h"
 #include "node/partition/stream.h"
 #include "node/partition/writer.h"
+#include "node/replica/owned_data.h"
 #include "node/store/keys.h"
 
 namespace roundel::node {
@@ -46,6 +47,12 @@ bool ExpireSome(Host& host, Replica& replica, Writer& writer, const Locks& locks
       continue;
     }
     ++taken;
+    // These rows are in order of time, so a split cannot divide them. They follow as they fall due.
+    if (!Holds(replica.group(), item::TokenOf(key))) {
+      edit.changes().Delete(row->key());
+      edit.SendExpiry(table, key, due);
+      continue;
+    }
     const std::optional<std::string> latest = leadership.Latest(store::ItemKey(table.id(), key));
     const std::optional<StoredItem> item = StoredItem::FromRowIfAny(latest);
     Effect effect = EffectOf(table, key, item, std::nullopt, {});
@@ -104,8 +111,8 @@ void Maintenance::Fill() {
 }
 
 bool Maintenance::has_room() const {
-  return outbox_.bytes() <= kBusyOutboxBytes && !replica_.leadership()->full() &&
-         !host_.store().congested();
+  return !outbox_.closed() && outbox_.bytes() <= kBusyOutboxBytes &&
+         !replica_.leadership()->full() && !host_.store().congested();
 }
 
 void Maintenance::FillIndexes(const cluster::Table& table) {
@@ -129,7 +136,10 @@ void Maintenance::FillIndexes(const cluster::Table& table) {
 // again.
 void Maintenance::Expire() {
   const cluster::Catalog& catalog = host_.catalog();
-  if (catalog.expiring_tables().empty()) return;
+  if (catalog.expiring_tables().empty()) {
+    expiring_.clear();
+    return;
+  }
   const std::optional<WallTime> time = host_.clocks().MajorityTime(replica_.plan());
   const uint64_t now = time.value_or(WallTime()).time_since_epoch() / 1s;
   if (std::exchange(expiry_round_, {catalog.version(), now}) != std::pair(catalog.version(), now)) {

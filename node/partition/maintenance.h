@@ -15,6 +15,8 @@ class Maintenance {
   // Each once a tick, while the replica may commit. The second makes the data grow.
   void Step();
   void Fill();
+  // Whether it has nothing more to do in this second.
+  bool idle() const { return expiring_.empty() && host_.catalog().changing_tables().empty(); }
 
  private:
   // Whether there is room for work that can wait.

@@ -14,7 +14,7 @@ constexpr uint64_t kMaxOutboxBytes = 8 << 20;
 constexpr size_t kMaxIndexWaiters = 8192;
 constexpr uint64_t kRoundBytes = 1 << 20;
 constexpr Duration kDeliveryTimeout = 5s;
-constexpr Duration kDeliveryPause = 50ms;
+constexpr Duration kDeliveryPause = 10ms;
 
 }  // namespace
 
@@ -33,6 +33,7 @@ void Outbox::Begin() {
 
 void Outbox::End() {
   ++ended_;
+  closed_ = false;
   pending_.clear();
   bytes_ = 0;
   untrimmed_.clear();
@@ -114,9 +115,9 @@ Outbox::Round Outbox::NextRound() {
     auto record = store::Decode<wire::OutboxRecord>(row);
     const WallTime written{std::chrono::microseconds(record.written_unix_micros())};
     for (wire::IndexChange& change : *record.mutable_changes()) {
-      round.written.emplace_back(TableId{change.index()}, written);
+      if (!change.has_expiry()) round.written.emplace_back(TableId{change.index()}, written);
       change.set_sequence(pending.index.value);
-      const PartitionId target{host_.catalog().PartitionOf(item::TokenOf(change.key())).id()};
+      const PartitionId target = host_.proxy().PartitionOf(item::TokenOf(change.key()));
       round.deliveries[target].mutable_deliver()->mutable_changes()->Add(std::move(change));
     }
   }
@@ -129,8 +130,7 @@ Task<bool> Outbox::Deliver(Round& round) {
   calls.reserve(round.deliveries.size());
   for (auto& [target, request] : round.deliveries) {
     request.mutable_deliver()->set_source(replica_.id().value);
-    const Token token = item::TokenOf(request.deliver().changes(0).key());
-    calls.push_back(host_.proxy().Call(token, std::move(request), deadline));
+    calls.push_back(host_.proxy().CallGroup(target, std::move(request), deadline));
   }
   const auto replies = co_await WhenAll(std::move(calls));
   co_return std::ranges::all_of(

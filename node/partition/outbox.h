@@ -33,6 +33,11 @@ class Outbox {
 
   // Whether writes that would add to it must be refused.
   bool full() const;
+  // The same, while the partition waits to split.
+  bool closed() const { return closed_; }
+  void set_closed(bool closed) { closed_ = closed; }
+  // Whether it has nothing to deliver or to trim.
+  bool idle() const { return pending_.empty() && untrimmed_.empty(); }
   uint64_t bytes() const { return bytes_; }
   bool busy() const { return tasks_.running() > 0; }
   bool Delivered(raft::LogIndex through) const;
@@ -67,6 +72,7 @@ class Outbox {
   capacity::Meter& meter_;
   std::deque<Pending> pending_;
   uint64_t bytes_ = 0;
+  bool closed_ = false;
   std::vector<raft::LogIndex> untrimmed_;
   std::deque<Waiter> waiters_;
   // Counts leaderships, so that a round knows when its own has ended.

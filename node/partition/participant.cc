@@ -5,6 +5,7 @@
 #include "item/limits.h"
 #include "node/partition/capture.h"
 #include "node/partition/entry_size.h"
+#include "node/replica/owned_data.h"
 #include "node/store/keys.h"
 #include "node/store/record.h"
 
@@ -57,6 +58,7 @@ void Participant::Begin() {
 
 WriteResult Participant::Prepare(const wire::Request& request, Leadership& leadership,
                                  Evaluator& evaluator) {
+  if (locks_.closed()) return {ReplyOf(wire::NOT_READY)};
   if (locks_.full()) return {ReplyOf(wire::OVERLOADED)};
   wire::Reply reply;
   wire::PreparedRecord record;
@@ -149,6 +151,8 @@ void Participant::ApplyPrepared(const wire::PreparedRecord::Change& change, uint
   const cluster::Table* table = host_.catalog().FindTable(TableId{change.table()});
   if (table == nullptr || table->entry.deleting()) return;
   if (!change.has_put() && !change.has_erase()) return;
+  // Only a recovery splits a partition that has locks.
+  if (!Holds(replica_.group(), item::TokenOf(change.key()))) return;
   std::optional<Content> next;
   item::Item next_item;
   if (change.has_put()) {

@@ -8,6 +8,7 @@
 #include "node/partition/delivery.h"
 #include "node/partition/stream.h"
 #include "node/partition/work.h"
+#include "node/replica/owned_data.h"
 #include "node/store/keys.h"
 
 namespace roundel::node {
@@ -19,12 +20,11 @@ constexpr size_t kMaxContenders = 64;
 // Well within a router's patience with a silent node.
 constexpr Duration kLongestContention = 250ms;
 
-// Whether every key that the request names is one of the partition's.
+// Whether every key and token that the request names is one of the partition's.
 bool IsAddressedTo(const wire::Partition& partition, const wire::Request& request) {
+  if (request.has_token() && !Holds(partition, {request.token()})) return false;
   const auto holds = [&](const auto& keyed) {
-    const Token token = item::TokenOf(keyed.key());
-    return keyed.key().size() >= sizeof(Token) && partition.first_token() <= token.value &&
-           token.value <= partition.last_token();
+    return keyed.key().size() >= sizeof(Token) && Holds(partition, item::TokenOf(keyed.key()));
   };
   return (!request.has_write() || holds(request.write())) &&
          (!request.has_get() || holds(request.get())) &&
@@ -56,16 +56,20 @@ TableId SubjectOf(const wire::Request& request) {
 Partition::Partition(Host& host, NodeId node, wire::ReplicaRecord record,
                      uint64_t log_retention_bytes, capacity::Meter& meter)
     : Service(host, node, std::move(record), log_retention_bytes),
-      gate_(host, replica(), meter),
+      gate_(host, replica(), meter, statistics_),
       outbox_(host, replica(), gate_, meter),
-      writer_(host, replica().id(), gate_, outbox_, locks_, expiry_schedule_),
+      writer_(host, replica(), gate_, outbox_, locks_, expiry_schedule_, statistics_),
       participant_(host, replica(), gate_, writer_, locks_),
       decider_(host, replica()),
-      maintenance_(host, replica(), gate_, outbox_, writer_, locks_, expiry_schedule_) {}
+      maintenance_(host, replica(), gate_, outbox_, writer_, locks_, expiry_schedule_),
+      splitter_(host, replica(), locks_, outbox_, statistics_) {}
 
 void Partition::Handle(Call call) {
-  const bool ours = IsAddressedTo(replica().group(), call.request);
-  switch (ours ? call.request.kind_case() : wire::Request::KIND_NOT_SET) {
+  if (std::optional<wire::Reply> refusal = RefusalOfRange(call.request)) {
+    Answer(call.caller, *std::move(refusal));
+    return;
+  }
+  switch (call.request.kind_case()) {
     case wire::Request::kGet:
     case wire::Request::kReadRange:
     case wire::Request::kMeasure:
@@ -97,6 +101,14 @@ void Partition::Handle(Call call) {
   }
 }
 
+// Whatever has waited is checked again, since the partition may have split meanwhile.
+std::optional<wire::Reply> Partition::RefusalOfRange(const wire::Request& request) {
+  if (IsAddressedTo(replica().group(), request)) return std::nullopt;
+  wire::Reply reply = ReplyOf(wire::WRONG_RANGE);
+  reply.set_last_token(replica().group().last_token());
+  return reply;
+}
+
 void Partition::ServeRead(Call call) {
   if (!call.request.has_measure()) host().pacer().NoteUser(host().loop().Now());
   if (call.request.has_read_range()) {
@@ -117,6 +129,7 @@ Gate::TableOrRefusal Partition::AdmitRead(const Call& call) {
   const wire::Request& request = call.request;
   if (call.caller.backed_up()) return ReplyOf(wire::OVERLOADED);
   if (replica().installing()) return ReplyOf(wire::NOT_READY);
+  if (std::optional<wire::Reply> refusal = RefusalOfRange(request)) return *std::move(refusal);
   const TableId subject = SubjectOf(request);
   Gate::TableOrRefusal found = gate_.Find(request, subject);
   const auto* table = std::get_if<const cluster::Table*>(&found);
@@ -136,7 +149,7 @@ wire::Reply Partition::EvaluateRead(const Call& call) {
   Gate::TableOrRefusal found = AdmitRead(call);
   if (auto* refusal = std::get_if<wire::Reply>(&found)) return std::move(*refusal);
   const TableRows source = RowsOf(*std::get<const cluster::Table*>(found));
-  if (request.has_measure()) return Measure(source);
+  if (request.has_measure()) return Measure(source, request.measure());
   if (request.has_read_stream()) {
     // A follower may have dropped the stream's rows by a catalog that it has yet to hear of.
     const bool behind = host().catalog().version() < gate_.applied_fence();
@@ -192,7 +205,9 @@ void Partition::Change(Call call) {
 
 void Partition::TryChange(const Call& call, Evaluator& evaluator) {
   evaluator.SetBudget(host().quick_work());
-  if (call.request.has_write()) {
+  if (std::optional<wire::Reply> refusal = RefusalOfRange(call.request)) {
+    Answer(call.caller, *std::move(refusal));
+  } else if (call.request.has_write()) {
     Write(call, evaluator);
   } else {
     Prepare(call, evaluator);
@@ -254,6 +269,9 @@ void Partition::Deliver(const Call& call) {
   if (auto refusal = TakeDelivery(call.request, replica().id(), gate_, *leadership, edit)) {
     Answer(call.caller, *std::move(refusal));
   } else {
+    for (const wire::IndexChange& change : call.request.deliver().changes()) {
+      statistics_.NoteRequest(item::TokenOf(change.key()), 1);
+    }
     leadership->Propose(edit.Finish(), AnswerIfDone(call.caller, {}));
   }
 }
@@ -284,7 +302,10 @@ void Partition::ReviewLockWaiters() {
 void Partition::Prepare(const Call& call, Evaluator& evaluator) {
   const wire::Prepare& prepare = call.request.prepare();
   const wire::Transaction& transaction = prepare.transaction();
-  WriteOnce(call, RetryRecords::Identify({}, "prepare", transaction.attempt(), transaction),
+  // A prepare is never sent on to a child, so its record stays here, under the lowest token.
+  const wire::Partition& group = replica().group();
+  const Token lowest{group.has_birth() ? group.first_token() : 0};
+  WriteOnce(call, RetryRecords::Identify(lowest, "prepare", transaction.attempt(), transaction),
             [&](Leadership& leadership) {
               WriteResult verdict = participant_.Prepare(call.request, leadership, evaluator);
               // Only a call that is left unanswered may be evaluated again.
@@ -358,12 +379,14 @@ void Partition::AnswerAfterIndexes(const Caller& caller, wire::Reply reply, bool
 
 void Partition::OnLeadership(Leadership& leadership) {
   Service::OnLeadership(leadership);
+  statistics_.Begin(host().loop().Now());
   gate_.Begin(leadership);
   outbox_.Begin();
   writer_.Begin(leadership);
   participant_.Begin();
   decider_.Begin(leadership);
   maintenance_.Begin();
+  splitter_.Begin(leadership);
   OnCatalog();
 }
 
@@ -371,6 +394,7 @@ void Partition::OnLeadershipEnd() {
   outbox_.End();
   locks_.Clear();
   decider_.End();
+  splitter_.End();
 }
 
 void Partition::OnApplied() {
@@ -402,7 +426,21 @@ void Partition::Tick() {
   decider_.Trim(*leadership);
   participant_.RecoverOverdue();
   maintenance_.Step();
+  splitter_.Step(*leadership);
   if (!host().catalog().changing_tables().empty()) tasks_.Spawn(FillWithinTick());
+}
+
+bool Partition::quiet() {
+  if (!Service::quiet() || !subscribers_.empty() || !lock_waiters_.empty()) return false;
+  return replica().leadership() == nullptr ||
+         (locks_.holders().empty() && outbox_.idle() && decider_.idle() && maintenance_.idle() &&
+          splitter_.idle());
+}
+
+std::optional<wire::PartitionLoad> Partition::TakeLoad() {
+  const Leadership* leadership = replica().leadership();
+  if (leadership == nullptr) return std::nullopt;
+  return statistics_.Report(replica().group(), host().store(), *leadership, host().loop().Now());
 }
 
 // At a moment of its own, or all of a loop's partitions would hold it up together.
@@ -419,6 +457,8 @@ wire::NodeDescription::Replica Partition::Describe() {
   wire::NodeDescription::Replica description = Service::Describe();
   if (!description.leader()) return description;
   description.set_fence(gate_.applied_fence());
+  *description.mutable_load() =
+      statistics_.Describe(replica().group(), host().store(), *replica().leadership());
   for (const cluster::Table* table : host().catalog().changing_tables()) {
     for (const cluster::Index& index : table->indexes) {
       if (index.creating() && HasFilled(index.id())) description.add_backfilled(index.id().value);

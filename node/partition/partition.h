@@ -7,6 +7,7 @@
 #include "node/partition/maintenance.h"
 #include "node/partition/participant.h"
 #include "node/partition/read.h"
+#include "node/partition/splitter.h"
 
 namespace roundel::node {
 
@@ -19,12 +20,14 @@ class Partition final : public Service {
 
   void Handle(Call call) override;
   void Tick() override;
+  bool quiet() override;
+  std::optional<wire::PartitionLoad> TakeLoad() override;
   void OnCatalog() override;
   wire::NodeDescription::Replica Describe() override;
   uint64_t outbox_bytes() const override { return outbox_.bytes(); }
   bool busy() const override {
     return Service::busy() || outbox_.busy() || decider_.busy() || participant_.busy() ||
-           tasks_.running() > 0;
+           splitter_.busy() || tasks_.running() > 0;
   }
 
  private:
@@ -45,6 +48,8 @@ class Partition final : public Service {
   void OnApplied() override;
 
   void ServeRead(Call call) override;
+  // The answer to a request for tokens that the partition has given up, or never had.
+  std::optional<wire::Reply> RefusalOfRange(const wire::Request& request);
   // The table to read from, or the answer that refuses the call.
   Gate::TableOrRefusal AdmitRead(const Call& call);
   TableRows RowsOf(const cluster::Table& table);
@@ -73,6 +78,7 @@ class Partition final : public Service {
   // Answers once the global indexes have all that is applied, if `wait` is set.
   void AnswerAfterIndexes(const Caller& caller, wire::Reply reply, bool wait);
 
+  Statistics statistics_;
   Gate gate_;
   Outbox outbox_;
   Locks locks_;
@@ -81,6 +87,7 @@ class Partition final : public Service {
   Participant participant_;
   Decider decider_;
   Maintenance maintenance_;
+  Splitter splitter_;
   std::deque<Subscriber> subscribers_;
   // Of the answers to ReadVersions that wait to be confirmed.
   size_t unconfirmed_bytes_ = 0;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/status.h"
+#include "cluster/table_limits.h"
 #include "item/codec.h"
 #include "item/evaluate.h"
 #include "item/expression_codec.h"
@@ -15,9 +16,6 @@
 
 namespace roundel::node {
 namespace {
-
-// As on AWS, the item that reaches this is the last of its page.
-constexpr uint64_t kPageBytes = 1 << 20;
 
 store::Range RangeWithin(const wire::Partition& partition, const wire::ReadRange& read) {
   const TableId table{read.index() != 0 ? read.index() : read.table()};
@@ -73,6 +71,7 @@ PageRead::PageRead(const TableRows& source, const wire::Request& request)
           RangeWithin(source.partition, read_),
           read_.backward() ? store::Direction::kBackward : store::Direction::kForward)) {
   reply_.mutable_page()->set_offset_left(read_.offset());
+  reply_.set_last_token(source.partition.last_token());
 }
 
 // The cursor sees one moment by itself, but the items that are fetched must be of the same.
@@ -153,7 +152,7 @@ void PageRead::Add(const StoredItem& row, const std::optional<StoredItem>& whole
 
 bool PageRead::full() const {
   const wire::Page& page = reply_.page();
-  return read_.bytes_before() + bytes() >= kPageBytes ||
+  return read_.bytes_before() + bytes() >= cluster::kPageBytes ||
          (read_.limit() != 0 && page.scanned() - page.scanned_in_offset() >= read_.limit());
 }
 
@@ -179,10 +178,20 @@ wire::Measures::Part MeasurePart(const store::Reader& store, PartitionId partiti
   return part;
 }
 
-wire::Reply Measure(const TableRows& source) {
+wire::Reply Measure(const TableRows& source, const wire::Measure& measure) {
   const PartitionId partition{source.partition.id()};
   wire::Reply reply;
+  reply.set_last_token(source.partition.last_token());
   wire::Measures& measures = *reply.mutable_measures();
+  if (const TableId id{measure.probe()}; id.value != 0) {
+    wire::Measures::Part& part = *measures.add_parts() = MeasurePart(source.store, partition, id);
+    const store::Range rows =
+        store::ItemRange(id, {source.partition.first_token()}, {source.partition.last_token()});
+    if (part.count() == 0 && source.store.Scan(rows, store::Direction::kForward)->valid()) {
+      part.set_count(1);
+    }
+    return reply;
+  }
   *measures.add_parts() = MeasurePart(source.store, partition, source.table.id());
   for (const cluster::Index& index : source.table.indexes) {
     wire::Measures::Part& part = *measures.add_parts() =

@@ -66,7 +66,7 @@ class PageRead {
 
 // These answer a request of their kind, with its charges.
 wire::Reply ReadItem(const TableRows& source, const wire::Request& request);
-wire::Reply Measure(const TableRows& source);
+wire::Reply Measure(const TableRows& source, const wire::Measure& measure);
 // The count and the size of one table's or index's rows.
 wire::Measures::Part MeasurePart(const store::Reader& store, PartitionId partition, TableId id);
 

@@ -12,12 +12,12 @@ constexpr uint64_t kTokenClockStepMillis = 5000;
 
 }  // namespace
 
-RequestTokens::RequestTokens(Loop& loop, Leadership& leadership, PartitionId partition)
+RequestTokens::RequestTokens(Loop& loop, Leadership& leadership, const wire::Partition& group)
     : loop_(loop),
       leadership_(leadership),
-      partition_(partition),
-      rows_(leadership, store::TokenPrefix(partition), kTokenLife, loop.Now()),
-      saved_(store::Decode<wire::TokenClock>(leadership.Latest(store::TokenClockKey(partition)))),
+      partition_{group.id()},
+      rows_(leadership, group, store::TokenPrefix, kTokenLife, loop.Now()),
+      saved_(store::Decode<wire::TokenClock>(leadership.Latest(store::TokenClockKey(partition_)))),
       origin_(loop.Now() - std::chrono::milliseconds(saved_.now_millis())) {}
 
 std::optional<wire::Decision> RequestTokens::Find(const wire::Transaction& transaction,

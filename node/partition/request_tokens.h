@@ -15,7 +15,7 @@ namespace roundel::node {
 // in the log, so a change of leader makes a token last some seconds longer, and never shorter.
 class RequestTokens {
  public:
-  RequestTokens(Loop& loop, Leadership& leadership, PartitionId partition);
+  RequestTokens(Loop& loop, Leadership& leadership, const wire::Partition& group);
 
   // What an earlier commit under the transaction's name means for it, once `changes` are committed.
   // First attempts are told apart as in RetryRecords.

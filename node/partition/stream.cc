@@ -6,6 +6,7 @@
 
 #include "node/store/keys.h"
 #include "node/store/record.h"
+#include "roundel/wire/records.pb.h"
 
 namespace roundel::node {
 namespace {
@@ -14,10 +15,11 @@ constexpr size_t kStreamPageBytes = 1 << 20;
 
 std::unique_ptr<store::Cursor> RecordsFrom(
     const store::Reader& store, PartitionId partition, TableId stream, uint64_t sequence,
+    uint64_t end = std::numeric_limits<uint64_t>::max(),
     store::Direction direction = store::Direction::kForward) {
-  return store.Scan({store::StreamKey(partition, stream, sequence),
-                     store::StreamKey(partition, stream, std::numeric_limits<uint64_t>::max())},
-                    direction);
+  return store.Scan(
+      {store::StreamKey(partition, stream, sequence), store::StreamKey(partition, stream, end)},
+      direction);
 }
 
 uint64_t SequenceAt(const store::Cursor& row) {
@@ -26,8 +28,16 @@ uint64_t SequenceAt(const store::Cursor& row) {
 
 // Unlike the log's end, this stays the same once the shard is closed.
 uint64_t EndOfRecords(const store::Reader& store, PartitionId partition, TableId stream) {
-  const auto row = RecordsFrom(store, partition, stream, 0, store::Direction::kBackward);
+  const auto row = RecordsFrom(store, partition, stream, 0, std::numeric_limits<uint64_t>::max(),
+                               store::Direction::kBackward);
   return row->valid() ? SequenceAt(*row) + 1 : 0;
+}
+
+// The log index of the split that closes the shard, or zero.
+uint64_t SplitOf(const TableRows& source, const wire::ReadStream& read) {
+  if (read.split_at() != 0) return read.split_at();
+  const auto row = source.store.Get(store::SplitKey({source.partition.id()}, read.shard()));
+  return store::Decode<wire::SplitRecord>(row).child().birth().index();
 }
 
 void FillPage(store::Cursor& row, int64_t limit, wire::StreamPage& page) {
@@ -49,13 +59,21 @@ wire::Reply ReadStream(const TableRows& source, const wire::ReadStream& read) {
   wire::Reply reply;
   wire::StreamPage& page = *reply.mutable_stream_page();
   page.set_trimmed_below(store::DecodeNumber(source.store.Get(store::TrimKey(partition, id))));
-  page.set_end((store::DecodeNumber(source.store.Get(store::AppliedKey(partition))) + 1) *
-               kRecordsPerEntry);
-
+  const uint64_t applied = store::DecodeNumber(source.store.Get(store::AppliedKey(partition)));
+  page.set_end((applied + 1) * kRecordsPerEntry);
+  if (const uint64_t split_at = SplitOf(source, read); split_at != 0 && split_at <= applied) {
+    // The records after it are another shard's.
+    page.set_split(true);
+    page.set_closed(true);
+    page.set_end(split_at * kRecordsPerEntry);
+    page.set_trimmed_below(std::min(page.trimmed_below(), page.end()));
+  }
   // A subscriber is mostly at the end, where there is nothing to look for.
   if (const uint64_t from = std::max(read.from(), page.trimmed_below()); from < page.end()) {
-    FillPage(*RecordsFrom(source.store, partition, id, from), read.limit(), page);
+    FillPage(*RecordsFrom(source.store, partition, id, from, page.end()), read.limit(), page);
   }
+  if (page.split()) return reply;
+
   const uint64_t until = source.table.FindStream(id)->until();
   page.set_closed(until != 0 &&
                   store::DecodeNumber(source.store.Get(store::FenceKey(partition))) >= until);

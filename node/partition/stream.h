@@ -1,15 +1,15 @@
-// A partition's shard of each stream. A record's sequence is its entry's log index times
-// kRecordsPerEntry, plus its place in the entry, so it is the same on every replica.
+// A partition's shards of each stream.
 #pragma once
 
 #include <cstdint>
 
+#include "cluster/shards.h"
 #include "node/partition/read.h"
 #include "node/replica/leadership.h"
 
 namespace roundel::node {
 
-inline constexpr uint64_t kRecordsPerEntry = 1000;
+using cluster::kRecordsPerEntry;
 
 // Answers a ReadStream for a stream of the source's table.
 wire::Reply ReadStream(const TableRows& source, const wire::ReadStream& read);

@@ -24,14 +24,15 @@ Writer::Result Refusal(wire::Reply reply) { return {{std::move(reply)}}; }
 
 }  // namespace
 
-Writer::Writer(Host& host, PartitionId partition, Gate& gate, Outbox& outbox, const Locks& locks,
-               ExpirySchedule& schedule)
+Writer::Writer(Host& host, const Replica& replica, Gate& gate, Outbox& outbox, const Locks& locks,
+               ExpirySchedule& schedule, Statistics& statistics)
     : host_(host),
-      partition_(partition),
+      replica_(replica),
       gate_(gate),
       outbox_(outbox),
       locks_(locks),
-      schedule_(schedule) {}
+      schedule_(schedule),
+      statistics_(statistics) {}
 
 void Writer::Begin(const Leadership& leadership) {
   began_at_ = leadership.applied();
@@ -69,7 +70,7 @@ Writer::Result Writer::Evaluate(const wire::Request& request, const wire::Write&
     if (auto refusal = RefusalByIndexes(request, *effect)) return Refusal(*std::move(refusal));
     if (table.has_local_index()) {
       const uint64_t bytes =
-          store::DecodeNumber(leadership.Latest(CollectionKeyOf(partition_, *effect)));
+          store::DecodeNumber(leadership.Latest(CollectionKeyOf(replica_.group(), *effect)));
       evaluation->reply.set_collection_bytes(bytes + effect->CollectionGrowth());
     }
   }
@@ -80,6 +81,7 @@ std::optional<wire::Reply> Writer::RefusalByIndexes(const wire::Request& request
                                                     const Effect& effect) {
   for (const Effect::OnIndex& change : effect.indexes) {
     if (!change.index->entry.global()) continue;
+    if (outbox_.closed()) return ReplyOf(wire::NOT_READY);
     if (outbox_.full()) return ReplyOf(wire::OVERLOADED);
     if (auto refusal = gate_.Throttle(request, change.index->id(), capacity::kWrite, effect.key)) {
       return refusal;
@@ -89,7 +91,7 @@ std::optional<wire::Reply> Writer::RefusalByIndexes(const wire::Request& request
 }
 
 void Writer::Stage(const Effect& effect, const Leadership& leadership, Edit& edit) {
-  KeepForBackups(effect, partition_, leadership, edit);
+  KeepForBackups(effect, replica_.id(), leadership, edit);
   edit.Add(effect);
   if (effect.old_size && !effect.next) {
     deleted_at_.resize(kDeletionBuckets, began_at_);

@@ -18,8 +18,8 @@ class Writer {
     const cluster::Table* table = nullptr;
   };
 
-  Writer(Host& host, PartitionId partition, Gate& gate, Outbox& outbox, const Locks& locks,
-         ExpirySchedule& schedule);
+  Writer(Host& host, const Replica& replica, Gate& gate, Outbox& outbox, const Locks& locks,
+         ExpirySchedule& schedule, Statistics& statistics);
 
   void Begin(const Leadership& leadership);
 
@@ -28,8 +28,8 @@ class Writer {
   Result Evaluate(const wire::Request& request, const wire::Write& write, Leadership& leadership,
                   Evaluator& evaluator);
   Edit NewEdit(Leadership& leadership) {
-    const WallTime now = host_.clocks().Stamp(*host_.catalog().FindGroup(partition_));
-    return {leadership, partition_, now, outbox_, schedule_};
+    const WallTime now = host_.clocks().Stamp(replica_.plan());
+    return {leadership, replica_.group(), now, outbox_, schedule_, statistics_};
   }
   // Adds the effect to the edit, with what backups under way must keep of the old item.
   void Stage(const Effect& effect, const Leadership& leadership, Edit& edit);
@@ -42,11 +42,12 @@ class Writer {
   std::optional<wire::Reply> RefusalByIndexes(const wire::Request& request, const Effect& effect);
 
   Host& host_;
-  PartitionId partition_;
+  const Replica& replica_;
   Gate& gate_;
   Outbox& outbox_;
   const Locks& locks_;
   ExpirySchedule& schedule_;
+  Statistics& statistics_;
   raft::LogIndex began_at_;
   // By a hash of the table and the key: a log index no earlier than the last deletion. Empty until
   // the leadership deletes an item.

@@ -46,6 +46,8 @@ class Raft {
   // entries, and this replica cannot tell which. So it gives up none, and has Fault::kDiverged.
   void set_keeps_every_entry(bool keeps) { keeps_every_entry_ = keeps; }
 
+  void set_max_cache_bytes(uint64_t bytes) { options_.max_cache_bytes = bytes; }
+
   // Requests.
 
   // Gives the entry's index, or nothing unless this replica leads and is not handing over. The
@@ -135,7 +137,7 @@ class Raft {
   void ReleaseVotes();
 
   const Address self_;
-  const Options options_;
+  Options options_;
   HardState hard_state_;
   Log log_;
   Writes writes_;

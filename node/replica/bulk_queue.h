@@ -51,6 +51,12 @@ class BulkQueue {
         metrics_(metrics),
         admission_(loop, memory, memory.limit() / 4) {}
 
+  // For work that no call waits for. It is as Job::Run.
+  template <typename Slice>
+  RunOn<Slice> RunInBackground(Slice& slice) {
+    return {bulk_loop_, loop_, slice};
+  }
+
   // For a call that is served at once.
   void NoteUse(TableId table) { admission_.NoteUse({.table = table.value}, loop_.Now()); }
   void Cancel(const Call& cancellation);

@@ -1,14 +1,19 @@
 #include "node/replica/generations.h"
 
+#include "cluster/layout.h"
+#include "node/replica/owned_data.h"
 #include "node/store/record.h"
 
 namespace roundel::node {
 
-Generations::Generations(Leadership& leadership, std::string prefix, Duration length, Instant now)
+Generations::Generations(Leadership& leadership, const wire::Partition& group,
+                         std::string (*prefix)(PartitionId), Duration length, Instant now)
     : leadership_(leadership),
-      prefix_(std::move(prefix)),
+      group_(group),
+      number_key_(prefix({group.id()})),
+      prefix_(prefix(cluster::OriginOf(group))),
       length_(length),
-      current_(store::DecodeNumber(leadership.Latest(prefix_))),
+      current_(store::DecodeNumber(leadership.Latest(number_key_))),
       began_(now) {}
 
 std::optional<std::string> Generations::Find(std::string_view name) const {
@@ -24,12 +29,15 @@ void Generations::Put(std::string_view name, std::string_view value, store::Batc
 void Generations::Expire(const store::Reader& applied, Instant now) {
   if (now - began_ < length_) return;
   began_ = now;
-  const std::string oldest = Key(current_ > 0 ? current_ - 1 : 0);
-  if (!applied.Scan({oldest, Key(current_ + 1)}, store::Direction::kForward)->valid()) return;
+  const store::Range oldest = SliceOf(group_, Key(current_ > 0 ? current_ - 1 : 0));
+  const auto has_rows = [&](const store::Range& range) {
+    return applied.Scan(range, store::Direction::kForward)->valid();
+  };
+  if (!has_rows(SliceOf(group_, Key(current_))) && !has_rows(oldest)) return;
 
   store::Batch changes;
-  if (current_ > 0) changes.DeleteRange(oldest, Key(current_));
-  changes.Put(prefix_, store::EncodeNumber(++current_));
+  if (current_ > 0) changes.DeleteRange(oldest.begin, oldest.end);
+  changes.Put(number_key_, store::EncodeNumber(++current_));
   leadership_.Propose(std::move(changes), nullptr);
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/time.h"
 #include "node/replica/leadership.h"
+#include "roundel/wire/catalog.pb.h"
 
 namespace roundel::node {
 
@@ -14,8 +15,9 @@ namespace roundel::node {
 // length, and starting one deletes the one before last, with a single range.
 class Generations {
  public:
-  // The key `prefix` holds the current generation's number, and the rows' keys begin with it.
-  Generations(Leadership& leadership, std::string prefix, Duration length, Instant now);
+  // `prefix` is RetryPrefix or TokenPrefix. Each row's name must begin with a token of the group.
+  Generations(Leadership& leadership, const wire::Partition& group,
+              std::string (*prefix)(PartitionId), Duration length, Instant now);
 
   uint64_t current() const { return current_; }
   // It may give a row that is not committed yet.
@@ -29,6 +31,8 @@ class Generations {
   std::string Key(uint64_t generation, std::string_view name = {}) const;
 
   Leadership& leadership_;
+  const wire::Partition& group_;
+  std::string number_key_;
   std::string prefix_;
   Duration length_;
   uint64_t current_;

@@ -8,6 +8,7 @@
 #include "node/replica/clocks.h"
 #include "node/replica/metrics.h"
 #include "node/replica/pacer.h"
+#include "node/replica/vouchers.h"
 #include "node/store/store.h"
 #include "roundel/wire/request.pb.h"
 
@@ -32,6 +33,7 @@ class Host {
   virtual const Clocks& clocks() const = 0;
   virtual BulkQueue& bulk_queue() = 0;
   virtual Pacer& pacer() = 0;
+  virtual Vouchers& vouchers() = 0;
   // The node's memory for requests that are under way, and one replica's for its log's last
   // entries.
   virtual Budget& queue_memory() = 0;
@@ -46,6 +48,10 @@ class Host {
 
   // Collects the replica's effects at the end of the turn, with those of all others.
   virtual void Wake(Replica& replica) = 0;
+  // The group is no longer quiet, and needs every tick.
+  virtual void ResumeTicks(PartitionId group) = 0;
+  // The store shows that a replica has given up some tokens, so a child can run.
+  virtual void OnNarrowed() = 0;
   // Ends the turn now. Not from within the end of a turn.
   virtual void EndTurn() = 0;
 

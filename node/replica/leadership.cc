@@ -65,6 +65,17 @@ bool Leadership::full() const {
          raft_.uncommitted_bytes() >= kMaxUncommittedBytes;
 }
 
+bool Leadership::deletes_ranges() const {
+  bool found = false;
+  for (const Write& write : writes_) {
+    if (write.changes == nullptr) continue;
+    store::Batch::ForEach(*write.changes, [&](const store::Batch::Change& change) {
+      found = found || change.kind == store::Batch::Kind::kDeleteRange;
+    });
+  }
+  return found;
+}
+
 std::optional<std::string> Leadership::Latest(std::string_view key) const {
   if (const Overlay::Row* row = overlay_.Find(key)) return std::optional<std::string>(*row);
   return store_.Get(key);
@@ -73,7 +84,7 @@ std::optional<std::string> Leadership::Latest(std::string_view key) const {
 // Until it is flushed, each range deletion slows every read of the store. So a few rows, and above
 // all none, go one by one.
 void Leadership::Clear(const store::Range& range, store::Batch& changes) const {
-  const std::vector<std::string_view> proposed = overlay_.KeysIn(range.begin, range.end);
+  const std::vector<std::string_view> proposed = ProposedKeys(range);
   std::set<std::string> keys(proposed.begin(), proposed.end());
   size_t bytes = 0;
   for (auto row = store_.Scan(range, store::Direction::kForward); row->valid(); row->Next()) {
@@ -103,6 +114,12 @@ void Leadership::Propose(store::Batch changes, Done done) {
   overlay_.Add(*command);
   writes_.push_back({*index, std::move(command), std::move(done)});
   wake_();
+}
+
+void Leadership::ProposeLast(store::Batch changes) {
+  const raft::LogIndex index = next_index();
+  Propose(std::move(changes), nullptr);
+  ends_at_ = index;
 }
 
 void Leadership::Barrier(Done done) {

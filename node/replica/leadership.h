@@ -63,11 +63,17 @@ class Leadership {
   bool handing_over() const { return raft_.transferring() || ends_at_; }
   // Whether so much is under way that more should be refused.
   bool full() const;
+  // Whether a proposal deletes a range, which Latest does not show. It goes through them all.
+  bool deletes_ranges() const;
   bool idle() const { return writes_.empty() && reads_.empty(); }
 
   // A row as it will be once everything proposed is applied. An answer that rests on it must wait
   // for Propose or Barrier.
   std::optional<std::string> Latest(std::string_view key) const;
+  // The keys in the range that are proposed and not yet applied, in no order.
+  std::vector<std::string_view> ProposedKeys(const store::Range& range) const {
+    return overlay_.KeysIn(range.begin, range.end);
+  }
   // Adds to `changes` what deletes all such rows in the range, which must never be read again.
   void Clear(const store::Range& range, store::Batch& changes) const;
   // Where the next proposal will be in the log.
@@ -80,6 +86,9 @@ class Leadership {
   // follow, and the leadership ends, since what the caller holds in memory now differs from the
   // log. The replica begins another at once.
   void Propose(store::Batch changes, Done done);
+  // Replicates changes that outdate what the callers hold in memory. The leadership takes no more,
+  // and once they are applied it ends, and the replica begins another.
+  void ProposeLast(store::Batch changes);
   // Waits until all that is proposed so far is applied.
   void Barrier(Done done);
   // Waits until the store holds every write that any leader has acknowledged so far.
@@ -107,7 +116,7 @@ class Leadership {
   const store::Reader& store_;
   absl::AnyInvocable<void()> wake_;
   raft::Term term_;
-  // The empty entry that stands in for one that was too large.
+  // Its last entry: from ProposeLast, or an empty one in place of one that was too large.
   std::optional<raft::LogIndex> ends_at_;
   Overlay overlay_;
   std::deque<Write> writes_;

@@ -27,6 +27,8 @@ Metrics::Metrics(prometheus::Registry& registry, std::string address)
       scrub_mismatches(Series(prometheus::BuildCounter(), registry, node,
                               "roundel_scrub_mismatches_total",
                               "Replicas found to differ, in groups that the node led.")),
+      splits(Series(prometheus::BuildCounter(), registry, node, "roundel_splits_total",
+                    "Splits that the node has proposed, as a partition's leader.")),
       bulk_slices(Series(prometheus::BuildCounter(), registry, node, "roundel_bulk_slices_total",
                          "Slices of long reads and writes that have run on a bulk loop.")),
       expiry_checks(Series(prometheus::BuildCounter(), registry, node,
@@ -39,6 +41,8 @@ Metrics::Metrics(prometheus::Registry& registry, std::string address)
                                                   0.01, 0.025, 0.05, 0.1, 0.25, 1, 5})),
       leaders(Series(prometheus::BuildGauge(), registry, node, "roundel_leaders",
                      "Groups that the node leads.")),
+      quiet_replicas(Series(prometheus::BuildGauge(), registry, node, "roundel_quiet_replicas",
+                            "Replicas that are idle, and exchange no heartbeats.")),
       lag_entries(Series(prometheus::BuildGauge(), registry, node, "roundel_replica_lag_entries",
                          "How far the slowest follower of any group that the node leads is behind "
                          "the commit index.")),
@@ -48,6 +52,8 @@ Metrics::Metrics(prometheus::Registry& registry, std::string address)
                               "1 while the node has too little space for its data to grow.")),
       moves(Series(prometheus::BuildGauge(), registry, node, "roundel_replica_moves",
                    "Moves under way in the cluster, if the node leads the catalog.")),
+      partitions(Series(prometheus::BuildGauge(), registry, node, "roundel_partitions",
+                        "The cluster's partitions, as the node has last heard.")),
       halted_replicas(
           Series(prometheus::BuildGauge(), registry, node, "roundel_halted_replicas",
                  "Replicas that the node keeps, but that take no part in their groups.")),

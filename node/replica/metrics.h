@@ -24,14 +24,17 @@ struct Metrics {
   prometheus::Counter& snapshots_installed;
   prometheus::Counter& snapshot_sent_bytes;
   prometheus::Counter& scrub_mismatches;
+  prometheus::Counter& splits;
   prometheus::Counter& bulk_slices;
   prometheus::Counter& expiry_checks;
   prometheus::Histogram& sync_seconds;
   prometheus::Gauge& leaders;
+  prometheus::Gauge& quiet_replicas;
   prometheus::Gauge& lag_entries;
   prometheus::Gauge& outbox_bytes;
   prometheus::Gauge& disk_nearly_full;
   prometheus::Gauge& moves;
+  prometheus::Gauge& partitions;
   prometheus::Gauge& halted_replicas;
   prometheus::Gauge& cluster_level;
   prometheus::Gauge& clock_skew_seconds;

@@ -16,6 +16,7 @@ class Mover {
   void Begin() { lap_ = {}; }
   // Every tick, while the replica may commit.
   void Step(Leadership& leadership);
+  bool has_move() const { return !replica_.stopped() && replica_.plan().has_move(); }
   bool busy() const { return tasks_.running() > 0; }
 
  private:

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "cluster/layout.h"
 #include "node/raft/membership.h"
 #include "node/replica/raft_codec.h"
 #include "node/replica/snapshot.h"
@@ -34,6 +35,11 @@ constexpr std::string_view kDivergedReason =
     "folder";
 constexpr std::string_view kUnknownEntryReason =
     "its log goes on with an entry that this release does not know; run a newer Roundel";
+
+bool IsSlow(const cluster::Catalog& catalog, NodeId node) {
+  const wire::Member* member = catalog.FindMember(node);
+  return member != nullptr && member->slow();
+}
 
 }  // namespace
 
@@ -84,6 +90,8 @@ wire::NodeDescription::Replica Replica::Describe() {
   description.set_term(raft_.term().value);
   description.set_applied(raft_.applied().value);
   description.set_halted(std::string(halted_));
+  description.set_last_token(group().last_token());
+  if (cluster::IsPendingChild(plan())) *description.mutable_newborn() = group();
   for (const raft::Member& member : raft_.membership()) {
     if (member.voter) description.add_voters(member.node.value);
   }
@@ -110,7 +118,16 @@ uint64_t Replica::Lag() const {
 
 void Replica::Tick() {
   if (stopped()) return;
+  raft_.set_max_cache_bytes(host_.log_cache_bytes());
+  if (quiet_) {
+    // The catalog may have come to prefer another leader.
+    if (raft_.role() != raft::Role::kLeader || PreferredLeader() == raft_.self().replica) return;
+    Rouse();
+  }
   raft_.Tick();
+  going_quiet_ = IsIdle();
+  quiet_ = going_quiet_ && raft_.membership().size() == 1;
+  if (++leader_silent_ticks_ >= Vouchers::kPatienceTicks) RouseLeader();
   if (fit_to_lead()) SeekPreferredLeader();
   std::erase_if(restoring_, [this](const auto& restoring) {
     const std::optional<raft::FollowerStatus> follower = FindFollower(restoring.first);
@@ -120,15 +137,18 @@ void Replica::Tick() {
 }
 
 // Keeps leaders spread as the ring planned them, but away from a node that is slow.
-void Replica::SeekPreferredLeader() {
-  const auto is_slow = [this](uint64_t node) {
-    const wire::Member* member = host_.catalog().FindMember({node});
-    return member != nullptr && member->slow();
-  };
+std::optional<raft::ReplicaId> Replica::PreferredLeader() const {
+  const auto is_slow = [this](uint64_t node) { return IsSlow(host_.catalog(), {node}); };
   const auto& planned = plan().replicas();
   const auto prompt = std::ranges::find_if_not(planned, is_slow, &wire::Placement::node);
-  const raft::ReplicaId preferred{(prompt != planned.end() ? *prompt : planned[0]).replica()};
-  if (preferred.value == plan().move().remove()) return;
+  const uint64_t preferred = (prompt != planned.end() ? *prompt : planned[0]).replica();
+  if (preferred == plan().move().remove()) return std::nullopt;
+  return raft::ReplicaId{preferred};
+}
+
+void Replica::SeekPreferredLeader() {
+  const std::optional<raft::ReplicaId> preferred = PreferredLeader();
+  if (!preferred) return;
   const bool is_preferred = preferred == raft_.self().replica;
   if (ticks_ < kEagerTicks) {
     ++ticks_;
@@ -136,7 +156,7 @@ void Replica::SeekPreferredLeader() {
     if (eager && raft_.role() != raft::Role::kCandidate) raft_.Campaign();
   }
   if (is_preferred) return;
-  if (is_slow(raft_.self().node.value)) {
+  if (IsSlow(host_.catalog(), raft_.self().node)) {
     preferred_fit_ticks_ = std::max(preferred_fit_ticks_, kReturnTicks - kProofTicks);
   }
   if (preferred_fit_ticks_ == kReturnTicks - kProofTicks) preferred_must_match_ = raft_.commit();
@@ -154,11 +174,12 @@ void Replica::SeekPreferredLeader() {
 
 void Replica::Receive(wire::RaftMessage&& message) {
   if (stopped()) return;
-  // Raft makes up for what is dropped. Entries must not be applied to half a snapshot, nor be
-  // written to a store that would hold up the loop.
-  if (message.kind() == wire::RaftMessage::APPEND && (installing() || host_.store().congested())) {
+  if (message.kind() == wire::RaftMessage::ROUSE) {
+    if (raft_.role() == raft::Role::kLeader) Rouse();
     return;
   }
+  // Raft makes up for what is dropped.
+  if (message.kind() == wire::RaftMessage::APPEND && !CanTakeEntries(message)) return;
   if (message.kind() == wire::RaftMessage::TIMEOUT_NOW && !fit_to_lead()) return;
   // To apply such an entry as nothing would make this replica differ from the others.
   if (!std::ranges::all_of(message.entries(), IsKnown)) {
@@ -169,8 +190,88 @@ void Replica::Receive(wire::RaftMessage&& message) {
   if (std::optional<raft::Message> decoded = FromWire(std::move(message), raft_.self().node)) {
     raft_.Step(*std::move(decoded));
     HaltOnFault();
+    NoteReceived(message);  // NOLINT(bugprone-use-after-move): only its entries are taken.
     Wake();
   }
+}
+
+bool Replica::CanTakeEntries(const wire::RaftMessage& append) const {
+  // Not on top of half a snapshot, nor into a store that would hold up the loop.
+  if (installing() || host_.store().congested()) return false;
+  // The log from its start would bring a newcomer rows that are now another partition's.
+  if (append.position().index() == 0 && raft_.membership().empty() &&
+      host_.catalog().shards().HasSplit(id())) {
+    return false;
+  }
+  // The store must have the catalog's word for a split first, so that a recovery knows of it.
+  return std::ranges::none_of(append.entries(), [this](const wire::Entry& entry) {
+    const std::optional<wire::Partition> child = ChildIn(id(), entry.changes());
+    return child && child->epoch() > plan().epoch();
+  });
+}
+
+bool Replica::IsIdle() {
+  const raft::LogIndex last = raft_.last_index();
+  if (leadership() == nullptr || !leadership_->idle() || leadership_->handing_over() ||
+      raft_.replicated() != last || id() == cluster::kCatalogGroup ||
+      host_.catalog().level() < cluster::kSplitLevel || PreferredLeader() != raft_.self().replica) {
+    return false;
+  }
+  return std::ranges::all_of(raft_.Followers(), [this](const raft::FollowerStatus& follower) {
+    return follower.live && std::ranges::count(heard_, follower.member.replica) > 0;
+  });
+}
+
+// Once Raft has had the message.
+void Replica::NoteReceived(const wire::RaftMessage& message) {
+  const raft::ReplicaId from{message.from_replica()};
+  const std::optional<raft::Member> leader = raft_.leader();
+  if (raft_.role() == raft::Role::kLeader) {
+    const bool routine = message.kind() == wire::RaftMessage::HEARTBEAT_REPLY ||
+                         message.kind() == wire::RaftMessage::APPEND_ACCEPTED;
+    if (!routine) Rouse();
+    if (routine && std::ranges::count(heard_, from) == 0) heard_.push_back(from);
+  } else if (leader && leader->replica == from && message.term() == raft_.term().value) {
+    leader_silent_ticks_ = 0;
+    if (message.has_voucher() && raft_.commit() == raft_.last_index() && !installing() &&
+        host_.vouchers().Accept(message.voucher())) {
+      quiet_ = true;
+      voucher_ = {message.voucher().loop()};
+    } else {
+      Rouse();
+    }
+  } else if (!leader) {
+    Rouse();
+  }
+}
+
+void Replica::Rouse() {
+  going_quiet_ = false;
+  if (!std::exchange(quiet_, false)) return;
+  heard_.clear();
+  voucher_ = {};
+  host_.ResumeTicks(id());
+}
+
+// It may only be quiet, and this follower may have missed its last heartbeat.
+void Replica::RouseLeader() {
+  leader_silent_ticks_ = Vouchers::kPatienceTicks - 2;
+  const std::optional<raft::Member> leader = raft_.leader();
+  if (!leader || leader->replica == raft_.self().replica ||
+      host_.catalog().level() < cluster::kSplitLevel) {
+    return;
+  }
+  wire::RaftMessage message;
+  message.set_kind(wire::RaftMessage::ROUSE);
+  message.set_partition(id().value);
+  host_.Send(leader->node, std::move(message));
+}
+
+void Replica::DoubtLeader(int silent_ticks) {
+  if (stopped() || voucher_ == Vouchers::Giver{}) return;
+  Rouse();
+  for (int tick = 0; tick < silent_ticks; ++tick) raft_.Tick();
+  RouseLeader();
 }
 
 // A member that ran from an old copy of its folder may have elected a leader that lacks committed
@@ -202,6 +303,11 @@ void Replica::Halt(std::string_view why) {
 }
 
 void Replica::PeerDown(NodeId node) {
+  // A quiet follower is concerned only with its leader.
+  const std::optional<raft::Member> leader = raft_.leader();
+  if (voucher_ != Vouchers::Giver{} && leader && leader->node != node) return;
+  if (quiet_ && std::ranges::count(raft_.membership(), node, &raft::Member::node) == 0) return;
+  Rouse();
   raft_.PeerDown(node);
   Wake();
 }
@@ -215,16 +321,19 @@ void Replica::Synced(raft::WriteId write) {
 bool Replica::Drain() {
   draining_ = true;
   if (stopped() || raft_.role() != raft::Role::kLeader) return !leadership_;
+  Rouse();
   Wake();
   if (raft_.transferring() || raft_.TransferLeadership()) return false;
   return !leadership_ || leadership_->idle();
 }
 
 void Replica::ChangeMembership(raft::Membership next) {
+  Rouse();
   if (raft_.ProposeMembership(std::move(next)).ok()) Wake();
 }
 
 void Replica::HandOver() {
+  Rouse();
   if (raft_.TransferLeadership()) Wake();
 }
 
@@ -234,6 +343,10 @@ void Replica::Retire() {
 }
 
 void Replica::EndLeadership() {
+  if (vouched_ && (stopped() || raft_.role() != raft::Role::kLeader)) {
+    vouched_ = false;
+    host_.vouchers().Withdraw(id());
+  }
   if (!leadership_) return;
   leadership_->End();
   observer_.OnLeadershipEnd();
@@ -247,25 +360,39 @@ void Replica::Wake() {
 
 std::optional<raft::WriteId> Replica::Collect(store::Batch& batch) {
   awake_ = false;
+  const uint64_t last_token = group().last_token();
   if (accepted_snapshot_) {
-    store_.BeginInstall(*accepted_snapshot_, batch);
+    // First, since the snapshot may have fewer tokens.
     stage_.ClearGroup(batch);
+    store_.BeginInstall(accepted_snapshot_->first, accepted_snapshot_->second, batch);
     accepted_snapshot_.reset();
   }
   effects_ = &raft_.TakeEffects();
   store_.Save(*effects_, batch);
   Apply(effects_->apply, batch);
   CutLog(batch);
+  narrowed_ = group().last_token() != last_token;
   // Raft holds back the messages that must wait for a sync (node/raft/effects.h). So a leader sends
   // its entries while it writes its own copy.
-  for (const raft::Message& message : effects_->messages) {
-    if (!fit_to_lead() && std::holds_alternative<raft::VoteRequest>(message.body)) continue;
-    wire::RaftMessage encoded = ToWire(message);
-    encoded.set_partition(id().value);
-    host_.Send(message.to.node, std::move(encoded));
-  }
+  for (const raft::Message& message : effects_->messages) Send(message);
   if (effects_->write) ++callbacks_owed_;
   return effects_->write;
+}
+
+void Replica::Send(const raft::Message& message) {
+  if (!fit_to_lead() && std::holds_alternative<raft::VoteRequest>(message.body)) return;
+  // A quiet leader needs no reply, unless a read waits for it.
+  const auto* reply = std::get_if<raft::HeartbeatReply>(&message.body);
+  if (reply != nullptr && std::exchange(answered_round_, reply->round) == reply->round && quiet_) {
+    return;
+  }
+  wire::RaftMessage encoded = ToWire(message);
+  encoded.set_partition(id().value);
+  if (going_quiet_ && std::holds_alternative<raft::Heartbeat>(message.body)) {
+    *encoded.mutable_voucher() = host_.vouchers().Give(message.to.node);
+    quiet_ = vouched_ = true;
+  }
+  host_.Send(message.to.node, std::move(encoded));
 }
 
 void Replica::Apply(std::span<const raft::Entry> entries, store::Batch& batch) {
@@ -295,10 +422,14 @@ void Replica::Written() {
     leadership_->Advance(raft_.applied(), effects.reads);
   } else if (!stopped() && raft_.role() == raft::Role::kLeader && !effects.apply.empty() &&
              effects.apply.back().term == raft_.term()) {
-    host_.metrics().elections.Increment();
-    observer_.OnLeadership(leadership_.emplace(raft_, host_.store(), [this] { Wake(); }));
+    if (std::exchange(led_in_, raft_.term()) != raft_.term()) host_.metrics().elections.Increment();
+    observer_.OnLeadership(leadership_.emplace(raft_, host_.store(), [this] {
+      Rouse();
+      Wake();
+    }));
   }
   if (!effects.apply.empty()) observer_.OnApplied();
+  if (narrowed_) host_.OnNarrowed();
   for (const raft::Member& follower : effects.need_snapshot) {
     ++callbacks_owed_;
     host_.QueueTransfer(Transfer(follower, raft_.term()));
@@ -318,6 +449,10 @@ void Replica::CutLog(store::Batch& batch) {
   raft::LogIndex through = std::max(cut, raft_.replicated());
   if (retained > allowed) {
     through = std::max(through, cut + (raft_.applied() - cut + 1) / 2);
+  } else if (cut.value == 0 && raft_.applied().value > 0 &&
+             host_.catalog().shards().HasSplit(id())) {
+    // So that a newcomer is sent a snapshot; see CanTakeEntries.
+    through = std::max(through, raft::LogIndex{1});
   } else if (through - cut < kCutEntries && retained < kCutBytes) {
     return;
   }
@@ -351,6 +486,7 @@ Task<> Replica::Transfer(raft::Member follower, raft::Term term) {
   end.set_term(term.value);
   *end.mutable_last() = ToWire(snapshot.last);
   *end.mutable_membership() = ToWire(snapshot.membership);
+  end.set_last_token(group().last_token());
 
   uint64_t sent_bytes = 0;
   const std::function<bool(size_t)> go_on = [&](size_t bytes) {
@@ -376,14 +512,20 @@ wire::Outcome Replica::Receive(const wire::SnapshotChunk& chunk) {
   if (!chunk.has_end()) return wire::OK;
 
   const wire::SnapshotChunk::End& end = chunk.end();
+  // One from before a split would overwrite the child's rows. One from after it drops them, so that
+  // waits until the catalog shows that a majority of the child's replicas have theirs.
+  const Token last{end.has_last_token() ? end.last_token() : group().last_token()};
+  if (last.value > group().last_token() || last.value < plan().last_token()) return wire::INVALID;
+
   raft::SnapshotInfo snapshot{FromWire(end.last()), FromWire(end.membership())};
   GuardEntries();
   const bool accepted =
       raft_.AcceptSnapshot({{end.from_replica()}, {end.from_node()}}, {end.term()}, snapshot);
   HaltOnFault();
+  Rouse();
   Wake();
   if (accepted) {
-    accepted_snapshot_ = std::move(snapshot);
+    accepted_snapshot_.emplace(std::move(snapshot), last);
     host_.EndTurn();
     ContinueInstall();
   } else {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
 #include <map>
 #include <optional>
 #include <span>
@@ -38,7 +40,8 @@ class Replica {
   Replica(Host& host, NodeId node, wire::ReplicaRecord record, uint64_t log_retention_bytes,
           Observer& observer);
 
-  // Only its id and its tokens are sure to be current. The catalog has the rest, in plan().
+  // Only its id, its tokens and its origin are sure to be current. The catalog has the rest, in
+  // plan().
   const wire::Partition& group() const { return store_.record().partition(); }
   const wire::ReplicaRecord& record() const { return store_.record(); }
   PartitionId id() const { return {group().id()}; }
@@ -61,6 +64,13 @@ class Replica {
   wire::NodeDescription::Replica Describe();
   // How many committed entries the slowest follower lacks. Zero unless this replica leads.
   uint64_t Lag() const;
+
+  // Whether it has stopped its timers (vouchers.h). It then needs a tick only once a second.
+  bool quiet() const { return quiet_ || stopped(); }
+  // For a quiet follower, whose giver that is.
+  Vouchers::Giver voucher() const { return voucher_; }
+  // The voucher is void, and nothing has been heard of the leader for that long.
+  void DoubtLeader(int silent_ticks);
 
   // Every 50 ms.
   void Tick();
@@ -95,7 +105,18 @@ class Replica {
   void HaltOnFault();
   void Wake();
   void EndLeadership();
+  // None while that one is being removed.
+  std::optional<raft::ReplicaId> PreferredLeader() const;
   void SeekPreferredLeader();
+  bool CanTakeEntries(const wire::RaftMessage& append) const;
+
+  void Rouse();
+  void RouseLeader();
+  // Whether this leader has nothing to do, and its followers have everything.
+  bool IsIdle();
+  void NoteReceived(const wire::RaftMessage& message);
+  void Send(const raft::Message& message);
+
   void Apply(std::span<const raft::Entry> entries, store::Batch& batch);
   void CutLog(store::Batch& batch);
   Task<> Transfer(raft::Member follower, raft::Term term);
@@ -124,8 +145,23 @@ class Replica {
   // For how long the preferred leader has been fit to take over from this one.
   int preferred_fit_ticks_ = 0;
   raft::LogIndex preferred_must_match_;
+  bool quiet_ = false;
+  // Of a leader: its next heartbeats are to be the last; it has given vouchers in this term; the
+  // followers that it has heard from since it was last quiet.
+  bool going_quiet_ = false;
+  bool vouched_ = false;
+  absl::InlinedVector<raft::ReplicaId, 4> heard_;
+  // Of a follower.
+  Vouchers::Giver voucher_;
+  int leader_silent_ticks_ = 0;
+  raft::ReadTicket answered_round_;
+
+  // The last in which it began a leadership.
+  raft::Term led_in_;
+
   // These pass from one step of a turn to the next.
-  std::optional<raft::SnapshotInfo> accepted_snapshot_;
+  std::optional<std::pair<raft::SnapshotInfo, Token>> accepted_snapshot_;
+  bool narrowed_ = false;
   const raft::Effects* effects_ = nullptr;
 };
 

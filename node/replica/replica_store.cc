@@ -4,6 +4,7 @@
 
 #include "base/check.h"
 #include "cluster/catalog.h"
+#include "cluster/layout.h"
 #include "node/replica/owned_data.h"
 #include "node/replica/raft_codec.h"
 #include "node/store/keys.h"
@@ -42,6 +43,18 @@ raft::Entry EntryAt(const store::Cursor& cursor, PartitionId id, raft::LogIndex 
 
 }  // namespace
 
+std::optional<wire::Partition> ChildIn(PartitionId parent, std::string_view changes) {
+  ByteReader reader(changes);
+  const auto kind = static_cast<store::Batch::Kind>(reader.Byte());
+  const std::string_view key = reader.Sized();
+  constexpr size_t kShardAt = 2 + sizeof(PartitionId);
+  if (kind != store::Batch::Kind::kPut || key.size() != kShardAt + sizeof(uint64_t) ||
+      key != store::SplitKey(parent, ByteReader(key.substr(kShardAt)).Fixed64())) {
+    return std::nullopt;
+  }
+  return store::Decode<wire::SplitRecord>(reader.Sized()).child();
+}
+
 void ReplicaStore::Bootstrap(const wire::Partition& group, const wire::Placement& placement,
                              store::Batch& batch) {
   wire::ReplicaRecord record = NewRecord(group, placement.replica());
@@ -49,9 +62,8 @@ void ReplicaStore::Bootstrap(const wire::Partition& group, const wire::Placement
   batch.Put(store::ReplicaKey({group.id()}), record.SerializeAsString());
 }
 
-void ReplicaStore::Join(const wire::Partition& group, store::Batch& batch) {
-  batch.Put(store::ReplicaKey({group.id()}),
-            NewRecord(group, group.move().add().replica()).SerializeAsString());
+void ReplicaStore::Join(const wire::Partition& group, uint64_t replica, store::Batch& batch) {
+  batch.Put(store::ReplicaKey({group.id()}), NewRecord(group, replica).SerializeAsString());
 }
 
 std::optional<wire::ReplicaRecord> ReplicaStore::Load(const store::Reader& store, PartitionId id) {
@@ -116,6 +128,7 @@ void ReplicaStore::Apply(std::span<const raft::Entry> entries, store::Batch& bat
   for (const raft::Entry& entry : entries) {
     if (const auto* command = std::get_if<raft::Command>(&entry.payload)) {
       batch.Append(**command);
+      if (const auto child = ChildIn(id_, **command)) ApplySplit(*child, entry.term, batch);
     } else if (const auto* membership = std::get_if<raft::Membership>(&entry.payload)) {
       *record_.mutable_membership() = ToWire(*membership);
       SaveRecord(batch);
@@ -126,6 +139,32 @@ void ReplicaStore::Apply(std::span<const raft::Entry> entries, store::Batch& bat
   }
 }
 
+// A leader splits only a group whose members are the planned ones, and a later member gets a
+// snapshot from after the split. So the child has a place on this node.
+void ReplicaStore::ApplySplit(const wire::Partition& child, raft::Term term, store::Batch& batch) {
+  const auto& members = record_.membership().members();
+  const auto self =
+      std::ranges::find(members, record_.replica(), &wire::Membership::Member::replica);
+  const wire::Placement* placement =
+      self != members.end() ? cluster::PlacementOn(child, {self->node()}) : nullptr;
+  CHECK(placement != nullptr, fmt::format("the child of partition {} is not planned here", id_));
+  SplitOff(child, placement->replica(), {term, {child.birth().index()}}, batch);
+}
+
+// An item's version is a log index, so the child's log goes on where the parent's was.
+void ReplicaStore::SplitOff(const wire::Partition& child, uint64_t replica, raft::LogPosition start,
+                            store::Batch& batch) {
+  record_.mutable_partition()->set_last_token(child.first_token() - 1);
+  SaveRecord(batch);
+
+  wire::ReplicaRecord born = NewRecord(child, replica);
+  born.set_term(start.term.value);
+  *born.mutable_compacted() = ToWire(start);
+  *born.mutable_membership() = AllVoting(child);
+  batch.Put(store::ReplicaKey({child.id()}), born.SerializeAsString());
+  batch.Put(store::AppliedKey({child.id()}), store::EncodeNumber(start.index.value));
+}
+
 void ReplicaStore::CutLog(raft::LogPosition through, store::Batch& batch) {
   const store::Range head = LogRange({record_.compacted().index() + 1}, through.index);
   batch.DeleteRange(head.begin, head.end);
@@ -133,12 +172,14 @@ void ReplicaStore::CutLog(raft::LogPosition through, store::Batch& batch) {
   SaveRecord(batch);
 }
 
-void ReplicaStore::BeginInstall(const raft::SnapshotInfo& snapshot, store::Batch& batch) {
+void ReplicaStore::BeginInstall(const raft::SnapshotInfo& snapshot, Token last,
+                                store::Batch& batch) {
   const store::Range log = LogRange({record_.compacted().index() + 1}, kEndOfLog);
   batch.DeleteRange(log.begin, log.end);
   batch.Put(store::AppliedKey(id_), store::EncodeNumber(snapshot.last.index.value));
   *record_.mutable_compacted() = ToWire(snapshot.last);
   *record_.mutable_membership() = ToWire(snapshot.membership);
+  record_.mutable_partition()->set_last_token(last.value);
   record_.set_installing(true);
   SaveRecord(batch);
 }
@@ -153,13 +194,17 @@ void ReplicaStore::MarkDiverged(store::Batch& batch) {
   SaveRecord(batch);
 }
 
-void ReplicaStore::Inherit(const wire::Partition& group, store::Batch& batch) {
+void ReplicaStore::ApplyWholeLog(store::Batch& batch) {
   // The lost replicas may have committed any of these.
   const raft::Recovered log = Recover();
   std::vector<raft::Entry> unapplied;
   Read(log.applied + 1, log.compacted.index + log.entries.size(), unapplied);
+  // The recovery has decided what becomes of a split.
+  for (raft::Entry& entry : unapplied) {
+    const auto* command = std::get_if<raft::Command>(&entry.payload);
+    if (command != nullptr && ChildIn(id_, **command)) entry.payload = raft::NoOp{};
+  }
   Apply(unapplied, batch);
-  Restart(group, batch);
 }
 
 void ReplicaStore::Restart(const wire::Partition& group, store::Batch& batch) {
@@ -176,10 +221,23 @@ void ReplicaStore::Restart(const wire::Partition& group, store::Batch& batch) {
 }
 
 void ReplicaStore::Erase(store::Batch& batch) const {
-  std::vector<store::Range> ranges = OwnedRanges(store_, record_.partition());
-  ranges.push_back(store::Prefixed(store::StagingPrefix(id_)));
-  ranges.push_back(LogRange({}, kEndOfLog));
-  for (const store::Range& range : ranges) batch.DeleteRange(range.begin, range.end);
+  for (const store::Range& range : OwnedRanges(store_, record_.partition())) {
+    batch.DeleteRange(range.begin, range.end);
+  }
+  EraseLog(batch);
+}
+
+void ReplicaStore::Disband(store::Batch& batch) const {
+  const store::Range own = store::Prefixed(store::PartitionPrefix(id_));
+  batch.DeleteRange(own.begin, own.end);
+  EraseLog(batch);
+}
+
+void ReplicaStore::EraseLog(store::Batch& batch) const {
+  for (const store::Range& range :
+       {store::Prefixed(store::StagingPrefix(id_)), LogRange({}, kEndOfLog)}) {
+    batch.DeleteRange(range.begin, range.end);
+  }
   batch.Delete(store::AppliedKey(id_));
   batch.Delete(store::ReplicaKey(id_));
 }

@@ -35,7 +35,7 @@ RetryRecords::Identity RetryRecords::Identify(Token token, std::string_view subj
   bytes += request_id;
   const XXH128_hash_t digest = XXH3_128bits(bytes.data(), bytes.size());
   Identity identity{.first_attempt = first_attempt};
-  // The name begins with the item's token, so that a partition's records lie in the ring's order.
+  // The name begins with the item's token, so that the record stays with the item in a split.
   for (const uint64_t part : {token.value, digest.high64, digest.low64}) {
     AppendFixed64(identity.name, part);
   }
@@ -44,8 +44,8 @@ RetryRecords::Identity RetryRecords::Identify(Token token, std::string_view subj
   return identity;
 }
 
-RetryRecords::RetryRecords(Leadership& leadership, PartitionId group, Instant now)
-    : rows_(leadership, store::RetryPrefix(group), kGenerationLength, now) {}
+RetryRecords::RetryRecords(Leadership& leadership, const wire::Partition& group, Instant now)
+    : rows_(leadership, group, store::RetryPrefix, kGenerationLength, now) {}
 
 RetryRecords::Finding RetryRecords::Find(const Identity& identity) const {
   Finding finding;

@@ -42,7 +42,7 @@ class RetryRecords {
                            const google::protobuf::MessageLite& content,
                            uint64_t first_attempt = 0);
 
-  RetryRecords(Leadership& leadership, PartitionId group, Instant now);
+  RetryRecords(Leadership& leadership, const wire::Partition& group, Instant now);
 
   uint64_t generation() const { return rows_.current(); }
   Finding Find(const Identity& identity) const;

@@ -3,6 +3,8 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <cmath>
+#include <numbers>
 
 #include "base/log.h"
 #include "base/status.h"
@@ -90,13 +92,17 @@ wire::Reply Scrubber::Serve(const wire::FetchDigest& fetch) const {
   return reply;
 }
 
-// The groups take turns, evenly spaced over the interval.
+// The groups take turns. Multiples of the golden ratio stay evenly spread over the interval,
+// however many groups there come to be.
 void Scrubber::Step(Leadership& leadership) {
-  const wire::Cluster& cluster = host_.catalog().cluster();
-  const Duration interval = cluster::ScrubInterval(cluster.settings());
-  const Duration turn = interval / (cluster.ring_size() + 1) * replica_.id().value;
-  const int64_t period = (host_.loop().WallClock().time_since_epoch() - turn) / interval;
-  if (std::exchange(period_, period).value_or(period) != period) BeginUnlessBegun(leadership);
+  const Duration interval = cluster::ScrubInterval(host_.catalog().settings());
+  const double turn = std::fmod(static_cast<double>(replica_.id().value) * std::numbers::phi, 1);
+  const int64_t period = (host_.loop().WallClock().time_since_epoch() -
+                          std::chrono::duration_cast<Duration>(interval * turn)) /
+                         interval;
+  const bool due = interval == interval_ && period != period_;
+  std::tie(interval_, period_) = std::pair(interval, period);
+  if (due) BeginUnlessBegun(leadership);
 }
 
 wire::Reply Scrubber::Serve(const wire::Scrub& scrub, Leadership& leadership) {

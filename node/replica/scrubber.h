@@ -50,8 +50,9 @@ class Scrubber {
   raft::LogIndex marked_;
   std::optional<wire::Digest> digest_;
 
-  // Counts the intervals between scrubs since 1970.
-  std::optional<int64_t> period_;
+  // As of the last step: the time between scrubs, and how often it has passed since 1970.
+  Duration interval_{};
+  int64_t period_ = 0;
   // The last comparison begun here, and the term in which it was.
   wire::ScrubReport report_;
   raft::Term report_term_;

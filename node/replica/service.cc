@@ -39,7 +39,7 @@ void Service::HandleScrub(const Call& call) {
 }
 
 void Service::OnLeadership(Leadership& leadership) {
-  retries_.emplace(leadership, replica_.id(), host_.loop().Now());
+  retries_.emplace(leadership, replica_.group(), host_.loop().Now());
   full_node_ = FullNodeOf(replica_.plan(), host_.catalog());
   mover_.Begin();
 }

@@ -32,7 +32,11 @@ class Service : protected Replica::Observer {
   virtual void Handle(Call call) = 0;
   // For a Scrub or a FetchDigest.
   void HandleScrub(const Call& call);
+  // Every 50 ms, but only once a second while it is quiet.
   virtual void Tick();
+  virtual bool quiet() { return replica_.quiet() && !mover_.has_move(); }
+  // Once a second. Gives what the catalog should hear of a partition that this replica leads.
+  virtual std::optional<wire::PartitionLoad> TakeLoad() { return std::nullopt; }
   // The host's catalog has changed.
   virtual void OnCatalog() {}
   virtual wire::NodeDescription::Replica Describe() { return replica_.Describe(); }

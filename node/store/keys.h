@@ -52,6 +52,7 @@ inline std::string SavedTableKey(std::string_view name) {
 inline std::string ReplicaKey(PartitionId id) {
   return key_detail::Join(Keyspace::kReplica, "r", id.value);
 }
+inline Range AllReplicaKeys() { return Prefixed(key_detail::Join(Keyspace::kReplica, "r")); }
 inline std::string AppliedKey(PartitionId id) {
   return key_detail::Join(Keyspace::kReplica, "a", id.value);
 }
@@ -86,7 +87,12 @@ inline std::string PartitionPrefix(PartitionId id) {
 inline std::string FenceKey(PartitionId id) { return PartitionPrefix(id) + 'f'; }
 inline std::string EpochKey(PartitionId id) { return PartitionPrefix(id) + 'e'; }
 inline std::string ScrubKey(PartitionId id) { return PartitionPrefix(id) + 'v'; }
-// Generations of rows begin with these two.
+// Under the number of the shard that the split closed.
+inline std::string SplitKey(PartitionId id, uint64_t shard) {
+  return key_detail::Join(Keyspace::kPartition, id.value, "s", shard);
+}
+// Each of these two holds the number of a generation. That generation's rows go under the same
+// prefix of the partition's origin; see node/replica/owned_data.h.
 inline std::string RetryPrefix(PartitionId id) { return PartitionPrefix(id) + 'r'; }
 inline std::string TokenPrefix(PartitionId id) { return PartitionPrefix(id) + 'k'; }
 inline std::string TokenClockKey(PartitionId id) { return PartitionPrefix(id) + 'j'; }
@@ -108,13 +114,19 @@ inline std::string CommitKey(PartitionId id, std::string_view attempt) {
 inline std::string TablePrefix(PartitionId id, TableId table) {
   return key_detail::Join(Keyspace::kPartition, id.value, "t", table.value);
 }
+inline std::string TablesPrefix(PartitionId id) { return PartitionPrefix(id) + 't'; }
+// Takes a key that begins with a TablePrefix.
+inline TableId TableIn(std::string_view key) {
+  return {ByteReader(key.substr(2 + sizeof(PartitionId))).Fixed64()};
+}
 inline std::string TallyKey(PartitionId id, TableId table) { return TablePrefix(id, table) + 's'; }
 inline std::string BackfillKey(PartitionId id, TableId index) {
   return TablePrefix(id, index) + 'b';
 }
 inline std::string CutKey(PartitionId id, TableId backup) { return TablePrefix(id, backup) + 'u'; }
-inline std::string CollectionKey(PartitionId id, TableId table, const std::string& partition_key) {
-  return TablePrefix(id, table) + 'c' + partition_key;
+inline std::string CollectionKey(PartitionId origin, TableId table,
+                                 const std::string& partition_key) {
+  return TablePrefix(origin, table) + 'c' + partition_key;
 }
 inline std::string StreamKey(PartitionId id, TableId stream, uint64_t sequence) {
   return key_detail::Join(Keyspace::kPartition, id.value, "t", stream.value, "r", sequence);

@@ -73,7 +73,9 @@ void WriteShard(Writer& out, const ShardDescription& shard) {
   if (shard.ending_sequence_number) {
     out.Key("EndingSequenceNumber").String(SequenceNumberText(*shard.ending_sequence_number));
   }
-  out.EndObject().EndObject();
+  out.EndObject();
+  if (shard.parent_shard_id) out.Key("ParentShardId").String(*shard.parent_shard_id);
+  out.EndObject();
 }
 
 void WriteStreamDescription(Writer& out, const DescribeStreamResponse& response) {

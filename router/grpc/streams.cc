@@ -47,6 +47,7 @@ absl::StatusOr<ListStreamsRequest> Take(v1::ListStreamsRequest& in) {
 absl::StatusOr<DescribeStreamRequest> Take(v1::DescribeStreamRequest& in) {
   DescribeStreamRequest request{StreamNameOf(in.stream()),
                                 TakeText(in.mutable_exclusive_start_shard_id())};
+  request.parent_shard_id = TakeText(in.mutable_parent_shard_id());
   if (in.has_limit()) request.limit = in.limit();
   return request;
 }
@@ -93,6 +94,7 @@ void Fill(DescribeStreamResponse& response, v1::DescribeStreamResponse& out) {
   for (const ShardDescription& each : response.shards) {
     v1::Shard& shard = *out.add_shards();
     shard.set_shard_id(each.shard_id);
+    shard.set_parent_shard_id(each.parent_shard_id.value_or(""));
     shard.set_starting_sequence_number(each.starting_sequence_number);
     if (each.ending_sequence_number) shard.set_ending_sequence_number(*each.ending_sequence_number);
   }

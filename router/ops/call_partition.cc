@@ -29,7 +29,8 @@ size_t ChargedBytesOf(const wire::Reply& reply) {
   return bytes;
 }
 
-Answer<wire::Reply> BeginCall(const Context& context, Token token, wire::Request request) {
+Answer<wire::Reply> BeginCall(const Context& context, PartitionId partition,
+                              wire::Request request) {
   const std::atomic<bool>* abandoned = nullptr;
   if (context.ticket != nullptr) {
     const size_t bytes = ExpressionBytesOf(request.write()) + request.read_range().filter().size();
@@ -38,7 +39,7 @@ Answer<wire::Reply> BeginCall(const Context& context, Token token, wire::Request
     // A transaction that is left undecided would keep its locks.
     if (!request.has_decide()) abandoned = context.ticket->abandoned();
   }
-  return context.proxy.Call(token, std::move(request), context.deadline, abandoned);
+  return context.proxy.CallGroup(partition, std::move(request), context.deadline, abandoned);
 }
 
 void NoteReply(const Context& context, const absl::StatusOr<wire::Reply>& reply) {
@@ -67,7 +68,13 @@ absl::StatusOr<TableRef> FindTable(const cluster::Catalog& catalog, std::string_
 }
 
 Answer<wire::Reply> Call(Context context, Token token, wire::Request request) {
-  Answer<wire::Reply> call = BeginCall(context, token, std::move(request));
+  request.set_token(token.value);
+  const PartitionId partition = context.proxy.PartitionOf(token);
+  return Call(std::move(context), partition, std::move(request));
+}
+
+Answer<wire::Reply> Call(Context context, PartitionId partition, wire::Request request) {
+  Answer<wire::Reply> call = BeginCall(context, partition, std::move(request));
   auto reply = co_await call;
   NoteReply(context, reply);
   co_return std::move(reply);
@@ -75,7 +82,9 @@ Answer<wire::Reply> Call(Context context, Token token, wire::Request request) {
 
 Answer<wire::Reply> CallPartition(Context context, const Table& table, Token token,
                                   wire::Request request) {
-  Answer<wire::Reply> call = BeginCall(context, token, std::move(request));
+  request.set_token(token.value);
+  Answer<wire::Reply> call =
+      BeginCall(context, context.proxy.PartitionOf(token), std::move(request));
   auto reply = co_await call;
   NoteReply(context, reply);
   if (reply.ok()) CO_RETURN_IF_ERROR(StatusOf(*reply, table.entry));

@@ -29,7 +29,9 @@ absl::StatusOr<TableRef> FindTable(const cluster::Catalog& catalog, std::string_
 
 // Sends `request` to the partition that holds `token`, on the account of the context's ticket.
 Answer<wire::Reply> Call(Context context, Token token, wire::Request request);
-// The same, but any outcome other than OK becomes its error.
+// The same for a request that names several keys. The outcome may be WRONG_RANGE.
+Answer<wire::Reply> Call(Context context, PartitionId partition, wire::Request request);
+// The first, but any outcome other than OK becomes its error.
 Answer<wire::Reply> CallPartition(Context context, const Table& table, Token token,
                                   wire::Request request);
 

@@ -81,6 +81,8 @@
   GRPC(DescribeLoad, v1, kReadOnly, TableIfNamed(request.table_name())) \
   GRPC(DecommissionNode, v1, kAdmin, AllTables()) \
   GRPC(VerifyPartition, v1, kAdmin, AllTables()) \
+  GRPC(SplitPartition, v1, kAdmin, AllTables()) \
+  GRPC(UpdateSettings, v1, kAdmin, AllTables()) \
   GRPC(FinishUpgrade, v1, kAdmin, AllTables()) \
   GRPC(CreateKey, v1, kAdmin, AllTables()) \
   GRPC(ListKeys, v1, kAdmin, AllTables()) \

@@ -218,7 +218,7 @@ TEST(Simulation, CatchesHalfATransaction) {
 TEST(Simulation, CatchesATableThatKeepsItsItems) {
   const auto keep_table = [](const Network::Hop& /*hop*/, wire::Request& request) {
     if (!request.has_catalog_change()) return;
-    request.mutable_catalog_change()->mutable_set_settings()->set_read_unit_bytes(1024);
+    request.mutable_catalog_change()->mutable_change_settings()->set_read_unit_bytes(1024);
   };
   EXPECT_THAT(VerdictWith<Recreation>(keep_table), HasSubstr("a count of"));
 }

@@ -12,6 +12,7 @@
 #include "cluster/health.h"
 #include "cluster/init.h"
 #include "cluster/layout.h"
+#include "node/partition/split_rows.h"
 #include "node/replica/owned_data.h"
 #include "node/store/keys.h"
 #include "node/store/record.h"
@@ -37,6 +38,8 @@ Cluster::Cluster(uint64_t seed, const Shape& shape)
   init.settings.set_burst_seconds(shape.burst_seconds);
   init.settings.set_dead_after_seconds(shape.dead_after_seconds);
   init.settings.set_scrub_every_seconds(shape.scrub_every_seconds);
+  init.settings.set_split_size_bytes(shape.split_size_bytes);
+  init.settings.set_no_auto_split(shape.split_size_bytes == 0);
   for (int i = 0; i < shape.nodes; ++i) seeds_.push_back(fmt::format("node{}", i));
   for (int i = 0; i < shape.nodes; ++i) AddNode(shape.zones[i % shape.zones.size()]);
   init.seeds = seeds_;
@@ -115,7 +118,7 @@ NodeHost& Cluster::LeaderOf(PartitionId group) {
 
 Rows Cluster::RowsOf(NodeHost& node, PartitionId group) const {
   Rows rows;
-  for (const store::Range& range : node::OwnedRanges(node.disk(), *layout_->FindGroup(group))) {
+  for (const store::Range& range : node::OwnedRanges(node.disk(), *catalog().FindGroup(group))) {
     rows.merge(RowsIn(node.disk(), range));
   }
   return rows;
@@ -182,11 +185,29 @@ absl::Status Cluster::Converge() {
   for (int tries_left = 120;; world_.RunFor(250ms)) {
     RETURN_IF_ERROR(Balance());
     absl::Status equal = CompareReplicas(cluster::kCatalogGroup);
-    for (const wire::Partition& partition : layout_->cluster().ring()) {
+    for (const wire::Partition& partition : catalog().cluster().ring()) {
       if (equal.ok()) equal = CompareReplicas({partition.id()});
+      if (equal.ok()) equal = CheckTallies({partition.id()});
     }
     if (equal.ok() || --tries_left == 0) return equal;
   }
+}
+
+absl::Status Cluster::CheckTallies(PartitionId partition) {
+  const wire::Partition& group = *catalog().FindGroup(partition);
+  const Disk& disk = ReplicasOf(partition).front()->disk();
+  node::Census census(disk, {group.first_token()}, {group.last_token()});
+  census.Advance(SIZE_MAX);
+  for (const std::string& table : node::NumberedPrefixes(disk, store::TablesPrefix(partition))) {
+    census.counts().try_emplace(store::TableIn(table));
+  }
+  for (const auto& [table, found] : census.counts()) {
+    const auto tally = node::RowCount::FromRow(disk.Get(store::TallyKey(partition, table)));
+    if (tally.ToRow() == found.ToRow()) continue;
+    return absl::DataLossError(fmt::format("partition {} counts {} rows of table {}, and has {}",
+                                           partition, tally.count, table, found.count));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Cluster::CompareReplicas(PartitionId group) {

@@ -28,6 +28,8 @@ struct Shape {
   uint32_t dead_after_seconds = 0;
   uint32_t scrub_every_seconds = 0;
   uint32_t level = cluster::kHighestLevel;
+  // With zero, partitions split only when they are asked to.
+  uint64_t split_size_bytes = 0;
   // The founders take them in turn.
   std::vector<std::string> zones{""};
 };
@@ -100,7 +102,8 @@ class Cluster {
   void Heal();
   // Waits until nothing is left to move.
   absl::Status Balance();
-  // Waits for that, for the replicas of each group to hold equal rows, and the other nodes none.
+  // Waits for that, for the replicas of each group to hold equal rows that are rightly counted,
+  // and for the other nodes to hold none.
   absl::Status Converge();
 
  private:
@@ -115,6 +118,7 @@ class Cluster {
   }
 
   absl::Status CompareReplicas(PartitionId group);
+  absl::Status CheckTallies(PartitionId partition);
 
   Shape shape_;
   std::vector<std::string> seeds_;

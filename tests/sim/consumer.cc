@@ -60,19 +60,39 @@ Consumer::Consumer(Cluster& cluster, router::StreamName stream) : cluster_(clust
   const auto described = cluster.Execute(router::DescribeStreamRequest{std::move(stream)});
   CHECK(described.ok(), described.status().ToString());
   stream_ = described->stream.name;
-  for (const router::ShardDescription& shard : described->shards) {
-    const auto oldest = cluster.Execute(router::GetShardIteratorRequest{stream_, shard.shard_id});
-    CHECK(oldest.ok(), oldest.status().ToString());
-    iterators_.emplace_back(oldest->shard_iterator);
+  auto first = cluster.Await(FindShards(cluster.routers().front(), std::nullopt));
+  CHECK(first.ok(), first.status().ToString());
+  shards_ = *std::move(first);
+}
+
+Task<absl::StatusOr<std::vector<Consumer::Shard>>> Consumer::FindShards(
+    RouterHost& router, std::optional<std::string> parent) {
+  const router::DescribeStreamRequest describe{.stream = stream_, .parent_shard_id = parent};
+  CO_ASSIGN_OR_RETURN(const auto described, co_await router.Send(describe));
+  std::vector<Shard> found;
+  for (const router::ShardDescription& shard : described.shards) {
+    if (shard.parent_shard_id != parent) continue;
+    const router::GetShardIteratorRequest oldest{stream_, shard.shard_id};
+    CO_ASSIGN_OR_RETURN(const auto start, co_await router.Send(oldest));
+    found.push_back({shard.shard_id, start.shard_iterator});
   }
+  co_return found;
 }
 
 Task<absl::StatusOr<bool>> Consumer::Poll(size_t shard, RouterHost& router, int64_t limit) {
-  if (!iterators_[shard]) co_return false;
-  const router::GetRecordsRequest request{*iterators_[shard], limit};
+  if (shards_[shard].children_found) co_return false;
+  if (!shards_[shard].iterator) {
+    CO_ASSIGN_OR_RETURN(const std::vector<Shard> children,
+                        co_await FindShards(router, shards_[shard].id));
+    if (!std::exchange(shards_[shard].children_found, true)) {
+      std::ranges::copy(children, std::back_inserter(shards_));
+    }
+    co_return false;
+  }
+  const router::GetRecordsRequest request{*shards_[shard].iterator, limit};
   CO_ASSIGN_OR_RETURN(router::GetRecordsResponse page, co_await router.Send(request));
-  if (iterators_[shard] != request.shard_iterator) co_return false;
-  iterators_[shard] = std::move(page.next_shard_iterator);
+  if (shards_[shard].iterator != request.shard_iterator) co_return false;
+  shards_[shard].iterator = std::move(page.next_shard_iterator);
   std::ranges::copy(page.records, std::back_inserter(records_));
   co_return !page.records.empty();
 }
@@ -81,7 +101,7 @@ absl::Status Consumer::CatchUp() {
   for (size_t shard = 0; shard < shards();) {
     ASSIGN_OR_RETURN(const bool news,
                      cluster_.Await(Poll(shard, cluster_.AnyRouter(), router::kMaxRecordsRead)));
-    if (!news) ++shard;
+    if (!news && (shards_[shard].iterator || shards_[shard].children_found)) ++shard;
   }
   return absl::OkStatus();
 }
@@ -97,8 +117,6 @@ absl::Status Consumer::CheckReplay() {
                                          replayed.size(), table.size()));
 }
 
-bool Consumer::finished() const {
-  return std::ranges::all_of(iterators_, [](const auto& iterator) { return !iterator; });
-}
+bool Consumer::finished() const { return std::ranges::all_of(shards_, &Shard::children_found); }
 
 }  // namespace roundel::sim

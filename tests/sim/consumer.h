@@ -12,7 +12,8 @@ namespace roundel::sim {
 // The attribute that gives an item's time to live, in every table that has one.
 inline constexpr const char* kExpiresAt = "expires_at";
 
-// Follows every shard of a stream that has both images, from its oldest record.
+// Follows every shard of a stream that has both images, from its oldest record. It finishes a shard
+// before it asks for that shard's children.
 class Consumer {
  public:
   // The cluster must be healthy.
@@ -27,15 +28,27 @@ class Consumer {
   absl::Status CheckReplay();
 
   const router::StreamName& stream() const { return stream_; }
-  size_t shards() const { return iterators_.size(); }
+  // Those that it has found so far.
+  size_t shards() const { return shards_.size(); }
   // Whether every shard is closed, and read to its end.
   bool finished() const;
   const std::vector<router::StreamRecord>& records() const { return records_; }
 
  private:
+  struct Shard {
+    std::string id;
+    // Nothing once it has been read to its end.
+    std::optional<std::string> iterator;
+    bool children_found = false;
+  };
+
+  // Of a parent, or else those that have none.
+  Task<absl::StatusOr<std::vector<Shard>>> FindShards(RouterHost& router,
+                                                      std::optional<std::string> parent);
+
   Cluster& cluster_;
   router::StreamName stream_;
-  std::vector<std::optional<std::string>> iterators_;
+  std::vector<Shard> shards_;
   std::vector<router::StreamRecord> records_;
 };
 

@@ -72,13 +72,13 @@ void BlockForAWhile(Cluster& cluster, const std::vector<Network::Hop>& hops) {
 }
 
 // With a router on its side, a deposed leader has someone to mislead.
-void Split(Cluster& cluster) {
+void Sever(Cluster& cluster) {
   std::vector<std::string> side{cluster.AnyNode().address()};
   if (cluster.world().OneIn(2)) side.push_back(cluster.AnyRouter().address());
   BlockForAWhile(cluster, cluster.HopsAround(side));
 }
 
-void SplitOneWay(Cluster& cluster) {
+void SeverOneWay(Cluster& cluster) {
   std::vector<Network::Hop> hops = cluster.HopsAround({cluster.AnyNode().address()});
   std::erase_if(hops, [&](const Network::Hop& /*hop*/) { return cluster.world().OneIn(2); });
   BlockForAWhile(cluster, hops);
@@ -114,6 +114,17 @@ void Decommission(Cluster& cluster) {
   wire::Request request;
   request.mutable_catalog_change()->set_decommission(cluster.AnyNode().address());
   cluster.Spawn(cluster.proxy().CallCatalog(request, cluster.loop().Now() + 3s));
+}
+
+// Two in quick succession, so that a request can be behind by both. Either may be refused.
+void SplitPartitions(Cluster& cluster) {
+  for (const Duration delay : {Duration(), cluster.world().Between({}, 1s)}) {
+    cluster.world().After(delay, [&cluster] {
+      v1::SplitPartitionRequest request;
+      request.set_partition(1 + cluster.world().Below(cluster.catalog().cluster().ring_size()));
+      cluster.Spawn(cluster.AnyRouter().Send(request));
+    });
+  }
 }
 
 // Only one in a run, and only while every group has three replicas: no store survives more. A node
@@ -175,8 +186,8 @@ constexpr std::array kFaults{
     Fault{"nodes suspended", SuspendNode},
     Fault{"routers killed", KillRouter},
     Fault{"routers paused", PauseRouter},
-    Fault{"partitions", Split},
-    Fault{"one-way partitions", SplitOneWay},
+    Fault{"partitions", Sever},
+    Fault{"one-way partitions", SeverOneWay},
     Fault{"links broken", BreakLinks},
     Fault{"disks stalled", AfflictDisk<&Disk::set_stalled>},
     Fault{"disks congested", AfflictDisk<&Disk::set_congested>},
@@ -186,6 +197,7 @@ constexpr std::array kFaults{
     Fault{"upgrades", FinishUpgrade},
     Fault{"spells of loss and disorder", LoseFrames},
     Fault{"clock jumps", JumpClock},
+    Fault{"splits asked for", SplitPartitions},
     Fault{"joins", Join},
     Fault{"decommissions", Decommission},
 };
@@ -199,7 +211,8 @@ void InjectFaults(Cluster& cluster, Duration duration) {
   for (const Fault& fault : kFaults) {
     if (world.OneIn(2)) chosen.push_back(fault);
   }
-  // Moves must meet the other faults often.
+  // Moves and splits must meet the other faults often.
+  if (world.OneIn(2)) chosen.insert(chosen.end(), 4, {"splits asked for", SplitPartitions});
   if (world.OneIn(2)) chosen.insert(chosen.end(), 2, {"joins", Join});
   if (world.OneIn(2)) chosen.insert(chosen.end(), 2, {"decommissions", Decommission});
   const Duration longest_calm = world.Between(500ms, 3s);

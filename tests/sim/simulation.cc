@@ -34,6 +34,7 @@ Shape DrawShape(uint64_t seed) {
   if (dice.OneIn(2)) shape.level = 1;
   // Items are small, so only then do reads and writes run on the bulk loop.
   if (dice.OneIn(3)) shape.quick_work = dice.Below(1000);
+  if (dice.OneIn(4)) shape.split_size_bytes = 1024 << dice.Below(4);
   return shape;
 }
 
@@ -121,7 +122,8 @@ Report Simulate(uint64_t seed) {
   }
   World& world = cluster.world();
   const wire::Cluster& last = cluster.catalog().cluster();
-  world.Count("moves", last.last_replica() - cluster.layout().cluster().last_replica());
+  world.Count("replicas made", last.last_replica() - cluster.layout().cluster().last_replica());
+  world.Count("splits", last.ring_size() - shape.partitions);
   world.Count("levels raised", cluster.catalog().level() - shape.level);
   world.Count("nodes decommissioned", last.decommissioned_size());
   world.Count("bulk slices", cluster.Metric("roundel_bulk_slices_total"));

@@ -22,7 +22,8 @@ TEST(Simulation, KeepsEveryPromiseUnderEveryFault) {
   for (const std::string& fault : FaultNames()) EXPECT_GT(tally[fault], 0) << fault;
   for (const char* effect : {"writes lost",
                              "snapshots installed",
-                             "moves",
+                             "replicas made",
+                             "splits",
                              "bulk slices",
                              "nodes decommissioned",
                              "disks lost",

@@ -25,9 +25,8 @@ class Streamed : public Scenario {
   }
   void SetRetention(std::chrono::seconds retention) {
     wire::Request request;
-    wire::Settings& settings = *request.mutable_catalog_change()->mutable_set_settings();
-    settings = layout().settings();
-    settings.set_stream_retention_seconds(static_cast<uint32_t>(retention.count()));
+    request.mutable_catalog_change()->mutable_change_settings()->set_stream_retention_seconds(
+        static_cast<uint32_t>(retention.count()));
     EXPECT_EQ(Await(proxy().CallCatalog(request, loop().Now() + 5s)).value().outcome(), wire::OK);
   }
   void Expire(bool enabled) { EXPECT_EQ(SetExpiry(*this, key.table, enabled), absl::OkStatus()); }

@@ -1,4 +1,5 @@
-// DescribeCluster, DecommissionNode, VerifyPartition and FinishUpgrade.
+// DescribeCluster, DecommissionNode, VerifyPartition, SplitPartition, UpdateSettings and
+// FinishUpgrade.
 #include <utility>
 
 #include "base/status.h"
@@ -8,6 +9,7 @@
 #include "router/errors.h"
 #include "router/ops/catalog_change.h"
 #include "router/ops/operations.h"
+#include "router/ops/validate.h"
 
 namespace roundel::router {
 namespace {
@@ -37,6 +39,27 @@ void DescribeSettings(const cluster::Catalog& catalog, v1::ClusterSettings& out)
   out.set_stream_retention_seconds(catalog.stream_retention() / 1s);
   out.set_dead_after_seconds(cluster::DeadAfter(settings) / 1s);
   out.set_scrub_every_seconds(cluster::ScrubInterval(settings) / 1s);
+  out.set_split_size_bytes(cluster::SplitSize(settings));
+  out.set_no_auto_split(settings.no_auto_split());
+}
+
+absl::Status ValidateSettings(const v1::UpdateSettingsRequest& in) {
+  constexpr int64_t kDay = 86'400;
+  Constraints constraints;
+  const auto check = [&](std::string_view field, bool present, uint64_t value, int64_t least,
+                         int64_t most) {
+    if (present) constraints.CheckRange(field, std::min<uint64_t>(value, INT64_MAX), least, most);
+  };
+  check("read_unit_bytes", in.has_read_unit_bytes(), in.read_unit_bytes(), 1, 1 << 20);
+  check("burst_seconds", in.has_burst_seconds(), in.burst_seconds(), 0, kDay);
+  check("stream_retention_seconds", in.has_stream_retention_seconds(),
+        in.stream_retention_seconds(), 1, 365 * kDay);
+  check("dead_after_seconds", in.has_dead_after_seconds(), in.dead_after_seconds(), 4, 365 * kDay);
+  check("scrub_every_seconds", in.has_scrub_every_seconds(), in.scrub_every_seconds(), 1,
+        365 * kDay);
+  check("split_size_bytes", in.has_split_size_bytes(), in.split_size_bytes(),
+        cluster::kLeastSplitSize, INT64_MAX);
+  return constraints.status();
 }
 
 void DescribeNode(const cluster::NodeHealth& node, v1::NodeStatus& out) {
@@ -51,6 +74,8 @@ void DescribeNode(const cluster::NodeHealth& node, v1::NodeStatus& out) {
   out.set_level(cluster::LevelOf(node.member.level()));
   out.set_crashing(node.crashing);
   out.set_slow(node.slow);
+  out.set_bytes(node.bytes);
+  out.set_units_per_second(node.units_per_second);
 }
 
 void DescribeRouter(const wire::Router& router, v1::RouterStatus& out) {
@@ -73,6 +98,10 @@ void DescribePartition(const wire::Partition& partition, const cluster::Partitio
   for (const wire::Placement& replica : partition.replicas()) out.add_nodes(replica.node());
   out.set_leader(health.leader.value);
   for (const NodeId node : health.in_sync) out.add_in_sync(node.value);
+  out.set_bytes(health.load.bytes());
+  out.set_units_per_second(health.load.units_per_second());
+  out.set_parent(partition.birth().parent());
+  out.set_splitting_off(partition.split().child().id());
 }
 
 void DescribeMove(const wire::Partition& group, v1::Move& out) {
@@ -81,6 +110,16 @@ void DescribeMove(const wire::Partition& group, v1::Move& out) {
   for (const wire::Placement& replica : group.replicas()) {
     if (replica.replica() == group.move().remove()) out.set_from(replica.node());
   }
+}
+
+wire::Reply SplitFailed(uint64_t partition) {
+  wire::Reply reply;
+  reply.set_outcome(wire::IN_USE);
+  reply.set_message(fmt::format(
+      "Partition {} could not split: a replica is down or behind, or its transactions or index "
+      "changes do not finish",
+      partition));
+  return reply;
 }
 
 v1::VerifyPartitionResponse::Verdict VerdictOf(const wire::ScrubReport::Finding& finding) {
@@ -144,11 +183,14 @@ Answer<v1::DecommissionNodeResponse> Run(Context context, v1::DecommissionNodeRe
 
 Answer<v1::VerifyPartitionResponse> Run(Context context, v1::VerifyPartitionRequest request) {
   const PartitionId partition{request.partition()};
-  CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog,
+  CO_ASSIGN_OR_RETURN(cluster::CatalogPtr catalog,
                       co_await context.proxy.KnownCatalog(context.deadline));
   if (catalog->FindGroup(partition) == nullptr) {
+    CO_ASSIGN_OR_RETURN(catalog, co_await context.proxy.ConfirmedCatalog(context.deadline));
+  }
+  if (catalog->FindGroup(partition) == nullptr) {
     co_return Invalid("There is no partition {}; the last is {}", partition,
-                      catalog->cluster().ring_size());
+                      std::ranges::max(catalog->cluster().ring(), {}, &wire::Partition::id).id());
   }
   // Half of the time is left for the last call.
   const Instant answer_by = context.loop.Now() + ((context.deadline - context.loop.Now()) / 2);
@@ -163,6 +205,47 @@ Answer<v1::VerifyPartitionResponse> Run(Context context, v1::VerifyPartitionRequ
     }
     scrub.mutable_scrub()->set_index(reply.scrub().index());
   }
+}
+
+Answer<v1::SplitPartitionResponse> Run(Context context, v1::SplitPartitionRequest request) {
+  const Instant answer_by = context.loop.Now() + ((context.deadline - context.loop.Now()) / 2);
+  wire::CatalogChange change;
+  change.set_begin_split(request.partition());
+  CO_ASSIGN_OR_RETURN(const wire::Reply reply,
+                      co_await ChangeCatalog(context, std::move(change), request.request_id()));
+  CO_RETURN_IF_ERROR(StatusOf(reply, wire::Table::default_instance()));
+
+  v1::SplitPartitionResponse response;
+  response.set_new_partition(reply.partition());
+  for (; context.loop.Now() < answer_by; co_await Sleep(context.loop, 5ms)) {
+    const cluster::Catalog& catalog = *context.proxy.catalog();
+    if (catalog.version() < reply.catalog_update().version()) continue;
+    const wire::Partition* child = catalog.FindGroup({reply.partition()});
+    if (child == nullptr || child->birth().parent() != request.partition()) {
+      co_return StatusOf(SplitFailed(request.partition()), wire::Table::default_instance());
+    }
+    response.set_finished(!cluster::IsPendingChild(*child));
+    if (response.finished()) break;
+  }
+  co_return response;
+}
+
+Answer<v1::UpdateSettingsResponse> Run(Context context, v1::UpdateSettingsRequest request) {
+  CO_RETURN_IF_ERROR(ValidateSettings(request));
+  std::string request_id = std::move(*request.mutable_request_id());
+  request.clear_request_id();
+  // The two have the same fields. The catalog refuses any that this release does not know.
+  wire::CatalogChange change;
+  CHECK(change.mutable_change_settings()->ParseFromString(request.SerializeAsString()),
+        "it was just written");
+  CO_ASSIGN_OR_RETURN(const wire::Reply reply,
+                      co_await ChangeCatalog(context, std::move(change), std::move(request_id)));
+  CO_RETURN_IF_ERROR(StatusOf(reply, wire::Table::default_instance()));
+  CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog,
+                      co_await context.proxy.ConfirmedCatalog(context.deadline));
+  v1::UpdateSettingsResponse response;
+  DescribeSettings(*catalog, *response.mutable_settings());
+  co_return response;
 }
 
 Answer<v1::FinishUpgradeResponse> Run(Context context, v1::FinishUpgradeRequest /*request*/) {

@@ -117,11 +117,11 @@ bool IsAskedFor(const wire::Table& entry, const ListBackupsRequest& request) {
 }
 
 // A position is the least key that is still to be read.
-std::string PositionAfter(const wire::Page& page, const wire::Partition& partition) {
+std::string PositionAfter(const wire::Page& page, uint64_t last_token) {
   if (!page.last_key().empty()) return page.last_key() + '\0';
   std::string position;
-  if (partition.last_token() != std::numeric_limits<uint64_t>::max()) {
-    AppendFixed64(position, partition.last_token() + 1);
+  if (last_token != std::numeric_limits<uint64_t>::max()) {
+    AppendFixed64(position, last_token + 1);
   }
   return position;
 }
@@ -251,7 +251,10 @@ Answer<ReadBackupResponse> Run(Context context, ReadBackupRequest request) {
 
   ReadBackupResponse response;
   for (const std::string& bytes : reply.page().items()) response.items.emplace_back(bytes);
-  response.next_position = PositionAfter(reply.page(), context.proxy.catalog()->PartitionOf(token));
+  const uint64_t last_token = reply.has_last_token()
+                                  ? reply.last_token()
+                                  : context.proxy.catalog()->PartitionOf(token).last_token();
+  response.next_position = PositionAfter(reply.page(), last_token);
   co_return std::move(response);
 }
 

@@ -6,12 +6,41 @@
 #include <utility>
 #include <vector>
 
+#include "cluster/table_limits.h"
 #include "item/expression_codec.h"
 #include "item/key_condition.h"
 #include "item/messages.h"
 #include "router/ops/items/key_use.h"
 
 namespace roundel::router {
+
+namespace {
+
+// For a Scan's range, whose upper bound is the end of a token.
+Token LastTokenOf(const item::KeyRange& range) {
+  std::string end = range.upper.substr(0, sizeof(Token));
+  end.resize(sizeof(Token));
+  return {item::TokenOf(end).value - 1};
+}
+
+Token Reach(const wire::Reply& reply, Token last) {
+  return reply.has_last_token() ? std::min(last, Token{reply.last_token()}) : last;
+}
+
+// A node that does not know the id is taken to have a page of it.
+const wire::Measures::Part& PartOf(const wire::Reply& measure, TableId id) {
+  static const wire::Measures::Part kUnknown = [] {
+    wire::Measures::Part part;
+    part.set_count(1);
+    part.set_bytes(cluster::kPageBytes);
+    return part;
+  }();
+  const auto& parts = measure.measures().parts();
+  const auto found = std::ranges::find(parts, id.value, &wire::Measures::Part::id);
+  return found != parts.end() ? *found : kUnknown;
+}
+
+}  // namespace
 
 absl::StatusOr<Source> Source::Of(const Table& table, const PageOptions& options) {
   Source source(table);
@@ -160,18 +189,90 @@ PageReader::PageReader(const Source& source, const PageOptions& options,
 }
 
 Task<absl::Status> PageReader::Read(Context context, item::KeyRange range, bool backward) {
-  const Token token = item::TokenOf(range.lower);
-  wire::Request request = next_;
-  wire::ReadRange& read = *request.mutable_read_range();
-  read.set_lower(std::move(range.lower));
-  read.set_upper(std::move(range.upper));
-  read.set_backward(backward);
-  CO_ASSIGN_OR_RETURN(wire::Reply reply,
-                      co_await CallPartition(context, source_.table(), token, std::move(request)));
-  co_return Add(reply);
+  const Token last = LastTokenOf(range);
+  next_.mutable_read_range()->set_backward(backward);
+  CO_ASSIGN_OR_RETURN(wire::Reply reply, co_await Ask(context, next_, std::move(range)));
+  co_return Add(reply, last);
 }
 
-absl::Status PageReader::Add(wire::Reply& reply) {
+Task<absl::Status> PageReader::ReadWhole(Context context, std::vector<item::KeyRange> ranges) {
+  wire::Request probe;
+  probe.set_eventual(next_.eventual());
+  probe.mutable_measure()->set_table(source_.table().id().value);
+  probe.mutable_measure()->set_probe(source_.id().value);
+  std::vector<Answer<wire::Reply>> probes;
+  probes.reserve(ranges.size());
+  for (const item::KeyRange& range : ranges) {
+    probes.push_back(CallPartition(context, source_.table(), item::TokenOf(range.lower), probe));
+  }
+  const std::vector<absl::StatusOr<wire::Reply>> measures = co_await WhenAll(std::move(probes));
+
+  std::vector<wire::Request> requests = PlanWhole(measures);
+  std::vector<Answer<wire::Reply>> reads;
+  for (size_t i = 0; i < requests.size(); ++i) {
+    if (requests[i].has_read_range())
+      reads.push_back(Ask(context, std::move(requests[i]), ranges[i]));
+  }
+  std::vector<absl::StatusOr<wire::Reply>> replies = co_await WhenAll(std::move(reads));
+
+  // Whatever has turned out otherwise than planned is left for Read.
+  auto next = replies.begin();
+  for (size_t i = 0; i < requests.size(); ++i) {
+    const Token last = LastTokenOf(ranges[i]);
+    if (PartOf(*measures[i], source_.id()).count() == 0) {
+      reached_ = Reach(*measures[i], last);
+    } else if (absl::StatusOr<wire::Reply>& reply = *next++; reply.ok() && FitsWhole(*reply)) {
+      CO_RETURN_IF_ERROR(Add(*reply, last));
+    } else {
+      break;
+    }
+    if (reached_ != last) break;
+  }
+  co_return absl::OkStatus();
+}
+
+Answer<wire::Reply> PageReader::Ask(const Context& context, wire::Request request,
+                                    item::KeyRange range) const {
+  const Token token = item::TokenOf(range.lower);
+  request.mutable_read_range()->set_lower(std::move(range.lower));
+  request.mutable_read_range()->set_upper(std::move(range.upper));
+  return CallPartition(context, source_.table(), token, std::move(request));
+}
+
+// A range that has no rows gets an empty request.
+std::vector<wire::Request> PageReader::PlanWhole(
+    const std::vector<absl::StatusOr<wire::Reply>>& measures) const {
+  std::vector<wire::Request> requests;
+  wire::Request request = next_;
+  wire::ReadRange& read = *request.mutable_read_range();
+  for (const absl::StatusOr<wire::Reply>& measure : measures) {
+    if (!measure.ok()) break;
+    const wire::Measures::Part& part = PartOf(*measure, source_.id());
+    if (part.count() == 0) {
+      requests.emplace_back();
+      continue;
+    }
+    // No measure foretells how many items match, or how large the fetched ones are.
+    if (read.offset() > 0 || read.fetch() || (read.limit() > 0 && part.count() >= read.limit()) ||
+        read.bytes_before() + part.bytes() >= cluster::kPageBytes) {
+      break;
+    }
+    requests.push_back(request);
+    read.set_bytes_before(read.bytes_before() + part.bytes());
+    if (read.limit() > 0) read.set_limit(read.limit() - part.count());
+  }
+  return requests;
+}
+
+bool PageReader::FitsWhole(const wire::Reply& reply) const {
+  const wire::ReadRange& read = next_.read_range();
+  return reply.page().last_key().empty() &&
+         (read.limit() == 0 || reply.page().scanned() < read.limit()) &&
+         read.bytes_before() + CostOf(reply, source_.table()).bytes < cluster::kPageBytes;
+}
+
+absl::Status PageReader::Add(wire::Reply& reply, Token last) {
+  reached_ = Reach(reply, last);
   wire::Page& part = *reply.mutable_page();
   for (std::string& encoded : *part.mutable_items()) page_.items.emplace_back(std::move(encoded));
   page_.count += part.count();

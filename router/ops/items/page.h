@@ -21,6 +21,8 @@ class Source {
   absl::Status PlanAttributes(const PageOptions& options, const Expressions& expressions);
 
   const Table& table() const { return table_; }
+  // Of the table or the index.
+  TableId id() const { return index_ != nullptr ? index_->id() : table_.id(); }
   void Address(wire::ReadRange& read) const;
 
   absl::StatusOr<item::KeyRange> RangeOf(const item::KeyCondition& condition) const;
@@ -49,20 +51,33 @@ class PageReader {
  public:
   PageReader(const Source& source, const PageOptions& options, const Expressions& expressions);
 
-  // Adds to the page from a range within one partition. An empty upper bound is none.
+  // Adds to the page from a range within one partition. An empty upper bound is none. If the
+  // partition has split, it goes no further than `reached`.
   Task<absl::Status> Read(Context context, item::KeyRange range, bool backward);
+  // The same for as many of the ranges, from the first on, as fit the page whole. It asks their
+  // partitions how much they hold, and then reads them all at once.
+  Task<absl::Status> ReadWhole(Context context, std::vector<item::KeyRange> ranges);
+  // The last token of the last range that was read, or of its partition if that is less.
+  Token reached() const { return reached_; }
 
   // Whether the limit or the page's size has been reached.
   bool full() const { return page_.last_evaluated_key.has_value(); }
   PageResponse Take() { return std::move(page_); }
 
  private:
-  absl::Status Add(wire::Reply& reply);
+  Answer<wire::Reply> Ask(const Context& context, wire::Request request,
+                          item::KeyRange range) const;
+  // The requests for those of the ranges that fit the page, by what their partitions said.
+  std::vector<wire::Request> PlanWhole(
+      const std::vector<absl::StatusOr<wire::Reply>>& measures) const;
+  bool FitsWhole(const wire::Reply& reply) const;
+  absl::Status Add(wire::Reply& reply, Token last);
 
   const Source& source_;
   // The request for the next range, but for its bounds.
   wire::Request next_;
   PageResponse page_;
+  Token reached_;
 };
 
 }  // namespace roundel::router

@@ -10,6 +10,7 @@ namespace roundel::router {
 namespace {
 
 constexpr int64_t kMaxSegments = 1'000'000;
+constexpr size_t kMostPartitionsAhead = 512;
 
 // Both ends are included.
 struct Segment {
@@ -70,6 +71,19 @@ std::string PrefixOf(Token token) {
   return prefix;
 }
 
+// What is left of the segment from `lower` on, in each of its next few partitions.
+std::vector<item::KeyRange> RangesFrom(const cluster::Catalog& catalog, std::string lower,
+                                       Segment segment, size_t most) {
+  std::vector<item::KeyRange> ranges;
+  while (true) {
+    const Token last =
+        std::min(segment.last, Token{catalog.PartitionOf(item::TokenOf(lower)).last_token()});
+    ranges.push_back({std::move(lower), PrefixEnd(PrefixOf(last))});
+    if (last == segment.last || ranges.size() == most) return ranges;
+    lower = PrefixOf({last.value + 1});
+  }
+}
+
 absl::StatusOr<std::string> StartOfPage(const Source& source, const PageOptions& options,
                                         Segment segment) {
   if (!options.exclusive_start_key) return PrefixOf(segment.first);
@@ -94,13 +108,17 @@ Answer<PageResponse> Run(Context context, ScanRequest request) {
     CO_ASSIGN_OR_RETURN(std::string lower, StartOfPage(source, request.options, segment));
     CO_RETURN_IF_ERROR(source.PlanAttributes(request.options, expressions));
     PageReader reader(source, request.options, expressions);
-    while (true) {
-      const wire::Partition& partition = catalog.PartitionOf(item::TokenOf(lower));
-      const Token last = std::min(segment.last, Token{partition.last_token()});
-      item::KeyRange range{std::move(lower), PrefixEnd(PrefixOf(last))};
+    for (size_t ahead = 1;; ahead = std::min(4 * ahead, kMostPartitionsAhead)) {
+      const auto is_over = [&] { return reader.full() || reader.reached() == segment.last; };
+      item::KeyRange range = std::move(RangesFrom(catalog, std::move(lower), segment, 1).front());
       CO_RETURN_IF_ERROR(co_await reader.Read(context, std::move(range), /*backward=*/false));
-      if (reader.full() || last == segment.last) co_return reader.Take();
-      lower = PrefixOf(Token{last.value + 1});
+      // A page that two partitions have not filled may take very many.
+      if (ahead > 1 && !is_over()) {
+        auto ranges = RangesFrom(catalog, PrefixOf({reader.reached().value + 1}), segment, ahead);
+        CO_RETURN_IF_ERROR(co_await reader.ReadWhole(context, std::move(ranges)));
+      }
+      if (is_over()) co_return reader.Take();
+      lower = PrefixOf({reader.reached().value + 1});
     }
   };
   co_return co_await WithCatalog(context, attempt);

@@ -3,6 +3,7 @@
 #include <absl/strings/escaping.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/bytes.h"
 
@@ -21,8 +22,8 @@ std::optional<Bookmark> Bookmark::Decode(const std::string& text) {
   const auto issued = static_cast<int64_t>(reader.Fixed64());
   Bookmark bookmark{WallTime(Duration(issued)), {reader.Fixed64()}, {reader.Varint()}};
   for (uint64_t left = reader.Varint(); left > 0 && reader.ok(); --left) {
-    const PartitionId partition{reader.Varint()};
-    bookmark.positions[partition] = reader.Varint();
+    const ShardNumber shard{reader.Varint()};
+    bookmark.positions[shard] = reader.Varint();
   }
   if (!reader.ok() || !reader.at_end()) return std::nullopt;
   return bookmark;
@@ -34,8 +35,8 @@ std::string Bookmark::Encode() const {
   AppendFixed64(bytes, cluster.value);
   AppendVarint(bytes, stream.value);
   AppendVarint(bytes, positions.size());
-  for (const auto& [partition, position] : positions) {
-    AppendVarint(bytes, partition.value);
+  for (const auto& [shard, position] : positions) {
+    AppendVarint(bytes, shard.value);
     AppendVarint(bytes, position);
   }
   return absl::WebSafeBase64Escape(bytes);
@@ -43,11 +44,25 @@ std::string Bookmark::Encode() const {
 
 bool Bookmark::IsIn(const Stream& candidate) const {
   const auto is_shard = [&](const auto& entry) {
-    return entry.first != cluster::kCatalogGroup &&
-           candidate.catalog->FindGroup(entry.first) != nullptr;
+    return candidate.FindShard(entry.first) != nullptr;
   };
   return cluster == candidate.cluster() && stream == candidate.id() &&
          std::ranges::all_of(positions, is_shard);
+}
+
+bool Bookmark::Covers(const Stream& candidate) const {
+  // Those that it names, and their descendants.
+  std::set<ShardNumber> covered;
+  for (const Shard* shard : candidate.shards()) {
+    const bool inherited = covered.contains(shard->parent);
+    if (inherited && positions.contains(shard->number)) return false;
+    if (inherited || positions.contains(shard->number)) {
+      covered.insert(shard->number);
+    } else if (!shard->split()) {
+      return false;
+    }
+  }
+  return true;
 }
 
 }  // namespace roundel::router

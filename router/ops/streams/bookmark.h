@@ -21,10 +21,17 @@ struct Bookmark {
   // Whether the stream is this one, and has each of the shards.
   bool IsIn(const Stream& candidate) const;
 
+  // Whether each item is in one of the shards, and in no other. The stream must have them.
+  bool Covers(const Stream& candidate) const;
+  // Zero if it has none.
+  ShardNumber newest() const {
+    return positions.empty() ? ShardNumber{} : positions.rbegin()->first;
+  }
+
   WallTime issued;
   ClusterId cluster;
   TableId stream;
-  std::map<PartitionId, uint64_t> positions;
+  std::map<ShardNumber, uint64_t> positions;
 };
 
 }  // namespace roundel::router

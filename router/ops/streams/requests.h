@@ -65,6 +65,7 @@ struct ShardDescription {
   std::string shard_id;
   uint64_t starting_sequence_number = 0;
   std::optional<uint64_t> ending_sequence_number;
+  std::optional<std::string> parent_shard_id;
 };
 
 struct DescribeStreamResponse {

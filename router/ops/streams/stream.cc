@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <charconv>
 #include <optional>
 #include <utility>
 
@@ -64,11 +65,11 @@ std::string EventIdOf(const Stream& stream, PartitionId partition, uint64_t sequ
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
-absl::StatusOr<StreamRecord> DecodeRecord(const Stream& stream, PartitionId partition,
+absl::StatusOr<StreamRecord> DecodeRecord(const Stream& stream, const Shard& shard,
                                           const wire::StreamRecord& stored) {
-  StreamRecord record{.event_id = EventIdOf(stream, partition, stored.sequence()),
+  StreamRecord record{.event_id = EventIdOf(stream, shard.partition, stored.sequence()),
                       .event = static_cast<StreamRecord::Event>(stored.kind()),
-                      .shard_id = ShardIdOf(stream, partition),
+                      .shard_id = ShardIdOf(stream, shard.number),
                       .sequence_number = stored.sequence(),
                       .written = FromUnixMillis(stored.written_unix_millis()),
                       .expired = stored.expired()};
@@ -114,25 +115,52 @@ Answer<Stream> FindStream(Context context, StreamName name, bool confirm) {
   co_return StreamNamed(catalog, name);
 }
 
-Answer<Stream> FindStream(Context context, TableId id) {
+Answer<Stream> FindStream(Context context, TableId id, ShardNumber shard) {
   if (context.proxy.catalog() != nullptr) {
     absl::StatusOr<Stream> cached = StreamWithId(context.proxy.catalog(), id);
-    if (cached.ok()) co_return std::move(cached);
+    if (cached.ok() && (shard.value == 0 || cached->FindShard(shard) != nullptr))
+      co_return std::move(cached);
   }
   CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog,
                       co_await context.proxy.ConfirmedCatalog(context.deadline));
   co_return StreamWithId(catalog, id);
 }
 
-std::string ShardIdOf(const Stream& stream, PartitionId partition) {
-  return fmt::format("shardId-{:020}-{:08x}", partition.value, stream.id().value);
+Answer<Stream> AwaitChildren(Context context, TableId stream, ShardNumber shard) {
+  for (; context.loop.Now() < context.deadline; co_await Sleep(context.loop, 5ms)) {
+    const cluster::CatalogPtr& catalog = context.proxy.catalog();
+    const Shard* found = catalog->shards().Find(shard);
+    if (found != nullptr && found->split()) co_return StreamWithId(catalog, stream);
+  }
+  co_return absl::UnavailableError("the catalog did not record the split of a shard in time");
 }
 
-absl::StatusOr<PartitionId> FindShard(const Stream& stream, std::string_view shard_id) {
-  for (const wire::Partition& partition : stream.catalog->cluster().ring()) {
-    const PartitionId id{partition.id()};
-    if (ShardIdOf(stream, id) == shard_id) return id;
+const Shard* Stream::FindShard(ShardNumber number) const {
+  const Shard* shard = catalog->shards().Find(number);
+  return shard != nullptr && (!shard->split() || id() <= shard->last_stream) ? shard : nullptr;
+}
+
+std::vector<const Shard*> Stream::shards() const {
+  std::vector<const Shard*> own;
+  for (const auto& [number, shard] : catalog->shards().all()) {
+    if (FindShard(number) != nullptr) own.push_back(&shard);
   }
+  return own;
+}
+
+std::string ShardIdOf(const Stream& stream, ShardNumber shard) {
+  return fmt::format("shardId-{:020}-{:08x}", shard.value, stream.id().value);
+}
+
+std::optional<ShardNumber> ShardNumberIn(const Stream& stream, std::string_view shard_id) {
+  const std::string_view digits = shard_id.substr(shard_id.find('-') + 1);
+  ShardNumber shard;
+  std::from_chars(digits.data(), digits.data() + digits.size(), shard.value);
+  if (ShardIdOf(stream, shard) != shard_id) return std::nullopt;
+  return shard;
+}
+
+absl::Status ShardNotFound() {
   return absl::NotFoundError("Requested resource not found: Shard does not exist");
 }
 
@@ -141,15 +169,19 @@ Answer<wire::StreamPage> ReadShard(Context context, const Stream& stream, ShardR
   request.set_eventual(read.eventual);
   wire::ReadStream& ask = *request.mutable_read_stream();
   ask.set_stream(stream.id().value);
-  ask.set_from(read.position);
+  const Shard& shard = *stream.FindShard(read.shard);
+  ask.set_shard(shard.number.value);
+  ask.set_split_at(shard.split_at);
+  ask.set_from(std::max(read.position, shard.start()));
   ask.set_limit(read.limit);
   ask.set_wait(read.wait);
-  const Token token{stream.catalog->FindGroup(read.partition)->first_token()};
-  CO_ASSIGN_OR_RETURN(wire::Reply reply,
-                      co_await context.proxy.Call(token, std::move(request), context.deadline));
+  CO_ASSIGN_OR_RETURN(
+      wire::Reply reply,
+      co_await context.proxy.CallGroup(shard.partition, std::move(request), context.deadline));
   if (reply.outcome() == wire::NO_SUCH_TABLE) co_return StreamNotFound();
   CO_RETURN_IF_ERROR(StatusOf(reply, stream.table->entry));
-  if (0 < read.position && read.position < reply.stream_page().trimmed_below()) {
+  if (0 < read.position &&
+      std::max(read.position, shard.start()) < reply.stream_page().trimmed_below()) {
     co_return TrimmedData();
   }
   co_return std::move(*reply.mutable_stream_page());
@@ -160,10 +192,11 @@ uint64_t PositionAfter(const wire::StreamPage& page, uint64_t position) {
   return page.more() ? page.records().rbegin()->sequence() + 1 : std::max(position, page.end());
 }
 
-absl::Status AppendRecords(const Stream& stream, PartitionId partition,
-                           const wire::StreamPage& page, std::vector<StreamRecord>& records) {
+absl::Status AppendRecords(const Stream& stream, ShardNumber shard, const wire::StreamPage& page,
+                           std::vector<StreamRecord>& records) {
   for (const wire::StreamRecord& stored : page.records()) {
-    ASSIGN_OR_RETURN(records.emplace_back(), DecodeRecord(stream, partition, stored));
+    ASSIGN_OR_RETURN(records.emplace_back(),
+                     DecodeRecord(stream, *stream.FindShard(shard), stored));
   }
   return absl::OkStatus();
 }

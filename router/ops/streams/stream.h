@@ -16,12 +16,20 @@
 
 namespace roundel::router {
 
+using cluster::Shard;
+using cluster::ShardNumber;
+
 // A stream as one catalog knows it. The pointers are into that catalog.
 struct Stream {
   TableId id() const { return {entry->id()}; }
   const std::string& table_name() const { return PublicNameOf(table->entry); }
   StreamSummary summary() const { return SummaryOf(table->entry, *entry); }
   ClusterId cluster() const { return {catalog->cluster().id()}; }
+
+  // Null unless the stream has that shard. It lacks those that closed before it began.
+  const Shard* FindShard(ShardNumber number) const;
+  // Parents come before their children.
+  std::vector<const Shard*> shards() const;
 
   cluster::CatalogPtr catalog;
   const cluster::Table* table = nullptr;
@@ -32,13 +40,19 @@ struct Stream {
 std::vector<Stream> StreamsIn(const cluster::CatalogPtr& catalog);
 // With `confirm`, its state is current. Without, the cached catalog does if it has the stream.
 Answer<Stream> FindStream(Context context, StreamName name, bool confirm);
-Answer<Stream> FindStream(Context context, TableId id);
+// The cached catalog does if it has the stream and, unless that is zero, the shard.
+Answer<Stream> FindStream(Context context, TableId id, ShardNumber shard = {});
 
-std::string ShardIdOf(const Stream& stream, PartitionId partition);
-absl::StatusOr<PartitionId> FindShard(const Stream& stream, std::string_view shard_id);
+// Waits until the catalog has the split that closed the shard, and so its children.
+Answer<Stream> AwaitChildren(Context context, TableId stream, ShardNumber shard);
+
+std::string ShardIdOf(const Stream& stream, ShardNumber shard);
+// Nothing unless the text has the form of one of the stream's ids.
+std::optional<ShardNumber> ShardNumberIn(const Stream& stream, std::string_view shard_id);
+absl::Status ShardNotFound();
 
 struct ShardRead {
-  PartitionId partition;
+  ShardNumber shard;
   uint64_t position = 0;
   // With zero, the page only describes the shard.
   uint32_t limit = 0;
@@ -47,14 +61,15 @@ struct ShardRead {
   bool wait = false;
 };
 
-// Fails if records from the position on have been trimmed. `stream` must outlast the task.
+// Fails if records from the position on have been trimmed. `stream` must have the shard, and
+// outlast the task.
 Answer<wire::StreamPage> ReadShard(Context context, const Stream& stream, ShardRead read);
 // Where to go on after a page that was read from `position` with a limit.
 uint64_t PositionAfter(const wire::StreamPage& page, uint64_t position);
 // Whether the shard has nothing after this page, and never will.
 inline bool IsLast(const wire::StreamPage& page) { return page.closed() && !page.more(); }
 
-absl::Status AppendRecords(const Stream& stream, PartitionId partition,
-                           const wire::StreamPage& page, std::vector<StreamRecord>& records);
+absl::Status AppendRecords(const Stream& stream, ShardNumber shard, const wire::StreamPage& page,
+                           std::vector<StreamRecord>& records);
 
 }  // namespace roundel::router

@@ -20,26 +20,40 @@ absl::Status ValidateListStreams(const ListStreamsRequest& request) {
   return constraints.status();
 }
 
-// In the order of their shard ids.
-std::vector<PartitionId> ShardsAfter(const Stream& stream, std::string_view shard_id) {
-  std::vector<PartitionId> partitions;
-  for (const wire::Partition& partition : stream.catalog->cluster().ring()) {
-    const PartitionId id{partition.id()};
-    if (ShardIdOf(stream, id) > shard_id) partitions.push_back(id);
+// In the order of their ids.
+absl::StatusOr<std::vector<const Shard*>> ShardsAskedFor(const Stream& stream,
+                                                         const DescribeStreamRequest& request) {
+  std::optional<ShardNumber> parent;
+  if (request.parent_shard_id) {
+    parent = ShardNumberIn(stream, *request.parent_shard_id);
+    if (!parent || stream.FindShard(*parent) == nullptr) return ShardNotFound();
   }
-  std::ranges::sort(partitions);
-  return partitions;
+  std::vector<const Shard*> shards = stream.shards();
+  std::erase_if(shards, [&](const Shard* shard) {
+    return (parent && shard->parent != *parent) ||
+           ShardIdOf(stream, shard->number) <= request.exclusive_start_shard_id;
+  });
+  return shards;
 }
 
-Answer<ShardDescription> DescribeShard(Context context, const Stream& stream,
-                                       PartitionId partition) {
+Answer<ShardDescription> DescribeShard(Context context, const Stream& stream, const Shard& shard) {
   // A follower could take a closed shard for an open one.
-  const ShardRead read{.partition = partition, .eventual = stream.entry->until() == 0};
+  const ShardRead read{.shard = shard.number, .eventual = stream.entry->until() == 0};
   CO_ASSIGN_OR_RETURN(const wire::StreamPage page, co_await ReadShard(context, stream, read));
-  const uint64_t start = std::max<uint64_t>(page.trimmed_below(), 1);
-  ShardDescription shard{ShardIdOf(stream, partition), start};
-  if (page.closed()) shard.ending_sequence_number = std::max(page.end(), start + 1) - 1;
-  co_return std::move(shard);
+  uint64_t start = std::max({page.trimmed_below(), shard.start(), uint64_t{1}});
+  ShardDescription description{ShardIdOf(stream, shard.number)};
+  // A split shows as the shard's end only together with its children.
+  if (shard.split()) {
+    description.ending_sequence_number = (shard.split_at * cluster::kRecordsPerEntry) - 1;
+    start = std::min(start, *description.ending_sequence_number);
+  } else if (page.closed() && !page.split()) {
+    description.ending_sequence_number = std::max(page.end(), start + 1) - 1;
+  }
+  description.starting_sequence_number = start;
+  if (stream.FindShard(shard.parent) != nullptr) {
+    description.parent_shard_id = ShardIdOf(stream, shard.parent);
+  }
+  co_return std::move(description);
 }
 
 using IteratorType = GetShardIteratorRequest::Type;
@@ -55,9 +69,9 @@ absl::Status ValidateGetShardIterator(const GetShardIteratorRequest& request) {
 
 absl::Status NotOfThisShard() { return Invalid("Invalid SequenceNumber for the shard"); }
 
-Answer<uint64_t> StartOf(Context context, const Stream& stream, PartitionId partition,
+Answer<uint64_t> StartOf(Context context, const Stream& stream, ShardNumber shard,
                          const GetShardIteratorRequest& request) {
-  ShardRead read{.partition = partition};
+  ShardRead read{.shard = shard};
   if (request.type == IteratorType::kTrimHorizon) co_return read.position;
   if (const std::optional<uint64_t> number = request.sequence_number) {
     if (*number == 0 || *number == std::numeric_limits<uint64_t>::max()) co_return NotOfThisShard();
@@ -65,6 +79,7 @@ Answer<uint64_t> StartOf(Context context, const Stream& stream, PartitionId part
   }
   CO_ASSIGN_OR_RETURN(const wire::StreamPage page, co_await ReadShard(context, stream, read));
   if (request.type == IteratorType::kLatest) co_return page.end();
+  if (read.position < stream.FindShard(shard)->start()) co_return NotOfThisShard();
   // It would pass over records that are yet to be written.
   if (!page.closed() && *request.sequence_number > page.end()) co_return NotOfThisShard();
   co_return read.position;
@@ -121,24 +136,14 @@ Answer<DescribeStreamResponse> Run(Context context, DescribeStreamRequest reques
   CO_ASSIGN_OR_RETURN(const Stream stream,
                       co_await FindStream(context, request.stream, /*confirm=*/true));
   DescribeStreamResponse response{stream.summary(), stream.table->entry};
-  if (request.parent_shard_id) {
-    // Partitions do not split, so no shard has children.
-    CO_RETURN_IF_ERROR(FindShard(stream, *request.parent_shard_id).status());
-    co_return std::move(response);
-  }
-
-  std::vector<PartitionId> partitions =
-      ShardsAfter(stream, request.exclusive_start_shard_id.value_or(""));
-  if (const int64_t limit = request.limit.value_or(kMaxShardsListed);
-      std::ssize(partitions) > limit) {
-    partitions.resize(limit);
-    response.last_evaluated_shard_id = ShardIdOf(stream, partitions.back());
+  CO_ASSIGN_OR_RETURN(std::vector<const Shard*> listed, ShardsAskedFor(stream, request));
+  if (const int64_t limit = request.limit.value_or(kMaxShardsListed); std::ssize(listed) > limit) {
+    listed.resize(limit);
+    response.last_evaluated_shard_id = ShardIdOf(stream, listed.back()->number);
   }
   std::vector<Answer<ShardDescription>> asks;
-  asks.reserve(partitions.size());
-  for (const PartitionId partition : partitions) {
-    asks.push_back(DescribeShard(context, stream, partition));
-  }
+  asks.reserve(listed.size());
+  for (const Shard* shard : listed) asks.push_back(DescribeShard(context, stream, *shard));
   std::vector<absl::StatusOr<ShardDescription>> shards = co_await WhenAll(std::move(asks));
   for (absl::StatusOr<ShardDescription>& shard : shards) {
     CO_ASSIGN_OR_RETURN(response.shards.emplace_back(), std::move(shard));
@@ -148,33 +153,42 @@ Answer<DescribeStreamResponse> Run(Context context, DescribeStreamRequest reques
 
 Answer<GetShardIteratorResponse> Run(Context context, GetShardIteratorRequest request) {
   CO_RETURN_IF_ERROR(ValidateGetShardIterator(request));
-  CO_ASSIGN_OR_RETURN(const Stream stream,
+  CO_ASSIGN_OR_RETURN(Stream stream,
                       co_await FindStream(context, request.stream, /*confirm=*/false));
-  CO_ASSIGN_OR_RETURN(const PartitionId partition, FindShard(stream, request.shard_id));
+  const std::optional<ShardNumber> shard = ShardNumberIn(stream, request.shard_id);
+  if (!shard) co_return ShardNotFound();
+  CO_ASSIGN_OR_RETURN(stream, co_await FindStream(context, stream.id(), *shard));
+  if (stream.FindShard(*shard) == nullptr) co_return ShardNotFound();
+
   Bookmark iterator{context.loop.WallClock(), stream.cluster(), stream.id()};
-  CO_ASSIGN_OR_RETURN(const uint64_t start, co_await StartOf(context, stream, partition, request));
-  iterator.positions[partition] = start;
+  CO_ASSIGN_OR_RETURN(const uint64_t start, co_await StartOf(context, stream, *shard, request));
+  iterator.positions[*shard] = start;
   co_return GetShardIteratorResponse{iterator.Encode()};
 }
 
 Answer<GetRecordsResponse> Run(Context context, GetRecordsRequest request) {
   CO_ASSIGN_OR_RETURN(Bookmark iterator, IteratorOf(request, context.loop.WallClock()));
-  CO_ASSIGN_OR_RETURN(const Stream stream, co_await FindStream(context, iterator.stream));
+  CO_ASSIGN_OR_RETURN(const Stream stream,
+                      co_await FindStream(context, iterator.stream, iterator.newest()));
   if (!iterator.IsIn(stream)) co_return InvalidIterator();
   // The refusal must not name the table, since an iterator can be made up.
   if (!context.caller.May(Role::kReadOnly, stream.table_name())) {
     co_return absl::PermissionDeniedError("The key is not authorized for this iterator's table");
   }
 
-  const ShardRead read{.partition = iterator.positions.begin()->first,
+  const ShardRead read{.shard = iterator.positions.begin()->first,
                        .position = iterator.positions.begin()->second,
                        .limit = static_cast<uint32_t>(request.limit.value_or(kMaxRecordsRead))};
   CO_ASSIGN_OR_RETURN(const wire::StreamPage page, co_await ReadShard(context, stream, read));
   GetRecordsResponse response{.view = stream.entry->view()};
-  CO_RETURN_IF_ERROR(AppendRecords(stream, read.partition, page, response.records));
+  CO_RETURN_IF_ERROR(AppendRecords(stream, read.shard, page, response.records));
+  if (IsLast(page) && page.split()) {
+    // A reader that finds a shard at its end, and no children, may take the stream to be over.
+    CO_RETURN_IF_ERROR((co_await AwaitChildren(context, stream.id(), read.shard)).status());
+  }
   if (!IsLast(page)) {
     iterator.issued = context.loop.WallClock();
-    iterator.positions[read.partition] = PositionAfter(page, read.position);
+    iterator.positions[read.shard] = PositionAfter(page, read.position);
     response.next_shard_iterator = iterator.Encode();
   }
   co_return std::move(response);

@@ -14,10 +14,10 @@ constexpr Duration kHeartbeatInterval = 1s;
 Answer<SubscribeResponse> ResumeAt(Context context, const SubscribeRequest& request) {
   std::optional<Bookmark> bookmark = Bookmark::Decode(request.position());
   if (!bookmark) co_return Invalid("The position is not one that a subscription gave");
-  CO_ASSIGN_OR_RETURN(Stream stream, co_await FindStream(context, bookmark->stream));
+  CO_ASSIGN_OR_RETURN(Stream stream,
+                      co_await FindStream(context, bookmark->stream, bookmark->newest()));
   const StreamName name = stream.summary().name;
-  if (!bookmark->IsIn(stream) ||
-      std::ssize(bookmark->positions) != stream.catalog->cluster().ring_size() ||
+  if (!bookmark->IsIn(stream) || !bookmark->Covers(stream) ||
       request.stream().table_name() != name.table_name ||
       (!request.stream().label().empty() && request.stream().label() != name.label)) {
     co_return Invalid("The position is not from a subscription to this stream");
@@ -26,19 +26,23 @@ Answer<SubscribeResponse> ResumeAt(Context context, const SubscribeRequest& requ
   co_return std::move(start);
 }
 
-Task<absl::Status> MoveToEnd(Context context, SubscribeResponse& start) {
+// Yields a shard that has split without the stream's catalog knowing, or else zero.
+Answer<ShardNumber> MoveToEnd(Context context, SubscribeResponse& start) {
+  start.bookmark.positions.clear();
   std::vector<Answer<wire::StreamPage>> asks;
-  asks.reserve(start.bookmark.positions.size());
-  for (const auto& entry : start.bookmark.positions) {
-    asks.push_back(ReadShard(context, start.stream, {.partition = entry.first}));
+  for (const Shard* shard : start.stream.shards()) {
+    if (shard->split()) continue;
+    start.bookmark.positions[shard->number] = 0;
+    asks.push_back(ReadShard(context, start.stream, {.shard = shard->number}));
   }
   const std::vector<absl::StatusOr<wire::StreamPage>> pages = co_await WhenAll(std::move(asks));
   auto page = pages.begin();
   for (auto& entry : start.bookmark.positions) {
     CO_RETURN_IF_ERROR(page->status());
+    if ((*page)->split()) co_return entry.first;
     entry.second = (*page++)->end();
   }
-  co_return absl::OkStatus();
+  co_return ShardNumber();
 }
 
 }  // namespace
@@ -50,10 +54,16 @@ Answer<SubscribeResponse> Run(Context context, SubscribeRequest request) {
   CO_ASSIGN_OR_RETURN(start.stream, co_await FindStream(context, name, /*confirm=*/false));
   start.bookmark.cluster = start.stream.cluster();
   start.bookmark.stream = start.stream.id();
-  for (const wire::Partition& partition : start.stream.catalog->cluster().ring()) {
-    start.bookmark.positions[PartitionId{partition.id()}] = 0;
+  for (const Shard* shard : start.stream.shards()) {
+    if (start.stream.FindShard(shard->parent) == nullptr)
+      start.bookmark.positions[shard->number] = 0;
   }
-  if (!request.from_oldest()) CO_RETURN_IF_ERROR(co_await MoveToEnd(context, start));
+  while (!request.from_oldest()) {
+    CO_ASSIGN_OR_RETURN(const ShardNumber split, co_await MoveToEnd(context, start));
+    if (split.value == 0) break;
+    CO_ASSIGN_OR_RETURN(start.stream,
+                        co_await AwaitChildren(context, start.bookmark.stream, split));
+  }
   co_return std::move(start);
 }
 
@@ -65,8 +75,8 @@ Subscription::Subscription(Loop& loop, cluster::Proxy& proxy, TaskScope& tasks,
       stream_(std::move(start.stream)),
       delivered_(std::move(start.bookmark)),
       open_shards_(delivered_.positions.size()) {
-  for (const auto& [partition, position] : delivered_.positions) {
-    waiting_.push_back({partition, position});
+  for (const auto& [shard, position] : delivered_.positions) {
+    waiting_.push_back({shard, position});
   }
 }
 
@@ -99,14 +109,20 @@ void Subscription::StartReads() {
 
 Task<> Subscription::Read(std::shared_ptr<Subscription> self, Follower follower) {
   const Context context{self->loop_, self->proxy_, self->loop_.Now() + cluster::kLongestCall};
-  const ShardRead read{.partition = follower.partition,
+  const ShardRead read{.shard = follower.shard,
                        .position = follower.position,
                        .limit = kMaxRecordsRead,
                        .eventual = true,
                        .wait = !follower.behind};
   const size_t reserved = follower.behind ? kFullPageBytes : 0;
   self->reserved_bytes_ += reserved;
-  absl::StatusOr<wire::StreamPage> page = co_await ReadShard(context, self->stream_, read);
+  const Stream stream = self->stream_;
+  absl::StatusOr<wire::StreamPage> page = co_await ReadShard(context, stream, read);
+  if (page.ok() && page->split() && !self->stream_.FindShard(follower.shard)->split()) {
+    absl::StatusOr<Stream> later = co_await AwaitChildren(context, stream.id(), follower.shard);
+    self->failure_.Update(later.status());
+    if (later.ok()) self->stream_ = *std::move(later);
+  }
   self->reserved_bytes_ -= reserved;
 
   self->failure_.Update(page.status());
@@ -123,21 +139,39 @@ void Subscription::Accept(Follower follower, wire::StreamPage page) {
     waiting_.push_back(follower);
     return;
   }
+  std::vector<Follower> children;
+  if (IsLast(page) && page.split()) children = ChildrenOf(follower, page);
   follower.position = PositionAfter(page, follower.position);
   follower.behind = page.more();
   if (IsLast(page)) {
-    --open_shards_;
+    // Their pages can only come behind this one in the buffer.
+    waiting_.insert(waiting_.end(), children.begin(), children.end());
+    open_shards_ = open_shards_ + children.size() - 1;
   } else {
     waiting_.push_back(follower);
   }
-  if (page.records().empty()) {
-    // The buffer may hold earlier records of this shard.
-    if (buffer_.empty()) delivered_.positions[follower.partition] = follower.position;
+
+  if (page.records().empty() && children.empty()) {
+    // The buffer may hold earlier records of this shard, or its parent's last.
+    if (buffer_.empty()) delivered_.positions[follower.shard] = follower.position;
     return;
   }
   const size_t bytes = page.ByteSizeLong();
   buffered_bytes_ += bytes;
-  buffer_.push_back({follower.partition, std::move(page), follower.position, bytes});
+  buffer_.push_back(
+      {follower.shard, std::move(page), follower.position, bytes, std::move(children)});
+}
+
+// A subscriber that has yet to find its oldest record goes on looking. Any other must not pass over
+// records that have been trimmed.
+std::vector<Subscription::Follower> Subscription::ChildrenOf(const Follower& parent,
+                                                             const wire::StreamPage& last) const {
+  const bool from_oldest = parent.position == 0 && last.records().empty();
+  std::vector<Follower> children;
+  for (const ShardNumber child : stream_.FindShard(parent.shard)->children) {
+    children.push_back({child, from_oldest ? 0 : stream_.FindShard(child)->start()});
+  }
+  return children;
 }
 
 bool Subscription::has_news() const {
@@ -157,8 +191,10 @@ absl::StatusOr<RecordBatch> Subscription::TakeBatch() {
     const BufferedPage& next = buffer_.front();
     bytes += next.bytes;
     if (bytes > kFullPageBytes && !batch.records.empty()) break;
-    RETURN_IF_ERROR(AppendRecords(stream_, next.partition, next.page, batch.records));
-    delivered_.positions[next.partition] = next.position_after;
+    RETURN_IF_ERROR(AppendRecords(stream_, next.shard, next.page, batch.records));
+    delivered_.positions[next.shard] = next.position_after;
+    if (!next.children.empty()) delivered_.positions.erase(next.shard);
+    for (const Follower& child : next.children) delivered_.positions[child.shard] = child.position;
     buffered_bytes_ -= next.bytes;
   }
   batch.position = delivered_.Encode();

@@ -15,7 +15,7 @@ namespace roundel::router {
 
 struct SubscribeResponse {
   Stream stream;
-  // Of every shard.
+  // Of the shards that it is to read first.
   Bookmark bookmark;
 };
 
@@ -26,8 +26,9 @@ struct RecordBatch {
   bool last = false;
 };
 
-// Long-polls every shard of a stream, for as long as its reader keeps up. It belongs to one loop.
-// Make it with make_shared: its reads run in `tasks`, and keep it until they end.
+// Long-polls the shards of a stream, and a closed one's children once it has read that to its end,
+// for as long as its reader keeps up. It belongs to one loop. Make it with make_shared: its reads
+// run in `tasks`, and keep it until they end.
 class Subscription : public std::enable_shared_from_this<Subscription> {
  public:
   Subscription(Loop& loop, cluster::Proxy& proxy, TaskScope& tasks, SubscribeResponse start);
@@ -40,22 +41,25 @@ class Subscription : public std::enable_shared_from_this<Subscription> {
 
  private:
   struct Follower {
-    PartitionId partition;
+    ShardNumber shard;
     // After the pages that are buffered.
     uint64_t position = 0;
     // Its next page may well be a full one.
     bool behind = true;
   };
   struct BufferedPage {
-    PartitionId partition;
+    ShardNumber shard;
     wire::StreamPage page;
     uint64_t position_after = 0;
     size_t bytes = 0;
+    // If the shard has split, and this is its last page: where its children start.
+    std::vector<Follower> children;
   };
 
   void StartReads();
   static Task<> Read(std::shared_ptr<Subscription> self, Follower follower);
   void Accept(Follower follower, wire::StreamPage page);
+  std::vector<Follower> ChildrenOf(const Follower& parent, const wire::StreamPage& last) const;
   bool has_news() const;
   void WakeReader();
   absl::StatusOr<RecordBatch> TakeBatch();

@@ -1,5 +1,6 @@
 // DescribeTable, DescribeTimeToLive and ListTables.
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <string>
 #include <utility>
@@ -26,24 +27,37 @@ Answer<cluster::CatalogPtr> CatalogWithTable(Context context, std::string name) 
   co_return std::move(catalog);
 }
 
-// Asks partitions until `next`, which several of these share, has passed the last. The figures are
-// advisory, so a partition that is slow to answer counts as empty.
-Task<> MeasureInTurn(Context context, const wire::Cluster& cluster, int& next,
-                     TableDescription& table) {
-  while (next < cluster.ring_size() && context.loop.Now() < context.deadline) {
-    const Token token{cluster.ring(next++).first_token()};
-    wire::Request ask;
-    ask.set_eventual(true);
-    ask.mutable_measure()->set_table(table.entry.id());
+// The figures are advisory, so a partition that is slow to answer counts as empty.
+Task<> MeasurePartition(Context context, const wire::Partition& partition,
+                        TableDescription& table) {
+  wire::Request ask;
+  ask.set_eventual(true);
+  ask.mutable_measure()->set_table(table.entry.id());
+  // If it has split, its children are asked too.
+  for (Token first{partition.first_token()};;) {
     const Instant deadline = std::min(context.deadline, context.loop.Now() + kMeasurePatience);
-    const auto reply = co_await context.proxy.Call(token, std::move(ask), deadline);
-    if (!reply.ok()) continue;
+    const auto reply = co_await context.proxy.Call(first, ask, deadline);
+    if (!reply.ok()) co_return;
+    const uint64_t last = reply->has_last_token()
+                              ? std::min(reply->last_token(), partition.last_token())
+                              : partition.last_token();
+    const double share = std::ldexp(static_cast<double>(last - first.value) + 1, -64);
     for (const wire::Measures::Part& part : reply->measures().parts()) {
       Size& size = table.sizes[part.id()];
       size.item_count += part.count();
       size.bytes += part.bytes();
-      size.backfilled += part.backfilled();
+      size.backfilled += share * part.backfilled();
     }
+    if (last == partition.last_token()) co_return;
+    first = {last + 1};
+  }
+}
+
+// Asks partitions until `next`, which several of these share, has passed the last.
+Task<> MeasureInTurn(Context context, const wire::Cluster& cluster, int& next,
+                     TableDescription& table) {
+  while (next < cluster.ring_size() && context.loop.Now() < context.deadline) {
+    co_await MeasurePartition(context, cluster.ring(next++), table);
   }
 }
 
@@ -57,7 +71,7 @@ Task<> Measure(Context context, const wire::Cluster& cluster, TableDescription& 
   for (Task<>& asker : askers) co_await asker;
   for (const wire::Index& index : table.entry.indexes()) {
     double& backfilled = table.sizes[index.id()].backfilled;
-    backfilled = index.state() == wire::Index::CREATING ? backfilled / cluster.ring_size() : 0;
+    backfilled = index.state() == wire::Index::CREATING ? std::min(backfilled, 1.0) : 0;
   }
 }
 

@@ -63,24 +63,36 @@ void TakeRound(std::vector<wire::Reply> round, bool one_partition,
   }
 }
 
-// Items that are unlocked, and as they were in the round before, were all so at one moment between
-// the two. One partition reads all its items at one moment, and needs no second round.
-Answer<std::vector<wire::Reply>> ReadAtOneMoment(Context context, TransactionPlan& plan) {
-  const bool one_partition = plan.parts().size() == 1;
-  CO_ASSIGN_OR_RETURN(std::vector<wire::Reply> known, plan.ItemsOf(co_await plan.Send(context)));
-  // A lock takes time to go. An item that has only changed can be read again at once.
-  bool met_lock = AnyIs(wire::LOCKED, known);
-  for (int rounds = 1; rounds < kMaxReadRounds && !AnyIs(wire::THROTTLED, known); ++rounds) {
-    if (!AnyIs(wire::LOCKED, known) && (one_partition || rounds > 1)) break;
-    if (met_lock) co_await Sleep(context.loop, ConflictPause(context.loop, rounds));
+// `known` is empty for the first.
+Answer<std::vector<wire::Reply>> ReadRound(Context context, TransactionPlan& plan,
+                                           const std::vector<wire::Reply>& known) {
+  while (true) {
+    plan.FollowSplits(context.proxy);
     for (TransactionPlan::Part& part : plan.parts()) {
       wire::ReadVersions& read = *part.request.mutable_read_versions();
       read.clear_known_versions();
+      if (known.empty()) continue;
       for (const size_t place : part.places) read.add_known_versions(known[place].version());
     }
-    CO_ASSIGN_OR_RETURN(std::vector<wire::Reply> round, plan.ItemsOf(co_await plan.Send(context)));
+    TransactionPlan::Replies replies = co_await plan.Send(context);
+    if (!TransactionPlan::MetSplit(replies)) co_return plan.ItemsOf(std::move(replies));
+  }
+}
+
+// Items that are unlocked, and as they were in the round before, were all so at one moment between
+// the two. One partition reads all its items at one moment, and needs no second round.
+Answer<std::vector<wire::Reply>> ReadAtOneMoment(Context context, TransactionPlan& plan) {
+  const auto one_partition = [&plan] { return plan.parts().size() == 1; };
+  std::vector<wire::Reply> known;
+  CO_ASSIGN_OR_RETURN(known, co_await ReadRound(context, plan, known));
+  // A lock takes time to go. An item that has only changed can be read again at once.
+  bool met_lock = AnyIs(wire::LOCKED, known);
+  for (int rounds = 1; rounds < kMaxReadRounds && !AnyIs(wire::THROTTLED, known); ++rounds) {
+    if (!AnyIs(wire::LOCKED, known) && (one_partition() || rounds > 1)) break;
+    if (met_lock) co_await Sleep(context.loop, ConflictPause(context.loop, rounds));
+    CO_ASSIGN_OR_RETURN(std::vector<wire::Reply> round, co_await ReadRound(context, plan, known));
     met_lock = AnyIs(wire::LOCKED, round);
-    TakeRound(std::move(round), one_partition, known);
+    TakeRound(std::move(round), one_partition(), known);
   }
   CO_RETURN_IF_ERROR(plan.StatusOfItems(known));
   co_return known;

@@ -11,16 +11,47 @@ absl::StatusOr<wire::Request*> TransactionPlan::Add(const Table& table, const st
   if (!distinct_.Add(table, key).ok()) {
     return Invalid("Transaction request cannot include multiple operations on one item");
   }
-  const Token token = item::TokenOf(key);
-  const auto [entry, added] =
-      part_of_.try_emplace({catalog_.PartitionOf(token).id()}, parts_.size());
-  if (added) parts_.push_back({.token = token});
-  Part& part = parts_[entry->second];
-  part.places.push_back(tables_.size());
   tables_.emplace_back(table);
   keys_.push_back(key);
   faults_.emplace_back();
-  return &part.request;
+  return &AddToPart({catalog_.PartitionOf(item::TokenOf(key)).id()}, keys_.size() - 1);
+}
+
+wire::Request& TransactionPlan::AddToPart(PartitionId partition, size_t place) {
+  const auto [entry, added] = part_of_.try_emplace(partition, parts_.size());
+  if (added) parts_.push_back({partition, item::TokenOf(keys_[place])});
+  Part& part = parts_[entry->second];
+  part.places.push_back(place);
+  return part.request;
+}
+
+void TransactionPlan::FollowSplits(const cluster::Proxy& proxy) {
+  const auto partition_of = [&](size_t place) {
+    return proxy.PartitionOf(item::TokenOf(keys_[place]));
+  };
+  const auto holds = [&](const Part& part) {
+    return std::ranges::count(part.places, part.partition, partition_of) == std::ssize(part.places);
+  };
+  if (std::ranges::all_of(parts_, holds)) return;
+
+  part_of_.clear();
+  for (Part& old : std::exchange(parts_, {})) {
+    for (int i = 0; i < std::ssize(old.places); ++i) {
+      wire::Request& request = AddToPart(partition_of(old.places[i]), old.places[i]);
+      if (old.request.has_prepare()) {
+        *request.mutable_prepare()->add_writes() =
+            std::move(*old.request.mutable_prepare()->mutable_writes(i));
+      } else {
+        *request.mutable_read_versions()->add_gets() = old.request.read_versions().gets(i);
+      }
+    }
+  }
+}
+
+bool TransactionPlan::MetSplit(const Replies& replies) {
+  return std::ranges::any_of(replies, [](const absl::StatusOr<wire::Reply>& reply) {
+    return reply.ok() && reply->outcome() == wire::WRONG_RANGE;
+  });
 }
 
 void TransactionPlan::Reject(const Table& table, const absl::Status& fault) {
@@ -52,7 +83,7 @@ Task<TransactionPlan::Replies> TransactionPlan::Send(Context context) const {
   std::vector<Answer<wire::Reply>> calls;
   calls.reserve(parts_.size());
   for (const Part& part : parts_) {
-    calls.push_back(Call(context, part.token, part.request));
+    calls.push_back(Call(context, part.partition, part.request));
   }
   return WhenAll(std::move(calls));
 }

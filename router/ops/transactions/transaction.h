@@ -18,6 +18,8 @@ namespace roundel::router {
 class TransactionPlan {
  public:
   struct Part {
+    PartitionId partition;
+    // Of its first item.
     Token token;
     wire::Request request;
     // Where its items are in the transaction.
@@ -39,14 +41,20 @@ class TransactionPlan {
   std::vector<TransactionQueue::Item> items() const;
   std::vector<Part>& parts() { return parts_; }
 
+  // Gathers the items afresh if a partition has split. It keeps only their writes or gets.
+  void FollowSplits(const cluster::Proxy& proxy);
   // Sends every part's request.
   Task<Replies> Send(Context context) const;
+  // If so, follow the splits and send again.
+  static bool MetSplit(const Replies& replies);
   // The replies for the items, in the transaction's order, or else what failed a part as a whole.
   absl::StatusOr<std::vector<wire::Reply>> ItemsOf(Replies replies) const;
   // A cancellation unless every item's outcome is OK.
   absl::Status StatusOfItems(const std::vector<wire::Reply>& items) const;
 
  private:
+  wire::Request& AddToPart(PartitionId partition, size_t place);
+
   const cluster::Catalog& catalog_;
   std::vector<Part> parts_;
   std::map<PartitionId, size_t> part_of_;

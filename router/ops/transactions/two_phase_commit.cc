@@ -66,21 +66,23 @@ class CommitAttempt {
       : context_(context), plan_(plan), transaction_(std::move(transaction)) {
     AppendFixed64(*transaction_.mutable_attempt(), context.loop.Random());
     AppendFixed64(*transaction_.mutable_attempt(), context.loop.Random());
+    plan.FollowSplits(context.proxy);
     for (TransactionPlan::Part& part : plan.parts()) {
       *part.request.mutable_prepare()->mutable_transaction() = transaction_;
     }
   }
 
-  // Nothing if it was aborted for being slow, and another may be made.
+  // Nothing if it was aborted for being slow or for meeting a split, and another may be made.
   Answer<std::optional<Committed>> Run(TransactionQueue::Turn& turn) {
-    const Token decider{transaction_.decider()};
-    const auto generation = co_await context_.proxy.RecentGeneration(decider, context_.deadline);
+    began_at_ = context_.proxy.PartitionOf({transaction_.decider()});
+    const auto generation = co_await context_.proxy.RecentGeneration(began_at_, context_.deadline);
     CO_RETURN_IF_ERROR(WithoutDoubt(generation.status()));
     began_in_ = *generation;
 
     absl::StatusOr<std::vector<wire::Reply>> items = co_await Prepare();
-    if (!items.ok() && transaction_.name().empty()) {
+    if (met_split_ || (!items.ok() && transaction_.name().empty())) {
       co_await Release();
+      if (met_split_) co_return std::nullopt;
       co_return items.status();
     }
     // Also after a failure, which may be the doing of an earlier request with the same token.
@@ -110,6 +112,7 @@ class CommitAttempt {
  private:
   Answer<std::vector<wire::Reply>> Prepare() {
     TransactionPlan::Replies replies = co_await plan_.Send(context_);
+    met_split_ = TransactionPlan::MetSplit(replies);
     for (size_t i = 0; i < replies.size(); ++i) {
       const absl::StatusOr<wire::Reply>& reply = replies[i];
       if (!reply.ok() || reply->outcome() == wire::OK) holders_.push_back(plan_.parts()[i].token);
@@ -138,6 +141,7 @@ class CommitAttempt {
     if (items.ok()) {
       decide.set_commit(true);
       decide.set_began_in(began_in_);
+      decide.set_began_at(began_at_.value);
       decide.set_after_cut(after_cut_);
       for (const Token token : holders_) decide.add_participants(token.value);
       for (const wire::Reply& item : *items) decide.add_sizes(item.charge().bytes());
@@ -160,7 +164,9 @@ class CommitAttempt {
   Context context_;
   TransactionPlan& plan_;
   wire::Transaction transaction_;
+  PartitionId began_at_;
   uint64_t began_in_ = 0;
+  bool met_split_ = false;
   uint64_t after_cut_ = 0;
   // The partitions that have locked their items, or may have.
   std::vector<Token> holders_;
