@@ -47,8 +47,18 @@ class NodeStatus(TypedDict):
     disk_full: bool
 
 
+class PartitionStatus(TypedDict):
+    id: int
+    first_token: str
+    last_token: str
+    bytes: int
+    units_per_second: int
+    parent: int
+
+
 class Status(TypedDict):
     nodes: list[NodeStatus]
+    partitions: int
     under_replicated: int
     unavailable: int
     catalog_available: bool
@@ -303,7 +313,7 @@ class Cluster:
         routers: int = 2,
         node_flags: Sequence[object] = (),
         router_flags: Sequence[object] = (),
-        init_flags: Sequence[object] = ("--partitions", 4),
+        init_flags: Sequence[object] = ("--partitions", 4, "--no-auto-split"),
         zones: Sequence[str] = ("", "", ""),
         make_host: Callable[[Path], Host] = Host,
         binary: Path = BINARY,
@@ -379,6 +389,11 @@ class Cluster:
         """`roundel status --json` through the first router, or None if it cannot say yet."""
         result = self.run("status", "--json", check=False)
         return cast(Status, json.loads(result.stdout)) if result.returncode == 0 else None
+
+    def ring(self) -> list[PartitionStatus]:
+        """The partitions in the order of their tokens, or none if the first router cannot say."""
+        result = self.run("status", "--ring", "--json", check=False)
+        return list(json.loads(result.stdout)["ring"]) if result.returncode == 0 else []
 
     def wait_status(self, holds: Callable[[Status], bool], what: str) -> Status:
         def probe() -> Status | None:

@@ -82,6 +82,8 @@ def grpc_needs(stream, shard, iterator, backup):
         "DecommissionNode": Need(ADMIN, {"address": "127.0.0.1:1"}, ALL_TABLES,
                                  "ValidationException"),
         "VerifyPartition": Need(ADMIN, {"partition": 1}, ALL_TABLES),
+        "SplitPartition": Need(ADMIN, {"partition": 1_000_000}, ALL_TABLES, "ValidationException"),
+        "UpdateSettings": Need(ADMIN, {"burst_seconds": 300}, ALL_TABLES),
         "FinishUpgrade": Need(ADMIN, {}, ALL_TABLES),
         "CreateKey": Need(ADMIN, {"role": "ROLE_READ_ONLY"}, ALL_TABLES),
         "ListKeys": Need(ADMIN, {}, ALL_TABLES),

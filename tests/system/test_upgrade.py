@@ -5,7 +5,8 @@ import tarfile
 
 import pytest
 
-from local_cluster import ROOT, Cluster, dev_server, run, start_all
+from harness import api, connect
+from local_cluster import ROOT, Cluster, dev_server, run, start_all, wait_until
 
 SONGS = [
     {"artist": f"artist{n % 7}", "n": n, "year": 1950 + n % 10, "plays": n, "due": 4102444800}
@@ -43,11 +44,16 @@ def test_a_format_1_backup_is_restored(dev, roundel, released):
     assert_songs(dev, "released.songs")
 
 
-def test_a_cluster_stays_at_level_1_until_its_upgrade_is_finished(owned, released):
+@pytest.fixture
+def cluster(owned, released):
+    """Node processes on the released folders, so still at level 1."""
     cluster = Cluster(released, routers=1)
     for data_dir, old in zip(cluster.data_dirs, (released / "data").iterdir()):
         old.rename(data_dir)
-    owned(cluster)
+    return owned(cluster)
+
+
+def test_a_cluster_stays_at_level_1_until_its_upgrade_is_finished(cluster):
     [router] = cluster.routers
     assert_songs(router)
     release = run("--version").stdout.split()[1]
@@ -72,3 +78,38 @@ def test_a_cluster_stays_at_level_1_until_its_upgrade_is_finished(owned, release
     assert formats(cluster.data_dirs) == {"roundel data format 2"}
     assert "no upgrade to finish" in cluster.run("upgrade", "status").stdout
     assert_songs(router)
+
+
+def test_a_format_1_folder_splits_once_the_upgrade_is_finished(cluster):
+    [router] = cluster.routers
+    stub = connect(router)
+    stream = api.StreamName(table_name="songs")
+
+    def shards():
+        return stub.DescribeStream(api.DescribeStreamRequest(stream=stream)).shards
+
+    cluster.wait_balanced(cluster.nodes)
+    refused = cluster.run("split", 1, check=False)
+    assert refused.returncode == 1 and "roundel upgrade finish" in refused.stderr
+    # Two are too few for three nodes, but the cluster does not split them either.
+    assert len(cluster.ring()) == 2
+    founders = {shard.shard_id for shard in shards()}
+
+    cluster.run("upgrade", "finish")
+    wait_until(lambda: len(cluster.ring()) >= 3, "a partition for each node")
+    for partition in (1, 2):
+        wait_until(lambda: cluster.run("split", partition, check=False).returncode == 0, "a split")
+    assert {shard.shard_id for shard in shards() if not shard.parent_shard_id} == founders
+
+    def assert_whole():
+        assert_songs(router)
+        table = stub.DescribeTable(api.DescribeTableRequest(table_name="songs")).table
+        assert [each.item_count for each in (table, *table.indexes)] == [len(SONGS)] * 3
+        cluster.run("verify")
+
+    assert_whole()
+    for node in cluster.nodes:
+        node.kill()
+    start_all(cluster.nodes)
+    cluster.wait_healthy()
+    assert_whole()
