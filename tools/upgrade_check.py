@@ -1,7 +1,8 @@
 """Upgrades a cluster of the last release under load, as docs/operations.md tells operators to.
 
 scripts/check-upgrade runs it. The exit status is 1 if a request fails or is answered wrongly, if
-replicas differ, or if the old release is not turned away at the end.
+replicas differ, if a partition splits before the upgrade is finished or none does after, or if the
+old release is not turned away at the end.
 """
 
 import json
@@ -16,6 +17,7 @@ from local_cluster import BINARY, Cluster, ProcessError, Server, run, wait_until
 
 # A short log, so that a node that restarts is sent snapshots by the other release.
 NODE_FLAGS = ("--memory", "64MiB", "--log-retention", "4KiB")
+PARTITIONS = 4
 OPERATIONS_PER_STEP = 300
 
 
@@ -60,6 +62,12 @@ class Upgrade:
         self._work()
         return refusal
 
+    def split(self, partition: int) -> str:
+        """Why it was refused; empty if it was not."""
+        refusal = self._cluster.run("split", partition, check=False).stderr
+        self._work()
+        return refusal
+
     def missing_songs(self) -> int:
         def count(*arguments: str) -> int:
             return len(self._cluster.run("scan", "songs", "--all", *arguments).stdout.splitlines())
@@ -93,7 +101,8 @@ def turn_away_old(cluster: Cluster, old: Path, folder: Path) -> None:
 
 
 def figures(old: Path, folder: Path) -> Iterator[Figure]:
-    with Cluster(folder, node_flags=NODE_FLAGS, binary=old) as cluster:
+    init_flags = ("--partitions", PARTITIONS)
+    with Cluster(folder, node_flags=NODE_FLAGS, init_flags=init_flags, binary=old) as cluster:
         first, second, third = cluster.nodes
         one_router, other_router = cluster.routers
         with strict_load(cluster, rate=200) as load:
@@ -108,9 +117,15 @@ def figures(old: Path, folder: Path) -> Iterator[Figure]:
             print(cluster.run("upgrade", "status").stdout)
             expect("A router" in upgrade.finish(), "an old router to hold up the upgrade")
             upgrade.replace_router(other_router)
+            expect("upgrade finish" in upgrade.split(1), "a split to be refused at level 1")
+            expect(len(cluster.ring()) == PARTITIONS, "no partition to split at level 1")
             expect(upgrade.finish() == "", "the upgrade to finish")
             level = json.loads(cluster.run("upgrade", "status", "--json").stdout)["level"]
             expect(level == 2, "level 2")
+            for partition in range(1, PARTITIONS + 1):
+                # It refuses while the cluster itself is splitting it.
+                wait_until(lambda: not upgrade.split(partition), f"partition {partition} to split")
+            expect(len(cluster.ring()) >= 2 * PARTITIONS, "every partition to have split")
             turn_away_old(cluster, old, folder)
         yield from load_figures("upgrade", load)
         yield Figure("upgrade: items or index entries missing", upgrade.missing_songs(), at_most=0)

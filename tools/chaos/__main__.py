@@ -16,21 +16,23 @@ from chaos.client import RETRYABLE, Patience
 from chaos.faults import DEAD_AFTER_SECONDS, KINDS, Event, Faults
 from chaos.history import Operation
 from chaos.hosts import Network, enter_sandbox
-from chaos.load import Load
+from chaos.load import ENTRY_BYTES, Load
 from local_cluster import BINARY, BUILD_DIR, FAILURES, Cluster
 
 # Attempts are shorter than most faults, so that clients retry, and not only routers.
 WRITES = Patience(attempt=2, retries=30)
 READS = Patience(attempt=1)
+PARTITIONS = 8
 
 
-def make_cluster(out: Path, network: Network, threads: int) -> Cluster:
+def make_cluster(out: Path, network: Network, threads: int, split_size: str) -> Cluster:
     return Cluster(
         out,
         # Little memory and a short log, so that data reaches files and travels in snapshots.
         node_flags=("--threads", threads, "--memory", "64MiB", "--log-retention", "64KiB"),
         router_flags=("--threads", threads),
-        init_flags=("--partitions", 8, "--dead-after", DEAD_AFTER_SECONDS, "--scrub-every", 15),
+        init_flags=("--partitions", PARTITIONS, "--split-size", split_size,
+                    "--dead-after", DEAD_AFTER_SECONDS, "--scrub-every", 15),
         make_host=network.add_host,
     )
 
@@ -38,8 +40,10 @@ def make_cluster(out: Path, network: Network, threads: int) -> Cluster:
 def run(settings: argparse.Namespace) -> list[str]:
     """Returns what went wrong. A run that is cut short is still checked and drawn."""
     network = Network(small_disks=True)
-    cluster = make_cluster(settings.out, network, settings.threads).__enter__()
-    load = Load(cluster, settings.rate, settings.seed, WRITES, READS)
+    # With an even seed, partitions outgrow their size within a few minutes, during any fault.
+    split_size, entry_bytes = ("256MiB", ENTRY_BYTES) if settings.seed % 2 else ("1MiB", 8000)
+    cluster = make_cluster(settings.out, network, settings.threads, split_size).__enter__()
+    load = Load(cluster, settings.rate, settings.seed, WRITES, READS, entry_bytes)
     faults = Faults(cluster, network, settings.seed, load.now)
     problems = []
     try:
@@ -47,17 +51,23 @@ def run(settings: argparse.Namespace) -> list[str]:
             faults.strike(settings.faults, until=settings.minutes * 60)
             seconds = load.now()
         faults.verify()
+        partitions = len(cluster.ring())
         cluster.stop()
     except (*FAILURES, KeyboardInterrupt) as failure:
         seconds = load.now()
         problems.append(str(failure) or "interrupted")
-        (settings.out / "status.txt").write_text(cluster.run("status", check=False).stdout)
+        partitions = len(cluster.ring())
+        status = cluster.run("status", "--ring", check=False)
+        (settings.out / "status.txt").write_text(status.stdout)
 
     history.save(load.history, settings.out / "history.jsonl")
     title = f"Roundel under faults, seed {settings.seed}"
     drawing = timeline.draw(load.history, faults.events, seconds, title)
     (settings.out / "timeline.svg").write_text(drawing)
     summarise(load.history, faults.events)
+    if partitions:
+        print(f"Splits: {partitions - PARTITIONS}, from {PARTITIONS} partitions to {partitions}, "
+              f"with --split-size {split_size}")
     return problems + judge(load.history)
 
 

@@ -7,6 +7,7 @@ import re
 import shutil
 import signal
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -220,6 +221,27 @@ class Faults:
         if node is self._damaged:
             self._damaged = None
 
+    # The ring.
+
+    def split(self) -> None:
+        """One split must succeed. Another fault then strikes during a second, which may fail."""
+        with self._event("split"), ThreadPoolExecutor(1) as pool:
+            # A partition that is moving refuses.
+            self._supervisor.wait_until(
+                lambda: self._run("split", self._busy_partition()).returncode == 0, "a split"
+            )
+            second = pool.submit(self._cluster.run, "split", self._busy_partition(), check=False)
+            time.sleep(self._rng.uniform(0, 0.05))
+            self._rng.choice([self.kill, self.kill_all, self.pause, self.isolate])()
+            self._supervisor.wait_until(second.done, "roundel split")
+            second.result()
+
+    def _busy_partition(self) -> str:
+        """Any may be drawn, but most often one that the clients are using."""
+        ring = self._supervisor.wait_until(self._cluster.ring, "the ring")
+        [chosen] = self._rng.choices(ring, [1 + each["units_per_second"] for each in ring])
+        return str(chosen["id"])
+
     # What they share.
 
     def _any_node(self) -> Server:
@@ -264,7 +286,7 @@ class Faults:
         names = " ".join(target.log.stem for target in targets)
         event = Event(kind, names, self._clock(), self._clock())
         self.events.append(event)
-        print(f"{event.start:8.1f} s  {kind} {names}", flush=True)
+        print(f"{event.start:8.1f} s  {kind} {names}".rstrip(), flush=True)
         try:
             yield
         finally:
@@ -292,6 +314,7 @@ KINDS: dict[str, Callable[[Faults], None]] = {
     "join": Faults.join,
     "decommission": Faults.decommission,
     "lose": Faults.lose,
+    "split": Faults.split,
 }
 
 

@@ -20,7 +20,8 @@ TABLE = "chaos"
 REGISTERS = [f"register{i}" for i in range(16)]
 COUNTERS = [f"counter{i}" for i in range(16)]
 # An archive entry is a register that is written once. Entries fill data files and snapshots.
-_ENTRY_BYTES = 500
+ENTRY_BYTES = 1000
+_REGISTER_BYTES = 1000
 _DAMAGED = -1  # Stands for a value whose padding is wrong. Nobody writes it.
 
 _Step = Callable[[Client, random.Random], None]
@@ -33,12 +34,14 @@ class Load:
     """
 
     def __init__(
-        self, cluster: Cluster, rate: float, seed: int, writes: Patience, reads: Patience
+        self, cluster: Cluster, rate: float, seed: int, writes: Patience, reads: Patience,
+        entry_bytes: int = ENTRY_BYTES,
     ) -> None:
         self.history: list[Operation] = []
         self._cluster = cluster
         self._routers = [router.http_address for router in cluster.routers]
         self._seed = seed
+        self._entry_bytes = entry_bytes
         self._origin = time.monotonic()
         self._values = itertools.count(1)
         self._last_seen: dict[str, int | None] = {}
@@ -114,11 +117,11 @@ class Load:
     def _write(self, client: Client, key: str) -> None:
         value = next(self._values)
         asked = Operation("write", key, self.now(), 0, wrote=value)
-        self._record(asked, client.call("PutItem", _put(key, value)))
+        self._record(asked, client.call("PutItem", self._put(key, value)))
 
     def _swap(self, client: Client, key: str, expected: int | None) -> None:
         value = next(self._values)
-        request = _put(key, value) | {"ReturnValuesOnConditionCheckFailure": "ALL_OLD"}
+        request = self._put(key, value) | {"ReturnValuesOnConditionCheckFailure": "ALL_OLD"}
         if expected is None:
             request["ConditionExpression"] = "attribute_not_exists(n)"
         else:
@@ -129,7 +132,7 @@ class Load:
         if "__type" not in reply.body:
             self._record(asked, reply)
             return
-        saw = self._last_seen[key] = _register(reply.body.get("Item"))
+        saw = self._last_seen[key] = self._register(key, reply.body.get("Item"))
         # A condition that fails on the very value that it asks for is as wrong as damage.
         if saw == expected:
             saw = _DAMAGED
@@ -146,7 +149,7 @@ class Load:
     def _read(self, client: Client, key: str) -> int | None:
         asked = Operation("read", key, self.now(), 0)
         reply = client.call("GetItem", _key(key) | {"ConsistentRead": True})
-        saw = _register(reply.body.get("Item"))
+        saw = self._register(key, reply.body.get("Item"))
         self._record(asked, reply, saw=saw)
         return saw
 
@@ -186,9 +189,24 @@ class Load:
         end = self.now()
         client.close()
         for key in REGISTERS + self._entries:
-            self.history.append(Operation("read", key, start, end, saw=_register(items.get(key))))
+            saw = self._register(key, items.get(key))
+            self.history.append(Operation("read", key, start, end, saw=saw))
         for key in COUNTERS:
             self.history.append(Operation("count", key, start, end, saw=_number(items.get(key))))
+
+    def _put(self, key: str, value: int) -> dict[str, Any]:
+        item = {"pk": {"S": key}, "n": {"N": str(value)}, "padding": self._padding(key, value)}
+        return {"TableName": TABLE, "Item": item}
+
+    def _register(self, key: str, item: dict[str, Any] | None) -> int | None:
+        if not item:
+            return None
+        value = _number(item)
+        return value if item.get("padding") == self._padding(key, value) else _DAMAGED
+
+    def _padding(self, key: str, value: int) -> dict[str, str]:
+        size = _REGISTER_BYTES if key in REGISTERS else self._entry_bytes
+        return {"S": random.Random(value).randbytes(size // 2).hex()}
 
 
 def _scan(client: Client) -> dict[str, Any]:
@@ -208,25 +226,10 @@ def _key(key: str) -> dict[str, Any]:
     return {"TableName": TABLE, "Key": {"pk": {"S": key}}}
 
 
-def _put(key: str, value: int) -> dict[str, Any]:
-    item = {"pk": {"S": key}, "n": {"N": str(value)}, "padding": _padding(value)}
-    return {"TableName": TABLE, "Item": item}
-
-
 def _addition(key: str, amount: int) -> dict[str, Any]:
     values = {":n": {"N": str(amount)}}
     return _key(key) | {"UpdateExpression": "ADD n :n", "ExpressionAttributeValues": values}
 
 
-def _padding(value: int) -> dict[str, str]:
-    return {"S": random.Random(value).randbytes(_ENTRY_BYTES).hex()}
-
-
 def _number(item: dict[str, Any] | None) -> int:
     return int(item["n"]["N"]) if item else 0
-
-
-def _register(item: dict[str, Any] | None) -> int | None:
-    if not item:
-        return None
-    return _number(item) if item.get("padding") == _padding(_number(item)) else _DAMAGED
