@@ -175,6 +175,28 @@ def page(chromium):
     assert loaded and [url for url in loaded if not url.startswith(page.origin)] == []
 
 
+def alter_cluster(page, server, script):
+    """Opens the overview, with `script` run on the `body` of each DescribeCluster answer."""
+    page.open(server, "items/none")
+    page.expect_among(".notice.bad", "not found")
+    page.driver.execute_script("""
+        const real = fetch;
+        window.fetch = async (url, options) => {
+          const body = await (await real(url, options)).json();
+          if (body.ring) { %s }
+          return Response.json(body);
+        };""" % script)
+    page.click("a", "Tables")
+
+
+def sector_turns(page):
+    """How much of the circle each sector of the ring covers."""
+    return page.evaluate("""[...document.querySelectorAll(".sector .leader")].map((path) => {
+        const { x, y } = path.getPointAtLength(0);
+        return path.getTotalLength() / (2 * Math.PI * Math.hypot(x, y));
+      })""")
+
+
 # The pages
 
 
@@ -197,22 +219,61 @@ def test_the_ring_shows_leaders_and_a_lost_node(page, make_cluster):
 
 def test_the_ring_shows_moves(page, dev):
     """A real move is over too soon, so one is added to the router's answers."""
-    page.open(dev, "items/none")
-    page.expect_among(".notice.bad", "not found")
-    page.driver.execute_script("""
-        const real = fetch;
-        window.fetch = async (url, options) => {
-          const body = await (await real(url, options)).json();
-          if (body.ring) {
-            const [node] = body.nodes;
-            body.nodes = [node, { ...node, id: "7", address: "new:1" }];
-            body.moves = [{ partition: body.ring[0].id, from: node.id, to: "7" }];
-          }
-          return Response.json(body);
-        };""")
-    page.click("a", "Tables")
+    alter_cluster(page, dev, """
+        const [node] = body.nodes;
+        body.nodes = [node, { ...node, id: "7", address: "new:1" }];
+        body.moves = [{ partition: body.ring[0].id, from: node.id, to: "7" }];""")
     page.expect(".moves li", "Partition 1 moves from 1 to 2")
     page.expect("path.move, path.moving", "", "")
+
+
+def test_a_split_shows_with_sizes_and_loads(page, make_cluster):
+    cluster = make_cluster(routers=1, router_flags=("--console", reserve_address()),
+                           init_flags=("--partitions", 2, "--no-auto-split"))
+    cluster.run("split", 1)
+    page.open(cluster.routers[0])
+    page.click("summary", "Partitions")
+    page.expect("#partitions td:nth-child(1)", "1", "3", "2")
+    page.expect("#partitions td:nth-child(6)", "25%", "25%", "50%")
+    page.expect("#partitions td:nth-child(9)", "–", "1", "–")
+    assert sector_turns(page) == pytest.approx([0.25, 0.25, 0.5], abs=0.005)
+
+    def shows_load():
+        cluster.run("bench", "--workload", "put", "--keys", 1, "--value-bytes", 2048,
+                    "--rate", 100, "--seconds", 1)
+        return all({*page.texts(f"{grid} td:nth-child(8)")} - {"0", "–"}
+                   for grid in (".cluster", "#partitions"))
+
+    wait_until(shows_load, "the load of a node and of a partition")
+    page.expect(".cluster td:nth-child(7)", "2 KiB", "2 KiB", "2 KiB")
+    page.fill(partition_order="size")
+    page.expect("#partitions td:nth-child(7)", "2 KiB", "0 B", "0 B")
+
+
+def test_the_ring_shows_one_token_among_thousands_of_partitions(page, dev):
+    """Half of the ring is one partition. The last of the others has one token, and is busy."""
+    alter_cluster(page, dev, """
+        const firsts = [0n, ...Array.from({ length: 4096 }, (_, i) => BigInt(4096 + i) << 51n),
+                        2n ** 64n - 1n, 2n ** 64n];
+        body.ring = firsts.slice(0, -1).map((first, i) => ({
+          ...body.ring[0], id: `${5000 - i}`, bytes: "0", unitsPerSecond: "0",
+          firstToken: `${first}`, lastToken: `${firsts[i + 1] - 1n}`,
+        }));
+        body.ring[100].splittingOff = "5001";
+        body.ring[200].leader = "0";
+        body.ring[4097].unitsPerSecond = "9000";""")
+    page.expect(".splits li", "Partition 4900 splits off partition 5001")
+    page.expect("path.splitting, path.bad", "", "")
+    page.expect_among(".sector title", "Partition 4800: unavailable")
+    assert "9,000 units/s" in page.texts(".sector title")[-1]
+    turns = sector_turns(page)
+    assert len(turns) <= 256 and min(turns) > 0.002
+    assert turns[0] == pytest.approx(0.5, abs=0.01)
+
+    page.click("summary", "Partitions")
+    page.expect_among("#partitions .empty", "And 3,842 more")
+    page.fill(partition_order="load")
+    page.expect("#partitions tr:first-child td:is(:nth-child(1), :nth-child(6))", "903", "one")
 
 
 def test_a_throttled_table_says_why(page, dev, throttled):

@@ -1,11 +1,21 @@
 // The overview's part about the ring and its nodes.
 import { call } from "./api.js";
 import { html, refresh } from "./dom.js";
-import { amount } from "./format.js";
+import { amount, bytes, percent } from "./format.js";
 import { live } from "./live.js";
-import { healthOf, nodesOf } from "./nodes.js";
-import { badge, figure, grid, notice, numeric } from "./parts.js";
+import { healthOf, isSplitting, nodesOf, shareOf, troubleOf } from "./nodes.js";
+import { badge, empty, field, figure, grid, notice, numeric, select } from "./parts.js";
 import { ring } from "./ring.js";
+
+const MOST_ROWS = 256;
+const MOST_SPLITS = 8;
+// What each order of the partitions puts first. Equals stay in the order of the ring.
+const ORDERS = {
+  ring: () => 0,
+  size: (partition) => Number(partition.bytes),
+  load: (partition) => Number(partition.unitsPerSecond),
+  health: troubleOf,
+};
 
 function chip(nodes, id) {
   const node = nodes.get(id);
@@ -22,11 +32,14 @@ function figures(cluster, nodes) {
     figure("Under-replicated", amount(cluster.underReplicated),
       toneIf(cluster.underReplicated > 0, "warn")),
     figure("Unavailable", amount(cluster.unavailable), toneIf(cluster.unavailable > 0, "bad")),
-    figure("Moves", amount(cluster.moves.length)));
+    figure("Moves", amount(cluster.moves.length)),
+    figure("Splits", amount(cluster.ring.filter(isSplitting).length)));
 }
 
 function nodeGrid(nodes) {
-  return grid(["Node", "State", "Zone", "Release", numeric("Replicas"), numeric("Leads")],
+  const columns = ["Node", "State", "Zone", "Release",
+    ...["Replicas", "Leads", "Size", "Units/s"].map(numeric)];
+  return grid(columns,
     [...nodes.values()].map((node) => [
       [chip(nodes, node.id), " ", node.address],
       [badge(node.tone, node.word), " ", node.diskFull && badge("bad", "disk full"),
@@ -36,6 +49,8 @@ function nodeGrid(nodes) {
       node.release,
       amount(node.replicas),
       amount(node.leaders),
+      bytes(node.bytes),
+      amount(node.unitsPerSecond),
     ]));
 }
 
@@ -46,21 +61,50 @@ function moveText(move, nodes) {
   return [what, " moves from ", chip(nodes, move.from), " to ", chip(nodes, move.to)];
 }
 
-function partitionGrid(cluster, nodes) {
+function splitList(cluster) {
+  const splitting = cluster.ring.filter(isSplitting);
+  return splitting.length > 0 && html("ul", { class: "splits" },
+    splitting.slice(0, MOST_SPLITS).map(({ id, splittingOff }) =>
+      html("li", {}, `Partition ${id} splits off partition ${splittingOff}`)),
+    splitting.length > MOST_SPLITS &&
+      html("li", {}, `And ${amount(splitting.length - MOST_SPLITS)} more`));
+}
+
+function partitionRow(partition, nodes) {
   const chips = (ids) => ids.map((id) => [chip(nodes, id), " "]);
-  return grid(["Partition", "Health", "Leader", "Replicas", "In sync"],
-    cluster.ring.map((partition) => {
-      const { word, tone } = healthOf(partition);
-      return [partition.id, badge(tone, word), chip(nodes, partition.leader),
-        chips(partition.nodes), chips(partition.inSync)];
-    }));
+  const { word, tone } = healthOf(partition);
+  const known = partition.leader !== "0"; // Only a leader tells the size and the load.
+  return [
+    partition.id,
+    [badge(tone, word), " ", isSplitting(partition) && badge("plain", "splitting")],
+    chip(nodes, partition.leader),
+    chips(partition.nodes),
+    chips(partition.inSync),
+    partition.firstToken === partition.lastToken ? "one" : percent(shareOf(partition)),
+    known ? bytes(partition.bytes) : "–",
+    known ? amount(partition.unitsPerSecond) : "–",
+    partition.parent === "0" ? "–" : partition.parent,
+  ];
+}
+
+function partitionGrid(cluster, nodes, rank) {
+  const columns = ["Partition", "Health", "Leader", "Replicas", "In sync",
+    ...["Hashes", "Size", "Units/s", "Split from"].map(numeric)];
+  const shown = [...cluster.ring].sort((a, b) => rank(b) - rank(a)).slice(0, MOST_ROWS);
+  const omitted = cluster.ring.length - shown.length;
+  return [
+    grid(columns, shown.map((partition) => partitionRow(partition, nodes))),
+    omitted > 0 && empty(`And ${amount(omitted)} more. `,
+      html("code", {}, "roundel status --ring"), " lists them all."),
+  ];
 }
 
 // The key to those marks that are around the ring now.
 function marks(cluster) {
   const words = new Map(cluster.ring.map(healthOf).map(({ tone, word }) => [tone, word]));
   if (cluster.moves.length > 0) words.set("moving", "moving");
-  return ["warn", "bad", "moving"].map((mark) =>
+  if (cluster.ring.some(isSplitting)) words.set("splitting", "splitting");
+  return ["warn", "bad", "moving", "splitting"].map((mark) =>
     words.has(mark) && html("span", { class: mark }, words.get(mark)));
 }
 
@@ -76,20 +120,24 @@ function summary(cluster, nodes) {
         `Halted replicas: ${cluster.halted.length}. The command "roundel status" says why.`),
       nodeGrid(nodes),
       cluster.moves.length > 0 && html("ul", { class: "moves" },
-        cluster.moves.map((move) => html("li", {}, moveText(move, nodes))))),
+        cluster.moves.map((move) => html("li", {}, moveText(move, nodes)))),
+      splitList(cluster)),
   ];
 }
 
 export function clusterView(signal) {
   const top = html("div", { class: "cluster" });
-  const partitions = html("div");
-  const details = html("details", { toggle: draw }, html("summary", {}, "Partitions"), partitions);
+  const partitions = html("div", { id: "partitions" });
+  const order = select({ name: "partition-order", change: draw },
+    Object.keys(ORDERS).map((name) => [name, name]));
+  const details = html("details", { toggle: draw }, html("summary", {}, "Partitions"),
+    html("div", { class: "find" }, field("Order by", order)), partitions);
   let cluster;
 
   function draw() {
     const nodes = nodesOf(cluster);
     refresh(top, summary(cluster, nodes));
-    refresh(partitions, details.open && partitionGrid(cluster, nodes));
+    refresh(partitions, details.open && partitionGrid(cluster, nodes, ORDERS[order.value]));
   }
 
   async function step() {

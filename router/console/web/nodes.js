@@ -27,3 +27,17 @@ export function healthOf(partition) {
   if (inSync < partition.nodes.length) return { word: "under-replicated", tone: "warn" };
   return { word: "healthy", tone: "good" };
 }
+
+// Greater for a partition in worse health.
+export function troubleOf(partition) {
+  return ["good", "warn", "bad"].indexOf(healthOf(partition).tone);
+}
+
+export function isSplitting(partition) {
+  return partition.splittingOff !== "0";
+}
+
+// Its part of all the tokens, from 0 to 1. A Number could not tell close tokens apart.
+export function shareOf(partition) {
+  return (Number(BigInt(partition.lastToken) - BigInt(partition.firstToken)) + 1) / 2 ** 64;
+}

@@ -2,10 +2,13 @@
 // wide outer band, and its followers the bands within. The nodes sit inside, with an arrow for
 // each move.
 import { svg } from "./dom.js";
-import { count } from "./format.js";
-import { healthOf } from "./nodes.js";
+import { amount, bytes, count } from "./format.js";
+import { healthOf, isSplitting, shareOf, troubleOf } from "./nodes.js";
 
-const TOKENS = 2 ** 64;
+// With more partitions than this, narrow neighbours share a sector.
+const MOST_SECTORS = 256;
+// Of a turn. A hot key's partition may have a single token, and must still be seen.
+const LEAST_WIDTH = 1 / MOST_SECTORS;
 const LEADER_RADIUS = 140;
 const MARK_RADIUS = 157;
 const NODE_ORBIT = 70;
@@ -19,27 +22,71 @@ function pathTo(point) {
   return point.map((coordinate) => coordinate.toFixed(2)).join(" ");
 }
 
-function arc(partition, radius, classes) {
-  const first = Number(partition.firstToken) / TOKENS;
-  const last = Number(partition.lastToken) / TOKENS;
-  const gap = Math.min(0.002, (last - first) / 10);
-  const [start, end] = [first + gap, last - gap].map((turn) => pathTo(pointAt(turn, radius)));
-  const large = last - first - 2 * gap > 0.5 ? 1 : 0;
-  return svg("path", { class: classes, d: `M${start} A${radius} ${radius} 0 ${large} 1 ${end}` });
+// Each has its partitions, and the turns at which it starts and ends.
+function layOut(partitions) {
+  const crowded = partitions.length > MOST_SECTORS;
+  const groups = [];
+  let open = null;
+  for (const partition of partitions) {
+    const share = shareOf(partition);
+    if (!crowded || open === null || Math.max(open.share, share) >= LEAST_WIDTH) {
+      open = { partitions: [], share: 0 };
+      groups.push(open);
+    }
+    open.partitions.push(partition);
+    open.share += share;
+  }
+  const widthOf = (group) => Math.max(group.share, LEAST_WIDTH);
+  const total = groups.reduce((sum, group) => sum + widthOf(group), 0);
+  let end = 0;
+  return groups.map((group) => {
+    const start = end;
+    end += widthOf(group) / total;
+    return { partitions: group.partitions, start, end };
+  });
 }
 
-function sector(partition, nodes, moving) {
+// In steps of up to a quarter turn: the ends of a longer arc do not fix its centre well.
+function arc({ start, end }, radius, classes) {
+  const gap = Math.min(0.002, (end - start) / 10);
+  const length = end - start - 2 * gap;
+  const steps = Math.ceil(4 * length);
+  const points = Array.from({ length: steps + 1 }, (_, i) =>
+    pathTo(pointAt(start + gap + (length * i) / steps, radius)));
+  return svg("path", { class: classes, d: `M${points.join(` A${radius} ${radius} 0 0 1 `)}` });
+}
+
+// The one that stands for a shared sector: in the worst health, and then the busiest.
+function foremost(partitions) {
+  return partitions.reduce((a, b) =>
+    ((troubleOf(b) - troubleOf(a) || b.unitsPerSecond - a.unitsPerSecond) > 0 ? b : a));
+}
+
+function titleOf(partition, neighbours, nodes) {
+  const leader = nodes.has(partition.leader) ? nodes.get(partition.leader).address : "nobody";
+  return [
+    `Partition ${partition.id}: ${healthOf(partition).word}, led by ${leader}`,
+    nodes.has(partition.leader) &&
+      `${bytes(partition.bytes)}, ${amount(partition.unitsPerSecond)} units/s`,
+    isSplitting(partition) && `Splitting off partition ${partition.splittingOff}`,
+    neighbours > 0 && `Shares this sector with ${count(neighbours, "other partition")}`,
+  ].filter(Boolean).join("\n");
+}
+
+function sector(place, nodes, moving) {
+  const partition = foremost(place.partitions);
   const colourOf = (id) => (nodes.has(id) ? nodes.get(id).colour : "nobody");
   const followers = partition.nodes.filter((id) => id !== partition.leader);
-  const { word, tone } = healthOf(partition);
-  const leader = nodes.has(partition.leader) ? nodes.get(partition.leader).address : "nobody";
+  const { tone } = healthOf(partition);
   return svg("g", { class: "sector" },
-    svg("title", {}, `Partition ${partition.id}: ${word}, led by ${leader}`),
-    arc(partition, LEADER_RADIUS, `leader ${colourOf(partition.leader)}`),
-    followers.map((id, i) => arc(partition, LEADER_RADIUS - 17 - 8 * i,
+    svg("title", {}, titleOf(partition, place.partitions.length - 1, nodes)),
+    arc(place, LEADER_RADIUS, `leader ${colourOf(partition.leader)}`),
+    followers.map((id, i) => arc(place, LEADER_RADIUS - 17 - 8 * i,
       `follower ${partition.inSync.includes(id) ? colourOf(id) : "nobody"}`)),
-    tone !== "good" && arc(partition, MARK_RADIUS, `mark ${tone}`),
-    moving && arc(partition, MARK_RADIUS + 7, "mark moving"));
+    tone !== "good" && arc(place, MARK_RADIUS, `mark ${tone}`),
+    place.partitions.some(isSplitting) && arc(place, MARK_RADIUS + 7, "mark splitting"),
+    place.partitions.some(({ id }) => moving.has(id)) &&
+      arc(place, MARK_RADIUS + 7, "mark moving"));
 }
 
 function placeOf(node, nodes) {
@@ -72,7 +119,7 @@ export function ring(cluster, nodes) {
   return svg("svg", { viewBox: "-170 -170 340 340", role: "img", "aria-label": label },
     svg("marker", { id: "arrowhead", viewBox: "0 0 8 8", refX: 6, refY: 4, orient: "auto",
       markerWidth: 5, markerHeight: 5 }, svg("path", { d: "M0 0 L8 4 L0 8 z" })),
-    cluster.ring.map((partition) => sector(partition, nodes, moving.has(partition.id))),
+    layOut(cluster.ring).map((place) => sector(place, nodes, moving)),
     between.map((move) => arrow(move, nodes, radius)),
     [...nodes.values()].map((node) => disc(node, nodes, radius)));
 }
