@@ -138,12 +138,14 @@ void Maintenance::Expire() {
   const cluster::Catalog& catalog = host_.catalog();
   if (catalog.expiring_tables().empty()) {
     expiring_.clear();
+    due_soon_ = false;
     return;
   }
   const std::optional<WallTime> time = host_.clocks().MajorityTime(replica_.plan());
   const uint64_t now = time.value_or(WallTime()).time_since_epoch() / 1s;
   if (std::exchange(expiry_round_, {catalog.version(), now}) != std::pair(catalog.version(), now)) {
     expiring_ = catalog.expiring_tables();
+    due_soon_ = false;
   }
   host_.metrics().expiry_checks.Increment(static_cast<double>(expiring_.size()));
   std::erase_if(expiring_, [&](const cluster::Table* table) { return Expire(*table, now); });
@@ -164,7 +166,10 @@ bool Maintenance::Expire(const cluster::Table& table, uint64_t now) {
                      });
     if (finished) filled = since;
   }
-  return ExpireSome(host_, replica_, writer_, locks_, schedule_, table, now) && filled == since;
+  const bool expired = ExpireSome(host_, replica_, writer_, locks_, schedule_, table, now);
+  const std::string prefix = store::ExpiryPrefix(replica_.id(), table.id(), since);
+  due_soon_ = due_soon_ || schedule_.Earliest(table.id()) < store::ExpiryKey(prefix, now + 3, {});
+  return expired && filled == since;
 }
 
 void Maintenance::FillCopies() {

@@ -15,8 +15,10 @@ class Maintenance {
   // Each once a tick, while the replica may commit. The second makes the data grow.
   void Step();
   void Fill();
-  // Whether it has nothing more to do in this second.
-  bool idle() const { return expiring_.empty() && host_.catalog().changing_tables().empty(); }
+  // Whether a step once a second would do.
+  bool idle() const {
+    return expiring_.empty() && !due_soon_ && host_.catalog().changing_tables().empty();
+  }
 
  private:
   // Whether there is room for work that can wait.
@@ -40,6 +42,8 @@ class Maintenance {
   // The catalog's version and the second for which `expiring_` has the tables with work left.
   std::pair<uint64_t, uint64_t> expiry_round_;
   std::vector<const cluster::Table*> expiring_;
+  // Whether that round found an item that expires within the next few seconds.
+  bool due_soon_ = false;
   // The copies take turns to be first.
   size_t turn_ = 0;
   Instant trimmed_at_;

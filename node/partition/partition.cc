@@ -408,6 +408,7 @@ void Partition::OnApplied() {
 }
 
 void Partition::OnCatalog() {
+  Service::OnCatalog();
   if (Leadership* leadership = writable()) gate_.Follow(*leadership);
   outbox_.Pump();
 }

@@ -24,10 +24,13 @@ void Service::Tick() {
   replica_.Tick();
   Leadership* leadership = writable();
   if (leadership == nullptr) return;
-  full_node_ = FullNodeOf(replica_.plan(), host_.catalog());
   retries_->Expire(host_.store(), host_.loop().Now());
   scrubber_.Step(*leadership);
   mover_.Step(*leadership);
+}
+
+void Service::OnCatalog() {
+  if (replica_.leadership() != nullptr) full_node_ = FullNodeOf(replica_.plan(), host_.catalog());
 }
 
 void Service::HandleScrub(const Call& call) {

@@ -38,7 +38,7 @@ class Service : protected Replica::Observer {
   // Once a second. Gives what the catalog should hear of a partition that this replica leads.
   virtual std::optional<wire::PartitionLoad> TakeLoad() { return std::nullopt; }
   // The host's catalog has changed.
-  virtual void OnCatalog() {}
+  virtual void OnCatalog();
   virtual wire::NodeDescription::Replica Describe() { return replica_.Describe(); }
   // What it has yet to deliver to global indexes.
   virtual uint64_t outbox_bytes() const { return 0; }
@@ -83,7 +83,7 @@ class Service : protected Replica::Observer {
   Scrubber scrubber_{host_, replica_};
   // Of the latest leadership, and valid only while that is current.
   std::optional<RetryRecords> retries_;
-  // As of the last tick, the address of a replica's node that is short of space.
+  // For a leader, the address of a replica's node that is short of space.
   std::string full_node_;
 };
 

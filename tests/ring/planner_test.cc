@@ -6,7 +6,9 @@
 #include <cmath>
 #include <map>
 #include <random>
+#include <ranges>
 #include <set>
+#include <span>
 
 namespace roundel::ring {
 namespace {
@@ -18,7 +20,7 @@ class PlannedRing {
       : zones_(std::move(zones)) {
     Add(nodes);
     for (const Partition& placed : Place(hosts, partitions)) {
-      groups.push_back({placed.first, placed.replicas});
+      groups.push_back({placed.first, placed.last, placed.replicas});
     }
   }
 
@@ -164,6 +166,73 @@ TEST(Planner, SpreadsLeaders) {
   std::map<NodeId, int> led;
   for (const Group& group : ring.groups) ++led[group.replicas.front()];
   for (const Host& host : ring.hosts) EXPECT_NEAR(led[host.id], 9, 1);
+}
+
+// The ratio of the heaviest host to the lightest.
+double Spread(const PlannedRing& ring, int64_t Weight::* measure, size_t copies = kReplicas) {
+  std::map<NodeId, int64_t> sums;
+  for (const Host& host : ring.hosts) sums[host.id] = 0;
+  for (const Group& group : ring.groups) {
+    for (size_t i = 0; i < copies; ++i) sums[group.replicas[i]] += group.weight.*measure;
+  }
+  const auto [least, most] = std::ranges::minmax(sums | std::views::values);
+  return static_cast<double>(most) / static_cast<double>(least);
+}
+
+TEST(Planner, EvensOutBytesAndNotCounts) {
+  PlannedRing ring(3, 40);
+  for (size_t i = 0; i < ring.groups.size(); ++i) ring.groups[i].weight.size = i % 4 == 0 ? 60 : 5;
+  ring.Add(3);
+  ring.Settle();
+  EXPECT_LT(Spread(ring, &Weight::size), 1.2);
+  // A little growth moves nothing.
+  for (size_t i = 0; i < 8; ++i) ring.groups[i].weight.size += 1;
+  EXPECT_EQ(ring.Settle(), 0);
+}
+
+TEST(Planner, SpreadsHotGroupsAndTheirLeaders) {
+  PlannedRing ring(6, 48);
+  for (Group& group : std::span(ring.groups).first(16)) {
+    group.replicas = ring.groups[0].replicas;
+    group.weight.load = 600;
+  }
+  ring.Settle();
+  SpreadLeaders(ring.groups);
+  EXPECT_LT(Spread(ring, &Weight::load), 1.35);
+  EXPECT_LE(Spread(ring, &Weight::load, 1), 2);
+  EXPECT_EQ(ring.Settle(), 0);
+  EXPECT_FALSE(SpreadLeaders(ring.groups));
+}
+
+TEST(Planner, KeepsDataEvenBesideOneHotKey) {
+  PlannedRing ring(6, 60);
+  for (Group& group : ring.groups) group.weight = {30, 10};
+  ring.groups[0].weight.load = 50'000;
+  EXPECT_EQ(ring.Settle(), 0);
+}
+
+TEST(Planner, SplitsWhatIsLargeOrHotOrTooFew) {
+  const auto ids = [](const std::vector<PlannedSplit>& splits) {
+    std::vector<size_t> groups(splits.size());
+    std::ranges::transform(splits, groups.begin(), &PlannedSplit::group);
+    return groups;
+  };
+  std::vector<Group> groups = PlannedRing(3, 8).groups;
+  EXPECT_THAT(PlanSplits(groups, 0, 8), testing::IsEmpty());
+  EXPECT_THAT(PlanSplits(groups, 1, 11), testing::SizeIs(2));
+
+  groups[1].weight.size = kSplitWeight;
+  groups[2].weight.size = kSplitWeight - 1;
+  groups[3].weight.load = 5000;
+  groups[4].weight.load = 600;
+  EXPECT_THAT(ids(PlanSplits(groups, 0, 3)), testing::ElementsAre(1, 3));
+  EXPECT_THAT(ids(PlanSplits(groups, 0, 1)), testing::ElementsAre(1));
+  EXPECT_THAT(ids(PlanSplits(groups, 100, 3)), testing::ElementsAre(1));
+  EXPECT_THAT(PlanSplits(groups, kMostPartitions, 3), testing::IsEmpty());
+
+  groups[1].under_way = Move();
+  groups[3].last = groups[3].first;
+  EXPECT_THAT(PlanSplits(groups, 0, 3), testing::IsEmpty());
 }
 
 }  // namespace

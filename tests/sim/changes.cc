@@ -30,7 +30,9 @@ absl::Status SetExpiry(Cluster& cluster, const std::string& table, bool enabled)
 }
 
 Changes::Changes(Cluster& cluster)
-    : Workload(cluster, StreamedTable()), consumer_(cluster, {table()}) {
+    : Workload(cluster, StreamedTable()),
+      consumer_(cluster, {table()}),
+      subscriber_(cluster, consumer_.stream()) {
   const absl::Status status = SetExpiry(cluster, table(), true);
   if (!status.ok()) Fail(status.ToString());
 }
@@ -43,6 +45,7 @@ Task<> Changes::Write(Request request, int64_t value) {
 
 Task<> Changes::Step() {
   if (world().OneIn(3)) return Follow();
+  if (world().OneIn(100)) return Listen();
   const int64_t value = Fresh();
   switch (world().Below(6)) {
     case 0:
@@ -70,9 +73,18 @@ Task<> Changes::Follow() {
   }
 }
 
+Task<> Changes::Listen() {
+  const absl::Status status = co_await subscriber_.Listen(1 + static_cast<int>(world().Below(20)));
+  if (!status.ok() && !router::DescribeError(status).retryable) {
+    Fail("Subscribe ended with " + status.ToString());
+  }
+}
+
 absl::Status Changes::Check() {
   world().RunFor(std::chrono::seconds(kLongestLifeSeconds + 1) + kLongestExpiry);
   RETURN_IF_ERROR(consumer_.CheckReplay());
+  RETURN_IF_ERROR(subscriber_.CheckAgainst(consumer_));
+  RETURN_IF_ERROR(Subscriber(cluster(), consumer_.stream()).CheckAgainst(consumer_));
   ASSIGN_OR_RETURN(const std::vector<item::Item> items, cluster().ScanAll(table()));
   for (const item::Item& item : items) {
     if (item.Find(kExpiresAt) != nullptr) return absl::DataLossError("an item outlived its time");

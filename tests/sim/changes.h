@@ -16,8 +16,8 @@ int64_t UnixSeconds(Cluster& cluster);
 absl::Status SetExpiry(Cluster& cluster, const std::string& table, bool enabled);
 
 // Puts, updates, deletes and transactions on a table with a stream, whose items often expire within
-// a second or two, while a Consumer follows the stream. Each write stores a value of its own, so
-// the records also show how often it was applied. The cluster's clocks must agree.
+// a second or two, while a Consumer and a Subscriber follow the stream. Each write stores a value
+// of its own, so the records also show how often it was applied. The cluster's clocks must agree.
 class Changes final : public Workload {
  public:
   explicit Changes(Cluster& cluster);
@@ -31,6 +31,7 @@ class Changes final : public Workload {
   Task<> Write(Request request, int64_t value);
   Task<> Erase();
   Task<> Follow();
+  Task<> Listen();
   Key AnyKey();
   item::Number AnyTime();
   router::PutItemRequest AnyPut(const Key& key, int64_t value);
@@ -38,6 +39,7 @@ class Changes final : public Workload {
   router::TransactWriteItemsRequest AnyTransaction(int64_t value);
 
   Consumer consumer_;
+  Subscriber subscriber_;
   // Of each write, by its value.
   std::map<int64_t, absl::Status> outcomes_;
 };

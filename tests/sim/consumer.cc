@@ -1,5 +1,7 @@
 #include "tests/sim/consumer.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -118,5 +120,49 @@ absl::Status Consumer::CheckReplay() {
 }
 
 bool Consumer::finished() const { return std::ranges::all_of(shards_, &Shard::children_found); }
+
+Subscriber::Subscriber(Cluster& cluster, const router::StreamName& stream) : cluster_(cluster) {
+  request_.mutable_stream()->set_table_name(stream.table_name);
+  request_.mutable_stream()->set_label(stream.label);
+  request_.set_from_oldest(true);
+}
+
+// The observer plays the router, so that no fault destroys the subscription under its reads.
+Task<absl::Status> Subscriber::Listen(int batches) {
+  if (std::exchange(listening_, true)) co_return absl::OkStatus();
+  const absl::Cleanup done = [this] { listening_ = false; };
+  Loop& loop = cluster_.loop();
+  const router::Context context{loop, cluster_.proxy(), loop.Now() + 3s};
+  CO_ASSIGN_OR_RETURN(router::SubscribeResponse start, co_await router::Run(context, request_));
+  const auto subscription =
+      std::make_shared<router::Subscription>(loop, cluster_.proxy(), reads_, std::move(start));
+  absl::Status status;
+  for (; batches > 0 && status.ok(); --batches) {
+    const absl::StatusOr<router::RecordBatch> batch = co_await subscription->Next();
+    status = batch.status();
+    if (!status.ok()) break;
+    std::ranges::copy(batch->records, std::back_inserter(records_));
+    request_.set_position(batch->position);
+  }
+  subscription->Stop(absl::CancelledError());
+  co_return status;
+}
+
+absl::Status Subscriber::CheckAgainst(const Consumer& consumer) {
+  for (int tries = 0; tries < 20 && records_.size() < consumer.records().size(); ++tries) {
+    RETURN_IF_ERROR(cluster_.Await(Listen(8)));
+  }
+  CHECK(cluster_.world().RunUntil([&] { return reads_.running() == 0; }, 1min),
+        "a read never ended");
+  RETURN_IF_ERROR(WithContext(Replay(records_).status(), "by subscription"));
+  const auto ids = [](const std::vector<router::StreamRecord>& records) {
+    std::multiset<std::string> all;
+    for (const router::StreamRecord& record : records) all.insert(record.event_id);
+    return all;
+  };
+  if (ids(records_) == ids(consumer.records())) return absl::OkStatus();
+  return absl::DataLossError(fmt::format("subscriptions gave {} records, and the shards {}",
+                                         records_.size(), consumer.records().size()));
+}
 
 }  // namespace roundel::sim

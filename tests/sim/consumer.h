@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "router/ops/operations.h"
+#include "router/ops/streams/subscription.h"
 #include "tests/sim/cluster.h"
 
 namespace roundel::sim {
@@ -50,6 +51,24 @@ class Consumer {
   router::StreamName stream_;
   std::vector<Shard> shards_;
   std::vector<router::StreamRecord> records_;
+};
+
+// Reads the same stream by subscriptions, each of which goes on from the last one's position.
+class Subscriber {
+ public:
+  Subscriber(Cluster& cluster, const router::StreamName& stream);
+
+  // Subscribes, and takes that many batches. It does nothing while an earlier call is under way.
+  Task<absl::Status> Listen(int batches);
+  // Catches up, and expects the consumer's records, in an order that replays as well.
+  absl::Status CheckAgainst(const Consumer& consumer);
+
+ private:
+  Cluster& cluster_;
+  v1::SubscribeRequest request_;
+  bool listening_ = false;
+  std::vector<router::StreamRecord> records_;
+  TaskScope reads_;
 };
 
 }  // namespace roundel::sim

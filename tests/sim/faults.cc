@@ -211,6 +211,7 @@ void InjectFaults(Cluster& cluster, Duration duration) {
   for (const Fault& fault : kFaults) {
     if (world.OneIn(2)) chosen.push_back(fault);
   }
+  if (cluster.catalog().level() == 1 && world.OneIn(2)) FinishUpgrade(cluster);
   // Moves and splits must meet the other faults often.
   if (world.OneIn(2)) chosen.insert(chosen.end(), 4, {"splits asked for", SplitPartitions});
   if (world.OneIn(2)) chosen.insert(chosen.end(), 2, {"joins", Join});

@@ -4,6 +4,7 @@
 
 #include "base/status.h"
 #include "node/store/record.h"
+#include "ring/placement.h"
 #include "tests/sim/changes.h"
 #include "tests/sim/faults.h"
 #include "tests/sim/indexes.h"
@@ -72,6 +73,33 @@ absl::Status ReturnFromOldCopy(Cluster& cluster, NodeHost& node, std::unique_ptr
   return cluster.Balance();
 }
 
+// The workloads leave few groups idle among the faults. So a leader is cut off, with a router, once
+// all is quiet. The others must replace it, and it must serve no read.
+absl::Status CutOffAQuietLeader(Cluster& cluster) {
+  const auto whole = [](const wire::Partition& group) {
+    return group.replicas_size() == ring::kReplicas;
+  };
+  if (!std::ranges::all_of(cluster.catalog().cluster().ring(), whole)) return absl::OkStatus();
+  const Key key{"quiet", "key"};
+  RETURN_IF_ERROR(cluster.Execute(Create(key.table)).status());
+  cluster.world().RunFor(5s);
+  RETURN_IF_ERROR(cluster.Execute(Put(key, 1), 1).status());
+  cluster.world().RunFor(2s);
+
+  const std::string leader =
+      cluster.LeaderOf({cluster.catalog().PartitionOf(key.token()).id()}).address();
+  cluster.Isolate({leader, cluster.routers()[1].address()});
+  cluster.world().RunFor(3s);
+  cluster.world().Count("quiet leaders cut off");
+  absl::Status verdict = cluster.Execute(Put(key, 2)).status();
+  if (const auto read = cluster.Execute(Get(key), 1, 500ms);
+      read.ok() && ValueOf(read->item) != 2) {
+    verdict.Update(absl::DataLossError("a leader that was cut off served a stale read"));
+  }
+  cluster.Heal();
+  return WithContext(verdict, "when all was quiet");
+}
+
 }  // namespace
 
 Report Simulate(uint64_t seed) {
@@ -117,6 +145,7 @@ Report Simulate(uint64_t seed) {
     verdict.Update(CheckNoneIsSuspected(cluster));
   }
   verdict.Update(cluster.Converge());
+  if (verdict.ok() && cluster.world().OneIn(3)) verdict.Update(CutOffAQuietLeader(cluster));
   if (cluster.Metric("roundel_scrub_mismatches_total") > 0) {
     verdict.Update(absl::DataLossError("a scrub found replicas that differ"));
   }

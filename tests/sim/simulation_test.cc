@@ -24,6 +24,7 @@ TEST(Simulation, KeepsEveryPromiseUnderEveryFault) {
                              "snapshots installed",
                              "replicas made",
                              "splits",
+                             "quiet leaders cut off",
                              "bulk slices",
                              "nodes decommissioned",
                              "disks lost",
