@@ -17,8 +17,11 @@ from local_cluster import Cluster, dev_server, run
 
 @pytest.fixture(scope="session")
 def dev(tmp_path_factory):
-    """A `roundel dev` with default settings that all tests share, each with tables of its own."""
-    with dev_server(tmp_path_factory.mktemp("dev")) as server:
+    """A `roundel dev` that all tests share, each with tables of its own.
+
+    Its settings are the defaults, except that one test's load cannot split the next one's shards.
+    """
+    with dev_server(tmp_path_factory.mktemp("dev"), "--no-auto-split") as server:
         yield server.start()
 
 

@@ -117,6 +117,6 @@ def test_a_name_may_have_3_to_255_characters(stub):
 def test_the_cluster_is_described(stub):
     cluster = stub.DescribeCluster(api.DescribeClusterRequest())
     assert (cluster.settings.read_unit_bytes, cluster.settings.burst_seconds) == (1024, 300)
-    assert cluster.cluster_id != 0 and cluster.partitions == 4
-    assert [node.replicas for node in cluster.nodes] == [4] * 3
+    assert cluster.cluster_id != 0 and cluster.partitions == len(cluster.ring) >= 4
+    assert [node.replicas for node in cluster.nodes] == [cluster.partitions] * 3
     assert len({node.address for node in cluster.nodes}) == 3

@@ -95,7 +95,8 @@ def transfers(stub):
 
 
 def test_a_backup_during_transfers_restores_into_another_shape(make_cluster, tmp_path):
-    source, target = (make_cluster(routers=1, init_flags=("--partitions", n)) for n in (4, 7))
+    source, target = (
+        make_cluster(routers=1, init_flags=("--partitions", n, "--no-auto-split")) for n in (4, 7))
     stub, restored = connect(source.routers[0]), connect(target.routers[0])
     for table in ("checking", "savings"):
         create_table(stub, table_name=table, indexes=[api.Index(

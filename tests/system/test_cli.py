@@ -129,8 +129,9 @@ def test_a_table_is_created_described_changed_and_deleted(roundel):
 
 def test_status_shows_the_nodes(roundel):
     [status] = objects(roundel("status", "--json"))
-    assert [(node["state"], node["replicas"]) for node in status["nodes"]] == [("up", 4)] * 3
-    assert status["unavailable"] == 0
+    assert [(node["state"], node["replicas"]) for node in status["nodes"]] == [
+        ("up", status["partitions"])] * 3
+    assert status["partitions"] >= 4 and status["unavailable"] == 0
     assert status["nodes"][0]["address"] in roundel("status").stdout
 
 

@@ -7,7 +7,7 @@ from chaos.targets import strict_load
 from filled_cluster import ITEMS, assert_whole, client, fill, identity
 from local_cluster import reserve_address, run, start_all
 
-QUICK_TO_GIVE_UP = ("--partitions", 4, "--dead-after", 4)
+QUICK_TO_GIVE_UP = ("--partitions", 4, "--no-auto-split", "--dead-after", 4)
 
 
 def replicas(status):

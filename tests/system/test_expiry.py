@@ -17,7 +17,7 @@ YEAR = 365 * 86400
 @pytest.fixture
 def lone(make_dev):
     """With one partition, items expire in the order of their times."""
-    return make_dev("--partitions", 1)
+    return make_dev("--partitions", 1, "--no-auto-split")
 
 
 def set_expiry(table, attribute, enabled=True):

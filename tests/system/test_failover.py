@@ -145,7 +145,8 @@ def test_a_stopping_router_answers_what_it_has_taken(cluster):
 
 def test_a_node_that_was_down_past_the_log_catches_up_by_snapshot(make_cluster):
     cluster = make_cluster(
-        routers=1, node_flags=("--log-retention", "16KiB"), init_flags=("--partitions", 2)
+        routers=1, node_flags=("--log-retention", "16KiB"),
+        init_flags=("--partitions", 2, "--no-auto-split"),
     )
     stub = connect(cluster.routers[0])
     table = create_table(stub)
@@ -210,7 +211,9 @@ def test_without_a_quorum_requests_fail_in_time_and_may_be_retried(cluster):
 
 
 def test_metrics_tell_what_happened(make_cluster):
-    cluster = make_cluster(routers=1, init_flags=("--partitions", 4, "--burst-seconds", 1))
+    cluster = make_cluster(
+        routers=1, init_flags=("--partitions", 4, "--no-auto-split", "--burst-seconds", 1)
+    )
     [router] = cluster.routers
     stub = connect(router)
     slow = api.Throughput(billing_mode=api.BILLING_MODE_PROVISIONED, read_units=1, write_units=1)

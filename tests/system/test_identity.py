@@ -48,7 +48,8 @@ def test_a_node_with_corrupt_files_is_rebuilt(make_cluster):
 
 def test_two_nodes_with_a_bad_block_each_keep_their_other_replicas(make_cluster):
     items = [{"pk": f"key{i}", "text": random.Random(i).randbytes(4000).hex()} for i in range(160)]
-    cluster = fill(make_cluster(routers=1, init_flags=("--partitions", 8)), items)
+    flags = ("--partitions", 8, "--no-auto-split")
+    cluster = fill(make_cluster(routers=1, init_flags=flags), items)
     cluster.run("verify")
     before = cluster.wait_balanced(cluster.nodes)
     for node in cluster.nodes:

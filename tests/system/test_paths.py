@@ -32,7 +32,8 @@ def test_every_flag_for_a_path_refuses_a_url(tmp_path):
     seen = set()
     for words, text in commands():
         usage = re.search(r"^Usage: (.*)", text, re.M)[1]
-        positionals = ["127.0.0.1:1"] * len(re.findall(r"(?<= )[A-Z]+\b", usage))
+        positionals = ["1" if name == "PARTITION" else "127.0.0.1:1"
+                       for name in re.findall(r"(?<= )[A-Z]+\b", usage)]
         required = re.findall(r"^  (--[\w-]+) \S+\s+.*\(required\)", text, re.M)
         needed = [word for flag in required for word in (flag, REQUIRED[flag])]
         for flag in re.findall(r"^  (--[\w-]+) (?:DIR|FILE|PATH)\b", text, re.M):

@@ -39,22 +39,25 @@ def status_of(server):
 
 @pytest.mark.parametrize("nodes", [1, 3])
 def test_dev_keeps_its_data_and_shape_and_takes_new_settings(owned, tmp_path, nodes):
-    first = owned(dev_server(tmp_path, "--nodes", nodes, "--partitions", 2)).start()
+    shape = ("--nodes", nodes, "--partitions", 2)
+    first = owned(dev_server(tmp_path, *shape, "--no-auto-split")).start()
     item = {"pk": "a", "text": "x" * 3000}
     stub = connect(first)
     table = create_table(stub)
     stub.PutItem(api.PutItemRequest(table_name=table, item=to_item(item)))
     get = api.GetItemRequest(table_name=table, key=to_item({"pk": "a"}), consistent_read=True)
     assert stub.GetItem(get).consumed_capacity.units == 3
+    run("split", 1, "--endpoint", first.address)
     first.kill()
 
-    for flags, units in [(["--read-unit-bytes", 4096], 1), ([], 3)]:
-        again = owned(dev_server(tmp_path, *flags)).start()
+    # The flags of the first run are still good after a split.
+    for flags, units in [(["--read-unit-bytes", 4096], 1), (shape, 3)]:
+        again = owned(dev_server(tmp_path, *flags, "--no-auto-split")).start()
         response = connect(again).GetItem(get)
         assert (from_item(response.item), response.consumed_capacity.units) == (item, units)
         status = status_of(again)
         assert [node["state"] for node in status["nodes"]] == ["up"] * nodes
-        assert (status["partitions"], status["unavailable"]) == (2, 0)
+        assert (status["partitions"], status["unavailable"]) == (3, 0)
         again.stop(signal.SIGINT)
 
     for flag in ("--nodes", "--partitions"):
@@ -111,7 +114,7 @@ def test_another_clusters_folder_is_refused(owned, tmp_path):
     ours, theirs = nodes = [owned(lone_node(tmp_path, name)) for name in ("ours", "theirs")]
     start_all(nodes)
     for node in nodes:
-        run("init", "--seeds", node.address, "--partitions", 1)
+        run("init", "--seeds", node.address, "--partitions", 1, "--no-auto-split")
     assert "different clusters" in refusal("init", "--seeds", f"{ours.address},{theirs.address}")
 
     theirs.stop()
@@ -128,7 +131,9 @@ def test_init_and_routers_wait_for_the_nodes_and_init_may_be_repeated(owned, tmp
 
     router = owned(Server(tmp_path / "router.log", "router", "--seeds", seed, "--grpc", ANY_PORT))
     router.spawn()
-    init = owned(Server(tmp_path / "init.log", "init", "--seeds", seed, "--partitions", 2)).spawn()
+    init = owned(Server(
+        tmp_path / "init.log", "init", "--seeds", seed, "--partitions", 2, "--no-auto-split"
+    )).spawn()
     wait_until(lambda: "waiting for the seed" in init.output(), "init to wait")
     node.start()
     assert "Founded cluster" in init.wait_exit(0)

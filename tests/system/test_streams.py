@@ -167,7 +167,8 @@ def test_a_stream_outlives_its_table_and_the_next_of_that_name(stub):
 
 
 def test_old_records_are_trimmed_and_then_a_disabled_stream_goes(make_dev):
-    table = Table(connect(make_dev("--partitions", 1, "--stream-retention", 1)), stream_view=BOTH)
+    server = make_dev("--partitions", 1, "--no-auto-split", "--stream-retention", 1)
+    table = Table(connect(server), stream_view=BOTH)
     reader = Reader(table)
     [shard] = reader.describe().shards
     horizon, latest = reader.iterator(shard.shard_id), reader.iterator(shard.shard_id, "LATEST")

@@ -32,7 +32,8 @@ class Trial:
         self._folder = folder
         self._rng = random.Random(seed)
         self._cluster = Cluster(
-            folder, routers=1, node_flags=("--memory", "64MiB"), init_flags=("--partitions", 2))
+            folder, routers=1, node_flags=("--memory", "64MiB"),
+            init_flags=("--partitions", 2, "--no-auto-split"))
         self._victim, self._witness, self._lagging = self._cluster.nodes
         self._servers = [*self._cluster.nodes, *self._cluster.routers]
         self.items: dict[str, Item] = {}
