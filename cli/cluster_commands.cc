@@ -35,14 +35,14 @@ void PrintSettings(const v1::ClusterSettings& settings, bool json) {
   PrintColumns({
       {"read-unit-bytes", std::to_string(settings.read_unit_bytes())},
       {"burst-seconds", std::to_string(settings.burst_seconds())},
-      {"throttle", settings.no_throttle() ? "off" : "on"},
+      {"no-throttle", settings.no_throttle() ? "true" : "false"},
       {"stream-retention", std::to_string(settings.stream_retention_seconds())},
       {"dead-after", std::to_string(settings.dead_after_seconds())},
       {"scrub-every", std::to_string(settings.scrub_every_seconds())},
       {"split-size", settings.split_size_bytes() % (1 << 20) == 0
                          ? fmt::format("{}MiB", settings.split_size_bytes() >> 20)
                          : std::to_string(settings.split_size_bytes())},
-      {"auto-split", settings.no_auto_split() ? "off" : "on"},
+      {"no-auto-split", settings.no_auto_split() ? "true" : "false"},
   });
 }
 
@@ -111,7 +111,7 @@ void DeclareClusterCommands(Command& root) {
   Command& set = cluster.Subcommand("set", "Change settings of the running cluster", R"(
   roundel cluster set --read-unit-bytes 4096 --split-size 1GiB)");
   SetSettingsFlags& set_flags = set.Runs(RunSetSettings);
-  set_flags.settings.Declare(set, /*with_defaults=*/false);
+  set_flags.settings.Declare(set, SettingsFlags::Defaults::kNone);
   set.Switch("--throttle", set_flags.throttle, "Undo --no-throttle");
   set.Switch("--auto-split", set_flags.auto_split, "Undo --no-auto-split");
   set.Switch("--json", set_flags.show.json, "Print JSON");

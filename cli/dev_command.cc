@@ -27,7 +27,9 @@ absl::Status RunDev(const DevFlags& flags) {
   ASSIGN_OR_RETURN(const auto router, flags.router.Bind(flags.server, metrics));
 
   server::DevOptions options = flags.cluster;
-  options.settings = flags.settings.ToSettings();
+  // Capacity is as this run's flags say. The rest is kept, since a shorter retention deletes data.
+  options.settings = flags.settings.ToChange();
+  options.settings.set_no_throttle(flags.settings.no_throttle);
   options.tls = flags.server.tls;
   options.threads = flags.server.threads;
   RETURN_IF_ERROR(cluster.Start(options, metrics.registry(), lifetime));
@@ -52,7 +54,7 @@ void DeclareDevCommand(Command& root) {
                            server::kDefaultDevPartitions));
   command.Flag("--memory", ByteCount(store::kMinMemoryBytes), flags.cluster.memory_bytes,
                "For each node", Command::Default("256MiB"));
-  flags.settings.Declare(command);
+  flags.settings.Declare(command, SettingsFlags::Defaults::kCapacity);
   flags.router.Declare(command);
   // The nodes and the router share the cores.
   flags.server.Declare(command,

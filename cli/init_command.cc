@@ -17,7 +17,7 @@ struct InitFlags {
 
 absl::Status RunInit(const InitFlags& flags) {
   cluster::InitOptions options = flags.options;
-  options.settings = flags.settings.ToSettings();
+  options.settings = cluster::Changed({}, flags.settings.ToChange());
   server::Session session({.seeds = options.seeds}, flags.tls);
   const Instant deadline = std::chrono::steady_clock::now() + flags.timeout;
   ASSIGN_OR_RETURN(const cluster::InitResult result,
@@ -50,7 +50,7 @@ void DeclareInitCommand(Command& root) {
   DeclareSeeds(command, flags.options.seeds);
   command.Flag("--partitions", Integer(1, cluster::kMaxPartitions), flags.options.partitions,
                "How many to start with; they split by themselves", Command::Default("32"));
-  flags.settings.Declare(command);
+  flags.settings.Declare(command, SettingsFlags::Defaults::kAll);
   DeclareCerts(command, flags.tls);
   command.Flag("--timeout", Timeout(24h), flags.timeout, "How long to wait for the seeds",
                Command::Default("300"));

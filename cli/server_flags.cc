@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/check.h"
 #include "base/terminal.h"
 #include "cluster/layout.h"
 
@@ -52,15 +51,16 @@ void AnnounceReady(std::string_view command, std::string_view addresses,
                         metrics.url().empty() ? "" : ", metrics on ", metrics.url()));
 }
 
-void SettingsFlags::Declare(Command& command, bool with_defaults) {
+void SettingsFlags::Declare(Command& command, Defaults defaults) {
   constexpr uint32_t kYear = 365 * 86'400;
-  const auto usually = [=](const char* text) {
-    return Command::Default(with_defaults ? text : "");
+  const auto from = [=](Defaults least, const char* text) {
+    return Command::Default(defaults >= least ? text : "");
   };
+  const auto usually = [&](const char* text) { return from(Defaults::kAll, text); };
   command.Flag("--read-unit-bytes", Integer<uint32_t>(1, 1 << 20), read_unit_bytes,
-               "The size of a read unit; AWS's is 4096", usually("1024"));
+               "The size of a read unit; AWS's is 4096", from(Defaults::kCapacity, "1024"));
   command.Flag("--burst-seconds", Integer<uint32_t>(0, 86'400), burst_seconds,
-               "How much unused capacity a table keeps", usually("300"));
+               "How much unused capacity a table keeps", from(Defaults::kCapacity, "300"));
   command.Switch("--no-throttle", no_throttle, "Meter capacity, but never throttle");
   command.Flag("--stream-retention", Integer<uint32_t>(1, kYear), stream_retention_seconds,
                "Seconds for which streams keep their records", usually("86400"));
@@ -84,12 +84,6 @@ wire::CatalogChange::ChangeSettings SettingsFlags::ToChange() const {
   if (split_size_bytes) change.set_split_size_bytes(*split_size_bytes);
   if (no_auto_split) change.set_no_auto_split(true);
   return change;
-}
-
-wire::Settings SettingsFlags::ToSettings() const {
-  wire::Settings settings;
-  CHECK(settings.ParseFromString(ToChange().SerializeAsString()), "the two have the same fields");
-  return settings;
 }
 
 std::string SettingsToJsonMembers(const v1::ClusterSettings& settings) {

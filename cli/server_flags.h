@@ -44,11 +44,12 @@ void AnnounceReady(std::string_view command, std::string_view addresses,
 
 // The cluster's settings, as `init`, `dev` and `cluster set` take them.
 struct SettingsFlags {
-  // For a new cluster, each has a default.
-  void Declare(Command& command, bool with_defaults = true);
+  // Which of them have a value when their flags are not given.
+  enum class Defaults : uint8_t { kNone, kCapacity, kAll };
+
+  void Declare(Command& command, Defaults defaults);
   // Has only those that were given, or have a default.
   wire::CatalogChange::ChangeSettings ToChange() const;
-  wire::Settings ToSettings() const;
 
   std::optional<uint32_t> read_unit_bytes;
   std::optional<uint32_t> burst_seconds;

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "cluster/level.h"
+#include "base/check.h"
+#include "cluster/catalog.h"
 
 namespace roundel::cluster {
 namespace {
@@ -30,14 +31,15 @@ ring::Group Outline(const wire::Partition& group) {
   return outline;
 }
 
-// The lowest, so that ids have no gaps even though a split may be given up.
+// The lowest, so that ids have no gaps even though a split may be given up. But nodes that were
+// lost may have used any, so after a recovery they start afresh.
 uint64_t UnusedId(const wire::Cluster& cluster) {
-  const std::vector<const wire::Partition*> groups = GroupsOf(cluster);
-  std::vector<bool> used(groups.size() + 1);
-  for (const wire::Partition* group : groups) {
-    if (group->id() < used.size()) used[group->id()] = true;
-  }
-  return std::find(used.begin(), used.end(), false) - used.begin();
+  constexpr uint64_t kIdsPerEra = 100'000;
+  std::set<uint64_t> used;
+  for (const wire::Partition* group : GroupsOf(cluster)) used.insert(group->id());
+  uint64_t id = (EraOf(cluster.version()) * kIdsPerEra) + 1;
+  while (used.contains(id)) ++id;
+  return id;
 }
 
 }  // namespace
@@ -54,17 +56,10 @@ uint64_t SplitSize(const wire::Settings& settings) {
   return settings.split_size_bytes() != 0 ? settings.split_size_bytes() : 256 << 20;
 }
 
-wire::CatalogChange::ChangeSettings ChangeTo(const wire::Settings& settings) {
-  wire::CatalogChange::ChangeSettings change;
-  change.set_read_unit_bytes(settings.read_unit_bytes());
-  change.set_burst_seconds(settings.burst_seconds());
-  change.set_no_throttle(settings.no_throttle());
-  change.set_stream_retention_seconds(settings.stream_retention_seconds());
-  change.set_dead_after_seconds(settings.dead_after_seconds());
-  change.set_scrub_every_seconds(settings.scrub_every_seconds());
-  change.set_split_size_bytes(settings.split_size_bytes());
-  change.set_no_auto_split(settings.no_auto_split());
-  return change;
+// The fields that are present, zeros too, overwrite their namesakes.
+wire::Settings Changed(wire::Settings settings, const wire::CatalogChange::ChangeSettings& change) {
+  CHECK(settings.MergeFromString(change.SerializeAsString()), "the two have the same fields");
+  return settings;
 }
 
 std::vector<const wire::Partition*> GroupsOf(const wire::Cluster& cluster) {
@@ -126,7 +121,7 @@ void FinishSplit(wire::Cluster& cluster, const wire::Partition& born, WallTime n
   }
   wire::Partition child = parent->split().child();
   child.set_first_token(born.first_token());
-  child.mutable_birth()->set_index(born.birth().index());
+  *child.mutable_birth() = born.birth();
   child.mutable_birth()->set_shard(shard);
   child.mutable_birth()->set_last_stream(last_stream.value);
   parent->clear_split();

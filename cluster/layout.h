@@ -16,8 +16,7 @@ Duration ScrubInterval(const wire::Settings& settings);
 // What users may set, not what the catalog takes.
 inline constexpr uint64_t kLeastSplitSize = 1 << 20;
 uint64_t SplitSize(const wire::Settings& settings);
-// Gives every setting the value that it has here.
-wire::CatalogChange::ChangeSettings ChangeTo(const wire::Settings& settings);
+wire::Settings Changed(wire::Settings settings, const wire::CatalogChange::ChangeSettings& change);
 
 // The catalog's group, and then the ring's, each followed by any child that it is splitting off.
 std::vector<const wire::Partition*> GroupsOf(const wire::Cluster& cluster);

@@ -18,22 +18,18 @@ Shards::Shards(const wire::Cluster& cluster) {
   for (const auto& [number, child] : in_order_of_birth) {
     const wire::Birth& birth = child->birth();
     Shard& closed = shards_.at(open_.at({birth.parent()}));
+    parents_.insert(closed.partition);
     closed.split_at = birth.index();
     closed.children = {ShardNumber{number}, ShardNumber{number + 1}};
     closed.last_stream = {birth.last_stream()};
-    open({closed.children[0], closed.partition, closed.number, birth.index()});
-    open({closed.children[1], {child->id()}, closed.number, birth.index()});
+    open({closed.children[0], closed.partition, closed.number, birth.index(), birth.fence()});
+    open({closed.children[1], {child->id()}, closed.number, birth.index(), birth.fence()});
   }
 }
 
 const Shard* Shards::Find(ShardNumber number) const {
   const auto found = shards_.find(number);
   return found != shards_.end() ? &found->second : nullptr;
-}
-
-bool Shards::HasSplit(PartitionId partition) const {
-  const Shard* first = Find({partition.value});
-  return first != nullptr && first->split();
 }
 
 }  // namespace roundel::cluster

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include <array>
 #include <map>
@@ -30,6 +31,8 @@ struct Shard {
   ShardNumber parent;
   // Its records are in the partition's log entries after this one.
   uint64_t began_at = 0;
+  // A stream that had ended by this catalog version lacks it.
+  uint64_t fence = 0;
 
   // The rest is zero until the ring has the split that closes it.
   uint64_t split_at = 0;
@@ -49,12 +52,12 @@ class Shards {
   const Shard* Find(ShardNumber number) const;
   // For a partition that is in the ring.
   ShardNumber OpenShardOf(PartitionId partition) const { return open_.at(partition); }
-  // Whether a partition of the founding has split.
-  bool HasSplit(PartitionId partition) const;
+  bool HasSplit(PartitionId partition) const { return parents_.contains(partition); }
 
  private:
   std::map<ShardNumber, Shard> shards_;
   absl::flat_hash_map<PartitionId, ShardNumber> open_;
+  absl::flat_hash_set<PartitionId> parents_;
 };
 
 }  // namespace roundel::cluster

@@ -37,6 +37,11 @@ struct Table {
   const Index* FindIndex(TableId index) const;
   const Index* FindIndex(std::string_view name) const;
   const wire::Stream* FindStream(TableId stream) const;
+  // Whether a partition with that fence adds no more records to the stream.
+  bool HasEnded(const wire::Stream& stream, uint64_t fence) const {
+    if (stream.until() != 0) return stream.until() <= fence;
+    return entry.deleting() && entry.version() <= fence;
+  }
   // The stream that writes go to.
   const wire::Stream* open_stream() const;
 

@@ -58,7 +58,6 @@ void SplitWithoutLog(store::Store& store, const cluster::Catalog& catalog,
   }
 }
 
-// Its log may have had a split that was skipped, and then counts of the lower half alone.
 void Recount(store::Store& store, const wire::Partition& held) {
   const PartitionId id{held.id()};
   RowCounts counts = CountAll(store, held.first_token(), held.last_token());
@@ -77,15 +76,14 @@ bool Succeed(store::Store& store, const cluster::Catalog& catalog, const wire::P
   LogWarning("partition {} goes on from what this node holds of it", plan.id());
   ReplicaStore replica(store, std::move(held));
   store::Batch batch;
-  replica.ApplyWholeLog(batch);
+  const bool skipped_split = replica.ApplyWholeLog(batch);
   store.Write(batch);
   batch.Clear();
 
   const uint64_t last_token = replica.record().partition().last_token();
-  if (plan.id() != cluster::kCatalogGroup.value) {
-    if (catalog.level() >= cluster::kSplitLevel) Recount(store, replica.record().partition());
-    SplitWithoutLog(store, catalog, plan, replica);
-  }
+  // The entries after a split have counted the lower half alone.
+  if (skipped_split) Recount(store, replica.record().partition());
+  SplitWithoutLog(store, catalog, plan, replica);
   if (last_token < plan.last_token()) {
     // It split just after the recovery had called that off, so it takes the child's rows back.
     for (const wire::ReplicaRecord& other : Overlapping(store, plan)) {

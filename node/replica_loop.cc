@@ -68,7 +68,7 @@ ReplicaLoop::ReplicaLoop(net::Worker worker, Loop& bulk_loop, Shared shared, siz
              }),
       clocks_(shared_.node, worker.loop),
       bulk_queue_(worker.loop, bulk_loop, shared_.queue_memory, shared_.metrics),
-      vouchers_({worker.loop.Random() | 1}) {}
+      vouchers_(shared_.node, {worker.loop.Random() | 1}) {}
 
 void ReplicaLoop::Start(cluster::CatalogPtr catalog) {
   proxy_.SetCatalog(std::move(catalog));
@@ -81,6 +81,7 @@ void ReplicaLoop::SetCatalog(cluster::CatalogPtr catalog) {
   proxy_.SetCatalog(std::move(catalog));
   if (replanned) FollowPlans(/*search_store=*/false);
   for (auto& [id, running] : services_) {
+    running.service->replica().OnCatalog();
     running.service->OnCatalog();
     TickUnlessQuiet(id, running);
   }
@@ -284,10 +285,9 @@ void ReplicaLoop::ResumeTicks(PartitionId group) {
 void ReplicaLoop::TickBusyGroups() {
   for (const PartitionId id : std::exchange(ticking_, {})) {
     Running& running = services_.at(id);
-    running.ticking = !running.service->quiet();
-    if (!running.ticking) continue;
-    ticking_.push_back(id);
     running.service->Tick();
+    running.ticking = false;
+    TickUnlessQuiet(id, running);
   }
 }
 
@@ -306,15 +306,20 @@ void ReplicaLoop::VisitSomeGroups() {
 }
 
 void ReplicaLoop::TickVouchers() {
-  for (const Vouchers::Giver giver : vouchers_.TakeSilent()) {
+  const Vouchers::Due due = vouchers_.Tick();
+  for (const Vouchers::Giver giver : due.silent_givers)
     VoidVouchersOf(giver, Vouchers::kPatienceTicks);
+  for (const NodeId node : due.silent_peers) {
+    for (auto& [id, running] : services_) {
+      Replica& replica = running.service->replica();
+      if (replica.quiet() && replica.leadership() != nullptr) replica.PeerDown(node);
+    }
   }
-  const std::optional<wire::Beat> beat = vouchers_.NextBeat();
-  if (!beat) return;
-  std::erase_if(vouchers_.holders(),
-                [&](NodeId node) { return catalog().FindMember(node) == nullptr; });
-  for (const NodeId node : vouchers_.holders()) {
-    peers_.To(catalog(), node, Peers::Lane::kControl)->Send(*beat);
+  if (!due.beat) return;
+  std::erase_if(vouchers_.peers(),
+                [&](const auto& peer) { return catalog().FindMember(peer.first) == nullptr; });
+  for (const auto& [node, silent_ticks] : vouchers_.peers()) {
+    peers_.To(catalog(), node, Peers::Lane::kControl)->Send(*due.beat);
   }
 }
 

@@ -43,7 +43,7 @@ class Tolerance {
   Weight mean_;
 };
 
-// Plans to the very end on a copy of the placement, and picks out the moves that can begin now.
+// Plans ahead on a copy of the placement, and picks out the moves that can begin now.
 class Planner {
  public:
   Planner(const std::vector<Host>& hosts, const std::vector<Group>& groups)
@@ -168,11 +168,16 @@ class Planner {
       if (seat.is(Standing::kSound) || seat.is(Standing::kFull)) givers.push_back(&seat);
       if (seat.is(Standing::kSound)) takers.push_back(&seat);
     }
-    while (!givers.empty()) {
+    // Each move takes a search, and those far beyond the few that can begin tell nothing more.
+    for (size_t left = 2 * seats_.size() * kMaxIncoming; left > 0 && !givers.empty();) {
       Seat* giver = std::ranges::max(givers, {}, weight);
       std::ranges::stable_sort(takers, {}, weight);
       const auto takes = [&](Seat* taker) { return GiveOne(*giver, *taker, measure); };
-      if (std::ranges::none_of(takers, takes)) std::erase(givers, giver);
+      if (std::ranges::any_of(takers, takes)) {
+        --left;
+      } else {
+        std::erase(givers, giver);
+      }
     }
   }
 

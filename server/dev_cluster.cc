@@ -83,27 +83,28 @@ Task<absl::Status> AwaitNewPorts(cluster::Proxy& client, const NodeAddresses& ad
 }
 
 Task<absl::Status> EstablishDevCluster(Loop& loop, cluster::Proxy& client,
-                                       cluster::InitOptions options, NodeAddresses* addresses) {
+                                       cluster::InitOptions options,
+                                       wire::CatalogChange::ChangeSettings settings,
+                                       NodeAddresses* addresses) {
   const Instant deadline = loop.Now() + kLongestDevStart;
   co_await LocateNodes(client, options.seeds, *addresses, loop, deadline);
   CO_ASSIGN_OR_RETURN(const cluster::InitResult result,
                       co_await cluster::Initialise(loop, client, options, deadline));
   CO_RETURN_IF_ERROR(co_await AwaitNewPorts(client, *addresses, loop, deadline));
-  // One process is all of the cluster, so there is no moment at which a part could go back.
-  CO_RETURN_IF_ERROR(co_await cluster::FinishUpgrade(loop, client, deadline));
-  if (result.catalog->settings().SerializeAsString() == options.settings.SerializeAsString()) {
-    co_return absl::OkStatus();
+  // First, since the upgrade allows splits, which these may forbid.
+  const wire::Settings& kept = result.catalog->settings();
+  if (cluster::Changed(kept, settings).SerializeAsString() != kept.SerializeAsString()) {
+    wire::Request request;
+    *request.mutable_catalog_change()->mutable_change_settings() = settings;
+    CO_ASSIGN_OR_RETURN(const wire::Reply reply, co_await client.CallCatalog(request, deadline));
+    if (reply.outcome() != wire::OK)
+      co_return Invalid("cannot change settings: {}", reply.message());
   }
-
-  wire::Request request;
-  *request.mutable_catalog_change()->mutable_change_settings() =
-      cluster::ChangeTo(options.settings);
-  CO_ASSIGN_OR_RETURN(const wire::Reply reply, co_await client.CallCatalog(request, deadline));
-  if (reply.outcome() != wire::OK) co_return Invalid("cannot change settings: {}", reply.message());
-  co_return absl::OkStatus();
+  // One process is all of the cluster, so there is no moment at which a part could go back.
+  co_return co_await cluster::FinishUpgrade(loop, client, deadline);
 }
 
-absl::Status AwaitDevCluster(cluster::InitOptions options, const net::Tls& tls,
+absl::Status AwaitDevCluster(cluster::InitOptions options, const DevOptions& dev,
                              Lifetime& lifetime) {
   NodeAddresses addresses;
   Session session({.seeds = options.seeds,
@@ -112,8 +113,9 @@ absl::Status AwaitDevCluster(cluster::InitOptions options, const net::Tls& tls,
                          const auto found = addresses.find(node);
                          return found == addresses.end() ? nullptr : &found->second;
                        }},
-                  tls);
-  std::future<absl::Status> done = session.Run(EstablishDevCluster, std::move(options), &addresses);
+                  dev.tls);
+  std::future<absl::Status> done =
+      session.Run(EstablishDevCluster, std::move(options), dev.settings, &addresses);
   const auto ready = [&done] { return done.wait_for(0s) == std::future_status::ready; };
   return lifetime.Await(ready) ? done.get() : lifetime.AwaitEnd();
 }
@@ -143,7 +145,8 @@ absl::Status DevCluster::Start(const DevOptions& options, prometheus::Registry& 
                       .on_refusal = on_refusal},
                      std::move(stores[i]), metrics);
   }
-  return AwaitDevCluster({seeds_, shape.partitions, options.settings}, options.tls, lifetime);
+  return AwaitDevCluster({seeds_, shape.partitions, cluster::Changed({}, options.settings)},
+                         options, lifetime);
 }
 
 }  // namespace roundel::server

@@ -23,7 +23,8 @@ struct DevOptions {
   // If these are absent they are what the folder has, or for a new folder the defaults.
   std::optional<int> nodes;
   std::optional<int> partitions;
-  wire::Settings settings;
+  // To those that the folder has, or for a new one to the defaults.
+  wire::CatalogChange::ChangeSettings settings;
   net::Tls tls;
   // Of each node.
   size_t threads = 1;

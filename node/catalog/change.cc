@@ -1,6 +1,7 @@
 #include "node/catalog/change.h"
 
 #include "base/status.h"
+#include "cluster/layout.h"
 #include "node/catalog/backup_change.h"
 #include "node/catalog/key_change.h"
 #include "node/catalog/ring_change.h"
@@ -65,9 +66,7 @@ wire::Reply EvaluateDelete(const std::string& name, CatalogEdit& edit) {
 
 wire::Reply EvaluateSettings(const wire::CatalogChange::ChangeSettings& change, CatalogEdit& edit) {
   wire::Cluster cluster = edit.cluster();
-  // The fields that are present, zeros too, overwrite their namesakes.
-  CHECK(cluster.mutable_settings()->MergeFromString(change.SerializeAsString()),
-        "the two are alike");
+  *cluster.mutable_settings() = cluster::Changed(cluster.settings(), change);
   if (cluster.settings().read_unit_bytes() == 0)
     return ReplyOf(wire::INVALID, "A read unit cannot be empty");
   edit.PutCluster(cluster);

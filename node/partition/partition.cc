@@ -45,6 +45,7 @@ bool IsMetered(const wire::Request& request, const cluster::Table& table) {
 // The table, index or stream that a plain read is of.
 TableId SubjectOf(const wire::Request& request) {
   if (request.has_get()) return {request.get().table()};
+  if (request.measure().probe() != 0) return {request.measure().probe()};
   if (request.has_measure()) return {request.measure().table()};
   if (request.has_read_stream()) return {request.read_stream().stream()};
   const wire::ReadRange& range = request.read_range();

@@ -33,7 +33,9 @@ std::optional<uint64_t> SizeOfRow(const std::optional<std::string>& row) {
 void Splitter::Begin(Leadership& leadership) {
   // The followers start their children once they hear that the split is committed. An entry tells
   // them now, and a heartbeat only in a while.
-  if (replica_.group().last_token() < replica_.plan().last_token()) leadership.Propose({}, nullptr);
+  if (replica_.group().last_token() < replica_.plan().last_token() && !leadership.handing_over()) {
+    leadership.Propose({}, nullptr);
+  }
 }
 
 bool Splitter::idle() const {
@@ -168,6 +170,7 @@ void Splitter::Propose(const wire::Partition& plan, Token first, RowCounts upper
   wire::Partition& child = *record.mutable_child() = plan.split().child();
   child.set_first_token(first.value);
   child.mutable_birth()->set_index(leadership.next_index().value);
+  child.mutable_birth()->set_fence(store::DecodeNumber(leadership.Latest(store::FenceKey(id))));
 
   store::Batch changes;
   changes.Put(store::SplitKey(id, host_.catalog().shards().OpenShardOf(id).value),

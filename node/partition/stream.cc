@@ -37,7 +37,11 @@ uint64_t EndOfRecords(const store::Reader& store, PartitionId partition, TableId
 uint64_t SplitOf(const TableRows& source, const wire::ReadStream& read) {
   if (read.split_at() != 0) return read.split_at();
   const auto row = source.store.Get(store::SplitKey({source.partition.id()}, read.shard()));
-  return store::Decode<wire::SplitRecord>(row).child().birth().index();
+  if (!row) return 0;
+  const wire::Birth birth = store::Decode<wire::SplitRecord>(row).child().birth();
+  return source.table.HasEnded(*source.table.FindStream({read.stream()}), birth.fence())
+             ? 0
+             : birth.index();
 }
 
 void FillPage(store::Cursor& row, int64_t limit, wire::StreamPage& page) {
@@ -74,9 +78,8 @@ wire::Reply ReadStream(const TableRows& source, const wire::ReadStream& read) {
   }
   if (page.split()) return reply;
 
-  const uint64_t until = source.table.FindStream(id)->until();
-  page.set_closed(until != 0 &&
-                  store::DecodeNumber(source.store.Get(store::FenceKey(partition))) >= until);
+  const uint64_t fence = store::DecodeNumber(source.store.Get(store::FenceKey(partition)));
+  page.set_closed(source.table.HasEnded(*source.table.FindStream(id), fence));
   if (page.closed()) {
     page.set_end(std::max(page.trimmed_below(), EndOfRecords(source.store, partition, id)));
   }

@@ -38,6 +38,7 @@ class Leader {
   bool TransferLeadership(std::optional<ReplicaId> target);
 
   void Tick();
+  void HeartbeatNow() { ticks_since_heartbeat_ = options_.heartbeat_ticks; }
   void PeerDown(NodeId node);
   // `from` must be a member.
   void Receive(ReplicaId from, const AppendAccepted& reply);

@@ -60,6 +60,10 @@ class Raft {
   // Gives the ticket that Effects::reads will confirm, the same for all reads of a turn, or
   // nothing unless this replica leads. A ticket dies when role() or term() changes.
   std::optional<ReadTicket> RequestRead();
+  // Has a leader send its heartbeats in this turn, due or not.
+  void HeartbeatNow() {
+    if (leader_) leader_->HeartbeatNow();
+  }
   // Starts a pre-vote now, unless a leader has been heard from lately.
   void Campaign();
   // Hands over to `target`, or else to the live voter with the longest log, and gives up after an

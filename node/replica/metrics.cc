@@ -41,8 +41,9 @@ Metrics::Metrics(prometheus::Registry& registry, std::string address)
                                                   0.01, 0.025, 0.05, 0.1, 0.25, 1, 5})),
       leaders(Series(prometheus::BuildGauge(), registry, node, "roundel_leaders",
                      "Groups that the node leads.")),
-      quiet_replicas(Series(prometheus::BuildGauge(), registry, node, "roundel_quiet_replicas",
-                            "Replicas that are idle, and exchange no heartbeats.")),
+      quiet_replicas(Series(
+          prometheus::BuildGauge(), registry, node, "roundel_quiet_replicas",
+          "Replicas that have stopped their timers, since their group is or has been idle.")),
       lag_entries(Series(prometheus::BuildGauge(), registry, node, "roundel_replica_lag_entries",
                          "How far the slowest follower of any group that the node leads is behind "
                          "the commit index.")),

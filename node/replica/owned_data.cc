@@ -13,19 +13,42 @@ constexpr size_t kHeadBytes = 1 + kNumberBytes;
 
 bool HoldsItems(const wire::Partition& group) { return group.id() != cluster::kCatalogGroup.value; }
 
-// In key order, and only those that have rows.
-std::vector<std::string> SharedPrefixesOf(const store::Reader& store, PartitionId origin) {
-  std::vector<std::string> prefixes = NumberedPrefixes(store, store::TokenPrefix(origin));
-  std::ranges::move(NumberedPrefixes(store, store::RetryPrefix(origin)),
-                    std::back_inserter(prefixes));
-  for (const std::string& table : NumberedPrefixes(store, store::TablesPrefix(origin))) {
-    std::string collections = store::CollectionKey(origin, store::TableIn(table), {});
-    if (store.Scan(store::Prefixed(collections), store::Direction::kForward)->valid()) {
-      prefixes.push_back(std::move(collections));
+// Gathers a partition's rows under its origin's prefix. Descendants on other loops may be adding
+// shared prefixes meanwhile, so no range may span a place where one could appear.
+class RangesUnderOrigin {
+ public:
+  RangesUnderOrigin(const wire::Partition& group, std::vector<store::Range>& ranges)
+      : group_(group), ranges_(ranges) {}
+
+  void AddAll(const store::Reader& store) {
+    const PartitionId origin = cluster::OriginOf(group_);
+    std::string next = store::PartitionPrefix(origin);
+    for (const std::string& generations :
+         {store::TokenPrefix(origin), store::RetryPrefix(origin)}) {
+      AddOwn({std::exchange(next, PrefixEnd(generations)), Successor(generations)});
+      for (const std::string& shared : NumberedPrefixes(store, generations)) {
+        ranges_.push_back(SliceOf(group_, shared));
+      }
     }
+    const std::string tables = store::TablesPrefix(origin);
+    AddOwn({next, tables});
+    for (const std::string& table : NumberedPrefixes(store, tables)) {
+      const std::string shared = store::CollectionKey(origin, store::TableIn(table), {});
+      AddOwn({table, shared});
+      ranges_.push_back(SliceOf(group_, shared));
+      AddOwn({PrefixEnd(shared), PrefixEnd(table)});
+    }
+    AddOwn({PrefixEnd(tables), PrefixEnd(store::PartitionPrefix(origin))});
   }
-  return prefixes;
-}
+
+ private:
+  void AddOwn(store::Range range) {
+    if (!group_.has_birth()) ranges_.push_back(std::move(range));
+  }
+
+  const wire::Partition& group_;
+  std::vector<store::Range>& ranges_;
+};
 
 }  // namespace
 
@@ -59,14 +82,18 @@ std::vector<store::Range> OwnedRanges(const store::Reader& store, const wire::Pa
        NumberedPrefixes(store, store::Whole(store::Keyspace::kItem).begin)) {
     ranges.push_back(SliceOf(group, table));
   }
-  for (const std::string& prefix : SharedPrefixesOf(store, cluster::OriginOf(group))) {
-    store::Range slice = SliceOf(group, prefix);
-    // An origin's slices lie among its own rows.
-    if (!group.has_birth()) slice.begin = std::exchange(own.begin, PrefixEnd(prefix));
-    ranges.push_back(std::move(slice));
-  }
-  ranges.push_back(std::move(own));
+  RangesUnderOrigin(group, ranges).AddAll(store);
+  if (group.has_birth()) ranges.push_back(std::move(own));
   return ranges;
+}
+
+// Until it is flushed, each range deletion slows every read. So there is none for an empty range.
+void DeleteOwnedRows(const store::Reader& store, const wire::Partition& group,
+                     store::Batch& batch) {
+  for (const store::Range& range : OwnedRanges(store, group)) {
+    if (store.Scan(range, store::Direction::kForward)->valid())
+      batch.DeleteRange(range.begin, range.end);
+  }
 }
 
 bool Owns(const wire::Partition& group, std::string_view key) {

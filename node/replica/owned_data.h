@@ -20,8 +20,12 @@ std::string_view SharedPrefixOf(std::string_view key);
 // The group's part of the rows under a shared prefix.
 store::Range SliceOf(const wire::Partition& group, std::string_view shared_prefix);
 
-// Ranges, in key order, that hold all the group's rows in `store` and no other's.
+// Ranges, in key order, that hold all the group's rows in `store`. They hold no other's, nor any
+// that another may write later.
 std::vector<store::Range> OwnedRanges(const store::Reader& store, const wire::Partition& group);
+
+// Adds what deletes all those rows.
+void DeleteOwnedRows(const store::Reader& store, const wire::Partition& group, store::Batch& batch);
 
 bool Owns(const wire::Partition& group, std::string_view key);
 

@@ -60,6 +60,7 @@ Replica::Replica(Host& host, NodeId node, wire::ReplicaRecord record, uint64_t l
       raft_({{store_.record().replica()}, node}, store_.Recover(), store_, host.loop().Random(),
             {.max_cache_bytes = host.log_cache_bytes()}),
       uncommitted_(host.queue_memory()) {
+  OnCatalog();
   if (store_.record().diverged()) Halt(kDivergedReason);
   if (installing()) {
     ContinueInstallAfter({});
@@ -118,15 +119,18 @@ uint64_t Replica::Lag() const {
 
 void Replica::Tick() {
   if (stopped()) return;
-  raft_.set_max_cache_bytes(host_.log_cache_bytes());
+  if (!quiet_ && IsIdle()) {
+    quiet_ = true;
+    // Followers that hold vouchers need hear no more just now. The next entry may well tell them of
+    // the commit, or else TickQuietly does.
+    if (vouched_commit_.value == 0) SendVouchers();
+    return;
+  }
   if (quiet_) {
-    // The catalog may have come to prefer another leader.
-    if (raft_.role() != raft::Role::kLeader || PreferredLeader() == raft_.self().replica) return;
-    Rouse();
+    TickQuietly();
+    return;
   }
   raft_.Tick();
-  going_quiet_ = IsIdle();
-  quiet_ = going_quiet_ && raft_.membership().size() == 1;
   if (++leader_silent_ticks_ >= Vouchers::kPatienceTicks) RouseLeader();
   if (fit_to_lead()) SeekPreferredLeader();
   std::erase_if(restoring_, [this](const auto& restoring) {
@@ -136,19 +140,24 @@ void Replica::Tick() {
   Wake();
 }
 
-// Keeps leaders spread as the ring planned them, but away from a node that is slow.
-std::optional<raft::ReplicaId> Replica::PreferredLeader() const {
-  const auto is_slow = [this](uint64_t node) { return IsSlow(host_.catalog(), {node}); };
+void Replica::OnCatalog() {
+  const cluster::CatalogPtr before = std::exchange(catalog_, host_.proxy().catalog());
+  if (before != nullptr && &before->cluster() == &catalog_->cluster()) return;
+  plan_ = catalog_->FindGroup(id());
+  raft_.set_max_cache_bytes(host_.log_cache_bytes());
+
+  // Leaders are spread as the ring planned them, but away from a node that is slow.
+  const auto is_slow = [this](uint64_t node) { return IsSlow(*catalog_, {node}); };
   const auto& planned = plan().replicas();
   const auto prompt = std::ranges::find_if_not(planned, is_slow, &wire::Placement::node);
-  const uint64_t preferred = (prompt != planned.end() ? *prompt : planned[0]).replica();
-  if (preferred == plan().move().remove()) return std::nullopt;
-  return raft::ReplicaId{preferred};
+  preferred_ = {(prompt != planned.end() ? *prompt : planned[0]).replica()};
+  if (preferred_->value == plan().move().remove()) preferred_.reset();
+  if (quiet_ && leadership_ && !IsIdle()) Rouse();
 }
 
 void Replica::SeekPreferredLeader() {
-  const std::optional<raft::ReplicaId> preferred = PreferredLeader();
-  if (!preferred) return;
+  if (!preferred_) return;
+  const raft::ReplicaId preferred = *preferred_;
   const bool is_preferred = preferred == raft_.self().replica;
   if (ticks_ < kEagerTicks) {
     ++ticks_;
@@ -175,7 +184,7 @@ void Replica::SeekPreferredLeader() {
 void Replica::Receive(wire::RaftMessage&& message) {
   if (stopped()) return;
   if (message.kind() == wire::RaftMessage::ROUSE) {
-    if (raft_.role() == raft::Role::kLeader) Rouse();
+    if (raft_.role() == raft::Role::kLeader) OnAskedAfter();
     return;
   }
   // Raft makes up for what is dropped.
@@ -200,7 +209,7 @@ bool Replica::CanTakeEntries(const wire::RaftMessage& append) const {
   if (installing() || host_.store().congested()) return false;
   // The log from its start would bring a newcomer rows that are now another partition's.
   if (append.position().index() == 0 && raft_.membership().empty() &&
-      host_.catalog().shards().HasSplit(id())) {
+      catalog_->shards().HasSplit(id())) {
     return false;
   }
   // The store must have the catalog's word for a split first, so that a recovery knows of it.
@@ -212,43 +221,66 @@ bool Replica::CanTakeEntries(const wire::RaftMessage& append) const {
 
 bool Replica::IsIdle() {
   const raft::LogIndex last = raft_.last_index();
-  if (leadership() == nullptr || !leadership_->idle() || leadership_->handing_over() ||
-      raft_.replicated() != last || id() == cluster::kCatalogGroup ||
-      host_.catalog().level() < cluster::kSplitLevel || PreferredLeader() != raft_.self().replica) {
+  if (leadership() == nullptr || !leadership_->idle() || leadership_->handing_over() || busy() ||
+      raft_.applied() != last || id() == cluster::kCatalogGroup ||
+      catalog_->level() < cluster::kSplitLevel) {
     return false;
   }
-  return std::ranges::all_of(raft_.Followers(), [this](const raft::FollowerStatus& follower) {
-    return follower.live && std::ranges::count(heard_, follower.member.replica) > 0;
-  });
+  size_t live = 1;
+  for (const raft::FollowerStatus& follower : raft_.Followers()) {
+    if (!follower.live) continue;
+    if (follower.match != last || follower.member.replica == preferred_) return false;
+    live += follower.member.voter ? 1 : 0;
+  }
+  return 2 * live > raft_.membership().size();
+}
+
+void Replica::TickQuietly() {
+  if (raft_.role() == raft::Role::kLeader) {
+    const bool all_answer = std::ranges::all_of(raft_.Followers(), &raft::FollowerStatus::live);
+    if (vouched_commit_ != raft_.commit() || !all_answer) SendVouchers();
+  } else if (const raft::LogIndex last = raft_.last_index();
+             std::exchange(last_at_tick_, last) == last && raft_.commit() < last) {
+    RouseLeader();
+  }
+}
+
+void Replica::SendVouchers() {
+  vouching_ = vouched_ = true;
+  vouched_commit_ = raft_.commit();
+  raft_.HeartbeatNow();
+  Wake();
 }
 
 // Once Raft has had the message.
 void Replica::NoteReceived(const wire::RaftMessage& message) {
-  const raft::ReplicaId from{message.from_replica()};
   const std::optional<raft::Member> leader = raft_.leader();
   if (raft_.role() == raft::Role::kLeader) {
-    const bool routine = message.kind() == wire::RaftMessage::HEARTBEAT_REPLY ||
-                         message.kind() == wire::RaftMessage::APPEND_ACCEPTED;
-    if (!routine) Rouse();
-    if (routine && std::ranges::count(heard_, from) == 0) heard_.push_back(from);
-  } else if (leader && leader->replica == from && message.term() == raft_.term().value) {
-    leader_silent_ticks_ = 0;
-    if (message.has_voucher() && raft_.commit() == raft_.last_index() && !installing() &&
-        host_.vouchers().Accept(message.voucher())) {
-      quiet_ = true;
-      voucher_ = {message.voucher().loop()};
-    } else {
-      Rouse();
-    }
-  } else if (!leader) {
+    if (message.kind() == wire::RaftMessage::PRE_VOTE_REQUEST) OnAskedAfter();
+    if (quiet_ && !IsIdle()) Rouse();
+    return;
+  }
+  const bool from_leader = leader && leader->replica.value == message.from_replica() &&
+                           message.term() == raft_.term().value;
+  if (from_leader) leader_silent_ticks_ = 0;
+  if (from_leader && message.has_voucher() &&
+      host_.vouchers().Accept(leader->node, message.voucher())) {
+    quiet_ = just_vouched_for_ = true;
+    voucher_ = {message.voucher().loop()};
+    voucher_term_ = raft_.term();
+  } else if (!leader || raft_.term() != voucher_term_) {
     Rouse();
   }
 }
 
+// A follower lacks a voucher, or has yet to hear of a commit.
+void Replica::OnAskedAfter() {
+  vouched_commit_ = {};
+  if (quiet_) SendVouchers();
+}
+
 void Replica::Rouse() {
-  going_quiet_ = false;
   if (!std::exchange(quiet_, false)) return;
-  heard_.clear();
   voucher_ = {};
   host_.ResumeTicks(id());
 }
@@ -303,12 +335,10 @@ void Replica::Halt(std::string_view why) {
 }
 
 void Replica::PeerDown(NodeId node) {
-  // A quiet follower is concerned only with its leader.
-  const std::optional<raft::Member> leader = raft_.leader();
-  if (voucher_ != Vouchers::Giver{} && leader && leader->node != node) return;
-  if (quiet_ && std::ranges::count(raft_.membership(), node, &raft::Member::node) == 0) return;
-  Rouse();
   raft_.PeerDown(node);
+  if (quiet_ && (raft_.role() == raft::Role::kLeader ? IsIdle() : raft_.leader().has_value()))
+    return;
+  Rouse();
   Wake();
 }
 
@@ -345,6 +375,7 @@ void Replica::Retire() {
 void Replica::EndLeadership() {
   if (vouched_ && (stopped() || raft_.role() != raft::Role::kLeader)) {
     vouched_ = false;
+    vouched_commit_ = {};
     host_.vouchers().Withdraw(id());
   }
   if (!leadership_) return;
@@ -375,22 +406,25 @@ std::optional<raft::WriteId> Replica::Collect(store::Batch& batch) {
   // Raft holds back the messages that must wait for a sync (node/raft/effects.h). So a leader sends
   // its entries while it writes its own copy.
   for (const raft::Message& message : effects_->messages) Send(message);
+  vouching_ = just_vouched_for_ = false;
   if (effects_->write) ++callbacks_owed_;
   return effects_->write;
 }
 
 void Replica::Send(const raft::Message& message) {
   if (!fit_to_lead() && std::holds_alternative<raft::VoteRequest>(message.body)) return;
-  // A quiet leader needs no reply, unless a read waits for it.
+  // A voucher needs no reply, unless a read waits for it.
   const auto* reply = std::get_if<raft::HeartbeatReply>(&message.body);
-  if (reply != nullptr && std::exchange(answered_round_, reply->round) == reply->round && quiet_) {
+  if (reply != nullptr && std::exchange(answered_round_, reply->round) == reply->round &&
+      just_vouched_for_) {
     return;
   }
   wire::RaftMessage encoded = ToWire(message);
   encoded.set_partition(id().value);
-  if (going_quiet_ && std::holds_alternative<raft::Heartbeat>(message.body)) {
+  // One that has not been answering must reply, to show that it is back.
+  if (vouching_ && std::holds_alternative<raft::Heartbeat>(message.body) &&
+      FindFollower(message.to.replica).value_or(raft::FollowerStatus()).live) {
     *encoded.mutable_voucher() = host_.vouchers().Give(message.to.node);
-    quiet_ = vouched_ = true;
   }
   host_.Send(message.to.node, std::move(encoded));
 }
@@ -449,8 +483,7 @@ void Replica::CutLog(store::Batch& batch) {
   raft::LogIndex through = std::max(cut, raft_.replicated());
   if (retained > allowed) {
     through = std::max(through, cut + (raft_.applied() - cut + 1) / 2);
-  } else if (cut.value == 0 && raft_.applied().value > 0 &&
-             host_.catalog().shards().HasSplit(id())) {
+  } else if (cut.value == 0 && raft_.applied().value > 0 && catalog_->shards().HasSplit(id())) {
     // So that a newcomer is sent a snapshot; see CanTakeEntries.
     through = std::max(through, raft::LogIndex{1});
   } else if (through - cut < kCutEntries && retained < kCutBytes) {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <absl/container/inlined_vector.h>
-
 #include <map>
 #include <optional>
 #include <span>
@@ -45,7 +43,7 @@ class Replica {
   const wire::Partition& group() const { return store_.record().partition(); }
   const wire::ReplicaRecord& record() const { return store_.record(); }
   PartitionId id() const { return {group().id()}; }
-  const wire::Partition& plan() const { return *host_.catalog().FindGroup(id()); }
+  const wire::Partition& plan() const { return *plan_; }
   const raft::Raft& raft() const { return raft_; }
   // Null unless this replica leads and has applied an entry of its term.
   Leadership* leadership() {
@@ -72,6 +70,8 @@ class Replica {
   // The voucher is void, and nothing has been heard of the leader for that long.
   void DoubtLeader(int silent_ticks);
 
+  // The host has a new catalog, which has this group.
+  void OnCatalog();
   // Every 50 ms.
   void Tick();
   void Receive(wire::RaftMessage&& message);
@@ -105,15 +105,16 @@ class Replica {
   void HaltOnFault();
   void Wake();
   void EndLeadership();
-  // None while that one is being removed.
-  std::optional<raft::ReplicaId> PreferredLeader() const;
   void SeekPreferredLeader();
   bool CanTakeEntries(const wire::RaftMessage& append) const;
 
   void Rouse();
   void RouseLeader();
-  // Whether this leader has nothing to do, and its followers have everything.
+  // Whether this leader has nothing to do, and the followers that answer have everything.
   bool IsIdle();
+  void TickQuietly();
+  void SendVouchers();
+  void OnAskedAfter();
   void NoteReceived(const wire::RaftMessage& message);
   void Send(const raft::Message& message);
 
@@ -126,6 +127,11 @@ class Replica {
   Host& host_;
   Observer& observer_;
   uint64_t log_retention_bytes_;
+  // What the catalog says of the group. No leader is preferred while that one is being removed.
+  cluster::CatalogPtr catalog_;
+  const wire::Partition* plan_ = nullptr;
+  std::optional<raft::ReplicaId> preferred_;
+
   ReplicaStore store_;
   SnapshotStage stage_;
   std::string scrub_mark_;
@@ -146,14 +152,18 @@ class Replica {
   int preferred_fit_ticks_ = 0;
   raft::LogIndex preferred_must_match_;
   bool quiet_ = false;
-  // Of a leader: its next heartbeats are to be the last; it has given vouchers in this term; the
-  // followers that it has heard from since it was last quiet.
-  bool going_quiet_ = false;
+  // Of a leader: this turn's heartbeats carry vouchers; the commit index that the last such told,
+  // or zero if a follower has asked for another; whether it has given any in this term.
+  bool vouching_ = false;
+  raft::LogIndex vouched_commit_;
   bool vouched_ = false;
-  absl::InlinedVector<raft::ReplicaId, 4> heard_;
-  // Of a follower.
+  // Of a follower: whose voucher it holds, for which term, and whether one has come in this turn.
   Vouchers::Giver voucher_;
+  raft::Term voucher_term_;
+  bool just_vouched_for_ = false;
   int leader_silent_ticks_ = 0;
+  // The end of its log at its last quiet tick.
+  raft::LogIndex last_at_tick_;
   raft::ReadTicket answered_round_;
 
   // The last in which it began a leadership.

@@ -194,17 +194,18 @@ void ReplicaStore::MarkDiverged(store::Batch& batch) {
   SaveRecord(batch);
 }
 
-void ReplicaStore::ApplyWholeLog(store::Batch& batch) {
+bool ReplicaStore::ApplyWholeLog(store::Batch& batch) {
   // The lost replicas may have committed any of these.
   const raft::Recovered log = Recover();
   std::vector<raft::Entry> unapplied;
   Read(log.applied + 1, log.compacted.index + log.entries.size(), unapplied);
   // The recovery has decided what becomes of a split.
-  for (raft::Entry& entry : unapplied) {
+  const size_t splits = std::erase_if(unapplied, [this](const raft::Entry& entry) {
     const auto* command = std::get_if<raft::Command>(&entry.payload);
-    if (command != nullptr && ChildIn(id_, **command)) entry.payload = raft::NoOp{};
-  }
+    return command != nullptr && ChildIn(id_, **command);
+  });
   Apply(unapplied, batch);
+  return splits > 0;
 }
 
 void ReplicaStore::Restart(const wire::Partition& group, store::Batch& batch) {
@@ -221,9 +222,7 @@ void ReplicaStore::Restart(const wire::Partition& group, store::Batch& batch) {
 }
 
 void ReplicaStore::Erase(store::Batch& batch) const {
-  for (const store::Range& range : OwnedRanges(store_, record_.partition())) {
-    batch.DeleteRange(range.begin, range.end);
-  }
+  DeleteOwnedRows(store_, record_.partition(), batch);
   EraseLog(batch);
 }
 

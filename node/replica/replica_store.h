@@ -49,8 +49,9 @@ class ReplicaStore final : public raft::LogReader {
   void FinishInstall(store::Batch& batch);
   void MarkDiverged(store::Batch& batch);
 
-  // For a successor: applies the rest of the log, committed or not, but for any split.
-  void ApplyWholeLog(store::Batch& batch);
+  // For a successor: applies the rest of the log, committed or not, but for any split. Says
+  // whether there was one.
+  bool ApplyWholeLog(store::Batch& batch);
   // Becomes the successor that `group` names: its only voter, with an empty log.
   void Restart(const wire::Partition& group, store::Batch& batch);
   // Deletes the replica and all its rows.

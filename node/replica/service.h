@@ -34,7 +34,7 @@ class Service : protected Replica::Observer {
   void HandleScrub(const Call& call);
   // Every 50 ms, but only once a second while it is quiet.
   virtual void Tick();
-  virtual bool quiet() { return replica_.quiet() && !mover_.has_move(); }
+  virtual bool quiet() { return replica_.quiet() && !mover_.has_move() && !scrubber_.busy(); }
   // Once a second. Gives what the catalog should hear of a partition that this replica leads.
   virtual std::optional<wire::PartitionLoad> TakeLoad() { return std::nullopt; }
   // The host's catalog has changed.

@@ -75,9 +75,7 @@ bool SnapshotStage::Add(const wire::SnapshotChunk& chunk) {
 }
 
 void SnapshotStage::ClearGroup(store::Batch& batch) const {
-  for (const store::Range& range : OwnedRanges(store_, group_)) {
-    batch.DeleteRange(range.begin, range.end);
-  }
+  DeleteOwnedRows(store_, group_, batch);
 }
 
 bool SnapshotStage::CopySome() {

@@ -2,7 +2,6 @@
 
 #include <map>
 #include <optional>
-#include <set>
 #include <vector>
 
 #include "base/id.h"
@@ -10,10 +9,12 @@
 
 namespace roundel::node {
 
-// Lets idle groups do without heartbeats. A leader's last heartbeat carries a *voucher* from its
-// loop. The follower then stops its election timer, and relies on the loop's *beats*, of which one
-// stands for all the groups that the loop leads. A beat names the groups that the loop has stopped
-// leading. So a follower must wake if its group is named, if a beat is missed, or if none comes.
+// Lets idle groups do without heartbeats. An idle leader's heartbeat carries a *voucher* from its
+// loop. The follower then stops its election timer for the rest of the term, and relies on the
+// loop's *beats*, of which one stands for all the groups that the loop leads. A beat names the
+// groups that the loop has stopped leading. So a follower must wake if its group is named, if a
+// beat is missed, or if none comes. Its own loop beats too, so that a leader finds out when it is
+// cut off.
 //
 // Only how soon a leader is replaced depends on this. A read is still confirmed by heartbeats.
 //
@@ -27,22 +28,29 @@ class Vouchers {
   // well before it would campaign.
   static constexpr int kPatienceTicks = 10;
 
-  // The argument must be random, and not zero.
-  explicit Vouchers(Giver self) { beat_.set_loop(self.value); }
+  struct Due {
+    // To go to each of peers().
+    std::optional<wire::Beat> beat;
+    // These have just been silent for too long, so the givers' vouchers are void.
+    std::vector<Giver> silent_givers;
+    std::vector<NodeId> silent_peers;
+  };
+
+  // `self` must be random, and not zero.
+  Vouchers(NodeId node, Giver self);
 
   wire::Beat Give(NodeId holder);
   void Withdraw(PartitionId group) { beat_.add_withdrawn(group.value); }
-  // Each beat is to go to these. The loop drops those that are no longer members.
-  std::set<NodeId>& holders() { return holders_; }
-  // Once a tick. Gives a beat if one is due.
-  std::optional<wire::Beat> NextBeat();
 
   // False if a later beat has come, which may have withdrawn it.
-  bool Accept(const wire::Beat& voucher);
+  bool Accept(NodeId from, const wire::Beat& voucher);
   // False if a beat has been missed, so that all the giver's vouchers are void.
   bool Hear(const wire::Beat& beat);
-  // Once a tick. Gives those whose vouchers have just become void by their silence.
-  std::vector<Giver> TakeSilent();
+
+  Due Tick();
+  // The nodes that it has exchanged vouchers with, and for how many ticks each has been silent. The
+  // loop drops those that are no longer members.
+  std::map<NodeId, int64_t>& peers() { return peers_; }
 
  private:
   struct Heard {
@@ -53,7 +61,7 @@ class Vouchers {
   // With the number of the last that was sent.
   wire::Beat beat_;
   int ticks_ = 0;
-  std::set<NodeId> holders_;
+  std::map<NodeId, int64_t> peers_;
   std::map<Giver, Heard> givers_;
 };
 

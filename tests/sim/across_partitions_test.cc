@@ -233,7 +233,7 @@ TEST(Simulation, CatchesATokenThatAppliesTwice) {
 
 TEST(Simulation, CatchesALockThatIsLeft) {
   EXPECT_THAT(VerdictWith<Transfers>([](const Network::Hop& /*hop*/, wire::Request& request) {
-                if (request.has_decide()) request.Clear();
+                if (request.decide().has_transaction()) request.Clear();
               }),
               HasSubstr("a lock is left"));
 }

@@ -5,6 +5,7 @@
 #include <prometheus/registry.h>
 
 #include <algorithm>
+#include <set>
 #include <span>
 
 #include "base/log.h"
@@ -182,15 +183,40 @@ absl::Status Cluster::Balance() {
 }
 
 absl::Status Cluster::Converge() {
+  // One by one, since even an idle group writes now and then, and its followers hear a little
+  // later.
+  std::set<uint64_t> agreed;
   for (int tries_left = 120;; world_.RunFor(250ms)) {
     RETURN_IF_ERROR(Balance());
     absl::Status equal = CompareReplicas(cluster::kCatalogGroup);
     for (const wire::Partition& partition : catalog().cluster().ring()) {
-      if (equal.ok()) equal = CompareReplicas({partition.id()});
-      if (equal.ok()) equal = CheckTallies({partition.id()});
+      if (agreed.contains(partition.id())) continue;
+      absl::Status own = CompareReplicas({partition.id()});
+      if (own.ok()) own = CheckTallies({partition.id()});
+      if (own.ok()) agreed.insert(partition.id());
+      equal.Update(own);
     }
+    if (equal.ok()) equal = CheckNoRowIsStray();
     if (equal.ok() || --tries_left == 0) return equal;
   }
+}
+
+// By Owns, which must agree with the ranges that the replicas were compared by.
+absl::Status Cluster::CheckNoRowIsStray() {
+  for (NodeHost& node : nodes_) {
+    if (!node.running() || !node.refusal().ok()) continue;
+    Rows rows = RowsIn(node.disk(), store::Whole(store::Keyspace::kItem));
+    rows.merge(RowsIn(node.disk(), store::Whole(store::Keyspace::kPartition)));
+    for (const wire::Partition* group : cluster::GroupsOf(catalog().cluster())) {
+      for (const auto& [key, row] : RowsOf(node, {group->id()})) {
+        if (node::Owns(*group, key)) rows.erase(key);
+      }
+    }
+    if (rows.empty()) continue;
+    return absl::DataLossError(fmt::format("no group owns the row {} of {}",
+                                           absl::CHexEscape(rows.begin()->first), node.address()));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Cluster::CheckTallies(PartitionId partition) {

@@ -118,6 +118,7 @@ class Cluster {
   }
 
   absl::Status CompareReplicas(PartitionId group);
+  absl::Status CheckNoRowIsStray();
   absl::Status CheckTallies(PartitionId partition);
 
   Shape shape_;

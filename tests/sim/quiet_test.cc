@@ -21,8 +21,13 @@ TEST(Quiet, IdleGroupsExchangeNothing) {
   s.Wait(10s);
   EXPECT_EQ(MessagesWithin(s, 30s), 0);
   EXPECT_EQ(s.Increment(), 1);
-  s.Wait(1s);
+  s.Wait(2s);
   EXPECT_EQ(MessagesWithin(s, 30s), 0);
+
+  // While a node is down, each leader asks after it once a second.
+  s.Replica(0).Kill();
+  s.Wait(10s);
+  EXPECT_LE(MessagesWithin(s, 10s), 16 * 10 * 2);
 
   Scenario old({.partitions = 1, .level = 1});
   old.Wait(10s);

@@ -1,7 +1,9 @@
 // Scenarios in which a partition splits, and something is caught on the wrong side.
 #include "cluster/recover.h"
+#include "node/replica/owned_data.h"
 #include "node/replica/replica_store.h"
 #include "node/store/keys.h"
+#include "node/store/record.h"
 #include "router/ops/streams/subscription.h"
 #include "tests/sim/load.h"
 #include "tests/sim/streamed.h"
@@ -287,6 +289,38 @@ TEST(Split, ClosesAShardWhoseChildrenNameIt) {
   s.Do(EnableStream(s.key.table));
   EXPECT_EQ(shards().size(), 2);
   EXPECT_FALSE(shards()[0].parent_shard_id);
+}
+
+TEST(Split, LeavesAStreamThatHasEndedAsItWas) {
+  Streamed s;
+  s.Do(Put(s.key, 1));
+  s.Do(DisableStream(s.key.table));
+  const router::DescribeStreamRequest describe{s.consumer.stream()};
+  const uint64_t end = s.Do(describe).shards.at(0).ending_sequence_number.value();
+  SplitNow(s);
+  ASSERT_EQ(s.Do(describe).shards.size(), 1);
+  EXPECT_EQ(s.Do(describe).shards[0].ending_sequence_number, end);
+  EXPECT_THAT(s.Story(), testing::ElementsAre("1"));
+  EXPECT_TRUE(s.consumer.finished());
+}
+
+// The child, on another loop, may write between the parent's search and its deletion.
+TEST(Split, DeletingTheParentSparesWhatTheChildWritesMeanwhile) {
+  Scenario s;
+  s.Do(Put(KeyInHalf(false), 1));
+  SplitNow(s);
+  const wire::Partition& parent = *s.catalog().FindGroup(kFirstPartition);
+  const std::string token = store::EncodeNumber(KeyInHalf(true).token().value);
+  const std::string later = store::EncodeNumber(7) + token;
+  for (const std::string& key :
+       {store::RetryPrefix(kFirstPartition) + later, store::TokenPrefix(kFirstPartition) + later,
+        store::CollectionKey(kFirstPartition, {1}, token),
+        store::CollectionKey(kFirstPartition, {7}, token)}) {
+    EXPECT_TRUE(node::Owns(*s.catalog().FindGroup(kChild), key));
+    for (const store::Range& range : node::OwnedRanges(s.Replica(0).disk(), parent)) {
+      EXPECT_FALSE(range.begin <= key && key < range.end);
+    }
+  }
 }
 
 TEST(Split, APositionMustNameOneShardForEachItem) {

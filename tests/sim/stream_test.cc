@@ -143,7 +143,7 @@ TEST(Stream, IsTrimmedAfterItsRetentionOnEveryReplica) {
   EXPECT_EQ(late.CatchUp(), absl::OkStatus());
   EXPECT_THAT(late.records(), SizeIs(1));
   EXPECT_EQ(s.CountStreamRows(), 3 * 2) << "a record, and the mark of the trim";
-  s.Wait(7s);
+  s.Wait(9s);
   EXPECT_EQ(s.CountStreamRows(), 3);
   EXPECT_EQ(s.consumer.CatchUp(), absl::OkStatus()) << "it has missed nothing";
 }

@@ -112,6 +112,14 @@ void DescribeMove(const wire::Partition& group, v1::Move& out) {
   }
 }
 
+// At level 1 the catalog's leader may run release 0.1.0, which has no word for this.
+absl::Status StatusOfNewChange(const wire::Reply& reply, const cluster::Catalog& catalog) {
+  if (reply.outcome() == wire::INVALID && catalog.level() == 1) {
+    return Invalid("{}; upgrade every node, and run `roundel upgrade finish`", reply.message());
+  }
+  return StatusOf(reply, wire::Table::default_instance());
+}
+
 wire::Reply SplitFailed(uint64_t partition) {
   wire::Reply reply;
   reply.set_outcome(wire::IN_USE);
@@ -213,7 +221,7 @@ Answer<v1::SplitPartitionResponse> Run(Context context, v1::SplitPartitionReques
   change.set_begin_split(request.partition());
   CO_ASSIGN_OR_RETURN(const wire::Reply reply,
                       co_await ChangeCatalog(context, std::move(change), request.request_id()));
-  CO_RETURN_IF_ERROR(StatusOf(reply, wire::Table::default_instance()));
+  CO_RETURN_IF_ERROR(StatusOfNewChange(reply, *context.proxy.catalog()));
 
   v1::SplitPartitionResponse response;
   response.set_new_partition(reply.partition());
@@ -240,7 +248,7 @@ Answer<v1::UpdateSettingsResponse> Run(Context context, v1::UpdateSettingsReques
         "it was just written");
   CO_ASSIGN_OR_RETURN(const wire::Reply reply,
                       co_await ChangeCatalog(context, std::move(change), std::move(request_id)));
-  CO_RETURN_IF_ERROR(StatusOf(reply, wire::Table::default_instance()));
+  CO_RETURN_IF_ERROR(StatusOfNewChange(reply, *context.proxy.catalog()));
   CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog,
                       co_await context.proxy.ConfirmedCatalog(context.deadline));
   v1::UpdateSettingsResponse response;

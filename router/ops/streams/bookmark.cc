@@ -58,7 +58,7 @@ bool Bookmark::Covers(const Stream& candidate) const {
     if (inherited && positions.contains(shard->number)) return false;
     if (inherited || positions.contains(shard->number)) {
       covered.insert(shard->number);
-    } else if (!shard->split()) {
+    } else if (!candidate.HasChildren(*shard)) {
       return false;
     }
   }

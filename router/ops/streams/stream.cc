@@ -137,7 +137,8 @@ Answer<Stream> AwaitChildren(Context context, TableId stream, ShardNumber shard)
 
 const Shard* Stream::FindShard(ShardNumber number) const {
   const Shard* shard = catalog->shards().Find(number);
-  return shard != nullptr && (!shard->split() || id() <= shard->last_stream) ? shard : nullptr;
+  if (shard == nullptr || table->HasEnded(*entry, shard->fence)) return nullptr;
+  return (!shard->split() || id() <= shard->last_stream) ? shard : nullptr;
 }
 
 std::vector<const Shard*> Stream::shards() const {
@@ -171,7 +172,7 @@ Answer<wire::StreamPage> ReadShard(Context context, const Stream& stream, ShardR
   ask.set_stream(stream.id().value);
   const Shard& shard = *stream.FindShard(read.shard);
   ask.set_shard(shard.number.value);
-  ask.set_split_at(shard.split_at);
+  if (stream.HasChildren(shard)) ask.set_split_at(shard.split_at);
   ask.set_from(std::max(read.position, shard.start()));
   ask.set_limit(read.limit);
   ask.set_wait(read.wait);
@@ -179,6 +180,8 @@ Answer<wire::StreamPage> ReadShard(Context context, const Stream& stream, ShardR
       wire::Reply reply,
       co_await context.proxy.CallGroup(shard.partition, std::move(request), context.deadline));
   if (reply.outcome() == wire::NO_SUCH_TABLE) co_return StreamNotFound();
+  // A recovery has undone the split that made it.
+  if (reply.outcome() == wire::WRONG_RANGE) co_return ShardNotFound();
   CO_RETURN_IF_ERROR(StatusOf(reply, stream.table->entry));
   if (0 < read.position &&
       std::max(read.position, shard.start()) < reply.stream_page().trimmed_below()) {

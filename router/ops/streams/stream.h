@@ -26,8 +26,10 @@ struct Stream {
   StreamSummary summary() const { return SummaryOf(table->entry, *entry); }
   ClusterId cluster() const { return {catalog->cluster().id()}; }
 
-  // Null unless the stream has that shard. It lacks those that closed before it began.
+  // Null unless the stream has that shard. It lacks those from before it began and after it ended.
   const Shard* FindShard(ShardNumber number) const;
+  // Whether the stream goes on in the children of that shard.
+  bool HasChildren(const Shard& shard) const { return FindShard(shard.children[0]) != nullptr; }
   // Parents come before their children.
   std::vector<const Shard*> shards() const;
 

@@ -43,7 +43,7 @@ Answer<ShardDescription> DescribeShard(Context context, const Stream& stream, co
   uint64_t start = std::max({page.trimmed_below(), shard.start(), uint64_t{1}});
   ShardDescription description{ShardIdOf(stream, shard.number)};
   // A split shows as the shard's end only together with its children.
-  if (shard.split()) {
+  if (stream.HasChildren(shard)) {
     description.ending_sequence_number = (shard.split_at * cluster::kRecordsPerEntry) - 1;
     start = std::min(start, *description.ending_sequence_number);
   } else if (page.closed() && !page.split()) {
@@ -182,11 +182,9 @@ Answer<GetRecordsResponse> Run(Context context, GetRecordsRequest request) {
   CO_ASSIGN_OR_RETURN(const wire::StreamPage page, co_await ReadShard(context, stream, read));
   GetRecordsResponse response{.view = stream.entry->view()};
   CO_RETURN_IF_ERROR(AppendRecords(stream, read.shard, page, response.records));
-  if (IsLast(page) && page.split()) {
-    // A reader that finds a shard at its end, and no children, may take the stream to be over.
-    CO_RETURN_IF_ERROR((co_await AwaitChildren(context, stream.id(), read.shard)).status());
-  }
-  if (!IsLast(page)) {
+  // A reader that finds a shard at its end, and no children, may take the stream to be over.
+  const bool childless = page.split() && !stream.HasChildren(*stream.FindShard(read.shard));
+  if (!IsLast(page) || childless) {
     iterator.issued = context.loop.WallClock();
     iterator.positions[read.shard] = PositionAfter(page, read.position);
     response.next_shard_iterator = iterator.Encode();

@@ -31,7 +31,7 @@ Answer<ShardNumber> MoveToEnd(Context context, SubscribeResponse& start) {
   start.bookmark.positions.clear();
   std::vector<Answer<wire::StreamPage>> asks;
   for (const Shard* shard : start.stream.shards()) {
-    if (shard->split()) continue;
+    if (start.stream.HasChildren(*shard)) continue;
     start.bookmark.positions[shard->number] = 0;
     asks.push_back(ReadShard(context, start.stream, {.shard = shard->number}));
   }
@@ -121,7 +121,7 @@ Task<> Subscription::Read(std::shared_ptr<Subscription> self, Follower follower)
   if (page.ok() && page->split() && !self->stream_.FindShard(follower.shard)->split()) {
     absl::StatusOr<Stream> later = co_await AwaitChildren(context, stream.id(), follower.shard);
     self->failure_.Update(later.status());
-    if (later.ok()) self->stream_ = *std::move(later);
+    if (later.ok()) self->Follow(*std::move(later));
   }
   self->reserved_bytes_ -= reserved;
 
@@ -129,6 +129,18 @@ Task<> Subscription::Read(std::shared_ptr<Subscription> self, Follower follower)
   if (self->failure_.ok()) self->Accept(follower, *std::move(page));
   self->StartReads();
   if (self->has_news()) self->WakeReader();
+}
+
+// Only a recovery takes shards away.
+void Subscription::Follow(Stream later) {
+  const auto is_kept = [&](const Shard* shard) {
+    return later.FindShard(shard->number) != nullptr;
+  };
+  if (std::ranges::all_of(stream_.shards(), is_kept)) {
+    stream_ = std::move(later);
+  } else {
+    failure_.Update(ShardNotFound());
+  }
 }
 
 void Subscription::Accept(Follower follower, wire::StreamPage page) {
@@ -169,7 +181,8 @@ std::vector<Subscription::Follower> Subscription::ChildrenOf(const Follower& par
   const bool from_oldest = parent.position == 0 && last.records().empty();
   std::vector<Follower> children;
   for (const ShardNumber child : stream_.FindShard(parent.shard)->children) {
-    children.push_back({child, from_oldest ? 0 : stream_.FindShard(child)->start()});
+    const Shard* shard = stream_.FindShard(child);
+    if (shard != nullptr) children.push_back({child, from_oldest ? 0 : shard->start()});
   }
   return children;
 }

@@ -58,6 +58,7 @@ class Subscription : public std::enable_shared_from_this<Subscription> {
 
   void StartReads();
   static Task<> Read(std::shared_ptr<Subscription> self, Follower follower);
+  void Follow(Stream later);
   void Accept(Follower follower, wire::StreamPage page);
   std::vector<Follower> ChildrenOf(const Follower& parent, const wire::StreamPage& last) const;
   bool has_news() const;
