@@ -62,10 +62,7 @@ ReplicaLoop::ReplicaLoop(net::Worker worker, Loop& bulk_loop, Shared shared, siz
       proxy_(worker, {.locate = [this](NodeId node) { return peers_.Learnt(node); },
                       .watch = false,
                       .fill_sender = shared_.fill_sender}),
-      peers_(worker, proxy_.fill_sender(),
-             [this](NodeId node) {
-               for (auto& [id, running] : services_) running.service->replica().PeerDown(node);
-             }),
+      peers_(worker, proxy_.fill_sender(), [this](NodeId node) { OnPeerDown(node); }),
       clocks_(shared_.node, worker.loop),
       bulk_queue_(worker.loop, bulk_loop, shared_.queue_memory, shared_.metrics),
       vouchers_(shared_.node, {worker.loop.Random() | 1}) {}
@@ -153,7 +150,7 @@ void ReplicaLoop::Run(wire::ReplicaRecord record) {
                                           shared_.log_retention_bytes, shared_.meter);
   }
   Replica& replica = service->replica();
-  services_[id] = {std::move(service)};
+  by_id_[id] = &(services_[id] = {std::move(service)});
   ResumeTicks(id);
   if (!newborn) return;
   // Writes are waiting for its first election.
@@ -164,6 +161,7 @@ void ReplicaLoop::Run(wire::ReplicaRecord record) {
 void ReplicaLoop::Retire(PartitionId group) {
   auto running = services_.extract(group);
   if (running.empty()) return;
+  by_id_.erase(group);
   Replica& replica = retired_.emplace_back(std::move(running.mapped().service))->replica();
   replica.Retire();
   std::erase(awake_, &replica);
@@ -176,14 +174,15 @@ void ReplicaLoop::Stop() {
 }
 
 ReplicaLoop::Running* ReplicaLoop::Find(ClusterId cluster, PartitionId group) {
-  const auto found = services_.find(group);
-  if (found == services_.end() || cluster.value != catalog().cluster().id()) return nullptr;
-  return &found->second;
+  const auto found = by_id_.find(group);
+  if (found == by_id_.end() || cluster.value != catalog().cluster().id()) return nullptr;
+  return found->second;
 }
 
 void ReplicaLoop::Receive(wire::RaftMessage&& message) {
   if (Running* running = Find({message.cluster()}, {message.partition()})) {
     shared_.own_history.NoteVoting();
+    down_.erase({message.from_node()});
     running->service->replica().Receive(std::move(message));
   } else if (message.kind() == wire::RaftMessage::PRE_VOTE_REQUEST) {
     if (early_ballots_.size() == kMostEarlyBallots) early_ballots_.pop_front();
@@ -255,6 +254,12 @@ bool ReplicaLoop::Drain() {
   return drained;
 }
 
+// Each dial of a dead node fails, and there may be thousands of groups to tell.
+void ReplicaLoop::OnPeerDown(NodeId node) {
+  if (!down_.insert(node).second) return;
+  for (auto& [id, running] : services_) running.service->replica().PeerDown(node);
+}
+
 // A loop that was held up ticks late, not often, so its own pause never looks like others' silence.
 void ReplicaLoop::Tick() {
   if (behind_plans_) FollowPlans(/*search_store=*/false);
@@ -278,13 +283,13 @@ void ReplicaLoop::TickUnlessQuiet(PartitionId id, Running& running) {
 }
 
 void ReplicaLoop::ResumeTicks(PartitionId group) {
-  const auto found = services_.find(group);
-  if (found != services_.end()) TickUnlessQuiet(group, found->second);
+  if (const auto found = by_id_.find(group); found != by_id_.end())
+    TickUnlessQuiet(group, *found->second);
 }
 
 void ReplicaLoop::TickBusyGroups() {
   for (const PartitionId id : std::exchange(ticking_, {})) {
-    Running& running = services_.at(id);
+    Running& running = *by_id_.at(id);
     running.service->Tick();
     running.ticking = false;
     TickUnlessQuiet(id, running);

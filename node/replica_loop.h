@@ -1,7 +1,7 @@
 // A node's event loops, each with its replicas and its links to the other nodes.
 #pragma once
 
-#include <absl/container/btree_map.h>
+#include <absl/container/flat_hash_map.h>
 
 #include <deque>
 #include <functional>
@@ -157,6 +157,7 @@ class ReplicaLoop final : private Host {
   void FollowPlan(const wire::Partition& plan, bool search_store);
   void Run(wire::ReplicaRecord record);
   Task<> ReplaceLost(PartitionId group, uint64_t replica);
+  void OnPeerDown(NodeId node);
   void Tick();
   void TickUnlessQuiet(PartitionId id, Running& running);
   void TickBusyGroups();
@@ -176,7 +177,11 @@ class ReplicaLoop final : private Host {
   Pacer pacer_;
   Vouchers vouchers_;
   std::atomic<Duration> lateness_{};
-  absl::btree_map<PartitionId, Running> services_;
+  std::map<PartitionId, Running> services_;
+  // The same, for the lookup that every message needs.
+  absl::flat_hash_map<PartitionId, Running*> by_id_;
+  // Those whose links have broken, and who have sent no Raft message since.
+  std::set<NodeId> down_;
   // Those that are not quiet, and so get every tick.
   std::vector<PartitionId> ticking_;
   // All are visited once a second, a few at each tick.

@@ -1,6 +1,7 @@
 #include "node/store/memory_store.h"
 
 #include <utility>
+#include <vector>
 
 #include "node/store/range.h"
 
@@ -81,44 +82,47 @@ Tree Apply(const Tree& tree, const Batch::Change& change) {
                                                       std::hash<std::string_view>()(change.key)));
 }
 
-// Forwards, the first entry from `bound`; backwards, the last one below it.
-const TreeNode::Entry* Nearest(const Tree& tree, std::string_view bound, Direction direction) {
-  const TreeNode::Entry* nearest = nullptr;
-  for (const TreeNode* node = tree.get(); node != nullptr;) {
-    const bool below = node->entry->key < bound;
-    if (below == (direction == Direction::kBackward)) nearest = node->entry.get();
-    node = below ? node->right.get() : node->left.get();
-  }
-  return nearest;
-}
-
 class TreeCursor final : public Cursor {
  public:
   TreeCursor(Tree tree, Range range, Direction direction)
-      : tree_(std::move(tree)), range_(std::move(range)), direction_(direction) {
-    entry_ = Nearest(tree_, forward() ? range_.begin : range_.end, direction_);
+      : tree_(std::move(tree)),
+        range_(std::move(range)),
+        forward_(direction == Direction::kForward) {
+    for (const TreeNode* node = tree_.get(); node != nullptr;) {
+      const bool below = node->entry->key < (forward_ ? range_.begin : range_.end);
+      if (below != forward_) ahead_.push_back(node);
+      node = below ? node->right.get() : node->left.get();
+    }
+    Settle();
   }
 
-  bool valid() const override {
-    return entry_ != nullptr && entry_->key >= range_.begin && entry_->key < range_.end;
-  }
+  bool valid() const override { return !ahead_.empty(); }
   std::string_view key() const override { return entry().key; }
   std::string_view value() const override { return entry().value; }
   void Next() override {
-    entry_ = Nearest(tree_, forward() ? Successor(key()) : entry().key, direction_);
+    CHECK(valid(), "the cursor has ended");
+    const TreeNode* node = (forward_ ? ahead_.back()->right : ahead_.back()->left).get();
+    for (ahead_.pop_back(); node != nullptr; node = (forward_ ? node->left : node->right).get()) {
+      ahead_.push_back(node);
+    }
+    Settle();
   }
 
  private:
-  bool forward() const { return direction_ == Direction::kForward; }
   const TreeNode::Entry& entry() const {
-    CHECK(valid(), "the cursor has ended");
-    return *entry_;
+    CHECK(!ahead_.empty(), "the cursor has ended");
+    return *ahead_.back()->entry;
+  }
+  void Settle() {
+    if (!ahead_.empty() && (forward_ ? entry().key >= range_.end : entry().key < range_.begin))
+      ahead_.clear();
   }
 
   Tree tree_;
   Range range_;
-  Direction direction_;
-  const TreeNode::Entry* entry_;
+  bool forward_;
+  // The current node, under those of its ancestors that come after it.
+  std::vector<const TreeNode*> ahead_;
 };
 
 class TreeReader final : public Reader {
@@ -126,9 +130,12 @@ class TreeReader final : public Reader {
   explicit TreeReader(Tree tree) : tree_(std::move(tree)) {}
 
   std::optional<std::string> Get(std::string_view key) const override {
-    const TreeNode::Entry* entry = Nearest(tree_, key, Direction::kForward);
-    if (entry == nullptr || entry->key != key) return std::nullopt;
-    return entry->value;
+    for (const TreeNode* node = tree_.get(); node != nullptr;) {
+      const int order = key.compare(node->entry->key);
+      if (order == 0) return node->entry->value;
+      node = order < 0 ? node->left.get() : node->right.get();
+    }
+    return std::nullopt;
   }
 
   std::unique_ptr<Cursor> Scan(Range range, Direction direction) const override {

@@ -5,7 +5,13 @@
 namespace roundel::sim {
 
 void World::At(Instant time, Loop::Work work) {
-  events_.emplace(std::max(time, now_), std::move(work));
+  if (free_slots_.empty()) {
+    free_slots_.push_back(work_.size());
+    work_.emplace_back();
+  }
+  work_[free_slots_.back()] = std::move(work);
+  events_.push({std::max(time, now_), ++scheduled_, free_slots_.back()});
+  free_slots_.pop_back();
 }
 
 void World::RunFor(Duration duration) {
@@ -15,14 +21,15 @@ void World::RunFor(Duration duration) {
 bool World::RunUntil(absl::FunctionRef<bool()> done, Duration limit) {
   const Instant end = now_ + limit;
   while (!done()) {
-    if (events_.empty() || events_.begin()->first > end) {
+    if (events_.empty() || events_.top().time > end) {
       now_ = end;
       return false;
     }
-    auto event = events_.extract(events_.begin());
-    now_ = event.key();
+    now_ = events_.top().time;
+    Loop::Work work = std::move(work_[free_slots_.emplace_back(events_.top().slot)]);
+    events_.pop();
     digest_ = digest_ * 1099511628211 + now_.time_since_epoch().count();
-    event.mapped()();
+    work();
   }
   return true;
 }

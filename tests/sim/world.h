@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <queue>
 #include <random>
 #include <string>
 #include <utility>
@@ -53,7 +54,18 @@ class World {
   std::mt19937_64 random_;
   bool clocks_agree_;
   Instant now_{1000h};
-  std::multimap<Instant, Loop::Work> events_;
+  struct Event {
+    Instant time;
+    // Those of one time run in the order in which they were scheduled.
+    uint64_t order;
+    size_t slot;
+    auto operator<=>(const Event&) const = default;
+  };
+  std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;
+  uint64_t scheduled_ = 0;
+  // By slot, so that the heap moves only small things.
+  std::vector<Loop::Work> work_;
+  std::vector<size_t> free_slots_;
   Tally tally_;
   uint64_t digest_ = 0;
 };
