@@ -48,7 +48,7 @@ bool ExpireSome(Host& host, Replica& replica, Writer& writer, const Locks& locks
     }
     ++taken;
     // These rows are in order of time, so a split cannot divide them. They follow as they fall due.
-    if (!Holds(replica.group(), item::TokenOf(key))) {
+    if (!HoldsToken(replica.group(), item::TokenOf(key))) {
       edit.changes().Delete(row->key());
       edit.SendExpiry(table, key, due);
       continue;

@@ -152,7 +152,7 @@ void Participant::ApplyPrepared(const wire::PreparedRecord::Change& change, uint
   if (table == nullptr || table->entry.deleting()) return;
   if (!change.has_put() && !change.has_erase()) return;
   // Only a recovery splits a partition that has locks.
-  if (!Holds(replica_.group(), item::TokenOf(change.key()))) return;
+  if (!HoldsToken(replica_.group(), item::TokenOf(change.key()))) return;
   std::optional<Content> next;
   item::Item next_item;
   if (change.has_put()) {

@@ -22,9 +22,9 @@ constexpr Duration kLongestContention = 250ms;
 
 // Whether every key and token that the request names is one of the partition's.
 bool IsAddressedTo(const wire::Partition& partition, const wire::Request& request) {
-  if (request.has_token() && !Holds(partition, {request.token()})) return false;
+  if (request.has_token() && !HoldsToken(partition, {request.token()})) return false;
   const auto holds = [&](const auto& keyed) {
-    return keyed.key().size() >= sizeof(Token) && Holds(partition, item::TokenOf(keyed.key()));
+    return keyed.key().size() >= sizeof(Token) && HoldsToken(partition, item::TokenOf(keyed.key()));
   };
   return (!request.has_write() || holds(request.write())) &&
          (!request.has_get() || holds(request.get())) &&

@@ -138,7 +138,7 @@ void DivideRows(const ParentRows& parent, const wire::Partition& child, const Ro
       changes.Put(childs_key, *row);
     } else if (rule == Rule::kDividedCommit) {
       // The child must see the commit through, since whoever asks about it asks there.
-      if (!Holds(child, {store::Decode<wire::Decide>(row).transaction().decider()})) continue;
+      if (!HoldsToken(child, {store::Decode<wire::Decide>(row).transaction().decider()})) continue;
       changes.Put(childs_key, *row);
       changes.Delete(key);
     } else if (const auto part = upper.find(store::TableIn(key)); part != upper.end()) {

@@ -29,7 +29,7 @@ void DeleteOwnedRows(const store::Reader& store, const wire::Partition& group, s
 
 bool Owns(const wire::Partition& group, std::string_view key);
 
-inline bool Holds(const wire::Partition& group, Token token) {
+inline bool HoldsToken(const wire::Partition& group, Token token) {
   return group.first_token() <= token.value && token.value <= group.last_token();
 }
 

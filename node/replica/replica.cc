@@ -19,6 +19,10 @@ constexpr uint64_t kCutBytes = 64 << 10;
 // A snapshot is of no use unless the log after it is kept until the follower has caught up. So
 // that many times the usual is kept, and twice the snapshot's size besides.
 constexpr uint64_t kRetentionFactorWhileRestoring = 8;
+// No follower takes a snapshot across a split until that is finished, and finishing it may need
+// that follower.
+constexpr uint64_t kRetentionWhileSplitting = 256 << 20;
+
 // A follower that lacks no more committed entries than this counts as in sync.
 constexpr uint64_t kInSyncEntries = 1024;
 // For this long after starting, a preferred leader campaigns without waiting for a timeout, and so
@@ -476,6 +480,7 @@ void Replica::CutLog(store::Batch& batch) {
   const raft::LogIndex cut = raft_.compacted().index;
   const uint64_t retained = raft_.retained_bytes() - raft_.uncommitted_bytes();
   uint64_t allowed = log_retention_bytes_;
+  if (plan().has_split()) allowed += kRetentionWhileSplitting;
   for (const auto& [follower, sent] : restoring_) {
     allowed =
         std::max(allowed, (kRetentionFactorWhileRestoring * log_retention_bytes_) + (2 * sent));

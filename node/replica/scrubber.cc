@@ -124,6 +124,7 @@ Task<bool> Scrubber::ConfirmRows() {
   for (bool begun = false; !begun || report_.findings().empty();
        co_await Sleep(loop, kConfirmationPoll)) {
     if (replica_.stopped() || replica_.raft().term() != term) co_return false;
+    begun = begun && report_term_ == term;
     const bool marked = begun && marked_.value == report_.index();
     if (!CanCompare() || (!marked && loop.Now() >= give_up_at)) co_return true;
     if (Leadership* leadership = replica_.leadership();
@@ -156,7 +157,13 @@ void Scrubber::BeginUnlessBegun(Leadership& leadership) {
   report_term_ = leadership.term();
   leadership.Propose(ScrubMark(replica_.id()),
                      [this, index = leadership.next_index()](bool applied) {
-                       if (applied) tasks_.Spawn(Compare(index, report_term_));
+                       if (applied) {
+                         tasks_.Spawn(Compare(index, report_term_));
+                       } else {
+                         // After a split, the next leadership has the same term, and must begin
+                         // again.
+                         report_term_ = {};
+                       }
                      });
 }
 

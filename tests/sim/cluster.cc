@@ -178,8 +178,29 @@ absl::Status Cluster::Balance() {
     };
     if (health.balanced && std::ranges::all_of(health.nodes, settled)) return absl::OkStatus();
   }
-  return absl::DeadlineExceededError("the ring does not come to rest: " +
-                                     catalog().cluster().ShortDebugString());
+  return absl::DeadlineExceededError("the ring does not come to rest:" + DescribeChanges());
+}
+
+std::string Cluster::DescribeChanges() {
+  const cluster::CatalogPtr last = proxy().catalog();
+  wire::Request describe;
+  describe.mutable_describe_node();
+  std::string text;
+  for (const wire::Member& member : last->cluster().members())
+    text += "\n" + member.ShortDebugString();
+  for (const wire::Partition* group : cluster::GroupsOf(last->cluster())) {
+    if (!group->has_move() && !group->has_split()) continue;
+    text += "\n" + group->ShortDebugString();
+    for (NodeHost& node : nodes_) {
+      const auto reply = Await(proxy().CallNode(node.address(), describe, loop().Now() + 1s));
+      if (!reply.ok()) continue;
+      for (const auto& replica : reply->node().replicas()) {
+        if (replica.partition() == group->id())
+          text += fmt::format("\n  {}: {}", node.address(), replica.ShortDebugString());
+      }
+    }
+  }
+  return text;
 }
 
 absl::Status Cluster::Converge() {

@@ -118,6 +118,8 @@ class Cluster {
   }
 
   absl::Status CompareReplicas(PartitionId group);
+  // The members, and each move or split with the state of its replicas.
+  std::string DescribeChanges();
   absl::Status CheckNoRowIsStray();
   absl::Status CheckTallies(PartitionId partition);
 

@@ -191,6 +191,26 @@ TEST(Split, ANewcomerIsNotSentTheLogFromBeforeIt) {
   EXPECT_EQ(s.Converge(), absl::OkStatus());
 }
 
+TEST(Split, AScrubThatIsUnderWayStillEnds) {
+  Scenario s;
+  s.Wait(1s);
+  // So that its mark is applied in one turn with the split, which ends the leadership.
+  s.network().set_tap([](const Network::Hop& /*hop*/, wire::Frame& frame) {
+    EraseIf(*frame.mutable_raft(), [](const wire::RaftMessage& message) {
+      return message.partition() != 0 && message.kind() == wire::RaftMessage::APPEND_ACCEPTED;
+    });
+  });
+  v1::VerifyPartitionRequest verify;
+  verify.set_partition(kFirstPartition.value);
+  Task<ResultOf<v1::VerifyPartitionRequest>> scrub = s.Begin(verify);
+  Task<ResultOf<v1::SplitPartitionRequest>> split = s.Begin(Splitting());
+  s.Wait(200ms);
+  ASSERT_EQ(s.Metric("roundel_splits_total"), 1);
+  s.RemoveTap();
+  EXPECT_TRUE(s.Await(std::move(split)).value().finished());
+  EXPECT_EQ(s.Await(std::move(scrub)).value().replicas_size(), 3);
+}
+
 TEST(Split, IsRefusedWithTheReason) {
   Scenario old({.partitions = 1, .level = 1});
   EXPECT_THAT(old.Execute(Splitting()).status().ToString(), HasSubstr("upgrade finish"));
