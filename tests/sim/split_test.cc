@@ -179,6 +179,25 @@ TEST(Split, AReplicaThatMissedItIsSentBothHalves) {
   EXPECT_EQ(ValueOf(s.Do(Get(high)).item), 51);
 }
 
+TEST(Split, IsFinishedByAReplicaThatMissedItIfAnotherIsLost) {
+  Scenario s({.partitions = 1, .log_retention_bytes = 1 << 10});
+  const std::vector<NodeHost*> replicas = s.ReplicasOf(kFirstPartition);
+  // The child elects nobody, while the parent's log grows without the third replica.
+  s.network().set_tap([&](const Network::Hop& hop, wire::Frame& frame) {
+    EraseIf(*frame.mutable_raft(), [&](const wire::RaftMessage& message) {
+      return message.partition() == kChild.value ||
+             (message.partition() != 0 && hop.to == replicas[2]->address() &&
+              message.entries_size() > 0);
+    });
+  });
+  EXPECT_FALSE(s.Do(Splitting()).finished());
+  for (int i = 0; i < 100; ++i) s.Do(Add(KeyInHalf(false)));
+  replicas[1]->Kill();
+  s.RemoveTap();
+  s.Wait(5s);
+  EXPECT_EQ(s.catalog().cluster().ring_size(), 2);
+}
+
 TEST(Split, ANewcomerIsNotSentTheLogFromBeforeIt) {
   Scenario s;
   const Key high = KeyInHalf(true);
