@@ -26,9 +26,9 @@ def shown(run):
 def test_show_names_each_setting_as_its_flag_does(roundel):
     assert shown(roundel) == OF_SHARED_DEV
     assert dict(map(str.split, roundel("cluster", "show").stdout.splitlines())) == {
-        "read-unit-bytes": "1024", "burst-seconds": "300", "throttle": "on",
+        "read-unit-bytes": "1024", "burst-seconds": "300", "no-throttle": "false",
         "stream-retention": "86400", "dead-after": "300", "scrub-every": "86400",
-        "split-size": "256MiB", "auto-split": "off",
+        "split-size": "256MiB", "no-auto-split": "true",
     }
 
 

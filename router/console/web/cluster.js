@@ -135,6 +135,7 @@ export function clusterView(signal) {
   let cluster;
 
   function draw() {
+    if (!cluster) return;
     const nodes = nodesOf(cluster);
     refresh(top, summary(cluster, nodes));
     refresh(partitions, details.open && partitionGrid(cluster, nodes, ORDERS[order.value]));
