@@ -225,6 +225,7 @@ uint64_t ReplicaLoop::log_cache_bytes() const {
 
 std::vector<wire::NodeDescription::Replica> ReplicaLoop::DescribeReplicas() {
   std::vector<wire::NodeDescription::Replica> replicas;
+  replicas.reserve(services_.size());
   for (auto& [id, running] : services_) replicas.push_back(running.service->Describe());
   return replicas;
 }

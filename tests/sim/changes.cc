@@ -74,7 +74,7 @@ Task<> Changes::Follow() {
 }
 
 Task<> Changes::Listen() {
-  const absl::Status status = co_await subscriber_.Listen(1 + static_cast<int>(world().Below(20)));
+  const absl::Status status = co_await subscriber_.Listen(1 + world().Below(20));
   if (!status.ok() && !router::DescribeError(status).retryable) {
     Fail("Subscribe ended with " + status.ToString());
   }

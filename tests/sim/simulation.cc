@@ -86,14 +86,16 @@ absl::Status CutOffAQuietLeader(Cluster& cluster) {
   RETURN_IF_ERROR(cluster.Execute(Put(key, 1), 1).status());
   cluster.world().RunFor(2s);
 
-  const std::string leader =
-      cluster.LeaderOf({cluster.catalog().PartitionOf(key.token()).id()}).address();
-  cluster.Isolate({leader, cluster.routers()[1].address()});
+  NodeHost& leader = cluster.LeaderOf({cluster.catalog().PartitionOf(key.token()).id()});
+  cluster.Isolate({leader.address(), cluster.routers()[1].address()});
+  // Then it finds the read waiting, and has had no time to notice anything.
+  const Instant resumes_at = cluster.world().now() + 6s;
+  if (cluster.world().OneIn(2)) leader.process().Pause(6s);
   cluster.world().RunFor(3s);
   cluster.world().Count("quiet leaders cut off");
   absl::Status verdict = cluster.Execute(Put(key, 2)).status();
-  if (const auto read = cluster.Execute(Get(key), 1, 500ms);
-      read.ok() && ValueOf(read->item) != 2) {
+  if (leader.process().paused()) cluster.world().RunFor(resumes_at - 100ms - cluster.world().now());
+  if (const auto read = cluster.Execute(Get(key), 1, 1s); read.ok() && ValueOf(read->item) != 2) {
     verdict.Update(absl::DataLossError("a leader that was cut off served a stale read"));
   }
   cluster.Heal();

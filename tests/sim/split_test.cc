@@ -1,4 +1,6 @@
 // Scenarios in which a partition splits, and something is caught on the wrong side.
+#include <cmath>
+
 #include "cluster/recover.h"
 #include "node/replica/owned_data.h"
 #include "node/replica/replica_store.h"
@@ -423,7 +425,7 @@ TEST(Scan, AsksManyPartitionsAtOnce) {
   EXPECT_LT(s.world().now() - began, 40 * one_read);
 
   EXPECT_EQ(all.scanned_count, 120);
-  EXPECT_EQ(all.consumed.units, 0.5 * static_cast<double>((all.consumed.bytes + 1023) / 1024));
+  EXPECT_EQ(all.consumed.units, 0.5 * std::ceil(static_cast<double>(all.consumed.bytes) / 1024));
   // Pages of 50, which end inside what is read at once.
   const std::vector<item::Item> paged = s.ScanAll(s.key.table).value();
   EXPECT_TRUE(std::ranges::equal(all.items, paged, {}, &item::EncodedItem::Decode));
