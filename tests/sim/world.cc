@@ -80,6 +80,8 @@ WallTime Process::SimulatedLoop::WallClock() const {
 // The wait stands for the rest of a turn. It lets batches form, and loops overtake each other.
 void Process::SimulatedLoop::Enqueue(Instant& last, Duration shortest_wait, Duration longest_wait,
                                      Work work) {
+  // What a dead process held is destroyed in no fixed order, so that must draw no random number.
+  if (!process_.alive_) return;
   last = std::max(last, Now() + process_.world_.Between(shortest_wait, longest_wait));
   process_.At(last, std::move(work));
 }
