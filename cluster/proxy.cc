@@ -212,15 +212,16 @@ NodeId Proxy::Target(PartitionId group, wire::Request& request) {
   return NextReplica(group, leader);
 }
 
-// The replica after `node`, passing over those that seem to be down unless all do.
+// The replica after `node`, passing over those that seem to be down unless all do. One that a move
+// is adding counts too: it may lead already, with no other left that knows of it.
 NodeId Proxy::NextReplica(PartitionId group, NodeId node) {
-  const auto& replicas = catalog_->FindGroup(group)->replicas();
-  int at = 0;
-  while (at < replicas.size() && replicas[at].node() != node.value) ++at;
-  const auto after = [&](int steps) {
-    return NodeId{replicas[(at + steps) % replicas.size()].node()};
-  };
-  for (int steps = 1; steps <= replicas.size(); ++steps) {
+  const wire::Partition& plan = *catalog_->FindGroup(group);
+  std::vector<NodeId> nodes;
+  for (const wire::Placement& replica : plan.replicas()) nodes.push_back({replica.node()});
+  if (plan.move().has_add()) nodes.push_back({plan.move().add().node()});
+  const size_t at = std::ranges::find(nodes, node) - nodes.begin();
+  const auto after = [&](size_t steps) { return nodes[(at + steps) % nodes.size()]; };
+  for (size_t steps = 1; steps <= nodes.size(); ++steps) {
     if (!ConnectionTo(after(steps)).suspect()) return after(steps);
   }
   return after(1);

@@ -241,10 +241,10 @@ ReplicaLoop::Gauges ReplicaLoop::MeasureReplicas() {
       ++gauges.halted;
     } else if (replica.quiet()) {
       ++gauges.quiet;
-    } else {
-      gauges.lag = std::max(gauges.lag, replica.Lag());
     }
-    if (leads) gauges.outbox_bytes += running.service->outbox_bytes();
+    if (!leads) continue;
+    gauges.lag = std::max(gauges.lag, replica.Lag());
+    gauges.outbox_bytes += running.service->outbox_bytes();
   }
   return gauges;
 }

@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "cluster/layout.h"
 #include "node/partition/stored_item.h"
-#include "node/partition/work.h"
 #include "node/store/keys.h"
 #include "node/store/record.h"
 #include "roundel/wire/records.pb.h"

@@ -129,7 +129,9 @@ uint64_t Cluster::Metric(const std::string& name) const {
   for (const prometheus::MetricFamily& family : metrics_->Collect()) {
     if (family.name != name) continue;
     double sum = 0;
-    for (const prometheus::ClientMetric& series : family.metric) sum += series.counter.value;
+    for (const prometheus::ClientMetric& series : family.metric) {
+      sum += series.counter.value + series.gauge.value;
+    }
     return static_cast<uint64_t>(sum);
   }
   CheckFailed(__FILE__, __LINE__, "the metric exists", name);

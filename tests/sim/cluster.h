@@ -92,7 +92,7 @@ class Cluster {
   NodeHost& LeaderOf(PartitionId group);
   // The replicated rows that the node holds for the group.
   Rows RowsOf(NodeHost& node, PartitionId group) const;
-  // A counter's sum over all nodes and all their lives.
+  // The sum over all nodes of a gauge, or of a counter in all their lives.
   uint64_t Metric(const std::string& name) const;
 
   // Blocks both ways between these hosts and all other nodes and routers.

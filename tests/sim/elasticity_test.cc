@@ -152,6 +152,21 @@ TEST(Move, ARouterAndANodeThatSleptThroughItFindTheCatalogAgain) {
   EXPECT_EQ(s.Read(1), 7);
 }
 
+TEST(Move, ARouterFindsTheNewcomerBeforeTheCatalogHasHeardOfTheEnd) {
+  Elastic s({.nodes = 1, .partitions = 1});
+  s.Do(Put(s.key, 7));
+  EditRequests(s, [](const Network::Hop& /*hop*/, wire::Request& request) {
+    if (request.catalog_change().has_end_move()) request.Clear();
+  });
+  s.AddNode();
+  s.Wait(10s);
+  ASSERT_TRUE(s.catalog().FindGroup(kFirstPartition)->has_move());
+  s.network().Block({s.routers()[0].address(), "node0"});
+  router::GetItemRequest get = Get(s.key);
+  get.consistent_read = false;
+  EXPECT_EQ(ValueOf(s.Do(get).item), 7);
+}
+
 TEST(Move, PagingNeitherSkipsNorRepeatsAnItem) {
   for (const bool scan : {false, true}) {
     Elastic s({.partitions = 2, .log_retention_bytes = 1 << 10});

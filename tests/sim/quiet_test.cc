@@ -34,6 +34,14 @@ TEST(Quiet, IdleGroupsExchangeNothing) {
   EXPECT_GT(MessagesWithin(old, 1s), 0);
 }
 
+TEST(Quiet, TheLagOfAFollowerThatIsDownStillShows) {
+  Scenario s;
+  s.Replica(2).Kill();
+  for (int i = 0; i < 100; ++i) s.Increment();
+  s.Wait(10s);
+  EXPECT_GE(s.Metric("roundel_replica_lag_entries"), 100);
+}
+
 TEST(Quiet, AGroupReplacesItsLeaderUnasked) {
   const std::vector<std::function<void(Scenario&, NodeHost&)>> deaths{
       [](Scenario& /*s*/, NodeHost& node) { node.Kill(); },
