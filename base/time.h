@@ -17,6 +17,7 @@ inline int64_t UnixMillis(WallTime time) { return time.time_since_epoch() / 1ms;
 inline WallTime FromUnixMillis(int64_t millis) {
   return WallTime(std::chrono::milliseconds(millis));
 }
+inline int64_t UnixMicros(WallTime time) { return time.time_since_epoch() / 1us; }
 
 inline double Seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
 

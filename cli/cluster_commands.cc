@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/remote.h"
 #include "cli/server_flags.h"
+#include "cli/time_syntax.h"
 
 namespace roundel::cli {
 namespace {
@@ -43,6 +44,7 @@ void PrintSettings(const v1::ClusterSettings& settings, bool json) {
                          ? fmt::format("{}MiB", settings.split_size_bytes() >> 20)
                          : std::to_string(settings.split_size_bytes())},
       {"no-auto-split", settings.no_auto_split() ? "true" : "false"},
+      {"default-recovery", RecoveryPeriodToText(settings.recovery_period_seconds())},
   });
 }
 

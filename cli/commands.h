@@ -22,6 +22,9 @@ void DeclareVerifyCommand(Command& root);
 void DeclareRecoverCommand(Command& root);
 void DeclareUpgradeCommands(Command& root);
 void DeclareTableCommands(Command& root);
+// table restore, table rewind and history, in recovery_commands.cc.
+void DeclareTableRecoveryCommands(Command& table);
+void DeclareHistoryCommand(Command& root);
 // put, get, update and delete.
 void DeclareItemCommands(Command& root);
 // query and scan.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/terminal.h"
+#include "cli/time_syntax.h"
 #include "cluster/layout.h"
 
 namespace roundel::cli {
@@ -71,6 +72,8 @@ void SettingsFlags::Declare(Command& command, Defaults defaults) {
   command.Flag("--split-size", ByteCount(cluster::kLeastSplitSize), split_size_bytes,
                "A partition that holds more is split", usually("256MiB"));
   command.Switch("--no-auto-split", no_auto_split, "Split partitions only by `roundel split`");
+  command.Flag("--default-recovery", RecoveryPeriod(), recovery_period_seconds,
+               "The --recovery of new tables that give none", usually("off"));
 }
 
 wire::CatalogChange::ChangeSettings SettingsFlags::ToChange() const {
@@ -83,16 +86,19 @@ wire::CatalogChange::ChangeSettings SettingsFlags::ToChange() const {
   if (scrub_every_seconds) change.set_scrub_every_seconds(*scrub_every_seconds);
   if (split_size_bytes) change.set_split_size_bytes(*split_size_bytes);
   if (no_auto_split) change.set_no_auto_split(true);
+  if (recovery_period_seconds) change.set_recovery_period_seconds(*recovery_period_seconds);
   return change;
 }
 
 std::string SettingsToJsonMembers(const v1::ClusterSettings& settings) {
   return fmt::format(
       R"("read_unit_bytes":{},"burst_seconds":{},"no_throttle":{},"stream_retention_seconds":{},)"
-      R"("dead_after_seconds":{},"scrub_every_seconds":{},"split_size_bytes":{},"no_auto_split":{})",
+      R"("dead_after_seconds":{},"scrub_every_seconds":{},"split_size_bytes":{},"no_auto_split":{},)"
+      R"("recovery_period_seconds":{})",
       settings.read_unit_bytes(), settings.burst_seconds(), settings.no_throttle(),
       settings.stream_retention_seconds(), settings.dead_after_seconds(),
-      settings.scrub_every_seconds(), settings.split_size_bytes(), settings.no_auto_split());
+      settings.scrub_every_seconds(), settings.split_size_bytes(), settings.no_auto_split(),
+      settings.recovery_period_seconds());
 }
 
 }  // namespace roundel::cli

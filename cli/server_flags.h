@@ -57,6 +57,7 @@ struct SettingsFlags {
   std::optional<uint32_t> dead_after_seconds;
   std::optional<uint32_t> scrub_every_seconds;
   std::optional<uint64_t> split_size_bytes;
+  std::optional<uint32_t> recovery_period_seconds;
   bool no_throttle = false;
   bool no_auto_split = false;
 };

@@ -11,6 +11,7 @@
 #include "cli/remote.h"
 #include "cli/table_report.h"
 #include "cli/table_syntax.h"
+#include "cli/time_syntax.h"
 #include "transfer/plain_json.h"
 
 namespace roundel::cli {
@@ -32,6 +33,7 @@ struct TableFlags {
   std::vector<std::string> removed_indexes;
   std::vector<IndexRates> index_rates;
   std::optional<bool> deletion_protection;
+  std::optional<uint32_t> recovery_period;
   std::optional<v1::StreamView> stream;
   std::optional<std::string> ttl_attribute;
   bool ttl_off = false;
@@ -80,6 +82,18 @@ absl::Status SetTimeToLive(client::Client& client, const TableFlags& flags,
   return status.ok() ? status : WithContext(status, "setting the time to live");
 }
 
+absl::Status SetRecovery(client::Client& client, const TableFlags& flags) {
+  if (!flags.recovery_period) return absl::OkStatus();
+  v1::UpdateContinuousBackupsRequest request;
+  request.set_table_name(flags.table);
+  request.set_recovery_period_seconds(*flags.recovery_period);
+  ASSIGN_OR_RETURN(const auto response, Explain(client.UpdateContinuousBackups(request)));
+  if (*flags.recovery_period != 0 && !response.has_window()) {
+    PrintNote("the recovery window opens once every partition has heard of it");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status RunTableCreate(const TableFlags& flags) {
   v1::CreateTableRequest request;
   request.set_table_name(flags.table);
@@ -96,6 +110,7 @@ absl::Status RunTableCreate(const TableFlags& flags) {
   }
   request.set_deletion_protection(flags.deletion_protection.value_or(false));
   request.set_stream_view(flags.stream.value_or(v1::STREAM_VIEW_UNSPECIFIED));
+  if (flags.recovery_period) request.set_recovery_period_seconds(*flags.recovery_period);
   client::Client client = flags.remote.Connect();
   ASSIGN_OR_RETURN(const auto response, Explain(client.CreateTable(request)));
   PrintOutcome("Created", response.table());
@@ -187,7 +202,7 @@ absl::Status RunTableUpdate(const TableFlags& flags) {
   // Only a flag that changes something can fail against a table of which nothing is known.
   const absl::StatusOr<v1::UpdateTableRequest> any = UpdateOf(flags, {});
   const bool alters = !any.ok() || any->ByteSizeLong() > 0;
-  if (!alters && !flags.ttl_attribute && !flags.ttl_off) {
+  if (!alters && !flags.ttl_attribute && !flags.ttl_off && !flags.recovery_period) {
     return Invalid("nothing to change; see `roundel table update --help`");
   }
   if (flags.ttl_attribute && flags.ttl_off) return Invalid("give --ttl or --ttl-off, not both");
@@ -204,6 +219,7 @@ absl::Status RunTableUpdate(const TableFlags& flags) {
     table = response.table();
   }
   RETURN_IF_ERROR(SetTimeToLive(client, flags, table));
+  RETURN_IF_ERROR(SetRecovery(client, flags));
   if (flags.wait) RETURN_IF_ERROR(AwaitIndexes(client, flags.table));
   PrintOutcome("Updated", table);
   return absl::OkStatus();
@@ -212,8 +228,12 @@ absl::Status RunTableUpdate(const TableFlags& flags) {
 absl::Status RunTableDelete(const TableFlags& flags) {
   v1::DeleteTableRequest request;
   request.set_table_name(flags.table);
-  RETURN_IF_ERROR(Explain(flags.remote.Connect().DeleteTable(request).status()));
+  ASSIGN_OR_RETURN(const auto response, Explain(flags.remote.Connect().DeleteTable(request)));
   PrintLine("Deleted table " + flags.table);
+  if (const uint32_t period = response.table().recovery_period_seconds(); period != 0) {
+    PrintNote(fmt::format("its items are kept for {}, and `roundel table restore` brings them back",
+                          RecoveryPeriodToText(period)));
+  }
   return absl::OkStatus();
 }
 
@@ -232,6 +252,8 @@ void DeclareRates(Command& command, TableFlags& flags) {
 void DeclareProtection(Command& command, TableFlags& flags) {
   command.Flag("--deletion-protection", Choice<bool>("on|off", {{"on", true}, {"off", false}}),
                flags.deletion_protection, "While this is on, the table cannot be deleted");
+  command.Flag("--recovery", RecoveryPeriod(), flags.recovery_period,
+               "Keep the table's past for so long, up to 35d; or off");
 }
 
 void DeclareStreamAndExpiry(Command& command, TableFlags& flags) {
@@ -306,12 +328,13 @@ void DeclareTableDelete(Command& table) {
 }  // namespace
 
 void DeclareTableCommands(Command& root) {
-  Command& table = root.Subcommand("table", "Create, list, describe, update or delete tables");
+  Command& table = root.Subcommand("table", "Create, inspect, change, delete or recover tables");
   DeclareTableCreate(table);
   DeclareTableList(table);
   DeclareTableDescribe(table);
   DeclareTableUpdate(table);
   DeclareTableDelete(table);
+  DeclareTableRecoveryCommands(table);
 }
 
 }  // namespace roundel::cli

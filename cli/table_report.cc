@@ -8,6 +8,7 @@
 
 #include "base/terminal.h"
 #include "cli/table_syntax.h"
+#include "cli/time_syntax.h"
 #include "transfer/plain_json.h"
 
 namespace roundel::cli {
@@ -23,6 +24,7 @@ std::string RateToText(uint64_t units) { return units == 0 ? "unlimited" : std::
 
 const char* StateOf(const v1::TableDescription& table) {
   if (table.status() == v1::TABLE_STATUS_CREATING) return "creating";
+  if (table.has_rewind()) return "rewinding";
   return table.status() == v1::TABLE_STATUS_DELETING ? "deleting" : "active";
 }
 
@@ -185,6 +187,27 @@ std::string StreamToJson(const v1::StreamSummary& stream) {
                      StateOf(stream));
 }
 
+std::string RecoveryToText(const v1::TableDescription& table) {
+  const std::string period = RecoveryPeriodToText(table.recovery_period_seconds());
+  if (!table.has_recovery_window()) return period + ", being turned on";
+  const v1::RecoveryWindow& window = table.recovery_window();
+  return fmt::format("{}, from {} until now ({} bytes)", period,
+                     cluster::StampToText(window.earliest_unix_micros()), window.size_bytes());
+}
+
+std::string RecoveryToJson(const v1::TableDescription& table) {
+  if (table.recovery_period_seconds() == 0) return "null";
+  const v1::RecoveryWindow& window = table.recovery_window();
+  const auto time = [](int64_t micros) {
+    return micros != 0 ? transfer::JsonString(cluster::StampToText(micros)) : "null";
+  };
+  return fmt::format(
+      R"({{"period_seconds":{},"earliest":{},"latest":{},"bytes":{},"before_rewind":{}}})",
+      table.recovery_period_seconds(), time(window.earliest_unix_micros()),
+      time(window.latest_unix_micros()), window.size_bytes(),
+      time(window.before_rewind_unix_micros()));
+}
+
 }  // namespace
 
 std::string ThroughputToText(const v1::Throughput& throughput) {
@@ -215,6 +238,10 @@ void PrintTable(const v1::DescribeTableResponse& description) {
   if (!table.time_to_live_attribute().empty()) {
     rows.push_back({"Time to live", table.time_to_live_attribute()});
   }
+  if (table.recovery_period_seconds() != 0) rows.push_back({"Recovery", RecoveryToText(table)});
+  if (const int64_t before = table.recovery_window().before_rewind_unix_micros(); before != 0) {
+    rows.push_back({"Last rewind", "just after " + cluster::StampToText(before)});
+  }
   AddCapacityRows(table.throughput(), description.usage(), rows);
   PrintColumns(rows);
   PrintConsumption(description.usage());
@@ -231,7 +258,8 @@ std::string TableToJson(const v1::DescribeTableResponse& description) {
   }
   return fmt::format(
       R"({{"name":{},"id":{},"state":"{}","created":"{}","hash":{},"range":{},"items":{},)"
-      R"("bytes":{},"deletion_protection":{},"stream":{},"ttl":{},"mode":"{}",{},"indexes":[{}]}})",
+      R"("bytes":{},"deletion_protection":{},"stream":{},"ttl":{},"recovery":{},"mode":"{}",{},)"
+      R"("indexes":[{}]}})",
       transfer::JsonString(table.table_name()), table.table_id(), StateOf(table), CreationOf(table),
       transfer::JsonString(KeyToText(table.partition_key())),
       table.has_sort_key() ? transfer::JsonString(KeyToText(table.sort_key())) : "null",
@@ -239,7 +267,7 @@ std::string TableToJson(const v1::DescribeTableResponse& description) {
       table.has_latest_stream() ? StreamToJson(table.latest_stream()) : "null",
       table.time_to_live_attribute().empty() ? "null"
                                              : transfer::JsonString(table.time_to_live_attribute()),
-      IsProvisioned(table.throughput()) ? "provisioned" : "on-demand",
+      RecoveryToJson(table), IsProvisioned(table.throughput()) ? "provisioned" : "on-demand",
       UsageMembers(table.throughput(), description.usage()), absl::StrJoin(indexes, ","));
 }
 

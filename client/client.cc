@@ -353,6 +353,38 @@ absl::StatusOr<v1::ReadBackupResponse> Client::ReadBackup(v1::ReadBackupRequest 
   return connection_->Call(&Stub::ReadBackup, std::move(request));
 }
 
+absl::StatusOr<v1::UpdateContinuousBackupsResponse> Client::UpdateContinuousBackups(
+    v1::UpdateContinuousBackupsRequest request) {
+  return connection_->Call(&Stub::UpdateContinuousBackups, std::move(request));
+}
+
+absl::StatusOr<v1::DescribeContinuousBackupsResponse> Client::DescribeContinuousBackups(
+    v1::DescribeContinuousBackupsRequest request) {
+  return connection_->Call(&Stub::DescribeContinuousBackups, std::move(request));
+}
+
+absl::StatusOr<v1::RestoreTableToPointInTimeResponse> Client::RestoreTableToPointInTime(
+    v1::RestoreTableToPointInTimeRequest request) {
+  return connection_->Call(&Stub::RestoreTableToPointInTime, std::move(request));
+}
+
+absl::StatusOr<v1::PreviewRewindResponse> Client::PreviewRewind(v1::PreviewRewindRequest request) {
+  return connection_->Call(&Stub::PreviewRewind, std::move(request));
+}
+
+absl::StatusOr<v1::RewindTablesResponse> Client::RewindTables(v1::RewindTablesRequest request) {
+  return connection_->Call(&Stub::RewindTables, std::move(request));
+}
+
+absl::StatusOr<v1::ListItemVersionsResponse> Client::ListItemVersions(
+    v1::ListItemVersionsRequest request) {
+  return connection_->Call(&Stub::ListItemVersions, std::move(request));
+}
+
+absl::StatusOr<v1::ReadTableAtResponse> Client::ReadTableAt(v1::ReadTableAtRequest request) {
+  return connection_->Call(&Stub::ReadTableAt, std::move(request));
+}
+
 absl::StatusOr<v1::DescribeClusterResponse> Client::DescribeCluster() {
   return connection_->Call(&Stub::DescribeCluster, v1::DescribeClusterRequest());
 }

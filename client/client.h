@@ -94,6 +94,19 @@ class Client {
       v1::RestoreTableFromBackupRequest request);
   absl::StatusOr<v1::ReadBackupResponse> ReadBackup(v1::ReadBackupRequest request);
 
+  // Point-in-time recovery.
+  absl::StatusOr<v1::UpdateContinuousBackupsResponse> UpdateContinuousBackups(
+      v1::UpdateContinuousBackupsRequest request);
+  absl::StatusOr<v1::DescribeContinuousBackupsResponse> DescribeContinuousBackups(
+      v1::DescribeContinuousBackupsRequest request);
+  absl::StatusOr<v1::RestoreTableToPointInTimeResponse> RestoreTableToPointInTime(
+      v1::RestoreTableToPointInTimeRequest request);
+  absl::StatusOr<v1::PreviewRewindResponse> PreviewRewind(v1::PreviewRewindRequest request);
+  absl::StatusOr<v1::RewindTablesResponse> RewindTables(v1::RewindTablesRequest request);
+  absl::StatusOr<v1::ListItemVersionsResponse> ListItemVersions(
+      v1::ListItemVersionsRequest request);
+  absl::StatusOr<v1::ReadTableAtResponse> ReadTableAt(v1::ReadTableAtRequest request);
+
   absl::StatusOr<v1::DescribeClusterResponse> DescribeCluster();
   absl::StatusOr<v1::DecommissionNodeResponse> DecommissionNode(
       v1::DecommissionNodeRequest request);

@@ -27,10 +27,12 @@ CatalogPtr Catalog::With(const wire::CatalogUpdate& update) const {
   next->changing_tables_.clear();
   next->expiring_tables_.clear();
   next->streamed_tables_.clear();
+  next->recovery_tables_.clear();
   for (const auto& [name, table] : next->tables_) {
     if (table->changing()) next->changing_tables_.push_back(table.get());
     if (table->expires() && !table->entry.deleting()) next->expiring_tables_.push_back(table.get());
     if (!table->entry.streams().empty()) next->streamed_tables_.push_back(table.get());
+    if (table->has_recovery()) next->recovery_tables_.push_back(table.get());
   }
   return next;
 }
@@ -39,11 +41,13 @@ void Catalog::SetTable(const wire::Table& entry) {
   TablePtr& table = tables_[entry.name()];
   if (table != nullptr) {
     tables_by_id_.erase(table->id());
+    tables_by_id_.erase(table->history());
     for (const Index& index : table->indexes) tables_by_id_.erase(index.id());
     for (const wire::Stream& stream : table->entry.streams()) tables_by_id_.erase({stream.id()});
   }
   table = std::make_shared<const Table>(entry);
   tables_by_id_[table->id()] = table.get();
+  if (table->has_recovery()) tables_by_id_[table->history()] = table.get();
   for (const Index& index : table->indexes) tables_by_id_[index.id()] = table.get();
   for (const wire::Stream& stream : entry.streams()) tables_by_id_[{stream.id()}] = table.get();
 }

@@ -49,14 +49,15 @@ class Catalog {
   const Shards& shards() const { return layout_->shards; }
   // By name, with those being deleted and the tombstones of deleted ones.
   const Tables& tables() const { return tables_; }
-  // Those that are Table::changing; whose items expire; that have any stream.
+  // Those that are Table::changing; whose items expire; that have any stream; that have recovery.
   const std::vector<const Table*>& changing_tables() const { return changing_tables_; }
   const std::vector<const Table*>& expiring_tables() const { return expiring_tables_; }
   const std::vector<const Table*>& streamed_tables() const { return streamed_tables_; }
+  const std::vector<const Table*>& recovery_tables() const { return recovery_tables_; }
 
   // These give null for what does not exist.
   const Table* FindTable(std::string_view name) const;
-  // The id of an index or a stream gives its table.
+  // The id of an index, a stream or a history gives its table.
   const Table* FindTable(TableId id) const;
   // What is metered under this id: a table or a global index.
   const wire::Table* FindAccount(TableId id) const;
@@ -86,6 +87,7 @@ class Catalog {
   std::vector<const Table*> changing_tables_;
   std::vector<const Table*> expiring_tables_;
   std::vector<const Table*> streamed_tables_;
+  std::vector<const Table*> recovery_tables_;
 };
 
 using CatalogPtr = std::shared_ptr<const Catalog>;

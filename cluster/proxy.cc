@@ -76,7 +76,9 @@ wire::Reply WrongRange() {
   return reply;
 }
 
-absl::Status GiveUp(PartitionId group, const wire::Request& request, bool overloaded) {
+// `obstacle` is what the last reply said that the request must wait for, if it said.
+absl::Status GiveUp(PartitionId group, const wire::Request& request, bool overloaded,
+                    const std::string& obstacle) {
   const std::string what =
       group == kCatalogGroup ? "the catalog" : fmt::format("partition {}", group);
   if (request.in_doubt()) {
@@ -84,6 +86,7 @@ absl::Status GiveUp(PartitionId group, const wire::Request& request, bool overlo
         "a majority of {} did not confirm the write in time; it may or may not take effect", what));
   }
   if (overloaded) return absl::ResourceExhaustedError(fmt::format("{} is overloaded", what));
+  if (!obstacle.empty()) return absl::UnavailableError(obstacle);
   return absl::UnavailableError(fmt::format("a majority of {} did not answer in time", what));
 }
 
@@ -146,6 +149,7 @@ Task<absl::StatusOr<wire::Reply>> Proxy::CallGroup(PartitionId group, wire::Requ
 
   Duration patience = FirstPatience(request);
   bool overloaded = false;
+  std::string obstacle;
   // The earliest in which an attempt may have taken effect.
   uint64_t doubtful_generation = kUnknownGeneration;
   for (int failures = 0; loop.Now() < deadline; ++failures) {
@@ -193,13 +197,14 @@ Task<absl::StatusOr<wire::Reply>> Proxy::CallGroup(PartitionId group, wire::Requ
     }
     request.set_follower_may_answer(request.eventual());
     overloaded = attempt.reply && attempt.reply->outcome() == wire::OVERLOADED;
+    if (attempt.reply) obstacle = attempt.reply->message();
     if (cancelled || (overloaded && abandoned != nullptr && *abandoned)) break;
     if (loop.Now() >= due) patience += patience / 2;
     if (overloaded || failures >= kPromptRetries) {
       co_await Sleep(loop, Backoff(loop, failures - (overloaded ? 0 : kPromptRetries)));
     }
   }
-  co_return GiveUp(group, request, overloaded);
+  co_return GiveUp(group, request, overloaded, obstacle);
 }
 
 NodeId Proxy::Target(PartitionId group, wire::Request& request) {

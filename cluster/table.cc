@@ -1,5 +1,7 @@
 #include "cluster/table.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -38,6 +40,10 @@ Index IndexOf(const wire::Table& table, const wire::Index& entry) {
 
 }  // namespace
 
+std::string BackupName(std::string_view table, int64_t unix_millis, TableId id) {
+  return fmt::format("{}{}{:014}-{:08x}", table, kBackupInfix, unix_millis, id.value);
+}
+
 Table::Table(wire::Table table) : entry(std::move(table)) {
   schema.partition = FromWire(entry.partition_key());
   if (entry.has_sort_key()) schema.sort = FromWire(entry.sort_key());
@@ -70,8 +76,8 @@ bool Table::has_local_index() const {
 }
 
 bool Table::changing() const {
-  return entry.deleting() || IsBeingFilled(entry) ||
-         std::ranges::any_of(entry.streams(), IsChanging) ||
+  return entry.deleting() || IsBeingFilled(entry) || IsOpeningWindow(entry) || entry.has_rewind() ||
+         !entry.dropped_histories().empty() || std::ranges::any_of(entry.streams(), IsChanging) ||
          std::ranges::any_of(
              indexes, [](const Index& index) { return index.creating() || index.deleting(); });
 }

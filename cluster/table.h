@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/id.h"
+#include "cluster/recovery.h"
 #include "item/index.h"
 #include "item/key.h"
 #include "roundel/wire/catalog.pb.h"
@@ -14,6 +15,7 @@ namespace roundel::cluster {
 
 // A backup's entry is named by its table, this, and a number.
 inline constexpr std::string_view kBackupInfix = "/backup/";
+std::string BackupName(std::string_view table, int64_t unix_millis, TableId id);
 
 // Of one table at one time. Each can add a copy of an item to the log entry of a write.
 inline constexpr size_t kMaxCaptures = 3;
@@ -54,6 +56,13 @@ struct Table {
   // Whether it is no table to users: a tombstone or a backup.
   bool hidden() const { return is_tombstone() || entry.has_backup(); }
   bool restoring() const { return entry.restore().in_progress(); }
+  bool has_recovery() const { return HasRecovery(entry); }
+  // The id under which its undo rows are stored.
+  TableId history() const { return {entry.recovery().id()}; }
+  // Whether a rewind holds off writes to this key.
+  bool Rewinds(std::string_view key) const {
+    return entry.has_rewind() && key.starts_with(entry.rewind().key_prefix());
+  }
   // Whether every partition has something to do for it: to fence, to drop rows, or to fill them.
   bool changing() const;
 

@@ -8,6 +8,7 @@
 #include "cluster/init.h"
 #include "cluster/layout.h"
 #include "node/handshaker.h"
+#include "node/history_gauges.h"
 #include "node/identity.h"
 #include "node/inbox.h"
 #include "node/reconcile.h"
@@ -407,6 +408,7 @@ class Node::Impl {
         all.quiet += part.quiet;
         all.lag = std::max(all.lag, part.lag);
         all.outbox_bytes += part.outbox_bytes;
+        for (const auto& [id, bytes] : part.history_bytes) all.history_bytes[id] += bytes;
       }
       metrics_.leaders.Set(static_cast<double>(all.leaders));
       metrics_.halted_replicas.Set(static_cast<double>(all.halted));
@@ -421,6 +423,8 @@ class Node::Impl {
       metrics_.lag_entries.Set(static_cast<double>(all.lag));
       metrics_.outbox_bytes.Set(static_cast<double>(all.outbox_bytes));
       metrics_.SetStoreGauges(store_.Statistics());
+      history_gauges_.Set(*catalog_, all.history_bytes,
+                          loops_[0].clocks().Stamp(catalog_->cluster().catalog()));
     }
   }
 
@@ -452,6 +456,7 @@ class Node::Impl {
   };
   Senders senders_;
   Metrics metrics_;
+  HistoryGauges history_gauges_{metrics_};
   capacity::Meter meter_;
   Budget queue_memory_;
   std::mutex placing_;

@@ -232,6 +232,9 @@ std::vector<wire::NodeDescription::Replica> ReplicaLoop::DescribeReplicas() {
 
 ReplicaLoop::Gauges ReplicaLoop::MeasureReplicas() {
   Gauges gauges;
+  for (const cluster::Table* table : catalog().recovery_tables()) {
+    gauges.history_bytes[table->history()] = 0;
+  }
   for (auto& [id, running] : services_) {
     Replica& replica = running.service->replica();
     const bool leads = replica.leadership() != nullptr;
@@ -245,6 +248,7 @@ ReplicaLoop::Gauges ReplicaLoop::MeasureReplicas() {
     if (!leads) continue;
     gauges.lag = std::max(gauges.lag, replica.Lag());
     gauges.outbox_bytes += running.service->outbox_bytes();
+    if (!gauges.history_bytes.empty()) running.service->AddHistoryBytes(gauges.history_bytes);
   }
   return gauges;
 }

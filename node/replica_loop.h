@@ -88,6 +88,8 @@ class ReplicaLoop final : private Host {
     uint64_t lag = 0;
     uint64_t outbox_bytes = 0;
     bool leads_catalog = false;
+    // By history.
+    std::map<TableId, uint64_t> history_bytes;
   };
 
   // It takes the groups whose ids leave the remainder `index` when divided by `count`.

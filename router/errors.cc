@@ -37,6 +37,8 @@ constexpr auto kBackupFaults = std::to_array<NamedCode>({
     {"TableNotFoundException", absl::StatusCode::kNotFound},
     {"TableInUseException", absl::StatusCode::kFailedPrecondition},
     {"TableAlreadyExistsException", absl::StatusCode::kAlreadyExists},
+    {"PointInTimeRecoveryUnavailableException", absl::StatusCode::kFailedPrecondition},
+    {"InvalidRestoreTimeException", absl::StatusCode::kOutOfRange},
 });
 
 absl::Status WithReply(absl::Status status, const wire::Reply& reply, const wire::Table& table) {
@@ -210,6 +212,10 @@ absl::Status StatusOf(const wire::Reply& reply, const wire::Table& table) {
       return WithReply(absl::FailedPreconditionError(reply.message()), reply, table);
     case wire::DISK_FULL:
       return WithReply(absl::ResourceExhaustedError(reply.message()), reply, table);
+    case wire::NO_RECOVERY:
+      return BackupError(BackupFault::kNoRecovery, reply.message());
+    case wire::OUTSIDE_WINDOW:
+      return BackupError(BackupFault::kOutsideWindow, reply.message());
     case wire::LOCKED:
       return WithReply(absl::AbortedError("Transaction is ongoing for the item"), reply, table);
     case wire::IN_PROGRESS:

@@ -51,7 +51,15 @@ absl::Status TableNotFound(std::string_view name);
 absl::Status TableExists(std::string_view name);
 
 // The operations on backups have names of their own for these.
-enum class BackupFault : uint8_t { kNoBackup, kBackupInUse, kNoTable, kTableInUse, kTableExists };
+enum class BackupFault : uint8_t {
+  kNoBackup,
+  kBackupInUse,
+  kNoTable,
+  kTableInUse,
+  kTableExists,
+  kNoRecovery,
+  kOutsideWindow,
+};
 absl::Status BackupError(BackupFault fault, std::string_view message);
 
 // For a read of a stream.

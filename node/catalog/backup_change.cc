@@ -21,6 +21,9 @@ std::optional<wire::Reply> RefusalToCapture(std::string_view name,
     return ReplyOf(wire::IN_USE, fmt::format("Table is being {}: {}",
                                              table->deleting() ? "deleted" : "restored", name));
   }
+  if (table->has_rewind()) {
+    return ReplyOf(wire::IN_USE, fmt::format("Table is being rewound: {}", name));
+  }
   if (std::cmp_less(table->captures_size(), cluster::kMaxCaptures)) return std::nullopt;
   return ReplyOf(
       wire::LIMIT_EXCEEDED,
@@ -29,22 +32,19 @@ std::optional<wire::Reply> RefusalToCapture(std::string_view name,
                   cluster::kMaxCaptures, name));
 }
 
-wire::Table NewBackupOf(const wire::Table& source, const wire::CatalogChange::CreateBackups& change,
-                        WallTime now, CatalogEdit& edit) {
+// With only the keys, and the table as it is.
+wire::Table BackupEntryOf(const wire::Table& source) {
   wire::Table entry;
-  entry.set_id(edit.NewId());
-  entry.set_created_unix_millis(UnixMillis(now));
-  entry.set_name(fmt::format("{}{}{:014}-{:08x}", source.name(), cluster::kBackupInfix,
-                             entry.created_unix_millis(), entry.id()));
   *entry.mutable_partition_key() = source.partition_key();
   if (source.has_sort_key()) *entry.mutable_sort_key() = source.sort_key();
 
-  wire::Backup& backup = *entry.mutable_backup();
-  backup.set_name(change.name());
-  if (change.temporary()) {
-    backup.set_expires_unix_millis(UnixMillis(now + kTemporaryBackupLife));
+  wire::Table& kept = *entry.mutable_backup()->mutable_source() = source;
+  kept.clear_deleting();
+  kept.clear_dropped_histories();
+  if (cluster::HasRecovery(source)) {
+    kept.mutable_recovery()->Clear();
+    kept.mutable_recovery()->set_period_seconds(source.recovery().period_seconds());
   }
-  wire::Table& kept = *backup.mutable_source() = source;
   kept.clear_captures();
   kept.clear_restore();
   kept.clear_streams();
@@ -54,6 +54,19 @@ wire::Table NewBackupOf(const wire::Table& source, const wire::CatalogChange::Cr
   }
   for (const wire::Index& index : source.indexes()) {
     if (index.state() != wire::Index::DELETING) *kept.add_indexes() = index;
+  }
+  return entry;
+}
+
+wire::Table NewBackupOf(const wire::Table& source, const wire::CatalogChange::CreateBackups& change,
+                        WallTime now, CatalogEdit& edit) {
+  wire::Table entry = BackupEntryOf(source);
+  entry.set_id(edit.NewId());
+  entry.set_created_unix_millis(UnixMillis(now));
+  entry.set_name(cluster::BackupName(source.name(), entry.created_unix_millis(), {entry.id()}));
+  entry.mutable_backup()->set_name(change.name());
+  if (change.temporary()) {
+    entry.mutable_backup()->set_expires_unix_millis(UnixMillis(now + kTemporaryBackupLife));
   }
   return entry;
 }
@@ -85,14 +98,34 @@ void EndCapture(const wire::Table& entry, CatalogEdit& edit) {
   edit.RaiseFence();
 }
 
-void FinishBackup(const wire::Measures::Part& total, wire::Table& entry, CatalogEdit& edit) {
+void PutAvailable(const wire::Measures::Part& total, wire::Table& entry, CatalogEdit& edit) {
   wire::Backup& backup = *entry.mutable_backup();
   backup.set_available(true);
   backup.set_item_count(total.count());
   backup.set_bytes(total.bytes());
   edit.PutTable(entry);
-  EndCapture(entry, edit);
 }
+
+// Keeps the backup for as long as `target`, which is yet to be put, is filled from it.
+std::optional<wire::Reply> HoldBackup(wire::Table& target, CatalogEdit& edit) {
+  wire::Restore& restore = *target.mutable_restore();
+  std::optional<wire::Table> entry = edit.FindTable(restore.backup_name());
+  if (auto refusal = RefusalToUse(restore.backup_name(), entry)) return refusal;
+  restore.set_backup(entry->id());
+  restore.set_backup_unix_millis(entry->created_unix_millis());
+  entry->mutable_backup()->set_restores(entry->backup().restores() + 1);
+  edit.PutTable(*entry);
+  return std::nullopt;
+}
+
+void ReleaseBackup(const wire::Table& target, CatalogEdit& edit) {
+  std::optional<wire::Table> entry = edit.FindTable(target.restore().backup_name());
+  CHECK(entry.has_value(), "a backup went while it was being restored");
+  entry->mutable_backup()->set_restores(entry->backup().restores() - 1);
+  edit.PutTable(*entry);
+}
+
+}  // namespace
 
 std::optional<wire::Reply> RefusalToCopy(const cluster::Catalog& known) {
   for (const wire::Member& member : known.cluster().members()) {
@@ -104,8 +137,6 @@ std::optional<wire::Reply> RefusalToCopy(const cluster::Catalog& known) {
   }
   return std::nullopt;
 }
-
-}  // namespace
 
 wire::Reply EvaluateBackups(const wire::CatalogChange::CreateBackups& change,
                             const cluster::Catalog& known, WallTime now, CatalogEdit& edit) {
@@ -140,7 +171,7 @@ wire::Reply EvaluateBackupDeletion(const std::string& name, CatalogEdit& edit) {
   std::optional<wire::Table> entry = edit.FindTable(name);
   const bool creating = entry && entry->has_backup() && cluster::IsBeingFilled(*entry);
   if (auto refusal = RefusalToUse(name, entry); refusal && !creating) return *std::move(refusal);
-  if (entry->backup().restores() > 0) {
+  if (entry->backup().restores() > 0 || !entry->recovery().pins().empty()) {
     return ReplyOf(wire::IN_USE, fmt::format("Backup is being used to restore a table: {}", name));
   }
   entry->set_deleting(true);
@@ -151,11 +182,8 @@ wire::Reply EvaluateBackupDeletion(const std::string& name, CatalogEdit& edit) {
 }
 
 wire::Reply EvaluateRestore(wire::Table table, const cluster::Catalog& known, WallTime now,
-                            CatalogEdit& edit) {
+                            HistoryTime history_time, CatalogEdit& edit) {
   if (auto refusal = RefusalToCopy(known)) return *std::move(refusal);
-  wire::Restore& restore = *table.mutable_restore();
-  std::optional<wire::Table> entry = edit.FindTable(restore.backup_name());
-  if (auto refusal = RefusalToUse(restore.backup_name(), entry)) return *std::move(refusal);
   if (auto namesake = edit.FindTable(table.name())) {
     return ReplyWith(wire::TABLE_EXISTS, *std::move(namesake));
   }
@@ -163,13 +191,12 @@ wire::Reply EvaluateRestore(wire::Table table, const cluster::Catalog& known, Wa
   status.Update(CheckRoom(1, table.ByteSizeLong(), known));
   if (!status.ok()) return Refused(status);
 
-  restore.set_backup(entry->id());
-  restore.set_backup_unix_millis(entry->created_unix_millis());
-  restore.set_in_progress(true);
-  edit.PutTable(table);
-  entry->mutable_backup()->set_restores(entry->backup().restores() + 1);
+  const auto refusal = table.restore().source_name().empty() ? HoldBackup(table, edit)
+                                                             : PinSource(table, history_time, edit);
+  if (refusal) return *refusal;
+  table.mutable_restore()->set_in_progress(true);
   edit.NextVersion();
-  edit.PutTable(*entry);
+  edit.PutTable(table);
   edit.RaiseFence();
   return ReplyWith(wire::OK, std::move(table));
 }
@@ -182,10 +209,11 @@ absl::Status CheckNotCaptured(const wire::Table& table) {
 }
 
 void EndRestore(wire::Table& table, CatalogEdit& edit) {
-  std::optional<wire::Table> entry = edit.FindTable(table.restore().backup_name());
-  CHECK(entry.has_value(), "a backup went while it was being restored");
-  entry->mutable_backup()->set_restores(entry->backup().restores() - 1);
-  edit.PutTable(*entry);
+  if (table.restore().has_time_unix_micros()) {
+    UnpinSource(table, edit);
+  } else {
+    ReleaseBackup(table, edit);
+  }
   edit.NextVersion();
   table.mutable_restore()->set_in_progress(false);
 }
@@ -196,12 +224,30 @@ void FinishCopy(const std::string& name, const wire::Measures::Part& total,
   std::optional<wire::Table> entry = edit.FindTable(name);
   if (!entry || entry->id() != total.id() || !cluster::IsBeingFilled(*entry)) return;
   if (entry->has_backup()) {
-    FinishBackup(total, *entry, edit);
+    PutAvailable(total, *entry, edit);
+    EndCapture(*entry, edit);
   } else {
     EndRestore(*entry, edit);
+    StartRecovery(edit.cluster().settings().recovery_period_seconds(), *entry, edit);
     edit.PutTable(*entry);
   }
   leadership.Propose(std::move(edit).Finish(), nullptr);
+}
+
+void KeepDeletedTable(const wire::Table& table, const wire::Measures::Part& total,
+                      cluster::Stamp now, CatalogEdit& edit) {
+  wire::Table entry = BackupEntryOf(table);
+  entry.set_id(table.id());
+  entry.set_name(cluster::NameWhenDeleted(table));
+  // Rounded up, since it is the end of the window.
+  entry.set_created_unix_millis((now / 1000) + 1);
+  *entry.mutable_recovery() = table.recovery();
+  SettleRecovery(table.version(), now, entry);
+  entry.mutable_backup()->set_name(table.name() + "$DeletedTableBackup");
+  entry.mutable_backup()->set_expires_unix_millis(
+      entry.created_unix_millis() + (int64_t{1000} * table.recovery().period_seconds()));
+  PutAvailable(total, entry, edit);
+  edit.NextVersion();
 }
 
 void RetireBackups(const cluster::Catalog& catalog, WallTime now, Leadership& leadership) {

@@ -41,7 +41,9 @@ void CatalogService::Handle(Call call) {
                 const cluster::CatalogPtr newer =
                     news.version() > copy.version() ? copy.With(news) : nullptr;
                 CatalogEdit edit(leadership);
-                wire::Reply reply = EvaluateChange(change, newer ? *newer : copy, Stamp(), edit);
+                wire::Reply reply =
+                    EvaluateChange(change, newer ? *newer : copy, Stamp(), HistoryNow(), edit);
+                if (reply.outcome() == wire::NOT_READY) return WriteResult{std::move(reply)};
                 return WriteResult{std::move(reply), std::move(edit).Finish()};
               });
   } else if (request.has_node_report() || request.has_describe_usage()) {
@@ -99,6 +101,7 @@ void CatalogService::Tick() {
     if (const std::optional<WallTime> now = host().clocks().MajorityTime(replica().plan())) {
       RetireStreams(host().catalog(), *now, *leadership);
       RetireBackups(host().catalog(), *now, *leadership);
+      AdvanceHorizons(host().catalog(), UnixMicros(*now), *leadership);
     }
   }
 }
@@ -125,17 +128,25 @@ wire::Reply CatalogService::ServeSoftState(const wire::Request& request) {
     const wire::Table* table = catalog.FindAccount(TableId{request.describe_usage().table()});
     if (table == nullptr) return ReplyOf(wire::NO_SUCH_TABLE);
     *reply.mutable_usage() = pool_->Describe(catalog, *table, now);
+    reply.set_stamp(HistoryNow().value_or(0));
     return reply;
   }
 
   const wire::NodeReport& report = request.node_report();
   progress_.Note(catalog, report);
-  if (!report.leaders().empty()) progress_.FinishChanges(catalog, Stamp(), *leadership);
+  if (!report.leaders().empty())
+    progress_.FinishChanges(catalog, Stamp(), HistoryNow(), *leadership);
   if (report.has_usage()) {
     *reply.mutable_grants() = pool_->Exchange(catalog, {report.member().id()}, report.usage(), now);
     reply.mutable_grants()->set_term(leadership->term().value);
   }
   return reply;
+}
+
+HistoryTime CatalogService::HistoryNow() {
+  const std::optional<WallTime> now = host().clocks().HistoryTime(replica().plan());
+  if (!now) return std::nullopt;
+  return UnixMicros(*now);
 }
 
 void CatalogService::SaveBalances(Leadership& leadership) {

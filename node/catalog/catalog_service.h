@@ -34,6 +34,7 @@ class CatalogService final : public Service {
   wire::Reply ServeSoftState(const wire::Request& request);
   void SaveBalances(Leadership& leadership);
   WallTime Stamp() { return host().clocks().Stamp(replica().plan()); }
+  HistoryTime HistoryNow();
 
   std::deque<Watcher> watchers_;
 

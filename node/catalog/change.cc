@@ -25,18 +25,23 @@ wire::Reply EvaluateCreate(wire::Table table, const cluster::Catalog& known, Wal
   if (absl::Status room = CheckRoom(1, table.ByteSizeLong(), known); !room.ok())
     return Refused(room);
   StartStream(now, table, edit);
+  StartRecovery(table.has_recovery() ? table.recovery().period_seconds()
+                                     : known.settings().recovery_period_seconds(),
+                table, edit);
   edit.PutTable(table);
   return Changed(std::move(table));
 }
 
 wire::Reply EvaluateAlter(const wire::CatalogChange::AlterTable& change,
-                          const cluster::Catalog& known, WallTime now, CatalogEdit& edit) {
+                          const cluster::Catalog& known, WallTime now, HistoryTime history_time,
+                          CatalogEdit& edit) {
   std::optional<wire::Table> table = edit.FindTable(change.table());
   if (!table) return ReplyOf(wire::NO_SUCH_TABLE);
   absl::Status status = AlterTable(change, now, *table, edit);
   status.Update(AlterStream(change, now, *table, edit));
   status.Update(AlterTimeToLive(change, *table, edit));
   if (!status.ok()) return Refused(status);
+  if (auto refusal = AlterRecovery(change, history_time, *table, edit)) return *std::move(refusal);
   // A full catalog still takes the changes that lead to making room.
   if (!change.add_indexes().empty() || !change.add_tags().empty() || change.has_enable_stream()) {
     if (absl::Status room = CheckRoom(0, change.ByteSizeLong(), known); !room.ok())
@@ -55,7 +60,12 @@ wire::Reply EvaluateDelete(const std::string& name, CatalogEdit& edit) {
                    "Disable deletion protection first.");
   }
   if (absl::Status free = CheckNotCaptured(*table); !free.ok()) return Refused(free);
-  if (table->restore().in_progress()) EndRestore(*table, edit);
+  if (table->has_rewind()) return ReplyOf(wire::IN_USE, "Table is being rewound: " + name);
+  if (table->restore().in_progress()) {
+    EndRestore(*table, edit);
+    // Half a table is not worth keeping.
+    StopRecovery(*table, edit);
+  }
   if (!table->deleting()) {
     table->set_deleting(true);
     edit.RaiseFence();
@@ -116,12 +126,12 @@ absl::Status CheckRoom(size_t more_tables, size_t more_bytes, const cluster::Cat
 }
 
 wire::Reply EvaluateChange(const wire::CatalogChange& change, const cluster::Catalog& known,
-                           WallTime now, CatalogEdit& edit) {
+                           WallTime now, HistoryTime history_time, CatalogEdit& edit) {
   switch (HasUnknownFields(change) ? wire::CatalogChange::KIND_NOT_SET : change.kind_case()) {
     case wire::CatalogChange::kCreateTable:
       return EvaluateCreate(change.create_table(), known, now, edit);
     case wire::CatalogChange::kAlterTable:
-      return EvaluateAlter(change.alter_table(), known, now, edit);
+      return EvaluateAlter(change.alter_table(), known, now, history_time, edit);
     case wire::CatalogChange::kDeleteTable:
       return EvaluateDelete(change.delete_table(), edit);
     case wire::CatalogChange::kCreateBackups:
@@ -129,7 +139,10 @@ wire::Reply EvaluateChange(const wire::CatalogChange& change, const cluster::Cat
     case wire::CatalogChange::kDeleteBackup:
       return EvaluateBackupDeletion(change.delete_backup(), edit);
     case wire::CatalogChange::kRestoreTable:
-      return EvaluateRestore(change.restore_table(), known, now, edit);
+      return EvaluateRestore(change.restore_table(), known, now, history_time, edit);
+    case wire::CatalogChange::kRewindTables:
+      if (auto refusal = RefusalToCopy(known)) return *std::move(refusal);
+      return EvaluateRewind(change.rewind_tables(), history_time, edit);
     case wire::CatalogChange::kChangeSettings:
       return EvaluateSettings(change.change_settings(), edit);
     case wire::CatalogChange::kAddKey:

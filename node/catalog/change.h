@@ -5,6 +5,7 @@
 #include "base/time.h"
 #include "cluster/catalog.h"
 #include "node/catalog/records.h"
+#include "node/catalog/recovery_change.h"
 #include "roundel/wire/request.pb.h"
 
 namespace roundel::node {
@@ -21,6 +22,6 @@ wire::Reply Refused(const absl::Status& refusal);
 // Decides a user's change, and makes it in `edit` if it is allowed. `known` may lack the latest
 // changes, and serves only for the two limits above.
 wire::Reply EvaluateChange(const wire::CatalogChange& change, const cluster::Catalog& known,
-                           WallTime now, CatalogEdit& edit);
+                           WallTime now, HistoryTime history_time, CatalogEdit& edit);
 
 }  // namespace roundel::node

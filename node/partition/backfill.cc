@@ -28,6 +28,11 @@ Pace Pace::OfCopy(Host& host) {
   return ShareOf({2048, kFullEntryBytes}, host.pacer().share(), host.catalog().cluster());
 }
 
+Pace Pace::OfHistory(Host& host) {
+  return ShareOf({2048, kFullEntryBytes}, std::max(host.pacer().share(), 0.25),
+                 host.catalog().cluster());
+}
+
 BackfillMark BackfillMark::FromRow(const std::optional<std::string>& row) {
   if (!row) return {};
   ByteReader reader(*row);
@@ -51,36 +56,43 @@ double BackfillMark::Fraction(const wire::Partition& partition) const {
          (static_cast<double>(partition.last_token() - partition.first_token()) + 1);
 }
 
-bool StepBackfill(Host& host, Replica& replica, Writer& writer, TableId source,
-                  const std::string& mark_key, Pace& pace, Derive derive) {
-  Leadership& leadership = *replica.leadership();
+bool StepMark(Leadership& leadership, Writer& writer, const std::string& mark_key,
+              Advance advance) {
   BackfillMark mark = BackfillMark::FromRow(leadership.Latest(mark_key));
   if (mark.finished_at.value != 0) return true;
-
-  const wire::Partition& partition = replica.group();
-  store::Range rest = store::ItemRange(source, {partition.first_token()}, {partition.last_token()});
-  // After a split the mark may lie on either side of the partition's tokens.
-  rest.begin = std::max(rest.begin, store::ItemKey(source, mark.next_key));
-
   Edit edit = writer.NewEdit(leadership);
-  const auto row = host.store().Scan(std::move(rest), store::Direction::kForward);
-  for (; row->valid() && !pace.spent(); row->Next()) {
-    const size_t derived = edit.bytes();
-    // A write that is proposed and not applied comes before this step in the log.
-    const std::optional<std::string> latest = leadership.Latest(row->key());
-    if (latest) derive(store::KeyInTable(row->key()), StoredItem::FromRow(*latest), edit);
-    --pace.items;
-    pace.bytes -= static_cast<int64_t>(std::max(row->value().size(), edit.bytes() - derived));
-  }
-  --pace.items;  // So that many empty tables are paced too.
-  if (row->valid()) {
-    mark.next_key = store::KeyInTable(row->key());
+  if (std::optional<std::string> next = advance(mark.next_key, edit)) {
+    mark.next_key = *std::move(next);
   } else {
     mark = {.finished_at = leadership.next_index()};
   }
   edit.changes().Put(mark_key, mark.ToRow());
   leadership.Propose(edit.Finish(), nullptr);
   return false;
+}
+
+bool StepBackfill(Host& host, Replica& replica, Writer& writer, TableId source,
+                  const std::string& mark_key, Pace& pace, Derive derive) {
+  Leadership& leadership = *replica.leadership();
+  const auto advance = [&](const std::string& from, Edit& edit) -> std::optional<std::string> {
+    const wire::Partition& group = replica.group();
+    store::Range rest = store::ItemRange(source, {group.first_token()}, {group.last_token()});
+    // After a split the mark may lie on either side of the partition's tokens.
+    rest.begin = std::max(rest.begin, store::ItemKey(source, from));
+
+    const auto row = host.store().Scan(std::move(rest), store::Direction::kForward);
+    for (; row->valid() && !pace.spent(); row->Next()) {
+      const size_t derived = edit.bytes();
+      // A write that is proposed and not applied comes before this step in the log.
+      const std::optional<std::string> latest = leadership.Latest(row->key());
+      if (latest) derive(store::KeyInTable(row->key()), StoredItem::FromRow(*latest), edit);
+      pace.Spend(std::max(row->value().size(), edit.bytes() - derived));
+    }
+    pace.Spend(0);  // So that many empty tables are paced too.
+    if (!row->valid()) return std::nullopt;
+    return std::string(store::KeyInTable(row->key()));
+  };
+  return StepMark(leadership, writer, mark_key, advance);
 }
 
 }  // namespace roundel::node

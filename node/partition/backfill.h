@@ -31,12 +31,25 @@ struct Pace {
   static Pace OfBackfill(Host& host);
   // The same of 40,000 items or 20 MB, for backups and restores.
   static Pace OfCopy(Host& host);
+  // The same, but held back less, for work that writes wait for or that must keep up with them.
+  static Pace OfHistory(Host& host);
 
   bool spent() const { return items <= 0 || bytes <= 0; }
+  void Spend(size_t item_bytes) {
+    --items;
+    bytes -= static_cast<int64_t>(item_bytes);
+  }
 
   int64_t items = 0;
   int64_t bytes = 0;
 };
+
+// Adds a step from a position to the edit. Gives the position of the next, or nothing at the end.
+using Advance = absl::FunctionRef<std::optional<std::string>(const std::string& from, Edit&)>;
+
+// Takes the next step of whatever keeps its BackfillMark under that key, or else says that none is
+// left.
+bool StepMark(Leadership& leadership, Writer& writer, const std::string& mark_key, Advance advance);
 
 using Derive = absl::FunctionRef<void(std::string_view key, const StoredItem&, Edit&)>;
 

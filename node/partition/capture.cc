@@ -8,13 +8,6 @@
 namespace roundel::node {
 namespace {
 
-Content ContentOfRow(const StoredItem& row) {
-  Content content;
-  content.set_item(row.bytes.data(), row.bytes.size());
-  content.set_size(static_cast<uint32_t>(row.size));
-  return content;
-}
-
 std::optional<uint64_t> SizeInBackup(TableId backup, std::string_view key,
                                      const Leadership& leadership) {
   const std::optional<std::string> row = leadership.Latest(store::ItemKey(backup, key));
@@ -32,7 +25,7 @@ void CopyIfOwed(TableId backup, uint64_t first_write, std::string_view key, cons
                 const Leadership& leadership, Edit& edit) {
   if (first_write != 0 && row.version >= first_write) return;
   if (SizeInBackup(backup, key, leadership)) return;
-  const Content content = ContentOfRow(row);
+  const Content content = row.ToContent();
   edit.SetRow(backup, key, std::nullopt, &content);
 }
 
@@ -89,8 +82,7 @@ void StepRestore(Host& host, Replica& replica, Writer& writer, const cluster::Ta
   StepBackfill(host, replica, writer, {table.entry.restore().backup()},
                store::BackfillKey(replica.id(), table.id()), pace,
                [&](std::string_view key, const StoredItem& row, Edit& edit) {
-                 const item::Item item = table.derives_rows() ? row.Decode() : item::Item{};
-                 edit.Add(EffectOf(table, std::string(key), std::nullopt, ContentOfRow(row), item));
+                 edit.Add(EffectOf(table, std::string(key), std::nullopt, row.ToContent()));
                });
 }
 

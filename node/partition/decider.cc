@@ -106,6 +106,7 @@ Task<> Decider::Drive(wire::Decide decide) {
   request.mutable_resolve()->set_attempt(decide.transaction().attempt());
   request.mutable_resolve()->set_commit(true);
   request.mutable_resolve()->set_after_cut(decide.after_cut());
+  request.mutable_resolve()->set_stamp(decide.stamp());
 
   std::vector<Token> left;
   for (const uint64_t token : decide.participants()) left.push_back({token});

@@ -65,6 +65,16 @@ void Edit::SetRow(TableId id, std::string_view key, std::optional<uint64_t> old_
   statistics_.NoteRow(id, item::TokenOf(key), growth);
 }
 
+void Edit::AddUndoRow(TableId history, ChangeId change, const Content& undo) {
+  SetRow(history, change.ToUndoKey(), std::nullopt, &undo);
+  IndexUndoRow(history, change, undo.size());
+}
+
+void Edit::IndexUndoRow(TableId history, ChangeId change, uint64_t size) {
+  changes_.Put(store::TimeIndexPrefix(partition_, history) + change.ToIndexKey(),
+               store::EncodeNumber(size));
+}
+
 void Edit::Send(const cluster::Index& index, const std::string& key, const Content* next) {
   wire::IndexChange& change = *outbox_record_.add_changes();
   change.set_index(index.id().value);
@@ -93,8 +103,10 @@ void Edit::SendExpiry(const cluster::Table& table, const std::string& key, uint6
   outbox_bytes_ += key.size();
 }
 
+bool Edit::has_room_for_record() const { return records_ < kRecordsPerEntry; }
+
 void Edit::Record(const wire::Stream& stream, const wire::StreamRecord& record) {
-  CHECK(records_ < kRecordsPerEntry, "too many stream records in one entry");
+  CHECK(has_room_for_record(), "too many stream records in one entry");
   wire::StreamRecord time;
   time.set_written_unix_millis(
       std::chrono::floor<std::chrono::milliseconds>(now_.time_since_epoch()).count());

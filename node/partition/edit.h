@@ -9,6 +9,7 @@
 #include "node/partition/expiry_schedule.h"
 #include "node/partition/outbox.h"
 #include "node/partition/statistics.h"
+#include "node/partition/undo_rows.h"
 #include "node/replica/leadership.h"
 
 namespace roundel::node {
@@ -29,7 +30,10 @@ class Edit {
   // Puts or, without `next`, deletes a row of a table or an index.
   void SetRow(TableId id, std::string_view key, std::optional<uint64_t> old_size,
               const Content* next);
-  // The same for a global index, wherever its row is.
+  void AddUndoRow(TableId history, ChangeId change, const Content& undo);
+  // Puts only the row of the time index. `size` is the undo row's.
+  void IndexUndoRow(TableId history, ChangeId change, uint64_t size);
+  // As SetRow, for a global index, wherever its row is.
   void Send(const cluster::Index& index, const std::string& key, const Content* next);
   void MoveExpiry(const cluster::Table& table, std::string_view key, std::optional<uint64_t> from,
                   std::optional<uint64_t> to);
@@ -38,6 +42,7 @@ class Edit {
 
   store::Batch& changes() { return changes_; }
   size_t bytes() const { return changes_.bytes().size() + outbox_bytes_; }
+  bool has_room_for_record() const;
   // Leaves the edit empty.
   store::Batch Finish();
 

@@ -5,6 +5,7 @@
 
 #include "item/codec.h"
 #include "node/capacity/units.h"
+#include "node/partition/undo_rows.h"
 
 namespace roundel::node {
 namespace {
@@ -17,16 +18,14 @@ std::optional<wire::StreamRecord> RecordOf(const Effect& effect,
                                            const std::optional<StoredItem>& old) {
   const wire::Stream* stream = effect.table->open_stream();
   const std::optional<Content>& next = effect.next;
-  const bool same = old && next ? old->bytes == next->item() : !old && !next;
-  if (stream == nullptr || same) return std::nullopt;
+  if (stream == nullptr) return std::nullopt;
 
   wire::StreamRecord record;
   if (old) record.set_kind(next ? wire::StreamRecord::MODIFY : wire::StreamRecord::REMOVE);
   record.set_key(effect.key);
   const bool both = stream->view() == wire::Stream::NEW_AND_OLD_IMAGES;
   if (old && (both || stream->view() == wire::Stream::OLD_IMAGE)) {
-    record.mutable_old_image()->set_item(old->bytes.data(), old->bytes.size());
-    record.mutable_old_image()->set_size(static_cast<uint32_t>(old->size));
+    *record.mutable_old_image() = old->ToContent();
   }
   if (next && (both || stream->view() == wire::Stream::NEW_IMAGE)) {
     *record.mutable_new_image() = *next;
@@ -47,13 +46,9 @@ std::optional<IndexEntry> EntryFor(const cluster::Table& table, const cluster::I
                                    const item::Item& item, const StoredItem& stored) {
   std::optional<std::string> key = item::EncodeEntryKey(table.schema, index.schema, item);
   if (!key) return std::nullopt;
-  if (index.schema.projection != item::ProjectionType::kAll) {
-    return IndexEntry{*std::move(key), ContentOf(EntryOf(table.schema, index.schema, item))};
-  }
-  IndexEntry entry{*std::move(key)};
-  entry.content.set_item(std::string(stored.bytes));
-  entry.content.set_size(static_cast<uint32_t>(stored.size));
-  return entry;
+  return IndexEntry{*std::move(key), index.schema.projection == item::ProjectionType::kAll
+                                         ? stored.ToContent()
+                                         : ContentOf(EntryOf(table.schema, index.schema, item))};
 }
 
 std::optional<uint64_t> ExpiryOf(const cluster::Table& table, const item::Item& item) {
@@ -64,6 +59,12 @@ std::optional<uint64_t> ExpiryOf(const cluster::Table& table, const item::Item& 
     return std::nullopt;
   // Rounded up, so that no item goes early.
   return static_cast<uint64_t>(std::ceil(std::stod(time->ToString())));
+}
+
+bool IsDue(uint64_t expiry, uint64_t now) {
+  // As on AWS, a time over five years ago is taken for a mistake.
+  constexpr uint64_t kOldestSeconds = uint64_t{5} * 36525 * 864;
+  return expiry <= now && now - expiry <= kOldestSeconds;
 }
 
 wire::Charge Effect::OnIndex::charge() const {
@@ -85,7 +86,11 @@ Effect EffectOf(const cluster::Table& table, std::string key, const std::optiona
                 std::optional<Content> next, const item::Item& next_item) {
   Effect effect{.table = &table, .key = std::move(key), .next = std::move(next)};
   if (old) effect.old_size = old->size;
-  effect.record = RecordOf(effect, old);
+  const bool changes = old && effect.next ? old->bytes != effect.next->item() : old || effect.next;
+  if (changes && table.has_recovery()) effect.undo = UndoContent(effect.key, old);
+  // A transaction may commit in a table that is deleted. Only its items and its history are left.
+  if (table.entry.deleting()) return effect;
+  if (changes) effect.record = RecordOf(effect, old);
   if (!table.derives_rows()) return effect;
 
   const item::Item old_item = old ? old->Decode() : item::Item{};
@@ -104,6 +109,13 @@ Effect EffectOf(const cluster::Table& table, std::string key, const std::optiona
     if (!same) effect.indexes.push_back(std::move(change));
   }
   return effect;
+}
+
+Effect EffectOf(const cluster::Table& table, std::string key, const std::optional<StoredItem>& old,
+                std::optional<Content> next) {
+  const item::Item next_item =
+      next && table.derives_rows() ? StoredItem{.bytes = next->item()}.Decode() : item::Item{};
+  return EffectOf(table, std::move(key), old, std::move(next), next_item);
 }
 
 }  // namespace roundel::node

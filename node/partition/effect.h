@@ -12,9 +12,6 @@
 
 namespace roundel::node {
 
-// An item or an index entry, encoded, with its size.
-using Content = wire::Write::Put;
-
 Content ContentOf(const item::Item& item);
 
 struct IndexEntry {
@@ -28,6 +25,8 @@ std::optional<IndexEntry> EntryFor(const cluster::Table& table, const cluster::I
 
 // When the item expires, in whole seconds of Unix time.
 std::optional<uint64_t> ExpiryOf(const cluster::Table& table, const item::Item& item);
+// Whether an item with that expiry is to be deleted by `now`.
+bool IsDue(uint64_t expiry, uint64_t now);
 
 struct Effect {
   struct OnIndex {
@@ -53,6 +52,10 @@ struct Effect {
   std::optional<uint64_t> next_expiry;
   // For the table's open stream, if it has one and the item changes. It has no time yet.
   std::optional<wire::StreamRecord> record;
+  // Its undo row, if the table has recovery and the item changes.
+  std::optional<Content> undo;
+  // The stamp of a transaction or a rewind. Any other write gets its own.
+  std::optional<cluster::Stamp> stamp;
   // For a transaction's write: Resolve.after_cut.
   std::optional<uint64_t> after_cut;
 };
@@ -60,5 +63,8 @@ struct Effect {
 // `next_item` is `next` decoded, or empty. It is needed only if the table derives rows.
 Effect EffectOf(const cluster::Table& table, std::string key, const std::optional<StoredItem>& old,
                 std::optional<Content> next, const item::Item& next_item);
+// The same for an item that is only at hand encoded.
+Effect EffectOf(const cluster::Table& table, std::string key, const std::optional<StoredItem>& old,
+                std::optional<Content> next);
 
 }  // namespace roundel::node

@@ -11,10 +11,10 @@ namespace {
 // An index entry's old and new keys, in which every byte may be escaped, and the rows' own framing.
 constexpr size_t kRowOverheadBytes = 32 << 10;
 constexpr size_t kLargestRowBytes = item::kMaxEncodedItemBytes + kRowOverheadBytes;
-// The item, its index entries, two images each in the stream and in the retry record, and one for
-// each backup that is being taken.
+// The item and its undo row, its index entries, two images each in the stream and in the retry
+// record, and one for each backup that is being taken.
 constexpr size_t kMostRowsOfWrite =
-    1 + cluster::kMaxLocalIndexes + cluster::kMaxGlobalIndexes + 2 + 2 + cluster::kMaxCaptures;
+    2 + cluster::kMaxLocalIndexes + cluster::kMaxGlobalIndexes + 2 + 2 + cluster::kMaxCaptures;
 static_assert(kFullEntryBytes + (kMostRowsOfWrite * kLargestRowBytes) <= kMaxEntryBytes);
 
 constexpr size_t kPortableWriteBytes =

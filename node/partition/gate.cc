@@ -22,8 +22,18 @@ void DropRows(const wire::Partition& partition, TableId id, const Leadership& le
   leadership.Clear({shared.end, own.end}, changes);
 }
 
-// A stream outlives its table, and an index does not.
-bool IsDeleting(const cluster::Table& table, TableId id) {
+// A table with recovery leaves its items and its history to the backup that it becomes.
+bool IsDroppingItems(const cluster::Table& table) {
+  return table.entry.deleting() && (!table.has_recovery() || table.entry.has_backup());
+}
+
+// A stream and a history outlive their table, and an index does not.
+bool IsDeleting(const wire::Request& request, const cluster::Table& table, TableId id) {
+  if (id == table.history()) return IsDroppingItems(table);
+  // A router that has not heard of the deletion must not take that backup for the table.
+  if (table.has_recovery() && table.entry.has_backup() && !request.read_range().of_backup()) {
+    return true;
+  }
   if (const wire::Stream* stream = table.FindStream(id)) {
     return stream->state() == wire::Stream::DELETING;
   }
@@ -50,6 +60,10 @@ double PriceOfByte(const wire::Request& request, capacity::Flow flow,
 
 }  // namespace
 
+wire::Reply BeingRewound(const cluster::Table& table) {
+  return ReplyOf(wire::NOT_READY, "Table is being rewound: " + table.entry.name());
+}
+
 Gate::Gate(Host& host, const Replica& replica, capacity::Meter& meter, Statistics& statistics)
     : host_(host), replica_(replica), meter_(meter), statistics_(statistics) {}
 
@@ -65,12 +79,22 @@ void Gate::Follow(Leadership& leadership) {
   if (host_.catalog().fence() > fence_) Raise(leadership);
 }
 
+void Gate::Cover(const cluster::Table& table, Leadership& leadership) {
+  if (table.entry.version() > fence_) Raise(leadership);
+}
+
 void Gate::Raise(Leadership& leadership) {
   const cluster::Catalog& catalog = host_.catalog();
   store::Batch changes;
   for (const auto& [name, table] : catalog.tables()) {
     if (table->entry.version() <= fence_) continue;
-    if (table->entry.deleting()) DropRows(replica_.group(), table->id(), leadership, changes);
+    if (IsDroppingItems(*table)) {
+      DropRows(replica_.group(), table->id(), leadership, changes);
+      if (table->has_recovery()) DropRows(replica_.group(), table->history(), leadership, changes);
+    }
+    for (const wire::DroppedHistory& history : table->entry.dropped_histories()) {
+      DropRows(replica_.group(), {history.id()}, leadership, changes);
+    }
     if (const uint64_t since = table->entry.ttl_since(); since > fence_) {
       leadership.Clear({store::ExpiryBackfillKey(replica_.id(), table->id(), 0),
                         store::ExpiryBackfillKey(replica_.id(), table->id(), since)},
@@ -100,7 +124,7 @@ Gate::TableOrRefusal Gate::Find(const wire::Request& request, TableId id) const 
   if (!open() || (table == nullptr && catalog.version() < request.catalog_version())) {
     return ReplyOf(wire::NOT_READY);
   }
-  if (table == nullptr || IsDeleting(*table, id)) return ReplyOf(wire::NO_SUCH_TABLE);
+  if (table == nullptr || IsDeleting(request, *table, id)) return ReplyOf(wire::NO_SUCH_TABLE);
   if (table->restoring() && !request.has_measure() && !request.has_deliver()) {
     // The sender may know that the restore has finished.
     const bool behind = catalog.version() < request.catalog_version();
@@ -115,7 +139,7 @@ Gate::TableOrRefusal Gate::FindForWrite(const wire::Request& request, TableId id
   const auto* table = std::get_if<const cluster::Table*>(&found);
   // The fence goes into the log ahead of the write. Otherwise a later leader with an older catalog
   // could change the item without, say, the index entry that this write gives it.
-  if (table != nullptr && (*table)->entry.version() > fence_) Raise(leadership);
+  if (table != nullptr) Cover(**table, leadership);
   return found;
 }
 

@@ -10,6 +10,9 @@
 
 namespace roundel::node {
 
+// Asks the sender to try again.
+wire::Reply BeingRewound(const cluster::Table& table);
+
 // Decides whether a partition may serve a table now, by the catalog and by the table's capacity.
 //
 // It keeps the partition's fence: a catalog version in the log, below which no leader may act. So
@@ -29,8 +32,12 @@ class Gate {
   uint64_t applied_fence() const;
   // Raises the fence if the catalog asks for it, and drops the rows of what is being deleted.
   void Follow(Leadership& leadership);
+  // Raises the fence to the table's version, ahead of whatever is proposed next.
+  void Cover(const cluster::Table& table, Leadership& leadership);
+  uint64_t fence() const { return fence_; }
 
-  // Takes the id of a table, an index or a stream, and refuses one that is being deleted.
+  // Takes the id of a table, an index, a stream or a history, and refuses one that is being
+  // deleted.
   TableOrRefusal Find(const wire::Request& request, TableId id) const;
   // The same, and it raises the fence to cover the table.
   TableOrRefusal FindForWrite(const wire::Request& request, TableId id, Leadership& leadership);

@@ -1,5 +1,7 @@
 #include "node/partition/locks.h"
 
+#include <algorithm>
+
 #include "base/check.h"
 #include "node/store/keys.h"
 
@@ -15,7 +17,8 @@ void Locks::Add(const wire::PreparedRecord& record, Instant overdue_at) {
   const auto [entry, added] = holders_.try_emplace(record.transaction().attempt());
   CHECK(added, "a transaction was prepared twice");
   Holder& holder = entry->second;
-  holder = {record.transaction(), {}, record.ByteSizeLong(), overdue_at, record.after_cut()};
+  holder = {record.transaction(), {}, record.ByteSizeLong(), overdue_at, record.after_cut(),
+            record.stamp()};
   for (const wire::PreparedRecord::Change& change : record.changes()) {
     holder.keys.push_back(store::ItemKey({change.table()}, change.key()));
   }
@@ -35,6 +38,12 @@ const Locks::Holder* Locks::HolderOf(std::string_view key) const {
   if (by_key_.empty()) return nullptr;
   const auto found = by_key_.find(key);
   return found == by_key_.end() ? nullptr : found->second;
+}
+
+bool Locks::AnyHeld(std::string_view prefix, int64_t stamp) const {
+  return std::ranges::any_of(by_key_, [&](const auto& lock) {
+    return lock.second->stamp <= stamp && lock.first.starts_with(prefix);
+  });
 }
 
 bool Locks::full() const { return holders_.size() >= kMaxPrepared || bytes_ >= kMaxPreparedBytes; }

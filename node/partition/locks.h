@@ -24,8 +24,9 @@ class Locks {
     uint64_t bytes = 0;
     // When to ask its decider what became of it.
     Instant overdue_at;
-    // As in its record.
+    // These two are as in its record.
     uint64_t after_cut = 0;
+    int64_t stamp = 0;
   };
 
   void Add(const wire::PreparedRecord& record, Instant overdue_at);
@@ -34,6 +35,8 @@ class Locks {
 
   // Null if the item is free.
   const Holder* HolderOf(std::string_view key) const;
+  // Whether a transaction that was prepared no later than `stamp` holds a key with this prefix.
+  bool AnyHeld(std::string_view prefix, int64_t stamp) const;
   // By attempt.
   std::map<std::string, Holder>& holders() { return holders_; }
   const std::map<std::string, Holder>& holders() const { return holders_; }

@@ -6,6 +6,7 @@
 #include "node/partition/backfill.h"
 #include "node/partition/capture.h"
 #include "node/partition/entry_size.h"
+#include "node/partition/rewind.h"
 #include "node/partition/stream.h"
 #include "node/partition/writer.h"
 #include "node/replica/owned_data.h"
@@ -15,8 +16,6 @@ namespace roundel::node {
 namespace {
 
 constexpr int kExpiriesPerStep = 256;
-// As on AWS, an earlier time is taken for a mistake.
-constexpr uint64_t kOldestExpirySeconds = uint64_t{5} * 36525 * 864;
 
 // Deletes some of the table's items whose time to live has passed. It finds them by their expiry
 // rows, which are in order of time, and judges each by the item as it is now. The fence that turned
@@ -55,9 +54,9 @@ bool ExpireSome(Host& host, Replica& replica, Writer& writer, const Locks& locks
     }
     const std::optional<std::string> latest = leadership.Latest(store::ItemKey(table.id(), key));
     const std::optional<StoredItem> item = StoredItem::FromRowIfAny(latest);
-    Effect effect = EffectOf(table, key, item, std::nullopt, {});
+    Effect effect = EffectOf(table, key, item, std::nullopt);
     bytes_read += effect.old_size.value_or(0);
-    if (effect.old_expiry != due || now - due > kOldestExpirySeconds) {
+    if (effect.old_expiry != due || !IsDue(due, now)) {
       edit.changes().Delete(row->key());
       continue;
     }
@@ -75,20 +74,22 @@ constexpr uint64_t kBusyOutboxBytes = 256 << 10;
 }  // namespace
 
 Maintenance::Maintenance(Host& host, Replica& replica, Gate& gate, Outbox& outbox, Writer& writer,
-                         const Locks& locks, ExpirySchedule& schedule)
+                         const Locks& locks, ExpirySchedule& schedule, HistoryKeeper& histories)
     : host_(host),
       replica_(replica),
       gate_(gate),
       outbox_(outbox),
       writer_(writer),
       locks_(locks),
-      schedule_(schedule) {}
+      schedule_(schedule),
+      histories_(histories) {}
 
 void Maintenance::Begin() {
   schedule_.Clear();
   expiry_filled_.clear();
   expiry_round_ = {};
   trimmed_at_ = {};
+  histories_.Begin();
 }
 
 void Maintenance::Step() {
@@ -102,11 +103,13 @@ void Maintenance::Step() {
   }
   Expire();
   TrimStreams();
+  histories_.Step();
 }
 
 void Maintenance::Fill() {
   if (!gate_.open()) return;
   for (const cluster::Table* table : host_.catalog().changing_tables()) FillIndexes(*table);
+  Rewind();
   FillCopies();
 }
 
@@ -152,7 +155,8 @@ void Maintenance::Expire() {
 }
 
 bool Maintenance::Expire(const cluster::Table& table, uint64_t now) {
-  if (!has_room()) return false;
+  if (!has_room() || table.entry.has_rewind()) return false;
+  if (table.has_recovery() && !writer_.clock().CatchUp()) return false;
   const uint64_t since = table.entry.ttl_since();
   uint64_t& filled = expiry_filled_[table.id()];
   if (filled != since) {
@@ -183,11 +187,21 @@ void Maintenance::FillCopies() {
     if (!cluster::IsBeingFilled(table->entry) || gate_.applied_fence() < table->entry.version()) {
       continue;
     }
-    if (table->restoring()) {
+    if (table->entry.restore().has_time_unix_micros()) {
+      StepRestoreToTime(host_, replica_, writer_, histories_, *table, pace);
+    } else if (table->restoring()) {
       StepRestore(host_, replica_, writer_, *table, pace);
     } else if (cuts_are_clean) {
       StepBackup(host_, replica_, writer_, *table, pace);
     }
+  }
+}
+
+void Maintenance::Rewind() {
+  Pace pace = Pace::OfHistory(host_);
+  for (const cluster::Table* table : host_.catalog().changing_tables()) {
+    if (table->entry.rewind().stamp() == 0 || pace.spent() || !has_room()) continue;
+    StepRewind(host_, replica_, writer_, histories_, *table, pace);
   }
 }
 

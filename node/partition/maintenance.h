@@ -1,15 +1,15 @@
 #pragma once
 
-#include "node/partition/writer.h"
+#include "node/partition/history_keeper.h"
 
 namespace roundel::node {
 
 // What a partition's leader does for its tables unasked: it fills new indexes, backups and restored
-// tables, expires items and trims streams.
+// tables, rewinds tables, expires items, and trims streams and histories.
 class Maintenance {
  public:
   Maintenance(Host& host, Replica& replica, Gate& gate, Outbox& outbox, Writer& writer,
-              const Locks& locks, ExpirySchedule& schedule);
+              const Locks& locks, ExpirySchedule& schedule, HistoryKeeper& histories);
 
   void Begin();
   // Each once a tick, while the replica may commit. The second makes the data grow.
@@ -17,7 +17,8 @@ class Maintenance {
   void Fill();
   // Whether a step once a second would do.
   bool idle() const {
-    return expiring_.empty() && !due_soon_ && host_.catalog().changing_tables().empty();
+    return expiring_.empty() && !due_soon_ && histories_.idle() &&
+           host_.catalog().changing_tables().empty();
   }
 
  private:
@@ -28,6 +29,7 @@ class Maintenance {
   // Says whether the table has nothing left to do in this second.
   bool Expire(const cluster::Table& table, uint64_t now);
   void FillCopies();
+  void Rewind();
   void TrimStreams();
 
   Host& host_;
@@ -37,6 +39,7 @@ class Maintenance {
   Writer& writer_;
   const Locks& locks_;
   ExpirySchedule& schedule_;
+  HistoryKeeper& histories_;
   // For each table, the ttl_since for which its items are known to have their expiry rows.
   std::map<TableId, uint64_t> expiry_filled_;
   // The catalog's version and the second for which `expiring_` has the tables with work left.

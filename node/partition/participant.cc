@@ -92,7 +92,13 @@ WriteResult Participant::Prepare(const wire::Request& request, Leadership& leade
     for (const cluster::Table* table : tables) {
       reply.set_after_cut(std::max(reply.after_cut(), LatestCutOf(*table)));
     }
+    if (std::ranges::any_of(tables, &cluster::Table::has_recovery)) {
+      reply.set_stamp(writer_.clock().Next(changes));
+      // Every participant is then to know of the same histories as this one.
+      reply.set_after_cut(gate_.fence());
+    }
     record.set_after_cut(reply.after_cut());
+    record.set_stamp(reply.stamp());
     *record.mutable_transaction() = request.prepare().transaction();
     changes.Put(store::PreparedKey(replica_.id(), record.transaction().attempt()),
                 record.SerializeAsString());
@@ -132,11 +138,12 @@ bool Participant::Resolve(const wire::Resolve& resolve, Leadership& leadership) 
   const std::string key = store::PreparedKey(replica_.id(), attempt);
   Edit edit = writer_.NewEdit(leadership);
   if (resolve.commit()) {
+    writer_.clock().Observe(resolve.stamp(), edit.changes());
     const auto record = store::Decode<wire::PreparedRecord>(leadership.Latest(key));
     for (const wire::PreparedRecord::Change& change : record.changes()) {
       // With their index entries, the writes may be far too much for one log entry.
       if (edit.bytes() >= kFullEntryBytes) leadership.Propose(edit.Finish(), nullptr);
-      ApplyPrepared(change, resolve.after_cut(), leadership, edit);
+      ApplyPrepared(change, resolve, leadership, edit);
     }
   }
   edit.changes().Delete(key);
@@ -146,24 +153,24 @@ bool Participant::Resolve(const wire::Resolve& resolve, Leadership& leadership) 
 }
 
 // Index entries are worked out now, so that an index added since the prepare gets them too.
-void Participant::ApplyPrepared(const wire::PreparedRecord::Change& change, uint64_t after_cut,
-                                Leadership& leadership, Edit& edit) {
+void Participant::ApplyPrepared(const wire::PreparedRecord::Change& change,
+                                const wire::Resolve& resolve, Leadership& leadership, Edit& edit) {
   const cluster::Table* table = host_.catalog().FindTable(TableId{change.table()});
-  if (table == nullptr || table->entry.deleting()) return;
+  if (table == nullptr || (table->entry.deleting() && !table->has_recovery())) return;
   if (!change.has_put() && !change.has_erase()) return;
   // Only a recovery splits a partition that has locks.
   if (!HoldsToken(replica_.group(), item::TokenOf(change.key()))) return;
   std::optional<Content> next;
-  item::Item next_item;
-  if (change.has_put()) {
-    next = change.put();
-    if (table->derives_rows()) next_item = StoredItem{.bytes = next->item()}.Decode();
-  }
+  if (change.has_put()) next = change.put();
   const std::optional<std::string> old =
       leadership.Latest(store::ItemKey(table->id(), change.key()));
-  Effect effect =
-      EffectOf(*table, change.key(), StoredItem::FromRowIfAny(old), std::move(next), next_item);
-  effect.after_cut = after_cut;
+  Effect effect = EffectOf(*table, change.key(), StoredItem::FromRowIfAny(old), std::move(next));
+  effect.after_cut = resolve.after_cut();
+  effect.stamp = resolve.stamp();
+  // Some participant may apply it before it hears of the history. So in all, it comes before that.
+  if (resolve.stamp() == 0 || resolve.after_cut() < table->entry.recovery().since()) {
+    effect.undo.reset();
+  }
   writer_.Stage(effect, leadership, edit);
 }
 
@@ -205,6 +212,8 @@ wire::Reply Participant::ReadVersions(const wire::Request& request, const Leader
     Gate::TableOrRefusal found = gate_.Find(request, {get.table()});
     if (auto* refusal = std::get_if<wire::Reply>(&found)) return std::move(*refusal);
     tables.push_back(std::get<const cluster::Table*>(found));
+    // A rewind undoes a transaction item by item.
+    if (tables.back()->Rewinds(get.key())) return BeingRewound(*tables.back());
     wire::Reply& item = *reply.add_items();
     if (auto refusal = first_round
                            ? gate_.Throttle(request, {get.table()}, capacity::kRead, get.key())

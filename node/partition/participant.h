@@ -27,7 +27,7 @@ class Participant {
   wire::Reply ReadVersions(const wire::Request& request, const Leadership& leadership);
 
  private:
-  void ApplyPrepared(const wire::PreparedRecord::Change& change, uint64_t after_cut,
+  void ApplyPrepared(const wire::PreparedRecord::Change& change, const wire::Resolve& resolve,
                      Leadership& leadership, Edit& edit);
   Task<> Recover(wire::Transaction transaction);
 

@@ -6,6 +6,7 @@
 #include "item/key.h"
 #include "node/partition/backfill.h"
 #include "node/partition/delivery.h"
+#include "node/partition/read_history.h"
 #include "node/partition/stream.h"
 #include "node/partition/work.h"
 #include "node/replica/owned_data.h"
@@ -42,12 +43,13 @@ bool IsMetered(const wire::Request& request, const cluster::Table& table) {
   return (request.has_get() || request.has_read_range()) && !table.entry.has_backup();
 }
 
-// The table, index or stream that a plain read is of.
+// The table, index, stream or history that a plain read is of.
 TableId SubjectOf(const wire::Request& request) {
   if (request.has_get()) return {request.get().table()};
   if (request.measure().probe() != 0) return {request.measure().probe()};
   if (request.has_measure()) return {request.measure().table()};
   if (request.has_read_stream()) return {request.read_stream().stream()};
+  if (request.has_read_history()) return {request.read_history().history()};
   const wire::ReadRange& range = request.read_range();
   return {range.index() != 0 ? range.index() : range.table()};
 }
@@ -62,7 +64,8 @@ Partition::Partition(Host& host, NodeId node, wire::ReplicaRecord record,
       writer_(host, replica(), gate_, outbox_, locks_, expiry_schedule_, statistics_),
       participant_(host, replica(), gate_, writer_, locks_),
       decider_(host, replica()),
-      maintenance_(host, replica(), gate_, outbox_, writer_, locks_, expiry_schedule_),
+      histories_(host, replica(), gate_, writer_, locks_),
+      maintenance_(host, replica(), gate_, outbox_, writer_, locks_, expiry_schedule_, histories_),
       splitter_(host, replica(), locks_, outbox_, statistics_) {}
 
 void Partition::Handle(Call call) {
@@ -75,6 +78,7 @@ void Partition::Handle(Call call) {
     case wire::Request::kReadRange:
     case wire::Request::kMeasure:
     case wire::Request::kReadStream:
+    case wire::Request::kReadHistory:
       Read(std::move(call));
       break;
     case wire::Request::kWrite:
@@ -114,6 +118,10 @@ void Partition::ServeRead(Call call) {
   if (!call.request.has_measure()) host().pacer().NoteUser(host().loop().Now());
   if (call.request.has_read_range()) {
     tasks_.Spawn(ReadPage(std::move(call)));
+    return;
+  }
+  if (call.request.has_read_history()) {
+    tasks_.Spawn(ReadPast(std::move(call)));
     return;
   }
   wire::Reply reply = EvaluateRead(call);
@@ -196,6 +204,40 @@ Task<wire::Reply> Partition::EvaluatePage(const Call& call) {
     gate_.Charge(request, *std::get<const cluster::Table*>(found), capacity::kRead, *reply);
   }
   co_return *std::move(reply);
+}
+
+Gate::TableOrRefusal Partition::AdmitHistoryRead(const Call& call) {
+  if (writable() == nullptr) return ReplyOf(wire::NOT_LEADER);
+  Gate::TableOrRefusal found = AdmitRead(call);
+  if (std::holds_alternative<wire::Reply>(found)) return found;
+  const cluster::Table& table = *std::get<const cluster::Table*>(found);
+  if (auto refusal = histories_.RefusalToRead(table, call.request.read_history())) return *refusal;
+  return found;
+}
+
+Task<> Partition::ReadPast(Call call) {
+  const wire::Request& request = call.request;
+  BulkQueue::Job job(host().bulk_queue(), call, SubjectOf(request), request.ByteSizeLong());
+  Admission::Ticket& ticket = job.ticket();
+  const bool admitted = co_await ticket;
+  Gate::TableOrRefusal found = ReplyOf(wire::OVERLOADED);
+  if (admitted) found = AdmitHistoryRead(call);
+  if (auto* refusal = std::get_if<wire::Reply>(&found)) {
+    Answer(call.caller, std::move(*refusal));
+    co_return;
+  }
+  const cluster::CatalogPtr catalog = host().proxy().catalog();
+  const std::unique_ptr<store::Reader> view = host().store().Pin();
+  wire::Reply reply;
+  reply.set_last_token(
+      std::min(replica().group().last_token(), request.read_history().last_token()));
+  auto slice = [&, id = replica().id(), now = host().clocks().Stamp(replica().plan())] {
+    *reply.mutable_history_page() =
+        ReadHistory(*view, *std::get<const cluster::Table*>(found), id,
+                    {{request.token()}, {reply.last_token()}}, request.read_history(), now);
+  };
+  co_await job.Run(slice);
+  Answer(call.caller, std::move(reply));
 }
 
 void Partition::Change(Call call) {
@@ -468,14 +510,43 @@ wire::NodeDescription::Replica Partition::Describe() {
     if (cluster::IsBeingFilled(table->entry) && HasFilled(table->id())) {
       *description.add_copied() = MeasurePart(host().store(), replica().id(), table->id());
     }
+    if (table->has_recovery() && histories_.IsSealed(*table, cluster::kEndOfTime)) {
+      wire::Measures::Part& kept = *description.add_copied();
+      kept = MeasurePart(host().store(), replica().id(), table->id());
+      kept.set_id(table->history().value);
+    }
+    if (table->entry.has_rewind() && HasDoneStepOfRewind(*table)) {
+      (*description.mutable_settled())[table->id().value] = table->entry.version();
+    }
   }
+  description.set_clock(writer_.clock().last());
   return description;
 }
 
-bool Partition::HasFilled(TableId id) {
+bool Partition::HasFinished(const std::string& mark_key) {
   const raft::LogIndex finished_at =
-      BackfillMark::FromRow(host().store().Get(store::BackfillKey(replica().id(), id))).finished_at;
+      BackfillMark::FromRow(host().store().Get(mark_key)).finished_at;
   return finished_at.value != 0 && outbox_.Delivered(finished_at);
+}
+
+bool Partition::HasFilled(TableId id) {
+  return HasFinished(store::BackfillKey(replica().id(), id));
+}
+
+bool Partition::HasDoneStepOfRewind(const cluster::Table& table) {
+  const wire::Rewind& rewind = table.entry.rewind();
+  if (rewind.stamp() != 0) {
+    return HasFinished(store::RewindKey(replica().id(), table.history(), rewind.since()));
+  }
+  return gate_.applied_fence() >= rewind.since() &&
+         !locks_.AnyHeld(store::ItemKey(table.id(), rewind.key_prefix()), cluster::kEndOfTime);
+}
+
+void Partition::AddHistoryBytes(std::map<TableId, uint64_t>& sums) {
+  for (const auto& [id, bytes] :
+       statistics_.BytesByTable(replica().id(), host().store(), *replica().leadership())) {
+    if (const auto sum = sums.find(id); sum != sums.end()) sum->second += bytes;
+  }
 }
 
 }  // namespace roundel::node

@@ -25,6 +25,7 @@ class Partition final : public Service {
   void OnCatalog() override;
   wire::NodeDescription::Replica Describe() override;
   uint64_t outbox_bytes() const override { return outbox_.bytes(); }
+  void AddHistoryBytes(std::map<TableId, uint64_t>& sums) override;
   bool busy() const override {
     return Service::busy() || outbox_.busy() || decider_.busy() || participant_.busy() ||
            splitter_.busy() || tasks_.running() > 0;
@@ -56,6 +57,9 @@ class Partition final : public Service {
   wire::Reply EvaluateRead(const Call& call);
   Task<> ReadPage(Call call);
   Task<wire::Reply> EvaluatePage(const Call& call);
+  Task<> ReadPast(Call call);
+  // The table whose history is fit to be read, or the answer that refuses the call.
+  Gate::TableOrRefusal AdmitHistoryRead(const Call& call);
 
   // These take a Write or a Prepare. The second leaves it unanswered if the evaluator is behind.
   void Change(Call call);
@@ -73,8 +77,10 @@ class Partition final : public Service {
   void Resolve(const Call& call);
   void ReadVersions(const Call& call);
 
-  // Whether the backfill of this index, backup or restored table is done and delivered.
+  // Whether the work with this BackfillMark is done, and delivered to the global indexes.
+  bool HasFinished(const std::string& mark_key);
   bool HasFilled(TableId id);
+  bool HasDoneStepOfRewind(const cluster::Table& table);
   // Answers once the global indexes have all that is applied, if `wait` is set.
   void AnswerAfterIndexes(const Caller& caller, wire::Reply reply, bool wait);
 
@@ -86,6 +92,7 @@ class Partition final : public Service {
   Writer writer_;
   Participant participant_;
   Decider decider_;
+  HistoryKeeper histories_;
   Maintenance maintenance_;
   Splitter splitter_;
   std::deque<Subscriber> subscribers_;

@@ -193,6 +193,9 @@ wire::Reply Measure(const TableRows& source, const wire::Measure& measure) {
     return reply;
   }
   *measures.add_parts() = MeasurePart(source.store, partition, source.table.id());
+  if (source.table.has_recovery()) {
+    *measures.add_parts() = MeasurePart(source.store, partition, source.table.history());
+  }
   for (const cluster::Index& index : source.table.indexes) {
     wire::Measures::Part& part = *measures.add_parts() =
         MeasurePart(source.store, partition, index.id());

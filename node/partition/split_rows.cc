@@ -25,8 +25,9 @@ RowKind KindOfTableRow(std::string_view key) {
   switch (key.front()) {
     case 's':
       return {Rule::kDividedTally};
-    case 'b':  // A backfill's mark, and a backup's cut.
+    case 'b':  // A backfill's or a rewind's mark, a backup's cut, and a history's seal.
     case 'u':
+    case 'h':
       return {Rule::kCopied};
     case 'e':  // The same for expiry. Its rows are sent on as they fall due.
       if (key.size() == kExpiryMarkBytes) return {Rule::kCopied};
@@ -34,6 +35,8 @@ RowKind KindOfTableRow(std::string_view key) {
     case 'c':  // Shared.
     case 'r':  // A stream's records, and how far they are trimmed.
     case 'm':
+    case 'w':  // A history's index by time. The child lacks its mark, and so makes its own.
+    case 'i':
       return {Rule::kStays, 1};
     default:
       CheckFailed(__FILE__, __LINE__, "every row has a rule for splits",
@@ -43,7 +46,8 @@ RowKind KindOfTableRow(std::string_view key) {
 
 RowKind KindOfRow(std::string_view key) {
   switch (key.front()) {
-    case 'f':  // The fence, the clock of request tokens, and what has been delivered here.
+    case 'f':  // The fence, the two clocks, and what has been delivered here.
+    case 'h':
     case 'j':
     case 'm':
       return {Rule::kCopied};

@@ -14,17 +14,17 @@ constexpr Duration kShortestMeasure = 500ms;
 // So that a new leader of the catalog hears of every partition.
 constexpr Duration kRepeatReportAfter = 4500ms;
 
-uint64_t SumOfTallies(PartitionId partition, const store::Reader& store,
-                      const Leadership& leadership) {
+Statistics::Sizes ReadTallies(PartitionId partition, const store::Reader& store,
+                              const Leadership& leadership) {
   const std::string prefix = store::TablesPrefix(partition);
   std::set<TableId> tables;
   for (const std::string& key : NumberedPrefixes(store, prefix)) tables.insert(store::TableIn(key));
   for (const std::string_view key : leadership.ProposedKeys(store::Prefixed(prefix))) {
     tables.insert(store::TableIn(key));
   }
-  uint64_t bytes = 0;
+  Statistics::Sizes bytes;
   for (const TableId table : tables) {
-    bytes += RowCount::FromRow(leadership.Latest(store::TallyKey(partition, table))).bytes;
+    bytes[table] = RowCount::FromRow(leadership.Latest(store::TallyKey(partition, table))).bytes;
   }
   return bytes;
 }
@@ -62,17 +62,24 @@ void Statistics::NoteRequest(Token token, double units) {
 }
 
 void Statistics::NoteRow(TableId table, Token token, RowCount growth) {
-  if (bytes_) *bytes_ += growth.bytes;
+  if (bytes_ && growth.bytes != 0) (*bytes_)[table] += growth.bytes;
   if (watched_from_ && token >= *watched_from_) watched_[table] += growth;
+}
+
+const Statistics::Sizes& Statistics::BytesByTable(PartitionId partition, const store::Reader& store,
+                                                  const Leadership& leadership) {
+  if (!bytes_) bytes_ = ReadTallies(partition, store, leadership);
+  return *bytes_;
 }
 
 wire::PartitionLoad Statistics::Describe(const wire::Partition& group, const store::Reader& store,
                                          const Leadership& leadership) {
-  if (!bytes_) bytes_ = SumOfTallies({group.id()}, store, leadership);
   wire::PartitionLoad load;
   load.set_partition(group.id());
   load.set_last_token(group.last_token());
-  load.set_bytes(*bytes_);
+  for (const auto& [table, bytes] : BytesByTable({group.id()}, store, leadership)) {
+    load.set_bytes(load.bytes() + bytes);
+  }
   load.set_units_per_second(units_per_second_);
   return load;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <map>
 #include <optional>
 #include <string>
@@ -42,6 +44,10 @@ class Statistics {
   // Once an entry that drops whole tables has been applied.
   void ForgetBytes() { bytes_.reset(); }
 
+  using Sizes = absl::flat_hash_map<TableId, uint64_t>;
+  // Of each table, index, backup and history.
+  const Sizes& BytesByTable(PartitionId partition, const store::Reader& store,
+                            const Leadership& leadership);
   // The load is that which the last report has.
   wire::PartitionLoad Describe(const wire::Partition& group, const store::Reader& store,
                                const Leadership& leadership);
@@ -59,7 +65,7 @@ class Statistics {
 
  private:
   // Nothing until the tallies have been read.
-  std::optional<uint64_t> bytes_;
+  std::optional<Sizes> bytes_;
   double units_ = 0;
   Instant units_since_;
   uint64_t units_per_second_ = 0;

@@ -26,6 +26,13 @@ std::string StoredItem::ToRow() const {
   return row;
 }
 
+Content StoredItem::ToContent() const {
+  Content content;
+  content.set_item(bytes.data(), bytes.size());
+  content.set_size(static_cast<uint32_t>(size));
+  return content;
+}
+
 item::Item StoredItem::Decode() const {
   absl::StatusOr<item::Item> decoded = item::DecodeItem(bytes);
   CHECK(decoded.ok(), "a stored item is malformed");

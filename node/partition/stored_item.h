@@ -6,8 +6,16 @@
 #include <string_view>
 
 #include "item/value.h"
+#include "roundel/wire/request.pb.h"
 
 namespace roundel::node {
+
+// An item or an index entry, encoded, with its size.
+using Content = wire::Write::Put;
+
+inline bool SameItem(const std::optional<Content>& a, const std::optional<Content>& b) {
+  return a && b ? a->item() == b->item() : !a && !b;
+}
 
 // An item's row. The size comes first so that a read can be charged without decoding the item.
 struct StoredItem {
@@ -21,6 +29,7 @@ struct StoredItem {
   static StoredItem FromRow(std::string_view row);
   static std::optional<StoredItem> FromRowIfAny(const std::optional<std::string>& row);
   std::string ToRow() const;
+  Content ToContent() const;
   item::Item Decode() const;
 };
 

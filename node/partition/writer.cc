@@ -37,6 +37,7 @@ Writer::Writer(Host& host, const Replica& replica, Gate& gate, Outbox& outbox, c
 void Writer::Begin(const Leadership& leadership) {
   began_at_ = leadership.applied();
   deleted_at_.clear();
+  clock_.Begin(leadership);
 }
 
 Writer::Result Writer::Evaluate(const wire::Request& request, const wire::Write& write,
@@ -44,6 +45,8 @@ Writer::Result Writer::Evaluate(const wire::Request& request, const wire::Write&
   Gate::TableOrRefusal found = gate_.FindForWrite(request, {write.table()}, leadership);
   if (auto* refusal = std::get_if<wire::Reply>(&found)) return Refusal(std::move(*refusal));
   const cluster::Table& table = *std::get<const cluster::Table*>(found);
+  if (table.Rewinds(write.key())) return Refusal(BeingRewound(table));
+  if (table.has_recovery() && !clock_.CatchUp()) return Refusal(ReplyOf(wire::NOT_READY));
 
   const std::string key = store::ItemKey(table.id(), write.key());
   if (const Locks::Holder* holder = locks_.HolderOf(key)) {
@@ -93,6 +96,10 @@ std::optional<wire::Reply> Writer::RefusalByIndexes(const wire::Request& request
 void Writer::Stage(const Effect& effect, const Leadership& leadership, Edit& edit) {
   KeepForBackups(effect, replica_.id(), leadership, edit);
   edit.Add(effect);
+  if (effect.undo) {
+    const Stamp stamp = effect.stamp ? *effect.stamp : clock_.Next(edit.changes());
+    edit.AddUndoRow(effect.table->history(), {effect.key, stamp}, *effect.undo);
+  }
   if (effect.old_size && !effect.next) {
     deleted_at_.resize(kDeletionBuckets, began_at_);
     deleted_at_[DeletionBucket(effect.table->id(), effect.key)] = leadership.next_index();

@@ -5,6 +5,7 @@
 #include "node/partition/edit.h"
 #include "node/partition/evaluator.h"
 #include "node/partition/gate.h"
+#include "node/partition/hybrid_clock.h"
 #include "node/partition/locks.h"
 
 namespace roundel::node {
@@ -31,8 +32,10 @@ class Writer {
     const WallTime now = host_.clocks().Stamp(replica_.plan());
     return {leadership, replica_.group(), now, outbox_, schedule_, statistics_};
   }
-  // Adds the effect to the edit, with what backups under way must keep of the old item.
+  // Adds the effect to the edit, with what the table's history and backups under way must keep of
+  // the old item. For an effect with an undo row and no stamp, the clock must have caught up.
   void Stage(const Effect& effect, const Leadership& leadership, Edit& edit);
+  HybridClock& clock() { return clock_; }
 
   // Stands for the version of an item that is absent. It differs from every stored version, and
   // changes if the item comes and goes again.
@@ -48,6 +51,7 @@ class Writer {
   const Locks& locks_;
   ExpirySchedule& schedule_;
   Statistics& statistics_;
+  HybridClock clock_{host_, replica_};
   raft::LogIndex began_at_;
   // By a hash of the table and the key: a log index no earlier than the last deletion. Empty until
   // the leadership deletes an item.

@@ -10,6 +10,7 @@ namespace {
 constexpr Duration kReadingLastsFor = 10s;
 // Readings are behind by the time that they took to arrive, so a right clock seems a little ahead.
 constexpr Duration kPlausibleLead = 5s;
+constexpr Duration kHistoryLead = 100ms;
 
 }  // namespace
 
@@ -31,6 +32,12 @@ WallTime Clocks::Stamp(const wire::Partition& group) const {
   if (times.empty()) return own;
   const WallTime middle = times[(times.size() - 1) / 2];
   return std::clamp(own, middle, middle + kPlausibleLead);
+}
+
+std::optional<WallTime> Clocks::HistoryTime(const wire::Partition& group) const {
+  const std::optional<WallTime> majority = MajorityTime(group);
+  if (!majority) return std::nullopt;
+  return std::clamp(loop_.WallClock(), *majority, *majority + kHistoryLead);
 }
 
 Duration Clocks::Skew() const {

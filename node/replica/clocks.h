@@ -26,6 +26,9 @@ class Clocks {
   // What to stamp a record with: this node's time, unless the others show that to be wrong. It is
   // never below MajorityTime, nor so far above it that the record would outstay its retention.
   WallTime Stamp(const wire::Partition& group) const;
+  // The time of tables' histories. It is this node's, unless that is below MajorityTime or more
+  // than a moment above it, so one wrong clock can barely drag it.
+  std::optional<WallTime> HistoryTime(const wire::Partition& group) const;
   // How far this node's clock is ahead of the middle one of all that are known.
   Duration Skew() const;
 

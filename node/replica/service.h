@@ -42,6 +42,8 @@ class Service : protected Replica::Observer {
   virtual wire::NodeDescription::Replica Describe() { return replica_.Describe(); }
   // What it has yet to deliver to global indexes.
   virtual uint64_t outbox_bytes() const { return 0; }
+  // For a leader. Adds what it holds of each history that `sums` has.
+  virtual void AddHistoryBytes(std::map<TableId, uint64_t>& /*sums*/) {}
   // Whether anything under way refers to it, so that it may not be destroyed.
   virtual bool busy() const { return replica_.busy() || mover_.busy() || scrubber_.busy(); }
 

@@ -96,6 +96,7 @@ inline std::string SplitKey(PartitionId id, uint64_t shard) {
 inline std::string RetryPrefix(PartitionId id) { return PartitionPrefix(id) + 'r'; }
 inline std::string TokenPrefix(PartitionId id) { return PartitionPrefix(id) + 'k'; }
 inline std::string TokenClockKey(PartitionId id) { return PartitionPrefix(id) + 'j'; }
+inline std::string HybridClockKey(PartitionId id) { return PartitionPrefix(id) + 'h'; }
 inline std::string OutboxPrefix(PartitionId id) { return PartitionPrefix(id) + 'o'; }
 inline std::string OutboxKey(PartitionId id, uint64_t index) {
   return key_detail::Join(Keyspace::kPartition, id.value, "o", index);
@@ -110,7 +111,7 @@ inline std::string CommitKey(PartitionId id, std::string_view attempt) {
   return key_detail::Join(Keyspace::kPartition, id.value, "d", attempt);
 }
 
-// What a partition keeps about one table, index or stream.
+// What a partition keeps about one table, index, stream or history.
 inline std::string TablePrefix(PartitionId id, TableId table) {
   return key_detail::Join(Keyspace::kPartition, id.value, "t", table.value);
 }
@@ -142,6 +143,20 @@ inline std::string ExpiryPrefix(PartitionId id, TableId table, uint64_t since) {
 inline std::string ExpiryKey(std::string prefix, uint64_t unix_seconds, std::string_view key) {
   AppendFixed64(prefix, unix_seconds);
   return prefix += key;
+}
+// A history's index by time, and the mark of its rebuilding after a split.
+inline std::string TimeIndexPrefix(PartitionId id, TableId history) {
+  return TablePrefix(id, history) + 'w';
+}
+inline std::string TimeIndexMarkKey(PartitionId id, TableId history) {
+  return TablePrefix(id, history) + 'i';
+}
+inline std::string SealKey(PartitionId id, TableId history) {
+  return TablePrefix(id, history) + 'h';
+}
+// The mark of the rewind that began at the catalog version `since`.
+inline std::string RewindKey(PartitionId id, TableId history, uint64_t since) {
+  return key_detail::Join(Keyspace::kPartition, id.value, "t", history.value, "b", since);
 }
 
 // The catalog's, which is partition 0.

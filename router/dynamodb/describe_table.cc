@@ -5,7 +5,6 @@
 #include "router/dynamodb/operations.h"
 #include "router/dynamodb/table_json.h"
 #include "router/dynamodb/table_parameters.h"
-#include "router/errors.h"
 #include "router/ops/tables/table_rules.h"
 
 namespace roundel::router::dynamodb {
@@ -34,22 +33,6 @@ void WriteTimeToLive(Writer& out, const v1::DescribeTimeToLiveResponse& response
   out.EndObject();
 }
 
-// As DynamoDB answers for any table without point-in-time recovery.
-Work DescribeBackupsOf(DescribeTableRequest request, Call call) {
-  const auto table = co_await call.Send(request);
-  if (absl::IsNotFound(table.status())) {
-    co_return BackupError(BackupFault::kNoTable,
-                          fmt::format("Table not found: {}", request.table_name));
-  }
-  CO_RETURN_IF_ERROR(table.status());
-  Writer out;
-  out.Key("ContinuousBackupsDescription").BeginObject();
-  out.Key("ContinuousBackupsStatus").String("ENABLED");
-  out.Key("PointInTimeRecoveryDescription").BeginObject();
-  out.Key("PointInTimeRecoveryStatus").String("DISABLED").EndObject().EndObject();
-  co_return std::move(out).Finish();
-}
-
 }  // namespace
 
 Work DescribeTable(const Field& input, Call call) {
@@ -63,10 +46,6 @@ Work DescribeTimeToLive(const Field& input, Call call) {
   v1::DescribeTimeToLiveRequest request;
   request.set_table_name(ReadTableName(input));
   return Execute(call, std::move(request), WriteTimeToLive);
-}
-
-Work DescribeContinuousBackups(const Field& input, Call call) {
-  return DescribeBackupsOf({ReadTableName(input), Detail::kEntry}, call);
 }
 
 Work ListTables(const Field& input, Call call) {

@@ -119,7 +119,9 @@ void WriteLatestStream(Writer& out, const StreamSummary& stream) {
 
 void WriteRestoreSummary(Writer& out, const wire::Restore& restore) {
   out.Key("RestoreSummary").BeginObject();
-  out.Key("SourceBackupArn").String(TableArnOf(restore.backup_name()));
+  if (!restore.has_time_unix_micros()) {
+    out.Key("SourceBackupArn").String(TableArnOf(restore.backup_name()));
+  }
   out.Key("SourceTableArn").String(TableArnOf(TableOfBackup(restore.backup_name())));
   out.Key("RestoreDateTime").Time(restore.backup_unix_millis());
   out.Key("RestoreInProgress").Boolean(restore.in_progress()).EndObject();

@@ -1,4 +1,5 @@
-// Translates the messages of table.proto and backup.proto.
+// Translates the messages of table.proto and backup.proto, and those of recovery.proto that carry
+// tables.
 #include <utility>
 
 #include "base/status.h"
@@ -70,6 +71,23 @@ absl::StatusOr<wire::Stream::View> TakeView(v1::StreamView view) {
   return static_cast<wire::Stream::View>(view - 1);
 }
 
+// Takes either kind of restore's request.
+absl::StatusOr<RestoreTarget> TakeTarget(const auto& in) {
+  RestoreTarget target{in.target_table_name()};
+  if (in.has_throughput()) {
+    ASSIGN_OR_RETURN(target.throughput, TakeThroughput(in.throughput()));
+  }
+  if (in.has_keep_indexes()) {
+    const auto& names = in.keep_indexes().index_names();
+    target.keep_indexes.emplace(names.begin(), names.end());
+  }
+  for (const v1::IndexThroughput& index : in.index_throughputs()) {
+    ASSIGN_OR_RETURN(target.index_throughputs[index.index_name()],
+                     TakeThroughput(index.throughput()));
+  }
+  return target;
+}
+
 void FillKeyAttribute(const wire::KeyAttribute& attribute, v1::KeyAttribute& out) {
   out.set_name(attribute.name());
   out.set_type(static_cast<v1::KeyType>(attribute.type()));
@@ -122,6 +140,15 @@ void FillTable(const TableDescription& table, v1::TableDescription& out) {
   out.set_time_to_live_attribute(entry.ttl_attribute());
   for (const wire::Tag& tag : entry.tags()) (*out.mutable_tags())[tag.key()] = tag.value();
   out.set_infrequent_access(entry.infrequent_access());
+  out.set_recovery_period_seconds(entry.recovery().period_seconds());
+  if (const auto window = RecoveryWindowOf(entry, table.now_unix_micros)) {
+    *out.mutable_recovery_window() = *window;
+    out.mutable_recovery_window()->set_size_bytes(table.SizeOf(entry.recovery()).bytes);
+  }
+  if (entry.has_rewind()) {
+    out.mutable_rewind()->set_time_unix_micros(entry.rewind().time());
+    out.mutable_rewind()->set_one_key(!entry.rewind().key_prefix().empty());
+  }
 }
 
 void FillBackup(const BackupDescription& backup, v1::BackupDescription& out) {
@@ -153,6 +180,9 @@ absl::StatusOr<CreateTableRequest> Take(v1::CreateTableRequest& in) {
   table.set_deletion_protection(in.deletion_protection());
   AddTags({in.tags().begin(), in.tags().end()}, *table.mutable_tags());
   table.set_infrequent_access(in.infrequent_access());
+  if (in.has_recovery_period_seconds()) {
+    table.mutable_recovery()->set_period_seconds(in.recovery_period_seconds());
+  }
   return CreateTableRequest{std::move(table), in.request_id()};
 }
 
@@ -193,20 +223,15 @@ absl::StatusOr<ListBackupsRequest> Take(v1::ListBackupsRequest& in) {
 }
 
 absl::StatusOr<RestoreTableFromBackupRequest> Take(v1::RestoreTableFromBackupRequest& in) {
-  RestoreTableFromBackupRequest request{.backup_id = in.backup_id(),
-                                        .target_table_name = in.target_table_name(),
-                                        .request_id = in.request_id()};
-  if (in.has_throughput()) {
-    ASSIGN_OR_RETURN(request.throughput, TakeThroughput(in.throughput()));
-  }
-  if (in.has_keep_indexes()) {
-    const auto& names = in.keep_indexes().index_names();
-    request.keep_indexes.emplace(names.begin(), names.end());
-  }
-  for (const v1::IndexThroughput& index : in.index_throughputs()) {
-    ASSIGN_OR_RETURN(request.index_throughputs[index.index_name()],
-                     TakeThroughput(index.throughput()));
-  }
+  ASSIGN_OR_RETURN(RestoreTarget target, TakeTarget(in));
+  return RestoreTableFromBackupRequest{in.backup_id(), std::move(target), in.request_id()};
+}
+
+absl::StatusOr<RestoreTableToPointInTimeRequest> Take(v1::RestoreTableToPointInTimeRequest& in) {
+  RestoreTableToPointInTimeRequest request{.source_table_name = in.source_table_name(),
+                                           .request_id = in.request_id()};
+  if (in.has_time_unix_micros()) request.time = in.time_unix_micros();
+  ASSIGN_OR_RETURN(request.target, TakeTarget(in));
   return request;
 }
 
@@ -224,6 +249,14 @@ void Fill(TableDescription& response, v1::DeleteTableResponse& out) {
 
 void Fill(TableDescription& response, v1::RestoreTableFromBackupResponse& out) {
   FillTable(response, *out.mutable_table());
+}
+
+void Fill(TableDescription& response, v1::RestoreTableToPointInTimeResponse& out) {
+  FillTable(response, *out.mutable_table());
+}
+
+void Fill(RewindTablesResponse& response, v1::RewindTablesResponse& out) {
+  for (const TableDescription& table : response) FillTable(table, *out.add_tables());
 }
 
 void Fill(DescribeTableResponse& response, v1::DescribeTableResponse& out) {

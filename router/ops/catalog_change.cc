@@ -1,5 +1,6 @@
 #include "router/ops/catalog_change.h"
 
+#include <algorithm>
 #include <chrono>
 #include <utility>
 
@@ -35,10 +36,43 @@ Task<> AwaitChange(Context context, const wire::Table& changed,
   }
 }
 
+Context Patiently(Context context) {
+  context.deadline -= (context.deadline - context.loop.Now()) / 2;
+  return context;
+}
+
+Context Briefly(Context context, Instant began) {
+  context.deadline = began + std::min<Duration>(1s, (context.deadline - began) / 2);
+  return context;
+}
+
+wire::Table LatestOf(const Context& context, wire::Table changed) {
+  const cluster::Catalog& catalog = *context.proxy.catalog();
+  const cluster::Table* table = catalog.FindTable(changed.name());
+  if (table == nullptr || table->entry.id() != changed.id() ||
+      catalog.version() < changed.version()) {
+    return changed;
+  }
+  return table->entry;
+}
+
+Task<absl::Status> CheckRecoveryPeriod(Context context, uint32_t seconds) {
+  if (seconds == 0) co_return absl::OkStatus();
+  if (std::chrono::seconds(seconds) > cluster::kLongestRecoveryPeriod) {
+    co_return Invalid("The period of point-in-time recovery may be 35 days at most");
+  }
+  CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog,
+                      co_await context.proxy.ConfirmedCatalog(context.deadline));
+  if (catalog->level() >= cluster::kRecoveryLevel) co_return absl::OkStatus();
+  co_return Invalid("Point-in-time recovery needs `roundel upgrade finish`");
+}
+
 TableDescription DescriptionOf(const Context& context, wire::Table entry) {
   const WallTime midnight = std::chrono::floor<std::chrono::days>(context.loop.WallClock());
   if (FromUnixMillis(entry.last_decrease_unix_millis()) < midnight) entry.clear_decreases();
-  return {std::move(entry), {context.proxy.catalog()->cluster().id()}};
+  return {std::move(entry),
+          {context.proxy.catalog()->cluster().id()},
+          UnixMicros(context.loop.WallClock())};
 }
 
 }  // namespace roundel::router

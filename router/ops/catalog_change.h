@@ -18,6 +18,16 @@ Answer<wire::Reply> ChangeCatalog(Context context, wire::CatalogChange change,
 Task<> AwaitChange(Context context, const wire::Table& changed,
                    bool (*pending)(const wire::Table&));
 
+// For waits whose answer must still reach the caller: one of half the time that is left, and one
+// that also ends a second after `began`.
+Context Patiently(Context context);
+Context Briefly(Context context, Instant began);
+// The table as the router's catalog has it by now, unless that lacks the change.
+wire::Table LatestOf(const Context& context, wire::Table changed);
+
+// Fails unless the period is within bounds and, if it is not zero, the cluster's level allows it.
+Task<absl::Status> CheckRecoveryPeriod(Context context, uint32_t seconds);
+
 // Without sizes, which only the partitions know. Only once there is a catalog.
 TableDescription DescriptionOf(const Context& context, wire::Table entry);
 

@@ -14,6 +14,7 @@
 #include "router/ops/backups/requests.h"
 #include "router/ops/context.h"
 #include "router/ops/items/requests.h"
+#include "router/ops/recovery/requests.h"
 #include "router/ops/streams/requests.h"
 #include "router/ops/tables/requests.h"
 #include "router/partiql/requests.h"
@@ -60,7 +61,6 @@
   DYNAMODB(TagResource) \
   DYNAMODB(UntagResource) \
   DYNAMODB(ListTagsOfResource) \
-  DYNAMODB(DescribeContinuousBackups) \
   DYNAMODB(DescribeLimits) \
   DYNAMODB(DescribeEndpoints) \
   /* Streams: ops/streams. */ \
@@ -74,8 +74,16 @@
   BOTH(DescribeBackup, router, kReadOnly, Backup(request.backup_id())) \
   BOTH(ListBackups, router, kReadOnly, TableIfNamed(request.table_name)) \
   BOTH(DeleteBackup, router, kAdmin, Backup(request.backup_id())) \
-  BOTH(RestoreTableFromBackup, router, kAdmin, Table(request.target_table_name)) \
+  BOTH(RestoreTableFromBackup, router, kAdmin, Table(request.target.table_name)) \
   GRPC(ReadBackup, router, kReadOnly, Backup(request.backup_id()), .answer_mib = 1) \
+  /* Point-in-time recovery: ops/recovery. */ \
+  BOTH(UpdateContinuousBackups, v1, kAdmin, Table(request.table_name())) \
+  BOTH(DescribeContinuousBackups, v1, kReadOnly, Table(request.table_name())) \
+  BOTH(RestoreTableToPointInTime, router, kAdmin, Table(request.target.table_name)) \
+  GRPC(PreviewRewind, router, kReadOnly, Table(request.table_name)) \
+  GRPC(RewindTables, router, kAdmin, Tables(request.table_names)) \
+  GRPC(ListItemVersions, router, kReadOnly, Table(request.table_name), .answer_mib = 1) \
+  GRPC(ReadTableAt, router, kReadOnly, Table(request.table_name()), .answer_mib = 1) \
   /* The cluster and its keys: ops/admin. */ \
   GRPC(DescribeCluster, v1, kReadOnly, AnyTable()) \
   GRPC(DescribeLoad, v1, kReadOnly, TableIfNamed(request.table_name())) \

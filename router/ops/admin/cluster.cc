@@ -41,6 +41,7 @@ void DescribeSettings(const cluster::Catalog& catalog, v1::ClusterSettings& out)
   out.set_scrub_every_seconds(cluster::ScrubInterval(settings) / 1s);
   out.set_split_size_bytes(cluster::SplitSize(settings));
   out.set_no_auto_split(settings.no_auto_split());
+  out.set_recovery_period_seconds(settings.recovery_period_seconds());
 }
 
 absl::Status ValidateSettings(const v1::UpdateSettingsRequest& in) {
@@ -240,6 +241,7 @@ Answer<v1::SplitPartitionResponse> Run(Context context, v1::SplitPartitionReques
 
 Answer<v1::UpdateSettingsResponse> Run(Context context, v1::UpdateSettingsRequest request) {
   CO_RETURN_IF_ERROR(ValidateSettings(request));
+  CO_RETURN_IF_ERROR(co_await CheckRecoveryPeriod(context, request.recovery_period_seconds()));
   std::string request_id = std::move(*request.mutable_request_id());
   request.clear_request_id();
   // The two have the same fields. The catalog refuses any that this release does not know.

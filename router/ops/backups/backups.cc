@@ -6,19 +6,17 @@
 
 #include "base/bytes.h"
 #include "base/status.h"
-#include "item/messages.h"
 #include "router/errors.h"
+#include "router/ops/backups/filling.h"
 #include "router/ops/call_partition.h"
 #include "router/ops/catalog_change.h"
 #include "router/ops/operations.h"
-#include "router/ops/tables/table_rules.h"
 #include "router/ops/validate.h"
 
 namespace roundel::router {
 namespace {
 
 constexpr size_t kMaxBackupIdBytes = 1024;
-constexpr Duration kFillingPatience = 1s;
 
 BackupDescription DescriptionOfBackup(const Context& context, const wire::Table& entry) {
   const wire::Backup& backup = entry.backup();
@@ -58,35 +56,6 @@ Answer<cluster::TablePtr> FindBackup(Context context, std::string id) {
   co_return found->second;
 }
 
-absl::Status TargetTaken(const wire::Table& table) {
-  if (table.deleting() || table.restore().in_progress()) {
-    return BackupError(BackupFault::kTableInUse,
-                       fmt::format("Table is being {}: {}",
-                                   table.deleting() ? "deleted" : "restored", table.name()));
-  }
-  return BackupError(BackupFault::kTableExists, MessageOf(TableExists(table.name())));
-}
-
-// Makes the change. The faults are what NO_SUCH_TABLE and IN_USE mean for it.
-Answer<wire::Reply> ChangeBackups(Context context, wire::CatalogChange change,
-                                  std::string request_id, BackupFault absent, BackupFault in_use) {
-  CO_ASSIGN_OR_RETURN(wire::Reply reply,
-                      co_await ChangeCatalog(context, std::move(change), std::move(request_id)));
-  if (reply.outcome() == wire::NO_SUCH_TABLE) co_return BackupError(absent, reply.message());
-  if (reply.outcome() == wire::IN_USE) co_return BackupError(in_use, reply.message());
-  if (reply.outcome() == wire::TABLE_EXISTS) co_return TargetTaken(reply.table());
-  CO_RETURN_IF_ERROR(StatusOf(reply, reply.table()));
-  co_return std::move(reply);
-}
-
-// Gives a backup or a restore a moment to finish, so that a small one is ready for the next
-// request.
-Task<> AwaitFilling(Context context, const wire::Table& entry, Instant began) {
-  // The answer must still reach a caller whose deadline is near.
-  context.deadline = began + std::min(kFillingPatience, (context.deadline - began) / 2);
-  return AwaitChange(std::move(context), entry, cluster::IsBeingFilled);
-}
-
 absl::Status ValidateCreateBackup(const CreateBackupRequest& request) {
   if (request.table_names().empty()) return Invalid("A backup needs at least one table");
   std::set<std::string_view> seen;
@@ -124,59 +93,6 @@ std::string PositionAfter(const wire::Page& page, uint64_t last_token) {
     AppendFixed64(position, last_token + 1);
   }
   return position;
-}
-
-absl::Status ChooseIndexes(const RestoreTableFromBackupRequest& request, const wire::Table& source,
-                           wire::Table& table) {
-  const auto& kept = request.keep_indexes;
-  for (const std::string& name : kept.value_or(std::vector<std::string>())) {
-    if (std::ranges::count(source.indexes(), name, &wire::Index::name) == 0) {
-      return Invalid("The backup has no index named {}", item::Excerpt(name));
-    }
-  }
-  const bool provisioned = table.throughput().provisioned();
-  for (const wire::Index& each : source.indexes()) {
-    if (kept && std::ranges::count(*kept, each.name()) == 0) continue;
-    wire::Index& index = *table.add_indexes() = each;
-    index.clear_warm_throughput();
-    if (index.global() && index.throughput().provisioned() != provisioned) {
-      index.clear_throughput();
-      index.mutable_throughput()->set_provisioned(provisioned);
-    }
-  }
-  for (const auto& [name, throughput] : request.index_throughputs) {
-    const auto index = std::ranges::find(*table.mutable_indexes(), name, &wire::Index::name);
-    if (index == table.mutable_indexes()->end() || !index->global()) {
-      return Invalid("No global index named {} is being restored", item::Excerpt(name));
-    }
-    *index->mutable_throughput() = throughput;
-  }
-  return absl::OkStatus();
-}
-
-// The catalog gives it new ids. As on AWS, it has no tags, stream, expiry or deletion protection.
-absl::StatusOr<wire::Table> RestoredDefinition(const wire::Table& source,
-                                               const RestoreTableFromBackupRequest& request) {
-  wire::Table table = source;
-  table.clear_tags();
-  table.clear_streams();
-  table.clear_ttl_attribute();
-  table.clear_ttl_since();
-  table.clear_deletion_protection();
-  // Nor has it a past.
-  table.clear_warm_throughput();
-  table.clear_on_demand_since_unix_millis();
-  table.clear_last_increase_unix_millis();
-  table.clear_last_decrease_unix_millis();
-  table.clear_decreases();
-
-  table.set_name(request.target_table_name);
-  table.mutable_restore()->set_backup_name(request.backup_id);
-  if (request.throughput) *table.mutable_throughput() = *request.throughput;
-  table.clear_indexes();
-  RETURN_IF_ERROR(ChooseIndexes(request, source, table));
-  RETURN_IF_ERROR(ValidateDefinition(table));
-  return table;
 }
 
 }  // namespace
@@ -244,6 +160,7 @@ Answer<ReadBackupResponse> Run(Context context, ReadBackupRequest request) {
   const Token token = item::TokenOf(position);
   wire::Request read;
   read.mutable_read_range()->set_table(backup->id().value);
+  read.mutable_read_range()->set_of_backup(backup->has_recovery());
   read.mutable_read_range()->set_lower(std::move(position));
   CO_ASSIGN_OR_RETURN(const wire::Reply reply, co_await Call(context, token, std::move(read)));
   if (reply.outcome() == wire::NO_SUCH_TABLE) co_return BackupNotFound(request.backup_id());
@@ -260,17 +177,13 @@ Answer<ReadBackupResponse> Run(Context context, ReadBackupRequest request) {
 
 Answer<TableDescription> Run(Context context, RestoreTableFromBackupRequest request) {
   CO_RETURN_IF_ERROR(Permission(context.caller, Role::kReadOnly).Backup(request.backup_id));
-  CO_RETURN_IF_ERROR(ValidateTableName(request.target_table_name));
+  CO_RETURN_IF_ERROR(ValidateTableName(request.target.table_name));
   CO_ASSIGN_OR_RETURN(const cluster::TablePtr backup,
                       co_await FindBackup(context, request.backup_id));
-  wire::CatalogChange change;
-  CO_ASSIGN_OR_RETURN(*change.mutable_restore_table(),
-                      RestoredDefinition(backup->entry.backup().source(), request));
-  CO_ASSIGN_OR_RETURN(const wire::Reply reply,
-                      co_await ChangeBackups(context, std::move(change), request.request_id,
-                                             BackupFault::kNoBackup, BackupFault::kBackupInUse));
-  co_await AwaitFilling(context, reply.table(), context.loop.Now());
-  co_return DescriptionOf(context, reply.table());
+  wire::Restore origin;
+  origin.set_backup_name(request.backup_id);
+  co_return co_await Restore(context, backup->entry.backup().source(), origin, request.target,
+                             request.request_id);
 }
 
 Answer<BackupDescription> Run(Context context, DeleteBackupRequest request) {

@@ -2,6 +2,9 @@
 // proto/roundel/v1 do.
 #pragma once
 
+#include <absl/status/status.h>
+
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -50,12 +53,19 @@ struct ListBackupsResponse {
   std::optional<std::string> last_evaluated_backup_id;
 };
 
-struct RestoreTableFromBackupRequest {
-  std::string backup_id;
-  std::string target_table_name;
+// The table that a restore makes. What is absent is as in the source.
+struct RestoreTarget {
+  std::string table_name;
   std::optional<wire::Throughput> throughput;
   std::optional<std::vector<std::string>> keep_indexes;
   std::map<std::string, wire::Throughput> index_throughputs;
+  // For a door whose overrides make sense only beside the source. It sets the three fields above.
+  std::function<absl::Status(const wire::Table& source, RestoreTarget&)> adapt;
+};
+
+struct RestoreTableFromBackupRequest {
+  std::string backup_id;
+  RestoreTarget target;
   std::string request_id;
 };
 

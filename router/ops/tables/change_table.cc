@@ -34,10 +34,17 @@ bool IsBeingDeleted(const wire::Table& table) { return table.deleting(); }
 
 Answer<TableDescription> Run(Context context, CreateTableRequest request) {
   CO_RETURN_IF_ERROR(ValidateDefinition(request.table));
+  CO_RETURN_IF_ERROR(
+      co_await CheckRecoveryPeriod(context, request.table.recovery().period_seconds()));
   wire::CatalogChange change;
   *change.mutable_create_table() = request.table;
-  co_return co_await ChangeTable(context, request.table.name(), std::move(change),
-                                 request.request_id);
+  CO_ASSIGN_OR_RETURN(
+      TableDescription created,
+      co_await ChangeTable(context, request.table.name(), std::move(change), request.request_id));
+  if (!cluster::IsOpeningWindow(created.entry)) co_return std::move(created);
+  co_await AwaitChange(Briefly(context, context.loop.Now()), created.entry,
+                       cluster::IsOpeningWindow);
+  co_return DescriptionOf(context, LatestOf(context, std::move(created.entry)));
 }
 
 Answer<TableDescription> Run(Context context, UpdateTableRequest request) {
@@ -49,11 +56,7 @@ Answer<TableDescription> Run(Context context, UpdateTableRequest request) {
       co_await ChangeTable(context, request.change.table(), std::move(change), request.request_id));
   if (request.change.has_enable_stream() || request.change.disable_stream()) {
     co_await AwaitChange(context, updated.entry, HasChangingStream);
-    const cluster::Catalog& catalog = *context.proxy.catalog();
-    const cluster::Table* table = catalog.FindTable(TableId{updated.entry.id()});
-    if (table != nullptr && catalog.version() >= updated.entry.version()) {
-      co_return DescriptionOf(context, table->entry);
-    }
+    co_return DescriptionOf(context, LatestOf(context, std::move(updated.entry)));
   }
   co_return std::move(updated);
 }

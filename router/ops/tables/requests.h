@@ -36,6 +36,8 @@ struct TableDescription {
   // Its `decreases` are today's.
   wire::Table entry;
   ClusterId cluster;
+  // For its recovery window.
+  int64_t now_unix_micros = 0;
   std::map<uint64_t, Size> sizes;
 };
 

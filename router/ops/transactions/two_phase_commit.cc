@@ -117,7 +117,9 @@ class CommitAttempt {
       const absl::StatusOr<wire::Reply>& reply = replies[i];
       if (!reply.ok() || reply->outcome() == wire::OK) holders_.push_back(plan_.parts()[i].token);
       if (reply.ok() && reply->outcome() == wire::IN_PROGRESS) twin_ = *reply;
-      if (reply.ok()) after_cut_ = std::max(after_cut_, reply->after_cut());
+      if (!reply.ok()) continue;
+      after_cut_ = std::max(after_cut_, reply->after_cut());
+      stamp_ = std::max(stamp_, reply->stamp());
     }
     size_t bytes = 0;
     for (const absl::StatusOr<wire::Reply>& reply : replies) {
@@ -143,6 +145,7 @@ class CommitAttempt {
       decide.set_began_in(began_in_);
       decide.set_began_at(began_at_.value);
       decide.set_after_cut(after_cut_);
+      decide.set_stamp(stamp_);
       for (const Token token : holders_) decide.add_participants(token.value);
       for (const wire::Reply& item : *items) decide.add_sizes(item.charge().bytes());
     }
@@ -168,6 +171,7 @@ class CommitAttempt {
   uint64_t began_in_ = 0;
   bool met_split_ = false;
   uint64_t after_cut_ = 0;
+  cluster::Stamp stamp_ = 0;
   // The partitions that have locked their items, or may have.
   std::vector<Token> holders_;
   std::optional<wire::Reply> twin_;
