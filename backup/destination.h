@@ -1,0 +1,54 @@
+// The backups that a folder or a bucket's prefix holds. None of this needs a cluster.
+// docs/backups.md gives the format.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/time.h"
+#include "transfer/storage.h"
+
+namespace roundel::backup {
+
+struct BackupSummary {
+  enum class State : uint8_t {
+    // Every object that it needs is there with the right size, also in the backups that it follows.
+    kGood,
+    // It is being taken or deleted, or that was cut short.
+    kUnfinished,
+    kDamaged,
+  };
+
+  // Its folder in the destination, such as 20270101T023500.123456Z. Names sort by time. A backup of
+  // format 1 is the destination itself, and its name is empty.
+  std::string name;
+  State state = State::kGood;
+  // What is wrong with a damaged one.
+  std::string problem;
+  // The moment that it holds.
+  int64_t time_unix_micros = 0;
+  // The backup that it builds on. Empty if it is a full one.
+  std::string follows;
+  std::vector<std::string> tables;
+  // Of its own objects: whole items, changes to earlier ones, and their compressed size.
+  uint64_t items = 0;
+  uint64_t changes = 0;
+  uint64_t bytes = 0;
+};
+
+// Oldest first. It reads each manifest, but no items.
+absl::StatusOr<std::vector<BackupSummary>> ListBackups(transfer::Storage& destination);
+
+// Deletes the backups that are more than `keep` older than the newest good one, and unfinished ones
+// that are older than it at all, and returns their names. It spares whatever a kept backup follows.
+// No clock is read, so a run of failed backups deletes nothing. `keep_going` is as in
+// BackupOptions.
+absl::StatusOr<std::vector<std::string>> ApplyRetention(
+    transfer::Storage& destination, Duration keep,
+    const std::function<absl::Status()>& keep_going = {});
+
+}  // namespace roundel::backup
