@@ -31,6 +31,15 @@ def stub(dev):
     return connect(dev)
 
 
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    """An S3 server that all tests share, each with a bucket of its own."""
+    from s3_server import S3Server  # It needs boto3, which many tests do without.
+
+    with S3Server(tmp_path_factory.mktemp("s3")) as server:
+        yield server
+
+
 @pytest.fixture
 def roundel(dev):
     """roundel(*arguments) is local_cluster.run, against `dev`."""
