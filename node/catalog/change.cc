@@ -148,6 +148,7 @@ wire::Reply EvaluateChange(const wire::CatalogChange& change, const cluster::Cat
       return EvaluateRebuild(change.rebuild_replica(), edit);
     case wire::CatalogChange::kRaiseLevel:
       return EvaluateRaiseLevel(change.raise_level(), edit);
+    case wire::CatalogChange::kJobChange:
     case wire::CatalogChange::KIND_NOT_SET:
       break;
   }
