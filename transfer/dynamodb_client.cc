@@ -58,20 +58,6 @@ Refusal ReadRefusal(long http_status, const std::string& body) {
 
 }  // namespace
 
-absl::StatusOr<Origin> Origin::Parse(std::string_view url) {
-  const size_t scheme_end = std::min(url.find("://"), url.size());
-  const std::string_view scheme = url.substr(0, scheme_end);
-  std::string_view authority = url.substr(std::min(scheme_end + 3, url.size()));
-  if (authority.ends_with('/')) authority.remove_suffix(1);
-  const bool plain = std::ranges::all_of(authority, [](char c) {
-    return absl::ascii_isalnum(c) || std::string_view(".-_:[]").find(c) != std::string_view::npos;
-  });
-  if ((scheme != "http" && scheme != "https") || authority.empty() || !plain) {
-    return Invalid("expected http:// or https://, a host and perhaps a port, and nothing else");
-  }
-  return Origin{std::string(scheme), std::string(authority)};
-}
-
 DynamoDbClient::DynamoDbClient(const DynamoDbEndpoint& endpoint)
     : endpoint_(endpoint),
       signer_(endpoint.credentials.secret_key),

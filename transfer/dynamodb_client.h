@@ -6,20 +6,9 @@
 #include <string>
 #include <string_view>
 
-#include "net/http/sigv4.h"
-#include "transfer/backoff.h"
+#include "transfer/http_client.h"
 
 namespace roundel::transfer {
-
-// An http or https URL without a path.
-struct Origin {
-  static absl::StatusOr<Origin> Parse(std::string_view url);
-  std::string url() const { return scheme + "://" + authority; }
-
-  std::string scheme;
-  // HOST or HOST:PORT.
-  std::string authority;
-};
 
 struct DynamoDbEndpoint {
   Origin origin;

@@ -97,16 +97,22 @@ void AppendCanonicalHeader(std::string& out, const Headers& headers, std::string
 }
 
 void AppendCanonicalRequest(std::string& out, const Message& request, const Digest& body,
-                            std::string_view signed_headers) {
+                            const SigningTerms& terms) {
   out.append(request.method) += '\n';
   std::string_view query = request.target;
-  AppendCanonicalPath(out, TakeUntil(query, '?'));
+  const std::string_view path = TakeUntil(query, '?');
+  // S3 alone signs the path as it is sent, since "a//b" and "a/b" are two objects.
+  if (terms.scope.ends_with("/s3/aws4_request")) {
+    out += path;
+  } else {
+    AppendCanonicalPath(out, path);
+  }
   AppendCanonicalQuery(out += '\n', query);
   out += '\n';
-  for (std::string_view names = signed_headers; !names.empty();) {
+  for (std::string_view names = terms.signed_headers; !names.empty();) {
     AppendCanonicalHeader(out, request.headers, TakeUntil(names, ';'));
   }
-  out.append("\n").append(signed_headers).append("\n").append(body.hex().view());
+  out.append("\n").append(terms.signed_headers).append("\n").append(body.hex().view());
 }
 
 }  // namespace
@@ -142,7 +148,7 @@ std::optional<sys_seconds> ParseTimestamp(std::string_view text) {
 
 Digest::Hex Signer::Sign(const Message& request, const Digest& body, const SigningTerms& terms) {
   text_.clear();
-  AppendCanonicalRequest(text_, request, body, terms.signed_headers);
+  AppendCanonicalRequest(text_, request, body, terms);
   const Digest canonical = Sha256(text_);
 
   text_.assign(kSigningAlgorithm) += '\n';
