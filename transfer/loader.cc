@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/status.h"
 #include "base/terminal.h"
 #include "item/codec.h"
 #include "item/validate.h"
