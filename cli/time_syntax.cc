@@ -100,7 +100,7 @@ std::string RecoveryPeriodToText(uint32_t seconds) {
 Syntax<cluster::Stamp> Moment() {
   return {"TIME", [](std::string_view text) -> absl::StatusOr<cluster::Stamp> {
             ASSIGN_OR_RETURN(const absl::Time time, ParseMoment(text));
-            if (time <= absl::UnixEpoch() || time > absl::Now() + absl::Hours(24 * 365)) {
+            if (time < absl::FromUnixSeconds(1) || time > absl::Now() + absl::Hours(24 * 365)) {
               return Invalid("'{}' is far outside any recovery window", text);
             }
             return absl::ToUnixMicros(time);

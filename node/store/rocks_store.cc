@@ -6,6 +6,7 @@
 #include <random>
 #include <utility>
 
+#include "base/id.h"
 #include "node/store/database.h"
 #include "node/store/range.h"
 #include "node/store/reclaimer.h"
@@ -147,13 +148,18 @@ class OpenedStore final : public RocksStore {
     // RocksDB's encoding is a little longer than ours.
     rocksdb::WriteBatch changes(batch.bytes().size() + (batch.bytes().size() / 8) + 64);
     std::vector<Range> deleted;
+    Reclaimer::Counts deleted_rows;
     Batch::ForEach(batch.bytes(), [&](const Batch::Change& change) {
       if (change.kind == Batch::Kind::kDeleteRange && !IsIn(Keyspace::kLog, change.key)) {
         deleted.push_back(WithinKeyspace(change.key, change.operand));
       }
+      if (change.kind == Batch::Kind::kDelete && IsIn(Keyspace::kItem, change.key)) {
+        ++deleted_rows[change.key.substr(0, 1 + sizeof(TableId))];
+      }
       Require(AddChange(changes, database_->FamilyOf(change.key), change), "writing to");
     });
     if (changes.Count() > 0) database_->Write(changes);
+    if (!deleted_rows.empty()) reclaimer_.AddDeletedRows(deleted_rows);
     for (Range& range : deleted) {
       if (range.begin != range.end) reclaimer_.Add(std::move(range));
     }

@@ -90,13 +90,16 @@ std::optional<dynamodb::Response> Guard::CheckSameOrigin(const net::http::Messag
 
 constexpr size_t kMaxCallBytes = 64 << 10;
 
-// These speak DynamoDB's JSON, and those the JSON form of roundel.v1's messages.
+// These speak DynamoDB's JSON, and those the JSON form of roundel.v1's messages. A name that is
+// in both lists has a prefix in the second.
 constexpr auto kDynamoDbCalls = std::to_array<std::string_view>({"DescribeTable", "Query", "Scan"});
-constexpr auto kNativeCalls = std::to_array<std::string_view>({"DescribeCluster", "DescribeLoad"});
+constexpr auto kNativeCalls =
+    std::to_array<std::string_view>({"DescribeCluster", "DescribeLoad", "v1.DescribeTable"});
 
 Task<dynamodb::Response> CallNative(Router& router, Admission::Ticket& ticket, const Caller& caller,
                                     std::string_view operation, const std::string& body) {
   namespace util = google::protobuf::util;
+  if (operation.starts_with("v1.")) operation.remove_prefix(3);
   const rpc::Method& method = *rpc::MethodAt(fmt::format("/{}/{}", rpc::kServiceName, operation));
   v1::PipelineRequest in;
   if (!util::JsonStringToMessage(body, &method.RequestIn(in)).ok()) {

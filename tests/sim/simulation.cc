@@ -12,6 +12,7 @@
 #include "tests/sim/registers.h"
 #include "tests/sim/relay.h"
 #include "tests/sim/transfers.h"
+#include "tests/sim/undo.h"
 
 namespace roundel::sim {
 namespace {
@@ -115,6 +116,7 @@ Report Simulate(uint64_t seed) {
   // A third of the rest, to keep a run short.
   if (streamed) {
     workloads.push_back(std::make_unique<Changes>(cluster));
+    workloads.push_back(std::make_unique<Undo>(cluster));
   } else if (seed % 3 == 1) {
     workloads.push_back(std::make_unique<Transfers>(cluster));
     workloads.push_back(std::make_unique<Relay>(cluster));

@@ -14,7 +14,9 @@ void Workload::Start(int clients) {
 absl::Status Workload::Finish() {
   Stop();
   CHECK(world().RunUntil([&] { return clients_.running() == 0; }, 2min), "a request never ended");
-  if (verdict_.ok()) verdict_.Update(Check());
+  // A check may also call Fail.
+  const absl::Status checked = verdict_.ok() ? Check() : absl::OkStatus();
+  verdict_.Update(checked);
   return verdict_.ok() ? verdict_ : WithContext(verdict_, table_);
 }
 

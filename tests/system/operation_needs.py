@@ -12,6 +12,7 @@ from local_cluster import ROOT
 TABLE = "shop-orders"
 READ, WRITE, ADMIN = 1, 2, 3
 ANY_TABLE, ALL_TABLES = "any", "all"
+NO_RECOVERY = "PointInTimeRecoveryUnavailableException"
 
 
 @dataclasses.dataclass
@@ -77,6 +78,14 @@ def grpc_needs(stream, shard, iterator, backup):
         "DeleteBackup": Need(ADMIN, {"backup_id": absent(backup)}, then="BackupNotFoundException"),
         "RestoreTableFromBackup": Need(ADMIN, {"backup_id": backup, "target_table_name": TABLE},
                                        then="TableAlreadyExistsException"),
+        "DescribeContinuousBackups": Need(READ, table),
+        "UpdateContinuousBackups": Need(ADMIN, table),
+        "RestoreTableToPointInTime": Need(
+            ADMIN, {"source_table_name": TABLE, "target_table_name": TABLE}, then=NO_RECOVERY),
+        "PreviewRewind": Need(READ, table, then=NO_RECOVERY),
+        "RewindTables": Need(ADMIN, {"table_names": [TABLE]}, then=NO_RECOVERY),
+        "ListItemVersions": Need(READ, table | {"key": key}, then=NO_RECOVERY),
+        "ReadTableAt": Need(READ, table | {"time_unix_micros": 1}, then=NO_RECOVERY),
         "DescribeLoad": Need(READ, table),
         "DescribeCluster": Need(READ, {}, ANY_TABLE),
         "DecommissionNode": Need(ADMIN, {"address": "127.0.0.1:1"}, ALL_TABLES,
@@ -124,6 +133,11 @@ def http_needs(table_arn, stream_arn, shard, iterator, backup_arn):
         "DescribeTable": Need(READ, table),
         "DescribeTimeToLive": Need(READ, table),
         "DescribeContinuousBackups": Need(READ, table),
+        "UpdateContinuousBackups": Need(ADMIN, table | {
+            "PointInTimeRecoverySpecification": {"PointInTimeRecoveryEnabled": False}}),
+        "RestoreTableToPointInTime": Need(ADMIN, {
+            "SourceTableArn": table_arn, "TargetTableName": TABLE, "UseLatestRestorableTime": True,
+        }, then=NO_RECOVERY),
         "ListTagsOfResource": Need(READ, resource),
         "CreateTable": Need(ADMIN, table | definition, then="ResourceInUseException"),
         "UpdateTable": Need(ADMIN, table | {"DeletionProtectionEnabled": True}),
@@ -155,6 +169,7 @@ def http_needs(table_arn, stream_arn, shard, iterator, backup_arn):
 def console_needs(http):
     yield "DescribeCluster", Need(READ, {}, ANY_TABLE)
     yield "DescribeLoad", Need(READ, {"tableName": TABLE})
+    yield "v1.DescribeTable", Need(READ, {"tableName": TABLE})
     yield from (pair for pair in http if pair[0] in ("DescribeTable", "Scan", "Query"))
 
 

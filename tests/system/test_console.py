@@ -276,6 +276,17 @@ def test_the_ring_shows_one_token_among_thousands_of_partitions(page, dev):
     page.expect("#partitions tr:first-child td:is(:nth-child(1), :nth-child(6))", "903", "one")
 
 
+def test_recovery_shows_its_window_and_its_space(page, dev, stub, roundel):
+    table = create_table(stub)
+    page.open(dev, f"recovery/{table}")
+    page.expect(".empty code", f"roundel table update {table} --recovery 35d")
+    roundel("table", "update", table, "--recovery", "36h")
+    for value in "ab":
+        put(stub, table, {"pk": "a", "v": value * 2000})
+    page.expect_among(".figures dd", "36 hours")
+    page.expect_among(".figures dd", "2 KiB")
+
+
 def test_a_throttled_table_says_why(page, dev, throttled):
     page.open(dev)
     page.click("a.name", throttled)

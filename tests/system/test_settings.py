@@ -14,7 +14,7 @@ YEAR = 365 * 86_400
 DEFAULTS = {
     "read_unit_bytes": 1024, "burst_seconds": 300, "no_throttle": False,
     "stream_retention_seconds": 86_400, "dead_after_seconds": 300, "scrub_every_seconds": 86_400,
-    "split_size_bytes": 256 << 20, "no_auto_split": False,
+    "split_size_bytes": 256 << 20, "no_auto_split": False, "recovery_period_seconds": 0,
 }
 OF_SHARED_DEV = DEFAULTS | {"no_auto_split": True}
 
@@ -28,7 +28,7 @@ def test_show_names_each_setting_as_its_flag_does(roundel):
     assert dict(map(str.split, roundel("cluster", "show").stdout.splitlines())) == {
         "read-unit-bytes": "1024", "burst-seconds": "300", "no-throttle": "false",
         "stream-retention": "86400", "dead-after": "300", "scrub-every": "86400",
-        "split-size": "256MiB", "no-auto-split": "true",
+        "split-size": "256MiB", "no-auto-split": "true", "default-recovery": "off",
     }
 
 

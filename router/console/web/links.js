@@ -1,4 +1,5 @@
-// The pages' addresses: #/, #/table/NAME and #/items/NAME, with an index and a key as parameters.
+// The pages' addresses: #/, #/table/NAME, #/items/NAME and #/recovery/NAME, with an index and a key
+// as parameters.
 
 function address(page, table, parameters) {
   const query = new URLSearchParams(parameters).toString();
@@ -15,10 +16,14 @@ export function itemsLink(table, index = "", key = []) {
   return address("items", table, index ? [["index", index], ...parameters] : parameters);
 }
 
+export function recoveryLink(table) {
+  return address("recovery", table, []);
+}
+
 // A table's name has nothing that needs escaping.
 export function currentPlace() {
   const [, page = "", table = "", query = ""] =
-    /^#\/(table|items)\/([^?]+)\??(.*)$/.exec(location.hash) || [];
+    /^#\/(table|items|recovery)\/([^?]+)\??(.*)$/.exec(location.hash) || [];
   const parameters = new URLSearchParams(query);
   return {
     page,

@@ -6,9 +6,10 @@ import { replace } from "./dom.js";
 import { itemsPage } from "./items.js";
 import { currentPlace } from "./links.js";
 import { overviewPage } from "./overview.js";
+import { recoveryPage } from "./recovery.js";
 import { signInPage } from "./sign_in.js";
 
-const PAGES = { "": overviewPage, table: capacityPage, items: itemsPage };
+const PAGES = { "": overviewPage, table: capacityPage, items: itemsPage, recovery: recoveryPage };
 
 const main = document.querySelector("main");
 const signOutButton = document.querySelector("#sign-out");

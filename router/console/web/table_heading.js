@@ -1,5 +1,5 @@
 import { html } from "./dom.js";
-import { capacityLink, itemsLink } from "./links.js";
+import { capacityLink, itemsLink, recoveryLink } from "./links.js";
 
 export function tableHeading({ page, table }) {
   const tab = (own, href, text) =>
@@ -8,5 +8,6 @@ export function tableHeading({ page, table }) {
     html("h1", {}, html("a", { href: "#/" }, "Tables"), " / ", table),
     html("nav", { class: "tabs", "aria-label": "Views of the table" },
       tab("table", capacityLink(table), "Capacity"),
-      tab("items", itemsLink(table), "Items")));
+      tab("items", itemsLink(table), "Items"),
+      tab("recovery", recoveryLink(table), "Recovery")));
 }
