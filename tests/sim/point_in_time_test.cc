@@ -88,7 +88,7 @@ TEST(Timeline, AllowsOnlyWhatWasHeldNearTheTime) {
   EXPECT_THAT(timeline.At(900, 10), ElementsAre(2, 4));
 }
 
-TEST(Recovery, RestoresEachItemOfAHotKeysNeighbours) {
+TEST(PointInTime, RestoresEachItemOfAHotKeysNeighbours) {
   Protected s({.partitions = 1});
   for (int n = 0; n < 3; ++n) s.Do(Put({s.key.table, "p", n}, n));
   for (int value = 10; value <= 40; ++value) s.Do(Put({s.key.table, "p", 1}, value));
@@ -100,7 +100,7 @@ TEST(Recovery, RestoresEachItemOfAHotKeysNeighbours) {
   EXPECT_THAT(s.ValuesAt(std::nullopt), ElementsAre(0, 70, 3));
 }
 
-TEST(Recovery, ARestoreWaitsForAnOlderTransaction) {
+TEST(PointInTime, ARestoreWaitsForAnOlderTransaction) {
   Protected s;
   Key other = s.key;
   while (&s.layout().PartitionOf(other.token()) == &s.layout().PartitionOf(s.key.token())) {
@@ -119,7 +119,7 @@ TEST(Recovery, ARestoreWaitsForAnOlderTransaction) {
   EXPECT_THAT(s.Values("copy"), UnorderedElementsAre(7, 13));
 }
 
-TEST(Recovery, HistoryOutlastsItsPeriodUnderARestoreAndThenGoes) {
+TEST(PointInTime, HistoryOutlastsItsPeriodUnderARestoreAndThenGoes) {
   Protected s({.partitions = 2}, 5s);
   for (int n = 0; n < 20; ++n) s.Do(Put(s.Nth(n), 1));
   const Stamp time = s.Pause();
@@ -139,7 +139,7 @@ TEST(Recovery, HistoryOutlastsItsPeriodUnderARestoreAndThenGoes) {
   EXPECT_EQ(s.Converge(), absl::OkStatus());
 }
 
-TEST(Recovery, BothHalvesOfASplitRewindAndTrim) {
+TEST(PointInTime, BothHalvesOfASplitRewindAndTrim) {
   Protected s({.partitions = 1}, 30s);
   for (int n = 0; n < 40; ++n) s.Do(Put(s.Nth(n), 1));
   const Stamp time = s.Pause();
@@ -156,7 +156,7 @@ TEST(Recovery, BothHalvesOfASplitRewindAndTrim) {
   EXPECT_EQ(s.Converge(), absl::OkStatus());
 }
 
-TEST(Recovery, OneWrongClockNeitherDragsStampsNorDropsHistory) {
+TEST(PointInTime, OneWrongClockNeitherDragsStampsNorDropsHistory) {
   for (const Duration error : {Duration(1000h), Duration(-1000h)}) {
     for (int wrong = 0; wrong < 3; ++wrong) {
       Protected s;
@@ -174,7 +174,7 @@ TEST(Recovery, OneWrongClockNeitherDragsStampsNorDropsHistory) {
   }
 }
 
-TEST(Recovery, ADeletedTableIsKeptForItsPeriodButServesNobody) {
+TEST(PointInTime, ADeletedTableIsKeptForItsPeriodButServesNobody) {
   Protected s({.partitions = 2}, 60s);
   const TableId id = s.table().id();
   const TableId history = s.table().history();
@@ -199,7 +199,7 @@ TEST(Recovery, ADeletedTableIsKeptForItsPeriodButServesNobody) {
   EXPECT_TRUE(RowsIn(s.nodes()[0].disk(), store::Prefixed(store::ItemKey(id, {}))).empty());
 }
 
-TEST(Recovery, ATableIsDeletedWhileItIsBeingRestored) {
+TEST(PointInTime, ATableIsDeletedWhileItIsBeingRestored) {
   Protected s;
   s.Do(Put(s.key, 1));
   EditRequests(s, [](const Network::Hop& /*hop*/, wire::Request& request) {
@@ -212,7 +212,7 @@ TEST(Recovery, ATableIsDeletedWhileItIsBeingRestored) {
   EXPECT_EQ(s.catalog().FindTable(s.key.table), nullptr);
 }
 
-TEST(Recovery, TurningItOffDropsTheHistoryAndOnStartsAfresh) {
+TEST(PointInTime, TurningItOffDropsTheHistoryAndOnStartsAfresh) {
   Protected s;
   const TableId history = s.table().history();
   s.Do(Put(s.key, 1));
@@ -225,7 +225,7 @@ TEST(Recovery, TurningItOffDropsTheHistoryAndOnStartsAfresh) {
   EXPECT_EQ(s.ErrorOf(s.RewindTo(time)), "InvalidRestoreTimeException");
 }
 
-TEST(Recovery, NeedsTheUpgradeToBeFinished) {
+TEST(PointInTime, NeedsTheUpgradeToBeFinished) {
   Scenario s({.partitions = 1, .level = 1});
   EXPECT_THAT(s.Execute(SetRecovery(s.key.table, 1h)).status().ToString(),
               HasSubstr("roundel upgrade finish"));
