@@ -225,6 +225,23 @@ TEST(PointInTime, TurningItOffDropsTheHistoryAndOnStartsAfresh) {
   EXPECT_EQ(s.ErrorOf(s.RewindTo(time)), "InvalidRestoreTimeException");
 }
 
+TEST(PointInTime, ARestoreOrARewindThatIsRetriedTakesEffectOnce) {
+  Protected s;
+  s.Do(Put(s.key, 1));
+  router::RewindTablesRequest rewind = s.RewindTo(s.Pause());
+  auto restore = RestoreTo(s.key.table, "copy", std::nullopt);
+  rewind.request_id = "rewind";
+  restore.request_id = "restore";
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    s.Do(Put(s.key, 2 + attempt));
+    s.Pause();
+    s.Do(restore);
+    s.Do(rewind);
+  }
+  EXPECT_THAT(s.Values("copy"), ElementsAre(2));
+  EXPECT_EQ(s.Read(), 3);
+}
+
 TEST(PointInTime, NeedsTheUpgradeToBeFinished) {
   Scenario s({.partitions = 1, .level = 1});
   EXPECT_THAT(s.Execute(SetRecovery(s.key.table, 1h)).status().ToString(),

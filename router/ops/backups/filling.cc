@@ -64,6 +64,8 @@ absl::StatusOr<wire::Table> RestoredDefinition(const wire::Table& source, Restor
   table.clear_rewind();
   table.clear_captures();
   table.clear_deleting();
+  // The restore itself raises the source's, and a retry must still be the same request.
+  table.clear_version();
   table.clear_warm_throughput();
   table.clear_on_demand_since_unix_millis();
   table.clear_last_increase_unix_millis();
