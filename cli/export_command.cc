@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "base/interruption.h"
 #include "base/progress.h"
 #include "base/terminal.h"
 #include "cli/commands.h"
@@ -50,8 +51,7 @@ std::string ToLine(item::Item item, OutputFormat format) {
   return transfer::ItemToJson(message);
 }
 
-// Calls its argument with each page of the table.
-using Pages = std::function<absl::Status(const transfer::Table::PageVisitor&)>;
+using Pages = transfer::CsvWriter::Pages;
 
 absl::Status WriteLines(const Pages& pages, OutputFormat format, transfer::OutputFile& out) {
   RETURN_IF_ERROR(out.Write(""));  // Even an empty gzip file has a header.
@@ -75,14 +75,31 @@ absl::Status WriteArray(const Pages& pages, transfer::OutputFile& out) {
   return out.Write("\n]\n");
 }
 
-absl::Status WriteCsv(const Pages& pages, const ExportFlags& flags, const transfer::Table& table,
+absl::Status WriteCsv(const Pages& pages, const ExportFlags& flags, transfer::Table& table,
                       transfer::OutputFile& out) {
-  ASSIGN_OR_RETURN(transfer::File spool, transfer::TemporaryFile());
   const char delimiter =
       flags.delimiter.value_or(transfer::InnerExtension(flags.path) == ".tsv" ? '\t' : ',');
+  // An export to a bucket may be far larger than this machine's disk.
+  const bool spools = !transfer::IsS3Location(flags.path);
+  transfer::File spool;
+  if (spools) {
+    ASSIGN_OR_RETURN(spool, transfer::TemporaryFile());
+  }
   transfer::CsvWriter writer(table, delimiter, std::move(spool));
-  RETURN_IF_ERROR(pages([&](const std::vector<item::Item>& items) { return writer.Add(items); }));
-  return writer.WriteTo(out);
+  const auto add = [&](const std::vector<item::Item>& items) -> absl::Status {
+    RETURN_IF_ERROR(InterruptionStatus());
+    return writer.Add(items);
+  };
+  RETURN_IF_ERROR(spools ? pages(add) : table.Scan(flags.consistent, add));
+  return spools ? writer.WriteTo(out) : writer.WriteTo(out, pages);
+}
+
+absl::Status OpenExportTarget(const ExportFlags& flags, transfer::OutputFile& out) {
+  if (!transfer::IsS3Location(flags.path)) return out.Open(flags.path);
+  ASSIGN_OR_RETURN(transfer::StoredObject object,
+                   transfer::ObjectInBucket(flags.path, StorageOptionsOf(flags.table.remote)));
+  DeferInterruption();  // The parts of an upload take up room until it is aborted.
+  return out.Open(std::move(object));
 }
 
 absl::Status RunExport(const ExportFlags& flags) {
@@ -94,11 +111,12 @@ absl::Status RunExport(const ExportFlags& flags) {
   transfer::Table table(flags.table);
   RETURN_IF_ERROR(table.Open());
   transfer::OutputFile out(flags.gzip || transfer::HasGzipName(flags.path));
-  RETURN_IF_ERROR(out.Open(flags.path));
+  RETURN_IF_ERROR(OpenExportTarget(flags, out));
 
   Progress progress("exporting", table.item_count());
   const Pages pages = [&](const transfer::Table::PageVisitor& visit) {
-    return table.Scan(flags.consistent, [&](std::vector<item::Item> items) {
+    return table.Scan(flags.consistent, [&](std::vector<item::Item> items) -> absl::Status {
+      RETURN_IF_ERROR(InterruptionStatus());
       progress.Advance(items.size(), items.size());
       return items.empty() ? absl::OkStatus() : visit(std::move(items));
     });
@@ -125,11 +143,12 @@ void DeclareExportCommand(Command& root) {
       "JSON as AWS exports it, and .csv and .tsv are CSV. A name in .gz is gzipped.",
       R"(
   roundel export music music.json.gz
+  roundel export music s3://reports/music.csv
   roundel export music --format csv | less)");
   auto& flags = command.Runs(RunExport);
   DeclareTable(command, flags.table, "The table to read");
-  command.Flag("FILE", Path(), flags.path,
-               "Replaced once the export is whole; - is standard output", Command::Default("-"));
+  command.Flag("FILE", Location(), flags.path,
+               "Or s3://BUCKET/KEY. Replaced once the export is whole; - is standard output", Command::Default("-"));
   command.Flag("--format",
                Choice<OutputFormat>("FORMAT", {{"dynamodb", OutputFormat::kDynamoDbLines},
                                                {"jsonl", OutputFormat::kPlainLines},

@@ -109,7 +109,7 @@ class Import {
   };
 
   absl::Status Examine(Input& input, transfer::CsvSurvey& survey) const {
-    auto file = std::make_unique<transfer::InputFile>(input.source.path, flags_.encoding);
+    auto file = input.source.Open(flags_.encoding);
     const std::string_view start = file->Peek();
     if (start.empty()) RETURN_IF_ERROR(file->status());
     ASSIGN_OR_RETURN(const InputFormat apparent, FormatOf(input.source.path, start));
@@ -120,7 +120,7 @@ class Import {
     } else {
       ASSIGN_OR_RETURN(input.read, survey.Add(*file, input.name));
     }
-    if (input.source.bytes == 0) input.file = std::move(file);
+    if (input.source.may_be_pipe()) input.file = std::move(file);
     return absl::OkStatus();
   }
 
@@ -129,7 +129,7 @@ class Import {
     const std::string& name = input.name;
     const std::unique_ptr<transfer::InputFile> file =
         input.file ? std::move(input.file)
-                   : std::make_unique<transfer::InputFile>(source.path, flags_.encoding);
+                   : source.Open(flags_.encoding);
     uint64_t records = 0;
     uint64_t counted_bytes = 0;
     absl::Status added;
@@ -176,7 +176,7 @@ absl::Status RunImport(const ImportFlags& flags) {
   if (flags.paths.empty() && isatty(STDIN_FILENO) != 0) return Invalid("name a file to import");
   ASSIGN_OR_RETURN(
       const std::vector<transfer::Source> sources,
-      transfer::FindSources(flags.paths.empty() ? std::vector<std::string>{"-"} : flags.paths));
+      transfer::FindSources(flags.paths.empty() ? std::vector<std::string>{"-"} : flags.paths, StorageOptionsOf(flags.table.remote)));
   transfer::Table table(flags.table);
   const absl::Status opened = table.Open(DesignOf(flags));
   if (absl::IsNotFound(opened)) {
@@ -221,10 +221,10 @@ void DeclareImportCommand(Command& root) {
       "Files may be gzipped. A record replaces the item with its key, so running again is safe.",
       R"(
   roundel import music songs.csv --hash artist:S --range song:S
-  roundel import music AWSDynamoDB/01700000000000-1a2b3c4d)");
+  roundel import music s3://exports/AWSDynamoDB/01700000000000-1a2b3c4d)");
   auto& flags = command.Runs(RunImport);
   DeclareTable(command, flags.table, "The table to load");
-  command.Repeatable("PATH", Path(), flags.paths, "Files or folders (default: standard input)");
+  command.Repeatable("PATH", Location(), flags.paths, "Files or folders, local or s3://BUCKET/KEY (default: standard input)");
   command.Flag("--hash", TypedKey(), flags.hash, "Create the table, if missing, with this key");
   command.Flag("--range", TypedKey(), flags.range, "And with this sort key");
   command.Flag("--format",

@@ -1,6 +1,5 @@
 #include "cli/syntax.h"
 
-#include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
 #include <simdjson.h>
@@ -9,6 +8,9 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <optional>
+
+#include "transfer/storage.h"
 
 namespace roundel::cli {
 namespace {
@@ -57,20 +59,19 @@ absl::StatusOr<uint64_t> ParseByteCount(std::string_view text) {
   return Invalid("'{:.60}' is not a size such as 512MiB or 2GB", text);
 }
 
-// Tools write s3://bucket/x, s3:/bucket/x, s3:bucket/x or user@host:folder. A colon before a digit
-// is more likely a time of day. The error repeats only the start, as a password may follow.
 absl::StatusOr<std::string> ParsePath(std::string_view text) {
   if (text.empty()) return Invalid("give a path");
-  const std::string_view first = text.substr(0, text.find('/'));
-  const size_t colon = first.find(':');
-  const bool remote = colon != std::string_view::npos &&
-                      (first != text || first.find('@') < colon) &&
-                      (colon + 1 == first.size() || !absl::ascii_isdigit(first[colon + 1]));
-  if (!remote) return std::string(text);
+  const std::optional<std::string_view> scheme = transfer::SchemeOf(text);
+  if (!scheme) return std::string(text);
   return Invalid(
       "'{:.60}://...' is a URL, and only a local path will do; copy the files with a tool such as "
       "`aws s3 sync`, or put ./ before a folder of that name",
-      first.substr(0, colon));
+      *scheme);
+}
+
+absl::StatusOr<std::string> ParseLocation(std::string_view text) {
+  RETURN_IF_ERROR(transfer::CheckLocation(text));
+  return std::string(text);
 }
 
 absl::StatusOr<std::string> ParseRemoteAddress(std::string_view text) {
@@ -98,6 +99,8 @@ Syntax<std::string> Text(std::string name) {
             return std::string(text);
           }};
 }
+
+Syntax<std::string> Location(std::string name) { return {std::move(name), ParseLocation}; }
 
 Syntax<std::string> Path(std::string name) { return {std::move(name), ParsePath}; }
 

@@ -26,9 +26,11 @@ struct Syntax {
 
 // Any UTF-8.
 Syntax<std::string> Text(std::string name);
-// Every path comes through these, which refuse a URL.
+// Every path comes through these three, which refuse any other URL.
 Syntax<std::string> Path(std::string name = "PATH");
 inline Syntax<std::string> Folder() { return Path("DIR"); }
+// A path, or s3://BUCKET/KEY.
+Syntax<std::string> Location(std::string name = "LOCATION");
 // What `read` makes of the file or folder at a path.
 template <typename T, typename Read>
 Syntax<T> ReadFrom(const Syntax<std::string>& path, Read read) {

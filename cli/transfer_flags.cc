@@ -1,5 +1,7 @@
 #include "cli/transfer_flags.h"
 
+#include "base/interruption.h"
+
 namespace roundel::cli {
 
 void DeclareTable(Command& command, transfer::TableOptions& table, const std::string& help) {
@@ -13,6 +15,10 @@ void DeclareTable(Command& command, transfer::TableOptions& table, const std::st
 void DeclareMaxErrors(Command& command, uint64_t& max_errors) {
   command.Flag("--max-errors", Integer<uint64_t>(1), max_errors, "Stop at this many bad records",
                Command::Default("100"));
+}
+
+transfer::StorageOptions StorageOptionsOf(const transfer::Remote& remote) {
+  return {.patience = remote.timeout, .keep_going = InterruptionStatus, .retry = !remote.no_retry};
 }
 
 Syntax<char> Delimiter() {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "cli/remote.h"
+#include "transfer/storage.h"
 #include "transfer/table.h"
 
 namespace roundel::cli {
@@ -13,6 +14,8 @@ namespace roundel::cli {
 void DeclareTable(Command& command, transfer::TableOptions& table, const std::string& help);
 void DeclareMaxErrors(Command& command, uint64_t& max_errors);
 // One of transfer::kDelimiters, or "tab".
+// For a bucket, which gets the same --timeout and --no-retry as the cluster.
+transfer::StorageOptions StorageOptionsOf(const transfer::Remote& remote);
 Syntax<char> Delimiter();
 
 }  // namespace roundel::cli

@@ -13,6 +13,9 @@ namespace {
 
 constexpr size_t kChunkBytes = size_t{1} << 20;
 constexpr size_t kMaxHeaderBytes = size_t{4} << 20;
+constexpr const char* kColumnsChanged =
+    "the table's attributes changed after the CSV header was written; run the export again, or "
+    "use JSON";
 
 std::string ToJson(const item::Value& value) {
   v1::Item message;
@@ -55,12 +58,14 @@ CsvWriter::CsvWriter(const Table& table, char delimiter, File spool)
 
 absl::Status CsvWriter::Add(const std::vector<item::Item>& items) {
   std::string framed;
-  for (const item::Item& item : items) AppendFramed(framed, item::EncodeItem(item));
+  if (spool_) {
+    for (const item::Item& item : items) AppendFramed(framed, item::EncodeItem(item));
+  }
   const std::lock_guard lock(mutex_);
   for (const item::Item& item : items) {
     for (const item::Attribute& attribute : item) RETURN_IF_ERROR(See(attribute));
   }
-  return WriteAll(*spool_, framed, "a temporary file");
+  return spool_ ? WriteAll(*spool_, framed, "a temporary file") : absl::OkStatus();
 }
 
 absl::Status CsvWriter::See(const item::Attribute& attribute) {
@@ -95,8 +100,8 @@ std::vector<Cell> CsvWriter::LayOut() {
   const auto add = [&](const std::string& name) {
     Column& column = columns_.at(name);
     column.position = header.size();
-    const bool typed = NeedsType(name, column);
-    header.push_back({Guarded(typed ? fmt::format("{}:{}", name, NameOf(column.type)) : name)});
+    column.typed = NeedsType(name, column);
+    header.push_back({Guarded(column.typed ? fmt::format("{}:{}", name, NameOf(column.type)) : name)});
     header.back().quoted = Trimmed(name) != name;
   };
   add(table_.key().partition.name);
@@ -129,23 +134,62 @@ void CsvWriter::AppendRow(std::string& out, const std::vector<Cell>& cells) cons
   out += "\r\n";
 }
 
+bool CsvWriter::HasColumnsFor(const item::Item& item) const {
+  return std::ranges::all_of(item, [this](const item::Attribute& attribute) {
+    const auto found = columns_.find(attribute.name);
+    if (found == columns_.end()) return false;
+    const ColumnType type = found->second.type;
+    return type == ColumnType::kJson || type == ColumnTypeOf(attribute.value.type());
+  });
+}
+
+void CsvWriter::AppendItem(std::string& out, const item::Item& item,
+                           const std::vector<Cell>& header) const {
+  std::vector<Cell> cells = ToCells(item);
+  cells.resize(header.size());
+  // Or an import would skip it as a repeated header.
+  if (EchoesHeader(cells, header)) {
+    for (Cell& cell : cells) cell.quoted = true;
+  }
+  AppendRow(out, cells);
+}
+
+std::string CsvWriter::StartOfFile(const std::vector<Cell>& header) const {
+  // Without the mark, Excel takes the file for the system's legacy encoding.
+  std::string start(kByteOrderMark);
+  AppendRow(start, header);
+  return start;
+}
+
+absl::Status CsvWriter::WriteTo(OutputFile& out, const Pages& again) {
+  const std::vector<Cell> header = LayOut();
+  RETURN_IF_ERROR(out.Write(StartOfFile(header)));
+  // What an import will guess of the rows that are really written.
+  CsvWriter written(table_, delimiter_, nullptr);
+  RETURN_IF_ERROR(again([&](const std::vector<item::Item>& items) -> absl::Status {
+    std::string rows;
+    for (const item::Item& item : items) {
+      if (!HasColumnsFor(item)) return absl::AbortedError(kColumnsChanged);
+      AppendItem(rows, item, header);
+    }
+    RETURN_IF_ERROR(written.Add(items));
+    return out.Write(std::move(rows));
+  }));
+  for (const auto& [name, column] : written.columns_) {
+    if (!columns_.at(name).typed && NeedsType(name, column)) return absl::AbortedError(kColumnsChanged);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CsvWriter::WriteTo(OutputFile& out) {
   const std::lock_guard lock(mutex_);
   const std::vector<Cell> header = LayOut();
-  // Without the mark, Excel takes the file for the system's legacy encoding.
-  std::string chunk(kByteOrderMark);
-  AppendRow(chunk, header);
+  std::string chunk = StartOfFile(header);
   if (std::fseek(spool_.get(), 0, SEEK_SET) != 0)
     return SystemError("cannot read a temporary file");
   while (const std::optional<std::string> encoded = ReadFramed(*spool_)) {
     ASSIGN_OR_RETURN(const item::Item item, item::DecodeItem(*encoded));
-    std::vector<Cell> cells = ToCells(item);
-    cells.resize(header.size());
-    // Or an import would skip it as a repeated header.
-    if (EchoesHeader(cells, header)) {
-      for (Cell& cell : cells) cell.quoted = true;
-    }
-    AppendRow(chunk, cells);
+    AppendItem(chunk, item, header);
     if (chunk.size() < kChunkBytes) continue;
     RETURN_IF_ERROR(out.Write(chunk));
     chunk.clear();

@@ -1,50 +1,18 @@
 #pragma once
 
 #include <absl/status/statusor.h>
-#include <zlib.h>
 
 #include <cstdint>
 #include <cstdio>
 #include <memory>
-#include <span>
 #include <string>
 #include <string_view>
 
-#include "net/descriptor.h"
 #include "transfer/files.h"
+#include "transfer/gzip.h"
+#include "transfer/storage.h"
 
 namespace roundel::transfer {
-
-// The bytes of a file, inflated if it begins as gzip does. zlib's gzread takes a damaged member for
-// garbage after the data, and so would end such a file early without an error.
-class Gunzip {
- public:
-  explicit Gunzip(net::Descriptor file);
-  Gunzip(const Gunzip&) = delete;
-  Gunzip& operator=(const Gunzip&) = delete;
-  ~Gunzip() { inflateEnd(&stream_); }
-
-  // Fills `into` unless the file ends first, and says how far.
-  absl::StatusOr<size_t> Read(std::span<char> into);
-  // Only for a file that is seekable.
-  absl::Status Rewind();
-
-  bool seekable() const { return start_ >= 0; }
-  uint64_t stored_bytes_read() const { return stored_bytes_read_; }
-
- private:
-  enum class Place : uint8_t { kStart, kPlain, kInMember, kAfterMember };
-
-  absl::Status ReadStored();
-  absl::Status Advance();
-
-  net::Descriptor file_;
-  off_t start_;
-  z_stream stream_{};
-  std::string stored_;
-  uint64_t stored_bytes_read_ = 0;
-  Place place_ = Place::kStart;
-};
 
 inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
@@ -58,6 +26,8 @@ class InputFile {
   // "-" is standard input. `encoding` is a name that iconv knows, or empty for UTF-8 unless a
   // byte-order mark says UTF-16.
   InputFile(const std::string& path, std::string encoding);
+  // The storage must outlast this.
+  InputFile(Storage& storage, const std::string& name, std::string encoding);
 
   // What comes next, of which there is some unless the file has ended.
   std::string_view Peek() {
@@ -96,6 +66,7 @@ class InputFile {
   std::string encoding_;
   // Null if it could not be opened.
   std::unique_ptr<Gunzip> file_;
+  bool seekable_ = true;
   // All the text that has come from a pipe.
   File copy_;
   std::unique_ptr<void, int (*)(void*)> decoder_;

@@ -4,37 +4,13 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include <utility>
 
-#include "base/check.h"
 #include "base/status.h"
+#include "transfer/gzip.h"
 
 namespace roundel::transfer {
-namespace {
-
-// Gzip files that follow each other are one, so each thread can compress its own text.
-std::string Gzipped(std::string text) {
-  constexpr int kGzipWindow = MAX_WBITS + 16;
-  constexpr int kDefaultMemoryLevel = 8;
-  z_stream stream{};
-  const int begun = deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, kGzipWindow,
-                                 kDefaultMemoryLevel, Z_DEFAULT_STRATEGY);
-  CHECK(begun == Z_OK, "zlib cannot start");
-  std::string packed(deflateBound(&stream, text.size()), '\0');
-  stream.next_in = reinterpret_cast<Bytef*>(text.data());
-  stream.avail_in = static_cast<uInt>(text.size());
-  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
-  stream.avail_out = static_cast<uInt>(packed.size());
-  const int ended = deflate(&stream, Z_FINISH);
-  CHECK(ended == Z_STREAM_END, "zlib outgrew its bound");
-  packed.resize(stream.total_out);
-  deflateEnd(&stream);
-  return packed;
-}
-
-}  // namespace
 
 OutputFile::~OutputFile() {
   if (!draft_.empty()) unlink(draft_.c_str());
@@ -61,6 +37,15 @@ absl::Status OutputFile::Open(const std::string& path) {
   return file_ ? absl::OkStatus() : SystemError("cannot write to " + name_);
 }
 
+absl::Status OutputFile::Open(StoredObject object) {
+  object_ = std::move(object);
+  if (object_.name.empty() || object_.name.ends_with('/')) {
+    return Invalid("{} is a folder; add the object's name", object_.location());
+  }
+  ASSIGN_OR_RETURN(writer_, object_.storage->Create(object_.name));
+  return absl::OkStatus();
+}
+
 absl::Status OutputFile::OpenDraft() {
   const std::string draft = name_ + ".partial";
   const int descriptor = open(draft.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
@@ -79,12 +64,24 @@ absl::Status OutputFile::Write(std::string text, const std::string& separator) {
   if (gzip_) text = Gzipped(std::move(text));
   const std::lock_guard lock(mutex_);
   if (!separator.empty() && std::exchange(separate_, true)) {
-    RETURN_IF_ERROR(WriteAll(*file_, gzip_ ? Gzipped(separator) : separator, name_));
+    RETURN_IF_ERROR(Append(gzip_ ? Gzipped(separator) : separator));
   }
-  return WriteAll(*file_, text, name_);
+  return Append(text);
+}
+
+absl::Status OutputFile::Append(std::string_view bytes) {
+  if (!writer_) return WriteAll(*file_, bytes, name_);
+  // Other threads go on until they hear of a failure.
+  if (written_.ok()) written_ = writer_->Write(bytes);
+  return written_;
 }
 
 absl::Status OutputFile::Commit() {
+  if (writer_) {
+    RETURN_IF_ERROR(writer_->Commit());
+    // Those of an export that was killed. A key that may only write cannot list them.
+    object_.storage->RemoveDrafts(object_.name).IgnoreError();
+  }
   if (draft_.empty()) return absl::OkStatus();
   if (fsync(fileno(file_.get())) != 0 || std::rename(draft_.c_str(), name_.c_str()) != 0) {
     return SystemError("cannot write to " + name_);

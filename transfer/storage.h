@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -22,6 +23,10 @@ class ObjectReader {
 
   // Fills `into` unless the object ends first, and says how far.
   virtual absl::StatusOr<size_t> Read(std::span<char> into) = 0;
+  // Back to the start.
+  virtual absl::Status Rewind() = 0;
+  // Of the whole object, in bytes. Zero for a pipe.
+  virtual uint64_t size() const = 0;
 };
 
 // Writes an object, which nobody sees before Commit. Destroying the writer before that takes away
@@ -65,9 +70,9 @@ class Storage {
   virtual absl::StatusOr<std::vector<ObjectEntry>> List(const std::string& folder, Depth depth) = 0;
   // It is no error if there is no such object.
   virtual absl::Status Remove(const std::string& name) = 0;
-  // Takes away what killed writers left of the objects whose names begin with `prefix`. A writer
-  // that is still at work on one will fail.
-  virtual absl::Status RemoveDrafts(const std::string& prefix) = 0;
+  // Takes away what killed writers left of an object, or of the objects in a folder. A writer that
+  // is still at work on one will fail.
+  virtual absl::Status RemoveDrafts(const std::string& name) = 0;
 
   // For small objects.
   absl::StatusOr<std::string> ReadAll(const std::string& name, size_t most_bytes);
@@ -81,15 +86,29 @@ struct StorageOptions {
   Duration patience = 60s;
   // If set, it is asked now and then during such a request, from any thread. Its error ends that.
   std::function<absl::Status()> keep_going;
+  // If not, a request gets one attempt, and the patience is only for a silent connection.
+  bool retry = true;
+};
+
+struct StoredObject {
+  std::string location() const { return storage->Locate(name); }
+
+  std::shared_ptr<Storage> storage;
+  std::string name;
 };
 
 // Whether it begins with "s3://".
 bool IsS3Location(std::string_view location);
+// If it looks like a URL or another machine's path: what comes before the colon. An error should
+// repeat no more than this, as a password may follow.
+std::optional<std::string_view> SchemeOf(std::string_view location);
 // Refuses what is neither a path nor a well-formed s3://BUCKET[/PREFIX], such as another scheme.
 absl::Status CheckLocation(std::string_view location);
 // Nothing is made or contacted until the storage is used. For S3, the endpoint, the region and the
 // credentials come from AWS's variables and profiles.
 absl::StatusOr<std::unique_ptr<Storage>> OpenStorage(const std::string& location,
                                                      StorageOptions options = {});
+// For s3://BUCKET/KEY. The storage is the whole bucket.
+absl::StatusOr<StoredObject> ObjectInBucket(const std::string& location, StorageOptions options);
 
 }  // namespace roundel::transfer

@@ -25,6 +25,7 @@ number := tests/fuzz/number_fuzzer.cc
 expression := tests/fuzz/expression_fuzzer.cc
 signature := tests/fuzz/signature_fuzzer.cc $(wildcard net/http/*.cc) \
              router/http/authorization.cc router/http/invocation.cc router/http/verifier.cc
+xml := tests/fuzz/xml_fuzzer.cc transfer/xml.cc
 json := tests/fuzz/json_fuzzer.cc $(wildcard router/dynamodb/*.cc)
 partiql := tests/fuzz/partiql_fuzzer.cc $(wildcard router/partiql/bind_*.cc) \
            $(patsubst %,router/partiql/%.cc,lexer term_parser syntax statement keys plan bookmark)
@@ -39,7 +40,7 @@ $(out)/json: $(out)/item.o $(out)/rules.o $(out)/../proto/libroundel_api.a $(out
 # A call of address zero means that `rules` lacks a source.
 $(out)/json $(out)/partiql: LDFLAGS := -no-pie -Wl,--unresolved-symbols=ignore-in-object-files
 
-$(addprefix $(out)/,number expression signature json partiql grpc): %: %.o $(out)/base.o
+$(addprefix $(out)/,number expression signature json partiql grpc xml): %: %.o $(out)/base.o
 	$(CXX) -fsanitize=fuzzer,$(sanitizers) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
 .SECONDEXPANSION:
