@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/time.h"
+#include "roundel/v1/backup.pb.h"
 #include "transfer/storage.h"
 
 namespace roundel::backup {
@@ -40,8 +41,21 @@ struct BackupSummary {
   uint64_t bytes = 0;
 };
 
+// Of a finished backup. It is good as far as its manifest can tell.
+BackupSummary SummaryOf(const std::string& name, const v1::BackupManifest& manifest);
+
+// The names of the backups, oldest first, whatever their states.
+absl::StatusOr<std::vector<std::string>> BackupNamesIn(transfer::Storage& destination);
+// Looks only at the backup's own objects, and not at those that it follows.
+absl::StatusOr<BackupSummary> InspectBackup(transfer::Storage& destination,
+                                            const std::string& name);
+
 // Oldest first. It reads each manifest, but no items.
 absl::StatusOr<std::vector<BackupSummary>> ListBackups(transfer::Storage& destination);
+
+// If this is cut short the backup is unfinished. `keep_going` is as in BackupOptions.
+absl::Status DeleteBackup(transfer::Storage& destination, const std::string& name,
+                          const std::function<absl::Status()>& keep_going = {});
 
 // Deletes the backups that are more than `keep` older than the newest good one, and unfinished ones
 // that are older than it at all, and returns their names. It spares whatever a kept backup follows.

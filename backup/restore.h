@@ -1,21 +1,22 @@
-// The steps by which one table of a backup folder is made again.
+// Makes the tables of a backup again, in any cluster.
 #pragma once
 
-#include "backup/item_file.h"
-#include "base/progress.h"
+#include <absl/status/status.h>
+
+#include <vector>
+
+#include "backup/chain.h"
 #include "client/client.h"
 
 namespace roundel::backup {
 
-// Creates it without what would hinder or notice the load: rates, global indexes, a stream, expiry
-// and deletion protection. An item may even be one that its global indexes would now refuse.
-absl::Status CreateBareTable(client::Client& client, const v1::TableDescription& table);
-absl::Status LoadItems(client::Client& client, const std::string& table, ItemFileReader& items,
-                       Progress& progress);
-// Adds the rates and the global indexes, which then fill by themselves.
-absl::Status AddRatesAndIndexes(client::Client& client, const v1::TableDescription& table);
-absl::Status AwaitFilledIndexes(client::Client& client, const std::string& table);
-// Adds the rest.
-absl::Status AddLastSettings(client::Client& client, const v1::TableDescription& table);
+// Fails if a table has one of the names, unless a restore has left it unfinished.
+absl::Status CheckNamesAreFree(client::Client& client, const std::vector<SavedTable>& tables);
+
+// Each table gets the name in its description, and replaces what a restore has left unfinished
+// there. None serves anybody before all are whole, unless the cluster is at level 1. If this fails,
+// or InterruptionStatus does, it deletes the tables that it has not finished.
+absl::Status RestoreTables(client::Client& client, transfer::Storage& destination,
+                           const std::vector<SavedTable>& tables);
 
 }  // namespace roundel::backup

@@ -3,6 +3,7 @@
 
 #include <absl/status/statusor.h>
 
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>
@@ -21,6 +22,8 @@ struct BackupOptions {
   // An incremental backup that would make its chain longer than this, in time from the chain's full
   // backup, is a full one instead. Retention can delete only whole chains.
   Duration longest_chain = 7 * 24h;
+  // About how much of a table goes into one object, if it has point-in-time recovery.
+  uint64_t segment_bytes = uint64_t{64} << 20;
   // Finish the destination's newest backup if it is unfinished and its time can still be read,
   // keeping the segments that it has. Otherwise delete it and begin anew. With this, a backup that
   // fails is left for the next attempt; without, it is deleted.

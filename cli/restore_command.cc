@@ -1,123 +1,73 @@
-#include <algorithm>
-#include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
-#include "backup/folder.h"
+#include "backup/chain.h"
+#include "backup/manifest.h"
 #include "backup/restore.h"
 #include "base/interruption.h"
+#include "base/progress.h"
 #include "base/terminal.h"
 #include "cli/commands.h"
-#include "cli/remote.h"
+#include "cli/transfer_flags.h"
 
 namespace roundel::cli {
 namespace {
 
-// Under the names that they will have, by their places in the manifest.
-using ChosenTables = std::map<int, v1::TableDescription>;
-
 struct RestoreFlags {
-  std::string folder;
+  std::string from;
   std::vector<std::string> tables;
   std::string prefix;
   bool check = false;
   Remote remote;
 };
 
-absl::StatusOr<ChosenTables> ChooseTables(const v1::BackupManifest& manifest,
-                                          const RestoreFlags& flags) {
-  for (const std::string& name : flags.tables) {
-    if (std::ranges::count(manifest.tables(), name, &v1::TableDescription::table_name) == 0) {
-      return Invalid("the backup has no table {}", name);
-    }
-  }
-  ChosenTables chosen;
-  for (int i = 0; i < manifest.tables_size(); ++i) {
-    const std::string& name = manifest.tables(i).table_name();
-    if (!flags.tables.empty() && std::ranges::count(flags.tables, name) == 0) continue;
-    (chosen[i] = manifest.tables(i)).set_table_name(flags.prefix + name);
-  }
-  return chosen;
+struct BackupLocation {
+  std::string destination;
+  // Empty for the newest.
+  std::string backup;
+};
+
+// An incremental backup needs the others that are beside it.
+BackupLocation SplitBackupLocation(const std::string& location) {
+  const std::string whole = location.substr(0, location.find_last_not_of('/') + 1);
+  const size_t start = whole.rfind('/') + 1;
+  const std::string before = whole.substr(0, start);
+  if (!backup::IsBackupName(whole.substr(start)) || before == "s3://") return {location};
+  return {before.empty() ? "." : before, whole.substr(start)};
 }
 
-uint64_t ItemsIn(const ChosenTables& tables) {
-  uint64_t items = 0;
-  for (const auto& [place, table] : tables) items += table.item_count();
-  return items;
-}
-
-absl::Status CheckNamesAreFree(client::Client& client, const ChosenTables& tables) {
-  for (const auto& [place, table] : tables) {
-    v1::DescribeTableRequest request;
-    request.set_table_name(table.table_name());
-    const absl::Status status = client.DescribeTable(request).status();
-    if (absl::IsNotFound(status)) continue;
-    RETURN_IF_ERROR(Explain(status));
-    return Invalid("the table {} exists; delete it, or give the restored ones a --prefix",
-                   table.table_name());
-  }
-  return absl::OkStatus();
-}
-
-// Notes each table in `made` as it goes.
-absl::Status MakeTables(client::Client& client, const std::string& folder,
-                        const ChosenTables& tables, std::vector<std::string>& made) {
-  for (const auto& [place, table] : tables) {
-    RETURN_IF_ERROR(backup::CreateBareTable(client, table));
-    made.push_back(table.table_name());
-  }
-  Progress progress("restoring", ItemsIn(tables));
-  for (const auto& [place, table] : tables) {
-    ASSIGN_OR_RETURN(backup::ItemFileReader items, backup::OpenItemsOfTable(folder, place));
-    RETURN_IF_ERROR(backup::LoadItems(client, table.table_name(), items, progress));
-    RETURN_IF_ERROR(backup::AddRatesAndIndexes(client, table));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status CompleteTables(client::Client& client, const ChosenTables& tables) {
-  const Progress waiting("filling indexes", 0);
-  for (const auto& [place, table] : tables) {
-    RETURN_IF_ERROR(backup::AwaitFilledIndexes(client, table.table_name()));
-  }
-  for (const auto& [place, table] : tables) RETURN_IF_ERROR(backup::AddLastSettings(client, table));
-  return absl::OkStatus();
-}
-
-// So that half a table is not taken for a whole one.
-void UnmakeTables(client::Client& client, const std::vector<std::string>& made) {
-  for (const std::string& name : made) {
-    v1::UpdateTableRequest unprotect;
-    unprotect.set_table_name(name);
-    unprotect.set_deletion_protection(false);
-    client.UpdateTable(unprotect).IgnoreError();  // The deletion reports what matters.
-    v1::DeleteTableRequest request;
-    request.set_table_name(name);
-    const absl::Status status = client.DeleteTable(request).status();
-    if (status.ok() || absl::IsNotFound(status)) continue;
-    PrintNote(fmt::format("the table {} is unfinished, and could not be deleted: {}", name,
-                          MessageOf(status)));
-  }
-}
-
-absl::Status RestoreTables(const RestoreFlags& flags, const ChosenTables& tables) {
-  client::Client client = flags.remote.Connect();
-  RETURN_IF_ERROR(CheckNamesAreFree(client, tables));
-  DeferInterruption();
-  std::vector<std::string> made;
-  absl::Status status = MakeTables(client, flags.folder, tables, made);
-  if (status.ok()) status = CompleteTables(client, tables);
-  if (!status.ok()) UnmakeTables(client, made);
-  return status;
+std::string SummaryOfRestore(const std::vector<backup::SavedTable>& tables) {
+  const backup::RecordCounts counts = backup::CountRecords(tables);
+  const std::string items = Counted(counts.items, "item");
+  if (counts.changes == 0) return fmt::format("{} and {}", Counted(tables.size(), "table"), items);
+  return fmt::format("{}, {} and {}", Counted(tables.size(), "table"), items,
+                     Counted(counts.changes, "later change"));
 }
 
 absl::Status RunRestore(const RestoreFlags& flags) {
-  ASSIGN_OR_RETURN(const v1::BackupManifest manifest, backup::CheckBackupFolder(flags.folder));
-  ASSIGN_OR_RETURN(const ChosenTables tables, ChooseTables(manifest, flags));
-  if (!flags.check) RETURN_IF_ERROR(RestoreTables(flags, tables));
-  PrintLine(fmt::format("{} {} and {} from {}", flags.check ? "Checked" : "Restored",
-                        Counted(tables.size(), "table"), Counted(ItemsIn(tables), "item"),
-                        flags.folder));
+  BackupLocation from = SplitBackupLocation(flags.from);
+  ASSIGN_OR_RETURN(const std::unique_ptr<transfer::Storage> destination,
+                   transfer::OpenStorage(from.destination, StorageOptionsOf(flags.remote)));
+  if (from.backup.empty()) {
+    ASSIGN_OR_RETURN(from.backup, backup::NewestBackupIn(*destination));
+  }
+  ASSIGN_OR_RETURN(std::vector<backup::SavedTable> tables,
+                   backup::FindSavedTables(*destination, from.backup, flags.tables));
+  for (backup::SavedTable& table : tables) {
+    table.description.set_table_name(flags.prefix + table.description.table_name());
+  }
+  if (flags.check) {
+    RETURN_IF_ERROR(backup::CheckObjects(*destination, tables));
+  } else {
+    client::Client client = flags.remote.Connect();
+    RETURN_IF_ERROR(backup::CheckNamesAreFree(client, tables));
+    RETURN_IF_ERROR(backup::CheckObjects(*destination, tables));
+    DeferInterruption();
+    RETURN_IF_ERROR(backup::RestoreTables(client, *destination, tables));
+  }
+  PrintLine(fmt::format("{} {} from {}", flags.check ? "Checked" : "Restored",
+                        SummaryOfRestore(tables), destination->Locate(from.backup)));
   return absl::OkStatus();
 }
 
@@ -126,15 +76,18 @@ absl::Status RunRestore(const RestoreFlags& flags) {
 void DeclareRestoreCommand(Command& root) {
   Command& command =
       root.Subcommand("restore",
-                      "Make tables again from a folder that `roundel backup` wrote\n"
+                      "Make tables again from a backup in a folder or in S3\n"
                       "A damaged or unfinished backup is refused before anything changes.",
-                      "\n  roundel restore --from backups/monday\n"
-                      "  roundel restore --from backups/monday --table orders --prefix monday.");
+                      "\n  roundel restore --from s3://backups/shop\n"
+                      "  roundel restore --from backups/20270104T020000.412000Z --table orders "
+                      "--prefix monday.");
   RestoreFlags& flags = command.Runs(RunRestore);
-  command.Flag("--from", Folder(), flags.folder, "The backup", Command::Required());
+  command.Flag("--from", Location(), flags.from,
+               "A folder or s3://BUCKET/PREFIX, for its newest backup; add /NAME for another",
+               Command::Required());
   command.Repeatable("--table", Text("NAME"), flags.tables, "A table to restore; by default, all");
   command.Flag("--prefix", Text("TEXT"), flags.prefix, "Goes before the name of each table");
-  command.Switch("--check", flags.check, "Only check the files, which needs no cluster");
+  command.Switch("--check", flags.check, "Only check the backup, which needs no cluster");
   DeclareRemote(command, flags.remote);
 }
 
