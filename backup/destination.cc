@@ -160,8 +160,8 @@ absl::StatusOr<std::vector<std::string>> ApplyRetention(
   bool base_unknown = false;
   for (const BackupSummary& backup : backups) {
     const bool unfinished = backup.state == State::kUnfinished;
-    const bool wanted = followed.contains(backup.name) || base_unknown ||
-                        backup.time_unix_micros >= oldest_kept;
+    const bool wanted =
+        followed.contains(backup.name) || base_unknown || backup.time_unix_micros >= oldest_kept;
     if (backup.name >= newest_good->name || (wanted && !unfinished)) {
       followed.insert(backup.follows);
       if (!unfinished) base_unknown = backup.tables.empty();

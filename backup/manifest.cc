@@ -73,7 +73,8 @@ absl::Status AddFormat1Contents(transfer::Storage& destination, const std::strin
   std::map<std::string_view, std::string_view> sums;
   for (std::string_view rest = *lines; !rest.empty();) {
     const std::string_view line = net::http::TakeUntil(rest, '\n');
-    if (line.size() > kSumDigits + 2) sums[line.substr(kSumDigits + 2)] = line.substr(0, kSumDigits);
+    if (line.size() > kSumDigits + 2)
+      sums[line.substr(kSumDigits + 2)] = line.substr(0, kSumDigits);
   }
   if (sums[kManifestName] != SumOf(text)) {
     return WrongSum(destination.Locate(folder + kManifestName));
@@ -154,8 +155,8 @@ absl::StatusOr<v1::BackupManifest> ReadManifest(transfer::Storage& destination,
   }
   if (!IsWellFormed(manifest)) return NotAManifest(location);
   if (!backup.empty() && backup != BackupNameAt(TimeOf(manifest))) {
-    return absl::DataLossError(fmt::format("{} belongs to the backup {}", location,
-                                           BackupNameAt(TimeOf(manifest))));
+    return absl::DataLossError(
+        fmt::format("{} belongs to the backup {}", location, BackupNameAt(TimeOf(manifest))));
   }
   return manifest;
 }

@@ -25,7 +25,9 @@ bool IsBackupName(std::string_view name);
 // Zero for what is no such name.
 int64_t TimeOfBackupName(std::string_view name);
 // What the names of a backup's objects begin with.
-inline std::string FolderOf(const std::string& backup) { return backup.empty() ? "" : backup + '/'; }
+inline std::string FolderOf(const std::string& backup) {
+  return backup.empty() ? "" : backup + '/';
+}
 
 // The moment that the backup holds, in Unix microseconds.
 int64_t TimeOf(const v1::BackupManifest& manifest);

@@ -161,8 +161,8 @@ absl::StatusOr<bool> CanResume(const v1::BackupManifest& plan,
   for (int i = 0; i < plan.tables_size(); ++i) {
     const int64_t since = plan.contents(i).since_unix_micros();
     const auto found = now.find(plan.tables(i).table_name());
-    if (found == now.end() ||
-        !CanBeReadAt(since != 0 ? since : plan.time_unix_micros(), plan.tables(i), *found->second)) {
+    if (found == now.end() || !CanBeReadAt(since != 0 ? since : plan.time_unix_micros(),
+                                           plan.tables(i), *found->second)) {
       return false;
     }
   }

@@ -125,8 +125,9 @@ absl::StatusOr<bool> RecordReader::Next(v1::WriteRequest& write) {
   if (next_ == buffer_.size()) return false;
   uint32_t size = 0;
   {
-    pbio::CodedInputStream start(reinterpret_cast<const uint8_t*>(&buffer_[next_]),
-                                 static_cast<int>(std::min(buffer_.size() - next_, kLongestVarint)));
+    pbio::CodedInputStream start(
+        reinterpret_cast<const uint8_t*>(&buffer_[next_]),
+        static_cast<int>(std::min(buffer_.size() - next_, kLongestVarint)));
     if (!start.ReadVarint32(&size) || size > kLargestRecordBytes) return Damage();
     next_ += start.CurrentPosition();
   }

@@ -50,7 +50,8 @@ class ObjectLoad {
       }
       return absl::OkStatus();
     };
-    const uint64_t threads = std::min(kLoadingThreads, object_.listed.records() / kItemsPerLoad + 1);
+    const uint64_t threads =
+        std::min(kLoadingThreads, object_.listed.records() / kItemsPerLoad + 1);
     RETURN_IF_ERROR(transfer::WorkerGroup(threads, work).Join());
     return reader_.CheckAgainst(object_.listed);  // It may have changed since it was checked.
   }

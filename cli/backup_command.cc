@@ -1,142 +1,125 @@
+#include <memory>
+#include <optional>
 #include <string>
-#include <thread>
 #include <vector>
 
-#include "backup/folder.h"
+#include "backup/destination.h"
+#include "backup/take.h"
 #include "base/interruption.h"
 #include "base/progress.h"
 #include "base/terminal.h"
 #include "cli/commands.h"
-#include "cli/remote.h"
+#include "cli/time_syntax.h"
+#include "cli/transfer_flags.h"
+#include "transfer/plain_json.h"
 
 namespace roundel::cli {
 namespace {
 
-using Snapshots = google::protobuf::RepeatedPtrField<v1::BackupDescription>;
-
 struct BackupFlags {
-  std::string folder;
-  std::vector<std::string> tables;
+  std::string to;
+  backup::BackupOptions options;
+  std::optional<Duration> keep;
   Remote remote;
 };
 
-absl::Status AskIfActive(client::Client& client, const std::string& name,
-                         v1::CreateBackupRequest& request) {
-  v1::DescribeTableRequest describe;
-  describe.set_table_name(name);
-  const auto found = client.DescribeTable(describe);
-  if (absl::IsNotFound(found.status())) return absl::OkStatus();
-  RETURN_IF_ERROR(Explain(found.status()));
-  if (found->table().status() == v1::TABLE_STATUS_ACTIVE) {
-    request.add_table_names(name);
-  } else {
-    PrintNote(fmt::format("{} is left out: it is being restored or deleted", name));
-  }
-  return absl::OkStatus();
-}
+struct BackupListFlags {
+  std::string from;
+  bool json = false;
+  // Only its patience counts.
+  Remote remote;
+};
 
-absl::Status AskForEveryTable(client::Client& client, v1::CreateBackupRequest& request) {
-  v1::ListTablesRequest list;
-  do {
-    ASSIGN_OR_RETURN(const v1::ListTablesResponse page, Explain(client.ListTables(list)));
-    for (const std::string& name : page.table_names()) {
-      RETURN_IF_ERROR(AskIfActive(client, name, request));
-    }
-    list.set_exclusive_start_table_name(page.last_evaluated_table_name());
-  } while (!list.exclusive_start_table_name().empty());
-  if (request.table_names().empty()) return Invalid("there are no tables to back up");
-  return absl::OkStatus();
-}
-
-// Temporary backups inside the cluster, which hold the tables still while they are read.
-absl::StatusOr<Snapshots> BeginSnapshots(client::Client& client, const BackupFlags& flags) {
-  v1::CreateBackupRequest request;
-  request.set_backup_name("roundel-backup");
-  request.set_temporary(true);
-  request.mutable_table_names()->Add(flags.tables.begin(), flags.tables.end());
-  if (flags.tables.empty()) RETURN_IF_ERROR(AskForEveryTable(client, request));
-  ASSIGN_OR_RETURN(const v1::CreateBackupResponse response, Explain(client.CreateBackup(request)));
-  return response.backups();
-}
-
-absl::Status AwaitSnapshots(client::Client& client, Snapshots& snapshots) {
-  const Progress waiting("taking a snapshot", 0);
-  for (v1::BackupDescription& snapshot : snapshots) {
-    v1::DescribeBackupRequest request;
-    request.set_backup_id(snapshot.backup_id());
-    for (;; std::this_thread::sleep_for(100ms)) {
-      RETURN_IF_ERROR(InterruptionStatus());
-      ASSIGN_OR_RETURN(const auto response, Explain(client.DescribeBackup(request)));
-      snapshot = response.backup();
-      if (snapshot.status() == v1::BACKUP_STATUS_AVAILABLE) break;
-    }
-  }
-  return absl::OkStatus();
-}
-
-absl::Status SaveSnapshot(client::Client& client, const v1::BackupDescription& snapshot,
-                          backup::BackupFolderWriter& folder, Progress& progress) {
-  ASSIGN_OR_RETURN(backup::ItemFileWriter file, folder.AddItemFile());
-  v1::ReadBackupRequest request;
-  request.set_backup_id(snapshot.backup_id());
-  uint64_t count = 0;
-  do {
-    RETURN_IF_ERROR(InterruptionStatus());
-    ASSIGN_OR_RETURN(const v1::ReadBackupResponse page, Explain(client.ReadBackup(request)));
-    for (const v1::Item& item : page.items()) RETURN_IF_ERROR(file.Add(item));
-    count += page.items_size();
-    progress.Advance(page.items_size(), page.items_size());
-    request.set_position(page.next_position());
-  } while (!request.position().empty());
-
-  if (count == snapshot.table().item_count()) return file.Finish();
-  return absl::DataLossError(fmt::format("the cluster gave {} items of {}, but counts {}", count,
-                                         snapshot.table().table_name(),
-                                         snapshot.table().item_count()));
-}
-
-// Gives a summary.
-absl::StatusOr<std::string> SaveSnapshots(client::Client& client, Snapshots& snapshots,
-                                          backup::BackupFolderWriter& folder) {
-  RETURN_IF_ERROR(AwaitSnapshots(client, snapshots));
-  v1::BackupManifest manifest;
-  uint64_t total = 0;
-  for (const v1::BackupDescription& snapshot : snapshots) {
-    manifest.set_created_unix_millis(snapshot.created_unix_millis());
-    *manifest.add_tables() = snapshot.table();
-    total += snapshot.table().item_count();
-  }
-  Progress progress("backing up", total);
-  for (const v1::BackupDescription& snapshot : snapshots) {
-    RETURN_IF_ERROR(SaveSnapshot(client, snapshot, folder, progress));
-  }
-  RETURN_IF_ERROR(folder.Finish(manifest));
-  return fmt::format("{} and {}", Counted(snapshots.size(), "table"), Counted(total, "item"));
-}
-
-void DropSnapshots(client::Client& client, const Snapshots& snapshots) {
-  for (const v1::BackupDescription& snapshot : snapshots) {
-    v1::DeleteBackupRequest request;
-    request.set_backup_id(snapshot.backup_id());
-    const absl::Status status = Explain(client.DeleteBackup(request).status());
-    if (status.ok() || absl::IsNotFound(status)) continue;
-    PrintNote(
-        fmt::format("the cluster keeps its snapshot for up to 24 hours: {}", MessageOf(status)));
-    return;
-  }
+std::string ContentsOfBackup(const backup::BackupSummary& taken) {
+  const std::string tables = Counted(taken.tables.size(), "table");
+  const std::string items = Counted(taken.items, "item");
+  if (taken.follows.empty()) return fmt::format("{} and {}", tables, items);
+  const std::string changes = Counted(taken.changes, "change");
+  if (taken.items == 0) return fmt::format("{} and {}", tables, changes);
+  return fmt::format("{}, {} and {}", tables, items, changes);
 }
 
 absl::Status RunBackup(const BackupFlags& flags) {
-  backup::BackupFolderWriter folder(flags.folder);
-  RETURN_IF_ERROR(folder.Begin());
+  ASSIGN_OR_RETURN(const std::unique_ptr<transfer::Storage> destination,
+                   transfer::OpenStorage(flags.to, StorageOptionsOf(flags.remote)));
   client::Client client = flags.remote.Connect();
+  backup::BackupOptions options = flags.options;
+  options.keep_going = InterruptionStatus;
   DeferInterruption();
-  ASSIGN_OR_RETURN(Snapshots snapshots, BeginSnapshots(client, flags));
-  const absl::StatusOr<std::string> summary = SaveSnapshots(client, snapshots, folder);
-  DropSnapshots(client, snapshots);
-  RETURN_IF_ERROR(summary.status());
-  PrintLine(fmt::format("Backed up {} to {}", *summary, flags.folder));
+  ASSIGN_OR_RETURN(const backup::BackupSummary taken,
+                   backup::TakeBackup(client, *destination, options));
+  if (options.incremental && taken.follows.empty()) {
+    PrintNote(
+        "this is a full backup; an incremental one needs a recent, whole chain to follow, and "
+        "point-in-time recovery on every table since then");
+  }
+  PrintLine(
+      fmt::format("Backed up {} to {}", ContentsOfBackup(taken), destination->Locate(taken.name)));
+  if (!flags.keep) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::vector<std::string> deleted,
+                   backup::ApplyRetention(*destination, *flags.keep, InterruptionStatus));
+  if (!deleted.empty()) PrintLine("Deleted " + Counted(deleted.size(), "older backup"));
   return absl::OkStatus();
+}
+
+const char* StateOfBackup(const backup::BackupSummary& listed) {
+  if (listed.state == backup::BackupSummary::State::kGood) return "good";
+  return listed.state == backup::BackupSummary::State::kUnfinished ? "unfinished" : "damaged";
+}
+
+// Without a manifest there are no tables, and nothing is known.
+const char* KindOfBackup(const backup::BackupSummary& listed) {
+  if (listed.tables.empty()) return "unknown";
+  return listed.follows.empty() ? "full" : "incremental";
+}
+
+std::string BackupToJson(const backup::BackupSummary& listed) {
+  std::string tables;
+  for (const std::string& table : listed.tables) {
+    tables += (tables.empty() ? "" : ",") + transfer::JsonString(table);
+  }
+  return fmt::format(
+      R"({{"name":"{}","time":"{}","state":"{}","problem":{},"kind":"{}","follows":"{}",)"
+      R"("tables":[{}],"items":{},"changes":{},"bytes":{}}})",
+      listed.name, cluster::StampToText(listed.time_unix_micros), StateOfBackup(listed),
+      transfer::JsonString(listed.problem), KindOfBackup(listed), listed.follows, tables,
+      listed.items, listed.changes, listed.bytes);
+}
+
+absl::Status RunBackupList(const BackupListFlags& flags) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<transfer::Storage> destination,
+                   transfer::OpenStorage(flags.from, StorageOptionsOf(flags.remote)));
+  ASSIGN_OR_RETURN(const std::vector<backup::BackupSummary> backups,
+                   backup::ListBackups(*destination));
+  if (backups.empty()) return Invalid("{} holds no backup", destination->Locate(""));
+  if (flags.json) {
+    for (const backup::BackupSummary& listed : backups) PrintLine(BackupToJson(listed));
+    return absl::OkStatus();
+  }
+  std::vector<std::vector<std::string>> rows = {
+      {"NAME", "KIND", "TABLES", "ITEMS", "CHANGES", "SIZE", "STATE"}};
+  for (const backup::BackupSummary& listed : backups) {
+    rows.push_back({listed.name.empty() ? "." : listed.name, KindOfBackup(listed),
+                    std::to_string(listed.tables.size()), std::to_string(listed.items),
+                    std::to_string(listed.changes),
+                    fmt::format("{:.1f} MiB", static_cast<double>(listed.bytes) / (1 << 20)),
+                    StateOfBackup(listed) + (listed.problem.empty() ? "" : ": " + listed.problem)});
+  }
+  PrintColumns(rows);
+  return absl::OkStatus();
+}
+
+void DeclareBackupList(Command& parent) {
+  Command& list = parent.Subcommand("list",
+                                    "Show the backups in a folder or in S3, oldest first\n"
+                                    "This needs no cluster.",
+                                    "\n  roundel backup list --from s3://backups/shop");
+  BackupListFlags& flags = list.Runs(RunBackupList);
+  list.Flag("--from", Location(), flags.from, "A folder or s3://BUCKET/PREFIX",
+            Command::Required());
+  list.Switch("--json", flags.json, "Print a line of JSON for each");
+  list.Flag("--timeout", Timeout(client::kLongestTimeout), flags.remote.timeout,
+            "For each request, with its retries", Command::Default("10"));
 }
 
 }  // namespace
@@ -144,14 +127,26 @@ absl::Status RunBackup(const BackupFlags& flags) {
 void DeclareBackupCommand(Command& root) {
   Command& command =
       root.Subcommand("backup",
-                      "Copy tables into a folder, while they serve\n"
+                      "Copy tables into a folder or to S3, while they serve\n"
                       "No transaction is half in the copy, even across tables.",
-                      "\n  roundel backup --to backups/monday\n"
-                      "  roundel backup --to backups/shop --table orders --table stock");
+                      "\n  roundel backup --to backups --table orders --table stock\n"
+                      "  roundel backup --to s3://backups/shop --incremental --keep 30d");
   BackupFlags& flags = command.Runs(RunBackup);
-  command.Flag("--to", Folder(), flags.folder, "A new or empty folder", Command::Required());
-  command.Repeatable("--table", Text("NAME"), flags.tables, "A table to copy; by default, all");
+  command.Flag("--to", Location(), flags.to,
+               "A folder or s3://BUCKET/PREFIX that is empty or has earlier backups",
+               Command::Required());
+  command.Repeatable("--table", Text("NAME"), flags.options.tables,
+                     "A table to copy; by default, all");
+  command.Switch("--incremental", flags.options.incremental,
+                 "Copy only what has changed since the newest backup there");
+  command.Flag("--keep", Period(), flags.keep,
+               "Then delete the backups there that are older than this, such as 30d");
+  command.Switch("--resume", flags.options.resume,
+                 "Finish a backup that was cut short, and leave this one if it is");
+  command.Flag("--segment-size", ByteCount(1), flags.options.segment_bytes,
+               "How much of a table goes into one object", Command::Default("64MiB"));
   DeclareRemote(command, flags.remote);
+  DeclareBackupList(command);
 }
 
 }  // namespace roundel::cli

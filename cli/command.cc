@@ -97,6 +97,8 @@ Command& Command::Subcommand(const std::string& name, const std::string& help,
         option->envname(VariableFor(option->get_name()));
       }
     }
+    // A command that has others below it needs its own flags only if it is the one that runs.
+    for (CLI::Option* option : app.get_parent()->get_options()) option->required(false);
   });
   return *parser_->subcommands.emplace_back(new Command(std::make_unique<Parser>(app)));
 }

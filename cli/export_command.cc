@@ -148,7 +148,8 @@ void DeclareExportCommand(Command& root) {
   auto& flags = command.Runs(RunExport);
   DeclareTable(command, flags.table, "The table to read");
   command.Flag("FILE", Location(), flags.path,
-               "Or s3://BUCKET/KEY. Replaced once the export is whole; - is standard output", Command::Default("-"));
+               "Or s3://BUCKET/KEY. Replaced once the export is whole; - is standard output",
+               Command::Default("-"));
   command.Flag("--format",
                Choice<OutputFormat>("FORMAT", {{"dynamodb", OutputFormat::kDynamoDbLines},
                                                {"jsonl", OutputFormat::kPlainLines},

@@ -128,8 +128,7 @@ class Import {
     const transfer::Source& source = input.source;
     const std::string& name = input.name;
     const std::unique_ptr<transfer::InputFile> file =
-        input.file ? std::move(input.file)
-                   : source.Open(flags_.encoding);
+        input.file ? std::move(input.file) : source.Open(flags_.encoding);
     uint64_t records = 0;
     uint64_t counted_bytes = 0;
     absl::Status added;
@@ -176,7 +175,8 @@ absl::Status RunImport(const ImportFlags& flags) {
   if (flags.paths.empty() && isatty(STDIN_FILENO) != 0) return Invalid("name a file to import");
   ASSIGN_OR_RETURN(
       const std::vector<transfer::Source> sources,
-      transfer::FindSources(flags.paths.empty() ? std::vector<std::string>{"-"} : flags.paths, StorageOptionsOf(flags.table.remote)));
+      transfer::FindSources(flags.paths.empty() ? std::vector<std::string>{"-"} : flags.paths,
+                            StorageOptionsOf(flags.table.remote)));
   transfer::Table table(flags.table);
   const absl::Status opened = table.Open(DesignOf(flags));
   if (absl::IsNotFound(opened)) {
@@ -224,7 +224,8 @@ void DeclareImportCommand(Command& root) {
   roundel import music s3://exports/AWSDynamoDB/01700000000000-1a2b3c4d)");
   auto& flags = command.Runs(RunImport);
   DeclareTable(command, flags.table, "The table to load");
-  command.Repeatable("PATH", Location(), flags.paths, "Files or folders, local or s3://BUCKET/KEY (default: standard input)");
+  command.Repeatable("PATH", Location(), flags.paths,
+                     "Files or folders, local or s3://BUCKET/KEY (default: standard input)");
   command.Flag("--hash", TypedKey(), flags.hash, "Create the table, if missing, with this key");
   command.Flag("--range", TypedKey(), flags.range, "And with this sort key");
   command.Flag("--format",

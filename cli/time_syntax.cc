@@ -76,6 +76,16 @@ absl::StatusOr<absl::Time> ParseMoment(std::string_view given) {
 
 }  // namespace
 
+Syntax<Duration> Period() {
+  return {"PERIOD", [](std::string_view given) -> absl::StatusOr<Duration> {
+            const auto span = ParseSpan(absl::AsciiStrToLower(std::string(given)));
+            if (!span || *span < absl::Seconds(1) || *span > absl::Hours(24 * 36'525)) {
+              return Invalid("'{}' is not a period of a second or more, such as 12h or 30d", given);
+            }
+            return absl::ToChronoNanoseconds(*span);
+          }};
+}
+
 Syntax<uint32_t> RecoveryPeriod() {
   return {"PERIOD", [](std::string_view given) -> absl::StatusOr<uint32_t> {
             const std::string text = absl::AsciiStrToLower(std::string(given));

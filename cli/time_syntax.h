@@ -9,6 +9,8 @@
 
 namespace roundel::cli {
 
+// From a second to a hundred years: "30d", "1h30m" or "7 days".
+Syntax<Duration> Period();
 // In seconds: "35d", "12h", "1h30m" or "7 days". Zero for "off".
 Syntax<uint32_t> RecoveryPeriod();
 std::string RecoveryPeriodToText(uint32_t seconds);

@@ -14,6 +14,8 @@ inline constexpr uint32_t kHighestLevel = 2;
 inline constexpr uint32_t kSplitLevel = 2;
 // From this one on, tables may have point-in-time recovery.
 inline constexpr uint32_t kRecoveryLevel = 2;
+// From this one on, a table can be hidden while a client loads it.
+inline constexpr uint32_t kLoaderLevel = 2;
 
 // Such as "0.2.0".
 std::string ThisRelease();

@@ -87,7 +87,7 @@ bool IsChanging(const wire::Stream& stream) {
 }
 
 bool IsBeingFilled(const wire::Table& entry) {
-  if (entry.deleting()) return false;
+  if (entry.deleting() || IsBeingLoaded(entry)) return false;
   return entry.has_backup() ? !entry.backup().available() : entry.restore().in_progress();
 }
 

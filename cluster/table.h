@@ -74,7 +74,9 @@ struct Table {
 using TablePtr = std::shared_ptr<const Table>;
 
 bool IsChanging(const wire::Stream& stream);
-// Whether it is a backup that is being taken, or a table that is being restored.
+// Whether a client is writing its items, and it serves nobody else.
+inline bool IsBeingLoaded(const wire::Table& entry) { return !entry.restore().loader().empty(); }
+// Whether it is a backup that is being taken, or a table that its partitions are restoring.
 bool IsBeingFilled(const wire::Table& entry);
 
 }  // namespace roundel::cluster

@@ -101,7 +101,8 @@ std::vector<Cell> CsvWriter::LayOut() {
     Column& column = columns_.at(name);
     column.position = header.size();
     column.typed = NeedsType(name, column);
-    header.push_back({Guarded(column.typed ? fmt::format("{}:{}", name, NameOf(column.type)) : name)});
+    header.push_back(
+        {Guarded(column.typed ? fmt::format("{}:{}", name, NameOf(column.type)) : name)});
     header.back().quoted = Trimmed(name) != name;
   };
   add(table_.key().partition.name);
@@ -176,7 +177,8 @@ absl::Status CsvWriter::WriteTo(OutputFile& out, const Pages& again) {
     return out.Write(std::move(rows));
   }));
   for (const auto& [name, column] : written.columns_) {
-    if (!columns_.at(name).typed && NeedsType(name, column)) return absl::AbortedError(kColumnsChanged);
+    if (!columns_.at(name).typed && NeedsType(name, column))
+      return absl::AbortedError(kColumnsChanged);
   }
   return absl::OkStatus();
 }

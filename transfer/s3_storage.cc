@@ -170,10 +170,10 @@ class S3ObjectWriter : public ObjectWriter {
   }
 
   absl::Status Complete() {
-    const std::string list = fmt::format(
-        R"(<CompleteMultipartUpload xmlns="http://s3.amazonaws.com/doc/2006-03-01/">{})"
-        "</CompleteMultipartUpload>",
-        part_list_);
+    const std::string list =
+        fmt::format(R"(<CompleteMultipartUpload xmlns="http://s3.amazonaws.com/doc/2006-03-01/">{})"
+                    "</CompleteMultipartUpload>",
+                    part_list_);
     const S3Request request{
         .method = "POST", .key = key_, .query = {{"uploadId", upload_}}, .body = list};
     const absl::Status status =

@@ -209,6 +209,10 @@ absl::Status CheckNotCaptured(const wire::Table& table) {
 }
 
 void EndRestore(wire::Table& table, CatalogEdit& edit) {
+  if (cluster::IsBeingLoaded(table)) {
+    table.clear_restore();
+    return;
+  }
   if (table.restore().has_time_unix_micros()) {
     UnpinSource(table, edit);
   } else {

@@ -2,6 +2,7 @@
 
 #include "base/status.h"
 #include "cluster/layout.h"
+#include "cluster/level.h"
 #include "node/catalog/backup_change.h"
 #include "node/catalog/key_change.h"
 #include "node/catalog/ring_change.h"
@@ -20,6 +21,13 @@ wire::Reply Changed(wire::Table table) {
 
 wire::Reply EvaluateCreate(wire::Table table, const cluster::Catalog& known, WallTime now,
                            CatalogEdit& edit) {
+  if (cluster::IsBeingLoaded(table)) {
+    if (known.level() < cluster::kLoaderLevel) {
+      return ReplyOf(wire::INVALID,
+                     "A table can have a loader only after `roundel upgrade finish`");
+    }
+    table.mutable_recovery()->set_period_seconds(0);
+  }
   if (absl::Status status = StartTable(table, now, edit); !status.ok()) return Refused(status);
   if (edit.FindTable(table.name())) return ReplyOf(wire::TABLE_EXISTS);
   if (absl::Status room = CheckRoom(1, table.ByteSizeLong(), known); !room.ok())
@@ -42,6 +50,13 @@ wire::Reply EvaluateAlter(const wire::CatalogChange::AlterTable& change,
   status.Update(AlterTimeToLive(change, *table, edit));
   if (!status.ok()) return Refused(status);
   if (auto refusal = AlterRecovery(change, history_time, *table, edit)) return *std::move(refusal);
+  if (change.finish_loading()) {
+    EndRestore(*table, edit);
+    if (!change.has_recovery_period_seconds()) {
+      StartRecovery(known.settings().recovery_period_seconds(), *table, edit);
+    }
+    edit.RaiseFence();
+  }
   // A full catalog still takes the changes that lead to making room.
   if (!change.add_indexes().empty() || !change.add_tags().empty() || change.has_enable_stream()) {
     if (absl::Status room = CheckRoom(0, change.ByteSizeLong(), known); !room.ok())

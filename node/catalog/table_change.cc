@@ -153,7 +153,12 @@ absl::Status StartTable(wire::Table& table, WallTime now, CatalogEdit& edit) {
 absl::Status AlterTable(const Alteration& change, WallTime now, wire::Table& table,
                         CatalogEdit& edit) {
   if (table.deleting()) return StillInUse("Table", table.name());
-  if (table.restore().in_progress()) {
+  if (change.loading_table() != 0) {
+    if (change.loading_table() != table.id() || !cluster::IsBeingLoaded(table)) {
+      return absl::FailedPreconditionError(fmt::format(
+          "Table {} is not being loaded under the id {}", table.name(), change.loading_table()));
+    }
+  } else if (table.restore().in_progress()) {
     return absl::FailedPreconditionError(
         "Attempt to change a resource which is still in use: Table is being restored: " +
         table.name());

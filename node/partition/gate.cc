@@ -125,7 +125,10 @@ Gate::TableOrRefusal Gate::Find(const wire::Request& request, TableId id) const 
     return ReplyOf(wire::NOT_READY);
   }
   if (table == nullptr || IsDeleting(request, *table, id)) return ReplyOf(wire::NO_SUCH_TABLE);
-  if (table->restoring() && !request.has_measure() && !request.has_deliver()) {
+  // A loader's late write must not reach a table that has begun to serve.
+  if (request.from_loader()
+          ? !cluster::IsBeingLoaded(table->entry)
+          : table->restoring() && !request.has_measure() && !request.has_deliver()) {
     // The sender may know that the restore has finished.
     const bool behind = catalog.version() < request.catalog_version();
     return ReplyOf(behind ? wire::NOT_READY : wire::NO_SUCH_TABLE);

@@ -193,7 +193,9 @@ void WriteTable(Writer& out, const TableDescription& table, const RateChange& as
   if (const wire::Stream* stream = LatestStreamOf(entry)) {
     WriteLatestStream(out, SummaryOf(entry, *stream));
   }
-  if (entry.has_restore()) WriteRestoreSummary(out, entry.restore());
+  if (entry.has_restore() && entry.restore().loader().empty()) {
+    WriteRestoreSummary(out, entry.restore());
+  }
   out.Key("DeletionProtectionEnabled").Boolean(entry.deletion_protection()).EndObject();
 }
 

@@ -182,7 +182,8 @@ absl::StatusOr<BatchGetItemRequest> Take(v1::BatchGetItemRequest& in) {
 }
 
 absl::StatusOr<BatchWriteItemRequest> Take(v1::BatchWriteItemRequest& in) {
-  BatchWriteItemRequest request{.request_id = std::move(*in.mutable_request_id())};
+  BatchWriteItemRequest request{.request_id = std::move(*in.mutable_request_id()),
+                                .loading_table_id = in.loading_table_id()};
   for (v1::WriteRequest& write : *in.mutable_writes()) {
     ASSIGN_OR_RETURN(request.writes.emplace_back(), TakeWrite(write));
   }

@@ -90,6 +90,7 @@ absl::StatusOr<BatchWriteItemRequest> TakeByField(std::string_view bytes) {
       batch.writes.push_back(std::move(write));
     }
     if (!part.request_id.empty()) batch.request_id = std::move(part.request_id);
+    if (part.loading_table_id != 0) batch.loading_table_id = part.loading_table_id;
   }
   return batch;
 }

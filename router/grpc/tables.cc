@@ -88,6 +88,17 @@ absl::StatusOr<RestoreTarget> TakeTarget(const auto& in) {
   return target;
 }
 
+void TakeLastSettings(const v1::UpdateTableRequest::FinishLoading& in, TableChange& change) {
+  change.set_finish_loading(true);
+  if (!in.time_to_live_attribute().empty()) {
+    change.mutable_time_to_live()->set_enabled(true);
+    change.mutable_time_to_live()->set_attribute(in.time_to_live_attribute());
+  }
+  if (in.has_recovery_period_seconds()) {
+    change.set_recovery_period_seconds(in.recovery_period_seconds());
+  }
+}
+
 void FillKeyAttribute(const wire::KeyAttribute& attribute, v1::KeyAttribute& out) {
   out.set_name(attribute.name());
   out.set_type(static_cast<v1::KeyType>(attribute.type()));
@@ -124,6 +135,7 @@ void FillTable(const TableDescription& table, v1::TableDescription& out) {
   out.set_table_id(entry.id());
   out.set_status(entry.deleting() ? v1::TABLE_STATUS_DELETING : v1::TABLE_STATUS_ACTIVE);
   if (entry.restore().in_progress()) out.set_status(v1::TABLE_STATUS_CREATING);
+  out.set_loader(entry.restore().loader());
   out.set_created_unix_millis(entry.created_unix_millis());
   FillKeyAttribute(entry.partition_key(), *out.mutable_partition_key());
   if (entry.has_sort_key()) FillKeyAttribute(entry.sort_key(), *out.mutable_sort_key());
@@ -183,6 +195,10 @@ absl::StatusOr<CreateTableRequest> Take(v1::CreateTableRequest& in) {
   if (in.has_recovery_period_seconds()) {
     table.mutable_recovery()->set_period_seconds(in.recovery_period_seconds());
   }
+  if (!in.loader().empty()) {
+    table.mutable_restore()->set_loader(in.loader());
+    table.mutable_restore()->set_in_progress(true);
+  }
   return CreateTableRequest{std::move(table), in.request_id()};
 }
 
@@ -212,6 +228,8 @@ absl::StatusOr<UpdateTableRequest> Take(v1::UpdateTableRequest& in) {
     change.set_enable_stream(view);
   }
   change.set_disable_stream(in.disable_stream());
+  change.set_loading_table(in.loading_table_id());
+  if (in.has_finish_loading()) TakeLastSettings(in.finish_loading(), change);
   return UpdateTableRequest{std::move(change), in.request_id()};
 }
 

@@ -9,7 +9,7 @@ import itertools
 import json
 import random
 import shutil
-import subprocess
+import tarfile
 import threading
 
 import botocore.exceptions
@@ -19,7 +19,7 @@ import pytest
 
 from harness import api, connect, create_table, error_detail, fails, from_item, to_item, to_values
 from http_harness import boto_client, call, request, table_definition
-from local_cluster import dev_server, run, wait_until
+from local_cluster import ROOT, dev_server, run, wait_until
 
 ACCOUNTS = 40
 EVERY_TYPE = {"pk": "every", "sk": 0, "n": 10 ** 100, "b": b"\0\xff", "t": True, "z": None,
@@ -94,7 +94,7 @@ def transfers(stub):
             worker.result()
 
 
-def test_a_backup_during_transfers_restores_into_another_shape(make_cluster, tmp_path):
+def test_backups_during_transfers_restore_into_another_shape(make_cluster, tmp_path):
     source, target = (
         make_cluster(routers=1, init_flags=("--partitions", n, "--no-auto-split")) for n in (4, 7))
     stub, restored = connect(source.routers[0]), connect(target.routers[0])
@@ -108,16 +108,21 @@ def test_a_backup_during_transfers_restores_into_another_shape(make_cluster, tmp
         put_all(stub, table, [key | {"balance": 100, "branch": number % 3}])
 
     with transfers(stub) as done:
-        for name in ("first", "second"):
+        for kind in ("from a snapshot", "at a time", "incremental"):
+            if kind == "at a time":
+                for table in ("checking", "savings"):
+                    stub.UpdateContinuousBackups(api.UpdateContinuousBackupsRequest(
+                        table_name=table, recovery_period_seconds=3600))
             enough = len(done) + 20
             wait_until(lambda: len(done) > enough, "transfers")
-            source.run("backup", "--to", tmp_path / name)
+            said = source.run("backup", "--to", tmp_path / "to", "--incremental").stdout
+            assert ("changes" in said.partition(" to ")[0]) == (kind == "incremental")
     assert not stub.ListBackups(api.ListBackupsRequest()).backups
 
     states = []
-    for name in ("first", "second"):
-        said = target.run("restore", "--from", tmp_path / name, "--prefix", f"{name}.").stdout
-        assert said == f"Restored 2 tables and {ACCOUNTS} items from {tmp_path / name}\n"
+    for name, folder in enumerate(sorted((tmp_path / "to").iterdir())):
+        said = target.run("restore", "--from", folder, "--prefix", f"{name}.").stdout
+        assert said.startswith("Restored 2 tables") and f" {ACCOUNTS} items " in said
         accounts = []
         for table in (f"{name}.checking", f"{name}.savings"):
             accounts += (items := scan(restored, table))
@@ -125,7 +130,7 @@ def test_a_backup_during_transfers_restores_into_another_shape(make_cluster, tmp
         assert len(accounts) == ACCOUNTS
         assert sum(item["balance"] for item in accounts) == 100 * ACCOUNTS
         states.append(accounts)
-    assert states[0] != states[1]
+    assert states[0] != states[1] != states[2]
 
 
 @pytest.fixture(scope="module")
@@ -159,10 +164,13 @@ def shop(tmp_path_factory):
         ]))
         stub.UpdateTimeToLive(api.UpdateTimeToLiveRequest(
             table_name="orders", time_to_live={"enabled": True, "attribute_name": "until"}))
+        stub.UpdateContinuousBackups(api.UpdateContinuousBackupsRequest(
+            table_name="orders", recovery_period_seconds=3600))
         wait_until(lambda: all(index.status == api.INDEX_STATUS_ACTIVE
                                for index in describe(stub, "orders").indexes), "the indexes")
         run("backup", "--to", folder / "backup", "--endpoint", server.address)
-        yield server, folder / "backup"
+        [backup] = (folder / "backup").iterdir()
+        yield server, backup
 
 
 def restore(server, folder, *flags, check=True):
@@ -176,7 +184,7 @@ def test_a_restored_table_has_its_items_and_all_its_settings(shop):
     for name in ("orders", "empty"):
         old, new = describe(stub, name), describe(stub, f"again.{name}")
         for table in (old, new):
-            for field in ("table_name", "table_id", "created_unix_millis"):
+            for field in ("table_name", "table_id", "created_unix_millis", "recovery_window"):
                 table.ClearField(field)
             if table.HasField("latest_stream"):
                 table.latest_stream.ClearField("name")
@@ -188,57 +196,103 @@ def test_a_restored_table_has_its_items_and_all_its_settings(shop):
         assert len(entries) == 60 and entries == scan(stub, "orders", index_name=index)
 
 
+def sha256(content):
+    return hashlib.sha256(content).hexdigest()
+
+
+def summed_manifest(text):
+    blank = text.replace(json.loads(text)["sha256"].encode(), b"0" * 64)
+    return blank.replace(b"0" * 64, sha256(blank).encode())
+
+
 def test_the_files_are_as_documented(shop):
     _, folder = shop
-    subprocess.run(["sha256sum", "--check", "--strict", "--quiet", "SHA256SUMS"], cwd=folder,
-                   check=True)
-    manifest = json.loads((folder / "manifest.json").read_text())
-    assert manifest["format"] == 1
+    text = (folder / "manifest.json").read_bytes()
+    manifest = json.loads(text)
+    assert manifest["format"] == 2 and text == summed_manifest(text)
     assert [table["table_name"] for table in manifest["tables"]] == ["empty", "orders"]
-    assert gzip.decompress((folder / "1.items.gz").read_bytes()) == b""
-    assert (folder / "2.items.gz").stat().st_size < int(manifest["tables"][1]["size_bytes"]) / 10
-    checked = run("restore", "--from", folder, "--check")
+    [empty], [orders] = (contents["objects"] for contents in manifest["contents"])
+    assert {file.name for file in folder.iterdir()} == {"manifest.json", empty["name"],
+                                                        orders["name"]}
+    assert {file.stat().st_mode & 0o777 for file in folder.iterdir()} == {0o600}
+    assert gzip.decompress((folder / empty["name"]).read_bytes()) == b""
+    packed = (folder / orders["name"]).read_bytes()
+    assert (orders["sha256"], orders["size_bytes"], orders["records"]) == (
+        sha256(packed), str(len(packed)), "65")
+    assert len(packed) < int(manifest["tables"][1]["size_bytes"]) / 10
+    checked = run("restore", "--from", folder.parent, "--check")
     assert checked.stdout == f"Checked 2 tables and 65 items from {folder}\n"
 
 
-def rewrite(name, change, summed=False):
+def remove(pattern):
+    return lambda folder: next(folder.glob(pattern)).unlink()
+
+
+def rewrite(pattern, change, summed=False):
     """A way to damage a folder. If `summed`, the checksums are made to fit."""
     def damage(folder):
-        (folder / name).write_bytes(change((folder / name).read_bytes()))
+        [file], manifest = folder.glob(pattern), folder / "manifest.json"
+        old = file.read_bytes()
+        file.write_bytes(new := change(old))
         if summed:
-            (folder / "SHA256SUMS").write_text("".join(
-                f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {file.name}\n"
-                for file in folder.iterdir() if file.name != "SHA256SUMS"))
+            manifest.write_bytes(summed_manifest(
+                manifest.read_bytes().replace(sha256(old).encode(), sha256(new).encode())))
     return damage
 
 
 @pytest.mark.parametrize("damage, complaint", [
-    (lambda folder: (folder / "SHA256SUMS").unlink(), "is not a finished backup"),
-    (lambda folder: (folder / "2.items.gz").unlink(), "2.items.gz: No such file"),
-    (shutil.rmtree, "is not a folder"),
-    (rewrite("SHA256SUMS", lambda old: old[:100]), "the backup is damaged"),
-    (rewrite("2.items.gz", lambda old: old[:-1]), "2.items.gz does not match its checksum"),
-    (rewrite("2.items.gz", lambda old: old[:99] + bytes([old[99] ^ 1]) + old[100:]),
-     "2.items.gz does not match its checksum"),
-    (rewrite("manifest.json", lambda old: old.replace(b"9000", b"9001")),
+    (lambda folder: (folder / "manifest.json").rename(folder / "unfinished.json"),
+     "holds no finished backup"),
+    (remove("manifest.json"), "manifest.json: No such file"),
+    (remove("2-1-*"), ".items.gz: No such file"),
+    (shutil.rmtree, "holds no backup"),
+    (rewrite("2-1-*", lambda old: old[:-1]), ".items.gz: the gzip data is cut short"),
+    (rewrite("2-1-*", lambda old: old[:-5] + bytes([old[-5] ^ 1]) + old[-4:]),
+     ".items.gz: the gzip data is damaged"),
+    (rewrite("2-1-*", lambda old: gzip.compress(gzip.decompress(old).replace(b"odd", b"Odd"))),
+     ".items.gz does not match its checksum"),
+    (rewrite("manifest.json", lambda old: old.replace(b'"9000"', b'"9001"')),
      "manifest.json does not match its checksum"),
-    (rewrite("manifest.json", lambda old: old.replace(b'"format": 1', b'"format": 2, "new": 1'),
-             summed=True), "is a backup of format 2"),
-    (rewrite("manifest.json", lambda old: b"[", summed=True), "is not a manifest"),
-    (rewrite("2.items.gz", lambda old: gzip.compress(b""), summed=True), "not have the 65 items"),
-    (rewrite("2.items.gz", lambda old: b"plain text", summed=True), "other than items"),
-    (rewrite("2.items.gz", lambda old: gzip.compress(b"\xff\xff\xff\xff\x07"), summed=True),
+    (rewrite("manifest.json", lambda old: old.replace(b'"format": 2', b'"format": 3, "new": 1'),
+             summed=True), "is a backup of format 3"),
+    (rewrite("manifest.json", lambda old: b"["), "is not a manifest"),
+    (rewrite("manifest.json", lambda old: old.replace(b'"2-1-', b'"../2-1-'), summed=True),
+     "is not a manifest"),
+    (rewrite("2-1-*", lambda old: gzip.compress(b""), summed=True), "not have the 65 items"),
+    (rewrite("2-1-*", lambda old: b"plain text", summed=True), "other than items"),
+    (rewrite("2-1-*", lambda old: gzip.compress(b"\xff\xff\xff\xff\x07"), summed=True),
      "other than items"),
 ])
 def test_a_damaged_backup_is_refused_before_anything_changes(shop, tmp_path, damage, complaint):
     server, folder = shop
     stub = connect(server)
-    damage(shutil.copytree(folder, tmp_path / "copy"))
+    damage(shutil.copytree(folder, tmp_path / "copy" / folder.name))
     # Every change takes an id.
     before = describe(stub, create_table(stub)).table_id
     result = restore(server, tmp_path / "copy", "--prefix", "damaged.", check=False)
     assert result.returncode == 1 and complaint in result.stderr
     assert describe(stub, create_table(stub)).table_id == before + 1
+
+
+@pytest.mark.parametrize("damage, complaint", [
+    (remove("SHA256SUMS"), "is not a finished backup"),
+    (remove("1.items.gz"), "1.items.gz: No such file"),
+    (rewrite("SHA256SUMS", lambda old: old[:100]), "does not match its checksum"),
+    (rewrite("1.items.gz", lambda old: old + gzip.compress(b"")),
+     "1.items.gz does not match its checksum"),
+    (rewrite("manifest.json", lambda old: old.replace(b"songs", b"gongs")),
+     "manifest.json does not match its checksum"),
+])
+def test_a_backup_of_format_1_is_checked_too(tmp_path, damage, complaint):
+    with tarfile.open(ROOT / "tests/data/format-1.tar.xz") as archive:
+        archive.extractall(tmp_path, [each for each in archive if "backup" in each.name])
+    folder = tmp_path / "backup"
+    assert "1 table and 90 items" in run("restore", "--from", folder, "--check").stdout
+    assert run("backup", "list", "--from", folder).stdout.split()[7:10] == [".", "full", "1"]
+    assert "is not empty" in run("backup", "--to", folder, check=False).stderr
+    damage(folder)
+    result = run("restore", "--from", folder, "--check", check=False)
+    assert result.returncode == 1 and complaint in result.stderr
 
 
 def test_restore_replaces_no_table_and_leaves_none_unfinished(shop, tmp_path):
@@ -266,12 +320,50 @@ def test_backup_overwrites_nothing_and_leaves_nothing_if_it_fails(shop, tmp_path
         return result.stderr
 
     assert "is not empty" in complaint("--to", folder)
-    assert "cannot make the folder" in complaint("--to", folder / "manifest.json" / "below")
-    assert "Table not found: other" in complaint("--to", tmp_path, "--table", "empty",
+    assert "is not empty" in complaint("--to", folder.parent.parent)
+    assert "Not a directory" in complaint("--to", folder / "manifest.json" / "below")
+    assert "Table: other not found" in complaint("--to", tmp_path, "--table", "empty",
                                                  "--table", "other")
     assert "named twice" in complaint("--to", tmp_path, "--table", "empty", "--table", "empty")
     assert not list(tmp_path.iterdir())
     assert not connect(server).ListBackups(api.ListBackupsRequest()).backups
+
+
+def test_a_table_with_a_loader_serves_only_that_until_it_is_finished(stub):
+    with fails("ValidationException", "only with finish_loading"):
+        create_table(stub, loader="me", deletion_protection=True)
+    name = create_table(stub, loader="me")
+    table = describe(stub, name)
+    assert (table.status, table.loader) == (api.TABLE_STATUS_CREATING, "me")
+
+    def load(key, table_id):
+        stub.BatchWriteItem(api.BatchWriteItemRequest(loading_table_id=table_id, writes=[
+            api.WriteRequest(table_name=name, put_item=to_item({"pk": key}))]))
+
+    def finish(table_id):
+        stub.UpdateTable(api.UpdateTableRequest(
+            table_name=name, loading_table_id=table_id, enable_stream=api.STREAM_VIEW_KEYS_ONLY,
+            finish_loading={"time_to_live_attribute": "until"}))
+
+    load("loaded", table.table_id)
+    for refused in (lambda: scan(stub, name), lambda: put_all(stub, name, [{"pk": "put"}]),
+                    lambda: load("plain", 0), lambda: load("other", table.table_id + 1)):
+        with fails("ResourceNotFoundException"):
+            refused()
+    with fails("ResourceInUseException"):
+        stub.UpdateTable(api.UpdateTableRequest(table_name=name, deletion_protection=True))
+    with fails("ResourceInUseException", "is not being loaded"):
+        finish(table.table_id + 1)
+    with fails("ValidationException", "needs loading_table_id"):
+        finish(0)
+
+    finish(table.table_id)
+    with fails("ResourceNotFoundException"):
+        load("late", table.table_id)
+    table = describe(stub, name)
+    assert (table.status, table.loader, table.time_to_live_attribute) == (
+        api.TABLE_STATUS_ACTIVE, "", "until")
+    assert scan(stub, name) == [{"pk": "loaded"}]
 
 
 # In the cluster

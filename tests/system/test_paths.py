@@ -1,4 +1,4 @@
-"""No command takes a URL for a path."""
+"""No command takes a URL for a path, except s3:// where it says so."""
 
 import re
 
@@ -18,13 +18,11 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 
 def commands(words=()):
-    """Each command that has none below it, with its help."""
+    """Each command, with its help."""
     text = run(*words, "--help").stdout
     listing = text.partition("\nCommands:\n")[2].partition("\n\n")[0]
-    names = re.findall(r"^  (\w+)", listing, re.M)
-    if not names:
-        yield words, text
-    for name in names:
+    yield words, text
+    for name in re.findall(r"^  (\w+)", listing, re.M):
         yield from commands((*words, name))
 
 
@@ -36,11 +34,12 @@ def test_every_flag_for_a_path_refuses_a_url(tmp_path):
                        for name in re.findall(r"(?<= )[A-Z]+\b", usage)]
         required = re.findall(r"^  (--[\w-]+) \S+\s+.*\(required\)", text, re.M)
         needed = [word for flag in required for word in (flag, REQUIRED[flag])]
-        for flag in re.findall(r"^  (--[\w-]+) (?:DIR|FILE|PATH)\b", text, re.M):
+        for flag, kind in re.findall(r"^  (--[\w-]+) (DIR|FILE|PATH|LOCATION)\b", text, re.M):
             seen.add(flag)
-            result = run(*words, *positionals, *needed, flag, "s3://bucket/x", check=False)
-            assert (result.returncode, f"{flag}: 's3://...' is a URL" in result.stderr) == (
-                2, True), (words, result.stderr)
+            scheme = "gs" if kind == "LOCATION" else "s3"
+            result = run(*words, *positionals, *needed, flag, f"{scheme}://bucket/x", check=False)
+            assert result.returncode == 2, (words, result.stderr)
+            assert re.search(f"{flag}: '{scheme}:.*' is a URL", result.stderr), words
     assert seen >= {
         "--to", "--from", "--data-dir", "--dir", "--certs", "--ca", "--key-file", "--save",
         "--tls-cert", "--tls-key", "--position-file", "--source-ca"}
@@ -48,7 +47,7 @@ def test_every_flag_for_a_path_refuses_a_url(tmp_path):
 
 
 @pytest.mark.parametrize("url", [
-    "s3://b/x", "S3:/b/x", "s3:b/x", "me@host:dir", "file:///x", "git+ssh://me:secret@b/x"])
+    "gs://b/x", "S3:/b/x", "s3:b/x", "me@host:dir", "file:///x", "git+ssh://me:secret@b/x"])
 def test_arguments_and_variables_refuse_one_too(tmp_path, url):
     for result in (run("export", "table", url, check=False),
                    run("import", "table", url, check=False),
@@ -56,6 +55,13 @@ def test_arguments_and_variables_refuse_one_too(tmp_path, url):
         assert result.returncode == 2
         assert "is a URL" in result.stderr and "secret" not in result.stderr
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("url", ["s3://", "s3:///x", "s3://me:secret@b/x", "s3://host:9000/b"])
+def test_s3_needs_a_buckets_name(url):
+    result = run("backup", "--to", url, check=False)
+    assert result.returncode == 2
+    assert "a bucket's name" in result.stderr and "secret" not in result.stderr
 
 
 @pytest.mark.parametrize("path", ["./s3://bucket", "at-12:30/certs", "a/b:/c"])

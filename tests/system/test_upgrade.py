@@ -53,6 +53,12 @@ def cluster(owned, released):
     return owned(cluster)
 
 
+def test_at_level_1_a_restore_says_that_its_tables_are_visible(cluster, released):
+    said = cluster.run("restore", "--from", released / "backup", "--prefix", "again.").stderr
+    assert "keep applications away" in said
+    assert_songs(cluster.routers[0], "again.songs")
+
+
 def test_a_cluster_stays_at_level_1_until_its_upgrade_is_finished(cluster):
     [router] = cluster.routers
     assert_songs(router)

@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "item/validate.h"
+#include "router/errors.h"
 #include "router/ops/items/batch.h"
 #include "router/ops/items/write.h"
 #include "router/ops/validate.h"
@@ -68,9 +69,15 @@ absl::StatusOr<std::vector<PlannedWrite>> PlanWrites(const cluster::Catalog& cat
   DistinctKeys keys;
   for (const WriteRequest& asked : request.writes) {
     ASSIGN_OR_RETURN(const Table& table, FindTable(catalog, asked.table_name));
+    const bool from_loader = request.loading_table_id != 0;
+    if (from_loader &&
+        (table.entry.id() != request.loading_table_id || !cluster::IsBeingLoaded(table.entry))) {
+      return ResourceNotFound();
+    }
     ASSIGN_OR_RETURN(wire::Write write, MakeBatchWrite(table, asked));
     RETURN_IF_ERROR(keys.Add(table, write.key()));
-    WriteOptions options{.request_id = IdOfWrite(request.request_id, write)};
+    WriteOptions options{.request_id = IdOfWrite(request.request_id, write),
+                         .from_loader = from_loader};
     plan.push_back({table, std::move(write), std::move(options)});
   }
   return plan;

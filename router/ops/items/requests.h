@@ -69,6 +69,7 @@ struct WriteOptions {
   // Empty for none.
   std::string request_id;
   Expressions trees;
+  bool from_loader = false;
 };
 
 struct WriteResponse {
@@ -215,6 +216,8 @@ struct BatchWriteItemResponse {
 struct BatchWriteItemRequest {
   std::vector<WriteRequest> writes;
   std::string request_id;
+  // Zero unless the writes are from the loader of this table.
+  uint64_t loading_table_id = 0;
 };
 
 // Transactions

@@ -98,6 +98,7 @@ Answer<WriteResponse> SendWrite(Context context, const Table& table, wire::Write
   wire::Request request;
   request.set_request_id(options.request_id);
   request.set_first_attempt(context.first_attempt);
+  request.set_from_loader(options.from_loader);
   request.set_wait_for_indexes(context.wait_for_indexes);
   *request.mutable_write() = std::move(write);
   CO_ASSIGN_OR_RETURN(

@@ -49,11 +49,17 @@ Answer<TableDescription> Run(Context context, CreateTableRequest request) {
 
 Answer<TableDescription> Run(Context context, UpdateTableRequest request) {
   CO_RETURN_IF_ERROR(ValidateChange(request.change));
+  CO_RETURN_IF_ERROR(
+      co_await CheckRecoveryPeriod(context, request.change.recovery_period_seconds()));
   wire::CatalogChange change;
   *change.mutable_alter_table() = request.change;
   CO_ASSIGN_OR_RETURN(
       TableDescription updated,
       co_await ChangeTable(context, request.change.table(), std::move(change), request.request_id));
+  if (request.change.finish_loading()) {
+    co_await AwaitChange(Briefly(context, context.loop.Now()), updated.entry,
+                         cluster::IsOpeningWindow);
+  }
   if (request.change.has_enable_stream() || request.change.disable_stream()) {
     co_await AwaitChange(context, updated.entry, HasChangingStream);
     co_return DescriptionOf(context, LatestOf(context, std::move(updated.entry)));

@@ -195,10 +195,44 @@ absl::Status CheckTags(const google::protobuf::RepeatedPtrField<wire::Tag>& tags
   return CheckTagCount(tags.size());
 }
 
+// A table that is being loaded has nothing that would record the load, or outlast a failed one.
+absl::Status CheckLoader(const wire::Table& table) {
+  constexpr size_t kMaxLoaderBytes = 255;
+  const std::string& loader = table.restore().loader();
+  if (loader.size() > kMaxLoaderBytes) {
+    return Invalid("A loader's name may have {} bytes at most", kMaxLoaderBytes);
+  }
+  if (loader.empty() || (table.streams().empty() && !table.deletion_protection() &&
+                         table.recovery().period_seconds() == 0)) {
+    return absl::OkStatus();
+  }
+  return Invalid(
+      "A table with a loader gets a stream, recovery or deletion protection only with "
+      "finish_loading");
+}
+
+absl::Status CheckLoaderChange(const TableChange& change) {
+  if (change.loading_table() == 0) {
+    return change.finish_loading() ? Invalid("finish_loading needs loading_table_id")
+                                   : absl::OkStatus();
+  }
+  if (!change.finish_loading() && (change.has_enable_stream() || change.deletion_protection())) {
+    return Invalid(
+        "A table with a loader gets a stream or deletion protection only with finish_loading");
+  }
+  Constraints constraints;
+  if (change.has_time_to_live()) {
+    constraints.CheckLength("finishLoading.timeToLiveAttribute", change.time_to_live().attribute(),
+                            1, kMaxTimeToLiveAttributeLength);
+  }
+  return constraints.status();
+}
+
 }  // namespace
 
 absl::Status ValidateDefinition(const wire::Table& table) {
   RETURN_IF_ERROR(ValidateTableName(table.name()));
+  RETURN_IF_ERROR(CheckLoader(table));
   RETURN_IF_ERROR(CheckRates(table));
   std::vector<wire::KeyAttribute> key = {table.partition_key()};
   if (table.has_sort_key()) key.push_back(table.sort_key());
@@ -220,6 +254,7 @@ absl::Status ValidateChange(const TableChange& change) {
         "At least one of ProvisionedThroughput, BillingMode, UpdateStreamEnabled, "
         "GlobalSecondaryIndexUpdates or SSESpecification or ReplicaUpdates is required");
   }
+  RETURN_IF_ERROR(CheckLoaderChange(change));
   RETURN_IF_ERROR(CheckRateChange(change.rates()));
   RETURN_IF_ERROR(ValidateIndexUpdates(change));
   RETURN_IF_ERROR(CheckTags(change.add_tags()));
