@@ -317,7 +317,7 @@ absl::Status RestoreTables(client::Client& client, transfer::Storage& destinatio
         "while they load");
   }
   RestoreRun run(client, destination, hidden);
-  const absl::Status status = run.Run(tables);
+  absl::Status status = run.Run(tables);
   run.DeleteUnfinished();
   return status;
 }

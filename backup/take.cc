@@ -33,7 +33,7 @@ class BackupRun {
       : client_(client), destination_(destination), options_(options) {}
 
   absl::StatusOr<BackupSummary> Run() {
-    const absl::Status status = Take();
+    absl::Status status = Take();
     DropSnapshots();
     if (status.ok()) return SummaryOf(name_, manifest_);
     // If this fails too, the backup stays unfinished until a retention clears it.

@@ -198,7 +198,7 @@ absl::StatusOr<HttpResponse> S3Client::Send(const S3Request& request,
     idle_.push_back(std::move(connection));
   }
   down_ = absl::IsUnavailable(response.status());
-  const absl::Status stopped = watch.End();
+  absl::Status stopped = watch.End();
   if (!response.ok() && !stopped.ok()) return stopped;
   return response;
 }

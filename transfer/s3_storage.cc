@@ -176,8 +176,7 @@ class S3ObjectWriter : public ObjectWriter {
                     part_list_);
     const S3Request request{
         .method = "POST", .key = key_, .query = {{"uploadId", upload_}}, .body = list};
-    const absl::Status status =
-        client_.CallForXml(request, "CompleteMultipartUploadResult").status();
+    absl::Status status = client_.CallForXml(request, "CompleteMultipartUploadResult").status();
     // An earlier attempt, whose answer was lost, may have ended the upload.
     if (!status.ok() && !(absl::IsNotFound(status) && HasArrived())) return status;
     upload_.clear();
