@@ -62,9 +62,11 @@ HttpVerdict S3Refusal(const HttpResponse& response, const std::string& region) {
   const bool passing = SetbackOfHttpStatus(response.status) != Setback::kFinal ||
                        code == "InternalError" || code == "SlowDown" || code == "RequestTimeout";
   if (code.empty()) {
-    if (!passing) return NotS3(response);
-    return {absl::UnavailableError(fmt::format("HTTP status {}", response.status)),
-            Setback::kOutage};
+    const std::string bare = fmt::format("HTTP status {}", response.status);
+    if (passing) return {absl::UnavailableError(bare), Setback::kOutage};
+    // Some servers answer a condition or a range that they cannot meet with no body.
+    if (response.status != 412 && response.status != 416) return NotS3(response);
+    return {absl::Status(CodeOfS3Error(code, response.status), bare)};
   }
   // The other elements can quote the request, with its session token.
   std::string message = fmt::format("{:.60}: {:.300}", code, error->TextOf("Message"));

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import boto3
 import botocore.config
+import botocore.handlers
 import pytest
 
 from local_cluster import PATIENCE, ROOT, ProcessError, reserve_address, wait_until
@@ -66,6 +67,8 @@ class S3Server:
             "s3", endpoint_url=self.url, region_name=REGION, aws_access_key_id=ACCESS_KEY,
             aws_secret_access_key=SECRET_KEY,
             config=botocore.config.Config(proxies={}, s3={"addressing_style": "path"}))
+        # After an empty object, boto3 would wait a minute for a "100 Continue".
+        self.client.meta.events.unregister("before-call.s3", botocore.handlers.add_expect_header)
         self._command = [_garage_path(), "--config", folder / "garage.toml"]
         self._log = folder / "garage.log"
         self._numbers = itertools.count()

@@ -7,7 +7,7 @@ import pytest
 from local_cluster import run
 
 # What a command needs before it looks at its other flags.
-REQUIRED = {"--data-dir": "data", "--to": "to", "--from": "from", "--seeds": "127.0.0.1:1",
+REQUIRED = {"--data-dir": "data", "--to": "now", "--from": "from", "--seeds": "127.0.0.1:1",
             "--listen": "127.0.0.1:0", "--grpc": "127.0.0.1:0", "--role": "admin",
             "--source-endpoint": "http://127.0.0.1:1", "--hash": "pk:S"}
 
