@@ -75,8 +75,9 @@ class Client::Connection {
   Connection(std::string endpoint, Options options)
       : endpoint_(std::move(endpoint)),
         options_(std::move(options)),
-        channel_(OpenChannel(endpoint_, options_.security)),
-        stub_(channel_) {
+        channel_(options_.transport ? nullptr : OpenChannel(endpoint_, options_.security)),
+        stub_(channel_ ? std::make_unique<Stub>(channel_) : nullptr),
+        ever_connected_(channel_ == nullptr) {
     CHECK(options_.timeout <= kLongestTimeout, "retries would outlast their request id");
   }
 
@@ -92,22 +93,28 @@ class Client::Connection {
       if (MayWrite(request)) request_id = request.request_id();
     }
     Response response;
-    RETURN_IF_ERROR(Persist(request_id, [&](grpc::ClientContext& context) {
-      return (stub_.*method)(&context, request, &response);
+    const auto send = [&](grpc::ClientContext& context) {
+      return (*stub_.*method)(&context, request, &response);
+    };
+    RETURN_IF_ERROR(Persist(request_id, [&](Clock::time_point deadline) {
+      return stub_ ? Attempt(send, deadline)
+                   : options_.transport(request, response, deadline - Clock::now());
     }));
     return response;
   }
 
   absl::Status Subscribe(v1::SubscribeRequest request,
                          const PageVisitor<v1::SubscribeResponse>& visit) {
+    if (!stub_) return absl::UnimplementedError("a client with a transport cannot subscribe");
     for (bool resume = true; resume;) {
-      RETURN_IF_ERROR(Persist("", [&](grpc::ClientContext& context) {
+      const auto send = [&](grpc::ClientContext& context) {
         bool begun = false;
         const grpc::Status status = Follow(context, request, visit, begun);
         // It gets the whole of the timeout again.
         resume = begun && options_.retry && status.error_code() == grpc::UNAVAILABLE;
         return resume ? grpc::Status::OK : status;
-      }));
+      };
+      RETURN_IF_ERROR(Persist("", [&](Clock::time_point deadline) { return Attempt(send, deadline); }));
     }
     return absl::OkStatus();
   }
@@ -119,7 +126,7 @@ class Client::Connection {
   grpc::Status Follow(grpc::ClientContext& context, v1::SubscribeRequest& request,
                       const PageVisitor<v1::SubscribeResponse>& visit, bool& begun) {
     context.set_deadline(Clock::time_point::max());
-    const auto reader = stub_.Subscribe(&context, request);
+    const auto reader = stub_->Subscribe(&context, request);
     bool wanted = true;
     for (v1::SubscribeResponse response; wanted && reader->Read(&response);) {
       begun = true;
@@ -132,11 +139,12 @@ class Client::Connection {
   }
 
   // Makes attempts until one settles the call or time runs out. Only writes have a `request_id`.
-  absl::Status Persist(const std::string& request_id, const Send& send) {
+  absl::Status Persist(const std::string& request_id,
+ const std::function<v1::Failure(Clock::time_point deadline)>& attempt) {
     const Clock::time_point deadline = Clock::now() + options_.timeout;
     bool in_doubt = false;
     for (Duration backoff = kFirstBackoff;; backoff = std::min(2 * backoff, kLongestBackoff)) {
-      v1::Failure failure = Attempt(send, deadline);
+      v1::Failure failure = attempt(deadline);
       if (failure.code() == grpc::OK) return absl::OkStatus();
 
       // That a retry was turned away says nothing of the attempts before it.
@@ -213,9 +221,10 @@ class Client::Connection {
 
   const std::string endpoint_;
   const Options options_;
+  // These two are null if there is a transport.
   const std::shared_ptr<grpc::Channel> channel_;
-  Stub stub_;
-  std::atomic<bool> ever_connected_ = false;
+  const std::unique_ptr<Stub> stub_;
+  std::atomic<bool> ever_connected_;
 };
 
 v1::ErrorDetail DetailOf(const absl::Status& status) {
@@ -379,6 +388,42 @@ absl::StatusOr<v1::SplitPartitionResponse> Client::SplitPartition(
 absl::StatusOr<v1::UpdateSettingsResponse> Client::UpdateSettings(
     v1::UpdateSettingsRequest request) {
   return connection_->Call(&Stub::UpdateSettings, std::move(request));
+}
+
+absl::StatusOr<v1::ExportTableToPointInTimeResponse> Client::ExportTableToPointInTime(v1::ExportTableToPointInTimeRequest request) {
+  return connection_->Call(&Stub::ExportTableToPointInTime, std::move(request));
+}
+
+absl::StatusOr<v1::DescribeExportResponse> Client::DescribeExport(v1::DescribeExportRequest request) {
+  return connection_->Call(&Stub::DescribeExport, std::move(request));
+}
+
+absl::StatusOr<v1::ListExportsResponse> Client::ListExports(v1::ListExportsRequest request) {
+  return connection_->Call(&Stub::ListExports, std::move(request));
+}
+
+absl::StatusOr<v1::ImportTableResponse> Client::ImportTable(v1::ImportTableRequest request) {
+  return connection_->Call(&Stub::ImportTable, std::move(request));
+}
+
+absl::StatusOr<v1::DescribeImportResponse> Client::DescribeImport(v1::DescribeImportRequest request) {
+  return connection_->Call(&Stub::DescribeImport, std::move(request));
+}
+
+absl::StatusOr<v1::ListImportsResponse> Client::ListImports(v1::ListImportsRequest request) {
+  return connection_->Call(&Stub::ListImports, std::move(request));
+}
+
+absl::StatusOr<v1::PutBackupScheduleResponse> Client::PutBackupSchedule(v1::PutBackupScheduleRequest request) {
+  return connection_->Call(&Stub::PutBackupSchedule, std::move(request));
+}
+
+absl::StatusOr<v1::ListBackupSchedulesResponse> Client::ListBackupSchedules(v1::ListBackupSchedulesRequest request) {
+  return connection_->Call(&Stub::ListBackupSchedules, std::move(request));
+}
+
+absl::StatusOr<v1::DeleteBackupScheduleResponse> Client::DeleteBackupSchedule(v1::DeleteBackupScheduleRequest request) {
+  return connection_->Call(&Stub::DeleteBackupSchedule, std::move(request));
 }
 
 absl::StatusOr<v1::DescribeLoadResponse> Client::DescribeLoad(v1::DescribeLoadRequest request) {

@@ -17,12 +17,18 @@ namespace roundel::client {
 // id makes them safe.
 inline constexpr Duration kLongestTimeout = 90s;
 
+// Makes one attempt at a unary call. The failure's code is zero if it succeeded.
+using Transport = std::function<v1::Failure(const google::protobuf::Message& request,
+                                            google::protobuf::Message& response, Duration timeout)>;
+
 struct Options {
   // For each call or page, with all its retries. At most kLongestTimeout.
   Duration timeout = 10s;
   // Whether to repeat a call that was throttled, or whose router or leader went away.
   bool retry = true;
   Security security;
+  // For a client inside a router. It takes the place of gRPC, and there is then no Subscribe.
+  Transport transport;
 };
 
 // What a failed call's status says beyond its code and message. If no router answered, `name` is
@@ -93,6 +99,16 @@ class Client {
   absl::StatusOr<v1::RestoreTableFromBackupResponse> RestoreTableFromBackup(
       v1::RestoreTableFromBackupRequest request);
   absl::StatusOr<v1::ReadBackupResponse> ReadBackup(v1::ReadBackupRequest request);
+
+  absl::StatusOr<v1::ExportTableToPointInTimeResponse> ExportTableToPointInTime(v1::ExportTableToPointInTimeRequest request);
+  absl::StatusOr<v1::DescribeExportResponse> DescribeExport(v1::DescribeExportRequest request);
+  absl::StatusOr<v1::ListExportsResponse> ListExports(v1::ListExportsRequest request);
+  absl::StatusOr<v1::ImportTableResponse> ImportTable(v1::ImportTableRequest request);
+  absl::StatusOr<v1::DescribeImportResponse> DescribeImport(v1::DescribeImportRequest request);
+  absl::StatusOr<v1::ListImportsResponse> ListImports(v1::ListImportsRequest request);
+  absl::StatusOr<v1::PutBackupScheduleResponse> PutBackupSchedule(v1::PutBackupScheduleRequest request);
+  absl::StatusOr<v1::ListBackupSchedulesResponse> ListBackupSchedules(v1::ListBackupSchedulesRequest request);
+  absl::StatusOr<v1::DeleteBackupScheduleResponse> DeleteBackupSchedule(v1::DeleteBackupScheduleRequest request);
 
   absl::StatusOr<v1::DescribeClusterResponse> DescribeCluster();
   absl::StatusOr<v1::DecommissionNodeResponse> DecommissionNode(

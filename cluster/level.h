@@ -12,6 +12,8 @@ namespace roundel::cluster {
 inline constexpr uint32_t kHighestLevel = 2;
 // From this one on, partitions split and idle groups go quiet.
 inline constexpr uint32_t kSplitLevel = 2;
+// From this one on, there are jobs, and keys with the role `backup`.
+inline constexpr uint32_t kJobLevel = 2;
 
 // Such as "0.2.0".
 std::string ThisRelease();

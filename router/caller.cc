@@ -11,10 +11,12 @@ namespace roundel::router {
 namespace {
 
 static_assert(static_cast<int>(Role::kReadOnly) == wire::AccessKey::READ_ONLY &&
-              static_cast<int>(Role::kAdmin) == wire::AccessKey::ADMIN);
+              static_cast<int>(Role::kAdmin) == wire::AccessKey::ADMIN &&
+ static_cast<int>(Role::kBackup) == wire::AccessKey::BACKUP);
 
 std::string_view NameOfRole(Role role) {
-  if (role == Role::kReadOnly) return "read-only";
+  if (role == Role::kBackup) return "backup";
+  if (role == Role::kReadOnly || role == Role::kReadOnlyOrBackup) return "read-only";
   return role == Role::kReadWrite ? "read-write" : "admin";
 }
 
@@ -32,7 +34,21 @@ bool Caller::May(Role role, std::string_view table) const {
   return unrestricted_ || (Holds(role) && table.starts_with(key_->prefix()));
 }
 
-bool Caller::Holds(Role role) const { return key_ && key_->role() >= static_cast<int>(role); }
+bool Caller::Holds(Role role) const {
+  if (!key_) return false;
+  switch (key_->role()) {
+    case wire::AccessKey::READ_ONLY:
+      return role == Role::kReadOnly || role == Role::kReadOnlyOrBackup;
+    case wire::AccessKey::READ_WRITE:
+      return role != Role::kAdmin && role != Role::kBackup;
+    case wire::AccessKey::ADMIN:
+      return true;
+    case wire::AccessKey::BACKUP:
+      return role == Role::kBackup || role == Role::kReadOnlyOrBackup;
+    default:
+      return false;
+  }
+}
 
 absl::Status Permission::Table(std::string_view name) const {
   return caller_.May(role_, name) ? absl::OkStatus() : Denial("the table " + item::Excerpt(name));

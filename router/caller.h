@@ -17,8 +17,17 @@ class AccessKey;
 
 namespace roundel::router {
 
-// Each may do all that those before it may. The numbers are those of the protos.
-enum class Role : uint8_t { kReadOnly = 1, kReadWrite, kAdmin };
+// What a request needs of a key. The first four have the numbers of the roles in the protos.
+enum class Role : uint8_t {
+  // A key with one of these three has those before it too.
+  kReadOnly = 1,
+  kReadWrite,
+  kAdmin,
+  // An admin has this too. A key that has only this has none of the above.
+  kBackup,
+  // For the reads that taking a backup involves.
+  kReadOnlyOrBackup,
+};
 
 // Whoever made a request, and what they may do. A door gets one from the router's Keyring.
 class Caller {
@@ -42,7 +51,7 @@ class Caller {
   bool unrestricted_ = false;
 };
 
-// The name of the table that a backup with this id would be of.
+// The name of the table that a backup, an export or an import with this id would be of.
 inline std::string_view TableOfBackup(std::string_view id) { return id.substr(0, id.find('/')); }
 
 // Asks whether a caller has a role over some tables. Each method fails with PermissionDenied.

@@ -25,6 +25,8 @@ struct RouterOptions {
   KeyringOptions keys;
   // How `roundel status` lists it.
   std::string address;
+  // Whether its process takes jobs, which the nodes tell other routers.
+  bool runs_jobs = false;
   // See cluster::Proxy. The routers of one process are made with copies of one RouterOptions.
   std::shared_ptr<std::atomic<uint64_t>> cluster_id = std::make_shared<std::atomic<uint64_t>>();
 };
@@ -77,6 +79,7 @@ class Router {
     sender.mutable_router()->set_address(options_.address);
     sender.mutable_router()->set_release(cluster::ThisRelease());
     sender.mutable_router()->set_level(cluster::kHighestLevel);
+    sender.mutable_router()->set_runs_jobs(options_.runs_jobs);
   }
 
   Loop& loop_;

@@ -14,6 +14,7 @@
 #include "router/grpc/grpc_door.h"
 #include "router/http/server.h"
 #include "router/scheduler.h"
+#include "server/schedule_gauges.h"
 
 namespace roundel::server {
 namespace {
@@ -88,6 +89,9 @@ struct RouterServer::Parts {
   // Each is null without its flag.
   HttpServer http;
   HttpServer console;
+  DoJob do_job;
+  std::optional<ScheduleGauges> schedule_gauges;
+  std::optional<JobRunner> jobs;
 };
 
 absl::StatusOr<std::unique_ptr<RouterServer>> RouterServer::Bind(RouterServerOptions options,
@@ -99,6 +103,8 @@ absl::StatusOr<std::unique_ptr<RouterServer>> RouterServer::Bind(RouterServerOpt
   ASSIGN_OR_RETURN(parts->grpc,
                    router::GrpcDoor::Bind(options.grpc, options.threads, tls, options.cluster_tls));
   parts->options.address = NameOfRouter(parts->grpc->server().address());
+  parts->options.runs_jobs = options.do_job != nullptr;
+  parts->do_job = std::move(options.do_job);
   if (options.http) {
     options.http->tls = tls;
     ASSIGN_OR_RETURN(parts->http,
@@ -132,6 +138,9 @@ absl::Status RouterServer::Serve(const std::vector<std::string>& seeds, Lifetime
     if (http) http->Serve(scheduler, server.loop(loop));
     if (console && loop == 0) console->Serve(scheduler, server.loop(loop));
   }
+  parts_->schedule_gauges.emplace(loops.front().router, parts_->metrics);
+  std::optional<JobRunner>& jobs = parts_->jobs;
+  if (parts_->do_job) jobs.emplace(parts_->schedulers.back(), parts_->options.address, parts_->do_job);
   parts_->grpc->Start();
   if (http) http->Start();
   if (console) console->Start();
@@ -146,7 +155,9 @@ absl::Status RouterServer::Serve(const std::vector<std::string>& seeds, Lifetime
   };
   if (lifetime.Await(ready)) on_ready(addresses);
 
-  RETURN_IF_ERROR(lifetime.AwaitEnd());
+  const absl::Status ended = lifetime.AwaitEnd();
+  if (jobs) jobs->Stop();
+  RETURN_IF_ERROR(ended);
   const std::jthread meanwhile([http, console] {
     if (http) http->Drain(kRouterGrace);
     if (console) console->Drain(0s);

@@ -14,6 +14,7 @@
 #include "net/address.h"
 #include "router/http/options.h"
 #include "router/router.h"
+#include "server/job_runner.h"
 #include "server/lifetime.h"
 
 namespace roundel::server {
@@ -32,6 +33,8 @@ struct RouterServerOptions {
   // The first is shown to clients, and the second to nodes.
   net::Tls door_tls;
   net::Tls cluster_tls;
+  // Without it, the router takes no jobs.
+  DoJob do_job;
 };
 
 class RouterServer {

@@ -16,6 +16,7 @@ struct Remote {
   Duration timeout{};
   bool no_retry = false;
   client::Security security;
+  client::Transport transport;
 };
 
 // Adds DynamoDB's name for a failed call's error, and advice where the message lacks it.

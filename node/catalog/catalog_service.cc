@@ -44,7 +44,7 @@ void CatalogService::Handle(Call call) {
                 wire::Reply reply = EvaluateChange(change, newer ? *newer : copy, Stamp(), edit);
                 return WriteResult{std::move(reply), std::move(edit).Finish()};
               });
-  } else if (request.has_node_report() || request.has_describe_usage()) {
+  } else if (request.has_node_report() || request.has_describe_usage() || request.has_renew_lease()) {
     Answer(call.caller, ServeSoftState(request));
   } else {
     Answer(call.caller, ReplyOf(wire::INVALID, "the request is not one for the catalog"));
@@ -94,6 +94,9 @@ void CatalogService::Tick() {
   if (leadership == nullptr) return;
   SaveBalances(*leadership);
   ring_manager_.Tick(*leadership);
+  if (const std::optional<WallTime> time = host().clocks().MajorityTime(replica().plan())) {
+    job_keeper_.Tick(host().catalog(), host().loop().Now(), *time, *leadership);
+  }
   if (host().loop().Now() >= retire_streams_at_) {
     retire_streams_at_ = host().loop().Now() + 1s;
     if (const std::optional<WallTime> now = host().clocks().MajorityTime(replica().plan())) {
@@ -106,6 +109,7 @@ void CatalogService::Tick() {
 void CatalogService::OnLeadership(Leadership& leadership) {
   Service::OnLeadership(leadership);
   ring_manager_ = {};
+  job_keeper_ = {};
   balances_saved_at_ = host().loop().Now();
   pool_.emplace(store::Decode<wire::Balances>(leadership.Latest(store::CatalogBalancesKey())),
                 balances_saved_at_);
@@ -115,6 +119,9 @@ wire::Reply CatalogService::ServeSoftState(const wire::Request& request) {
   Leadership* leadership = writable();
   if (leadership == nullptr) return ReplyOf(wire::NOT_LEADER);
   const cluster::Catalog& catalog = host().catalog();
+  if (request.has_renew_lease()) {
+    return job_keeper_.Renew(request.renew_lease(), catalog, host().loop().Now());
+  }
   if (request.has_node_report()) ring_manager_.Hear(request.node_report(), catalog);
   // The pool forgets the tables that it is not shown, so the host's copy must be the newest.
   if (catalog.version() < ReadHead(host().store()).version()) return ReplyOf(wire::NOT_READY);

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "node/capacity/pool.h"
+#include "node/catalog/job_keeper.h"
 #include "node/catalog/progress.h"
 #include "node/catalog/ring_manager.h"
 #include "node/replica/service.h"
@@ -30,7 +31,7 @@ class CatalogService final : public Service {
   void ServeRead(Call call) override;
   void AnswerFetch(const Call& call);
 
-  // For a NodeReport or a DescribeUsage.
+  // For a NodeReport, a DescribeUsage or a RenewLease.
   wire::Reply ServeSoftState(const wire::Request& request);
   void SaveBalances(Leadership& leadership);
   WallTime Stamp() { return host().clocks().Stamp(replica().plan()); }
@@ -43,6 +44,7 @@ class CatalogService final : public Service {
   Instant retire_streams_at_;
   Progress progress_;
   RingManager ring_manager_;
+  JobKeeper job_keeper_;
 };
 
 }  // namespace roundel::node

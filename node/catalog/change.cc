@@ -3,6 +3,7 @@
 #include "base/status.h"
 #include "cluster/layout.h"
 #include "node/catalog/backup_change.h"
+#include "node/catalog/job_change.h"
 #include "node/catalog/key_change.h"
 #include "node/catalog/ring_change.h"
 #include "node/catalog/stream_change.h"
@@ -149,6 +150,7 @@ wire::Reply EvaluateChange(const wire::CatalogChange& change, const cluster::Cat
     case wire::CatalogChange::kRaiseLevel:
       return EvaluateRaiseLevel(change.raise_level(), edit);
     case wire::CatalogChange::kJobChange:
+      return EvaluateJobChange(change.job_change(), known, now, edit);
     case wire::CatalogChange::KIND_NOT_SET:
       break;
   }

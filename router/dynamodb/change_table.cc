@@ -1,4 +1,6 @@
 // CreateTable, UpdateTable, DeleteTable and UpdateTimeToLive.
+#include "router/dynamodb/change_table.h"
+
 #include <algorithm>
 #include <string>
 #include <utility>
@@ -190,10 +192,15 @@ void RefuseAbsentUpdates(const Field& input) {
 
 }  // namespace
 
+wire::Table ReadNewTable(const Field& input) {
+  wire::Table table;
+  table.set_name(ReadTableName(input));
+  if (input["TableName"]) ReadTable(input, table);
+  return table;
+}
+
 Work CreateTable(const Field& input, Call call) {
-  CreateTableRequest request{.request_id = std::string(call.request_id)};
-  request.table.set_name(ReadTableName(input));
-  if (input["TableName"]) ReadTable(input, request.table);
+  CreateTableRequest request{.table = ReadNewTable(input), .request_id = std::string(call.request_id)};
   return Execute(call, std::move(request), WriteChangedTable);
 }
 

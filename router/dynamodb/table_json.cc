@@ -18,38 +18,11 @@ void WriteTimeIfAny(Writer& out, std::string_view key, int64_t unix_millis) {
   if (unix_millis != 0) out.Key(key).Time(unix_millis);
 }
 
-// In the shape of a random UUID, whose marks take six bits.
-std::string UuidOf(const TableDescription& table) {
-  const uint64_t high = table.cluster.value;
-  const uint64_t low = table.entry.id();
-  return fmt::format("{:08x}-{:04x}-4{:03x}-8{:03x}-{:012x}", high >> 32, (high >> 16) & 0xffff,
-                     high & 0xfff, (low >> 48) & 0xfff, low & 0xffff'ffff'ffff);
-}
-
 std::string_view NameOfStatus(const wire::Table& table) {
   if (table.deleting()) return "DELETING";
   if (table.restore().in_progress()) return "CREATING";
   const wire::Stream* stream = LatestStreamOf(table);
   return stream != nullptr && cluster::IsChanging(*stream) ? "UPDATING" : "ACTIVE";
-}
-
-void WriteAttributeDefinitions(Writer& out, const wire::Table& table) {
-  std::map<std::string_view, wire::KeyAttribute::Type> types;
-  const auto add = [&types](const wire::KeyAttribute& key) {
-    types.emplace(key.name(), key.type());
-  };
-  add(table.partition_key());
-  if (table.has_sort_key()) add(table.sort_key());
-  for (const wire::Index& index : table.indexes()) {
-    std::ranges::for_each(index.partition_key(), add);
-    std::ranges::for_each(index.sort_key(), add);
-  }
-  out.Key("AttributeDefinitions").BeginArray();
-  for (const auto& [name, type] : types) {
-    out.BeginObject().Key("AttributeName").String(name);
-    out.Key("AttributeType").String(wire::KeyAttribute::Type_Name(type).substr(0, 1)).EndObject();
-  }
-  out.EndArray();
 }
 
 void WriteKeyElement(Writer& out, const wire::KeyAttribute& key, std::string_view role) {
@@ -135,9 +108,36 @@ std::string ArnOf(const StreamName& stream) {
   return fmt::format("{}{}{}", TableArnOf(stream.table_name), kStreamInArn, stream.label);
 }
 
+// In the shape of a random UUID, whose marks take six bits.
+std::string UuidOfTable(ClusterId cluster, uint64_t table) {
+  const uint64_t high = cluster.value;
+  const uint64_t low = table;
+  return fmt::format("{:08x}-{:04x}-4{:03x}-8{:03x}-{:012x}", high >> 32, (high >> 16) & 0xffff,
+                     high & 0xfff, (low >> 48) & 0xfff, low & 0xffff'ffff'ffff);
+}
+
 void WriteTableIdentity(Writer& out, const TableDescription& table) {
   out.Key("TableName").String(table.entry.name());
-  out.Key("TableArn").String(TableArnOf(table.entry.name())).Key("TableId").String(UuidOf(table));
+  out.Key("TableArn").String(TableArnOf(table.entry.name())).Key("TableId").String(UuidOfTable(table.cluster, table.entry.id()));
+}
+
+void WriteAttributeDefinitions(Writer& out, const wire::Table& table) {
+  std::map<std::string_view, wire::KeyAttribute::Type> types;
+  const auto add = [&types](const wire::KeyAttribute& key) {
+    types.emplace(key.name(), key.type());
+  };
+  add(table.partition_key());
+  if (table.has_sort_key()) add(table.sort_key());
+  for (const wire::Index& index : table.indexes()) {
+    std::ranges::for_each(index.partition_key(), add);
+    std::ranges::for_each(index.sort_key(), add);
+  }
+  out.Key("AttributeDefinitions").BeginArray();
+  for (const auto& [name, type] : types) {
+    out.BeginObject().Key("AttributeName").String(name);
+    out.Key("AttributeType").String(wire::KeyAttribute::Type_Name(type).substr(0, 1)).EndObject();
+  }
+  out.EndArray();
 }
 
 void WriteTableKey(Writer& out, const wire::Table& table) {

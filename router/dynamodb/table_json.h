@@ -17,12 +17,16 @@ inline constexpr std::string_view kRegion = "us-east-1";
 inline constexpr std::string_view kAccount = "123456789012";
 inline constexpr std::string_view kStreamInArn = "/stream/";
 
-// Takes a table's name or a backup's id.
+// Takes a table's name, or the id of a backup, an export or an import.
 std::string TableArnOf(std::string_view resource);
 std::string ArnOf(const StreamName& stream);
+// What DynamoDB calls a TableId.
+std::string UuidOfTable(ClusterId cluster, uint64_t table);
 
 // The members TableName, TableArn and TableId.
 void WriteTableIdentity(Writer& out, const TableDescription& table);
+// The member AttributeDefinitions.
+void WriteAttributeDefinitions(Writer& out, const wire::Table& table);
 // The member KeySchema.
 void WriteTableKey(Writer& out, const wire::Table& table);
 // The member OnDemandThroughput, if there is a ceiling to tell of.

@@ -14,6 +14,7 @@
 #include "router/ops/backups/requests.h"
 #include "router/ops/context.h"
 #include "router/ops/items/requests.h"
+#include "router/ops/jobs/requests.h"
 #include "router/ops/streams/requests.h"
 #include "router/ops/tables/requests.h"
 #include "router/partiql/requests.h"
@@ -51,8 +52,8 @@
   BOTH(ExecuteTransaction, router, kReadOnly, AnyTable(), .writes = true, .answer_mib = 4) \
   /* Tables: ops/tables. */ \
   BOTH(CreateTable, router, kAdmin, Table(request.table.name())) \
-  BOTH(DescribeTable, router, kReadOnly, Table(request.table_name)) \
-  BOTH(ListTables, v1, kReadOnly, AnyTable()) \
+  BOTH(DescribeTable, router, kReadOnlyOrBackup, Table(request.table_name)) \
+  BOTH(ListTables, v1, kReadOnlyOrBackup, AnyTable()) \
   BOTH(UpdateTable, router, kAdmin, Table(request.change.table())) \
   BOTH(DeleteTable, router, kAdmin, Table(request.table_name())) \
   BOTH(UpdateTimeToLive, v1, kAdmin, Table(request.table_name())) \
@@ -70,12 +71,23 @@
   BOTH(GetRecords, router, kReadOnly, AnyTable(), .answer_mib = 1, .streams_api = true) \
   GRPC(Subscribe, router, kReadOnly, Table(request.stream().table_name()), .unary = false) \
   /* Backups: ops/backups. A backup takes the rights over its table. */ \
-  BOTH(CreateBackup, router, kAdmin, Tables(request.table_names())) \
-  BOTH(DescribeBackup, router, kReadOnly, Backup(request.backup_id())) \
-  BOTH(ListBackups, router, kReadOnly, TableIfNamed(request.table_name)) \
-  BOTH(DeleteBackup, router, kAdmin, Backup(request.backup_id())) \
+  BOTH(CreateBackup, router, kBackup, Tables(request.table_names())) \
+  BOTH(DescribeBackup, router, kReadOnlyOrBackup, Backup(request.backup_id())) \
+  BOTH(ListBackups, router, kReadOnlyOrBackup, TableIfNamed(request.table_name)) \
+  BOTH(DeleteBackup, router, kBackup, Backup(request.backup_id())) \
   BOTH(RestoreTableFromBackup, router, kAdmin, Table(request.target_table_name)) \
-  GRPC(ReadBackup, router, kReadOnly, Backup(request.backup_id()), .answer_mib = 1) \
+  GRPC(ReadBackup, router, kReadOnlyOrBackup, Backup(request.backup_id()), .answer_mib = 1) \
+  /* Jobs: ops/jobs. To start one is to use the routers' credentials for S3, which can reach the \
+     exports and backups of any table. */ \
+  BOTH(ExportTableToPointInTime, v1, kAdmin, AllTables()) \
+  BOTH(DescribeExport, v1, kReadOnly, Table(TableOfBackup(request.export_id()))) \
+  BOTH(ListExports, v1, kReadOnly, TableIfNamed(request.table_name())) \
+  BOTH(ImportTable, router, kAdmin, AllTables()) \
+  BOTH(DescribeImport, router, kReadOnly, Table(TableOfBackup(request.import_id()))) \
+  BOTH(ListImports, v1, kReadOnly, TableIfNamed(request.table_name())) \
+  GRPC(PutBackupSchedule, v1, kBackup, AllTables()) \
+  GRPC(ListBackupSchedules, v1, kReadOnlyOrBackup, AllTables()) \
+  GRPC(DeleteBackupSchedule, v1, kBackup, AllTables()) \
   /* The cluster and its keys: ops/admin. */ \
   GRPC(DescribeCluster, v1, kReadOnly, AnyTable()) \
   GRPC(DescribeLoad, v1, kReadOnly, TableIfNamed(request.table_name())) \

@@ -14,7 +14,8 @@ namespace roundel::router {
 namespace {
 
 static_assert(static_cast<int>(wire::AccessKey::READ_ONLY) == v1::ROLE_READ_ONLY &&
-              static_cast<int>(wire::AccessKey::ADMIN) == v1::ROLE_ADMIN);
+              static_cast<int>(wire::AccessKey::ADMIN) == v1::ROLE_ADMIN &&
+ static_cast<int>(wire::AccessKey::BACKUP) == v1::ROLE_BACKUP);
 
 bool FitsPrefix(unsigned char c) {
   return absl::ascii_isalnum(c) || c == '_' || c == '-' || c == '.';
@@ -31,8 +32,8 @@ absl::Status ValidateKeyId(std::string_view id) {
 }
 
 absl::Status ValidateCreateKey(const v1::CreateKeyRequest& request) {
-  if (request.role() < v1::ROLE_READ_ONLY || request.role() > v1::ROLE_ADMIN) {
-    return Invalid("A key's role is read-only, read-write or admin");
+  if (request.role() < v1::ROLE_READ_ONLY || request.role() > v1::ROLE_BACKUP) {
+    return Invalid("A key's role is read-only, read-write, admin or backup");
   }
   if (!IsMadeOf(request.prefix(), 0, 255, FitsPrefix)) {
     return Invalid(
@@ -76,6 +77,16 @@ Answer<v1::CreateKeyResponse> Run(Context context, v1::CreateKeyRequest request)
     request.set_secret(drawn.secret);
   }
   CO_RETURN_IF_ERROR(ValidateCreateKey(request));
+  if (request.role() == v1::ROLE_BACKUP) {
+    // A router of release 0.1.0 would take such a key for an admin's.
+    CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog,
+                        co_await context.proxy.ConfirmedCatalog(context.deadline));
+    if (catalog->level() < cluster::kJobLevel) {
+      co_return Invalid(
+          "The role backup needs level {}; upgrade every node and router, and run `roundel upgrade "
+          "finish`", cluster::kJobLevel);
+    }
+  }
   wire::CatalogChange change;
   wire::AccessKey& key = *change.mutable_add_key();
   key.set_id(request.id());

@@ -82,6 +82,7 @@ void DescribeRouter(const wire::Router& router, v1::RouterStatus& out) {
   out.set_address(router.address());
   out.set_release(cluster::ReleaseOf(router.release()));
   out.set_level(cluster::LevelOf(router.level()));
+  out.set_runs_jobs(router.runs_jobs());
 }
 
 void DescribeHalted(const cluster::HaltedReplica& replica, v1::HaltedReplica& out) {

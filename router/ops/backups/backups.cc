@@ -218,7 +218,7 @@ Answer<ListBackupsResponse> Run(Context context, ListBackupsRequest request) {
        ++next) {
     const wire::Table& entry = next->second->entry;
     if (!IsAskedFor(entry, request)) continue;
-    if (!context.caller.May(Role::kReadOnly, TableOfBackup(entry.name()))) continue;
+    if (!context.caller.May(Role::kReadOnlyOrBackup, TableOfBackup(entry.name()))) continue;
     if (std::ssize(response.backups) == request.limit.value_or(kMaxBackupsListed)) {
       response.last_evaluated_backup_id = response.backups.back().id;
       break;
@@ -275,6 +275,13 @@ Answer<TableDescription> Run(Context context, RestoreTableFromBackupRequest requ
 
 Answer<BackupDescription> Run(Context context, DeleteBackupRequest request) {
   CO_RETURN_IF_ERROR(ValidateBackupId(request.backup_id()));
+  // A key that is only for backups may clear away its temporary ones, and destroy nothing else.
+  if (absl::Status admin = Permission(context.caller, Role::kAdmin).Backup(request.backup_id());
+      !admin.ok()) {
+    CO_ASSIGN_OR_RETURN(const cluster::TablePtr backup,
+                        co_await FindBackup(context, request.backup_id()));
+    if (backup->entry.backup().expires_unix_millis() == 0) co_return admin;
+  }
   wire::CatalogChange change;
   change.set_delete_backup(request.backup_id());
   CO_ASSIGN_OR_RETURN(const wire::Reply reply,
