@@ -106,3 +106,14 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations: {summary: "{{ $value }} replicas are moving, but no data is"}
+
+      - alert: RoundelBackupTooOld
+        # The age includes the time that the backup took, so one interval is allowed for that. The
+        # least age is that of the router with the newest copy of the catalog.
+        expr: >-
+          min by (schedule) (roundel_backup_age_seconds)
+          > 2 * max by (schedule) (roundel_backup_interval_seconds)
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "Schedule {{ $labels.schedule }} has had no good backup for {{ $value | humanizeDuration }}"

@@ -169,3 +169,19 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, node: sick}
             exp_annotations: {summary: The clock of sick differs from the others'}
+
+  - name: an hourly schedule that fails, and one that works, of which one router has no news
+    interval: 1m
+    input_series:
+      - {series: 'roundel_backup_age_seconds{schedule="failing",instance="a"}', values: 6000+60x40}
+      - {series: 'roundel_backup_age_seconds{schedule="working",instance="a"}', values: 1200+60x40}
+      - {series: 'roundel_backup_age_seconds{schedule="working",instance="b"}', values: 9000+60x40}
+      - {series: 'roundel_backup_interval_seconds{schedule="failing",instance="a"}', values: 3600x40}
+      - {series: 'roundel_backup_interval_seconds{schedule="working",instance="a"}', values: 3600x40}
+    alert_rule_test:
+      - {alertname: RoundelBackupTooOld, eval_time: 30m}
+      - alertname: RoundelBackupTooOld
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: critical, schedule: failing}
+            exp_annotations: {summary: Schedule failing has had no good backup for 2h 20m 0s}
