@@ -109,6 +109,18 @@ class Client {
   absl::StatusOr<v1::PutBackupScheduleResponse> PutBackupSchedule(v1::PutBackupScheduleRequest request);
   absl::StatusOr<v1::ListBackupSchedulesResponse> ListBackupSchedules(v1::ListBackupSchedulesRequest request);
   absl::StatusOr<v1::DeleteBackupScheduleResponse> DeleteBackupSchedule(v1::DeleteBackupScheduleRequest request);
+  // Point-in-time recovery.
+  absl::StatusOr<v1::UpdateContinuousBackupsResponse> UpdateContinuousBackups(
+      v1::UpdateContinuousBackupsRequest request);
+  absl::StatusOr<v1::DescribeContinuousBackupsResponse> DescribeContinuousBackups(
+      v1::DescribeContinuousBackupsRequest request);
+  absl::StatusOr<v1::RestoreTableToPointInTimeResponse> RestoreTableToPointInTime(
+      v1::RestoreTableToPointInTimeRequest request);
+  absl::StatusOr<v1::PreviewRewindResponse> PreviewRewind(v1::PreviewRewindRequest request);
+  absl::StatusOr<v1::RewindTablesResponse> RewindTables(v1::RewindTablesRequest request);
+  absl::StatusOr<v1::ListItemVersionsResponse> ListItemVersions(
+      v1::ListItemVersionsRequest request);
+  absl::StatusOr<v1::ReadTableAtResponse> ReadTableAt(v1::ReadTableAtRequest request);
 
   absl::StatusOr<v1::DescribeClusterResponse> DescribeCluster();
   absl::StatusOr<v1::DecommissionNodeResponse> DecommissionNode(

@@ -15,6 +15,7 @@
 #include "router/ops/context.h"
 #include "router/ops/items/requests.h"
 #include "router/ops/jobs/requests.h"
+#include "router/ops/recovery/requests.h"
 #include "router/ops/streams/requests.h"
 #include "router/ops/tables/requests.h"
 #include "router/partiql/requests.h"
@@ -61,7 +62,6 @@
   DYNAMODB(TagResource) \
   DYNAMODB(UntagResource) \
   DYNAMODB(ListTagsOfResource) \
-  DYNAMODB(DescribeContinuousBackups) \
   DYNAMODB(DescribeLimits) \
   DYNAMODB(DescribeEndpoints) \
   /* Streams: ops/streams. */ \
@@ -75,8 +75,16 @@
   BOTH(DescribeBackup, router, kReadOnlyOrBackup, Backup(request.backup_id())) \
   BOTH(ListBackups, router, kReadOnlyOrBackup, TableIfNamed(request.table_name)) \
   BOTH(DeleteBackup, router, kBackup, Backup(request.backup_id())) \
-  BOTH(RestoreTableFromBackup, router, kAdmin, Table(request.target_table_name)) \
+  BOTH(RestoreTableFromBackup, router, kAdmin, Table(request.target.table_name)) \
   GRPC(ReadBackup, router, kReadOnlyOrBackup, Backup(request.backup_id()), .answer_mib = 1) \
+  /* Point-in-time recovery: ops/recovery. */ \
+  BOTH(UpdateContinuousBackups, v1, kAdmin, Table(request.table_name())) \
+  BOTH(DescribeContinuousBackups, v1, kReadOnlyOrBackup, Table(request.table_name())) \
+  BOTH(RestoreTableToPointInTime, router, kAdmin, Table(request.target.table_name)) \
+  GRPC(PreviewRewind, router, kReadOnly, Table(request.table_name)) \
+  GRPC(RewindTables, router, kAdmin, Tables(request.table_names)) \
+  GRPC(ListItemVersions, router, kReadOnly, Table(request.table_name), .answer_mib = 1) \
+  GRPC(ReadTableAt, router, kReadOnlyOrBackup, Table(request.table_name()), .answer_mib = 1) \
   /* Jobs: ops/jobs. To start one is to use the routers' credentials for S3, which can reach the \
      exports and backups of any table. */ \
   BOTH(ExportTableToPointInTime, v1, kAdmin, AllTables()) \
