@@ -7,6 +7,7 @@
 #include "cli/remote.h"
 #include "cli/secret_files.h"
 #include "net/http/text.h"
+#include "jobs/run.h"
 
 namespace roundel::cli {
 namespace {
@@ -41,6 +42,12 @@ bool ReliesOnKeys(const RouterFlags& flags) {
   const HttpFlags& http = flags.http;
   return !flags.grpc.IsLoopback() || (flags.console && !flags.console->IsLoopback()) ||
          (http.address && !http.address->IsLoopback() && !http.access_key);
+}
+
+void RunJob(cluster::Lease& lease, router::LocalDoor& door) {
+  jobs::Run(lease, [&](const auto& request, auto& response, Duration timeout) {
+    return door.Call(request, response, timeout, lease.stop_token());
+  });
 }
 
 }  // namespace
@@ -98,6 +105,8 @@ void RouterFlags::Declare(Command& command) {
                    : "Serve the console here");
   command.Switch("--wait-for-indexes", wait_for_indexes,
                  "Answer a write once its global index entries can be read");
+  command.Switch("--jobs", jobs,
+                 "Do exports, imports and backups, given a key for S3 (default: on)");
   command.Flag("--auth-staleness", Timeout(24h), auth_staleness,
                "Refuse requests once keys could not be confirmed for this long",
                Command::Default(fmt::format("{}", Seconds(router::KeyringOptions().staleness))));
@@ -125,7 +134,8 @@ absl::StatusOr<std::unique_ptr<server::RouterServer>> RouterFlags::Bind(
                                      .console = console,
                                      .console_by_default = console_by_default,
                                      .door_tls = std::move(tls),
-                                     .cluster_tls = common.tls},
+                                     .cluster_tls = common.tls,
+ .do_job = jobs && jobs::HasKeyForS3() ? RunJob : nullptr},
                                     metrics.registry());
 }
 

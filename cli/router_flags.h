@@ -37,6 +37,7 @@ struct RouterFlags {
   bool console_by_default = false;
   std::optional<net::Address> console;
   bool wait_for_indexes = false;
+  bool jobs = true;
   Duration auth_staleness{};
   std::optional<std::string> tls_certificate;
   std::optional<std::string> tls_key;

@@ -9,6 +9,7 @@
 #include "base/terminal.h"
 #include "cli/commands.h"
 #include "cli/remote.h"
+#include "cli/schedule_commands.h"
 #include "cli/server_flags.h"
 #include "transfer/plain_json.h"
 
@@ -52,9 +53,9 @@ std::string OrDash(uint32_t level) { return level == 0 ? "-" : std::to_string(le
 std::string RoutersToJson(const v1::DescribeClusterResponse& cluster) {
   return absl::StrJoin(
       cluster.routers(), ",", [](std::string* out, const v1::RouterStatus& router) {
-        *out += fmt::format(R"({{"address":{},"release":{},"level":{}}})",
+        *out += fmt::format(R"({{"address":{},"release":{},"level":{},"runs_jobs":{}}})",
                             transfer::JsonString(router.address()),
-                            transfer::JsonString(router.release()), router.level());
+                            transfer::JsonString(router.release()), router.level(), router.runs_jobs());
       });
 }
 
@@ -189,12 +190,14 @@ void PrintCluster(const v1::DescribeClusterResponse& cluster) {
 }
 
 absl::Status RunStatus(const StatusFlags& flags) {
-  ASSIGN_OR_RETURN(const auto cluster, Explain(flags.remote.Connect().DescribeCluster()));
+  client::Client client = flags.remote.Connect();
+  ASSIGN_OR_RETURN(const auto cluster, Explain(client.DescribeCluster()));
   if (flags.json) {
     PrintLine(ClusterToJson(cluster, flags.partitions));
   } else {
     PrintCluster(cluster);
     PrintPartitions(cluster, flags.partitions);
+    if (cluster.catalog_available()) PrintFailingSchedules(client);
   }
   return absl::OkStatus();
 }

@@ -76,6 +76,16 @@ absl::StatusOr<absl::Time> ParseMoment(std::string_view given) {
 
 }  // namespace
 
+Syntax<uint32_t> Period() {
+  return {"PERIOD", [](std::string_view given) -> absl::StatusOr<uint32_t> {
+            const auto span = ParseSpan(absl::AsciiStrToLower(std::string(given)));
+            if (!span || *span < absl::Seconds(1) || *span > absl::Hours(24 * 3650)) {
+              return Invalid("'{}' is not a period from 1s to 3650d, such as 15m or 6h", given);
+            }
+            return static_cast<uint32_t>(absl::ToInt64Seconds(*span));
+          }};
+}
+
 Syntax<uint32_t> RecoveryPeriod() {
   return {"PERIOD", [](std::string_view given) -> absl::StatusOr<uint32_t> {
             const std::string text = absl::AsciiStrToLower(std::string(given));
@@ -90,7 +100,10 @@ Syntax<uint32_t> RecoveryPeriod() {
 }
 
 std::string RecoveryPeriodToText(uint32_t seconds) {
-  if (seconds == 0) return "off";
+  return seconds == 0 ? "off" : PeriodToText(seconds);
+}
+
+std::string PeriodToText(uint32_t seconds) {
   const auto* unit =
       std::find_if(kTimeUnits.begin() + 1, kTimeUnits.end(),
                    [&](const TimeUnit& each) { return seconds % each.seconds == 0; });

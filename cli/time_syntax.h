@@ -9,7 +9,10 @@
 
 namespace roundel::cli {
 
-// In seconds: "35d", "12h", "1h30m" or "7 days". Zero for "off".
+// In seconds, from one to ten years' worth: "35d", "12h", "1h30m" or "7 days".
+Syntax<uint32_t> Period();
+std::string PeriodToText(uint32_t seconds);
+// The same up to 35 days. Zero for "off".
 Syntax<uint32_t> RecoveryPeriod();
 std::string RecoveryPeriodToText(uint32_t seconds);
 

@@ -39,6 +39,11 @@ constexpr auto kBackupFaults = std::to_array<NamedCode>({
     {"TableAlreadyExistsException", absl::StatusCode::kAlreadyExists},
     {"PointInTimeRecoveryUnavailableException", absl::StatusCode::kFailedPrecondition},
     {"InvalidRestoreTimeException", absl::StatusCode::kOutOfRange},
+    {"ExportNotFoundException", absl::StatusCode::kNotFound},
+    {"ImportNotFoundException", absl::StatusCode::kNotFound},
+    {"InvalidExportTimeException", absl::StatusCode::kOutOfRange},
+    {"ExportConflictException", absl::StatusCode::kFailedPrecondition},
+    {"ImportConflictException", absl::StatusCode::kFailedPrecondition},
 });
 
 absl::Status WithReply(absl::Status status, const wire::Reply& reply, const wire::Table& table) {

@@ -50,7 +50,7 @@ absl::Status ResourceNotFound();
 absl::Status TableNotFound(std::string_view name);
 absl::Status TableExists(std::string_view name);
 
-// The operations on backups have names of their own for these.
+// The operations on backups, exports and imports have names of their own for these.
 enum class BackupFault : uint8_t {
   kNoBackup,
   kBackupInUse,
@@ -59,6 +59,11 @@ enum class BackupFault : uint8_t {
   kTableExists,
   kNoRecovery,
   kOutsideWindow,
+  kNoExport,
+  kNoImport,
+  kExportTime,
+  kExportConflict,
+  kImportConflict,
 };
 absl::Status BackupError(BackupFault fault, std::string_view message);
 

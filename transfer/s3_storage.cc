@@ -128,10 +128,18 @@ class S3ObjectWriter : public ObjectWriter {
 
   absl::Status Commit() override {
     if (upload_.empty()) {
-      return Explained(client_.Call({.method = "PUT", .key = key_, .body = part_}).status());
+      const auto response = client_.Call({.method = "PUT", .key = key_, .body = part_});
+      if (response.ok()) tag_ = response->headers.Find("etag").value_or("");
+      return Explained(response.status());
     }
     RETURN_IF_ERROR(Explained(SendPart()));
     return Explained(Complete());
+  }
+
+  std::string etag() const override {
+    std::string bare = tag_;
+    std::erase(bare, '"');
+    return bare;
   }
 
  private:
@@ -176,8 +184,9 @@ class S3ObjectWriter : public ObjectWriter {
         part_list_);
     const S3Request request{
         .method = "POST", .key = key_, .query = {{"uploadId", upload_}}, .body = list};
-    const absl::Status status =
-        client_.CallForXml(request, "CompleteMultipartUploadResult").status();
+    const auto result = client_.CallForXml(request, "CompleteMultipartUploadResult");
+    if (result.ok()) tag_ = result->TextOf("ETag");
+    const absl::Status& status = result.status();
     // An earlier attempt, whose answer was lost, may have ended the upload.
     if (!status.ok() && !(absl::IsNotFound(status) && HasArrived())) return status;
     upload_.clear();
@@ -186,6 +195,7 @@ class S3ObjectWriter : public ObjectWriter {
 
   bool HasArrived() {
     const absl::StatusOr<HttpResponse> found = client_.Call({.method = "HEAD", .key = key_});
+    if (found.ok()) tag_ = found->headers.Find("etag").value_or("");
     return found.ok() && found->headers.Find(kUploadMarkHeader) == mark_;
   }
 
@@ -198,6 +208,7 @@ class S3ObjectWriter : public ObjectWriter {
   size_t parts_ = 0;
   std::string part_list_;
   std::string part_;
+  std::string tag_;
 };
 
 class S3Storage : public Storage {

@@ -38,6 +38,8 @@ class ObjectWriter {
   virtual absl::Status Write(std::string_view bytes) = 0;
   // The object is whole and durable when this returns. It replaces any other of its name.
   virtual absl::Status Commit() = 0;
+  // What S3 calls the object's content, without quotes, once it is committed. A file has none.
+  virtual std::string etag() const { return ""; }
 };
 
 struct ObjectEntry {
@@ -66,7 +68,7 @@ class Storage {
   virtual absl::StatusOr<std::unique_ptr<ObjectReader>> Open(const std::string& name) = 0;
   virtual absl::StatusOr<std::unique_ptr<ObjectWriter>> Create(const std::string& name) = 0;
   // In the order of their names. A folder that does not exist is empty. More than kMaxListed
-  // entries are an error.
+  // entries are an error. In a bucket, `folder` may be any beginning of a name.
   virtual absl::StatusOr<std::vector<ObjectEntry>> List(const std::string& folder, Depth depth) = 0;
   // It is no error if there is no such object.
   virtual absl::Status Remove(const std::string& name) = 0;

@@ -127,6 +127,7 @@ absl::Status Table::Put(std::span<const std::string> items, const std::stop_toke
   v1::BatchWriteItemRequest request;
   // Without it, an attempt that was given up might land after a later write to its key.
   request.set_request_id(NewRequestId());
+  request.set_loading_table_id(options_.loading_table_id);
   for (const std::string& encoded : items) {
     ASSIGN_OR_RETURN(item::Item item, item::DecodeItem(encoded));
     v1::WriteRequest& write = *request.add_writes();

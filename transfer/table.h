@@ -25,6 +25,8 @@ struct TableOptions {
   std::string name;
   size_t parallel = 0;
   Remote remote;
+  // As in BatchWriteItemRequest.
+  uint64_t loading_table_id = 0;
 };
 
 // The Roundel table that items move into or out of. Once it is open, any thread may use it.

@@ -163,7 +163,7 @@ wire::Reply EvaluateChange(const wire::CatalogChange& change, const cluster::Cat
     case wire::CatalogChange::kRaiseLevel:
       return EvaluateRaiseLevel(change.raise_level(), edit);
     case wire::CatalogChange::kJobChange:
-      return EvaluateJobChange(change.job_change(), known, now, edit);
+      return EvaluateJobChange(change.job_change(), known, now, history_time, edit);
     case wire::CatalogChange::KIND_NOT_SET:
       break;
   }

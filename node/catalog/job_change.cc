@@ -79,26 +79,14 @@ std::optional<wire::Reply> AnswerToKnownToken(const wire::Job& job, const Jobs& 
 }
 
 // JobKeeper takes the pin away when the export has ended.
-wire::Reply PinExport(wire::Job& job, WallTime now, CatalogEdit& edit) {
+wire::Reply PinExport(wire::Job& job, HistoryTime now, CatalogEdit& edit) {
   std::optional<wire::Table> table = edit.FindTable(job.table());
   if (!table || table->deleting()) {
     return ReplyOf(wire::NO_SUCH_TABLE, fmt::format("Table not found: {}", job.table()));
   }
-  const int64_t earliest = table->recovery().earliest();
-  if (earliest == 0) {
-    return ReplyOf(wire::NO_RECOVERY,
-                   fmt::format("Point in time recovery is not enabled for table '{}'", job.table()));
-  }
-  const int64_t latest = std::max(now.time_since_epoch() / 1us, earliest);
-  const int64_t asked = job.export_table().time_unix_micros();
-  const int64_t time = asked != 0 ? asked : latest;
-  const int64_t period = std::chrono::seconds(table->recovery().period_seconds()) / 1us;
-  if (time < std::max(earliest, latest - period) || time > latest) {
-    return ReplyOf(wire::OUTSIDE_WINDOW,
-                   fmt::format("The export's time is {} the point in time recovery window of "
-                               "table '{}'",
-                               time > latest ? "after" : "before", job.table()));
-  }
+  const cluster::Stamp asked = job.export_table().time_unix_micros();
+  const cluster::Stamp time = asked != 0 ? asked : cluster::WindowOf(*table, now.value_or(0)).latest;
+  if (auto refusal = RefusalOfTime(*table, time, now)) return *std::move(refusal);
   job.set_table_id(table->id());
   job.set_time_unix_micros(time);
   wire::Recovery::Pin& pin = *table->mutable_recovery()->add_pins();
@@ -117,12 +105,12 @@ wire::Reply CreateImportedTable(wire::Job& job, const cluster::Catalog& known, W
   }
   table.mutable_restore()->set_loader(job.name());
   table.mutable_restore()->set_in_progress(true);
-  wire::Reply reply = EvaluateChange(change, known, now, edit);
+  wire::Reply reply = EvaluateChange(change, known, now, HistoryTime(), edit);
   job.set_table_id(reply.table().id());
   return reply;
 }
 
-wire::Reply StartTableJob(wire::Job job, const cluster::Catalog& known, WallTime now,
+wire::Reply StartTableJob(wire::Job job, const cluster::Catalog& known, WallTime now, HistoryTime history_time,
                           CatalogEdit& edit) {
   wire::Cluster cluster = edit.cluster();
   if (auto answer = AnswerToKnownToken(job, cluster.jobs())) return *std::move(answer);
@@ -132,7 +120,7 @@ wire::Reply StartTableJob(wire::Job job, const cluster::Catalog& known, WallTime
   job.set_name(fmt::format("{}{}{:014}-{:08x}", job.table(),
                            job.has_export_table() ? cluster::kExportInfix : cluster::kImportInfix,
                            job.created_unix_millis(), static_cast<uint32_t>(job.id())));
-  wire::Reply reply = job.has_export_table() ? PinExport(job, now, edit)
+  wire::Reply reply = job.has_export_table() ? PinExport(job, history_time, edit)
                                              : CreateImportedTable(job, known, now, edit);
   if (reply.outcome() != wire::OK) return reply;
   *cluster.add_jobs() = job;
@@ -215,7 +203,7 @@ wire::Reply SettleImportedTable(const wire::Job& job, bool whole, const cluster:
   } else {
     change.set_delete_table(job.table());
   }
-  wire::Reply reply = EvaluateChange(change, known, now, edit);
+  wire::Reply reply = EvaluateChange(change, known, now, HistoryTime(), edit);
   edit.NextVersion();
   return reply;
 }
@@ -303,11 +291,11 @@ wire::Reply TakeReport(const JobReport& report, const cluster::Catalog& known, W
 }  // namespace
 
 wire::Reply EvaluateJobChange(const wire::JobChange& change, const cluster::Catalog& known,
-                              WallTime now, CatalogEdit& edit) {
+                              WallTime now, HistoryTime history_time, CatalogEdit& edit) {
   switch (change.kind_case()) {
     case wire::JobChange::kStart:
       return change.start().has_schedule() ? PutSchedule(change.start(), now, edit)
-                                           : StartTableJob(change.start(), known, now, edit);
+                                           : StartTableJob(change.start(), known, now, history_time, edit);
     case wire::JobChange::kDeleteSchedule:
       return DeleteSchedule(change.delete_schedule(), edit);
     case wire::JobChange::kTake:

@@ -4,6 +4,7 @@
 #include "base/time.h"
 #include "cluster/catalog.h"
 #include "node/catalog/records.h"
+#include "node/catalog/recovery_change.h"
 #include "roundel/wire/request.pb.h"
 
 namespace roundel::node {
@@ -21,6 +22,6 @@ inline constexpr uint32_t kMaxJobAttempts = 10;
 
 // As EvaluateChange. A refused Take or Report is IN_USE.
 wire::Reply EvaluateJobChange(const wire::JobChange& change, const cluster::Catalog& known,
-                              WallTime now, CatalogEdit& edit);
+                              WallTime now, HistoryTime history_time, CatalogEdit& edit);
 
 }  // namespace roundel::node

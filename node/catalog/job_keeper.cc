@@ -57,6 +57,8 @@ bool Unpin(const wire::Job& job, const cluster::Catalog& catalog, CatalogEdit& e
   auto& pins = *table.mutable_recovery()->mutable_pins();
   pins.erase(std::ranges::find(pins, job.id(), &wire::Recovery::Pin::holder));
   edit.PutTable(table);
+  // A deletion ends only once every partition has the table's latest version.
+  if (table.deleting()) edit.RaiseFence();
   return true;
 }
 
@@ -97,7 +99,7 @@ bool JobKeeper::Tend(const wire::Job& job, const cluster::Catalog& catalog, Inst
   if (job.state() == wire::Job::ACTIVE) {
     const Duration patience = job.lease() != 0 ? cluster::kLeaseTime : kLongestNeglect;
     return now - silences_.at(job.id()).since > patience &&
-           EvaluateJobChange(Interruption(job), catalog, time, edit).outcome() == wire::OK;
+           EvaluateJobChange(Interruption(job), catalog, time, HistoryTime(), edit).outcome() == wire::OK;
   }
   if (job.state() == wire::Job::WAITING) {
     if (time < FromUnixMillis(job.due_unix_millis())) return false;

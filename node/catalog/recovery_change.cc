@@ -18,19 +18,6 @@ wire::Reply InUse(std::string_view doing, const wire::Table& table) {
   return ReplyOf(wire::IN_USE, fmt::format("Table is being {}: {}", doing, table.name()));
 }
 
-std::optional<wire::Reply> RefusalOfTime(const wire::Table& table, Stamp time, HistoryTime now) {
-  if (!cluster::HasRecovery(table) || cluster::IsOpeningWindow(table)) {
-    return ReplyOf(wire::NO_RECOVERY, cluster::NoRecoveryMessage(table));
-  }
-  if (!now) return ReplyOf(wire::NOT_READY);
-  const cluster::Window window = cluster::WindowOf(table, *now);
-  if (window.earliest <= time && time <= window.latest) return std::nullopt;
-  if (time > window.latest && time <= *now + cluster::kNearFuture && !table.has_backup()) {
-    return ReplyOf(wire::NOT_READY);
-  }
-  return ReplyOf(wire::OUTSIDE_WINDOW, cluster::OutsideWindowMessage(table, window, time));
-}
-
 // It may have been deleted since, and so have another name.
 std::optional<wire::Table> FindSourceOf(const wire::Restore& restore, const CatalogEdit& edit) {
   for (const std::string& name : {restore.source_name(), restore.backup_name()}) {
@@ -55,6 +42,19 @@ bool HorizonIsDue(const wire::Table& table, Stamp now) {
 }
 
 }  // namespace
+
+std::optional<wire::Reply> RefusalOfTime(const wire::Table& table, Stamp time, HistoryTime now) {
+  if (!cluster::HasRecovery(table) || cluster::IsOpeningWindow(table)) {
+    return ReplyOf(wire::NO_RECOVERY, cluster::NoRecoveryMessage(table));
+  }
+  if (!now) return ReplyOf(wire::NOT_READY);
+  const cluster::Window window = cluster::WindowOf(table, *now);
+  if (window.earliest <= time && time <= window.latest) return std::nullopt;
+  if (time > window.latest && time <= *now + cluster::kNearFuture && !table.has_backup()) {
+    return ReplyOf(wire::NOT_READY);
+  }
+  return ReplyOf(wire::OUTSIDE_WINDOW, cluster::OutsideWindowMessage(table, window, time));
+}
 
 void StartRecovery(uint32_t period_seconds, wire::Table& table, CatalogEdit& edit) {
   table.clear_recovery();
