@@ -122,7 +122,7 @@ class BackupRun {
     for (const v1::BackupDescription& snapshot : begun.backups()) {
       snapshots_.push_back(snapshot.backup_id());
     }
-    const Progress waiting("taking a snapshot", 0);
+    const Progress waiting(options_.quiet ? "" : "taking a snapshot", 0);
     for (const std::string& id : snapshots_) {
       ASSIGN_OR_RETURN(const v1::BackupDescription snapshot, AwaitSnapshot(id));
       manifest_.set_created_unix_millis(snapshot.created_unix_millis());
@@ -163,7 +163,7 @@ class BackupRun {
         segments.push_back({table, i});
       }
     }
-    Progress progress("backing up", manifest_.follows().empty() ? items : 0);
+    Progress progress(options_.quiet ? "" : "backing up", manifest_.follows().empty() ? items : 0);
     std::vector<v1::BackupObject> objects(segments.size());
     std::atomic<size_t> next = 0;
     const auto work = [&](size_t /*member*/, const std::stop_token& stop) -> absl::Status {

@@ -31,6 +31,8 @@ struct BackupOptions {
   // If set, it is asked between pages, and last of all before each object is written or deleted,
   // from any thread. Its error ends the backup, and is returned.
   std::function<absl::Status()> keep_going;
+  // Draw no progress, even on a terminal.
+  bool quiet = false;
 };
 
 // If all the tables have point-in-time recovery they are read at one time, and otherwise from

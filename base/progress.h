@@ -17,7 +17,7 @@ namespace roundel {
 class Progress {
  public:
   // `total` is the job's work in any unit, such as bytes, and may be an estimate. If it is zero
-  // there is no bar, only the count.
+  // there is no bar, only the count. Without a label it counts and draws nothing.
   Progress(std::string label, uint64_t total, std::string noun = "item");
 
   // Counts `items` more items, which were `work` of the total.

@@ -2,7 +2,6 @@
 
 #include <absl/strings/str_join.h>
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,9 +18,9 @@ constexpr const char* kDefaultSchedule = "default";
 
 struct ScheduleFlags {
   std::string name;
-  std::optional<transfer::S3Address> destination;
-  uint32_t interval_seconds = 0;
-  uint32_t retention_seconds = 0;
+  transfer::S3Address destination;
+  Duration interval{};
+  Duration retention{};
   std::vector<std::string> tables;
   Remote remote;
 };
@@ -63,23 +62,19 @@ std::string LastBackupOf(const v1::BackupScheduleDescription& each) {
 }
 
 absl::Status RunSchedule(const ScheduleFlags& flags) {
-  // There is no default retention, since it deletes backups.
-  if (!flags.destination || flags.interval_seconds == 0 || flags.retention_seconds == 0) {
-    return Invalid("give --to, --every and --keep; `roundel backup schedule list` shows what there is");
-  }
   v1::PutBackupScheduleRequest request;
   v1::BackupSchedule& schedule = *request.mutable_schedule();
   schedule.set_name(flags.name);
-  schedule.set_s3_bucket(flags.destination->bucket);
-  schedule.set_s3_prefix(flags.destination->key);
-  schedule.set_interval_seconds(flags.interval_seconds);
-  schedule.set_retention_seconds(flags.retention_seconds);
+  schedule.set_s3_bucket(flags.destination.bucket);
+  schedule.set_s3_prefix(flags.destination.key);
+  schedule.set_interval_seconds(flags.interval / 1s);
+  schedule.set_retention_seconds(flags.retention / 1s);
   schedule.mutable_table_names()->Add(flags.tables.begin(), flags.tables.end());
   ASSIGN_OR_RETURN(const auto response, Explain(flags.remote.Connect().PutBackupSchedule(request)));
   PrintLine(fmt::format(
       "Schedule {} backs up to {} now and every {}; `roundel backup schedule list` shows how it goes",
       flags.name, DestinationOf(response.description().schedule()),
-      PeriodToText(flags.interval_seconds)));
+      PeriodToText(schedule.interval_seconds())));
   return absl::OkStatus();
 }
 
@@ -153,10 +148,10 @@ void DeclareScheduleCommands(Command& backup) {
       "The routers do it, with their own settings for S3. A schedule replaces the one of its name.",
       "\n  roundel backup schedule --to s3://backups/shop --every 1h --keep 30d");
   ScheduleFlags& flags = command.Runs(RunSchedule);
-  command.Flag("--to", BucketOfJob(), flags.destination, "Where the backups go");
-  command.Flag("--every", Period(), flags.interval_seconds, "Such as 15m, 6h or 1d");
-  command.Flag("--keep", Period(), flags.retention_seconds,
-               "Delete the backups there that are older than this");
+  command.Flag("--to", BucketOfJob(), flags.destination, "Where the backups go", Command::Required());
+  command.Flag("--every", Period(), flags.interval, "Such as 15m, 6h or 1d", Command::Required());
+  command.Flag("--keep", Period(), flags.retention,
+               "Delete the backups there that are older than this", Command::Required());
   command.Flag("--name", Text("NAME"), flags.name, "For a cluster with several schedules",
                Command::Default(kDefaultSchedule));
   command.Repeatable("--table", Text("NAME"), flags.tables,

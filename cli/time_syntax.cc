@@ -76,16 +76,6 @@ absl::StatusOr<absl::Time> ParseMoment(std::string_view given) {
 
 }  // namespace
 
-Syntax<uint32_t> Period() {
-  return {"PERIOD", [](std::string_view given) -> absl::StatusOr<uint32_t> {
-            const auto span = ParseSpan(absl::AsciiStrToLower(std::string(given)));
-            if (!span || *span < absl::Seconds(1) || *span > absl::Hours(24 * 3650)) {
-              return Invalid("'{}' is not a period from 1s to 3650d, such as 15m or 6h", given);
-            }
-            return static_cast<uint32_t>(absl::ToInt64Seconds(*span));
-          }};
-}
-
 Syntax<uint32_t> RecoveryPeriod() {
   return {"PERIOD", [](std::string_view given) -> absl::StatusOr<uint32_t> {
             const std::string text = absl::AsciiStrToLower(std::string(given));

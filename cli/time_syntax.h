@@ -9,12 +9,11 @@
 
 namespace roundel::cli {
 
-// In seconds, from one to ten years' worth: "35d", "12h", "1h30m" or "7 days".
-Syntax<uint32_t> Period();
-std::string PeriodToText(uint32_t seconds);
-// The same up to 35 days. Zero for "off".
+// In seconds: "35d", "12h", "1h30m" or "7 days". Zero for "off".
 Syntax<uint32_t> RecoveryPeriod();
 std::string RecoveryPeriodToText(uint32_t seconds);
+// In the largest unit that divides it.
+std::string PeriodToText(uint32_t seconds);
 
 // "2027-01-01T09:30:00Z", seconds since 1970, "10m ago" or "now". The last two go by this machine's
 // clock, as it is when the flag is parsed.

@@ -82,10 +82,6 @@ absl::Status ReadCsvAsAwsDoes(transfer::InputFile& file, const wire::Job::Import
 absl::Status LoadObject(const Attempt& attempt, transfer::Storage& bucket, const std::string& key,
                         transfer::Table& table, wire::Job::Progress& progress) {
   std::mutex mutex;
-  const auto written = [&](size_t items) {
-    const std::lock_guard lock(mutex);
-    progress.set_items(progress.items() + items);
-  };
   const auto rejected = [&](std::string_view place, const absl::Status& cause) {
     const std::lock_guard lock(mutex);
     progress.set_bad_items(progress.bad_items() + 1);
@@ -95,7 +91,8 @@ absl::Status LoadObject(const Attempt& attempt, transfer::Storage& bucket, const
     }
     return absl::OkStatus();
   };
-  transfer::Loader loader(table, kImportLanes, {written, rejected});
+  Progress written(/*label=*/"", 0);
+  transfer::Loader loader(table, kImportLanes, rejected, written);
   absl::Status added;
   const auto add = [&](uint64_t line, const absl::StatusOr<item::Item>& record) {
     added = attempt.KeepGoing();
@@ -112,7 +109,9 @@ absl::Status LoadObject(const Attempt& attempt, transfer::Storage& bucket, const
   // As on AWS, the rest of a malformed object is skipped, and counts as one error.
   if (absl::IsInvalidArgument(read) || absl::IsOutOfRange(read)) read = rejected(key, read);
   RETURN_IF_ERROR(read);
-  return loader.Finish();
+  RETURN_IF_ERROR(loader.Finish());
+  progress.set_items(progress.items() + written.items());
+  return absl::OkStatus();
 }
 
 }  // namespace

@@ -34,6 +34,13 @@ _METRICS_URL = re.compile(r"metrics on (http://\S+)")
 _SAMPLE = re.compile(r"^(\w+)(?:\{(.*)\})? (\S+)", re.MULTILINE)
 _LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
 
+# A router takes jobs if it finds a key for S3, and must not find the developer's.
+_NO_AWS_KEY = {
+    "AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": "", "AWS_PROFILE": "",
+    "AWS_DEFAULT_PROFILE": "", "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+}
+
 T = TypeVar("T")
 
 
@@ -153,7 +160,7 @@ class Server:
         self.address = ""  # Known once it is ready.
         self.http_address = ""  # Likewise, if it has that door.
         threads = {k: v for k, v in os.environ.items() if k == "ROUNDEL_THREADS"}
-        self._env = threads | environment(env)
+        self._env = threads | environment(_NO_AWS_KEY | dict(env or {}))
         self._launcher = launcher
         self._process: subprocess.Popen[bytes] | None = None
         self._log_start = 0
@@ -175,6 +182,11 @@ class Server:
     def set_flag(self, name: str, value: object) -> None:
         """Changes a flag that it was given, from its next start on."""
         self.arguments[self.arguments.index(name) + 1] = str(value)
+
+    def set_variables(self, variables: Mapping[str, str]) -> Self:
+        """Adds to its environment, from its next start on."""
+        self._env.update(variables)
+        return self
 
     def spawn(self) -> Self:
         """Starts it without waiting."""

@@ -42,9 +42,14 @@ absl::Status CheckItem(const item::KeySchema& key, const item::Item& item) {
 bool Loader::Batch::full() const { return items.size() == kBatchItems || bytes >= kBatchBytes; }
 
 Loader::Loader(Table& table, size_t lanes, uint64_t max_errors, Progress& progress)
+    : Loader(table, lanes, [this, max_errors](std::string_view place, const absl::Status& cause) {
+        return PrintBadRecord(place, cause, max_errors);
+      }, progress) {}
+
+Loader::Loader(Table& table, size_t lanes, OnBadRecord on_bad_record, Progress& progress)
     : table_(table),
       progress_(progress),
-      max_errors_(max_errors),
+      on_bad_record_(std::move(on_bad_record)),
       lanes_(lanes),
       workers_(lanes, [this](size_t lane, const std::stop_token& stop) {
         return Drain(lanes_[lane], stop);
@@ -52,7 +57,7 @@ Loader::Loader(Table& table, size_t lanes, uint64_t max_errors, Progress& progre
 
 absl::Status Loader::Add(std::string place, const absl::StatusOr<item::Item>& record) {
   const absl::Status fault = record.ok() ? CheckItem(table_.key(), *record) : record.status();
-  if (!fault.ok()) return Reject(place, fault);
+  if (!fault.ok()) return on_bad_record_(place, fault);
 
   const size_t hash = std::hash<std::string>()(item::EncodeKey(table_.key(), *record));
   std::string encoded = item::EncodeItem(*record);
@@ -109,7 +114,7 @@ absl::Status Loader::Write(const Batch& batch, const std::stop_token& stop) {
   absl::Status status = table_.Put(batch.items, stop);
   if (status.ok()) progress_.Advance(batch.items.size(), 0);
   if (!absl::IsInvalidArgument(status)) return status;
-  if (batch.items.size() == 1) return Reject(batch.places.front(), status);
+  if (batch.items.size() == 1) return on_bad_record_(batch.places.front(), status);
   // The refusal does not say which item it is for.
   for (size_t i = 0; i < batch.items.size(); ++i) {
     RETURN_IF_ERROR(Write({.places = {batch.places[i]}, .items = {batch.items[i]}}, stop));
@@ -117,11 +122,11 @@ absl::Status Loader::Write(const Batch& batch, const std::stop_token& stop) {
   return absl::OkStatus();
 }
 
-absl::Status Loader::Reject(std::string_view place, const absl::Status& cause) {
+absl::Status Loader::PrintBadRecord(std::string_view place, const absl::Status& cause, uint64_t max_errors) {
   const uint64_t count = ++rejected_;
-  if (count <= max_errors_) PrintNote(fmt::format("{}: {}", place, MessageOf(cause)));
-  if (count < max_errors_) return absl::OkStatus();
-  return Invalid("stopped at {}; --max-errors allows more", Counted(max_errors_, "bad record"));
+  if (count <= max_errors) PrintNote(fmt::format("{}: {}", place, MessageOf(cause)));
+  if (count < max_errors) return absl::OkStatus();
+  return Invalid("stopped at {}; --max-errors allows more", Counted(max_errors, "bad record"));
 }
 
 }  // namespace roundel::transfer

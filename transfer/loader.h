@@ -6,6 +6,7 @@
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -23,12 +24,17 @@ namespace roundel::transfer {
 // Any thread may call Add.
 class Loader {
  public:
+  // Hears of a bad record, from any thread. Its error ends the load.
+  using OnBadRecord = std::function<absl::Status(std::string_view place, const absl::Status& cause)>;
+
+  // Prints the bad records, and stops after `max_errors` of them.
   Loader(Table& table, size_t lanes, uint64_t max_errors, Progress& progress);
+  Loader(Table& table, size_t lanes, OnBadRecord on_bad_record, Progress& progress);
 
   // Takes an item, or what is wrong with a record. `place` says where it is from. Waits while the
   // item's lane is full, and fails once the load is to end.
   absl::Status Add(std::string place, const absl::StatusOr<item::Item>& record);
-  // Waits until all that was added is written. Fails if any record was bad.
+  // Waits until all that was added is written. Fails if any bad record was printed.
   absl::Status Finish();
 
  private:
@@ -54,11 +60,11 @@ class Loader {
   bool HandOver(Lane& lane, std::unique_lock<std::mutex>& lock);
   absl::Status Drain(Lane& lane, const std::stop_token& stop);
   absl::Status Write(const Batch& batch, const std::stop_token& stop);
-  absl::Status Reject(std::string_view place, const absl::Status& cause);
+  absl::Status PrintBadRecord(std::string_view place, const absl::Status& cause, uint64_t max_errors);
 
   Table& table_;
   Progress& progress_;
-  const uint64_t max_errors_;
+  const OnBadRecord on_bad_record_;
   std::atomic<uint64_t> rejected_ = 0;
   std::vector<Lane> lanes_;
   WorkerGroup workers_;

@@ -9,6 +9,7 @@
 #   docker compose down                                   # with --volumes, also deletes the data
 #
 # The first start makes a CA, certificates and an admin's access key in the volume `secrets`.
+# For scheduled backups, exports and imports, set the S3_ variables below, as in a file `.env` here.
 name: roundel
 
 x-roundel: &roundel
@@ -24,6 +25,13 @@ x-roundel: &roundel
 x-client: &client
   ROUNDEL_CA: /secrets/ca.pem
   ROUNDEL_KEY_FILE: /secrets/admin.key
+
+# Not from AWS_ variables, since `roundel env` sets those to the cluster's own key.
+x-s3: &s3
+  AWS_ACCESS_KEY_ID: ${S3_ACCESS_KEY_ID:-}
+  AWS_SECRET_ACCESS_KEY: ${S3_SECRET_ACCESS_KEY:-}
+  AWS_REGION: ${S3_REGION:-}
+  AWS_ENDPOINT_URL_S3: ${S3_ENDPOINT_URL:-}
 
 x-healthcheck: &healthcheck
   interval: 3s
@@ -61,7 +69,7 @@ x-router: &router
     - --console=0.0.0.0:8002
     - --metrics=0.0.0.0:9100
   environment:
-    <<: [*cluster, *client]
+    <<: [*cluster, *client, *s3]
   depends_on:
     key: {condition: service_completed_successfully}
   healthcheck:

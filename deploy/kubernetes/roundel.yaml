@@ -140,6 +140,9 @@ spec:
             - --grpc=0.0.0.0:8001
             - --metrics=0.0.0.0:9100
             - --threads=2
+          # AWS's variables, for scheduled backups, exports and imports.
+          envFrom:
+            - secretRef: {name: roundel-s3, optional: true}
           ports:
             - {name: dynamodb, containerPort: 8000}
             - {name: grpc, containerPort: 8001}

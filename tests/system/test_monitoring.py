@@ -6,7 +6,7 @@ import subprocess
 
 import yaml
 
-from local_cluster import ROOT, run, wait_until
+from local_cluster import ROOT, dev_server, reserve_address, run, wait_until
 
 FOLDER = ROOT / "deploy/monitoring"
 ALERTS = [
@@ -61,14 +61,18 @@ def test_prometheus_scrapes_every_server_of_the_compose_cluster():
     }
 
 
-def test_a_server_exports_every_metric_and_label_that_is_used(make_dev):
-    dev = make_dev("--nodes", 1, "--partitions", 1)
+def test_a_server_exports_every_metric_and_label_that_is_used(owned, tmp_path):
+    no_s3_server = {"AWS_ENDPOINT_URL_S3": f"http://{reserve_address()}", "no_proxy": "127.0.0.1",
+                    "AWS_ACCESS_KEY_ID": "a", "AWS_SECRET_ACCESS_KEY": "b"}
+    dev = owned(dev_server(tmp_path, "--nodes", 1, "--partitions", 1))
+    dev.set_variables(no_s3_server).start()
     endpoint = {"ROUNDEL_ENDPOINT": dev.address}
     # Some series begin with their first event.
     run("table", "create", "songs", "--hash", "id:S", "--global-index", "by_year,hash=year:N",
         env=endpoint)
     run("put", "songs", '{"id": "a", "year": 1965}', env=endpoint)
     run("get", "missing", '{"id": "a"}', env=endpoint, check=False)
+    run("backup", "schedule", "--to", "s3://bucket", "--every", "1h", "--keep", "1d", env=endpoint)
 
     def missing(query, page):
         labels = set(re.findall(r"(\w+)=~?\"", query))
