@@ -36,7 +36,7 @@ std::string Counted(uint64_t count, const std::string& noun) {
 
 Progress::Progress(std::string label, uint64_t total, std::string noun)
     : label_(std::move(label)), total_(total), noun_(std::move(noun)) {
-  if (!label_.empty() && isatty(STDERR_FILENO) == 0) return;
+  if (label_.empty() || isatty(STDERR_FILENO) == 0) return;
   painter_ = std::jthread([this](const std::stop_token& stop) { DrawUntil(stop); });
 }
 

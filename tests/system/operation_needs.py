@@ -11,6 +11,14 @@ from local_cluster import ROOT
 
 TABLE = "shop-orders"
 READ, WRITE, ADMIN = 1, 2, 3
+# This role is not above the others. It may make just these requests.
+BACKUP = 0
+FOR_BACKUPS = {
+    "ListTables", "DescribeTable", "DescribeContinuousBackups", "ReadTableAt", "CreateBackup",
+    "DescribeBackup", "ListBackups", "ReadBackup", "DeleteBackup", "PutBackupSchedule",
+    "ListBackupSchedules", "DeleteBackupSchedule", "ListTagsOfResource", "DescribeLimits",
+    "DescribeEndpoints",
+}
 ANY_TABLE, ALL_TABLES = "any", "all"
 
 
@@ -25,7 +33,8 @@ class Need:
 
 def listed_operations(*kinds):
     """The names in those kinds of row of the product's list, and the role that each states."""
-    roles = {"kReadOnly": READ, "kReadWrite": WRITE, "kAdmin": ADMIN}
+    roles = {"kReadOnly": READ, "kReadWrite": WRITE, "kAdmin": ADMIN,
+             "kReadOnlyOrBackup": READ, "kBackup": ADMIN}
     text = (ROOT / "router/ops/operations.h").read_text()
     rows = re.findall(rf"^  (?:{'|'.join(kinds)})\((\w+)(?:, \w+, (\w+))?", text, re.MULTILINE)
     return {name: roles.get(role) for name, role in rows}
@@ -77,6 +86,19 @@ def grpc_needs(stream, shard, iterator, backup):
         "DeleteBackup": Need(ADMIN, {"backup_id": absent(backup)}, then="BackupNotFoundException"),
         "RestoreTableFromBackup": Need(ADMIN, {"backup_id": backup, "target_table_name": TABLE},
                                        then="TableAlreadyExistsException"),
+        "ExportTableToPointInTime": Need(ADMIN, table, ALL_TABLES, "ValidationException"),
+        "DescribeExport": Need(READ, {"export_id": f"{TABLE}/export/1"},
+                               then="ExportNotFoundException"),
+        "ListExports": Need(READ, table),
+        "ImportTable": Need(ADMIN, {"table": table | {"partition_key": {"name": "pk", "type": 1}}},
+                            ALL_TABLES, "ValidationException"),
+        "DescribeImport": Need(READ, {"import_id": f"{TABLE}/import/1"},
+                               then="ImportNotFoundException"),
+        "ListImports": Need(READ, table),
+        "PutBackupSchedule": Need(ADMIN, {}, ALL_TABLES, "ValidationException"),
+        "ListBackupSchedules": Need(READ, {}, ALL_TABLES),
+        "DeleteBackupSchedule": Need(ADMIN, {"name": "absent"}, ALL_TABLES,
+                                     "ResourceNotFoundException"),
         "DescribeLoad": Need(READ, table),
         "DescribeCluster": Need(READ, {}, ANY_TABLE),
         "DecommissionNode": Need(ADMIN, {"address": "127.0.0.1:1"}, ALL_TABLES,
@@ -138,6 +160,17 @@ def http_needs(table_arn, stream_arn, shard, iterator, backup_arn):
         "GetRecords": Need(READ, {"ShardIterator": iterator}),
         "ListBackups": Need(READ, {}, ANY_TABLE),
         "DescribeBackup": Need(READ, {"BackupArn": backup_arn}),
+        "ExportTableToPointInTime": Need(ADMIN, {"TableArn": table_arn, "S3Bucket": ""}, ALL_TABLES,
+                                         "ValidationException"),
+        "DescribeExport": Need(READ, {"ExportArn": f"{table_arn}/export/1"},
+                               then="ExportNotFoundException"),
+        "ListExports": Need(READ, {"TableArn": table_arn}),
+        "ImportTable": Need(ADMIN, {"S3BucketSource": {"S3Bucket": ""}, "InputFormat": "CSV",
+                                    "TableCreationParameters": table | definition},
+                            ALL_TABLES, "ValidationException"),
+        "DescribeImport": Need(READ, {"ImportArn": f"{table_arn}/import/1"},
+                               then="ImportNotFoundException"),
+        "ListImports": Need(READ, {"TableArn": table_arn}),
         "CreateBackup": Need(ADMIN, {"TableName": f"{TABLE}-absent", "BackupName": "walk"},
                              then="TableNotFoundException"),
         "DeleteBackup": Need(ADMIN, {"BackupArn": absent(backup_arn)},

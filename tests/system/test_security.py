@@ -13,8 +13,8 @@ import pytest
 from harness import api, connect, fails
 from local_cluster import dev_server, reserve_address, run, wait_until
 from operation_needs import (
-    ADMIN, ALL_TABLES, ANY_TABLE, READ, TABLE, WRITE, console_needs, grpc_needs, http_needs,
-    listed_operations,
+    ADMIN, ALL_TABLES, ANY_TABLE, BACKUP, FOR_BACKUPS, READ, TABLE, WRITE, console_needs,
+    grpc_needs, http_needs, listed_operations,
 )
 from raw_grpc import RawClient, prefix
 from secure_harness import SERVICE, ConsoleDoor, HttpsDoor, Key, PipelineDoor, UnaryDoor, bearer
@@ -22,7 +22,7 @@ from secure_harness import SERVICE, ConsoleDoor, HttpsDoor, Key, PipelineDoor, U
 DENIED = "AccessDeniedException"
 UNRECOGNISED = "UnrecognizedClientException"
 OTHER_TABLE = "bank-ledger"
-ROLES = {READ: "read-only", WRITE: "read-write", ADMIN: "admin"}
+ROLES = {READ: "read-only", WRITE: "read-write", ADMIN: "admin", BACKUP: "backup"}
 GRANTS = {
     "read-only": (READ, ""),
     "read-write": (WRITE, ""),
@@ -30,6 +30,8 @@ GRANTS = {
     "shop read-only": (READ, "shop-"),
     "shop read-write": (WRITE, "shop-"),
     "shop admin": (ADMIN, "shop-"),
+    "backup": (BACKUP, ""),
+    "shop backup": (BACKUP, "shop-"),
     "another prefix": (ADMIN, "bank-"),
 }
 STRANGERS = ("no key", "revoked", "unknown", "wrong secret")
@@ -115,13 +117,14 @@ def secured(tmp_path_factory):
         yield Secured(server.start(), certs)
 
 
-def refusal(door, holder, need):
+def refusal(door, holder, name, need):
     """The error that the holder of that key must get, or None if it is allowed."""
     if holder in STRANGERS:
         return SIGNATURE_ERRORS.get(holder, UNRECOGNISED) if door == "http" else UNRECOGNISED
     role, prefix = GRANTS[holder]
     covered = {ANY_TABLE: True, ALL_TABLES: prefix == "", TABLE: TABLE.startswith(prefix)}
-    return None if role >= need.role and covered[need.scope] else DENIED
+    holds = name in FOR_BACKUPS if role == BACKUP else role >= need.role
+    return None if holds and covered[need.scope] else DENIED
 
 
 @pytest.mark.parametrize("holder", [*STRANGERS, *GRANTS])
@@ -131,10 +134,10 @@ def test_each_operation_is_refused_where_it_should_be(secured, door, holder):
         return [(name, secured.doors[door].call(secured.keys[holder], name, need.request)[0])
                 for name, need in steps]
 
-    refused = [step for step in secured.needs[door] if refusal(door, holder, step[1])]
+    refused = [step for step in secured.needs[door] if refusal(door, holder, *step)]
     allowed = [step for step in secured.needs[door] if step not in refused]
     before = secured.state()
-    assert walk(refused) == [(name, refusal(door, holder, need)) for name, need in refused]
+    assert walk(refused) == [(name, refusal(door, holder, name, need)) for name, need in refused]
     assert secured.state() == before
     assert walk(allowed) == [(name, need.then) for name, need in allowed]
 
@@ -161,6 +164,11 @@ def test_the_walk_has_every_operation_of_dynamodb_that_is_served(secured):
     for name in others:
         assert secured.doors["http"].call(None, name, {})[0] == SIGNATURE_ERRORS["no key"]
         assert "not supported" in secured.doors["http"].call(secured.root, name, {})[1]["message"]
+
+
+def test_a_backup_key_cannot_delete_a_lasting_backup(secured):
+    named = {"backup_id": secured.backups[TABLE]}
+    assert secured.doors["unary"].call(secured.keys["backup"], "DeleteBackup", named)[0] == DENIED
 
 
 def test_one_table_beyond_the_prefix_refuses_the_whole_request(secured):
