@@ -9,6 +9,7 @@
 #include "base/progress.h"
 #include "base/terminal.h"
 #include "cli/commands.h"
+#include "cli/schedule_commands.h"
 #include "cli/time_syntax.h"
 #include "cli/transfer_flags.h"
 #include "transfer/plain_json.h"
@@ -147,6 +148,7 @@ void DeclareBackupCommand(Command& root) {
                "How much of a table goes into one object", Command::Default("64MiB"));
   DeclareRemote(command, flags.remote);
   DeclareBackupList(command);
+  DeclareScheduleCommands(command);
 }
 
 }  // namespace roundel::cli

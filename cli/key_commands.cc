@@ -17,7 +17,7 @@ std::vector<std::pair<std::string, v1::Role>> RoleNames() {
   return {{"read-only", v1::ROLE_READ_ONLY},
           {"read-write", v1::ROLE_READ_WRITE},
           {"admin", v1::ROLE_ADMIN},
- {"backup", v1::ROLE_BACKUP}};
+          {"backup", v1::ROLE_BACKUP}};
 }
 
 std::string RoleName(v1::Role role) {

@@ -6,8 +6,8 @@
 
 #include "cli/remote.h"
 #include "cli/secret_files.h"
-#include "net/http/text.h"
 #include "jobs/run.h"
+#include "net/http/text.h"
 
 namespace roundel::cli {
 namespace {
@@ -135,7 +135,7 @@ absl::StatusOr<std::unique_ptr<server::RouterServer>> RouterFlags::Bind(
                                      .console_by_default = console_by_default,
                                      .door_tls = std::move(tls),
                                      .cluster_tls = common.tls,
- .do_job = jobs && jobs::HasKeyForS3() ? RunJob : nullptr},
+                                     .do_job = jobs && jobs::HasKeyForS3() ? RunJob : nullptr},
                                     metrics.registry());
 }
 

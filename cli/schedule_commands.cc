@@ -36,15 +36,16 @@ struct RemoveScheduleFlags {
 };
 
 Syntax<transfer::S3Address> BucketOfJob() {
-  return {"s3://BUCKET/PREFIX", [](std::string_view text) -> absl::StatusOr<transfer::S3Address> {
-            if (!transfer::IsS3Location(text)) {
-              return Invalid(
-                  "a schedule writes only to s3://BUCKET/PREFIX. Any router may take a backup, so a "
-                  "folder on one's disk is not supported");
-            }
-            ASSIGN_OR_RETURN(const std::string checked, Text("").parse(text));
-            return transfer::S3Address::Parse(checked);
-          }};
+  return {
+      "s3://BUCKET/PREFIX", [](std::string_view text) -> absl::StatusOr<transfer::S3Address> {
+        if (!transfer::IsS3Location(text)) {
+          return Invalid(
+              "a schedule writes only to s3://BUCKET/PREFIX. Any router may take a backup, so a "
+              "folder on one's disk is not supported");
+        }
+        ASSIGN_OR_RETURN(const std::string checked, Text("").parse(text));
+        return transfer::S3Address::Parse(checked);
+      }};
 }
 
 std::string DestinationOf(const v1::BackupSchedule& schedule) {
@@ -71,17 +72,22 @@ absl::Status RunSchedule(const ScheduleFlags& flags) {
   schedule.set_retention_seconds(flags.retention / 1s);
   schedule.mutable_table_names()->Add(flags.tables.begin(), flags.tables.end());
   ASSIGN_OR_RETURN(const auto response, Explain(flags.remote.Connect().PutBackupSchedule(request)));
-  PrintLine(fmt::format(
-      "Schedule {} backs up to {} now and every {}; `roundel backup schedule list` shows how it goes",
-      flags.name, DestinationOf(response.description().schedule()),
-      PeriodToText(schedule.interval_seconds())));
+  PrintLine(
+      fmt::format("Schedule {} backs up to {} now and every {}; `roundel backup schedule list` "
+                  "shows how it goes",
+                  flags.name, DestinationOf(response.description().schedule()),
+                  PeriodToText(schedule.interval_seconds())));
   return absl::OkStatus();
 }
 
 std::string ScheduleToJson(const v1::BackupScheduleDescription& each) {
   using transfer::JsonString;
-  const auto text = [](const std::string& value) { return value.empty() ? "null" : JsonString(value); };
-  const auto time = [](int64_t millis) { return millis == 0 ? "null" : JsonString(ScheduleTime(millis)); };
+  const auto text = [](const std::string& value) {
+    return value.empty() ? "null" : JsonString(value);
+  };
+  const auto time = [](int64_t millis) {
+    return millis == 0 ? "null" : JsonString(ScheduleTime(millis));
+  };
   const auto table = [](std::string* out, const std::string& name) { *out += JsonString(name); };
   const v1::BackupSchedule& schedule = each.schedule();
   return fmt::format(
@@ -102,7 +108,8 @@ void PrintSchedule(const v1::BackupScheduleDescription& each) {
   std::vector<std::vector<std::string>> rows = {
       {"Schedule", schedule.name()},
       {"Destination", DestinationOf(schedule)},
-      {"Tables", schedule.table_names().empty() ? "all" : absl::StrJoin(schedule.table_names(), ", ")},
+      {"Tables",
+       schedule.table_names().empty() ? "all" : absl::StrJoin(schedule.table_names(), ", ")},
       {"Every", PeriodToText(schedule.interval_seconds())},
       {"Keep", PeriodToText(schedule.retention_seconds())},
       {"Last good backup", LastBackupOf(each)},
@@ -133,7 +140,8 @@ absl::Status RunRemoveSchedule(const RemoveScheduleFlags& flags) {
   request.set_name(flags.name);
   const auto removed = flags.remote.Connect().DeleteBackupSchedule(request);
   // Explain would advise on tables.
-  if (!removed.ok()) return absl::IsNotFound(removed.status()) ? removed.status() : Explain(removed.status());
+  if (!removed.ok())
+    return absl::IsNotFound(removed.status()) ? removed.status() : Explain(removed.status());
   PrintLine(fmt::format("Removed the schedule {}. Its backups stay in {}", flags.name,
                         DestinationOf(removed->description().schedule())));
   return absl::OkStatus();
@@ -148,7 +156,8 @@ void DeclareScheduleCommands(Command& backup) {
       "The routers do it, with their own settings for S3. A schedule replaces the one of its name.",
       "\n  roundel backup schedule --to s3://backups/shop --every 1h --keep 30d");
   ScheduleFlags& flags = command.Runs(RunSchedule);
-  command.Flag("--to", BucketOfJob(), flags.destination, "Where the backups go", Command::Required());
+  command.Flag("--to", BucketOfJob(), flags.destination, "Where the backups go",
+               Command::Required());
   command.Flag("--every", Period(), flags.interval, "Such as 15m, 6h or 1d", Command::Required());
   command.Flag("--keep", Period(), flags.retention,
                "Delete the backups there that are older than this", Command::Required());
@@ -158,7 +167,8 @@ void DeclareScheduleCommands(Command& backup) {
                      "A table to copy; by default all, and later ones too");
   DeclareRemote(command, flags.remote);
 
-  Command& list = command.Subcommand("list", "Show the schedules, their last good backups and errors");
+  Command& list =
+      command.Subcommand("list", "Show the schedules, their last good backups and errors");
   ListSchedulesFlags& list_flags = list.Runs(RunListSchedules);
   list.Switch("--json", list_flags.json, "Print a line of JSON for each");
   DeclareRemote(list, list_flags.remote);
@@ -172,7 +182,8 @@ void DeclareScheduleCommands(Command& backup) {
 void PrintFailingSchedules(client::Client& client) {
   const auto listed = client.ListBackupSchedules({});
   if (!listed.ok()) return;
-  std::vector<std::vector<std::string>> rows = {{"FAILING SCHEDULE", "LAST GOOD BACKUP", "BECAUSE"}};
+  std::vector<std::vector<std::string>> rows = {
+      {"FAILING SCHEDULE", "LAST GOOD BACKUP", "BECAUSE"}};
   for (const v1::BackupScheduleDescription& each : listed->schedules()) {
     if (!each.has_failure()) continue;
     rows.push_back({each.schedule().name(), LastBackupOf(each), each.failure().message()});

@@ -53,9 +53,10 @@ std::string OrDash(uint32_t level) { return level == 0 ? "-" : std::to_string(le
 std::string RoutersToJson(const v1::DescribeClusterResponse& cluster) {
   return absl::StrJoin(
       cluster.routers(), ",", [](std::string* out, const v1::RouterStatus& router) {
-        *out += fmt::format(R"({{"address":{},"release":{},"level":{},"runs_jobs":{}}})",
-                            transfer::JsonString(router.address()),
-                            transfer::JsonString(router.release()), router.level(), router.runs_jobs());
+        *out +=
+            fmt::format(R"({{"address":{},"release":{},"level":{},"runs_jobs":{}}})",
+                        transfer::JsonString(router.address()),
+                        transfer::JsonString(router.release()), router.level(), router.runs_jobs());
       });
 }
 

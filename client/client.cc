@@ -114,7 +114,8 @@ class Client::Connection {
         resume = begun && options_.retry && status.error_code() == grpc::UNAVAILABLE;
         return resume ? grpc::Status::OK : status;
       };
-      RETURN_IF_ERROR(Persist("", [&](Clock::time_point deadline) { return Attempt(send, deadline); }));
+      RETURN_IF_ERROR(
+          Persist("", [&](Clock::time_point deadline) { return Attempt(send, deadline); }));
     }
     return absl::OkStatus();
   }
@@ -140,7 +141,7 @@ class Client::Connection {
 
   // Makes attempts until one settles the call or time runs out. Only writes have a `request_id`.
   absl::Status Persist(const std::string& request_id,
- const std::function<v1::Failure(Clock::time_point deadline)>& attempt) {
+                       const std::function<v1::Failure(Clock::time_point deadline)>& attempt) {
     const Clock::time_point deadline = Clock::now() + options_.timeout;
     bool in_doubt = false;
     for (Duration backoff = kFirstBackoff;; backoff = std::min(2 * backoff, kLongestBackoff)) {
@@ -422,11 +423,13 @@ absl::StatusOr<v1::UpdateSettingsResponse> Client::UpdateSettings(
   return connection_->Call(&Stub::UpdateSettings, std::move(request));
 }
 
-absl::StatusOr<v1::ExportTableToPointInTimeResponse> Client::ExportTableToPointInTime(v1::ExportTableToPointInTimeRequest request) {
+absl::StatusOr<v1::ExportTableToPointInTimeResponse> Client::ExportTableToPointInTime(
+    v1::ExportTableToPointInTimeRequest request) {
   return connection_->Call(&Stub::ExportTableToPointInTime, std::move(request));
 }
 
-absl::StatusOr<v1::DescribeExportResponse> Client::DescribeExport(v1::DescribeExportRequest request) {
+absl::StatusOr<v1::DescribeExportResponse> Client::DescribeExport(
+    v1::DescribeExportRequest request) {
   return connection_->Call(&Stub::DescribeExport, std::move(request));
 }
 
@@ -438,7 +441,8 @@ absl::StatusOr<v1::ImportTableResponse> Client::ImportTable(v1::ImportTableReque
   return connection_->Call(&Stub::ImportTable, std::move(request));
 }
 
-absl::StatusOr<v1::DescribeImportResponse> Client::DescribeImport(v1::DescribeImportRequest request) {
+absl::StatusOr<v1::DescribeImportResponse> Client::DescribeImport(
+    v1::DescribeImportRequest request) {
   return connection_->Call(&Stub::DescribeImport, std::move(request));
 }
 
@@ -446,15 +450,18 @@ absl::StatusOr<v1::ListImportsResponse> Client::ListImports(v1::ListImportsReque
   return connection_->Call(&Stub::ListImports, std::move(request));
 }
 
-absl::StatusOr<v1::PutBackupScheduleResponse> Client::PutBackupSchedule(v1::PutBackupScheduleRequest request) {
+absl::StatusOr<v1::PutBackupScheduleResponse> Client::PutBackupSchedule(
+    v1::PutBackupScheduleRequest request) {
   return connection_->Call(&Stub::PutBackupSchedule, std::move(request));
 }
 
-absl::StatusOr<v1::ListBackupSchedulesResponse> Client::ListBackupSchedules(v1::ListBackupSchedulesRequest request) {
+absl::StatusOr<v1::ListBackupSchedulesResponse> Client::ListBackupSchedules(
+    v1::ListBackupSchedulesRequest request) {
   return connection_->Call(&Stub::ListBackupSchedules, std::move(request));
 }
 
-absl::StatusOr<v1::DeleteBackupScheduleResponse> Client::DeleteBackupSchedule(v1::DeleteBackupScheduleRequest request) {
+absl::StatusOr<v1::DeleteBackupScheduleResponse> Client::DeleteBackupSchedule(
+    v1::DeleteBackupScheduleRequest request) {
   return connection_->Call(&Stub::DeleteBackupSchedule, std::move(request));
 }
 

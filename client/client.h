@@ -100,15 +100,19 @@ class Client {
       v1::RestoreTableFromBackupRequest request);
   absl::StatusOr<v1::ReadBackupResponse> ReadBackup(v1::ReadBackupRequest request);
 
-  absl::StatusOr<v1::ExportTableToPointInTimeResponse> ExportTableToPointInTime(v1::ExportTableToPointInTimeRequest request);
+  absl::StatusOr<v1::ExportTableToPointInTimeResponse> ExportTableToPointInTime(
+      v1::ExportTableToPointInTimeRequest request);
   absl::StatusOr<v1::DescribeExportResponse> DescribeExport(v1::DescribeExportRequest request);
   absl::StatusOr<v1::ListExportsResponse> ListExports(v1::ListExportsRequest request);
   absl::StatusOr<v1::ImportTableResponse> ImportTable(v1::ImportTableRequest request);
   absl::StatusOr<v1::DescribeImportResponse> DescribeImport(v1::DescribeImportRequest request);
   absl::StatusOr<v1::ListImportsResponse> ListImports(v1::ListImportsRequest request);
-  absl::StatusOr<v1::PutBackupScheduleResponse> PutBackupSchedule(v1::PutBackupScheduleRequest request);
-  absl::StatusOr<v1::ListBackupSchedulesResponse> ListBackupSchedules(v1::ListBackupSchedulesRequest request);
-  absl::StatusOr<v1::DeleteBackupScheduleResponse> DeleteBackupSchedule(v1::DeleteBackupScheduleRequest request);
+  absl::StatusOr<v1::PutBackupScheduleResponse> PutBackupSchedule(
+      v1::PutBackupScheduleRequest request);
+  absl::StatusOr<v1::ListBackupSchedulesResponse> ListBackupSchedules(
+      v1::ListBackupSchedulesRequest request);
+  absl::StatusOr<v1::DeleteBackupScheduleResponse> DeleteBackupSchedule(
+      v1::DeleteBackupScheduleRequest request);
   // Point-in-time recovery.
   absl::StatusOr<v1::UpdateContinuousBackupsResponse> UpdateContinuousBackups(
       v1::UpdateContinuousBackupsRequest request);

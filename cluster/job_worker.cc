@@ -106,7 +106,8 @@ Task<> JobWorker::Attempt(uint64_t id, Duration delay) {
 Task<std::shared_ptr<Lease>> JobWorker::Take(uint64_t id) {
   if (stop_.stop_requested()) co_return nullptr;
   wire::Request request;
-  wire::JobChange::Take& take = *request.mutable_catalog_change()->mutable_job_change()->mutable_take();
+  wire::JobChange::Take& take =
+      *request.mutable_catalog_change()->mutable_job_change()->mutable_take();
   take.set_job(id);
   take.set_worker(name_);
   const Instant sent = loop_.Now();
@@ -148,7 +149,8 @@ Task<> JobWorker::Hold(Lease& lease) {
 }
 
 Task<bool> JobWorker::Tell(Lease& lease, wire::Request request) {
-  const auto reply = co_await proxy_.CallCatalog(std::move(request), loop_.Now() + (kLeaseTime / 3));
+  const auto reply =
+      co_await proxy_.CallCatalog(std::move(request), loop_.Now() + (kLeaseTime / 3));
   if (!reply.ok()) co_return false;
   if (reply->outcome() == wire::OK) co_return true;
   if (lease.stop_.request_stop()) LogWarning("job {}: {}", lease.job().name(), reply->message());

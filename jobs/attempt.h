@@ -1,4 +1,5 @@
-// What one attempt at a job works with, and the three kinds of work. docs/schedules.md has the design.
+// What one attempt at a job works with, and the three kinds of work. docs/schedules.md has the
+// design.
 #pragma once
 
 #include <absl/status/statusor.h>

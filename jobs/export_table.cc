@@ -109,7 +109,8 @@ class Exporter {
   absl::Status Begin() {
     v1::DescribeTableRequest request;
     request.set_table_name(job_.table());
-    ASSIGN_OR_RETURN(const v1::DescribeTableResponse found, Explain(client_.DescribeTable(request)));
+    ASSIGN_OR_RETURN(const v1::DescribeTableResponse found,
+                     Explain(client_.DescribeTable(request)));
     progress_.set_segments(static_cast<uint32_t>(
         std::clamp(found.table().size_bytes() / kSegmentBytes, kFewestSegments, kMostSegments)));
     // So that a successor knows to look for this attempt's files.
@@ -157,7 +158,8 @@ class Exporter {
       listed.insert(DataFileName(i, progress_.files(i).lease()));
     }
     RETURN_IF_ERROR(folder_.RemoveDrafts("data/"));
-    ASSIGN_OR_RETURN(const auto found, folder_.List("data/", transfer::Storage::Depth::kAllObjects));
+    ASSIGN_OR_RETURN(const auto found,
+                     folder_.List("data/", transfer::Storage::Depth::kAllObjects));
     for (const transfer::ObjectEntry& entry : found) {
       if (!listed.contains(entry.name)) RETURN_IF_ERROR(folder_.Remove(entry.name));
     }
@@ -168,9 +170,10 @@ class Exporter {
     std::string text;
     for (int i = 0; i < progress_.files_size(); ++i) {
       const wire::Job::Progress::File& file = progress_.files(i);
-      text += fmt::format(R"({{"itemCount":{},"md5Checksum":"{}","etag":{},"dataFileS3Key":{}}})",
-                          file.items(), absl::Base64Escape(file.md5()), JsonString(file.etag()),
-                          JsonString(cluster::FolderOfExport(job_) + DataFileName(i, file.lease())));
+      text +=
+          fmt::format(R"({{"itemCount":{},"md5Checksum":"{}","etag":{},"dataFileS3Key":{}}})",
+                      file.items(), absl::Base64Escape(file.md5()), JsonString(file.etag()),
+                      JsonString(cluster::FolderOfExport(job_) + DataFileName(i, file.lease())));
       text += '\n';
     }
     return text;

@@ -1,6 +1,6 @@
-// ImportTable: loads the job's hidden table, an object at a time. The catalog shows the table when it
-// hears that the job is done, and refuses a loader's writes from then on. Until then a worker that
-// has lost its lease can only write items that its successor writes too.
+// ImportTable: loads the job's hidden table, an object at a time. The catalog shows the table when
+// it hears that the job is done, and refuses a loader's writes from then on. Until then a worker
+// that has lost its lease can only write items that its successor writes too.
 #include <algorithm>
 #include <mutex>
 #include <set>
@@ -143,10 +143,10 @@ absl::StatusOr<Flaw> ImportTable(const Attempt& attempt) {
     attempt.lease.Save(progress);
   }
   if (progress.bad_items() == 0) return Flaw();
-  return Flaw(FailureOf("ItemValidationError",
-                        fmt::format("Left out {}. The first is in {}",
-                                    Counted(progress.bad_items(), "bad record"),
-                                    progress.first_bad_item())));
+  return Flaw(FailureOf(
+      "ItemValidationError",
+      fmt::format("Left out {}. The first is in {}", Counted(progress.bad_items(), "bad record"),
+                  progress.first_bad_item())));
 }
 
 }  // namespace roundel::jobs

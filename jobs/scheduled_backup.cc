@@ -58,7 +58,7 @@ absl::StatusOr<Flaw> TakeScheduledBackup(const Attempt& attempt) {
   backup::BackupOptions options{.incremental = true,
                                 .resume = true,
                                 .keep_going = [&attempt] { return attempt.KeepGoing(); },
- .quiet = true};
+                                .quiet = true};
   // Retention deletes whole chains, so this keeps at most half as much again as was asked for.
   options.longest_chain =
       std::min({options.longest_chain, retention / 2, kMostBackupsInChain * interval});

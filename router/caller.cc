@@ -12,7 +12,7 @@ namespace {
 
 static_assert(static_cast<int>(Role::kReadOnly) == wire::AccessKey::READ_ONLY &&
               static_cast<int>(Role::kAdmin) == wire::AccessKey::ADMIN &&
- static_cast<int>(Role::kBackup) == wire::AccessKey::BACKUP);
+              static_cast<int>(Role::kBackup) == wire::AccessKey::BACKUP);
 
 std::string_view NameOfRole(Role role) {
   if (role == Role::kBackup) return "backup";

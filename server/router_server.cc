@@ -140,7 +140,8 @@ absl::Status RouterServer::Serve(const std::vector<std::string>& seeds, Lifetime
   }
   parts_->schedule_gauges.emplace(loops.front().router, parts_->metrics);
   std::optional<JobRunner>& jobs = parts_->jobs;
-  if (parts_->do_job) jobs.emplace(parts_->schedulers.back(), parts_->options.address, parts_->do_job);
+  if (parts_->do_job)
+    jobs.emplace(parts_->schedulers.back(), parts_->options.address, parts_->do_job);
   parts_->grpc->Start();
   if (http) http->Start();
   if (console) console->Start();

@@ -12,10 +12,11 @@ constexpr Duration kScheduleGaugeInterval = 1s;
 
 ScheduleGauges::ScheduleGauges(router::Router& router, prometheus::Registry& registry)
     : router_(router),
-      ages_(prometheus::BuildGauge()
-                .Name("roundel_backup_age_seconds")
-                .Help("The age of a schedule's last good backup, or of the schedule if it has none.")
-                .Register(registry)),
+      ages_(
+          prometheus::BuildGauge()
+              .Name("roundel_backup_age_seconds")
+              .Help("The age of a schedule's last good backup, or of the schedule if it has none.")
+              .Register(registry)),
       intervals_(prometheus::BuildGauge()
                      .Name("roundel_backup_interval_seconds")
                      .Help("How often a schedule is to take a backup.")

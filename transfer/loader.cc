@@ -42,9 +42,12 @@ absl::Status CheckItem(const item::KeySchema& key, const item::Item& item) {
 bool Loader::Batch::full() const { return items.size() == kBatchItems || bytes >= kBatchBytes; }
 
 Loader::Loader(Table& table, size_t lanes, uint64_t max_errors, Progress& progress)
-    : Loader(table, lanes, [this, max_errors](std::string_view place, const absl::Status& cause) {
-        return PrintBadRecord(place, cause, max_errors);
-      }, progress) {}
+    : Loader(
+          table, lanes,
+          [this, max_errors](std::string_view place, const absl::Status& cause) {
+            return PrintBadRecord(place, cause, max_errors);
+          },
+          progress) {}
 
 Loader::Loader(Table& table, size_t lanes, OnBadRecord on_bad_record, Progress& progress)
     : table_(table),
@@ -122,7 +125,8 @@ absl::Status Loader::Write(const Batch& batch, const std::stop_token& stop) {
   return absl::OkStatus();
 }
 
-absl::Status Loader::PrintBadRecord(std::string_view place, const absl::Status& cause, uint64_t max_errors) {
+absl::Status Loader::PrintBadRecord(std::string_view place, const absl::Status& cause,
+                                    uint64_t max_errors) {
   const uint64_t count = ++rejected_;
   if (count <= max_errors) PrintNote(fmt::format("{}: {}", place, MessageOf(cause)));
   if (count < max_errors) return absl::OkStatus();

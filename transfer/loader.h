@@ -25,7 +25,8 @@ namespace roundel::transfer {
 class Loader {
  public:
   // Hears of a bad record, from any thread. Its error ends the load.
-  using OnBadRecord = std::function<absl::Status(std::string_view place, const absl::Status& cause)>;
+  using OnBadRecord =
+      std::function<absl::Status(std::string_view place, const absl::Status& cause)>;
 
   // Prints the bad records, and stops after `max_errors` of them.
   Loader(Table& table, size_t lanes, uint64_t max_errors, Progress& progress);
@@ -60,7 +61,8 @@ class Loader {
   bool HandOver(Lane& lane, std::unique_lock<std::mutex>& lock);
   absl::Status Drain(Lane& lane, const std::stop_token& stop);
   absl::Status Write(const Batch& batch, const std::stop_token& stop);
-  absl::Status PrintBadRecord(std::string_view place, const absl::Status& cause, uint64_t max_errors);
+  absl::Status PrintBadRecord(std::string_view place, const absl::Status& cause,
+                              uint64_t max_errors);
 
   Table& table_;
   Progress& progress_;

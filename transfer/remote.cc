@@ -24,7 +24,9 @@ std::string_view AdviceFor(const v1::ErrorDetail& detail) {
 }  // namespace
 
 client::Client Remote::Connect() const {
-  return client::Client(endpoint, {.timeout = timeout, .retry = !no_retry, .security = security, .transport = transport});
+  return client::Client(
+      endpoint,
+      {.timeout = timeout, .retry = !no_retry, .security = security, .transport = transport});
 }
 
 absl::Status Explain(const absl::Status& status) {

@@ -46,7 +46,8 @@ void CatalogService::Handle(Call call) {
                 if (reply.outcome() == wire::NOT_READY) return WriteResult{std::move(reply)};
                 return WriteResult{std::move(reply), std::move(edit).Finish()};
               });
-  } else if (request.has_node_report() || request.has_describe_usage() || request.has_renew_lease()) {
+  } else if (request.has_node_report() || request.has_describe_usage() ||
+             request.has_renew_lease()) {
     Answer(call.caller, ServeSoftState(request));
   } else {
     Answer(call.caller, ReplyOf(wire::INVALID, "the request is not one for the catalog"));

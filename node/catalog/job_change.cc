@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "base/check.h"
 #include "cluster/job.h"
 #include "node/catalog/change.h"
 #include "node/replica/call.h"
@@ -85,7 +86,8 @@ wire::Reply PinExport(wire::Job& job, HistoryTime now, CatalogEdit& edit) {
     return ReplyOf(wire::NO_SUCH_TABLE, fmt::format("Table not found: {}", job.table()));
   }
   const cluster::Stamp asked = job.export_table().time_unix_micros();
-  const cluster::Stamp time = asked != 0 ? asked : cluster::WindowOf(*table, now.value_or(0)).latest;
+  const cluster::Stamp time =
+      asked != 0 ? asked : cluster::WindowOf(*table, now.value_or(0)).latest;
   if (auto refusal = RefusalOfTime(*table, time, now)) return *std::move(refusal);
   job.set_table_id(table->id());
   job.set_time_unix_micros(time);
@@ -96,6 +98,19 @@ wire::Reply PinExport(wire::Job& job, HistoryTime now, CatalogEdit& edit) {
   return {};
 }
 
+// Gives a table and its indexes the rates that `model` has for them, or else no limits.
+void PutWithRatesOf(const wire::Table& model, wire::Table table, CatalogEdit& edit) {
+  *table.mutable_throughput() = model.throughput();
+  for (wire::Index& index : *table.mutable_indexes()) {
+    const auto namesake = std::ranges::find(model.indexes(), index.name(), &wire::Index::name);
+    index.clear_throughput();
+    if (namesake != model.indexes().end()) *index.mutable_throughput() = namesake->throughput();
+  }
+  edit.NextVersion();
+  edit.PutTable(table);
+}
+
+// It has no rates until it is loaded, since an import is not to be throttled.
 wire::Reply CreateImportedTable(wire::Job& job, const cluster::Catalog& known, WallTime now,
                                 CatalogEdit& edit) {
   wire::CatalogChange change;
@@ -106,12 +121,14 @@ wire::Reply CreateImportedTable(wire::Job& job, const cluster::Catalog& known, W
   table.mutable_restore()->set_loader(job.name());
   table.mutable_restore()->set_in_progress(true);
   wire::Reply reply = EvaluateChange(change, known, now, HistoryTime(), edit);
+  if (reply.outcome() != wire::OK) return reply;
   job.set_table_id(reply.table().id());
+  PutWithRatesOf(wire::Table(), reply.table(), edit);
   return reply;
 }
 
-wire::Reply StartTableJob(wire::Job job, const cluster::Catalog& known, WallTime now, HistoryTime history_time,
-                          CatalogEdit& edit) {
+wire::Reply StartTableJob(wire::Job job, const cluster::Catalog& known, WallTime now,
+                          HistoryTime history_time, CatalogEdit& edit) {
   wire::Cluster cluster = edit.cluster();
   if (auto answer = AnswerToKnownToken(job, cluster.jobs())) return *std::move(answer);
   if (auto refusal = MakeRoomForJob(job, *cluster.mutable_jobs())) return *std::move(refusal);
@@ -204,6 +221,10 @@ wire::Reply SettleImportedTable(const wire::Job& job, bool whole, const cluster:
     change.set_delete_table(job.table());
   }
   wire::Reply reply = EvaluateChange(change, known, now, HistoryTime(), edit);
+  if (wire::Table asked; whole && reply.outcome() == wire::OK) {
+    CHECK(asked.ParseFromString(job.import_table().table()), "the table was made from it");
+    PutWithRatesOf(asked, reply.table(), edit);
+  }
   edit.NextVersion();
   return reply;
 }
@@ -241,7 +262,8 @@ void NoteBackup(wire::Job& job) {
 }
 
 Duration PauseAfterFailure(const wire::Job& job) {
-  const Duration pause = std::min<Duration>(1s * (1 << std::min(job.failures() - 1, 10U)), kLongestJobPause);
+  const Duration pause =
+      std::min<Duration>(1s * (1 << std::min(job.failures() - 1, 10U)), kLongestJobPause);
   if (!job.has_schedule()) return pause;
   return std::min<Duration>(pause, std::chrono::seconds(job.schedule().interval_seconds()));
 }
@@ -294,8 +316,9 @@ wire::Reply EvaluateJobChange(const wire::JobChange& change, const cluster::Cata
                               WallTime now, HistoryTime history_time, CatalogEdit& edit) {
   switch (change.kind_case()) {
     case wire::JobChange::kStart:
-      return change.start().has_schedule() ? PutSchedule(change.start(), now, edit)
-                                           : StartTableJob(change.start(), known, now, history_time, edit);
+      return change.start().has_schedule()
+                 ? PutSchedule(change.start(), now, edit)
+                 : StartTableJob(change.start(), known, now, history_time, edit);
     case wire::JobChange::kDeleteSchedule:
       return DeleteSchedule(change.delete_schedule(), edit);
     case wire::JobChange::kTake:

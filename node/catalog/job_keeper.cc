@@ -40,7 +40,8 @@ void Wake(uint64_t id, WallTime time, CatalogEdit& edit) {
   job.set_state(wire::Job::ACTIVE);
   // Turns that were missed are not made up for.
   const Duration interval = std::chrono::seconds(job.schedule().interval_seconds());
-  const bool punctual = job.failures() == 0 && time < FromUnixMillis(job.due_unix_millis()) + (interval / 2);
+  const bool punctual =
+      job.failures() == 0 && time < FromUnixMillis(job.due_unix_millis()) + (interval / 2);
   job.set_turn_unix_millis(punctual ? job.due_unix_millis() : UnixMillis(time));
   job.clear_due_unix_millis();
   edit.PutCluster(cluster);
@@ -99,7 +100,8 @@ bool JobKeeper::Tend(const wire::Job& job, const cluster::Catalog& catalog, Inst
   if (job.state() == wire::Job::ACTIVE) {
     const Duration patience = job.lease() != 0 ? cluster::kLeaseTime : kLongestNeglect;
     return now - silences_.at(job.id()).since > patience &&
-           EvaluateJobChange(Interruption(job), catalog, time, HistoryTime(), edit).outcome() == wire::OK;
+           EvaluateJobChange(Interruption(job), catalog, time, HistoryTime(), edit).outcome() ==
+               wire::OK;
   }
   if (job.state() == wire::Job::WAITING) {
     if (time < FromUnixMillis(job.due_unix_millis())) return false;

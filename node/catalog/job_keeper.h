@@ -10,8 +10,8 @@
 namespace roundel::node {
 
 // What the catalog's leader does for jobs as time passes: it ends the leases of silent workers,
-// wakes jobs that are due, and tidies up after those that have ended. It holds only soft state, so a
-// new leader gives every lease its full time.
+// wakes jobs that are due, and tidies up after those that have ended. It holds only soft state, so
+// a new leader gives every lease its full time.
 class JobKeeper {
  public:
   wire::Reply Renew(const wire::RenewLease& renewal, const cluster::Catalog& catalog, Instant now);

@@ -16,7 +16,8 @@ namespace roundel::node {
 using HistoryTime = std::optional<cluster::Stamp>;
 
 // Why the table cannot be read as of that time, if it cannot.
-std::optional<wire::Reply> RefusalOfTime(const wire::Table& table, cluster::Stamp time, HistoryTime now);
+std::optional<wire::Reply> RefusalOfTime(const wire::Table& table, cluster::Stamp time,
+                                         HistoryTime now);
 
 // Gives a table that is yet to be put a new history, unless the period is zero.
 void StartRecovery(uint32_t period_seconds, wire::Table& table, CatalogEdit& edit);

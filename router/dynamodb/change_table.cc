@@ -200,7 +200,8 @@ wire::Table ReadNewTable(const Field& input) {
 }
 
 Work CreateTable(const Field& input, Call call) {
-  CreateTableRequest request{.table = ReadNewTable(input), .request_id = std::string(call.request_id)};
+  CreateTableRequest request{.table = ReadNewTable(input),
+                             .request_id = std::string(call.request_id)};
   return Execute(call, std::move(request), WriteChangedTable);
 }
 

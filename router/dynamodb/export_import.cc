@@ -163,7 +163,8 @@ v1::ImportSource ReadImportSource(const Field& input) {
   v1::ImportSource source;
   const Field bucket = input["S3BucketSource"].Required();
   source.set_s3_bucket(bucket["S3Bucket"].Required().OwnedString().value_or(""));
-  source.set_s3_prefix(bucket["S3KeyPrefix"].Length(0, kLongestS3Prefix).OwnedString().value_or(""));
+  source.set_s3_prefix(
+      bucket["S3KeyPrefix"].Length(0, kLongestS3Prefix).OwnedString().value_or(""));
   bucket["S3BucketOwner"].Unsupported();
   source.set_format(
       static_cast<v1::ImportFormat>(ReadSupported(input["InputFormat"].Required(), kFormats, 2)));
@@ -191,7 +192,8 @@ Work ExportTableToPointInTime(const Field& input, Call call) {
   request.set_request_id(std::string(call.request_id));
   if (const std::optional<double> seconds = input["ExportTime"].Double()) {
     // Never zero, which would mean now.
-    request.set_time_unix_micros(std::llround(std::clamp(*seconds, 1.0, kLatestExportSeconds) * 1e6));
+    request.set_time_unix_micros(
+        std::llround(std::clamp(*seconds, 1.0, kLatestExportSeconds) * 1e6));
   }
   ReadSupported(input["ExportFormat"], kFormats, 1);
   ReadSupported(input["ExportType"], kTypes, 1);

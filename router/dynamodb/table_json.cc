@@ -120,7 +120,10 @@ std::string UuidOfTable(ClusterId cluster, uint64_t table) {
 
 void WriteTableIdentity(Writer& out, const TableDescription& table) {
   out.Key("TableName").String(table.entry.name());
-  out.Key("TableArn").String(TableArnOf(table.entry.name())).Key("TableId").String(UuidOfTable(table.cluster, table.entry.id()));
+  out.Key("TableArn")
+      .String(TableArnOf(table.entry.name()))
+      .Key("TableId")
+      .String(UuidOfTable(table.cluster, table.entry.id()));
 }
 
 void WriteAttributeDefinitions(Writer& out, const wire::Table& table) {

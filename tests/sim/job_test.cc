@@ -255,7 +255,8 @@ TEST(Jobs, ThoseThatHaveEndedMakeRoomForNewOnes) {
   EXPECT_EQ(s.catalog().cluster().jobs(0).table(), "table5");
 
   for (int i = 0; i < node::kMaxRunningJobs; ++i) s.Do(Importing(fmt::format("running{}", i)));
-  EXPECT_THAT(s.Execute(Importing("refused")).status().ToString(), testing::HasSubstr("At most 50"));
+  EXPECT_THAT(s.Execute(Importing("refused")).status().ToString(),
+              testing::HasSubstr("At most 50"));
   EXPECT_EQ(s.catalog().FindTable("refused"), nullptr);
   s.Do(Scheduling("nightly"));
   s.Wait(1s);

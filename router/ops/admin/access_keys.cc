@@ -15,7 +15,7 @@ namespace {
 
 static_assert(static_cast<int>(wire::AccessKey::READ_ONLY) == v1::ROLE_READ_ONLY &&
               static_cast<int>(wire::AccessKey::ADMIN) == v1::ROLE_ADMIN &&
- static_cast<int>(wire::AccessKey::BACKUP) == v1::ROLE_BACKUP);
+              static_cast<int>(wire::AccessKey::BACKUP) == v1::ROLE_BACKUP);
 
 bool FitsPrefix(unsigned char c) {
   return absl::ascii_isalnum(c) || c == '_' || c == '-' || c == '.';
@@ -84,7 +84,8 @@ Answer<v1::CreateKeyResponse> Run(Context context, v1::CreateKeyRequest request)
     if (catalog->level() < cluster::kJobLevel) {
       co_return Invalid(
           "The role backup needs level {}; upgrade every node and router, and run `roundel upgrade "
-          "finish`", cluster::kJobLevel);
+          "finish`",
+          cluster::kJobLevel);
     }
   }
   wire::CatalogChange change;

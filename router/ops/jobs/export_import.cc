@@ -122,8 +122,9 @@ Answer<wire::Job> FindTableJob(Context context, wire::Job::KindCase kind, std::s
     if (job.kind_case() == kind && job.name() == id) co_return job;
   }
   const bool is_export = kind == wire::Job::kExportTable;
-  co_return BackupError(is_export ? BackupFault::kNoExport : BackupFault::kNoImport,
-                     fmt::format("{} not found: {}", is_export ? "Export" : "Import", item::Excerpt(id)));
+  co_return BackupError(
+      is_export ? BackupFault::kNoExport : BackupFault::kNoImport,
+      fmt::format("{} not found: {}", is_export ? "Export" : "Import", item::Excerpt(id)));
 }
 
 struct JobPage {
@@ -171,7 +172,8 @@ absl::Status StatusOfExportStart(const wire::Reply& reply) {
     case wire::OUTSIDE_WINDOW:
       return BackupError(BackupFault::kExportTime, reply.message());
     case wire::REQUEST_ID_REUSED:
-      return BackupError(BackupFault::kExportConflict, "The token was already used for another export");
+      return BackupError(BackupFault::kExportConflict,
+                         "The token was already used for another export");
     default:
       return StatusOf(reply, reply.table());
   }
@@ -233,7 +235,8 @@ Answer<ImportDescription> Run(Context context, ImportTableRequest request) {
                       co_await StartJob(context, std::move(job), request.request_id));
   if (reply.outcome() == wire::TABLE_EXISTS) co_return TableExists(request.table.name());
   if (reply.outcome() == wire::REQUEST_ID_REUSED) {
-    co_return BackupError(BackupFault::kImportConflict, "The token was already used for another import");
+    co_return BackupError(BackupFault::kImportConflict,
+                          "The token was already used for another import");
   }
   CO_RETURN_IF_ERROR(StatusOf(reply, reply.table()));
   co_return DescriptionOfImport(reply.job());

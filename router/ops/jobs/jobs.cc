@@ -18,7 +18,9 @@ constexpr size_t kMaxS3PrefixBytes = 850;
 constexpr size_t kMaxBucketBytes = 255;
 
 absl::Status ValidateBucket(std::string_view bucket) {
-  const auto fits = [](char c) { return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '_'; };
+  const auto fits = [](char c) {
+    return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '_';
+  };
   if (!bucket.empty() && bucket.size() <= kMaxBucketBytes && std::ranges::all_of(bucket, fits) &&
       absl::ascii_isalnum(bucket.front()) && absl::ascii_isalnum(bucket.back())) {
     return absl::OkStatus();

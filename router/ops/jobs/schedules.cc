@@ -99,8 +99,9 @@ Answer<v1::ListBackupSchedulesResponse> Run(Context context,
   for (const wire::Job& job : catalog->cluster().jobs()) {
     if (job.has_schedule()) *schedules.Add() = DescriptionOfSchedule(job);
   }
-  std::sort(schedules.pointer_begin(), schedules.pointer_end(),
-            [](const auto* a, const auto* b) { return a->schedule().name() < b->schedule().name(); });
+  std::sort(schedules.pointer_begin(), schedules.pointer_end(), [](const auto* a, const auto* b) {
+    return a->schedule().name() < b->schedule().name();
+  });
   co_return response;
 }
 

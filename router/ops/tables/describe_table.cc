@@ -172,7 +172,8 @@ Answer<v1::ListTablesResponse> Run(Context context, v1::ListTablesRequest reques
   v1::ListTablesResponse response;
   const cluster::Catalog::Tables& tables = catalog->tables();
   for (auto next = tables.upper_bound(start); next != tables.end(); ++next) {
-    if (next->second->hidden() || !context.caller.May(Role::kReadOnlyOrBackup, next->first)) continue;
+    if (next->second->hidden() || !context.caller.May(Role::kReadOnlyOrBackup, next->first))
+      continue;
     if (response.table_names_size() == limit) {
       response.set_last_evaluated_table_name(*response.table_names().rbegin());
       break;
