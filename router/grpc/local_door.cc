@@ -1,6 +1,7 @@
 #include "router/grpc/local_door.h"
 
 #include <algorithm>
+#include <atomic>
 #include <condition_variable>
 #include <mutex>
 #include <string>
@@ -39,9 +40,12 @@ struct LocalDoor::LocalCall {
   Task<> Run(Router& router, Admission::Ticket& ticket) {
     const Caller caller = Caller::Unrestricted();
     const rpc::MethodContext context{router, caller, ticket};
-    status = co_await method->run(context, *request, *response);
-    response_bytes = response->ByteSizeLong();
-    ticket.NoteMoved(response_bytes);
+    v1::PipelineResponse envelope;
+    Message& message = method->ResponseIn(envelope);
+    status = co_await method->run(context, *request, message);
+    // Items are filled in as raw fields, which show only once the message is parsed again.
+    response = message.SerializeAsString();
+    ticket.NoteMoved(response.size());
   }
 
   const rpc::Method* method = nullptr;
@@ -51,8 +55,7 @@ struct LocalDoor::LocalCall {
   std::atomic<bool> abandoned = false;
 
   // The loops' until `done`.
-  std::unique_ptr<Message> response;
-  size_t response_bytes = 0;
+  std::string response;
   absl::Status status;
 
   std::mutex mutex;
@@ -69,7 +72,6 @@ v1::Failure LocalDoor::Call(const Message& request, Message& response, Duration 
   call->request->CopyFrom(request);
   call->request_bytes = request.ByteSizeLong();
   call->timeout = timeout;
-  call->response.reset(response.New());
   scheduler_.router().loop().Post([this, call] { tasks_.Spawn(Serve(call)); });
 
   std::unique_lock lock(call->mutex);
@@ -78,11 +80,10 @@ v1::Failure LocalDoor::Call(const Message& request, Message& response, Duration 
     return LocalCancellation();
   }
   v1::Failure failure;
-  if (call->status.ok()) {
-    response.GetReflection()->Swap(&response, call->response.get());
-  } else {
-    rpc::FillFailure(call->status, failure);
+  if (call->status.ok() && !response.ParseFromString(call->response)) {
+    call->status = absl::InternalError("the router's response cannot be parsed");
   }
+  if (!call->status.ok()) rpc::FillFailure(call->status, failure);
   return failure;
 }
 
@@ -101,7 +102,7 @@ Task<> LocalDoor::Serve(std::shared_ptr<LocalCall> call) {
   } else {
     call->status = RouterOverloaded();
   }
-  ticket.Finish(call->response_bytes);
+  ticket.Finish(call->response.size());
   const std::lock_guard lock(call->mutex);
   call->done = true;
   call->finished.notify_all();

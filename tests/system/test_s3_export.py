@@ -11,7 +11,7 @@ import botocore.exceptions
 import pytest
 
 from harness import api, connect, fails
-from http_harness import boto_client, table_definition
+from http_harness import boto_client, call, request as raw_request, table_definition
 from local_cluster import dev_server, run, wait_until
 
 _numbers = itertools.count()
@@ -86,9 +86,9 @@ def imported(client, request):
                  "ImportStatus")
 
 
-def refusal(call, **request):
+def refusal(method, **request):
     with pytest.raises(botocore.exceptions.ClientError) as caught:
-        call(**request)
+        method(**request)
     return "{Code}: {Message}".format(**caught.value.response["Error"])
 
 
@@ -217,7 +217,7 @@ def test_a_token_gives_the_same_job_again(client, bucket):
         "ImportConflictException")
 
 
-def test_what_cannot_be_done_is_refused_at_once(client, bucket):
+def test_what_cannot_be_done_is_refused_at_once(server, client, bucket):
     table = new_table(client)
     for change, expected in [
         ({"TableArn": table + "-absent"}, "TableNotFoundException"),
@@ -225,7 +225,6 @@ def test_what_cannot_be_done_is_refused_at_once(client, bucket):
         ({"ExportTime": datetime.datetime(2001, 1, 1)}, "InvalidExportTimeException"),
         ({"ExportTime": datetime.datetime(2201, 1, 1)}, "InvalidExportTimeException"),
         ({"ExportFormat": "ION"}, "ION as the exportFormat is not supported"),
-        ({"ExportType": "INCREMENTAL_EXPORT"}, "is not supported"),
         ({"S3SseAlgorithm": "KMS"}, "S3SseAlgorithm is not supported"),
         ({"S3Bucket": "host:1/path"}, "is not the name of an S3 bucket"),
         ({"S3Prefix": "a/../b"}, "is not supported"),
@@ -240,6 +239,11 @@ def test_what_cannot_be_done_is_refused_at_once(client, bucket):
         ({"InputFormatOptions": {"Csv": {"Delimiter": ";"}}}, "only for the format CSV"),
     ]:
         assert expected in refusal(client.import_table, **import_request(bucket, "x", **change))
+    # Older releases of boto3 do not know these.
+    for later in ({"ExportType": "INCREMENTAL_EXPORT"}, {"FilterSpecification": {}}):
+        body = json.dumps({"TableArn": table, "S3Bucket": bucket} | later).encode()
+        answer = call(server, raw_request("ExportTableToPointInTime", body))
+        assert b"is not supported" in answer.body
     assert "ExportNotFound" in refusal(client.describe_export, ExportArn=table + "/export/1")
     assert "ImportNotFound" in refusal(client.describe_import, ImportArn=table + "/import/1")
 

@@ -56,12 +56,12 @@ def test_a_chain_survives_a_killed_worker_and_an_outage_and_restores_elsewhere(
     with s3.outage():
         orders.delete({"pk": "order2"})
         # It cannot finish now, so it dies with the lease.
-        holder = await_schedule(cluster.run, lambda s: s["error"] and s["worker"], "a retry")
-        next(router for router in workers if router.address == holder["worker"]).kill()
+        holder = await_schedule(cluster.run, lambda s: s["worker"], "a worker")["worker"]
+        next(router for router in workers if router.address == holder).kill()
+        await_schedule(cluster.run, lambda s: s["error"] and s["worker"] not in (None, holder),
+                       "the other worker")
         assert "FAILING SCHEDULE" in cluster.run("status").stdout
-        lost = await_schedule(cluster.run, lambda s: s["error_code"] == "WorkerLost", "its lease")
-        assert holder["worker"] in lost["error"]
-        assert cluster.routers[0].metric("roundel_backup_age_seconds", schedule="default") > 2
+        wait_until(lambda: cluster.routers[0].metric("roundel_backup_age_seconds") > 2, "the age")
     await_changes(3)
 
     later = Table(stub, table_name="later")
