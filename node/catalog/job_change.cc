@@ -209,8 +209,9 @@ wire::Reply TakeJob(const wire::JobChange::Take& take, CatalogEdit& edit) {
 wire::Reply SettleImportedTable(const wire::Job& job, bool whole, const cluster::Catalog& known,
                                 WallTime now, CatalogEdit& edit) {
   const std::optional<wire::Table> table = edit.FindTable(job.table());
-  if (!table || table->id() != job.table_id() || table->deleting()) {
-    return ReplyOf(wire::NO_SUCH_TABLE, fmt::format("The table {} was deleted", job.table()));
+  if (!table || table->id() != job.table_id() || !cluster::IsBeingLoaded(*table)) {
+    return ReplyOf(wire::NO_SUCH_TABLE,
+                   fmt::format("The table {} was deleted or taken over", job.table()));
   }
   wire::CatalogChange change;
   if (whole) {
