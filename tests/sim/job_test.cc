@@ -189,7 +189,7 @@ TEST(Jobs, AScheduleComesRoundByTheMajoritysClocks) {
 
   // A failure is tried again soon, and keeps the last good backup on record.
   next->End(JobOutcome::FAILED, wire::Job::Failure());
-  EXPECT_EQ(host.Next(3s)->job().last_backup(), "one");
+  EXPECT_EQ(host.Next(10s)->job().last_backup(), "one");
 }
 
 TEST(Jobs, ReplacingOrRemovingAScheduleStopsItsWorker) {

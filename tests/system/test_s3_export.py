@@ -6,13 +6,14 @@ import gzip
 import hashlib
 import itertools
 import json
+import socket
 
 import botocore.exceptions
 import pytest
 
 from harness import api, connect, fails
 from http_harness import boto_client, call, request as raw_request, table_definition
-from local_cluster import dev_server, run, wait_until
+from local_cluster import PATIENCE, dev_server, run, wait_until
 
 _numbers = itertools.count()
 ITEMS = [
@@ -150,8 +151,28 @@ def test_an_export_holds_the_table_as_it_was(s3, client, bucket):
 
     first = client.list_exports(TableArn=table, MaxResults=1)
     second = client.list_exports(TableArn=table, NextToken=first["NextToken"])
-    assert [[each["ExportArn"] for each in page["ExportSummaries"]] for page in (first, second)] == [
-        [present["ExportArn"]], [past["ExportArn"]]]
+    listed = [[each["ExportArn"] for each in page["ExportSummaries"]] for page in (first, second)]
+    assert listed == [[present["ExportArn"]], [past["ExportArn"]]]
+
+
+def test_an_export_that_is_resumed_clears_away_what_an_earlier_worker_left(
+        s3, server, client, bucket, owned):
+    table = new_table(client, ITEMS)
+    silent = owned(socket.create_server(("127.0.0.1", 0)))
+    silent.settimeout(PATIENCE)
+    server.set_variables({"AWS_ENDPOINT_URL_S3": "http://{}:{}".format(*silent.getsockname())})
+    server.restart()
+    job = client.export_table_to_point_in_time(TableArn=table, S3Bucket=bucket, S3Prefix="again")
+    arn = job["ExportDescription"]["ExportArn"]
+    data = f"again/AWSDynamoDB/{arn.rpartition('/')[2]}/data/"
+    s3.put(bucket, data + "0000-1.json.gz", b"")
+    client.delete_item(TableName=table, Key={"pk": ITEMS[0]["pk"]})
+    owned(silent.accept()[0])
+    server.set_variables(s3.env).restart()
+
+    job = ended(lambda: client.describe_export(ExportArn=arn)["ExportDescription"], "ExportStatus")
+    assert (job["ExportStatus"], job["ItemCount"]) == ("COMPLETED", len(ITEMS))
+    assert data + "0000-1.json.gz" not in s3.keys(bucket, data)
 
 
 def test_csv_has_typed_keys_and_bad_records_are_left_out(s3, client, bucket):
