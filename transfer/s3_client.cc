@@ -62,9 +62,11 @@ HttpVerdict S3Refusal(const HttpResponse& response, const std::string& region) {
   const bool passing = SetbackOfHttpStatus(response.status) != Setback::kFinal ||
                        code == "InternalError" || code == "SlowDown" || code == "RequestTimeout";
   if (code.empty()) {
-    if (!passing) return NotS3(response);
-    return {absl::UnavailableError(fmt::format("HTTP status {}", response.status)),
-            Setback::kOutage};
+    const std::string bare = fmt::format("HTTP status {}", response.status);
+    if (passing) return {absl::UnavailableError(bare), Setback::kOutage};
+    // Some servers answer a condition or a range that they cannot meet with no body.
+    if (response.status != 412 && response.status != 416) return NotS3(response);
+    return {absl::Status(CodeOfS3Error(code, response.status), bare)};
   }
   // The other elements can quote the request, with its session token.
   std::string message = fmt::format("{:.60}: {:.300}", code, error->TextOf("Message"));
@@ -198,7 +200,7 @@ absl::StatusOr<HttpResponse> S3Client::Send(const S3Request& request,
     idle_.push_back(std::move(connection));
   }
   down_ = absl::IsUnavailable(response.status());
-  const absl::Status stopped = watch.End();
+  absl::Status stopped = watch.End();
   if (!response.ok() && !stopped.ok()) return stopped;
   return response;
 }

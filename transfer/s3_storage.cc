@@ -186,7 +186,7 @@ class S3ObjectWriter : public ObjectWriter {
         .method = "POST", .key = key_, .query = {{"uploadId", upload_}}, .body = list};
     const auto result = client_.CallForXml(request, "CompleteMultipartUploadResult");
     if (result.ok()) tag_ = result->TextOf("ETag");
-    const absl::Status& status = result.status();
+    absl::Status status = result.status();
     // An earlier attempt, whose answer was lost, may have ended the upload.
     if (!status.ok() && !(absl::IsNotFound(status) && HasArrived())) return status;
     upload_.clear();
