@@ -30,7 +30,7 @@ def test_every_flag_for_a_path_refuses_a_url(tmp_path):
     seen = set()
     for words, text in commands():
         usage = re.search(r"^Usage: (.*)", text, re.M)[1]
-        positionals = ["1" if name == "PARTITION" else "127.0.0.1:1"
+        positionals = [{"PARTITION": "1", "KEY": '{"a": 1}'}.get(name, "127.0.0.1:1")
                        for name in re.findall(r"(?<= )[A-Z]+\b", usage)]
         required = re.findall(r"^  (--[\w-]+) \S+\s+.*\(required\)", text, re.M)
         needed = [word for flag in required for word in (flag, REQUIRED[flag])]
