@@ -127,7 +127,7 @@ def test_what_is_not_json_of_the_right_types_is_a_serialization_error(table):
 
 
 def test_absent_and_unknown_operations_are_refused(table):
-    for target in ("RestoreTableToPointInTime", "PutResourcePolicy"):
+    for target in ("CreateGlobalTable", "PutResourcePolicy"):
         assert "is not supported" in table.refusal(target)
     for target in ("Nothing", "DynamoDB_20111205.GetItem"):
         assert table.post(target, {}) == (
