@@ -100,7 +100,10 @@ Syntax<uint32_t> RecoveryPeriod() {
 }
 
 std::string RecoveryPeriodToText(uint32_t seconds) {
-  if (seconds == 0) return "off";
+  return seconds == 0 ? "off" : PeriodToText(seconds);
+}
+
+std::string PeriodToText(uint32_t seconds) {
   const auto* unit =
       std::find_if(kTimeUnits.begin() + 1, kTimeUnits.end(),
                    [&](const TimeUnit& each) { return seconds % each.seconds == 0; });
