@@ -2,46 +2,40 @@
 
 #include <absl/status/statusor.h>
 
-#include <memory>
+#include <stop_token>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "transfer/http_client.h"
 
+namespace roundel::router::dynamodb {
+class Reader;
+}  // namespace roundel::router::dynamodb
+
 namespace roundel::transfer {
 
-struct DynamoDbEndpoint {
-  Origin origin;
-  std::string region;
-  net::http::Credentials credentials;
-  // Empty unless the credentials are temporary.
-  std::string session_token;
-  // Empty for the system's authorities.
-  std::string ca_file;
-  Backoff::Policy patience;
-};
-
-// Calls DynamoDB's HTTP API over one connection. For one thread.
+// Calls the HTTP API of DynamoDB or of DynamoDB Streams over one connection. For one thread at a
+// time.
 class DynamoDbClient {
  public:
-  explicit DynamoDbClient(const DynamoDbEndpoint& endpoint);
+  explicit DynamoDbClient(AwsEndpoint endpoint) : http_(std::move(endpoint)) {}
 
-  // Takes and gives JSON. The operation must be one that can be repeated.
-  absl::StatusOr<std::string> Call(std::string_view operation, const std::string& request,
+  // Takes and gives JSON. `target` is as in "DynamoDB_20120810.Scan", and the operation must be one
+  // that can be repeated. The errors that callers tell apart are NotFound, OutOfRange for trimmed
+  // records, Aborted for an expired iterator, and Unavailable for an outage.
+  absl::StatusOr<std::string> Call(std::string_view target, const std::string& request,
                                    const std::stop_token& stop);
+  // Fails if what was read from `answer` was missing or of a wrong type.
+  absl::Status Check(const router::dynamodb::Reader& answer) const;
+
+  std::string url() const { return http_.endpoint().origin.url(); }
+  // Whether the last answer came from a Roundel, which promises more of its streams than AWS does.
+  bool is_roundel() const { return is_roundel_; }
 
  private:
-  struct Attempt {
-    absl::StatusOr<std::string> body;
-    Setback setback = Setback::kFinal;
-  };
-
-  net::http::Headers SignedHeaders(std::string_view operation, const std::string& request);
-  Attempt Send(std::string_view operation, const std::string& request);
-
-  const DynamoDbEndpoint& endpoint_;
-  net::http::Signer signer_;
-  std::unique_ptr<void, void (*)(void*)> curl_;
+  HttpClient http_;
+  bool is_roundel_ = false;
 };
 
 }  // namespace roundel::transfer

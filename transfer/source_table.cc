@@ -8,7 +8,6 @@
 #include "base/status.h"
 #include "router/dynamodb/reader.h"
 #include "router/dynamodb/writer.h"
-#include "transfer/worker_group.h"
 
 namespace roundel::transfer {
 namespace {
@@ -72,71 +71,81 @@ v1::CreateTableRequest ReadDesign(const Field& table) {
   return design;
 }
 
-absl::Status CheckAnswer(const router::dynamodb::Reader& answer, const SourceTable& table) {
-  if (answer.status().ok()) return absl::OkStatus();
-  return WithContext(answer.status(), table.endpoint.origin.url() + " does not answer as DynamoDB");
+std::string ReadIdentity(const Field& table) {
+  const std::string_view id = table["TableId"].String().value_or("");
+  const std::optional<double> created = table["CreationDateTime"].Double();
+  if (id.empty() && !created) return "";
+  return fmt::format("{} {} {:.3f}", table["TableArn"].String().value_or(""), id,
+                     created.value_or(0));
 }
 
-struct SourcePage {
-  std::vector<item::Item> items;
-  // Empty on the last page.
-  item::Item last_key;
-};
+}  // namespace
 
-absl::StatusOr<SourcePage> ReadPage(const std::string& body, const SourceTable& table) {
+absl::StatusOr<SourceDescription> SourceTable::Describe() {
+  router::dynamodb::Writer request;
+  request.Key("TableName").String(name_);
+  ASSIGN_OR_RETURN(const std::string body, client_.Call("DynamoDB_20120810.DescribeTable",
+                                                        std::move(request).Finish(), {}));
+  const router::dynamodb::Reader answer(body);
+  const Field table = answer.root()["Table"].Required();
+  SourceDescription description{.design = ReadDesign(table), .identity = ReadIdentity(table)};
+  description.item_count = table["ItemCount"].Range(0).Integer().value_or(0);
+  description.stream_arn = table["LatestStreamArn"].String().value_or("");
+  description.stream_enabled =
+      table["StreamSpecification"]["StreamEnabled"].Boolean().value_or(false);
+  RETURN_IF_ERROR(client_.Check(answer));
+  return description;
+}
+
+absl::StatusOr<SourcePage> SourceTable::Scan(size_t segment, size_t segments,
+                                             const item::Item& start_key,
+                                             const std::stop_token& stop) {
+  router::dynamodb::Writer request;
+  request.Key("TableName").String(name_).Key("ConsistentRead").Boolean(consistent_);
+  request.Key("Limit").Integer(kSourcePageItems);
+  request.Key("Segment").Count(segment).Key("TotalSegments").Count(segments);
+  if (!start_key.empty()) request.Key("ExclusiveStartKey").Item(start_key);
+  ASSIGN_OR_RETURN(const std::string body,
+                   client_.Call("DynamoDB_20120810.Scan", std::move(request).Finish(), stop));
+
   const router::dynamodb::Reader answer(body);
   SourcePage page;
   for (const Field& item : answer.root()["Items"].Required().List()) {
     page.items.push_back(item.Item());
   }
   page.last_key = answer.root()["LastEvaluatedKey"].Item();
-  RETURN_IF_ERROR(CheckAnswer(answer, table));
+  RETURN_IF_ERROR(client_.Check(answer));
+  if (!start_key.empty() && page.last_key == start_key) {
+    return Invalid("{} gives the same page again and again", client_.url());
+  }
   return page;
 }
 
-std::string ScanRequest(const SourceTable& table, size_t segment, size_t segments,
-                        const item::Item& start_key) {
-  router::dynamodb::Writer request;
-  request.Key("TableName").String(table.name).Key("ConsistentRead").Boolean(table.consistent);
-  request.Key("Limit").Integer(kSourcePageItems);
-  request.Key("Segment").Integer(static_cast<int64_t>(segment));
-  request.Key("TotalSegments").Integer(static_cast<int64_t>(segments));
-  if (!start_key.empty()) request.Key("ExclusiveStartKey").Item(start_key);
-  return std::move(request).Finish();
-}
-
-}  // namespace
-
-absl::StatusOr<SourceDescription> SourceTable::Describe() const {
-  router::dynamodb::Writer request;
-  request.Key("TableName").String(name);
-  ASSIGN_OR_RETURN(const std::string body,
-                   DynamoDbClient(endpoint).Call("DescribeTable", std::move(request).Finish(), {}));
-  const router::dynamodb::Reader answer(body);
-  const Field table = answer.root()["Table"].Required();
-  SourceDescription description{.design = ReadDesign(table)};
-  description.item_count = table["ItemCount"].Range(0).Integer().value_or(0);
-  RETURN_IF_ERROR(CheckAnswer(answer, *this));
-  return description;
-}
-
-absl::Status SourceTable::Scan(size_t segments, const ItemVisitor& visit) const {
-  const auto scan = [&](size_t segment, const std::stop_token& stop) -> absl::Status {
-    DynamoDbClient client(endpoint);
-    item::Item start_key;
-    do {
-      ASSIGN_OR_RETURN(const std::string body,
-                       client.Call("Scan", ScanRequest(*this, segment, segments, start_key), stop));
-      ASSIGN_OR_RETURN(SourcePage page, ReadPage(body, *this));
-      if (!start_key.empty() && page.last_key == start_key) {
-        return Invalid("{} gives the same page again and again", endpoint.origin.url());
-      }
-      for (item::Item& item : page.items) RETURN_IF_ERROR(visit(std::move(item)));
-      start_key = std::move(page.last_key);
-    } while (!start_key.empty() && !stop.stop_requested());
-    return absl::OkStatus();
-  };
-  return WorkerGroup(segments, scan).Join();
+absl::StatusOr<std::vector<item::Item>> SourceTable::Get(std::vector<item::Item> keys,
+                                                         const std::stop_token& stop) {
+  std::vector<item::Item> items;
+  for (Backoff backoff({}, stop);;) {
+    router::dynamodb::Writer request;
+    request.Key("RequestItems").BeginObject().Key(name_).BeginObject();
+    request.Key("ConsistentRead").Boolean(consistent_).Key("Keys").BeginArray();
+    for (const item::Item& key : keys) request.Item(key);
+    request.EndArray().EndObject().EndObject();
+    ASSIGN_OR_RETURN(const std::string body, client_.Call("DynamoDB_20120810.BatchGetItem",
+                                                          std::move(request).Finish(), stop));
+    const router::dynamodb::Reader answer(body);
+    keys.clear();
+    // The one table is named as the source likes, which may be by its ARN.
+    for (const auto& [table, found] : answer.root()["Responses"].Required().Entries("ItemList")) {
+      for (const Field& item : found.List()) items.push_back(item.Item());
+    }
+    for (const auto& [table, left] :
+         answer.root()["UnprocessedKeys"].Entries("KeysAndAttributes")) {
+      for (const Field& key : left["Keys"].List()) keys.push_back(key.Item());
+    }
+    RETURN_IF_ERROR(client_.Check(answer));
+    if (keys.empty()) return items;
+    if (!backoff.Wait(Setback::kThrottled)) return absl::CancelledError("stopped");
+  }
 }
 
 }  // namespace roundel::transfer

@@ -19,12 +19,6 @@ Remote WithoutRetries(Remote options) {
   return options;
 }
 
-item::KeyAttribute ToAttribute(const v1::KeyAttribute& key) {
-  if (key.type() == v1::KEY_TYPE_STRING) return {key.name(), item::Type::kString};
-  return {key.name(),
-          key.type() == v1::KEY_TYPE_NUMBER ? item::Type::kNumber : item::Type::kBinary};
-}
-
 template <typename Message>
 item::KeySchema SchemaOf(const Message& table) {
   item::KeySchema schema{.partition = ToAttribute(table.partition_key())};
@@ -64,6 +58,34 @@ void ShortenNumbers(v1::Value& value) {
   }
 }
 
+// Has only the expression and its placeholders.
+v1::UpdateItemRequest UpdateBetween(const item::Item& before, const item::Item& after) {
+  v1::UpdateItemRequest update;
+  auto& names = *update.mutable_expression_attribute_names();
+  item::Item values;
+  std::string sets;
+  std::string removals;
+  for (const auto& [name, value] : after) {
+    if (const item::Value* old = before.Find(name); old != nullptr && *old == value) continue;
+    const size_t number = names.size();
+    names[fmt::format("#{}", number)] = name;
+    values.Put(fmt::format(":{}", number), value);
+    sets += fmt::format("{0}#{1}=:{1}", sets.empty() ? "SET " : ",", number);
+  }
+  for (const auto& [name, value] : before) {
+    if (after.Find(name) != nullptr) continue;
+    const size_t number = names.size();
+    names[fmt::format("#{}", number)] = name;
+    removals += fmt::format("{}#{}", removals.empty() ? " REMOVE " : ",", number);
+  }
+  update.set_update_expression(sets + removals);
+  v1::Item message;
+  router::Fill(std::move(values), message);
+  for (auto& [name, value] : *message.mutable_attributes()) ShortenNumbers(value);
+  update.mutable_expression_attribute_values()->swap(*message.mutable_attributes());
+  return update;
+}
+
 Setback SetbackOf(const v1::ErrorDetail& detail) {
   if (IsThrottling(detail.name())) return Setback::kThrottled;
   return detail.retryable() ? Setback::kOutage : Setback::kFinal;
@@ -82,6 +104,12 @@ auto Persist(Backoff backoff, Call call) {
 }
 
 }  // namespace
+
+item::KeyAttribute ToAttribute(const v1::KeyAttribute& key) {
+  if (key.type() == v1::KEY_TYPE_STRING) return {key.name(), item::Type::kString};
+  return {key.name(),
+          key.type() == v1::KEY_TYPE_NUMBER ? item::Type::kNumber : item::Type::kBinary};
+}
 
 Table::Table(const TableOptions& options)
     : options_(options), client_(WithoutRetries(options.remote).Connect()) {}
@@ -125,8 +153,6 @@ absl::Status Table::Create() {
 
 absl::Status Table::Put(std::span<const std::string> items, const std::stop_token& stop) {
   v1::BatchWriteItemRequest request;
-  // Without it, an attempt that was given up might land after a later write to its key.
-  request.set_request_id(NewRequestId());
   for (const std::string& encoded : items) {
     ASSIGN_OR_RETURN(item::Item item, item::DecodeItem(encoded));
     v1::WriteRequest& write = *request.add_writes();
@@ -135,6 +161,42 @@ absl::Status Table::Put(std::span<const std::string> items, const std::stop_toke
     router::Fill(std::move(item), message);
     for (auto& [name, value] : *message.mutable_attributes()) ShortenNumbers(value);
   }
+  return WriteBatch(std::move(request), stop);
+}
+
+absl::Status Table::Erase(std::span<const item::Item> keys, const std::stop_token& stop) {
+  v1::BatchWriteItemRequest request;
+  for (const item::Item& key : keys) {
+    v1::WriteRequest& write = *request.add_writes();
+    write.set_table_name(options_.name);
+    router::Fill(key, *write.mutable_delete_key());
+  }
+  return WriteBatch(std::move(request), stop);
+}
+
+absl::Status Table::Amend(const item::Item& item, const std::stop_token& stop) {
+  RETURN_IF_ERROR(item::ValidateKeyOfItem(key_, item));
+  v1::GetItemRequest read;
+  read.set_table_name(options_.name);
+  read.set_consistent_read(true);
+  router::Fill(item::KeyOf(key_, item), *read.mutable_key());
+  ASSIGN_OR_RETURN(v1::GetItemResponse found, Persist(Backoff(options_.patience(), stop),
+                                                      [&] { return client_.GetItem(read); }));
+  if (!found.has_item()) return Invalid("there is no item to update");
+  ASSIGN_OR_RETURN(const item::Item stored, router::rpc::Take(*found.mutable_item()));
+  if (stored == item) return absl::OkStatus();
+
+  v1::UpdateItemRequest update = UpdateBetween(stored, item);
+  update.set_table_name(options_.name);
+  *update.mutable_key() = read.key();
+  update.set_request_id(NewRequestId());
+  return Persist(Backoff(options_.patience(), stop), [&] { return client_.UpdateItem(update); })
+      .status();
+}
+
+absl::Status Table::WriteBatch(v1::BatchWriteItemRequest request, const std::stop_token& stop) {
+  // Without it, an attempt that was given up might land after a later write to its key.
+  request.set_request_id(NewRequestId());
   // Each round writes something or fails, and what is left over meets its cause again in the next.
   while (!request.writes().empty()) {
     ASSIGN_OR_RETURN(v1::BatchWriteItemResponse response,

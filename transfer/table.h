@@ -27,6 +27,8 @@ struct TableOptions {
   Remote remote;
 };
 
+item::KeyAttribute ToAttribute(const v1::KeyAttribute& key);
+
 // The Roundel table that items move into or out of. Once it is open, any thread may use it.
 class Table {
  public:
@@ -47,10 +49,17 @@ class Table {
   // Writes up to 25 items with distinct keys, each in item::EncodeItem's form. Fails with
   // InvalidArgument if the table refuses one of them.
   absl::Status Put(std::span<const std::string> items, const std::stop_token& stop);
+  // Deletes up to 25 items with distinct keys.
+  absl::Status Erase(std::span<const item::Item> keys, const std::stop_token& stop);
+  // Makes a stored item equal to `item` by updating the attributes that differ. Unlike a put, that
+  // is allowed if both have the same value that does not fit an index. Fails with InvalidArgument
+  // if there is no such item, or the table refuses the update.
+  absl::Status Amend(const item::Item& item, const std::stop_token& stop);
   // Reads every item, and calls `visit` from several threads at once.
   absl::Status Scan(bool consistent, const PageVisitor& visit);
 
  private:
+  absl::Status WriteBatch(v1::BatchWriteItemRequest request, const std::stop_token& stop);
   absl::Status ScanSegment(v1::ScanRequest request, const PageVisitor& visit,
                            const std::stop_token& stop);
 

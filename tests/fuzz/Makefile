@@ -30,16 +30,18 @@ partiql := tests/fuzz/partiql_fuzzer.cc $(wildcard router/partiql/bind_*.cc) \
            $(patsubst %,router/partiql/%.cc,lexer term_parser syntax statement keys plan bookmark)
 grpc := tests/fuzz/grpc_fuzzer.cc $(wildcard net/grpc/*.cc) \
         $(patsubst %,net/%.cc,socket_loop stream tls_context certificates)
+copy := tests/fuzz/copy_fuzzer.cc $(patsubst %,transfer/%.cc,ini copy_state shard_frontier) \
+        $(patsubst %,router/dynamodb/%.cc,reader value_reader dom writer errors)
 rules := router/errors.cc router/scheduler.cc cluster/table.cc \
          $(patsubst %,router/ops/%.cc,validate tables/table_rules transactions/transact_write_items)
 
 $(out)/number $(out)/expression $(out)/partiql: $(out)/item.o
-$(out)/json: $(out)/item.o $(out)/rules.o $(out)/../proto/libroundel_api.a $(out)/../proto/libroundel_wire.a
+$(out)/json $(out)/copy: $(out)/item.o $(out)/rules.o $(out)/../proto/libroundel_api.a $(out)/../proto/libroundel_wire.a
 # Decoding refers to the work that would follow it, and so to the whole router, but never starts it.
 # A call of address zero means that `rules` lacks a source.
-$(out)/json $(out)/partiql: LDFLAGS := -no-pie -Wl,--unresolved-symbols=ignore-in-object-files
+$(out)/json $(out)/copy $(out)/partiql: LDFLAGS := -no-pie -Wl,--unresolved-symbols=ignore-in-object-files
 
-$(addprefix $(out)/,number expression signature json partiql grpc): %: %.o $(out)/base.o
+$(addprefix $(out)/,number expression signature json partiql grpc copy): %: %.o $(out)/base.o
 	$(CXX) -fsanitize=fuzzer,$(sanitizers) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
 .SECONDEXPANSION:

@@ -468,12 +468,13 @@ SOURCE_KEY = botocore.credentials.Credentials("AKIDSOURCE", "source/secret", "to
 
 
 @pytest.fixture
-def copy(dev):
+def copy(dev, tmp_path):
     """copy(table, url, *flags) signs with SOURCE_KEY, and may fail."""
     env = {
         "ROUNDEL_ENDPOINT": dev.address, "no_proxy": "*", "AWS_REGION": "eu-west-1",
         "AWS_ACCESS_KEY_ID": SOURCE_KEY.access_key, "AWS_SECRET_ACCESS_KEY": SOURCE_KEY.secret_key,
         "AWS_SESSION_TOKEN": SOURCE_KEY.token, "AWS_EC2_METADATA_DISABLED": "true",
+        "XDG_STATE_HOME": str(tmp_path),
     }
     return lambda table, url, *flags: run(
         "copy", table, "--source-endpoint", url, *flags, env=env, check=False
