@@ -290,6 +290,9 @@ def test_follow_corrects_a_stale_page_and_bears_the_ways_of_aws(make_dev, make_p
     pair.proxy.product = "Server"
     setbacks = {"GetRecords": [], "BatchGetItem": []}
 
+    def empty_page(request):
+        return 200, {"Records": [], "NextShardIterator": request["ShardIterator"]}
+
     def meddle(operation, request, forward):
         if setbacks.get(operation):
             return setbacks[operation].pop()(request)
@@ -305,7 +308,7 @@ def test_follow_corrects_a_stale_page_and_bears_the_ways_of_aws(make_dev, make_p
                 lambda _: refusal("ExpiredIteratorException"),
                 lambda _: refusal("LimitExceededException"),
                 lambda _: RESET,
-                *[lambda ask: (200, {"Records": [], "NextShardIterator": ask["ShardIterator"]})] * 120,
+                *[empty_page] * 120,
             ]
             setbacks["BatchGetItem"].append(
                 lambda ask: (200, {"Responses": {}, "UnprocessedKeys": ask["RequestItems"]}))
