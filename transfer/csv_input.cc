@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/progress.h"
+#include "base/status.h"
 #include "base/terminal.h"
 #include "item/messages.h"
 #include "transfer/csv_syntax.h"

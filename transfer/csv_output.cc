@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/status.h"
 #include "item/codec.h"
 #include "item/messages.h"
 #include "router/item_message.h"

@@ -3,6 +3,7 @@
 #include <random>
 #include <utility>
 
+#include "base/status.h"
 #include "base/terminal.h"
 #include "item/codec.h"
 #include "router/grpc/translate.h"
