@@ -278,7 +278,7 @@ absl::StatusOr<bool> StreamFollower::Pass(FollowUntil until) {
   RETURN_IF_ERROR(read);
 
   const auto is_quiet = [&] { return until == FollowUntil::kCaughtUp && IsQuiet(); };
-  if (is_quiet() || (!stream_off_ && std::ranges::any_of(frontier_, HasEnded)) ||
+  if (is_quiet() || std::ranges::any_of(frontier_, HasEnded) ||
       SteadyNow() - surveyed_ >= kSurveyInterval) {
     RETURN_IF_ERROR(Survey());
   }

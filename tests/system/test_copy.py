@@ -368,22 +368,25 @@ def test_follow_refuses_what_could_not_end_equal(dev, make_pair):
     pair.refuses("stream was replaced", "--follow")
 
 
-@pytest.mark.parametrize("in_child", [False, True], ids=["in its shard", "in a child"])
-def test_follow_notices_trimmed_records(make_dev, make_pair, in_child):
+def test_follow_notices_trimmed_records_in_its_shard_or_in_a_child(make_dev, make_pair):
     server = make_dev("--partitions", 1, "--no-auto-split", "--stream-retention", 1)
-    pair = make_pair(server, "--stream", "new")
-    pair.follow().kill()
-    if in_child:
-        pair.split(1)
+    in_shard, in_child = (make_pair(server, "--stream", "new") for _ in range(2))
+    for pair in (in_shard, in_child):
+        pair.follow().kill()
 
-    def starts():
+    def starts(pair):
         request = api.DescribeStreamRequest(stream={"table_name": pair.source})
         return [each.starting_sequence_number for each in pair.stub.DescribeStream(request).shards]
 
-    before = starts()
-    pair.put({"pk": 1})
-    wait_until(lambda: starts() != before, "the trimming")
-    assert "delete the target table" in pair.refuses("trimmed", "--follow", "--until", "caught-up")
+    [first] = starts(in_shard)
+    in_shard.put({"pk": 1})
+    in_shard.split(1)
+    before = starts(in_child)
+    in_child.put({"pk": 1})
+    wait_until(lambda: starts(in_shard)[0] != first and starts(in_child) != before, "the trimming")
+    assert starts(in_child)[0] == before[0], "the key must be one whose trim the parent hides"
+    for pair in (in_shard, in_child):
+        assert "delete the target" in pair.refuses("trimmed", "--follow", "--until", "caught-up")
 
 
 def use_profile(pair, text):
