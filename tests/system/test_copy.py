@@ -382,7 +382,7 @@ def test_follow_notices_trimmed_records_in_its_shard_or_in_a_child(make_dev, mak
     in_shard.put({"pk": 1})
     in_shard.split(1)
     before = starts(in_child)
-    in_child.put({"pk": 1})
+    in_child.put({"pk": 3})
     wait_until(lambda: starts(in_shard)[0] != first and starts(in_child) != before, "the trimming")
     assert starts(in_child)[0] == before[0], "the key must be one whose trim the parent hides"
     for pair in (in_shard, in_child):
