@@ -106,7 +106,7 @@ void RouterFlags::Declare(Command& command) {
   command.Switch("--wait-for-indexes", wait_for_indexes,
                  "Answer a write once its global index entries can be read");
   command.Switch("--jobs", jobs,
-                 "Do exports, imports and backups, given a key for S3 (default: on)");
+                 "Do exports, imports and scheduled backups, with the AWS key found here");
   command.Flag("--auth-staleness", Timeout(24h), auth_staleness,
                "Refuse requests once keys could not be confirmed for this long",
                Command::Default(fmt::format("{}", Seconds(router::KeyringOptions().staleness))));

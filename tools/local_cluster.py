@@ -34,7 +34,7 @@ _METRICS_URL = re.compile(r"metrics on (http://\S+)")
 _SAMPLE = re.compile(r"^(\w+)(?:\{(.*)\})? (\S+)", re.MULTILINE)
 _LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
 
-# A router takes jobs if it finds a key for S3, and must not find the developer's.
+# A router with --jobs must not find the developer's key for S3.
 _NO_AWS_KEY = {
     "AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": "", "AWS_PROFILE": "",
     "AWS_DEFAULT_PROFILE": "", "AWS_CONFIG_FILE": os.devnull,

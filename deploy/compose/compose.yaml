@@ -28,6 +28,7 @@ x-client: &client
 
 # Not from AWS_ variables, since `roundel env` sets those to the cluster's own key.
 x-s3: &s3
+  ROUNDEL_JOBS: "true"
   AWS_ACCESS_KEY_ID: ${S3_ACCESS_KEY_ID:-}
   AWS_SECRET_ACCESS_KEY: ${S3_SECRET_ACCESS_KEY:-}
   AWS_REGION: ${S3_REGION:-}

@@ -29,7 +29,7 @@ wire::JobChange Interruption(const wire::Job& job) {
   } else {
     failure.set_code("NoWorker");
     failure.set_message(
-        "No router has taken the job. One must run with credentials for S3, and without --no-jobs");
+        "No router has taken the job. One must run with --jobs and credentials for S3");
   }
   return change;
 }

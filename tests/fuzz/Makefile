@@ -26,21 +26,24 @@ expression := tests/fuzz/expression_fuzzer.cc
 signature := tests/fuzz/signature_fuzzer.cc $(wildcard net/http/*.cc) \
              router/http/authorization.cc router/http/invocation.cc router/http/verifier.cc
 xml := tests/fuzz/xml_fuzzer.cc transfer/xml.cc
+time := tests/fuzz/time_fuzzer.cc cli/time_syntax.cc cluster/recovery.cc
 json := tests/fuzz/json_fuzzer.cc $(wildcard router/dynamodb/*.cc)
 partiql := tests/fuzz/partiql_fuzzer.cc $(wildcard router/partiql/bind_*.cc) \
            $(patsubst %,router/partiql/%.cc,lexer term_parser syntax statement keys plan bookmark)
 grpc := tests/fuzz/grpc_fuzzer.cc $(wildcard net/grpc/*.cc) \
         $(patsubst %,net/%.cc,socket_loop stream tls_context certificates)
-rules := router/errors.cc router/scheduler.cc cluster/table.cc \
+copy := tests/fuzz/copy_fuzzer.cc $(patsubst %,transfer/%.cc,ini copy_state shard_frontier) \
+        $(patsubst %,router/dynamodb/%.cc,reader value_reader dom writer errors)
+rules := router/errors.cc router/scheduler.cc cluster/table.cc cluster/recovery.cc \
          $(patsubst %,router/ops/%.cc,validate tables/table_rules transactions/transact_write_items)
 
 $(out)/number $(out)/expression $(out)/partiql: $(out)/item.o
-$(out)/json: $(out)/item.o $(out)/rules.o $(out)/../proto/libroundel_api.a $(out)/../proto/libroundel_wire.a
+$(out)/json $(out)/copy: $(out)/item.o $(out)/rules.o $(out)/../proto/libroundel_api.a $(out)/../proto/libroundel_wire.a
 # Decoding refers to the work that would follow it, and so to the whole router, but never starts it.
 # A call of address zero means that `rules` lacks a source.
-$(out)/json $(out)/partiql: LDFLAGS := -no-pie -Wl,--unresolved-symbols=ignore-in-object-files
+$(out)/json $(out)/copy $(out)/partiql $(out)/time: LDFLAGS := -no-pie -Wl,--unresolved-symbols=ignore-in-object-files
 
-$(addprefix $(out)/,number expression signature json partiql grpc xml): %: %.o $(out)/base.o
+$(addprefix $(out)/,number expression signature json partiql grpc xml copy time): %: %.o $(out)/base.o
 	$(CXX) -fsanitize=fuzzer,$(sanitizers) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
 .SECONDEXPANSION:

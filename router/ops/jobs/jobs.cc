@@ -60,8 +60,9 @@ Answer<wire::Reply> StartJob(Context context, wire::Job job, std::string request
                       co_await cluster::CheckHealth(context.loop, context.proxy, context.deadline));
   if (std::ranges::none_of(health.routers, &wire::Router::runs_jobs)) {
     co_return Invalid(
-        "No router can reach S3. Start one with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or a "
-        "profile, with AWS_ENDPOINT_URL_S3 unless the bucket is on AWS, and without --no-jobs");
+        "No router can reach S3. Start one with --jobs, with AWS_ACCESS_KEY_ID and "
+        "AWS_SECRET_ACCESS_KEY or a profile, and with AWS_ENDPOINT_URL_S3 unless the bucket is on "
+        "AWS");
   }
   wire::CatalogChange change;
   *change.mutable_job_change()->mutable_start() = std::move(job);
