@@ -17,7 +17,7 @@ FOR_BACKUPS = {
     "ListTables", "DescribeTable", "DescribeContinuousBackups", "ReadTableAt", "CreateBackup",
     "DescribeBackup", "ListBackups", "ReadBackup", "DeleteBackup", "PutBackupSchedule",
     "ListBackupSchedules", "DeleteBackupSchedule", "ListTagsOfResource", "DescribeLimits",
-    "DescribeEndpoints",
+    "DescribeEndpoints", "v1.DescribeTable",
 }
 ANY_TABLE, ALL_TABLES = "any", "all"
 NO_RECOVERY = "PointInTimeRecoveryUnavailableException"

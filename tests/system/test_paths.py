@@ -9,7 +9,8 @@ from local_cluster import run
 # What a command needs before it looks at its other flags.
 REQUIRED = {"--data-dir": "data", "--to": "now", "--from": "from", "--seeds": "127.0.0.1:1",
             "--listen": "127.0.0.1:0", "--grpc": "127.0.0.1:0", "--role": "admin",
-            "--source-endpoint": "http://127.0.0.1:1", "--hash": "pk:S"}
+            "--source-endpoint": "http://127.0.0.1:1", "--hash": "pk:S",
+            "--every": "1h", "--keep": "1d"}
 
 
 @pytest.fixture(autouse=True)
@@ -33,7 +34,8 @@ def test_every_flag_for_a_path_refuses_a_url(tmp_path):
         positionals = [{"PARTITION": "1", "KEY": '{"a": 1}'}.get(name, "127.0.0.1:1")
                        for name in re.findall(r"(?<= )[A-Z]+\b", usage)]
         required = re.findall(r"^  (--[\w-]+) \S+\s+.*\(required\)", text, re.M)
-        needed = [word for flag in required for word in (flag, REQUIRED[flag])]
+        values = REQUIRED | ({"--to": "s3://bucket/x"} if "schedule" in words else {})
+        needed = [word for flag in required for word in (flag, values[flag])]
         for flag, kind in re.findall(r"^  (--[\w-]+) (DIR|FILE|PATH|LOCATION)\b", text, re.M):
             seen.add(flag)
             scheme = "gs" if kind == "LOCATION" else "s3"
