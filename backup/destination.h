@@ -39,6 +39,8 @@ struct BackupSummary {
   uint64_t items = 0;
   uint64_t changes = 0;
   uint64_t bytes = 0;
+  // From TakeBackup: it finished an earlier attempt, and so holds that one's moment.
+  bool resumed = false;
 };
 
 // Of a finished backup. It is good as far as its manifest can tell.

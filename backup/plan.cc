@@ -156,7 +156,7 @@ absl::StatusOr<std::optional<v1::BackupManifest>> PlanAtOneTime(
 absl::StatusOr<bool> CanResume(const v1::BackupManifest& plan,
                                const std::vector<v1::TableDescription>& tables,
                                transfer::Storage& destination) {
-  if (plan.time_unix_micros() == 0) return false;
+  if (plan.time_unix_micros() == 0 || plan.tables_size() != std::ssize(tables)) return false;
   const auto now = ByName(tables);
   for (int i = 0; i < plan.tables_size(); ++i) {
     const int64_t since = plan.contents(i).since_unix_micros();

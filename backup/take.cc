@@ -29,13 +29,21 @@ struct Segment {
 // One attempt at one backup.
 class BackupRun {
  public:
-  BackupRun(client::Client& client, transfer::Storage& destination, const BackupOptions& options)
-      : client_(client), destination_(destination), options_(options) {}
+  BackupRun(client::Client& client, transfer::Storage& destination, const BackupOptions& options,
+            bool from_history)
+      : client_(client),
+        destination_(destination),
+        options_(options),
+        from_history_(from_history) {}
 
   absl::StatusOr<BackupSummary> Run() {
     absl::Status status = Take();
     DropSnapshots();
-    if (status.ok()) return SummaryOf(name_, manifest_);
+    if (status.ok()) {
+      BackupSummary summary = SummaryOf(name_, manifest_);
+      summary.resumed = resumed_;
+      return summary;
+    }
     // If this fails too, the backup stays unfinished until a retention clears it.
     if (begun_ && !options_.resume) DeleteBackup(destination_, name_).IgnoreError();
     return status;
@@ -51,6 +59,7 @@ class BackupRun {
     ASSIGN_OR_RETURN(std::vector<v1::TableDescription> tables,
                      DescribeTables(client_, options_.tables));
     if (options_.resume) RETURN_IF_ERROR(Resume(tables, earlier));
+    resumed_ = begun_;
     if (!begun_) RETURN_IF_ERROR(Begin(std::move(tables), earlier));
     RETURN_IF_ERROR(SaveSegments());
     return Finish();
@@ -94,8 +103,11 @@ class BackupRun {
                      const std::vector<std::string>& earlier) {
     v1::CreateBackupRequest request;
     for (const v1::TableDescription& table : tables) request.add_table_names(table.table_name());
-    ASSIGN_OR_RETURN(std::optional<v1::BackupManifest> plan,
-                     PlanAtOneTime(client_, std::move(tables), destination_, earlier, options_));
+    std::optional<v1::BackupManifest> plan;
+    if (from_history_) {
+      ASSIGN_OR_RETURN(plan,
+                       PlanAtOneTime(client_, std::move(tables), destination_, earlier, options_));
+    }
     if (plan) {
       manifest_ = *std::move(plan);
     } else {
@@ -304,9 +316,12 @@ class BackupRun {
   client::Client& client_;
   transfer::Storage& destination_;
   const BackupOptions& options_;
+  // Whether it may read the tables by their histories.
+  const bool from_history_;
   const uint32_t attempt_ = std::random_device()();
   // Whether the destination may hold some of the backup.
   bool begun_ = false;
+  bool resumed_ = false;
   std::string name_;
   v1::BackupManifest manifest_;
   // The ids of the temporary backups, in the order of the tables. None if they are read at a time.
@@ -319,7 +334,13 @@ class BackupRun {
 
 absl::StatusOr<BackupSummary> TakeBackup(client::Client& client, transfer::Storage& destination,
                                          const BackupOptions& options) {
-  return BackupRun(client, destination, options).Run();
+  auto summary = BackupRun(client, destination, options, /*from_history=*/true).Run();
+  if (!absl::IsOutOfRange(summary.status())) return summary;
+  PrintNote(
+      fmt::format("taking a full backup from snapshots, since a recovery period is shorter "
+                  "than the backup takes: {}",
+                  MessageOf(summary.status())));
+  return BackupRun(client, destination, options, /*from_history=*/false).Run();
 }
 
 }  // namespace roundel::backup

@@ -35,9 +35,9 @@ struct BackupOptions {
   bool quiet = false;
 };
 
-// If all the tables have point-in-time recovery they are read at one time, and otherwise from
-// temporary backups in the cluster. Either way no transaction is half in the backup. With no
-// tables to back up the error is NotFound.
+// If all the tables have point-in-time recovery they are read at one time. Otherwise, or if that
+// time leaves a table's window meanwhile, they are read from temporary backups in the cluster.
+// Either way no transaction is half in the backup. With no tables to back up the error is NotFound.
 absl::StatusOr<BackupSummary> TakeBackup(client::Client& client, transfer::Storage& destination,
                                          const BackupOptions& options);
 

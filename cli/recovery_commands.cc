@@ -69,6 +69,27 @@ absl::StatusOr<v1::TableDescription> AwaitTable(client::Client& client,
   return table;
 }
 
+// Applications often make their tables again as they start, and the new one is then empty.
+absl::Status NoteDeletedNamesake(client::Client& client, const std::string& name) {
+  if (!Described(client, name).ok()) return absl::OkStatus();
+  v1::ListBackupsRequest request;
+  request.set_table_name(name);
+  int64_t deleted_unix_millis = 0;
+  do {
+    ASSIGN_OR_RETURN(const auto page, Explain(client.ListBackups(request)));
+    for (const v1::BackupDescription& backup : page.backups()) {
+      if (!backup.backup_name().ends_with("$DeletedTableBackup")) continue;
+      deleted_unix_millis = std::max(deleted_unix_millis, backup.created_unix_millis());
+    }
+    request.set_exclusive_start_backup_id(page.last_evaluated_backup_id());
+  } while (!request.exclusive_start_backup_id().empty());
+  if (deleted_unix_millis != 0) {
+    PrintNote(fmt::format("this takes the present {}; for the one that was deleted, add --to {}",
+                          name, StampToText(1000 * deleted_unix_millis)));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status RunRestoreToTime(const RestoreToTimeFlags& flags) {
   v1::RestoreTableToPointInTimeRequest request;
   request.set_source_table_name(flags.source);
@@ -86,6 +107,7 @@ absl::Status RunRestoreToTime(const RestoreToTimeFlags& flags) {
     request.mutable_keep_indexes()->add_index_names(name);
   }
   client::Client client = flags.remote.Connect();
+  if (!flags.time) RETURN_IF_ERROR(NoteDeletedNamesake(client, flags.source));
   ASSIGN_OR_RETURN(const auto response, Explain(client.RestoreTableToPointInTime(request)));
   RETURN_IF_ERROR(AwaitTable(client, response.table()).status());
   PrintLine(
@@ -157,7 +179,7 @@ absl::Status RunRewind(const RewindFlags& flags) {
   }
   ASSIGN_OR_RETURN(const auto response, Explain(client.RewindTables(request)));
   ASSIGN_OR_RETURN(const v1::TableDescription done, AwaitTable(client, response.tables(0)));
-  PrintLine(fmt::format("Rewound. To undo that, rewind with --to {}",
+  PrintLine(fmt::format("Rewound. To undo that, repeat this command with --to {}",
                         StampToText(done.recovery_window().before_rewind_unix_micros())));
   return absl::OkStatus();
 }

@@ -75,8 +75,11 @@ absl::StatusOr<Flaw> TakeScheduledBackup(const Attempt& attempt) {
   }
   if (options.tables.empty()) return absl::NotFoundError("there are no tables to back up");
 
-  ASSIGN_OR_RETURN(const backup::BackupSummary taken,
-                   backup::TakeBackup(client, *destination, options));
+  backup::BackupSummary taken;
+  // One that was resumed may be far older than this turn.
+  do {
+    ASSIGN_OR_RETURN(taken, backup::TakeBackup(client, *destination, options));
+  } while (taken.resumed);
   wire::Job::Progress progress;
   progress.set_backup(taken.name);
   progress.set_backup_unix_micros(taken.time_unix_micros);

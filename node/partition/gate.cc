@@ -176,6 +176,8 @@ void Gate::Charge(const wire::Request& request, const cluster::Table& table, cap
     for (const wire::IndexCharge& part : reply.index_charges()) units += part.charge().units();
     statistics_.NoteRequest(item::TokenOf(key), units);
   }
+  // Or the table would begin to serve in debt for its own loading.
+  if (request.from_loader()) return;
   const double price = PriceOfByte(request, flow, catalog.settings());
   const bool doubled = request.has_prepare() || request.has_read_versions();
   record(table.entry, reply.charge(), doubled ? 2 * price : price);

@@ -504,3 +504,50 @@ def test_an_export_of_awss_is_imported_from_its_bucket(s3, bucket, roundel, stub
     s3.put(bucket, f"{folder}/data/a.json.gz", gzip.compress(b'{"Item":{"pk":{"S":"a"}}}\n'))
     roundel(*command)
     assert list(items_of(stub, table)) == ["a"]
+
+
+def test_a_backup_that_outlasts_a_recovery_period_is_taken_from_snapshots(stub, roundel, relay,
+                                                                          bucket):
+    table = protected_table(stub, numbered(range(3)))
+    set_recovery(stub, table, 1)
+
+    def stall_once(method, target):
+        if method == "PUT":
+            relay.fault = lambda method, target: None
+            now = describe(stub, table).recovery_window.latest_unix_micros
+            read = api.ReadTableAtRequest(table_name=table, time_unix_micros=now)
+            wait_until(lambda: stub.ReadTableAt.future(read).exception(), "the time to go")
+
+    relay.fault = stall_once
+    result = roundel("backup", "--to", f"s3://{bucket}", "--table", table, env=relay.env)
+    assert "from snapshots" in result.stderr
+    assert [(each["state"], each["items"]) for each in listed(roundel, f"s3://{bucket}")] == [
+        ("good", 3)]
+
+
+def test_loading_a_restored_table_uses_none_of_its_capacity(stub, roundel, bucket):
+    table = protected_table(stub, numbered(range(100)))
+    roundel("backup", "--to", f"s3://{bucket}", "--table", table)
+    roundel("restore", "--from", f"s3://{bucket}", "--prefix", "free.")
+    write(stub, f"free.{table}", numbered([0]))
+    request = api.DescribeTableRequest(table_name=f"free.{table}")
+    assert wait_until(lambda: stub.DescribeTable(request).usage.write.units, "the usage") == 1
+
+
+def test_a_schedule_that_resumes_an_old_backup_adds_a_new_one(make_dev, s3, relay, bucket):
+    dev = make_dev("--nodes", 1, "--partitions", 1)
+    stub, place = connect(dev), f"s3://{bucket}"
+    table = protected_table(stub, numbered(range(3)))
+    relay.hold("PUT", ".items.gz")
+    with started(dev, relay.env, "backup", "--to", place, "--resume"):
+        assert relay.holding.wait(PATIENCE)
+    write(stub, table, numbered([3]))
+
+    def roundel(*arguments):
+        return run(*arguments, env=s3.env | {"ROUNDEL_ENDPOINT": dev.address})
+
+    dev.set_variables(s3.env).restart()
+    roundel("backup", "schedule", "--to", place, "--every", "1d", "--keep", "7d")
+    wait_until(lambda: json.loads(roundel("backup", "schedule", "list", "--json").stdout)[
+        "last_backup"], "the turn")
+    assert [(each["items"], each["changes"]) for each in listed(roundel, place)] == [(3, 0), (0, 1)]

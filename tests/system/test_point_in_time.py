@@ -242,6 +242,11 @@ def test_a_deleted_table_is_restored_by_time_or_as_its_backup(stub, dev, roundel
     roundel("table", "restore", table.name, table.name, "--to", then)
     assert table.items() == [{"pk": "a", "v": 1}]
 
+    hint = roundel("table", "restore", table.name, f"{table.name}.new", check=False).stderr
+    deleted = re.search(r"for the one that was deleted, add --to (\S+)", hint)[1]
+    roundel("table", "restore", table.name, f"{table.name}.old", "--to", deleted)
+    assert scanned(roundel, f"{table.name}.old") == [{"pk": "a", "v": 2}]
+
     client.delete_backup(BackupArn=kept["BackupArn"])
     assert roundel("table", "restore", table.name, "gone", "--to", then, check=False).returncode
 

@@ -12,27 +12,22 @@
 namespace roundel::router {
 namespace {
 
-// Of the tables that have or had the name, the newest that was made by that time, or else the
-// oldest. Null if there is none.
+// Of the tables that have or had the name, the first that was not deleted before that time, or else
+// the last. Null if there is none.
 cluster::TablePtr TableNamedAt(const cluster::Catalog& catalog, const std::string& name,
                                cluster::Stamp time) {
   const std::string prefix = name + std::string(cluster::kBackupInfix);
-  cluster::TablePtr chosen;
-  const auto consider = [&](const cluster::TablePtr& table, const wire::Table& definition) {
-    if (chosen == nullptr || definition.created_unix_millis() <= time / 1000) chosen = table;
-  };
   const cluster::Catalog::Tables& tables = catalog.tables();
+  cluster::TablePtr last;
   // Deleted tables are named in the order of their making.
   for (auto next = tables.lower_bound(prefix);
        next != tables.end() && next->first.starts_with(prefix); ++next) {
-    const cluster::TablePtr& kept = next->second;
-    if (kept->has_recovery() && !kept->entry.deleting())
-      consider(kept, kept->entry.backup().source());
+    if (!next->second->has_recovery() || next->second->entry.deleting()) continue;
+    last = next->second;
+    if (time <= 1000 * last->entry.created_unix_millis()) return last;
   }
-  if (const auto live = tables.find(name); live != tables.end()) {
-    consider(live->second, live->second->entry);
-  }
-  return chosen;
+  const auto live = tables.find(name);
+  return live != tables.end() ? live->second : last;
 }
 
 absl::Status ValidateRewind(const RewindTablesRequest& request) {
