@@ -14,8 +14,6 @@
 namespace roundel::backup {
 namespace {
 
-// A restore reads every backup of a chain, and the next backup looks at each.
-constexpr int kMostBackupsInChain = 500;
 // Of a table. Beyond that they grow instead.
 constexpr uint64_t kMostSegments = 4096;
 // Changes are mostly a small part of a table, and each segment is an object even if it has none.
@@ -23,17 +21,6 @@ constexpr uint64_t kSegmentsPerSegmentOfChanges = 16;
 // A time that is this close to the start of a window would leave it before it had been read.
 constexpr Duration kWindowMargin = 1s;
 constexpr int kMostLooksAtClock = 100;
-
-absl::StatusOr<std::vector<std::string>> AllTableNames(client::Client& client) {
-  std::vector<std::string> names;
-  v1::ListTablesRequest list;
-  do {
-    ASSIGN_OR_RETURN(const v1::ListTablesResponse page, transfer::Explain(client.ListTables(list)));
-    names.insert(names.end(), page.table_names().begin(), page.table_names().end());
-    list.set_exclusive_start_table_name(page.last_evaluated_table_name());
-  } while (!list.exclusive_start_table_name().empty());
-  return names;
-}
 
 // Whether ReadTableAt can read `then`, as it is `now`, at this time. Another cluster has other
 // tables under the same ids.
@@ -92,6 +79,17 @@ std::map<std::string, const v1::TableDescription*> ByName(const Tables& tables) 
 }
 
 }  // namespace
+
+absl::StatusOr<std::vector<std::string>> AllTableNames(client::Client& client) {
+  std::vector<std::string> names;
+  v1::ListTablesRequest list;
+  do {
+    ASSIGN_OR_RETURN(const v1::ListTablesResponse page, transfer::Explain(client.ListTables(list)));
+    names.insert(names.end(), page.table_names().begin(), page.table_names().end());
+    list.set_exclusive_start_table_name(page.last_evaluated_table_name());
+  } while (!list.exclusive_start_table_name().empty());
+  return names;
+}
 
 absl::StatusOr<std::vector<v1::TableDescription>> DescribeTables(
     client::Client& client, const std::vector<std::string>& names) {

@@ -11,6 +11,11 @@
 
 namespace roundel::backup {
 
+// A restore reads every backup of a chain, and the next backup looks at each.
+inline constexpr int kMostBackupsInChain = 500;
+
+// Those that the client may see.
+absl::StatusOr<std::vector<std::string>> AllTableNames(client::Client& client);
 // The tables that BackupOptions::tables stands for, as they are now.
 absl::StatusOr<std::vector<v1::TableDescription>> DescribeTables(
     client::Client& client, const std::vector<std::string>& names);
@@ -22,7 +27,7 @@ absl::StatusOr<std::optional<v1::BackupManifest>> PlanAtOneTime(
     transfer::Storage& destination, const std::vector<std::string>& earlier,
     const BackupOptions& options);
 
-// Whether an earlier plan can still be carried out, and is for these tables or some of them.
+// Whether an earlier plan can still be carried out, and is for just these tables.
 absl::StatusOr<bool> CanResume(const v1::BackupManifest& plan,
                                const std::vector<v1::TableDescription>& tables,
                                transfer::Storage& destination);

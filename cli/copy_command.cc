@@ -162,10 +162,11 @@ absl::Status CopyRun::OpenStateFile() {
   }
   absl::StatusOr<CopyStateFile> file = CopyStateFile::Open(
       flags_.state_dir, flags_.table.name, description_.identity + "\n" + target_.identity());
-  if (file.ok()) file_ = *std::move(file);
-  if (file.ok() || absl::IsAlreadyExists(file.status()) || !flags_.state_dir.empty()) {
-    return file.status();
+  if (file.ok()) {
+    file_ = *std::move(file);
+    return absl::OkStatus();
   }
+  if (absl::IsAlreadyExists(file.status()) || !flags_.state_dir.empty()) return file.status();
   const std::string fault = fmt::format("{}; --state-dir names a folder", MessageOf(file.status()));
   if (flags_.follow) return absl::FailedPreconditionError(fault);
   PrintNote("this copy cannot be resumed: " + fault);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "backup/plan.h"
 #include "backup/take.h"
 #include "base/status.h"
 #include "cluster/recovery.h"
@@ -17,19 +18,6 @@ using transfer::Explain;
 
 // A weekend's outage of the bucket then costs no full backup.
 constexpr Duration kLeastScheduledPeriod = 3 * 24h;
-// A restore reads every backup of a chain.
-constexpr int kMostBackupsInChain = 500;
-
-absl::StatusOr<std::vector<std::string>> AllTableNames(client::Client& client) {
-  std::vector<std::string> names;
-  v1::ListTablesRequest request;
-  do {
-    ASSIGN_OR_RETURN(const v1::ListTablesResponse page, Explain(client.ListTables(request)));
-    names.insert(names.end(), page.table_names().begin(), page.table_names().end());
-    request.set_exclusive_start_table_name(page.last_evaluated_table_name());
-  } while (!request.exclusive_start_table_name().empty());
-  return names;
-}
 
 // Turns the table's recovery on if it is off. Fails with NotFound unless the table serves.
 absl::Status Protect(client::Client& client, const std::string& name, Duration interval) {
@@ -61,10 +49,10 @@ absl::StatusOr<Flaw> TakeScheduledBackup(const Attempt& attempt) {
                                 .quiet = true};
   // Retention deletes whole chains, so this keeps at most half as much again as was asked for.
   options.longest_chain =
-      std::min({options.longest_chain, retention / 2, kMostBackupsInChain * interval});
+      std::min({options.longest_chain, retention / 2, backup::kMostBackupsInChain * interval});
   std::vector<std::string> wanted(schedule.tables().begin(), schedule.tables().end());
   if (wanted.empty()) {
-    ASSIGN_OR_RETURN(wanted, AllTableNames(client));
+    ASSIGN_OR_RETURN(wanted, backup::AllTableNames(client));
   }
   // One table that has gone must not cost the others their backup.
   std::vector<std::string> missing;

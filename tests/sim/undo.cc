@@ -78,18 +78,22 @@ Stamp Undo::AnyTime() {
 
 Task<> Undo::Step() {
   co_await Sleep(cluster().loop(), world().Between({}, 100ms));
-  if (busy_ || !world().OneIn(6)) {
-    Task<> request = world().OneIn(8) ? Audit() : world().OneIn(2) ? Pay() : Write();
-    co_await request;
-    co_return;
-  }
-  busy_ = true;
-  Task<> errand = !earliest_         ? Protect()
-                  : world().OneIn(6) ? Rewind()
-                  : world().OneIn(6) ? Restore()
-                                     : ReadPast();
-  co_await errand;
-  busy_ = false;
+  const bool errand = !busy_ && world().OneIn(6);
+  busy_ = busy_ || errand;
+  Task<> work = errand ? AnyErrand() : AnyRequest();
+  co_await work;
+  if (errand) busy_ = false;
+}
+
+Task<> Undo::AnyRequest() {
+  if (world().OneIn(8)) return Audit();
+  return world().OneIn(2) ? Pay() : Write();
+}
+
+Task<> Undo::AnyErrand() {
+  if (!earliest_) return Protect();
+  if (world().OneIn(6)) return Rewind();
+  return world().OneIn(6) ? Restore() : ReadPast();
 }
 
 // It is refused until the cluster's level is raised.
@@ -120,7 +124,7 @@ Task<> Undo::Write() {
 Task<> Undo::Pay() {
   const size_t from = world().Below(kUndoAccounts);
   const size_t to = (from + 1 + world().Below(kUndoAccounts - 1)) % kUndoAccounts;
-  const auto amount = static_cast<int64_t>(1 + world().Below(kUndoBalance / 4));
+  const auto amount = int64_t{1} + world().Below(kUndoBalance / 4);
   (co_await Send(Transfer(accounts_[from], accounts_[to], amount))).IgnoreError();
 }
 

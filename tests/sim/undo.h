@@ -59,6 +59,9 @@ class Undo final : public Workload {
   Task<> Step() override;
   absl::Status Check() override;
 
+  Task<> AnyRequest();
+  // One client at a time has one.
+  Task<> AnyErrand();
   Task<> Protect();
   Task<> Write();
   Task<> Pay();
