@@ -197,6 +197,27 @@ TEST(RocksStore, RowsThatNoCursorHasSeenAreFoundBeforeAndAfterFlushes) {
   EXPECT_EQ(AllRows(*store), Rows(rows.begin(), rows.end()));
 }
 
+TEST(RocksStore, GivesBackTheSpaceOfATableThatIsDeletedRowByRow) {
+  constexpr uint64_t kRows = 5000;
+  const TestFolder folder;
+  std::unique_ptr<Store> store = OpenSmall(folder / "data").value();
+  Batch puts;
+  Batch deletions;
+  std::mt19937_64 random(1);
+  for (uint64_t n = 0; n < kRows; ++n) {
+    std::string value(512, 0);
+    for (char& byte : value) byte = static_cast<char>(random());
+    puts.Put(Numbered("itable_id", n), value);
+    deletions.Delete(Numbered("itable_id", n));
+  }
+  store->Write(puts);
+  store.reset();
+  store = OpenSmall(folder / "data").value();
+  ASSERT_GT(store->Statistics().at("sst_bytes"), kRows * 512);
+  store->Write(deletions);
+  EXPECT_TRUE(net::Eventually([&] { return store->Statistics().at("sst_bytes") < kRows; }));
+}
+
 TEST(RocksStore, DeletedItemsThatCursorsStepOverAreSweptAway) {
   constexpr uint64_t kRows = 10'000;
   for (const Direction direction : {Direction::kForward, Direction::kBackward}) {
