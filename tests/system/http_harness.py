@@ -4,6 +4,7 @@ Every client is given a loopback endpoint and fixed keys, so that none looks for
 """
 
 import dataclasses
+import fcntl
 import functools
 import http.client
 import http.server
@@ -61,10 +62,13 @@ def node_modules(package=NODE_EXAMPLE):
     """What the package's lock file pins, by default the JavaScript SDK, installed if need be."""
     modules = package / "node_modules"
     stamp = modules / ".package-lock.json"
-    locked = (package / "package-lock.json").stat().st_mtime
-    if not stamp.exists() or stamp.stat().st_mtime < locked:
-        subprocess.run(["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"],
-                       cwd=package, check=True)
+    pins = package / "package-lock.json"
+    with pins.open() as turn:
+        # Several processes may be running tests.
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        if not stamp.exists() or stamp.stat().st_mtime < pins.stat().st_mtime:
+            subprocess.run(["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"],
+                           cwd=package, check=True)
     return modules
 
 
