@@ -308,6 +308,36 @@ absl::Status Client::Subscribe(v1::SubscribeRequest request,
   return connection_->Subscribe(std::move(request), visit);
 }
 
+absl::StatusOr<v1::GetShardIteratorResponse> Client::GetShardIterator(
+    v1::GetShardIteratorRequest request) {
+  return connection_->Call(&Stub::GetShardIterator, std::move(request));
+}
+
+absl::StatusOr<v1::GetRecordsResponse> Client::GetRecords(v1::GetRecordsRequest request) {
+  return connection_->Call(&Stub::GetRecords, std::move(request));
+}
+
+absl::StatusOr<v1::CreateTriggerResponse> Client::CreateTrigger(v1::CreateTriggerRequest request) {
+  return connection_->Call(&Stub::CreateTrigger, std::move(request));
+}
+
+absl::StatusOr<v1::ListTriggersResponse> Client::ListTriggers(v1::ListTriggersRequest request) {
+  return connection_->Call(&Stub::ListTriggers, std::move(request));
+}
+
+absl::StatusOr<v1::DeleteTriggerResponse> Client::DeleteTrigger(v1::DeleteTriggerRequest request) {
+  return connection_->Call(&Stub::DeleteTrigger, std::move(request));
+}
+
+absl::StatusOr<v1::LeaseShardsResponse> Client::LeaseShards(v1::LeaseShardsRequest request) {
+  return connection_->Call(&Stub::LeaseShards, std::move(request));
+}
+
+absl::StatusOr<v1::SaveCheckpointResponse> Client::SaveCheckpoint(
+    v1::SaveCheckpointRequest request) {
+  return connection_->Call(&Stub::SaveCheckpoint, std::move(request));
+}
+
 absl::StatusOr<v1::UpdateTimeToLiveResponse> Client::UpdateTimeToLive(
     v1::UpdateTimeToLiveRequest request) {
   return connection_->Call(&Stub::UpdateTimeToLive, std::move(request));

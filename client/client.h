@@ -79,8 +79,17 @@ class Client {
   // breaks is resumed from its last position, and the timeout is for doing that.
   absl::Status Subscribe(v1::SubscribeRequest request,
                          const PageVisitor<v1::SubscribeResponse>& visit);
+  absl::StatusOr<v1::GetShardIteratorResponse> GetShardIterator(
+      v1::GetShardIteratorRequest request);
+  absl::StatusOr<v1::GetRecordsResponse> GetRecords(v1::GetRecordsRequest request);
   absl::StatusOr<v1::UpdateTimeToLiveResponse> UpdateTimeToLive(
       v1::UpdateTimeToLiveRequest request);
+
+  absl::StatusOr<v1::CreateTriggerResponse> CreateTrigger(v1::CreateTriggerRequest request);
+  absl::StatusOr<v1::ListTriggersResponse> ListTriggers(v1::ListTriggersRequest request);
+  absl::StatusOr<v1::DeleteTriggerResponse> DeleteTrigger(v1::DeleteTriggerRequest request);
+  absl::StatusOr<v1::LeaseShardsResponse> LeaseShards(v1::LeaseShardsRequest request);
+  absl::StatusOr<v1::SaveCheckpointResponse> SaveCheckpoint(v1::SaveCheckpointRequest request);
 
   // PartiQL. The first runs a write or reads one page, and the second follows next_token.
   absl::StatusOr<v1::ExecuteStatementResponse> ExecuteStatement(

@@ -179,6 +179,8 @@ wire::Reply EvaluateChange(const wire::CatalogChange& change, const cluster::Cat
       return EvaluateRaiseLevel(change.raise_level(), edit);
     case wire::CatalogChange::kJobChange:
       return EvaluateJobChange(change.job_change(), known, now, history_time, edit);
+    case wire::CatalogChange::kCreateTrigger:
+    case wire::CatalogChange::kDeleteTrigger:
     case wire::CatalogChange::KIND_NOT_SET:
       break;
   }

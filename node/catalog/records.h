@@ -41,6 +41,8 @@ class CatalogEdit {
   void PutCluster(wire::Cluster& cluster);
   void PutTable(wire::Table& table);
   void RemoveTable(const wire::Table& table);
+  // For rows that watchers do not get.
+  store::Batch& rows() { return changes_; }
 
   // Empty if nothing was changed.
   store::Batch Finish() &&;

@@ -169,5 +169,11 @@ inline std::string CatalogNameKey(std::string_view name) {
 inline std::string CatalogTableKey(uint64_t version) {
   return key_detail::Join(Keyspace::kPartition, uint64_t{0}, "t", version);
 }
+inline std::string CatalogTriggerPrefix(uint64_t trigger) {
+  return key_detail::Join(Keyspace::kPartition, uint64_t{0}, "g", trigger);
+}
+inline std::string CatalogLeaseKey(uint64_t trigger, uint64_t shard) {
+  return key_detail::Join(Keyspace::kPartition, uint64_t{0}, "g", trigger, shard);
+}
 
 }  // namespace roundel::store

@@ -10,6 +10,7 @@
 #include "roundel/v1/load.pb.h"
 #include "roundel/v1/stream.pb.h"
 #include "roundel/v1/table.pb.h"
+#include "roundel/v1/trigger.pb.h"
 #include "router/caller.h"
 #include "router/ops/backups/requests.h"
 #include "router/ops/context.h"
@@ -70,6 +71,12 @@
   BOTH(GetShardIterator, router, kReadOnly, Table(request.stream.table_name), .streams_api = true) \
   BOTH(GetRecords, router, kReadOnly, AnyTable(), .answer_mib = 1, .streams_api = true) \
   GRPC(Subscribe, router, kReadOnly, Table(request.stream().table_name()), .unary = false) \
+  /* Triggers: ops/streams. */ \
+  GRPC(CreateTrigger, v1, kReadOnly, Table(request.table_name())) \
+  GRPC(ListTriggers, v1, kReadOnly, TableIfNamed(request.table_name())) \
+  GRPC(DeleteTrigger, v1, kAdmin, Table(request.table_name())) \
+  GRPC(LeaseShards, v1, kReadOnly, Table(request.table_name())) \
+  GRPC(SaveCheckpoint, v1, kReadOnly, Table(request.table_name())) \
   /* Backups: ops/backups. A backup takes the rights over its table. */ \
   BOTH(CreateBackup, router, kBackup, Tables(request.table_names())) \
   BOTH(DescribeBackup, router, kReadOnlyOrBackup, Backup(request.backup_id())) \

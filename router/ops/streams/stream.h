@@ -61,6 +61,7 @@ struct ShardRead {
   bool eventual = false;
   // Wait a moment for a record if there is none.
   bool wait = false;
+  bool without_images = false;
 };
 
 // Fails if records from the position on have been trimmed. `stream` must have the shard, and
