@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/loop.h"
 #include "node/store/batch.h"
@@ -53,6 +54,13 @@ class Reader {
   virtual std::unique_ptr<Cursor> Scan(Range range, Direction direction) const = 0;
 };
 
+struct EncryptionState {
+  // The fingerprints of the keys that open the store, newest first. None if it is not encrypted.
+  std::vector<std::string> keys;
+  // What it wrote before it had a key, and has yet to rewrite.
+  uint64_t unencrypted_bytes = 0;
+};
+
 // An ordered map with one order of writes. After a crash it holds a prefix of those writes, which
 // includes all that were synced. Any thread may call any method.
 //
@@ -80,6 +88,8 @@ class Store : public Reader {
   virtual bool congested() const = 0;
   // Whether so little space is left that the data should not grow. It asks the file system.
   virtual bool nearly_full() const = 0;
+  // Cheap.
+  virtual EncryptionState encryption() const { return {}; }
   // Gauges for monitoring, by names such as "sst_bytes".
   virtual std::map<std::string, uint64_t> Statistics() const = 0;
 };

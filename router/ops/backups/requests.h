@@ -61,6 +61,7 @@ struct RestoreTarget {
   std::map<std::string, wire::Throughput> index_throughputs;
   // For a door whose overrides make sense only beside the source. It sets the three fields above.
   std::function<absl::Status(const wire::Table& source, RestoreTarget&)> adapt;
+  std::optional<wire::Encryption> encryption;
 };
 
 struct RestoreTableFromBackupRequest {
