@@ -20,6 +20,7 @@ dependencies:
   - libboost-devel=1.91
   - libcurl=8
   - libgrpc=1.83
+  - libhwy=1.4
   - libnghttp2=1.68
   - libprotobuf=7.35
   - openssl=3
