@@ -2,9 +2,18 @@
 
 #include <fmt/format.h>
 
+#include "base/status.h"
+
 namespace roundel::cluster {
 
 std::string ThisRelease() { return ROUNDEL_VERSION; }
+
+absl::Status NeedsLevel(uint32_t level, std::string_view feature) {
+  if (level >= kFeatureLevel) return absl::OkStatus();
+  return Invalid(
+      "{} needs level {}; upgrade every node and router, and run `roundel upgrade finish`", feature,
+      kFeatureLevel);
+}
 
 std::string TooOld(uint32_t highest, uint32_t level) {
   return fmt::format(

@@ -2,9 +2,12 @@
 // replaced one by one, so any of them can go back, until `roundel upgrade finish` raises it.
 #pragma once
 
+#include <absl/status/status.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 namespace roundel::cluster {
 
@@ -12,12 +15,12 @@ namespace roundel::cluster {
 inline constexpr uint32_t kHighestLevel = 2;
 // From this one on, partitions split and idle groups go quiet.
 inline constexpr uint32_t kSplitLevel = 2;
-// From this one on, there are jobs, and keys with the role `backup`.
-inline constexpr uint32_t kJobLevel = 2;
-// From this one on, tables may have point-in-time recovery.
-inline constexpr uint32_t kRecoveryLevel = 2;
-// From this one on, a table can be hidden while a client loads it.
-inline constexpr uint32_t kLoaderLevel = 2;
+// From this one on, there is every feature that release 0.1.0 lacks.
+inline constexpr uint32_t kFeatureLevel = 2;
+
+// Where such a feature is switched on. Below that level it fails with InvalidArgument, and says
+// that `feature`, such as "A key's expiry", needs the upgrade to be finished.
+absl::Status NeedsLevel(uint32_t level, std::string_view feature);
 
 // Such as "0.2.0".
 std::string ThisRelease();

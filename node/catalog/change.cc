@@ -23,10 +23,8 @@ wire::Reply Changed(wire::Table table) {
 wire::Reply EvaluateCreate(wire::Table table, const cluster::Catalog& known, WallTime now,
                            CatalogEdit& edit) {
   if (cluster::IsBeingLoaded(table)) {
-    if (known.level() < cluster::kLoaderLevel) {
-      return ReplyOf(wire::INVALID,
-                     "A table can have a loader only after `roundel upgrade finish`");
-    }
+    const absl::Status level = cluster::NeedsLevel(known.level(), "A table's loader");
+    if (!level.ok()) return Refused(level);
     table.mutable_recovery()->set_period_seconds(0);
   }
   if (absl::Status status = StartTable(table, now, edit); !status.ok()) return Refused(status);

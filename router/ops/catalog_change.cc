@@ -63,8 +63,7 @@ Task<absl::Status> CheckRecoveryPeriod(Context context, uint32_t seconds) {
   }
   CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog,
                       co_await context.proxy.ConfirmedCatalog(context.deadline));
-  if (catalog->level() >= cluster::kRecoveryLevel) co_return absl::OkStatus();
-  co_return Invalid("Point-in-time recovery needs `roundel upgrade finish`");
+  co_return cluster::NeedsLevel(catalog->level(), "Point-in-time recovery");
 }
 
 TableDescription DescriptionOf(const Context& context, wire::Table entry) {

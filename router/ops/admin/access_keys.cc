@@ -81,12 +81,7 @@ Answer<v1::CreateKeyResponse> Run(Context context, v1::CreateKeyRequest request)
     // A router of release 0.1.0 would take such a key for an admin's.
     CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog,
                         co_await context.proxy.ConfirmedCatalog(context.deadline));
-    if (catalog->level() < cluster::kJobLevel) {
-      co_return Invalid(
-          "The role backup needs level {}; upgrade every node and router, and run `roundel upgrade "
-          "finish`",
-          cluster::kJobLevel);
-    }
+    CO_RETURN_IF_ERROR(cluster::NeedsLevel(catalog->level(), "The role backup"));
   }
   wire::CatalogChange change;
   wire::AccessKey& key = *change.mutable_add_key();

@@ -50,12 +50,8 @@ Answer<wire::Reply> StartJob(Context context, wire::Job job, std::string request
   CO_RETURN_IF_ERROR(ValidateS3Prefix(job.prefix()));
   CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog,
                       co_await context.proxy.ConfirmedCatalog(context.deadline));
-  if (catalog->level() < cluster::kJobLevel) {
-    co_return Invalid(
-        "Exports, imports and backup schedules need level {}; upgrade every node and router, and "
-        "run `roundel upgrade finish`",
-        cluster::kJobLevel);
-  }
+  CO_RETURN_IF_ERROR(
+      cluster::NeedsLevel(catalog->level(), "An export, an import or a scheduled backup"));
   CO_ASSIGN_OR_RETURN(const cluster::Health health,
                       co_await cluster::CheckHealth(context.loop, context.proxy, context.deadline));
   if (std::ranges::none_of(health.routers, &wire::Router::runs_jobs)) {

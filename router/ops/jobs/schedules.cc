@@ -111,7 +111,7 @@ Answer<v1::DeleteBackupScheduleResponse> Run(Context context,
       fmt::format("There is no backup schedule named {}", item::Excerpt(request.name())));
   CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog,
                       co_await context.proxy.ConfirmedCatalog(context.deadline));
-  if (catalog->level() < cluster::kJobLevel) co_return absent;
+  if (catalog->level() < cluster::kFeatureLevel) co_return absent;
   wire::CatalogChange change;
   change.mutable_job_change()->set_delete_schedule(request.name());
   CO_ASSIGN_OR_RETURN(const wire::Reply reply,
