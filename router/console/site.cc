@@ -24,8 +24,8 @@
 namespace roundel::router::console {
 namespace {
 
-// Keeps other sites' pages from using the console through a browser that can reach it. That matters
-// most while a cluster has no keys. Each check gives the refusal, if there is one.
+// Keeps other sites' pages from reading or writing through a browser that can reach the console.
+// That matters most while a cluster has no keys. Each check gives the refusal, if there is one.
 class Guard {
  public:
   Guard(std::string own_host, bool tls) : own_host_(std::move(own_host)), tls_(tls) {}
@@ -76,8 +76,7 @@ std::optional<dynamodb::Response> Guard::CheckSameOrigin(const net::http::Messag
   const std::optional<std::string_view> origin = headers.Find("origin");
   if ((origin && !IsOriginOf(*origin, headers.Find("host").value_or(""))) ||
       headers.Find("sec-fetch-site").value_or("same-origin") != "same-origin") {
-    return dynamodb::ErrorResponse(403, "AccessDeniedException",
-                                   "Only the console's own pages may call it");
+    return dynamodb::ErrorResponse(403, "Forbidden", "Only the console's own pages may call it");
   }
   // No form can send this type, and another site's script must first ask, which is never granted.
   const std::string_view type = headers.Find("content-type").value_or("");
@@ -88,18 +87,20 @@ std::optional<dynamodb::Response> Guard::CheckSameOrigin(const net::http::Messag
   return std::nullopt;
 }
 
-constexpr size_t kMaxCallBytes = 64 << 10;
-
-// These speak DynamoDB's JSON, and those the JSON form of roundel.v1's messages. A name that is
-// in both lists has a prefix in the second.
-constexpr auto kDynamoDbCalls = std::to_array<std::string_view>({"DescribeTable", "Query", "Scan"});
-constexpr auto kNativeCalls =
-    std::to_array<std::string_view>({"DescribeCluster", "DescribeLoad", "v1.DescribeTable"});
+// The calls that carry items speak DynamoDB's JSON, and the others the JSON form of roundel.v1's
+// messages. The pages need no more, so no more is served.
+constexpr auto kDynamoDbCalls = std::to_array<std::string_view>(
+    {"GetItem", "PutItem", "UpdateItem", "DeleteItem", "Query", "Scan", "ExecuteStatement"});
+constexpr auto kNativeCalls = std::to_array<std::string_view>(
+    {"DescribeCluster", "DescribeLoad", "ListTables", "DescribeTable", "CreateTable", "UpdateTable",
+     "DeleteTable", "DescribeStream", "GetShardIterator", "GetRecords", "UpdateContinuousBackups",
+     "ListItemVersions", "RestoreTableToPointInTime", "PreviewRewind", "RewindTables"});
+// Admission knows what DynamoDB's JSON takes once it is parsed, but not what protobuf's does.
+constexpr size_t kMaxNativeCallBytes = 64 << 10;
 
 Task<dynamodb::Response> CallNative(Router& router, Admission::Ticket& ticket, const Caller& caller,
                                     std::string_view operation, const std::string& body) {
   namespace util = google::protobuf::util;
-  if (operation.starts_with("v1.")) operation.remove_prefix(3);
   const rpc::Method& method = *rpc::MethodAt(fmt::format("/{}/{}", rpc::kServiceName, operation));
   v1::PipelineRequest in;
   if (!util::JsonStringToMessage(body, &method.RequestIn(in)).ok()) {
@@ -134,8 +135,8 @@ Task<> Call(Router& router, Admission::Ticket& ticket, std::string_view operatio
   }
 }
 
-// Answers POST /api/OPERATION, as the caller whose key it bears. Each operation only reads, and is
-// passed to one of the front doors' own handlers, so the same rules of access apply.
+// Answers POST /api/OPERATION, as the caller whose key it bears. Each operation is passed to one of
+// the front doors' own handlers, so the same rules of access apply.
 Task<dynamodb::Response> AnswerCall(Scheduler& scheduler, std::string_view operation,
                                     const net::http::Message& request) {
   const Credentials credentials = CredentialsIn(request.headers.Find("authorization").value_or(""));
@@ -145,17 +146,17 @@ Task<dynamodb::Response> AnswerCall(Scheduler& scheduler, std::string_view opera
     if (absl::IsUnauthenticated(caller.status())) refusal.status = 401;
     co_return refusal;
   }
-  if (request.body.size() > kMaxCallBytes) {
+  const bool native = std::ranges::count(kNativeCalls, operation) > 0;
+  if (!native && std::ranges::count(kDynamoDbCalls, operation) == 0) {
+    co_return dynamodb::ErrorResponse(404, "UnknownOperationException",
+                                      "The console has no such operation");
+  }
+  if (native && request.body.size() > kMaxNativeCallBytes) {
     co_return dynamodb::ErrorResponse(
         413, "RequestEntityTooLarge",
-        fmt::format("The request's body exceeds {} bytes", kMaxCallBytes));
+        fmt::format("The request's body exceeds {} bytes", kMaxNativeCallBytes));
   }
 
-  if (std::ranges::count(kNativeCalls, operation) + std::ranges::count(kDynamoDbCalls, operation) ==
-      0) {
-    co_return dynamodb::ErrorResponse(404, "UnknownOperationException",
-                                      "The console has no such operation, and changes nothing");
-  }
   const std::string target = fmt::format("DynamoDB_20120810.{}", operation);
   Job job = dynamodb::JobOf(target, request.body);
   job.key_id = caller->key_id();
@@ -165,8 +166,11 @@ Task<dynamodb::Response> AnswerCall(Scheduler& scheduler, std::string_view opera
   dynamodb::Response response;
   const auto serve = [&](Router& router) {
     return Call(router, ticket, operation,
-                {.target = target, .body = request.body, .caller = *caller}, request.body,
-                response);
+                {.target = target,
+                 .body = request.body,
+                 .request_id = request.headers.Find("x-request-id").value_or(""),
+                 .caller = *caller},
+                request.body, response);
   };
   Task<> running = scheduler.Run(ticket, serve);
   co_await running;

@@ -1,4 +1,4 @@
-// The web console: the files of web/, and the few calls that they make. docs/console.md is its
+// The web console: the files of web/, and the calls that they make. docs/console.md is its
 // manual.
 #pragma once
 

@@ -40,6 +40,25 @@ def s3(tmp_path_factory):
         yield server
 
 
+@pytest.fixture(scope="session")
+def chromium():
+    """A browser that all tests share."""
+    from browser import start_chromium  # It needs Selenium, which most tests do without.
+
+    with start_chromium() as driver:
+        yield driver
+
+
+@pytest.fixture
+def page(chromium):
+    """A browser.Page, for the console."""
+    from browser import Page
+
+    page = Page(chromium)
+    yield page
+    page.close()
+
+
 @pytest.fixture
 def roundel(dev):
     """roundel(*arguments) is local_cluster.run, against `dev`."""

@@ -17,7 +17,7 @@ FOR_BACKUPS = {
     "ListTables", "DescribeTable", "DescribeContinuousBackups", "ReadTableAt", "CreateBackup",
     "DescribeBackup", "ListBackups", "ReadBackup", "DeleteBackup", "PutBackupSchedule",
     "ListBackupSchedules", "DeleteBackupSchedule", "ListTagsOfResource", "DescribeLimits",
-    "DescribeEndpoints", "v1.DescribeTable",
+    "DescribeEndpoints",
 }
 ANY_TABLE, ALL_TABLES = "any", "all"
 NO_RECOVERY = "PointInTimeRecoveryUnavailableException"
@@ -199,11 +199,13 @@ def http_needs(table_arn, stream_arn, shard, iterator, backup_arn):
         yield "ExecuteTransaction", Need(role, {"TransactStatements": [{"Statement": text}]})
 
 
-def console_needs(http):
-    yield "DescribeCluster", Need(READ, {}, ANY_TABLE)
-    yield "DescribeLoad", Need(READ, {"tableName": TABLE})
-    yield "v1.DescribeTable", Need(READ, {"tableName": TABLE})
-    yield from (pair for pair in http if pair[0] in ("DescribeTable", "Scan", "Query"))
+def console_needs(unary, http):
+    """Of the calls in the console's two lists."""
+    text = (ROOT / "router/console/site.cc").read_text()
+    for name, needs in (("kNativeCalls", unary), ("kDynamoDbCalls", http)):
+        calls = re.findall(r'"(\w+)"', re.search(rf"{name} = (.*?);", text, re.DOTALL)[1])
+        assert set(calls) <= set(dict(needs))
+        yield from (pair for pair in needs if pair[0] in calls)
 
 
 def absent(backup):

@@ -1,7 +1,11 @@
-"""The console in headless Chromium, the figures behind it, and `roundel top`."""
+"""The console's overview and Capacity page, its guards, the figures behind it, and `roundel top`.
+
+test_console_work.py has the pages that read and change tables.
+"""
 
 import contextlib
 import http.client
+import http.server
 import json
 import os
 import pty
@@ -9,34 +13,15 @@ import re
 import select
 import subprocess
 import termios
+import threading
+import urllib.parse
 
 import grpc
 import pytest
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
-from selenium.webdriver.common.by import By
-from selenium.webdriver.common.keys import Keys
 
+from browser import HOSTILE, MARKUP, console_address, items_of, provisioned, put
 from harness import api, create_table, error_detail, fails, to_item
-from local_cluster import BINARY, PATIENCE, environment, reserve_address, run, wait_until
-from secure_harness import Key
-
-MARKUP = "<img src=x onerror=alert(1)></td><script>alert(2)</script>"
-# Each text, and how it is shown.
-HOSTILE = {
-    MARKUP: MARKUP,
-    "javascript:alert(3)//?a=b&c#d%20+": "javascript:alert(3)//?a=b&c#d%20+",
-    "\x1b[2J\x07\x00\x9b\u202eexe": r"\u001b[2J\u0007\u0000\u009b\u202eexe",
-    "two\nlines": r"two\nlines",
-}
-
-
-def console_address(server):
-    return re.search(r"console on http://([^\s,]+)", server.output())[1]
-
-
-def put(stub, table, item):
-    stub.PutItem(api.PutItemRequest(table_name=table, item=to_item(item)))
+from local_cluster import BINARY, PATIENCE, environment, reserve_address, wait_until
 
 
 def load_of(stub, table):
@@ -56,11 +41,6 @@ def top(roundel):
         return not re.search(r'does not answer|"silent_nodes":\["', output) and output
 
     return lambda *arguments: wait_until(lambda: whole(arguments), "every node's load")
-
-
-def provisioned(read_units, write_units):
-    return api.Throughput(billing_mode=api.BILLING_MODE_PROVISIONED, read_units=read_units,
-                          write_units=write_units)
 
 
 def throttle_writes(stub, table, item):
@@ -100,85 +80,10 @@ def put_hostile(stub, table, text):
     put(stub, table, {MARKUP: text, "__proto__": {text: [text]}, "\u202econstructor": 1})
 
 
-class Page:
-    """Whatever reads the page waits for it, as it is drawn and redrawn in its own time."""
-
-    def __init__(self, driver):
-        self.driver = driver
-        self.origin = None
-
-    def open(self, server, place=""):
-        self.origin = f"http://{console_address(server)}/"
-        self.driver.get(f"{self.origin}#/{place}")
-
-    def evaluate(self, expression, *arguments):
-        return self.driver.execute_script(f"return {expression}", *arguments)
-
-    def texts(self, selector):
-        return self.evaluate(
-            "[...document.querySelectorAll(arguments[0])].map((e) => e.textContent)", selector)
-
-    def wait(self, selector, holds=bool):
-        """Returns the texts of what `selector` finds, once `holds` accepts them."""
-        try:
-            return wait_until(lambda: holds(texts := self.texts(selector)) and texts, selector)
-        except TimeoutError:
-            pytest.fail(f"{selector} has {self.texts(selector)}, in {self.texts('main')}")
-
-    def expect(self, selector, *texts):
-        self.wait(selector, lambda shown: shown == list(texts))
-
-    def expect_among(self, selector, part):
-        self.wait(selector, lambda shown: any(part in text for text in shown))
-
-    def click(self, selector, text):
-        wait_until(lambda: self.evaluate(
-            """[...document.querySelectorAll(arguments[0])]
-                 .filter((e) => e.textContent === arguments[1]).slice(0, 1)
-                 .map((e) => e.click()).length""", selector, text), f"{selector} with {text}")
-
-    def fill(self, **fields):
-        """Sets the form's fields, and presses Enter in the last."""
-        for name, value in fields.items():
-            selector = f"[name={name.replace('_', '-')}]"
-            self.wait(selector)
-            control = self.driver.find_element(By.CSS_SELECTOR, selector)
-            self.driver.execute_script(
-                """arguments[0].value = arguments[1];
-                   arguments[0].dispatchEvent(new Event("change"))""", control, value)
-        control.send_keys(Keys.ENTER)
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    options = webdriver.ChromeOptions()
-    for flag in ("--headless=new", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage",
-                 "--disable-background-networking", "--disable-component-update",
-                 "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-                 "--window-size=1280,900"):
-        options.add_argument(flag)
-    options.ignore_local_proxy_environment_variables()
-    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-    with webdriver.Chrome(service=Service("/usr/bin/chromedriver"), options=options) as driver:
-        yield driver
-
-
-@pytest.fixture
-def page(chromium):
-    """Its test fails if a script throws, breaks the content policy, or loads from elsewhere."""
-    page = Page(chromium)
-    yield page
-    loaded = page.evaluate("performance.getEntriesByType('resource').map((entry) => entry.name)")
-    chromium.get("about:blank")
-    # The network's entries are for calls that the router refused.
-    assert [entry for entry in chromium.get_log("browser") if entry["source"] != "network"] == []
-    assert loaded and [url for url in loaded if not url.startswith(page.origin)] == []
-
-
 def alter_cluster(page, server, script):
     """Opens the overview, with `script` run on the `body` of each DescribeCluster answer."""
     page.open(server, "items/none")
-    page.expect_among(".notice.bad", "not found")
+    page.expect_among(".notice.bad", "no such table")
     page.driver.execute_script("""
         const real = fetch;
         window.fetch = async (url, options) => {
@@ -210,11 +115,16 @@ def test_the_ring_shows_leaders_and_a_lost_node(page, make_cluster):
     page.expect_among(".cluster td", MARKUP[:26])
     page.expect_among(".empty", "There are no tables yet")
 
+    cluster.run("table", "create", "orders", "--hash", "pk:S")
+    page.expect("#tables .badge", "idle")
+
     cluster.nodes[0].kill()
     page.expect_among(".disc.bad title", cluster.nodes[0].address)
     page.expect_among(".cluster dd", "2 of 3")
     page.expect_among(".cluster figcaption span", "under-replicated")
     page.expect_among(".notice.warn", f"No answer from {cluster.nodes[0].address}")
+    page.click("#tables a", "unknown")
+    page.expect(".verdict h2", "Whether it is throttled is not known")
 
 
 def test_the_ring_shows_moves(page, dev):
@@ -276,17 +186,6 @@ def test_the_ring_shows_one_token_among_thousands_of_partitions(page, dev):
     page.expect("#partitions tr:first-child td:is(:nth-child(1), :nth-child(6))", "903", "one")
 
 
-def test_recovery_shows_its_window_and_its_space(page, dev, stub, roundel):
-    table = create_table(stub)
-    page.open(dev, f"recovery/{table}")
-    page.expect(".empty code", f"roundel table update {table} --recovery 35d")
-    roundel("table", "update", table, "--recovery", "36h")
-    for value in "ab":
-        put(stub, table, {"pk": "a", "v": value * 2000})
-    page.expect_among(".figures dd", "36 hours")
-    page.expect_among(".figures dd", "2 KiB")
-
-
 def test_a_throttled_table_says_why(page, dev, throttled):
     page.open(dev)
     page.click("a.name", throttled)
@@ -307,48 +206,13 @@ def test_a_starved_index_is_named_on_its_tables_page(page, dev, stub):
                       throughput=provisioned(1, 1))
     table = create_table(stub, throughput=provisioned(1000, 40_000), indexes=[index])
     throttle_writes(stub, table, {"pk": "a", "kind": "b"})
+    page.open(dev)
+    page.expect_among(f"#tables a[href='#/table/{table}']", "throttled by an index")
     page.open(dev, f"table/{table}")
+    page.expect(".pills a", "Table throttled", "Index by_kind throttled")
     page.expect(".verdict li", "Writes were throttled for want of capacity in the index by_kind.")
     page.click(".pills a", "Index by_kind throttled")
     page.expect_among(".verdict li", "writes to its table are throttled too")
-
-
-def test_items_are_paged_queried_and_filtered(page, dev, stub):
-    table = create_table(stub, "pk:S", "n:N")
-    for n in range(30):
-        put(stub, table, {"pk": "a", "n": n, "odd": n % 2 == 1})
-    put(stub, table, {"pk": "b", "n": 10**37 + 1})
-    numbers = "#items td:nth-child(3)"
-
-    page.open(dev, f"items/{table}")
-    page.expect_among("[role=status]", "Scan, page 1: 25 items")
-    first = page.texts(numbers)
-    page.click("button", "Next")
-    page.expect_among("[role=status]", "Scan, page 2: 6 items")
-    assert sorted(map(int, first + page.texts(numbers))) == [*range(30), 10**37 + 1]
-    page.click("button", "Previous")
-    page.expect(numbers, *first)
-
-    page.fill(partition="a", sort_test="between", order="down", sort="3", upper="6")
-    page.expect(numbers, "6", "5", "4", "3")
-    page.fill(filter="odd", filter_type="BOOL", filter_value="true")
-    page.expect(numbers, "5", "3")
-    page.fill(sort="three")
-    page.expect_among("#items .notice.bad", "three")
-
-
-def test_hostile_items_stay_text(page, dev, hostile):
-    page.open(dev, f"items/{hostile}")
-    page.wait("#items td:nth-child(2)", lambda keys: sorted(keys) == sorted(HOSTILE.values()))
-    page.expect("#items th .datum", MARKUP, "__proto__", r"\u202econstructor")
-    page.expect_among("label", MARKUP)
-
-    page.fill(partition=MARKUP)
-    page.expect("#items td:nth-child(2)", MARKUP)
-    page.click("button", "Open")
-    assert json.loads(page.wait("dialog pre")[0]) == {
-        MARKUP: MARKUP, "__proto__": {MARKUP: [MARKUP]}, "\u202econstructor": 1}
-    assert page.texts("main img, main script") == []
 
 
 def test_hostile_hot_keys_stay_text_and_lead_to_their_items(page, dev, stub, hostile):
@@ -362,34 +226,30 @@ def test_hostile_hot_keys_stay_text_and_lead_to_their_items(page, dev, stub, hos
         page.click(".tabs a", "Capacity")
 
 
-def test_signing_in_and_out(page, make_dev):
-    server = make_dev()
+def test_a_hot_keys_link_outlasts_the_throttle_and_gives_way_to_another_key(page, dev, stub):
+    table = create_table(stub, throughput=provisioned(1, 40_000))
+    put(stub, table, {"pk": "hot", "padding": bytes(390_000)})
+    put(stub, table, {"pk": "cold"})
 
-    def roundel(*arguments):
-        return run(*arguments, "--endpoint", server.address).stdout
+    def throttled_read():
+        try:
+            stub.GetItem(api.GetItemRequest(table_name=table, key=to_item({"pk": "hot"}),
+                                            consistent_read=True))
+        except grpc.RpcError:
+            return True
+        return False
 
-    for table in ("shop-orders", "bank-accounts"):
-        roundel("table", "create", table, "--hash", "pk:S")
-    admin = Key.parse(roundel("key", "create", "--role", "admin"))
-    key = Key.parse(
-        roundel("key", "create", "--role", "read-only", "--prefix", "shop-", *admin.flags))
+    wait_until(throttled_read, "a throttled read")
+    page.open(dev, f"table/{table}")
+    page.click("#read a.datum", "hot")
+    page.expect("#items .notice", "The table is throttled. Trying again…")
+    stub.UpdateTable(api.UpdateTableRequest(
+        table_name=table, throughput=api.Throughput(billing_mode=api.BILLING_MODE_ON_DEMAND)))
+    page.expect("#items td:nth-child(2)", "hot")
 
-    page.open(server)
-    page.fill(id=key.id, secret="wrong")
-    page.wait(".sign-in .notice.bad")
-    page.fill(secret=key.secret)
-    page.expect("a.name", "shop-orders")
-    page.wait(".sector")
-    assert page.evaluate("[document.cookie, localStorage.length]") == ["", 0]
-
-    page.click("button", "Sign out")
-    page.expect("h1", "Sign in")
-    assert page.evaluate("sessionStorage.length") == 0
-
-    page.fill(id=key.id, secret=key.secret)
-    page.expect("a.name", "shop-orders")
-    roundel("key", "revoke", key.id, *admin.flags)
-    page.wait(".sign-in .notice.bad")
+    page.fill(partition="cold")
+    page.expect("#items td:nth-child(2)", "cold")
+    assert page.evaluate("location.hash") == f"#/items/{table}?key.pk=cold"
 
 
 # The guards
@@ -421,6 +281,60 @@ def test_only_the_consoles_own_pages_may_call_it(dev, headers, status):
     assert fetch(dev, "POST", "/api/DescribeLoad", headers, "{}").status == status
 
 
+class BlankPage(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/html")
+        self.end_headers()
+
+
+def test_another_site_cannot_make_a_browser_write(page, dev, stub, owned):
+    table = create_table(stub)
+    put(stub, table, {"pk": "a"})
+    statement = f"DELETE FROM {table} WHERE pk = 'a'"
+    site = owned(http.server.ThreadingHTTPServer(("127.0.0.1", 0), BlankPage))
+    threading.Thread(target=site.serve_forever, args=(0.01,)).start()
+    try:
+        page.driver.get(f"http://127.0.0.1:{site.server_port}/")
+    finally:
+        site.shutdown()
+
+    # The form's "=" falls inside a string, so that its body is JSON too.
+    outcomes = page.driver.execute_script("""
+        const [url, Statement] = arguments;
+        const body = JSON.stringify({ Statement });
+        const sent = (options) =>
+          fetch(url, { method: "POST", body, ...options }).then(() => "answered", () => "failed");
+        const headers = { "Content-Type": "application/json" };
+        document.body.innerHTML = `<iframe name=f></iframe>
+          <form method=post enctype=text/plain target=f action=${url}><input value='"}'></form>`;
+        document.querySelector("input").name = `${body.slice(0, -1)}, "x": "`;
+        const frame = document.querySelector("iframe");
+        const posted = new Promise((resolve) => { frame.onload = resolve; });
+        document.forms[0].submit();
+        return Promise.all([sent({ headers }), sent({ headers, mode: "no-cors" }),
+                            posted.then(() => "posted")]);
+        """, f"http://{console_address(dev)}/api/ExecuteStatement", statement)
+    assert outcomes == ["failed", "failed", "posted"]
+    page.driver.get_log("browser")  # The browser's complaints about those.
+
+    for text in (statement, f"/* SELECT */ {statement}"):
+        page.open(dev, f"partiql/{table}?{urllib.parse.urlencode({'statement': text})}")
+        page.expect("#items", "Run a statement to see its result.")
+        assert (page.value("statement"), page.texts("dialog")) == (text, [])
+    assert items_of(stub, table) == [{"pk": "a"}]
+
+
+def test_a_write_that_the_browser_sends_twice_takes_effect_once(dev, stub):
+    table = create_table(stub)
+    put(stub, table, {"pk": "a", "n": 0})
+    body = json.dumps({"Statement": f"UPDATE {table} SET n = n + 1 WHERE pk = 'a'"})
+    for request_id in "112":
+        headers = {"X-Request-Id": f"{table}-{request_id}"}
+        assert fetch(dev, "POST", "/api/ExecuteStatement", headers, body).status == 200
+    assert items_of(stub, table) == [{"pk": "a", "n": 2}]
+
+
 @pytest.mark.parametrize("method, path, body, status", [
     ("GET", "/", None, 200),
     ("GET", "/health", None, 200),
@@ -428,9 +342,9 @@ def test_only_the_consoles_own_pages_may_call_it(dev, headers, status):
     ("POST", "/", "{}", 405),
     ("GET", "/api/DescribeLoad", None, 405),
     ("OPTIONS", "/api/Scan", None, 405),
-    ("POST", "/api/PutItem", "{}", 404),
+    ("POST", "/api/CreateKey", "{}", 404),
     ("POST", "/api/DescribeLoad", "[", 400),
-    pytest.param("POST", "/api/Scan", " " * 70_000, 413, id="too-large"),
+    pytest.param("POST", "/api/CreateTable", " " * 70_000, 413, id="too-large"),
 ])
 def test_every_answer_forbids_other_sources(dev, method, path, body, status):
     response = fetch(dev, method, path, body=body)

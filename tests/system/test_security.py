@@ -102,7 +102,7 @@ class Secured:
         http = list(http_needs(table["TableArn"], table["LatestStreamArn"], shard, iterator,
                                backup["BackupArn"]))
         return {"unary": unary, "pipeline": [pair for pair in unary if pair[0] != "Subscribe"],
-                "http": http, "console": list(console_needs(http))}
+                "http": http, "console": list(console_needs(unary, http))}
 
 
 @pytest.fixture(scope="module")

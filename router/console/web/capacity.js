@@ -7,11 +7,8 @@ import { hotKeyGrid } from "./hot_keys.js";
 import { capacityLink } from "./links.js";
 import { live } from "./live.js";
 import { badge, card, figure, notice, silentNodes } from "./parts.js";
-import { tableHeading } from "./table_heading.js";
-
-function isThrottled(flow) {
-  return flow.throttledRequests > 0;
-}
+import { tableHeading } from "./table_page.js";
+import { isThrottled, starvedIndexes, throttledFlows } from "./throttling.js";
 
 function list(findings) {
   return findings.length > 0 &&
@@ -40,11 +37,11 @@ function flowView(kind, title) {
   const bottom = html("div", { class: "stack" });
   return {
     element: card(title, html("div", { class: "stack", id: kind }, top, chart.element, bottom)),
-    show(table, stepSeconds) {
+    show(load, table) {
       const flow = table[kind];
       refresh(top, figures(table, flow));
-      chart.show(flow, limitName(table), stepSeconds);
-      refresh(bottom, hotKeyGrid(table, kind), !isThrottled(flow) && list(flow.findings));
+      chart.show(flow, limitName(table), load.historyStepSeconds);
+      refresh(bottom, hotKeyGrid(load, table, kind), !isThrottled(flow) && list(flow.findings));
     },
   };
 }
@@ -56,22 +53,21 @@ function accountLinks(load, shown) {
       href: capacityLink(table.tableName, table.indexName),
       "aria-current": table === shown && "page",
     }, table.indexName ? `Index ${table.indexName}` : "Table",
-    [table.read, table.write].some(isThrottled) && [" ", badge("bad", "throttled")])));
+    throttledFlows(load, table).length > 0 && [" ", badge("bad", "throttled")])));
 }
 
 // Only what bears on the throttling. A flow that is not throttled has its findings in its own card.
 function verdict(load, shown) {
-  const starved = shown.indexName ? [] :
-    load.tables.filter((table) => table.indexName && isThrottled(table.write));
   const causes = [
-    ...starved.map(({ indexName }) =>
+    ...starvedIndexes(load, shown).map(({ indexName }) =>
       `Writes were throttled for want of capacity in the index ${indexName}.`),
     ...[shown.read, shown.write].filter(isThrottled).flatMap((flow) => flow.findings),
   ];
-  const throttled = causes.length > 0;
-  return html("section", { class: `verdict ${throttled ? "bad" : "good"}` },
-    html("h2", {}, throttled ? "Why it is throttled" : "Not throttled in the last minute"),
-    list(causes));
+  const say = (tone, title) =>
+    html("section", { class: `verdict ${tone}` }, html("h2", {}, title), list(causes));
+  if (causes.length > 0) return say("bad", "Why it is throttled");
+  if (load.silentNodes.length > 0) return say("warn", "Whether it is throttled is not known");
+  return say("good", "Not throttled in the last minute");
 }
 
 export function capacityPage(place, signal) {
@@ -86,7 +82,7 @@ export function capacityPage(place, signal) {
       shown.indexName !== place.index && notice("warn", "The table has no such global index."),
       accountLinks(load, shown),
       verdict(load, shown));
-    for (const flow of flows) flow.show(shown, load.historyStepSeconds);
+    for (const flow of flows) flow.show(load, shown);
   }
 
   const columns = html("div", { class: "columns" }, flows.map((flow) => flow.element));

@@ -2,9 +2,10 @@
 import { call } from "./api.js";
 import { html, refresh } from "./dom.js";
 import { amount, bytes, percent } from "./format.js";
+import { field, select } from "./forms.js";
 import { live } from "./live.js";
 import { healthOf, isSplitting, nodesOf, shareOf, troubleOf } from "./nodes.js";
-import { badge, empty, field, figure, grid, notice, numeric, select } from "./parts.js";
+import { badge, empty, figure, grid, notice, numeric } from "./parts.js";
 import { ring } from "./ring.js";
 
 const MOST_ROWS = 256;

@@ -27,3 +27,9 @@ export function bytes(number) {
   const power = Math.min(Math.floor(Math.log2(Math.max(number, 1)) / 10), units.length - 1);
   return `${amount(number / 1024 ** power)} ${units[power]}`;
 }
+
+// In UTC, with a fraction of a second only if it has one.
+export function moment(micros) {
+  const second = new Date(1000 * Math.floor(micros / 1e6)).toISOString().slice(0, -5);
+  return micros % 1e6 === 0 ? `${second}Z` : `${second}.${String(micros % 1e6).padStart(6, "0")}Z`;
+}

@@ -1,34 +1,43 @@
-// The pages' addresses: #/, #/table/NAME, #/items/NAME and #/recovery/NAME, with an index and a key
-// as parameters.
+// The pages' addresses: #/, #/new, and #/PAGE/TABLE with the parameters of that page.
+import { cellText } from "./values.js";
 
-function address(page, table, parameters) {
+// `parameters` are as URLSearchParams takes them.
+export function link(page, table, parameters = {}) {
   const query = new URLSearchParams(parameters).toString();
   return `#/${page}/${encodeURIComponent(table)}${query && "?"}${query}`;
 }
 
+function indexParameters(index) {
+  return index ? [["index", index]] : [];
+}
+
+function keyParameters(key) {
+  return Object.entries(key).map(([name, value]) => [`key.${name}`, cellText(value)]);
+}
+
 export function capacityLink(table, index = "") {
-  return address("table", table, index ? [["index", index]] : []);
+  return link("table", table, indexParameters(index));
 }
 
-// `key` has pairs of an attribute's name and its text.
-export function itemsLink(table, index = "", key = []) {
-  const parameters = key.map(([name, text]) => [`key.${name}`, text]);
-  return address("items", table, index ? [["index", index], ...parameters] : parameters);
+export function itemsLink(table, index = "", partitionKey = {}) {
+  return link("items", table, [...indexParameters(index), ...keyParameters(partitionKey)]);
 }
 
-export function recoveryLink(table) {
-  return address("recovery", table, []);
+// Without a key, it leads to a new item.
+export function itemLink(table, key = {}) {
+  return link("item", table, keyParameters(key));
 }
 
 // A table's name has nothing that needs escaping.
 export function currentPlace() {
   const [, page = "", table = "", query = ""] =
-    /^#\/(table|items|recovery)\/([^?]+)\??(.*)$/.exec(location.hash) || [];
+    /^#\/([^/?]*)\/?([^?]*)\??(.*)$/.exec(location.hash) || [];
   const parameters = new URLSearchParams(query);
-  return {
-    page,
-    table,
-    index: parameters.get("index") || "",
-    keyText: (name) => parameters.get(`key.${name}`) || "",
-  };
+  return { page, table, parameters, index: parameters.get("index") || "" };
+}
+
+// Notes a new address for what the page shows already, so that Back and a reload return to it.
+export function record(address, state = null) {
+  if (address === location.hash) history.replaceState(state, "", address);
+  else history.pushState(state, "", address);
 }

@@ -1,6 +1,7 @@
 import { poll } from "./api.js";
 import { html, refresh } from "./dom.js";
 import { empty, notice } from "./parts.js";
+import { visible } from "./values.js";
 
 // Wraps `content`, which `step` keeps up to date. After a failure the last figures stay, dimmed,
 // under its message.
@@ -11,7 +12,7 @@ export function live(signal, step, ...content) {
   poll(signal, step, (error) => {
     if (error === null) updated = new Date();
     const age = updated !== null && ` These figures are from ${updated.toLocaleTimeString()}.`;
-    refresh(alert, error !== null && notice("bad", error.message.replace(/\.?$/, "."), age));
+    refresh(alert, error !== null && notice("bad", visible(error.message), age));
     body.hidden = updated === null;
     body.classList.toggle("stale", error !== null);
   });

@@ -2,12 +2,15 @@
 import { call } from "./api.js";
 import { clusterView } from "./cluster.js";
 import { html, refresh } from "./dom.js";
+import { isDenial } from "./failures.js";
 import { amount, percent } from "./format.js";
 import { hotKeyLink } from "./hot_keys.js";
-import { capacityLink } from "./links.js";
+import { capacityLink, itemsLink } from "./links.js";
 import { live } from "./live.js";
 import { badge, bar, card, empty, grid, numeric, silentNodes } from "./parts.js";
+import { starvedIndexes, throttledFlows } from "./throttling.js";
 
+const MOST_NAMES = 1000;
 const COLUMNS = ["Table", "State", numeric("Read units/s"), numeric("Write units/s"),
   numeric("Throttled/s"), numeric("Rounding"), "Hottest key"];
 
@@ -15,12 +18,17 @@ function nameOf(table) {
   return table.indexName ? `${table.tableName}/${table.indexName}` : table.tableName;
 }
 
-function stateOf({ read, write }) {
-  if (read.throttledPerSecond + write.throttledPerSecond > 0) return badge("bad", "throttled");
-  if (read.throttledRequests > 0 || write.throttledRequests > 0) {
-    return badge("warn", "was throttled");
-  }
-  return read.units + write.units > 0 ? badge("good", "serving") : badge("plain", "idle");
+function throttleRate(load, table) {
+  return throttledFlows(load, table).reduce((sum, flow) => sum + flow.throttledPerSecond, 0);
+}
+
+function stateOf(load, table) {
+  const cause = starvedIndexes(load, table).length > 0 ? " by an index" : "";
+  if (throttleRate(load, table) > 0) return badge("bad", `throttled${cause}`);
+  if (throttledFlows(load, table).length > 0) return badge("warn", `was throttled${cause}`);
+  if (load.silentNodes.length > 0) return badge("warn", "unknown");
+  const used = table.read.units + table.write.units > 0;
+  return used ? badge("good", "serving") : badge("plain", "idle");
 }
 
 function usage(flow) {
@@ -42,67 +50,94 @@ function hottest(table) {
     html("span", { class: "quiet" }, ` ${percent(key.share)} of ${kind}s`)];
 }
 
-function tableRow(table) {
+function nameLink(table, linkTo = itemsLink) {
+  return html("a", { class: "name", href: linkTo(table.tableName, table.indexName) },
+    nameOf(table));
+}
+
+function tableRow(load, table) {
   const { read, write } = table;
   const units = read.units + write.units;
   const rounding = read.units * read.roundingShare + write.units * write.roundingShare;
   return [
-    html("a", { class: "name", href: capacityLink(table.tableName, table.indexName) },
-      nameOf(table)),
-    stateOf(table),
+    // Showing its items would add a scan to the load that the user has come to look into.
+    nameLink(table, throttledFlows(load, table).length > 0 ? capacityLink : itemsLink),
+    html("a", { href: capacityLink(table.tableName, table.indexName) }, stateOf(load, table)),
     usage(read),
     usage(write),
-    amount(read.throttledPerSecond + write.throttledPerSecond),
+    amount(throttleRate(load, table)),
     units > 0 ? percent(rounding / units) : "–",
     hottest(table),
   ];
 }
 
+// In place of the load, for a key that may not see it.
+async function listNames() {
+  const tables = [];
+  let start = "";
+  do {
+    const page = await call("ListTables", { exclusiveStartTableName: start });
+    tables.push(...page.tableNames.map((tableName) => ({ tableName })));
+    start = page.lastEvaluatedTableName;
+  } while (start !== "" && tables.length < MOST_NAMES);
+  const omittedTables = start === "" ? 0 : 1;
+  return { tables, omittedTables, silentNodes: [], accessKeys: [], onlyNames: true };
+}
+
 // By name, so that rows hold still.
 function tableGrid(load, wanted) {
   if (load.tables.length === 0) {
-    return empty("There are no tables yet, or none that your key may see. ",
-      html("code", {}, "roundel table create"), " makes one.");
+    return empty("There are no tables yet, or none that your key may see.");
   }
-  const tables = load.tables.filter((table) => nameOf(table).includes(wanted))
+  const tables = load.tables.filter((table) => nameOf(table).toLowerCase().includes(wanted))
     .sort((a, b) => nameOf(a).localeCompare(nameOf(b)));
+  const rows = tables.map((table) => (load.onlyNames ? [nameLink(table)] : tableRow(load, table)));
   return [
-    tables.length > 0 ? grid(COLUMNS, tables.map(tableRow)) : empty("No table here has that name."),
-    load.omittedTables > 0 && empty(`${amount(load.omittedTables)} with less demand are not `,
-      "listed. Type a whole name and press Enter to open one."),
+    rows.length > 0 ? grid(COLUMNS.slice(0, rows[0].length), rows) :
+      empty("No table here has that name."),
+    load.omittedTables > 0 &&
+      empty("There are more than can be listed. Type a whole name and press Enter to open one."),
   ];
 }
 
-function tablesView(signal) {
-  const list = html("div", { class: "stack" });
-  const search = html("input", { type: "search", placeholder: "Find a table",
+function tablesCard(signal) {
+  const list = html("div", { id: "tables", class: "stack" });
+  const search = html("input", { type: "search", name: "find", placeholder: "Find a table",
     "aria-label": "Find a table", spellcheck: "false", input: draw });
   let load;
 
   function draw() {
-    refresh(list, silentNodes(load), tableGrid(load, search.value.trim()));
+    if (load) refresh(list, silentNodes(load), tableGrid(load, search.value.trim().toLowerCase()));
   }
 
+  // A name that is not listed may still be a table that the key can read.
   function submit(event) {
     event.preventDefault();
-    const [table, index] = search.value.trim().split("/");
-    const links = list.querySelectorAll("a.name");
-    if (links.length === 1) links[0].click();
-    else if (table) location.hash = capacityLink(table, index);
+    const typed = search.value.trim();
+    const links = [...list.querySelectorAll("a.name")];
+    const found = links.find((a) => a.textContent === typed) ||
+      links.find((a) => links.length === 1 || a.textContent.toLowerCase() === typed.toLowerCase());
+    if (found) found.click();
+    else if (typed) location.hash = itemsLink(...typed.split("/").slice(0, 2));
   }
 
   async function step() {
-    load = await call("DescribeLoad");
+    load = await call("DescribeLoad").catch((error) => {
+      if (!isDenial(error)) throw error;
+      return listNames();
+    });
     draw();
   }
 
-  return live(signal, step, html("form", { class: "find", submit }, search), list);
+  return card(["Tables", html("form", { submit }, search),
+    html("a", { class: "button primary", href: "#/new" }, "Create table")],
+  live(signal, step, list));
 }
 
-export function overviewPage(place, signal) {
+export function overviewPage(signal) {
   return [
     html("h1", { class: "unseen" }, "Overview"),
     card("Cluster", clusterView(signal)),
-    card("Tables", tablesView(signal)),
+    tablesCard(signal),
   ];
 }

@@ -1,6 +1,8 @@
 import { call, signIn, signOut } from "./api.js";
 import { html, replace } from "./dom.js";
-import { field, notice } from "./parts.js";
+import { isDenial } from "./failures.js";
+import { field } from "./forms.js";
+import { notice } from "./parts.js";
 
 // What a header can carry. Spaces around it come from pasting.
 const PRINTABLE = "\\s*[!-~]+\\s*";
@@ -16,10 +18,11 @@ export function signInPage(complaint, proceed) {
     event.preventDefault();
     replace(alert);
     signIn(id.value.trim(), secret.value.trim());
-    try {
-      await call("DescribeLoad");
+    // A key that is denied this call is still a key, and may be allowed others.
+    const error = await call("DescribeLoad").then(() => null, (refusal) => refusal);
+    if (error === null || isDenial(error)) {
       proceed();
-    } catch (error) {
+    } else {
       signOut();
       replace(alert, notice("bad", error.message));
       secret.select();
@@ -29,7 +32,7 @@ export function signInPage(complaint, proceed) {
   return html("form", { class: "card sign-in", submit },
     html("h1", {}, "Sign in"),
     html("p", { class: "quiet" }, "This cluster needs an access key. An admin makes one with ",
-      html("code", {}, "roundel key create"), "; read-only is enough."),
+      html("code", {}, "roundel key create"), ". You can do here what the key allows."),
     field("Key id", id),
     field("Secret", secret),
     alert,
