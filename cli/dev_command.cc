@@ -53,7 +53,7 @@ void DeclareDevCommand(Command& root) {
                fmt::format("How many to start with (default: {}, or one for each loop)",
                            server::kDefaultDevPartitions));
   command.Flag("--memory", ByteCount(store::kMinMemoryBytes), flags.cluster.memory_bytes,
-               "For each node", Command::Default("256MiB"));
+               "For each node", DefaultSize(DefaultDevMemory()));
   flags.settings.Declare(command, SettingsFlags::Defaults::kCapacity);
   flags.router.Declare(command);
   // The nodes and the router share the cores.

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/server_flags.h"
 #include "node/identity.h"
+#include "server/certificate_watcher.h"
 #include "server/lifetime.h"
 #include "server/node_server.h"
 
@@ -54,6 +55,7 @@ absl::Status RunNode(const NodeFlags& flags) {
   server::Lifetime lifetime;
   server::MetricsServer metrics;
   RETURN_IF_ERROR(flags.server.ServeMetrics(metrics));
+  server::CertificateWatcher certificate("cluster", flags.server.tls, metrics.registry());
   absl::Status ended = RunFromFolder(flags, metrics, lifetime);
   if (!absl::IsDataLoss(ended)) return ended;
   const std::vector<std::string> seeds = server::MemberList(flags.data_dir).With(flags.node.seeds);
@@ -78,7 +80,7 @@ void DeclareNodeCommand(Command& root) {
                "Where others reach this node (default: --listen)");
   command.Flag("--zone", Text("NAME"), flags.node.zone, "Replicas are spread over zones");
   command.Flag("--memory", ByteCount(store::kMinMemoryBytes), flags.store.memory_bytes,
-               "For caches, write buffers and queues", Command::Default("1GiB"));
+               "For caches, write buffers and queues", DefaultSize(DefaultMemory()));
   command.Flag("--log-retention", ByteCount(1 << 10), flags.node.log_retention_bytes,
                "Log that a partition keeps for a lagging replica", Command::Default("16MiB"));
   command.Switch("--accept-old-folder", flags.node.accept_outdated,

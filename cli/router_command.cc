@@ -29,7 +29,7 @@ void DeclareRouterCommand(Command& root) {
   DeclareSeeds(command, flags.seeds);
   flags.router.Declare(command);
   command.Flag("--memory", ByteCount(64 << 20), flags.router.memory_bytes,
-               "For the requests and answers of all doors", Command::Default("1GiB"));
+               "For the requests and answers of all doors", DefaultSize(DefaultMemory()));
   flags.server.Declare(command, DefaultThreads());
 }
 

@@ -32,9 +32,10 @@ absl::StatusOr<net::Tls> DoorTls(const RouterFlags& flags, const ServerFlags& se
   if (flags.tls_certificate.has_value() != flags.tls_key.has_value()) {
     return Invalid("--tls-cert and --tls-key go together");
   }
-  if (flags.tls_certificate) return ReadTls(*flags.tls_certificate, *flags.tls_key);
-  if (!server.tls.enabled()) return net::Tls();
-  return ReadTls(server.certs / "router.pem", server.certs / "router.key");
+  if (!flags.tls_certificate && !server.tls.enabled()) return net::Tls();
+  const std::string certificate = flags.tls_certificate.value_or(server.certs / "router.pem");
+  const std::string key = flags.tls_key.value_or(server.certs / "router.key");
+  return ReadRenewableTls([certificate, key] { return ReadTls(certificate, key); });
 }
 
 // Whether other machines can reach a door that only the cluster's keys guard.
@@ -65,8 +66,7 @@ void HttpFlags::Declare(Command& command) {
                "The most that may be open",
                Command::Default(std::to_string(options.max_connections)));
   command.Flag("--http-memory", ByteCount(router::http::kMaxBodyBytes), options.max_buffered_bytes,
-               "For the bodies of requests and answers",
-               Command::Default(fmt::format("{}MiB", options.max_buffered_bytes >> 20)));
+               "For the bodies of requests and answers", DefaultSize(options.max_buffered_bytes));
   command.Flag("--http-timeout", Timeout(24h), options.idle_timeout,
                "Close a connection that is idle or slow for this long",
                Command::Default(fmt::format("{}", Seconds(options.idle_timeout))));

@@ -33,7 +33,7 @@ struct RouterFlags {
 
   net::Address grpc;
   HttpFlags http;
-  size_t memory_bytes = size_t{1} << 30;
+  size_t memory_bytes = DefaultMemory();
   bool console_by_default = false;
   std::optional<net::Address> console;
   bool wait_for_indexes = false;

@@ -8,6 +8,7 @@
 #include "net/certificates.h"
 #include "net/http/text.h"
 #include "net/tls_context.h"
+#include "net/tls_source.h"
 
 namespace roundel::cli {
 namespace {
@@ -42,10 +43,16 @@ absl::StatusOr<net::Tls> ReadTls(const FilePath& certificate, const FilePath& ke
   return tls;
 }
 
+absl::StatusOr<net::Tls> ReadRenewableTls(std::function<absl::StatusOr<net::Tls>()> read) {
+  ASSIGN_OR_RETURN(net::Tls tls, read());
+  tls.source = std::make_shared<net::TlsSource>(std::move(read));
+  return tls;
+}
+
 void DeclareCerts(Command& command, net::Tls& cluster, FilePath* folder) {
   const auto read = [folder](std::string_view name) {
     if (folder != nullptr) *folder = name;
-    return ReadClusterTls(name);
+    return ReadRenewableTls([path = FilePath(name)] { return ReadClusterTls(path); });
   };
   command.Flag("--certs", ReadFrom<net::Tls>(Folder(), read), cluster,
                "Use TLS, with the files that `roundel certs` wrote here");

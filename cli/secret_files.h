@@ -4,6 +4,7 @@
 #include <absl/status/statusor.h>
 
 #include <filesystem>
+#include <functional>
 #include <string>
 
 #include "cli/command.h"
@@ -16,6 +17,9 @@ namespace roundel::cli {
 // A certificate and its key, checked against each other and against `authority` if there is one.
 absl::StatusOr<net::Tls> ReadTls(const std::filesystem::path& certificate,
                                  const std::filesystem::path& key, std::string authority = "");
+
+// What `read` gives now, with `read` as its source.
+absl::StatusOr<net::Tls> ReadRenewableTls(std::function<absl::StatusOr<net::Tls>()> read);
 
 // --certs, which gives the cluster's certificate from a folder that `roundel certs` wrote.
 void DeclareCerts(Command& command, net::Tls& cluster, std::filesystem::path* folder = nullptr);

@@ -1,9 +1,8 @@
 #include "cli/server_flags.h"
 
-#include <sched.h>
-
 #include <algorithm>
 
+#include "base/resources.h"
 #include "base/terminal.h"
 #include "cli/time_syntax.h"
 #include "cluster/layout.h"
@@ -12,13 +11,28 @@ namespace roundel::cli {
 namespace {
 
 constexpr size_t kMaxThreads = 256;
+constexpr uint64_t kUsualMemory = 1 << 30;
+constexpr uint64_t kLeastMemory = 64 << 20;
 
 }  // namespace
 
-size_t DefaultThreads() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) != 0) return 1;
-  return std::clamp<size_t>(CPU_COUNT(&cores) - 1, 1, kMaxThreads);
+size_t DefaultThreads() { return std::clamp<size_t>(UsableCores() - 1, 1, kMaxThreads); }
+
+uint64_t DefaultMemory() {
+  const std::optional<uint64_t> limit = MemoryLimit();
+  if (!limit) return kUsualMemory;
+  // A server may take 1.5 times its --memory, and 100 MiB.
+  const uint64_t fits = (*limit - std::min<uint64_t>(*limit, 100 << 20)) / 3 * 2;
+  // Of a large limit, the rest is for the kernel's cache, and for a server that shares the group.
+  return std::max({std::min(fits, kUsualMemory), *limit / 4, kLeastMemory});
+}
+
+uint64_t DefaultDevMemory() {
+  return std::max(std::min(DefaultMemory(), kUsualMemory) / 4, kLeastMemory);
+}
+
+Command::Presence DefaultSize(uint64_t bytes) {
+  return Command::Default(fmt::format("{}MiB", bytes >> 20));
 }
 
 void DeclareSeeds(Command& command, std::vector<std::string>& seeds) {

@@ -20,6 +20,12 @@ namespace roundel::cli {
 
 // One for each core that the process may use, less one for the disk and the network.
 size_t DefaultThreads();
+// 1 GiB, unless the process's memory is limited: less if that would not fit, or a quarter of a
+// limit above 4 GiB.
+uint64_t DefaultMemory();
+// For each node of `dev`, which shares its process with the others and a router.
+uint64_t DefaultDevMemory();
+Command::Presence DefaultSize(uint64_t bytes);
 
 void DeclareSeeds(Command& command, std::vector<std::string>& seeds);
 

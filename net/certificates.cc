@@ -198,10 +198,17 @@ bool NamesHost(const std::string& certificate, const std::string& host) {
   return X509_check_host(parsed.get(), host.data(), host.size(), 0, nullptr) == 1;
 }
 
-bool Outlasts(const std::string& certificate, std::chrono::days time) {
+std::chrono::sys_seconds ExpiryOf(const std::string& certificate) {
   const Certificate parsed = ParseCertificate(certificate);
-  std::time_t then = std::chrono::system_clock::to_time_t(std::chrono::system_clock::now() + time);
-  return parsed && X509_cmp_time(X509_get0_notAfter(parsed.get()), &then) > 0;
+  std::tm time{};
+  if (!parsed || ASN1_TIME_to_tm(X509_get0_notAfter(parsed.get()), &time) != 1) return {};
+  return std::chrono::sys_seconds(std::chrono::seconds(timegm(&time)));
+}
+
+bool Outlasts(const std::string& certificate, std::chrono::days time) {
+  // In seconds, since the year 9999, which stands for never, does not fit in nanoseconds.
+  return ExpiryOf(certificate) >
+         std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now()) + time;
 }
 
 }  // namespace roundel::net

@@ -33,6 +33,9 @@ absl::Status CheckTls(const Tls& tls);
 // The names and IP addresses that it is for. None for what is no certificate.
 std::vector<std::string> HostsIn(const std::string& certificate);
 
+// The start of 1970 for what is no certificate.
+std::chrono::sys_seconds ExpiryOf(const std::string& certificate);
+
 // These are false for what is no certificate.
 bool IsSignedBy(const std::string& certificate, const std::string& authority);
 bool NamesHost(const std::string& certificate, const std::string& host);

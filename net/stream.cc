@@ -18,8 +18,8 @@ Stream::Stream(SocketLoop& loop, Descriptor socket, const TlsContext& tls, Role 
     : loop_(loop), socket_(std::move(socket)), tls_(nullptr, SSL_free), owner_(owner) {
   const int on = 1;
   setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  if (tls.get() != nullptr) {
-    tls_.reset(SSL_new(tls.get()));
+  if (tls.enabled()) {
+    tls_.reset(tls.NewConnection());
     CHECK(tls_ && SSL_set_fd(tls_.get(), socket_.get()) == 1, "OpenSSL has no memory");
     (role == Role::kDialler ? SSL_set_connect_state : SSL_set_accept_state)(tls_.get());
   }

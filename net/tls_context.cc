@@ -6,11 +6,14 @@
 
 #include <array>
 #include <atomic>
+#include <mutex>
+#include <utility>
 #include <vector>
 
 #include "base/log.h"
 #include "base/status.h"
 #include "base/time.h"
+#include "net/tls_source.h"
 
 namespace roundel::net {
 namespace {
@@ -62,13 +65,9 @@ int ChooseHttp2(SSL* /*connection*/, const unsigned char** chosen, unsigned char
   return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
-}  // namespace
-
-absl::StatusOr<TlsContext> TlsContext::Load(const Tls& tls) {
-  TlsContext loaded;
-  if (!tls.enabled()) return loaded;
-  loaded.context_.reset(SSL_CTX_new(TLS_method()), SSL_CTX_free);
-  SSL_CTX* const context = loaded.get();
+absl::StatusOr<std::shared_ptr<SSL_CTX>> MakeContext(const Tls& tls) {
+  std::shared_ptr<SSL_CTX> made(SSL_CTX_new(TLS_method()), SSL_CTX_free);
+  SSL_CTX* const context = made.get();
   SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
   // Every message states its length, so none needs a farewell to show that it is whole.
   SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION);
@@ -79,11 +78,49 @@ absl::StatusOr<TlsContext> TlsContext::Load(const Tls& tls) {
     return Invalid("cannot use this certificate for TLS: {}",
                    ERR_error_string(ERR_peek_last_error(), nullptr));
   }
+  return made;
+}
+
+}  // namespace
+
+struct TlsContext::Shared {
+  void Use(std::shared_ptr<SSL_CTX> next) {
+    if (offers_http2) SSL_CTX_set_alpn_select_cb(next.get(), ChooseHttp2, nullptr);
+    context = std::move(next);
+  }
+
+  std::shared_ptr<TlsSource> source;
+  bool offers_http2 = false;
+  std::mutex mu;
+  // Guarded by mu. A connection keeps alive the context that it began with.
+  std::shared_ptr<SSL_CTX> context;
+  std::shared_ptr<const Tls> renewal_in_use;  // Guarded by mu.
+};
+
+absl::StatusOr<TlsContext> TlsContext::Load(const Tls& tls) {
+  TlsContext loaded;
+  if (!tls.enabled()) return loaded;
+  loaded.shared_ = std::make_shared<Shared>();
+  loaded.shared_->source = tls.source;
+  ASSIGN_OR_RETURN(loaded.shared_->context, MakeContext(tls));
   return loaded;
 }
 
 void TlsContext::OfferHttp2() {
-  if (context_) SSL_CTX_set_alpn_select_cb(context_.get(), ChooseHttp2, nullptr);
+  if (!enabled()) return;
+  shared_->offers_http2 = true;
+  shared_->Use(shared_->context);
+}
+
+SSL* TlsContext::NewConnection() const {
+  Shared& shared = *shared_;
+  const std::lock_guard lock(shared.mu);
+  std::shared_ptr<const Tls> renewed = shared.source ? shared.source->renewed() : nullptr;
+  if (renewed != shared.renewal_in_use) {
+    shared.Use(MakeContext(*renewed).value());
+    shared.renewal_in_use = std::move(renewed);
+  }
+  return SSL_new(shared.context.get());
 }
 
 void LogTlsFailure(std::string_view reason) {

@@ -10,7 +10,8 @@
 
 namespace roundel::net {
 
-// A Tls as OpenSSL holds it. Copies share it, and any thread may use them.
+// A Tls as OpenSSL holds it, which follows its renewals. Copies share it, and any thread may use
+// them.
 class TlsContext {
  public:
   // For plain connections.
@@ -20,11 +21,14 @@ class TlsContext {
   // Has a listener choose HTTP/2 in the handshake, as gRPC's clients demand. Call it before use.
   void OfferHttp2();
 
-  // Null if connections are plain.
-  SSL_CTX* get() const { return context_.get(); }
+  bool enabled() const { return shared_ != nullptr; }
+  // The caller frees it. Null if there is no memory.
+  SSL* NewConnection() const;
 
  private:
-  std::shared_ptr<SSL_CTX> context_;
+  struct Shared;
+
+  std::shared_ptr<Shared> shared_;
 };
 
 // Logs at most one in ten seconds, because a peer with the wrong certificate never stops trying.

@@ -5,6 +5,8 @@
 #include <csignal>
 #include <ctime>
 
+#include "base/resources.h"
+
 namespace roundel::server {
 namespace {
 
@@ -27,6 +29,7 @@ Lifetime::Lifetime() {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   // A server outlives whatever reads its output.
   std::signal(SIGPIPE, SIG_IGN);
+  RaiseOpenFileLimit();
 }
 
 void Lifetime::Fail(absl::Status why) {

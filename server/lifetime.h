@@ -8,7 +8,8 @@
 namespace roundel::server {
 
 // How long a server runs: until SIGTERM, SIGINT or a failure. Make it on the main thread before any
-// other thread exists, since those inherit its hold on the signals.
+// other thread exists, since those inherit its hold on the signals. It also raises the limit on
+// open files.
 class Lifetime {
  public:
   Lifetime();

@@ -18,8 +18,9 @@ namespace roundel::server {
 class MetricsServer {
  public:
   MetricsServer();
+  ~MetricsServer();
 
-  // Serves /metrics, if there is an address, until the process exits. Call it once in a process.
+  // Serves /metrics, if there is an address. Call it once.
   absl::Status Listen(const std::optional<net::Address>& address);
 
   prometheus::Registry& registry() { return *registry_; }
@@ -27,7 +28,10 @@ class MetricsServer {
   const std::string& url() const { return url_; }
 
  private:
-  std::shared_ptr<prometheus::Registry> registry_;
+  class Port;
+
+  std::unique_ptr<prometheus::Registry> registry_;
+  std::unique_ptr<Port> port_;
   std::string url_;
 };
 

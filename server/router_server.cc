@@ -14,6 +14,7 @@
 #include "router/grpc/grpc_door.h"
 #include "router/http/server.h"
 #include "router/scheduler.h"
+#include "server/certificate_watcher.h"
 #include "server/schedule_gauges.h"
 
 namespace roundel::server {
@@ -89,6 +90,7 @@ struct RouterServer::Parts {
   // Each is null without its flag.
   HttpServer http;
   HttpServer console;
+  std::deque<CertificateWatcher> certificates;
   DoJob do_job;
   std::optional<ScheduleGauges> schedule_gauges;
   std::optional<JobRunner> jobs;
@@ -102,6 +104,8 @@ absl::StatusOr<std::unique_ptr<RouterServer>> RouterServer::Bind(RouterServerOpt
                               std::make_unique<router::Memory>(options.memory_bytes));
   ASSIGN_OR_RETURN(parts->grpc,
                    router::GrpcDoor::Bind(options.grpc, options.threads, tls, options.cluster_tls));
+  parts->certificates.emplace_back("router", tls, metrics);
+  parts->certificates.emplace_back("cluster", options.cluster_tls, metrics);
   parts->options.address = NameOfRouter(parts->grpc->server().address());
   parts->options.runs_jobs = options.do_job != nullptr;
   parts->do_job = std::move(options.do_job);

@@ -8,7 +8,7 @@ FROM debian:trixie-slim AS runtime
 RUN apt-get update -qq \
  && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
       ca-certificates libcurl4t64 \
-      libcares2 libfmt10 libhwy1t64 libisal2 libjemalloc2 libnghttp2-14 libprometheus-cpp-pull1.0 \
+      libcares2 libfmt10 libhwy1t64 libisal2 libjemalloc2 libnghttp2-14 libprometheus-cpp-core1.0 \
       libre2-11 libsimdjson25 libsnappy1v5 libspdlog1.15 libssl3t64 libxxhash0 \
  && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb \
  && useradd --uid 10001 --home-dir /data --shell /usr/sbin/nologin roundel \

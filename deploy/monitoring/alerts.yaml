@@ -40,6 +40,16 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "The index {{ $labels.table }} is over a second behind"}
 
+  - name: roundel-certificates
+    rules:
+      - alert: RoundelCertificateExpires
+        # Tools that renew by themselves commonly do so with 30 days left.
+        expr: min by (certificate) (roundel_certificate_expiry_timestamp_seconds) - time() < 21 * 86400
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "The {{ $labels.certificate }} certificate expires in {{ $value | humanizeDuration }}"
+
   - name: roundel-nodes
     rules:
       - alert: RoundelNodeDown

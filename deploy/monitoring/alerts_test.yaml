@@ -3,6 +3,19 @@
 rule_files: [alerts.yaml]
 
 tests:
+  - name: a renewed certificate that one server lacks, and a certificate with a month left
+    interval: 1m
+    input_series:
+      - {series: 'roundel_certificate_expiry_timestamp_seconds{certificate="cluster",instance="a"}', values: 1729200x20}
+      - {series: 'roundel_certificate_expiry_timestamp_seconds{certificate="cluster",instance="b"}', values: 70000000x20}
+      - {series: 'roundel_certificate_expiry_timestamp_seconds{certificate="router",instance="a"}', values: 2592000x20}
+    alert_rule_test:
+      - alertname: RoundelCertificateExpires
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, certificate: cluster}
+            exp_annotations: {summary: The cluster certificate expires in 20d 0h 0m 0s}
+
   - name: servers that stay down, and one that restarts
     interval: 1m
     input_series:

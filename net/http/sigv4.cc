@@ -112,7 +112,8 @@ void AppendCanonicalRequest(std::string& out, const Message& request, const Dige
   for (std::string_view names = terms.signed_headers; !names.empty();) {
     AppendCanonicalHeader(out, request.headers, TakeUntil(names, ';'));
   }
-  out.append("\n").append(terms.signed_headers).append("\n").append(body.hex().view());
+  out.append("\n").append(terms.signed_headers).append("\n");
+  out += terms.unsigned_payload ? kUnsignedPayload : body.hex().view();
 }
 
 }  // namespace

@@ -16,6 +16,7 @@ namespace roundel::net::http {
 
 inline constexpr std::string_view kSigningAlgorithm = "AWS4-HMAC-SHA256";
 inline constexpr std::string_view kScopeTerminator = "aws4_request";
+inline constexpr std::string_view kUnsignedPayload = "UNSIGNED-PAYLOAD";
 
 struct Credentials {
   std::string access_key;
@@ -33,6 +34,8 @@ struct SigningTerms {
   std::string_view scope;
   // Lower-case names in order, with semicolons between.
   std::string_view signed_headers;
+  // The signature covers kUnsignedPayload in place of the body's digest.
+  bool unsigned_payload = false;
 };
 
 // Signs with one secret, and keeps the keys that it derives for recent scopes. For one thread.

@@ -9,13 +9,13 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstdarg>
 #include <mutex>
-#include <thread>
 
+#include "base/resources.h"
 #include "base/threads.h"
 #include "node/store/manifest.h"
 #include "node/store/rocks_compat.h"
+#include "node/store/rocks_log.h"
 #include "node/store/rocks_status.h"
 #include "node/store/store.h"
 #include "node/store/tree_memtable.h"
@@ -37,15 +37,6 @@ constexpr Threshold kFullMemtables = {.warning = 2, .limit = 3};
 constexpr Threshold kLevel0Files = {.warning = 24, .limit = 32};
 constexpr Threshold kCompactionDebt = {.warning = uint64_t{48} << 30, .limit = uint64_t{64} << 30};
 
-// RocksDB's own logger asserts when the disk is full. What matters reaches us as a status.
-class NoLog final : public rocksdb::Logger {
- public:
-  NoLog() : Logger(rocksdb::InfoLogLevel::HEADER_LEVEL) {}
-
-  using Logger::Logv;
-  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
-};
-
 // Deletes dead files a little at a time. A flush ends up to a quarter of the memory's worth of
 // logs, and a disk that is told to discard all that at once keeps syncs waiting for tenths of a
 // second.
@@ -53,8 +44,7 @@ class Trash {
  public:
   // Files that die while about `most_bytes` are waiting are deleted at once.
   Trash(rocksdb::Env& env, uint64_t most_bytes)
-      : files_(rocksdb::NewSstFileManager(&env, /*info_log=*/nullptr, /*trash_dir=*/"",
-                                          kBytesPerSecond,
+      : files_(rocksdb::NewSstFileManager(&env, MakeRocksLog(), /*trash_dir=*/"", kBytesPerSecond,
                                           /*delete_existing_trash=*/true, /*status=*/nullptr,
                                           /*max_trash_db_ratio=*/0, kStepBytes)),
         most_bytes_(static_cast<double>(most_bytes)) {}
@@ -97,14 +87,13 @@ rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env, uint64_t scaled_bytes) {
   options.bytes_per_sync = 1 << 20;
   // Otherwise a loop that drops a cursor may be the one to delete files.
   options.avoid_unnecessary_blocking_io = true;
-  options.max_background_jobs =
-      static_cast<int>(std::clamp(std::thread::hardware_concurrency(), 2U, 8U));
+  options.max_background_jobs = static_cast<int>(std::clamp<size_t>(UsableCores(), 2, 8));
   options.max_open_files = 512;
   options.max_file_opening_threads = 1;  // See Faults.
   // The proof of a replay needs the edits of the last start until every family has been flushed.
   // So this must be far more than the list of all files, with which a MANIFEST begins.
   options.max_manifest_file_size = 256 << 20;
-  options.info_log = std::make_shared<NoLog>();
+  options.info_log = MakeRocksLog();
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
   return options;

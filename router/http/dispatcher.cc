@@ -71,7 +71,9 @@ absl::Status Authenticator::Verify(const Exchange& exchange, const std::string& 
   if (verifiers_.size() >= kMaxVerifiers) verifiers_.clear();
   lookup_.assign(id).append("/").append(secret);
   auto found = verifiers_.find(lookup_);
-  if (found == verifiers_.end()) found = verifiers_.emplace(lookup_, Verifier({id, secret})).first;
+  if (found == verifiers_.end()) {
+    found = verifiers_.emplace(lookup_, Verifier({id, secret}, over_tls_)).first;
+  }
   return found->second.Verify(*exchange.message, exchange.body_digest, *exchange.authorization,
                               router_.loop().WallClock());
 }

@@ -18,9 +18,9 @@ namespace roundel::router::http {
 // Finds out who signed a request. It belongs to a Router's loop, where the keys are.
 class Authenticator {
  public:
-  // The router's `own` pair may do anything, until the cluster has its first key.
-  Authenticator(Router& router, std::optional<net::http::Credentials> own)
-      : router_(router), own_(std::move(own)) {}
+  // The pair in `options` may do anything, until the cluster has its first key.
+  Authenticator(Router& router, const Options& options)
+      : router_(router), own_(options.credentials), over_tls_(options.tls.enabled()) {}
 
   bool required() const { return own_ || !router_.keyring().open(); }
   // These fail with Unavailable, or with a status that SignatureErrorName knows. The second checks
@@ -34,6 +34,7 @@ class Authenticator {
 
   Router& router_;
   std::optional<net::http::Credentials> own_;
+  bool over_tls_;
   // By id and secret. Each keeps the signing keys that it has derived.
   absl::flat_hash_map<std::string, Verifier> verifiers_;
   std::string lookup_;  // A member so that it keeps its capacity.
@@ -45,8 +46,8 @@ class Dispatcher {
   Dispatcher(const Options& options, Scheduler& scheduler)
       : scheduler_(scheduler),
         site_(options.site),
-        authenticator_(scheduler.router(), options.credentials),
-        bulk_authenticator_(scheduler.bulk_router(), options.credentials) {}
+        authenticator_(scheduler.router(), options),
+        bulk_authenticator_(scheduler.bulk_router(), options) {}
 
   Task<> Answer(Exchange& exchange);
 

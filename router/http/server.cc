@@ -1,7 +1,6 @@
 #include "router/http/server.h"
 
 #include <prometheus/gauge.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -12,6 +11,7 @@
 #include <utility>
 
 #include "base/check.h"
+#include "base/resources.h"
 #include "base/status.h"
 #include "net/listener.h"
 #include "router/http/connection.h"
@@ -103,7 +103,7 @@ class PerLoop {
     const dynamodb::Response response =
         dynamodb::ErrorResponse(503, "ServiceUnavailable", "The router has too many connections");
     context_.recorder.Record(response, 0s);
-    if (tls.get() != nullptr) return;  // It could not be told without a handshake.
+    if (tls.enabled()) return;  // It could not be told without a handshake.
     std::string answer;
     context_.head_writer.Write(response, dynamodb::kContentType, "Connection: close\r\n",
                                std::chrono::system_clock::now(), answer);
@@ -129,14 +129,8 @@ class PerLoop {
   std::future<void> drained_future_ = drained_.get_future();
 };
 
-// Raises the limit on open files as far as it goes, and returns half of it. The other half is for
-// storage and the cluster's links, which must never find none left.
-size_t ClaimOpenFiles() {
-  rlimit files{};
-  CHECK(getrlimit(RLIMIT_NOFILE, &files) == 0, "every process has this limit");
-  const rlimit raised{.rlim_cur = files.rlim_max, .rlim_max = files.rlim_max};
-  return (setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised : files).rlim_cur / 2;
-}
+// The other half is for storage and the cluster's links, which must never find none left.
+size_t HalfOfOpenFiles() { return RaiseOpenFileLimit() / 2; }
 
 }  // namespace
 
@@ -149,7 +143,7 @@ class Server::Porter {
         tls_(std::move(tls)),
         listener_(std::move(listener)),
         registry_(registry),
-        max_connections_(std::min(options_.max_connections, ClaimOpenFiles())),
+        max_connections_(std::min(options_.max_connections, HalfOfOpenFiles())),
         usage_(options_.max_buffered_bytes, bodies, registry) {
     options_.address = listener_->address();
   }

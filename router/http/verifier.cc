@@ -74,9 +74,17 @@ absl::Status Verifier::Verify(const net::http::Message& request, const net::http
   const std::string timestamp = FormatTimestamp(authorization.time);
   RETURN_IF_ERROR(CheckScope(authorization, timestamp));
 
+  const bool unsigned_payload =
+      request.headers.Find("x-amz-content-sha256") == net::http::kUnsignedPayload;
   const net::http::Digest::Hex expected =
-      signer_.Sign(request, body, {timestamp, authorization.scope, authorization.signed_headers});
+      signer_.Sign(request, body,
+                   {timestamp, authorization.scope, authorization.signed_headers,
+                    unsigned_payload && over_tls_});
   if (net::http::EqualSecrets(authorization.signature, expected.view())) return absl::OkStatus();
+  if (unsigned_payload && !over_tls_) {
+    return absl::PermissionDeniedError(
+        "UNSIGNED-PAYLOAD is accepted only over TLS. Use https, or sign the body.");
+  }
   return absl::PermissionDeniedError(
       "The request signature we calculated does not match the signature you provided. Check your "
       "AWS Secret Access Key and signing method. Consult the service documentation for details.");

@@ -14,8 +14,9 @@ namespace roundel::router::http {
 // Checks signatures against one pair of keys, in any region. For one thread.
 class Verifier {
  public:
-  explicit Verifier(const net::http::Credentials& credentials)
-      : access_key_(credentials.access_key), signer_(credentials.secret_key) {}
+  // Only `over_tls` may a signature leave out the body, which anyone on the way could else replace.
+  explicit Verifier(const net::http::Credentials& credentials, bool over_tls = false)
+      : access_key_(credentials.access_key), signer_(credentials.secret_key), over_tls_(over_tls) {}
 
   // Fails with NotFound for another access key, and otherwise with PermissionDenied.
   absl::Status Verify(const net::http::Message& request, const net::http::Digest& body,
@@ -24,6 +25,7 @@ class Verifier {
  private:
   std::string access_key_;
   net::http::Signer signer_;
+  bool over_tls_;
 };
 
 absl::Status UnknownAccessKey();

@@ -64,9 +64,11 @@ def test_prometheus_scrapes_every_server_of_the_compose_cluster():
 def test_a_server_exports_every_metric_and_label_that_is_used(owned, tmp_path):
     no_s3_server = {"AWS_ENDPOINT_URL_S3": f"http://{reserve_address()}", "no_proxy": "127.0.0.1",
                     "AWS_ACCESS_KEY_ID": "a", "AWS_SECRET_ACCESS_KEY": "b", "ROUNDEL_JOBS": "true"}
-    dev = owned(dev_server(tmp_path, "--nodes", 1, "--partitions", 1))
+    certs = tmp_path / "certs"
+    run("certs", "--dir", certs)
+    dev = owned(dev_server(tmp_path, "--nodes", 1, "--partitions", 1, "--certs", certs))
     dev.set_variables(no_s3_server).start()
-    endpoint = {"ROUNDEL_ENDPOINT": dev.address}
+    endpoint = {"ROUNDEL_ENDPOINT": dev.address, "ROUNDEL_CA": str(certs / "ca.pem")}
     # Some series begin with their first event.
     run("table", "create", "songs", "--hash", "id:S", "--global-index", "by_year,hash=year:N",
         env=endpoint)

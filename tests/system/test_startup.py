@@ -1,12 +1,15 @@
 """Servers start again where they stopped, or say in one line why they cannot start."""
 
 import json
+import re
+import resource
 import signal
+import socket
 
 import pytest
 
 from harness import api, connect, create_table, from_item, to_item
-from local_cluster import Server, dev_server, reserve_address, run, start_all, wait_until
+from local_cluster import PATIENCE, Server, dev_server, reserve_address, run, start_all, wait_until
 
 ANY_PORT = "127.0.0.1:0"
 
@@ -172,3 +175,25 @@ def test_a_router_without_a_cluster_says_so_and_stops_cleanly(owned, tmp_path):
 @pytest.mark.parametrize("off", ["--no-wait-for-indexes", "--wait-for-indexes=false"])
 def test_dev_takes_a_switch_in_its_negative_forms(make_dev, off):
     assert status_of(make_dev("--nodes", 1, off))["unavailable"] == 0
+
+
+def test_a_node_raises_its_limit_on_open_files(owned, tmp_path):
+    arguments = node_arguments(tmp_path / "node")
+    node = owned(Server(tmp_path / "log", *arguments, launcher=["prlimit", "--nofile=256:4096"]))
+    assert resource.prlimit(node.start().pid, resource.RLIMIT_NOFILE) == (4096, 4096)
+
+
+def test_metrics_are_served_on_ipv6_whatever_other_connections_do(owned, tmp_path):
+    try:
+        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+    except OSError:
+        pytest.skip("this machine has no IPv6")
+    arguments = [*node_arguments(tmp_path / "node"), "--metrics", "[::1]:0"]
+    node = owned(Server(tmp_path / "log", *arguments)).start()
+    [port] = re.findall(r"metrics on http://\[::1\]:(\d+)", node.output())
+    idle = [owned(socket.create_connection(("::1", int(port)), PATIENCE)) for _ in range(50)]
+    assert "roundel_leaders" in node.metrics()
+    assert idle[0].recv(1) == b""
+    for connection, request in zip(idle[-2:], [b"GET / HTTP/1.1\r\n\r\n", b"\0\r\n\r\n"]):
+        connection.sendall(request)
+        assert connection.recv(100).startswith(b"HTTP/1.1 404")

@@ -1,5 +1,6 @@
 """Certificates, TLS on each port, and a whole secured cluster."""
 
+import os
 import shutil
 import socket
 import ssl
@@ -8,9 +9,9 @@ import subprocess
 
 import pytest
 
-from http_harness import SEALED
+from http_harness import KEY_FLAGS, SEALED, call, signed_request
 from local_cluster import BINARY, PATIENCE, Cluster, reserve_address, run, start_all, wait_until
-from secure_harness import HttpsDoor, Key, UnaryDoor
+from secure_harness import ConsoleDoor, HttpsDoor, Key, UnaryDoor
 
 CLUSTER_NAME = "cluster.roundel.invalid"
 
@@ -186,6 +187,102 @@ def test_keys_from_the_first_until_the_router_is_cut_off(cluster, certs):
     start_all(cluster.nodes[1:])
     wait_until(lambda: verdicts(admin) == [None, None], "the catalog's return")
     assert not any(admin.secret in each.log.read_text() for each in cluster.nodes + cluster.routers)
+
+
+def mount_as_secret(source, folder, version):
+    """As the kubelet does: each file is a link through `..data`, and only that link changes."""
+    shutil.copytree(source, folder / version, ignore=shutil.ignore_patterns("ca.key"))
+    (folder / "..next").symlink_to(version)
+    (folder / "..next").rename(folder / "..data")
+    for file in (folder / version).iterdir():
+        file.chmod(0o440)
+        if not (folder / file.name).is_symlink():
+            (folder / file.name).symlink_to(f"..data/{file.name}")
+
+
+def expiry_of(certificate):
+    line = subprocess.check_output(["openssl", "x509", "-noout", "-enddate", "-in", certificate])
+    return ssl.cert_time_to_seconds(line.decode().strip().partition("=")[2])
+
+
+def test_renewed_certificates_reach_every_port_and_link(owned, tmp_path, foreign):
+    old, mounted = tmp_path / "old", tmp_path / "mounted"
+    run("certs", "--dir", old)
+    subprocess.run(["openssl", "req", "-x509", "-config", os.devnull, "-days", "3", "-subj", "/CN=r",
+                    "-addext", "subjectAltName=IP:127.0.0.1", "-CA", "ca.pem", "-CAkey", "ca.key",
+                    "-key", "router.key", "-out", "router.pem"], cwd=old, check=True)
+    mount_as_secret(old, mounted, "..1")
+    cluster = SecuredCluster(tmp_path, mounted)
+    router = cluster.routers[0]
+    del cluster.routers[1:]
+    router.arguments += ["--console", reserve_address()]
+    owned(cluster)
+    servers = [*cluster.nodes, router]
+    begun_before = UnaryDoor(router, old)
+    assert begun_before.call(None, "ListTables", {})[0] is None
+
+    def assert_expiries(folder):
+        for server in servers:
+            for name in ("ca", "cluster", "router") if server is router else ("ca", "cluster"):
+                assert server.metric("roundel_certificate_expiry_timestamp_seconds",
+                                     certificate=name) == expiry_of(folder / f"{name}.pem")
+
+    def wait_for_log(text, of):
+        wait_until(lambda: all(text in server.output() for server in of), text)
+
+    # A certificate without its key is not taken up.
+    halfway = shutil.copytree(old, tmp_path / "halfway")
+    for name in ("cluster.pem", "router.pem"):
+        shutil.copy(foreign / name, halfway)
+    mount_as_secret(halfway, mounted, "..2")
+    wait_for_log("keeping the cluster certificate in use", servers)
+    wait_for_log("router.pem: it is the certificate of another key", [router])
+    assert HttpsDoor(router, old).fetch("GET", "/health")[0] == 200
+    assert_expiries(old)
+
+    # With another CA, nothing passes that still shows or trusts the old files.
+    mount_as_secret(foreign, mounted, "..3")
+    wait_for_log("now using the renewed cluster certificate", servers)
+    wait_for_log("now using the renewed router certificate", [router])
+    assert_expiries(foreign)
+    for door in (UnaryDoor, HttpsDoor):
+        assert door(router, foreign).call(None, "ListTables", {})[0] is None
+    assert ConsoleDoor(router, foreign).fetch("GET", "/")[0] == 200
+    assert begun_before.call(None, "ListTables", {})[0] is None
+    for node in cluster.nodes:
+        run("ping", "--node", node.address, "--certs", foreign)
+
+    # The router and the last node must dial the restarted node, which a majority then needs.
+    cluster.nodes[0].restart()
+    cluster.wait_healthy()
+    cluster.nodes[1].stop()
+    cluster.run("table", "create", "renewed", "--hash", "id:S")
+    cluster.run("put", "renewed", '{"id": "a"}')
+
+
+def test_a_body_may_go_unsigned_only_over_tls(make_dev, certs):
+    unsigned = signed_request(headers={"X-Amz-Content-SHA256": "UNSIGNED-PAYLOAD"})
+    other_body = unsigned.removesuffix(b"{}") + b"{ "
+    flags = ("--nodes", 1, "--partitions", 1, *KEY_FLAGS)
+    refusal = call(make_dev(*flags), unsigned)
+    assert refusal.outcome == (400, "InvalidSignatureException")
+    assert b"only over TLS" in refusal.body
+
+    door = HttpsDoor(make_dev(*flags, "--certs", certs), certs)
+
+    def answer_to(request):
+        host, port = door.address.split(":")
+        with socket.create_connection((host, int(port)), PATIENCE) as plain:
+            with door.context.wrap_socket(plain, server_hostname=host) as secured:
+                secured.sendall(request)
+                return secured.recv(4096)
+
+    assert b"TableNames" in answer_to(unsigned)
+    assert b"SerializationException" in answer_to(other_body)
+    # The rest is still signed, and the header cannot be added to a request whose body was.
+    assert b"InvalidSignature" in answer_to(unsigned.replace(b"ListTables", b"ListBackups"))
+    assert b"InvalidSignature" in answer_to(signed_request().replace(
+        b"\r\n\r\n", b"\r\nX-Amz-Content-SHA256: UNSIGNED-PAYLOAD\r\n\r\n"))
 
 
 def test_env_prepares_a_shell_for_the_aws_cli(make_dev, certs, tmp_path):
