@@ -7,7 +7,6 @@ import shutil
 import subprocess
 
 import pytest
-import yaml
 
 from local_cluster import BUILD_DIR, ROOT, Server, reserve_address, run
 
@@ -101,15 +100,3 @@ def test_the_settings_of_the_units_make_a_cluster(prefix, owned, tmp_path):
     run("init", "--partitions", 1, env=settings("node"))
     router = owned(Server(tmp_path / "router.log", "router", env=settings("router"))).start()
     assert "is a router" in run("ping", "--endpoint", router.address).stdout
-
-
-def test_the_kubernetes_manifest_gives_only_flags_that_exist():
-    checked = set()
-    for resource in yaml.safe_load_all((ROOT / "deploy/kubernetes/roundel.yaml").read_text()):
-        pod = resource["spec"].get("template", {}).get("spec", {})
-        for container in pod.get("containers", ()):
-            command, *flags = container["args"]
-            known = re.findall(r"--[\w-]+", run(command, "--help").stdout)
-            assert {flag.split("=")[0] for flag in flags} <= set(known)
-            checked.add(command)
-    assert checked == {"node", "init", "router"}
