@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <curl/curl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -55,6 +56,17 @@ absl::Status CheckHttpRequest(const HttpRequest& request, std::string_view regio
   return absl::OkStatus();
 }
 
+// libcurl knows only where the machine that built it kept its authorities, and the tarball runs on
+// others. These are the places of Debian and Arch, of Fedora and Red Hat, and of SUSE.
+const char* SystemAuthorities() {
+  for (const char* path :
+       {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+        "/etc/ssl/ca-bundle.pem"}) {
+    if (access(path, R_OK) == 0) return path;
+  }
+  return nullptr;
+}
+
 void SetCurlEndpoint(CURL* curl, const AwsEndpoint& endpoint) {
   const long timeout = std::chrono::ceil<std::chrono::seconds>(endpoint.patience.timeout).count();
   curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
@@ -66,6 +78,9 @@ void SetCurlEndpoint(CURL* curl, const AwsEndpoint& endpoint) {
   if (!endpoint.ca_file.empty()) {
     curl_easy_setopt(curl, CURLOPT_CAINFO, endpoint.ca_file.c_str());
     curl_easy_setopt(curl, CURLOPT_CAPATH, nullptr);
+  } else {
+    static const char* const authorities = SystemAuthorities();
+    curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
   }
 }
 

@@ -93,7 +93,8 @@ def test_other_settings_are_accepted_and_a_release_can_be_upgraded(kubernetes, t
     values = ("--values", tmp_path / "values.yaml")
     pods = install(kubernetes, "changed", 7, *values)
     assert secrets_of(pods["node"][0]) == {"other": CLUSTER_FILES}
-    assert secrets_of(pods["router"][0]) == {"other": CLUSTER_FILES, "public": "all", "backups": "all"}
+    assert secrets_of(pods["router"][0]) == {
+        "other": CLUSTER_FILES, "public": "all", "backups": "all"}
     assert {"--listen=[::]:7001", "--threads=3"} < set(
         pods["node"][0]["spec"]["containers"][0]["args"])
     kubernetes.run(*helm("upgrade", "changed", *values, "--set", "image.tag=later",

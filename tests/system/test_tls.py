@@ -208,9 +208,10 @@ def expiry_of(certificate):
 def test_renewed_certificates_reach_every_port_and_link(owned, tmp_path, foreign):
     old, mounted = tmp_path / "old", tmp_path / "mounted"
     run("certs", "--dir", old)
-    subprocess.run(["openssl", "req", "-x509", "-config", os.devnull, "-days", "3", "-subj", "/CN=r",
-                    "-addext", "subjectAltName=IP:127.0.0.1", "-CA", "ca.pem", "-CAkey", "ca.key",
-                    "-key", "router.key", "-out", "router.pem"], cwd=old, check=True)
+    subprocess.run(["openssl", "req", "-x509", "-config", os.devnull, "-days", "3",
+                    "-subj", "/CN=router", "-addext", "subjectAltName=IP:127.0.0.1",
+                    "-CA", "ca.pem", "-CAkey", "ca.key", "-key", "router.key",
+                    "-out", "router.pem"], cwd=old, check=True)
     mount_as_secret(old, mounted, "..1")
     cluster = SecuredCluster(tmp_path, mounted)
     router = cluster.routers[0]
