@@ -45,6 +45,7 @@ def sdk_environment(address, secret=SECRET_KEY):
         "AWS_ACCESS_KEY_ID": ACCESS_KEY,
         "AWS_SECRET_ACCESS_KEY": secret,
         "AWS_REGION": "eu-west-1",
+        "AWS_DEFAULT_REGION": "eu-west-1",
         "AWS_ENDPOINT_URL": f"http://{address}",
     }
 

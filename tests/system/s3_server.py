@@ -10,14 +10,13 @@ import itertools
 import os
 import socket
 import subprocess
-from pathlib import Path
 
 import boto3
 import botocore.config
 import botocore.handlers
-import pytest
 
-from local_cluster import PATIENCE, ROOT, ProcessError, reserve_address, wait_until
+from installed import environment_of
+from local_cluster import PATIENCE, ProcessError, reserve_address, wait_until
 
 REGION = "test-east-1"
 # Garage takes keys only in this form.
@@ -40,16 +39,6 @@ s3_region = "{region}"
 """
 
 
-def _garage_path():
-    folder = subprocess.run(
-        ["bash", "-c", "source scripts/toolchain.sh && environment_of tests/system/s3_server.yml"],
-        cwd=ROOT, capture_output=True, text=True, check=True).stdout
-    path = Path(folder.strip()) / "bin/garage"
-    if not path.exists():
-        pytest.skip("no S3 server: `scripts/install sdk` needs micromamba, mamba or conda for it")
-    return path
-
-
 class S3Server:
     """It runs inside a `with` block. `env` has the variables by which `roundel` finds it, and
     `client` is boto3's."""
@@ -69,7 +58,8 @@ class S3Server:
             config=botocore.config.Config(proxies={}, s3={"addressing_style": "path"}))
         # After an empty object, boto3 would wait a minute for a "100 Continue".
         self.client.meta.events.unregister("before-call.s3", botocore.handlers.add_expect_header)
-        self._command = [_garage_path(), "--config", folder / "garage.toml"]
+        self._command = [environment_of("tests/system/s3_server.yml") / "bin/garage",
+                         "--config", folder / "garage.toml"]
         self._log = folder / "garage.log"
         self._numbers = itertools.count()
         self._process = None

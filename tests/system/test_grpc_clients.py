@@ -21,6 +21,7 @@ from google.protobuf import json_format, symbol_database
 from api_table import Table, provisioned, sized
 from harness import api, connect, error_detail, from_item, to_item
 from http_harness import call as http_call, head, node_modules
+from installed import environment_of
 from local_cluster import PATIENCE, ROOT, Cluster, dev_server, run, wait_until
 from secure_harness import Key, bearer
 
@@ -142,15 +143,8 @@ class GrpcJs(Call):
             self.detail = api.ErrorDetail.FromString(status.details[0].value)
 
 
-@functools.cache
 def grpcurl_path():
-    folder = subprocess.check_output(
-        ["bash", "-c", "source scripts/toolchain.sh && environment_of tests/system/grpcurl.yml"],
-        cwd=ROOT, text=True)
-    path = Path(folder.strip()) / "bin/grpcurl"
-    if not path.exists():
-        pytest.skip("no grpcurl: `scripts/install sdk` needs micromamba, mamba or conda to get it")
-    return path
+    return environment_of("tests/system/grpcurl.yml") / "bin/grpcurl"
 
 
 class Grpcurl(Call):

@@ -15,6 +15,7 @@ from http_harness import (
     KEY_FLAGS, NODE_EXAMPLE, SECRET_KEY, LossyProxy, boto_client, node_modules, sdk_environment,
     table_definition,
 )
+from installed import environment_of
 from local_cluster import PATIENCE, Cluster, wait_until
 
 KEY = {"pk": {"S": "clé"}}
@@ -30,6 +31,12 @@ def call_boto3(address, operation, parameters, secret=SECRET_KEY):
         return getattr(client, botocore.xform_name(operation))(**parameters)
     except botocore.exceptions.ClientError as error:
         raise Refused(error.response["Error"]["Code"]) from error
+
+
+def call_current_boto3(address, operation, parameters, secret=SECRET_KEY):
+    command = [environment_of("tests/system/boto3.yml") / "bin/python",
+               Path(__file__).with_name("sdk_call.py"), operation, json.dumps(parameters)]
+    return result_of(command, sdk_environment(address, secret))
 
 
 def call_cli(address, operation, parameters, secret=SECRET_KEY):
@@ -53,7 +60,7 @@ def result_of(command, env):
     return json.loads(result.stdout or "{}")
 
 
-@pytest.fixture(params=[call_cli, call_boto3, call_javascript])
+@pytest.fixture(params=[call_cli, call_boto3, call_current_boto3, call_javascript])
 def sdk(request):
     return request.param
 
