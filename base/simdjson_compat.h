@@ -15,4 +15,10 @@ inline std::string_view JsonErrorMessage(simdjson::error_code error) {
   return message.substr(0, message.find(" This is a fatal"));
 }
 
+// Newer releases have a code of their own for an integer that is too long.
+inline bool IsJsonNumberError(simdjson::error_code error) {
+  return error == simdjson::NUMBER_ERROR ||
+         std::string_view(simdjson::error_message(error)).starts_with("BIGINT_ERROR");
+}
+
 }  // namespace roundel

@@ -1,6 +1,9 @@
 #include "item/key_condition.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <span>
 
 #include "base/bytes.h"
 #include "base/status.h"
@@ -17,11 +20,11 @@ bool IsIndexable(Operator op) {
   return op == Operator::kBeginsWith || (op <= Operator::kBetween && op != Operator::kNotEqual);
 }
 
-// The term on `attribute`, with its values checked. `role` is a key in which it plays its part.
-absl::StatusOr<const KeyTerm*> TermOn(const KeyAttribute& attribute, const KeyCondition& condition,
-                                      const KeySchema& role) {
-  const auto term = std::ranges::find(condition.terms, attribute.name, &KeyTerm::attribute);
-  if (term == condition.terms.end()) {
+// The term on `attribute`, with its operator and the types of its values checked.
+absl::StatusOr<const KeyTerm*> TermOn(const KeyAttribute& attribute,
+                                      const KeyCondition& condition) {
+  const KeyTerm* term = FindTerm(condition, attribute.name);
+  if (term == nullptr) {
     return Invalid("Query condition missed key schema element: {}", attribute.name);
   }
   if (!IsIndexable(term->op)) {
@@ -31,9 +34,37 @@ absl::StatusOr<const KeyTerm*> TermOn(const KeyAttribute& attribute, const KeyCo
     if (value.type() != attribute.type) {
       return InvalidParameter("Condition parameter type does not match schema type");
     }
-    RETURN_IF_ERROR(ValidateKeySize(role, attribute, value));
   }
-  return &*term;
+  return term;
+}
+
+// The names of those of the attributes that the condition does not test for equality.
+std::vector<std::string_view> LackingEquality(std::span<const KeyAttribute> attributes,
+                                              const KeyCondition& condition) {
+  std::vector<std::string_view> names;
+  for (const KeyAttribute& attribute : attributes) {
+    const KeyTerm* term = FindTerm(condition, attribute.name);
+    if (term == nullptr || term->op != Operator::kEqual) names.emplace_back(attribute.name);
+  }
+  return names;
+}
+
+// For an index with several attributes in a part of its key, which has messages of its own.
+absl::Status CheckEqualities(const KeyCondition& condition, const IndexSchema& schema) {
+  if (const auto names = LackingEquality(schema.partition, condition); !names.empty()) {
+    return Invalid("HASH key attributes {} must have equality conditions specified in the query",
+                   fmt::join(names, ", "));
+  }
+  for (size_t last = schema.sort.size(); last-- > 0;) {
+    if (FindTerm(condition, schema.sort[last].name) == nullptr) continue;
+    const auto names = LackingEquality(std::span(schema.sort).first(last), condition);
+    if (names.empty()) break;
+    return Invalid(
+        "RANGE key attributes {} must have equality conditions specified in the query because a "
+        "condition is present on key attribute {}",
+        fmt::join(names, ", "), schema.sort[last].name);
+  }
+  return absl::OkStatus();
 }
 
 // A table's key is read as that of an index with one attribute in each part.
@@ -93,6 +124,11 @@ void CollectAttributes(const Condition& condition, std::vector<std::string_view>
 
 }  // namespace
 
+const KeyTerm* FindTerm(const KeyCondition& condition, std::string_view attribute) {
+  const auto term = std::ranges::find(condition.terms, attribute, &KeyTerm::attribute);
+  return term != condition.terms.end() ? &*term : nullptr;
+}
+
 absl::StatusOr<KeyRange> RangeOf(const KeyCondition& condition, const KeySchema& schema) {
   return RangeOf(condition, AsIndex(schema));
 }
@@ -105,11 +141,14 @@ absl::StatusOr<KeyRange> RangeOf(const KeyCondition& condition, const IndexSchem
         "schema ({})",
         condition.terms.size(), key_size);
   }
+  if (schema.partition.size() > 1 || schema.sort.size() > 1) {
+    RETURN_IF_ERROR(CheckEqualities(condition, schema));
+  }
   std::string partition;
   for (const KeyAttribute& attribute : schema.partition) {
-    const KeySchema role{.partition = attribute};
-    ASSIGN_OR_RETURN(const KeyTerm* term, TermOn(attribute, condition, role));
+    ASSIGN_OR_RETURN(const KeyTerm* term, TermOn(attribute, condition));
     if (term->op != Operator::kEqual) return UnsupportedKeyCondition();
+    RETURN_IF_ERROR(ValidateKeySize({.partition = attribute}, attribute, term->values.front()));
     AppendOrdered(partition, term->values.front());
   }
 
@@ -117,9 +156,11 @@ absl::StatusOr<KeyRange> RangeOf(const KeyCondition& condition, const IndexSchem
   const size_t sort_terms = condition.terms.size() - schema.partition.size();
   for (size_t i = 0; i < sort_terms; ++i) {
     const KeySchema role{.partition = schema.partition.front(), .sort = schema.sort[i]};
-    ASSIGN_OR_RETURN(const KeyTerm* term, TermOn(schema.sort[i], condition, role));
+    ASSIGN_OR_RETURN(const KeyTerm* term, TermOn(schema.sort[i], condition));
+    for (const Value& value : term->values) {
+      RETURN_IF_ERROR(ValidateKeySize(role, schema.sort[i], value));
+    }
     if (i + 1 == sort_terms) return RangeOfSortTerm(prefix, *term);
-    if (term->op != Operator::kEqual) return UnsupportedKeyCondition();
     AppendOrdered(prefix, term->values.front());
   }
   return RangeOfPrefix(prefix);

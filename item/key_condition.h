@@ -12,6 +12,9 @@
 
 namespace roundel::item {
 
+// Null if the condition does not test that attribute.
+const KeyTerm* FindTerm(const KeyCondition& condition, std::string_view attribute);
+
 // Exactly the keys that satisfy `condition`, which all have one token. The range may be empty
 // (lower == upper) but is never reversed or unbounded. Fails if the condition does not fit
 // `schema`.

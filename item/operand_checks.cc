@@ -93,7 +93,7 @@ std::string_view LongNameOf(Type type) {
     case Type::kNull:
       return "NULL";
     case Type::kBool:
-      return "BOOLEAN";
+      return "BOOL";
     case Type::kString:
       return "STRING";
     case Type::kNumber:

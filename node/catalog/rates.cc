@@ -179,10 +179,18 @@ absl::Status ChangeRates(const wire::CatalogChange::AlterTable& change, WallTime
 }
 
 absl::Status ChangeRates(const RateChange& change, wire::Index& index) {
-  if (!index.throughput().provisioned() && (change.has_read_units() || change.has_write_units())) {
+  const bool empty = change.ByteSizeLong() == 0;
+  if (!index.throughput().provisioned() &&
+      (empty || change.has_read_units() || change.has_write_units())) {
     return InvalidParameter(
         "The only Updates for index: {} when TableThroughputMode is PAY_PER_REQUEST can be to "
         "OnDemandThroughput, WarmThroughput",
+        index.name());
+  }
+  if (empty) {
+    return InvalidParameter(
+        "One of ProvisionedThroughput, OnDemandThroughput or WarmThroughput must be specified for "
+        "index: {}",
         index.name());
   }
   return ApplyRates(change, index);

@@ -40,7 +40,8 @@ absl::Status AlterStream(const wire::CatalogChange::AlterTable& change, WallTime
                          wire::Table& table, CatalogEdit& edit) {
   wire::Stream* open = OpenStream(table);
   if (change.disable_stream()) {
-    if (open == nullptr) return Invalid("Table already has no stream: TableName: {}", table.name());
+    if (open == nullptr)
+      return Invalid("Table has no stream to disable: TableName: {}", table.name());
     Enter(wire::Stream::DISABLING, *open, edit);
     open->set_until(edit.version());
     open->set_disabled_unix_millis(UnixMillisAt(now));

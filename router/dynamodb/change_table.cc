@@ -2,6 +2,7 @@
 #include "router/dynamodb/change_table.h"
 
 #include <algorithm>
+#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "base/status.h"
 #include "cluster/table_limits.h"
 #include "item/messages.h"
+#include "router/dynamodb/combined_changes.h"
 #include "router/dynamodb/operations.h"
 #include "router/dynamodb/table_json.h"
 #include "router/dynamodb/table_keys.h"
@@ -31,9 +33,16 @@ struct TableParameters {
   IndexList local_indexes;
 };
 
+// AWS also takes BillingMode under a name that its model lacks.
+std::optional<bool> ReadProvisioned(const Field& input) {
+  const std::optional<bool> billing = ReadBillingMode(input["BillingMode"]);
+  const std::optional<bool> alias = ReadBillingMode(input["TableThroughputMode"]);
+  return billing ? billing : alias;
+}
+
 TableParameters ReadTableParameters(const Field& input) {
   return {.attributes = ReadAttributeDefinitions(input["AttributeDefinitions"].Required()),
-          .provisioned = ReadBillingMode(input["BillingMode"]).value_or(true),
+          .provisioned = ReadProvisioned(input).value_or(true),
           .rates = ReadRates(input, "table"),
           .key = ReadKeySchema(input["KeySchema"], /*global=*/false),
           .global_indexes = ReadIndexList(input["GlobalSecondaryIndexes"], /*global=*/true),
@@ -98,7 +107,7 @@ absl::Status ResolveTable(const TableParameters& given, wire::Table& table) {
 }
 
 void ReadTable(const Field& input, wire::Table& table) {
-  if (const auto view = ReadStreamSpecification(input["StreamSpecification"])) {
+  if (const auto view = ReadStreamSpecification(input["StreamSpecification"], /*new_table=*/true)) {
     table.add_streams()->set_view(*view);
   }
   RefuseAbsentFeatures(input);
@@ -116,17 +125,18 @@ std::string IndexNameOf(const Field& action) {
 }
 
 // A new index's keys must be defined in this request, even those that the table has already.
-absl::Status AddIndex(const IndexParameters& given, const AttributeDefinitions& attributes,
-                      TableChange& request) {
-  if (attributes.empty()) {
+absl::Status AddIndex(const IndexParameters& given,
+                      const std::optional<AttributeDefinitions>& attributes, TableChange& request) {
+  if (!attributes) {
     return InvalidParameter("AttributeDefinitions is not specified for index: {}", given.name);
   }
-  RETURN_IF_ERROR(CheckDistinct(attributes));
-  ASSIGN_OR_RETURN(*request.add_add_indexes(), ResolveIndex(given, attributes));
+  if (attributes->empty()) return TooFewDefinitions();
+  RETURN_IF_ERROR(CheckDistinct(*attributes));
+  ASSIGN_OR_RETURN(*request.add_add_indexes(), ResolveIndex(given, *attributes));
   return absl::OkStatus();
 }
 
-void ReadIndexUpdate(const Field& update, const AttributeDefinitions& attributes,
+void ReadIndexUpdate(const Field& update, const std::optional<AttributeDefinitions>& attributes,
                      TableChange& request) {
   const Field change = update["Update"];
   const Field create = update["Create"];
@@ -138,6 +148,7 @@ void ReadIndexUpdate(const Field& update, const AttributeDefinitions& attributes
   }
   if (create) update.Refuse(AddIndex(ReadIndex(create, /*global=*/true), attributes, request));
   if (remove) request.add_remove_indexes(IndexNameOf(remove));
+  if (change && remove) update.Refuse(ValidateIndexUpdates(request));  // They may name one index.
   if ((change && create) || (change && remove) || (create && remove)) {
     update.Refuse(InvalidParameter(
         "Only one global secondary index action is allowed per GlobalSecondaryIndexUpdate object"));
@@ -168,8 +179,9 @@ absl::Status CheckOneIndexAtOnce(const TableChange& change) {
 }
 
 void ReadChanges(const Field& input, TableChange& change) {
-  const AttributeDefinitions attributes = ReadAttributeDefinitions(input["AttributeDefinitions"]);
-  if (const auto mode = ReadBillingMode(input["BillingMode"])) change.set_provisioned(*mode);
+  std::optional<AttributeDefinitions> attributes;
+  if (const Field list = input["AttributeDefinitions"]) attributes = ReadAttributeDefinitions(list);
+  if (const auto mode = ReadProvisioned(input)) change.set_provisioned(*mode);
   *change.mutable_rates() = ReadRates(input, "table");
   input.Refuse(CheckBillingChange(change));
   for (const Field& update : input["GlobalSecondaryIndexUpdates"].List()) {
@@ -181,10 +193,16 @@ void ReadChanges(const Field& input, TableChange& change) {
   }
   if (const auto infrequent = ReadInfrequentAccess(input))
     change.set_infrequent_access(*infrequent);
+  const Field stream = input["StreamSpecification"];
+  if (const auto view = ReadStreamSpecification(stream, /*new_table=*/false))
+    change.set_enable_stream(*view);
+  change.set_disable_stream(stream && !change.has_enable_stream());
+  input.Refuse(CheckCombinedChanges(input));
 }
 
 void RefuseAbsentUpdates(const Field& input) {
   input["MultiRegionConsistency"].Unsupported();
+  input["DisassociationProtectionEnabled"].Unsupported();
   for (const char* name : {"ReplicaUpdates", "GlobalTableWitnessUpdates", "VectorIndexUpdates"}) {
     if (const Field updates = input[name]; !updates.List().empty()) updates.Unsupported();
   }
@@ -210,9 +228,6 @@ Work UpdateTable(const Field& input, Call call) {
   TableChange& change = request.change;
   change.set_table(ReadTableName(input));
   if (input["TableName"]) {
-    const Field stream = input["StreamSpecification"];
-    if (const auto view = ReadStreamSpecification(stream)) change.set_enable_stream(*view);
-    change.set_disable_stream(stream && !change.has_enable_stream());
     const bool turns_off = RefuseAbsentFeatures(input);
     RefuseAbsentUpdates(input);
     ReadChanges(input, change);
@@ -234,7 +249,13 @@ Work DeleteTable(const Field& input, Call call) {
   DeleteTableRequest request;
   request.set_table_name(ReadTableName(input));
   request.set_request_id(std::string(call.request_id));
-  return Execute(call, std::move(request), WriteChangedTable);
+  return Execute(call, std::move(request), [](Writer& out, TableDescription table) {
+    // AWS leaves out the global indexes.
+    auto& indexes = *table.entry.mutable_indexes();
+    indexes.erase(std::remove_if(indexes.begin(), indexes.end(), std::mem_fn(&wire::Index::global)),
+                  indexes.end());
+    WriteChangedTable(out, table);
+  });
 }
 
 Work UpdateTimeToLive(const Field& input, Call call) {

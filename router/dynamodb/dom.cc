@@ -61,6 +61,7 @@ std::optional<std::string> Dom::Bytes(Element element) const {
     return Malformed("only base-64-encoded strings are convertible to bytes");
   }
   const std::string_view text = element.get_string().value_unsafe();
+  if (text.size() == 1) return Malformed("Buffer is too short for base64 encoding");
   if (text.size() % 4 != 0) {
     return Malformed(fmt::format(
         "Base64 encoded length is expected a multiple of 4 bytes but found: {}", text.size()));

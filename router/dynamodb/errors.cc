@@ -81,6 +81,10 @@ absl::Status AccessDenied(std::string_view message) {
   return Marked(message, kAccessDeniedPayload);
 }
 
+absl::Status AsBrokenConstraint(std::string_view message) {
+  return Invalid("1 validation error detected: {}", message);
+}
+
 absl::Status NotSupported(std::string_view what) {
   return Invalid("{} is not supported by Roundel", what);
 }

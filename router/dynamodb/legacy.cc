@@ -114,6 +114,7 @@ class Operands {
 
   std::string Name(std::string_view name) {
     if (name.empty()) input_.Refuse(InvalidValue("Empty attribute name"));
+    input_.CheckNameSize(name);
     if (!names_.insert(name).second) {
       input_.Refuse(InvalidValue("Duplicate value in attribute name: {}", item::Excerpt(name)));
     }

@@ -61,7 +61,7 @@ Work ReadPage(Call call, Request request, Report report) {
 Work Query(const Field& input, Call call) {
   input.UseWording(Wording::kNewerRead);
   Report report;
-  QueryRequest request{.table_name = ReadSoleTable(input, report)};
+  QueryRequest request{.table_name = ReadSoleTable(input, report), .like_aws = true};
   request.key_condition_expression = input["KeyConditionExpression"].OwnedString();
   // KeyConditions goes with every expression but the one that replaces it.
   if (request.key_condition_expression) {
@@ -75,7 +75,12 @@ Work Query(const Field& input, Call call) {
   request.options.trees.key_condition = ReadKeyConditions(input);
   request.options.limit = input["Limit"].Integer();
   request.backward = !input["ScanIndexForward"].Boolean().value_or(true);
-  return ReadPage(call, std::move(request), std::move(report));
+  const bool selects = request.options.select != Select::kUnspecified;
+  const bool projects = request.options.projection_expression.has_value();
+  Work work = ReadPage(call, std::move(request), std::move(report));
+  if (!selects) return work;
+  return CountingAsConstraint(projects ? "Cannot specify the" : "ALL_PROJECTED_ATTRIBUTES",
+                              std::move(work));
 }
 
 Work Scan(const Field& input, Call call) {

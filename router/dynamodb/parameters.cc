@@ -8,6 +8,7 @@
 #include <array>
 
 #include "base/status.h"
+#include "router/dynamodb/errors.h"
 
 namespace roundel::router::dynamodb {
 namespace {
@@ -28,9 +29,9 @@ bool TakesValues(std::string_view expression) { return expression != "Projection
 
 }  // namespace
 
-std::string ReadSoleTable(const Field& input, Report& report) {
+std::string ReadSoleTable(const Field& input, Report& report, NameCheck check) {
   const Field table = input["TableName"];
-  std::string name = report.ReadTable(table);
+  std::string name = report.ReadTable(table, check);
   if (table) input.StopIfBroken();
   return name;
 }
@@ -67,7 +68,9 @@ item::Placeholders::Names ReadNames(const Field& input) {
   const Field field = input["ExpressionAttributeNames"];
   item::Placeholders::Names names;
   for (const auto& [placeholder, name] : field.Entries("java.lang.String")) {
-    names.emplace(placeholder, name.String().value_or(""));
+    const std::string_view text = name.String().value_or("");
+    input.CheckNameSize(text, placeholder);
+    names.emplace(placeholder, text);
   }
   if (field && names.empty()) input.Refuse(Invalid("ExpressionAttributeNames must not be empty"));
   return names;
@@ -85,6 +88,13 @@ Substitutions ReadSubstitutions(const Field& input) {
 
 bool WantsItemOnFailure(const Field& input) {
   return input["ReturnValuesOnConditionCheckFailure"].Enum(kItemOnFailure).value_or(false);
+}
+
+Work CountingAsConstraint(std::string_view subject, Work work) {
+  absl::StatusOr<std::string> body = co_await work;
+  const std::string_view message = MessageOf(body.status());
+  if (message.starts_with(subject)) co_return AsBrokenConstraint(message);
+  co_return body;
 }
 
 }  // namespace roundel::router::dynamodb

@@ -15,7 +15,8 @@
 namespace roundel::router::dynamodb {
 
 // For an operation on one table, which reports a bad name alone. Call it first.
-std::string ReadSoleTable(const Field& input, Report& report);
+std::string ReadSoleTable(const Field& input, Report& report,
+                          NameCheck check = NameCheck::kOneFault);
 
 // Refuses a request that mixes any of the `expressions` with any of the `legacy` parameters, or
 // that has placeholders and no expression. Call it before reading any value.
@@ -27,6 +28,9 @@ item::Placeholders::Names ReadNames(const Field& input);
 Substitutions ReadSubstitutions(const Field& input);
 // ReturnValuesOnConditionCheckFailure.
 bool WantsItemOnFailure(const Field& input);
+
+// Reports a refusal that begins with the literal `subject` as a broken constraint.
+Work CountingAsConstraint(std::string_view subject, Work work);
 
 // The parameters of a GetItemRequest or a TableKeys that say what to read of an item.
 template <typename Read>

@@ -19,8 +19,10 @@ constexpr size_t kParsedFactor = 14;
 
 // DynamoDB's other operations. docs/compatibility.md lists them too.
 constexpr auto kAbsentOperations = std::to_array<std::string_view>({
+    "CancelBulkOperation",
     "CreateGlobalTable",
     "DeleteResourcePolicy",
+    "DescribeBulkOperation",
     "DescribeContributorInsights",
     "DescribeGlobalTable",
     "DescribeGlobalTableSettings",
@@ -29,10 +31,12 @@ constexpr auto kAbsentOperations = std::to_array<std::string_view>({
     "DisableKinesisStreamingDestination",
     "EnableKinesisStreamingDestination",
     "GetResourcePolicy",
+    "ListBulkOperations",
     "ListContributorInsights",
     "ListGlobalTables",
     "PutResourcePolicy",
     "SearchVectors",
+    "StartBulkPutItems",
     "UpdateContributorInsights",
     "UpdateGlobalTable",
     "UpdateGlobalTableSettings",

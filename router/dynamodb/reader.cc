@@ -31,7 +31,8 @@ thread_local simdjson::dom::parser parser;
 // As Java prints collections. What does not fit is left out, but every bracket is closed.
 void Echo(Dom::Element element, std::string& text) {
   if (element.is_string()) {
-    text += item::Excerpt(element.get_string().value_unsafe());
+    const std::string_view string = element.get_string().value_unsafe();
+    text += string.size() <= kMaxEchoBytes ? std::string(string) : item::Excerpt(string);
     return;
   }
   if (!element.is_array() && !element.is_object()) {
@@ -78,18 +79,54 @@ int64_t IntegerOf(Dom::Element number) {
   return value < 0 ? std::numeric_limits<int64_t>::min() : std::numeric_limits<int64_t>::max();
 }
 
-void CheckName(const Field& field, std::string_view name, size_t least) {
+void CheckName(const Field& field, std::string_view name, size_t least, NameCheck check) {
+  const size_t length = check == NameCheck::kUnits
+                            ? item::Utf16Length(name)
+                            : name.size() - std::ranges::count_if(name, item::ContinuesCharacter);
   const auto fits = [](char c) {
     return absl::ascii_isalnum(c) || c == '_' || c == '-' || c == '.';
   };
-  if (!std::ranges::all_of(name, fits) || (name.empty() && least > 1)) {
-    field.Break("satisfy regular expression pattern: [a-zA-Z0-9_.-]+");
-  }
-  const size_t length = item::Utf16Length(name);
-  if (length < least) field.Break(fmt::format("have length greater than or equal to {}", least));
+  std::vector<std::string> broken;
+  if (length < least)
+    broken.push_back(fmt::format("have length greater than or equal to {}", least));
   if (length > kMaxNameLength) {
-    field.Break(fmt::format("have length less than or equal to {}", kMaxNameLength));
+    broken.push_back(fmt::format("have length less than or equal to {}", kMaxNameLength));
   }
+  if (!std::ranges::all_of(name, fits) || (name.empty() && least > 1)) {
+    broken.emplace_back("satisfy regular expression pattern: [a-zA-Z0-9_.-]+");
+  }
+  if (check == NameCheck::kCharacters) std::ranges::reverse(broken);
+  for (const std::string& must : broken) {
+    field.Break(must);
+    if (check == NameCheck::kOneFault) break;
+  }
+}
+
+// simdjson reads no integer beyond 64 bits, and AWS does. With an exponent it reads as a double.
+std::string WithLongIntegersAsDoubles(std::string_view json) {
+  constexpr size_t kLongInteger = 20;
+  std::string widened;
+  bool quoted = false;
+  while (!json.empty()) {
+    size_t length = 1;
+    if (!quoted) length = std::max(length, json.find_first_not_of("0123456789+-.eE"));
+    if (quoted && json.front() == '\\') length = 2;
+    if (json.front() == '"') quoted = !quoted;
+    const std::string_view token = json.substr(0, length);
+    widened += token;
+    if (token.size() >= kLongInteger && token.find_first_of(".eE") == std::string_view::npos) {
+      widened += "e0";
+    }
+    json.remove_prefix(token.size());
+  }
+  return widened;
+}
+
+simdjson::error_code Parse(std::string_view body, Dom::Element& root) {
+  const simdjson::error_code error = parser.parse(body.data(), body.size()).get(root);
+  if (!IsJsonNumberError(error)) return error;
+  const std::string widened = WithLongIntegersAsDoubles(body);
+  return parser.parse(widened.data(), widened.size()).get(root);
 }
 
 }  // namespace
@@ -150,17 +187,17 @@ void Field::Break(std::string_view must) const { BreakRule(fmt::format("Member m
 
 void Field::BreakRule(std::string_view rule, Notation notation) const {
   if (reader_->stopped_ || reader_->broken_.size() == kMaxConstraintsReported) return;
-  std::string value = present_ ? "'" : "null";
-  if (present_) {
-    if (notation == Notation::kJson) {
-      value += item::Excerpt(simdjson::minify(Dom::ElementOf(*this)));
-    } else {
-      Echo(Dom::ElementOf(*this), value);
-    }
-    value += '\'';
+  std::string value;
+  if (!present_) {
+    value = " null";
+  } else if (notation == Notation::kJson) {
+    value = fmt::format(" '{}'", item::Excerpt(simdjson::minify(Dom::ElementOf(*this))));
+  } else if (reader_->wording_ != Wording::kStreams) {
+    Echo(Dom::ElementOf(*this), value);
+    value = fmt::format(" '{}'", value);
   }
   reader_->broken_.push_back(
-      fmt::format("Value {} at '{}' failed to satisfy constraint: {}", value, path(), rule));
+      fmt::format("Value{} at '{}' failed to satisfy constraint: {}", value, path(), rule));
 }
 
 void Field::StopIfBroken() const { reader_->stopped_ = !reader_->broken_.empty(); }
@@ -233,18 +270,18 @@ std::optional<size_t> Field::OneOf(std::span<const std::string_view> names) cons
   return std::nullopt;
 }
 
-std::string Field::TableName() const {
+std::string Field::TableName(NameCheck check) const {
   const std::optional<std::string_view> text = String();
   if (!text) return {};
   const std::string_view name = TableNameIn(*text);
   // DynamoDB first checks what may be a name or an ARN, and then the name.
-  CheckName(*this, name, text->empty() ? 1 : kMinNameLength);
+  CheckName(*this, name, text->empty() ? 1 : kMinNameLength, check);
   return std::string(name);
 }
 
 std::optional<std::string> Field::IndexName() const {
   std::optional<std::string> name = OwnedString();
-  if (name) CheckName(*this, *name, kMinNameLength);
+  if (name) CheckName(*this, *name, kMinNameLength, NameCheck::kCharacters);
   return name;
 }
 
@@ -280,7 +317,7 @@ std::string Field::path() const {
 
 Reader::Reader(std::string_view body) : root_(*this, 0) {
   Dom::Element element;
-  const simdjson::error_code error = parser.parse(body.data(), body.size()).get(element);
+  const simdjson::error_code error = Parse(body, element);
   const bool is_object = error == simdjson::SUCCESS && element.is_object();
   root_ = Dom{*this}.Reach({}, is_object ? std::optional(element) : std::nullopt);
   if (error == simdjson::DEPTH_ERROR) {

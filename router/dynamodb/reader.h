@@ -33,14 +33,29 @@ struct Choice {
   T value;
 };
 
-// AWS checks values in an older layer for some operations and in a newer one for the rest, and the
-// two word a bad number or a repeated member of a set differently.
+// AWS checks requests in an older layer for some operations and in newer ones for the rest, and
+// they word the same fault differently.
 enum class Wording : uint8_t {
   kOlder,
-  // GetItem, BatchGetItem and Query. Those two faults do not name their placeholder.
+  // GetItem, BatchGetItem and Query. A bad number, a bad set and a long name in a value do not name
+  // their placeholder.
   kNewerRead,
-  // PutItem, UpdateItem and DeleteItem. A bad number also counts as a broken constraint.
+  // PutItem, UpdateItem and DeleteItem. Any fault of a value counts as a broken constraint.
   kNewerWrite,
+  // PutItem's item, where only a bad number and a long name do. See docs/compatibility.md.
+  kItemToPut,
+  // DynamoDB Streams, whose broken constraints do not quote the value.
+  kStreams,
+};
+
+// How a name is measured, and which of its faults are reported.
+enum class NameCheck : uint8_t {
+  // In UTF-16 code units. The length, and then the pattern.
+  kUnits,
+  // In characters. The pattern, and then the length.
+  kCharacters,
+  // In characters. The length, or else the pattern.
+  kOneFault,
 };
 
 // How a broken constraint quotes its field.
@@ -91,11 +106,11 @@ class Field {
   }
 
   // The name of a table, given as such or as its ARN; empty if absent. Checks its constraints.
-  std::string TableName() const;
+  std::string TableName(NameCheck check = NameCheck::kUnits) const;
   // Checks its constraints.
   std::optional<std::string> IndexName() const;
 
-  // For all the values that are read from here on. It is kOlder at first.
+  // For all that is read from here on. It is kOlder at first.
   void UseWording(Wording wording) const;
   // An AttributeValue, and a map of them. A value that cannot exist, such as an empty set, is a
   // refusal.
@@ -107,6 +122,8 @@ class Field {
   item::Map PlaceholderValues() const;
   // As Item, but most refusals name the starting key.
   item::Item StartKey() const;
+  // Refuses the request if no attribute can have so long a name. The names in values need no call.
+  void CheckNameSize(std::string_view name, std::string_view placeholder = {}) const;
 
   // Refuses the request as "not supported" if this field is present.
   void Unsupported() const;

@@ -52,8 +52,8 @@ std::string Report::AddTable(std::string_view name_or_arn) {
   return std::string(name);
 }
 
-std::string Report::ReadTable(const Field& name_or_arn) {
-  std::string name = name_or_arn.Required().TableName();
+std::string Report::ReadTable(const Field& name_or_arn, NameCheck check) {
+  std::string name = name_or_arn.Required().TableName(check);
   const std::string_view spelling = name_or_arn.String().value_or("");
   if (spelling.size() != name.size()) arns_.emplace_back(spelling);
   return name;
@@ -81,7 +81,7 @@ void Report::Write(Writer& out, const std::optional<ItemCollection>& collection)
 }
 
 void Report::Write(Writer& out, const std::vector<ItemCollection>& collections) const {
-  if (!collections_ || collections.empty()) return;
+  if (!collections_) return;
   std::map<std::string_view, std::vector<const ItemCollection*>> by_table;
   for (const ItemCollection& each : collections) by_table[each.table_name].push_back(&each);
   out.Key("ItemCollectionMetrics").BeginObject();

@@ -25,7 +25,7 @@ class Report {
 
   // Gives a table's name, and remembers how the request spelled it, which the response repeats.
   std::string AddTable(std::string_view name_or_arn);
-  std::string ReadTable(const Field& name_or_arn);
+  std::string ReadTable(const Field& name_or_arn, NameCheck check = NameCheck::kUnits);
   std::string_view SpellingOf(std::string_view table_name) const;
 
   void Write(Writer& out, const ConsumedCapacity& consumed) const;

@@ -7,7 +7,6 @@
 #include "router/dynamodb/operations.h"
 #include "router/dynamodb/parameters.h"
 #include "router/dynamodb/report.h"
-#include "router/errors.h"
 
 namespace roundel::router::dynamodb {
 namespace {
@@ -41,40 +40,32 @@ struct WriteEncoder {
   Report report;
 };
 
+template <typename Request>
+Work ExecuteWrite(Call call, Request request, WriteEncoder encoder) {
+  const bool conditional = request.options.condition_expression.has_value();
+  Work work = Execute(call, std::move(request), std::move(encoder));
+  if (conditional) return CountingAsConstraint("Invalid ConditionExpression:", std::move(work));
+  return work;
+}
+
 // PutItem and DeleteItem differ only in the parameter that holds the item or its key.
 template <typename Request>
 Work WriteWholeItem(const Field& input, Call call, std::string_view parameter,
                     item::Item Request::* member) {
-  input.UseWording(Wording::kNewerWrite);
   Report report;
   Request request{.table_name = ReadSoleTable(input, report)};
   CheckStyle(input, {"ConditionExpression"}, {"Expected", "ConditionalOperator"});
+  input.UseWording(parameter == "Item" ? Wording::kItemToPut : Wording::kNewerWrite);
   request.*member = input[parameter].Required().Item();
+  input.UseWording(Wording::kNewerWrite);
   ReadWriteOptions(input, call, report, request.options);
-  return Execute(call, std::move(request), WriteEncoder{std::move(report)});
+  return ExecuteWrite(call, std::move(request), WriteEncoder{std::move(report)});
 }
 
 bool OnlyDeletes(const item::Update& update) {
   return std::ranges::all_of(update.actions, [](const item::Action& action) {
     return action.verb == item::Verb::kRemove || action.verb == item::Verb::kDelete;
   });
-}
-
-// Unlike an expression, AttributeUpdates that only delete do not create the item.
-Work UpdateIfPresent(Call call, UpdateItemRequest request, WriteEncoder encode) {
-  item::Condition& exists = request.options.trees.condition.emplace();
-  exists.op = item::Operator::kExists;
-  exists.operands.emplace_back(item::Path{request.key.begin()->name});
-  absl::StatusOr<WriteResponse> response = co_await call.Send(std::move(request));
-  if (absl::IsFailedPrecondition(response.status())) {
-    if (Error error = DescribeError(response.status()); error.consumed) {
-      response = WriteResponse{.consumed = *std::move(error.consumed)};
-    }
-  }
-  CO_RETURN_IF_ERROR(response.status());
-  Writer out;
-  encode(out, *response);
-  co_return std::move(out).Finish();
 }
 
 }  // namespace
@@ -105,7 +96,8 @@ Work DeleteItem(const Field& input, Call call) {
 Work UpdateItem(const Field& input, Call call) {
   input.UseWording(Wording::kNewerWrite);
   WriteEncoder encoder;
-  UpdateItemRequest request{.table_name = ReadSoleTable(input, encoder.report)};
+  UpdateItemRequest request{
+      .table_name = ReadSoleTable(input, encoder.report, NameCheck::kCharacters), .like_aws = true};
   CheckStyle(input, {"UpdateExpression", "ConditionExpression"},
              {"AttributeUpdates", "Expected", "ConditionalOperator"});
   request.key = input["Key"].Required().Item();
@@ -114,10 +106,9 @@ Work UpdateItem(const Field& input, Call call) {
   trees.update = ReadAttributeUpdates(input);
   ReadWriteOptions(input, call, encoder.report, request.options);
 
-  if (!trees.update) return Execute(call, std::move(request), std::move(encoder));
-  if (OnlyDeletes(*trees.update) && !trees.condition && !request.key.empty()) {
-    return InLegacyWords(UpdateIfPresent(call, std::move(request), std::move(encoder)));
-  }
+  if (!trees.update) return ExecuteWrite(call, std::move(request), std::move(encoder));
+  // Unlike an expression, AttributeUpdates that only delete do not create the item.
+  request.skip_if_missing = OnlyDeletes(*trees.update);
   return InLegacyWords(Execute(call, std::move(request), std::move(encoder)));
 }
 

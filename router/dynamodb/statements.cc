@@ -100,8 +100,10 @@ Work BatchExecuteStatement(const Field& input, Call call) {
 Work ExecuteTransaction(const Field& input, Call call) {
   ExecuteTransactionRequest request{
       ReadStatements(input["TransactStatements"], item::kMaxTransactionItems)};
-  request.client_request_token =
-      call.ChooseToken(input["ClientRequestToken"].Length(1, kMaxTransactionTokenLength).String());
+  const std::optional<std::string_view> token =
+      input["ClientRequestToken"].Length(1, kMaxTransactionTokenLength).String();
+  request.client_request_token = call.ChooseToken(token);
+  request.token_of_its_own = token.has_value();
   Report report;
   report.ReadCapacityOption(input);
   auto encode = [report](Writer& out, const ExecuteTransactionResponse& done) {

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <utility>
 
+#include "item/messages.h"
 #include "router/dynamodb/operations.h"
 #include "router/dynamodb/table_json.h"
 
@@ -21,9 +22,10 @@ std::optional<StreamName> ReadStreamArn(const Field& field) {
   if (arn->starts_with("arn:") && table != std::string_view::npos) {
     const std::string_view path = arn->substr(table + kTableInArn.size());
     const size_t end = path.find(kStreamInArn);
-    if (end != std::string_view::npos && end + kStreamInArn.size() < path.size()) {
-      return StreamName{std::string(path.substr(0, end)),
-                        std::string(path.substr(end + kStreamInArn.size()))};
+    const std::string_view label =
+        end != std::string_view::npos ? path.substr(end + kStreamInArn.size()) : "";
+    if (!label.empty() && label.find('/') == std::string_view::npos) {
+      return StreamName{std::string(path.substr(0, end)), std::string(label)};
     }
   }
   field.Refuse(Invalid("Invalid StreamArn"));
@@ -122,18 +124,38 @@ void WriteRecords(Writer& out, const GetRecordsResponse& response) {
   }
 }
 
+// The router names a missing stream by its table and label, and AWS by its ARN.
+Work AboutStream(std::string arn, Work work) {
+  constexpr std::string_view kNoStream = "Requested resource not found: Stream:";
+  absl::StatusOr<std::string> body = co_await work;
+  if (!MessageOf(body.status()).starts_with(kNoStream)) co_return body;
+  co_return absl::NotFoundError(fmt::format("{} {} not found", kNoStream, arn));
+}
+
+// To AWS, a table that does not exist is one without streams.
+Work ListStreamsOfAnyName(Call call, ListStreamsRequest request) {
+  absl::StatusOr<ListStreamsResponse> response = co_await call.Send(std::move(request));
+  if (absl::IsNotFound(response.status())) response = ListStreamsResponse();
+  CO_RETURN_IF_ERROR(response.status());
+  Writer out;
+  WriteStreamList(out, *response);
+  co_return std::move(out).Finish();
+}
+
 }  // namespace
 
 Work ListStreams(const Field& input, Call call) {
+  input.UseWording(Wording::kStreams);
   ListStreamsRequest request;
   if (const Field table = input["TableName"]) request.table_name = table.TableName();
   request.limit = input["Limit"].Range(1, kMaxStreamsListed).Integer();
   request.exclusive_start_stream = ReadStreamArn(input["ExclusiveStartStreamArn"]);
-  return Execute(call, std::move(request), WriteStreamList);
+  return ListStreamsOfAnyName(call, std::move(request));
 }
 
 Work DescribeStream(const Field& input, Call call) {
   static constexpr auto kFilters = std::to_array<std::string_view>({"CHILD_SHARDS"});
+  input.UseWording(Wording::kStreams);
   DescribeStreamRequest request;
   request.stream = ReadStreamArn(input["StreamArn"].Required()).value_or(StreamName{});
   request.limit = input["Limit"].Range(1, kMaxShardsListed).Integer();
@@ -141,7 +163,8 @@ Work DescribeStream(const Field& input, Call call) {
   if (const Field filter = input["ShardFilter"]; filter["Type"].Required().OneOf(kFilters)) {
     request.parent_shard_id = ReadShardId(filter["ShardId"].Required());
   }
-  return Execute(call, std::move(request), WriteStreamDescription);
+  return AboutStream(input["StreamArn"].OwnedString().value_or(""),
+                     Execute(call, std::move(request), WriteStreamDescription));
 }
 
 Work GetShardIterator(const Field& input, Call call) {
@@ -151,18 +174,25 @@ Work GetShardIterator(const Field& input, Call call) {
                                    {"LATEST", Type::kLatest},
                                    {"AT_SEQUENCE_NUMBER", Type::kAtSequenceNumber},
                                    {"TRIM_HORIZON", Type::kTrimHorizon}});
+  input.UseWording(Wording::kStreams);
   GetShardIteratorRequest request;
   request.stream = ReadStreamArn(input["StreamArn"].Required()).value_or(StreamName{});
   request.shard_id = ReadShardId(input["ShardId"].Required()).value_or("");
   request.type = input["ShardIteratorType"].Required().Enum(kTypes).value_or(Type::kLatest);
   request.sequence_number = ReadSequenceNumber(input["SequenceNumber"]);
-  return Execute(call, std::move(request),
-                 [](Writer& out, const GetShardIteratorResponse& response) {
-                   out.Key("ShardIterator").String(response.shard_iterator);
-                 });
+  if (!request.sequence_number &&
+      (request.type == Type::kAtSequenceNumber || request.type == Type::kAfterSequenceNumber)) {
+    input.Refuse(item::InvalidParameter("SequenceNumber cannot be null"));
+  }
+  const auto encode = [](Writer& out, const GetShardIteratorResponse& response) {
+    out.Key("ShardIterator").String(response.shard_iterator);
+  };
+  return AboutStream(input["StreamArn"].OwnedString().value_or(""),
+                     Execute(call, std::move(request), encode));
 }
 
 Work GetRecords(const Field& input, Call call) {
+  input.UseWording(Wording::kStreams);
   GetRecordsRequest request;
   request.shard_iterator =
       input["ShardIterator"].Required().Length(1, 2048).OwnedString().value_or("");

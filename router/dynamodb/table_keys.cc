@@ -142,11 +142,13 @@ absl::Status CheckDistinct(const AttributeDefinitions& attributes) {
   return absl::OkStatus();
 }
 
+absl::Status TooFewDefinitions() {
+  return Invalid("Invalid KeySchema: Some index key attribute have no definition");
+}
+
 absl::Status ResolveTableKey(const std::vector<KeyElement>& key,
                              const AttributeDefinitions& attributes, wire::Table& table) {
-  if (key.size() > attributes.size()) {
-    return Invalid("Invalid KeySchema: Some index key attribute have no definition");
-  }
+  if (key.size() > attributes.size()) return TooFewDefinitions();
   ASSIGN_OR_RETURN(const wire::Index keys, ResolveKey(key, /*global=*/false, attributes));
   *table.mutable_partition_key() = keys.partition_key(0);
   if (!keys.sort_key().empty()) *table.mutable_sort_key() = keys.sort_key(0);

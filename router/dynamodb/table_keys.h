@@ -42,6 +42,7 @@ IndexList ReadIndexList(const Field& list, bool global);
 
 // Checks that no attribute is defined twice.
 absl::Status CheckDistinct(const AttributeDefinitions& attributes);
+absl::Status TooFewDefinitions();
 absl::Status ResolveTableKey(const std::vector<KeyElement>& key,
                              const AttributeDefinitions& attributes, wire::Table& table);
 absl::StatusOr<wire::Index> ResolveIndex(const IndexParameters& index,

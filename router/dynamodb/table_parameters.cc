@@ -133,7 +133,8 @@ void ReadTags(const Field& list, google::protobuf::RepeatedPtrField<wire::Tag>& 
   AddTags(tags, out);
 }
 
-std::optional<wire::Stream::View> ReadStreamSpecification(const Field& specification) {
+std::optional<wire::Stream::View> ReadStreamSpecification(const Field& specification,
+                                                          bool new_table) {
   static constexpr auto kViews = std::to_array<Choice<wire::Stream::View>>(
       {{"OLD_IMAGE", wire::Stream::OLD_IMAGE},
        {"KEYS_ONLY", wire::Stream::KEYS_ONLY},
@@ -142,11 +143,14 @@ std::optional<wire::Stream::View> ReadStreamSpecification(const Field& specifica
   const std::optional<wire::Stream::View> view = specification["StreamViewType"].Enum(kViews);
   const bool enabled = specification["StreamEnabled"].Required().Boolean().value_or(false);
   if (enabled && !view) {
-    specification.Refuse(
-        InvalidParameter("StreamViewType must be specified when StreamEnabled is true"));
+    specification.Refuse(item::InvalidParameter(
+        new_table ? "Table is being created with a stream enabled, UpdateViewType is required"
+                  : "If stream is being enabled then UpdateViewType is required"));
   } else if (!enabled && view) {
-    specification.Refuse(
-        InvalidParameter("StreamViewType cannot be specified when StreamEnabled is false"));
+    specification.Refuse(item::InvalidParameter(
+        new_table ? "Table is being created with a stream disabled, UpdateViewType should not be "
+                    "specified"
+                  : "If stream is being disabled, then UpdateViewType must not be specified"));
   }
   return view;
 }

@@ -31,7 +31,8 @@ wire::WarmThroughput WarmThroughputOf(const RateChange& rates);
 
 void ReadTags(const Field& list, google::protobuf::RepeatedPtrField<wire::Tag>& out);
 // The view that a StreamSpecification asks for. Nothing if it is absent or turns the stream off.
-std::optional<wire::Stream::View> ReadStreamSpecification(const Field& specification);
+std::optional<wire::Stream::View> ReadStreamSpecification(const Field& specification,
+                                                          bool new_table);
 
 // Refuses encryption with KMS and global tables. Gives whether the request mentions either of
 // them, if only to turn it off.

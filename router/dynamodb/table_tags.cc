@@ -1,8 +1,11 @@
 // TagResource, UntagResource and ListTagsOfResource.
+#include <absl/strings/str_split.h>
+
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "base/status.h"
 #include "item/messages.h"
@@ -22,6 +25,29 @@ struct TaggedTable {
   std::string name;
 };
 
+absl::Status CheckIsOfTable(std::string_view arn) {
+  if (!arn.starts_with("arn:")) {
+    return item::InvalidParameter(fmt::format("ARNs must start with 'arn:': {}", arn));
+  }
+  // arn:partition:service:region:account:resource
+  const std::vector<std::string> parts = absl::StrSplit(std::string(arn), absl::MaxSplits(':', 5));
+  if (parts.size() < 6 || parts[2] != "dynamodb") return AccessDenied("Access is denied");
+  const std::vector<std::string> path = absl::StrSplit(parts[5], '/');
+  const bool of_table = path[0] == "table";
+  if (of_table && path.size() == 2) {
+    if (ValidateTableName(path[1]).ok()) return absl::OkStatus();
+    return Invalid("Invalid TableArn: Invalid ResourceArn provided as input {}", arn);
+  }
+  const std::string kind = of_table && path.size() == 4 ? path[2] : "";
+  if (kind == "stream") return NotSupported("Tagging a stream");
+  return item::InvalidParameter(fmt::format(
+      "{}: {}",
+      kind == "index"
+          ? "Invalid resource arn provided, only table or stream is accepted. Provided resource arn"
+          : "Provided Arn is not a DynamoDB resource arn",
+      arn));
+}
+
 TaggedTable ReadResourceArn(const Field& input) {
   const std::optional<std::string_view> arn =
       input["ResourceArn"].Length(0, kMaxArnLength).String();
@@ -29,13 +55,8 @@ TaggedTable ReadResourceArn(const Field& input) {
     input.Refuse(Invalid("Invalid TableArn"));
     return {};
   }
-  const std::string_view name = TableNameIn(*arn);
-  if (!arn->starts_with("arn:")) {
-    input.Refuse(item::InvalidParameter(fmt::format("ARNs must start with 'arn:': {}", *arn)));
-  } else if (!ValidateTableName(name).ok()) {
-    input.Refuse(Invalid("Invalid TableArn: Invalid ResourceArn provided as input {}", *arn));
-  }
-  return {std::string(*arn), std::string(name)};
+  input.Refuse(CheckIsOfTable(*arn));
+  return {std::string(*arn), std::string(TableNameIn(*arn))};
 }
 
 // An ARN's region and account play no part in finding its table. But if there is none, DynamoDB

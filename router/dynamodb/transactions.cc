@@ -136,7 +136,7 @@ Work TransactWriteItems(const Field& input, Call call) {
   report.ReadCollectionOption(input);
   auto encode = [report = std::move(report)](Writer& out, const TransactWriteItemsResponse& done) {
     report.Write(out, done.consumed, done.replayed ? Report::Units::kRead : Report::Units::kWrite);
-    report.Write(out, done.collections);
+    if (!done.collections.empty()) report.Write(out, done.collections);
   };
   return Execute(call, std::move(request), std::move(encode));
 }

@@ -1,11 +1,12 @@
 // The methods of Field that read attribute values, which are most of what a request holds. They
 // work on the JSON itself, as no message names a place inside a value.
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_join.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <limits>
+#include <set>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -16,14 +17,13 @@
 #include "item/placeholders.h"
 #include "item/validate.h"
 #include "router/dynamodb/dom.h"
+#include "router/dynamodb/errors.h"
 #include "router/dynamodb/reader.h"
 
 namespace roundel::router::dynamodb {
 namespace {
 
 constexpr std::string_view kValueType = "AttributeValue";
-constexpr auto kBareCauses =
-    std::to_array<std::string_view>({"duplicates", "number", "Number", "numeric"});
 
 // Each element of a list or map, and all but one member of a set, takes at least a byte.
 constexpr size_t kMaxElements = item::kMaxItemBytes;
@@ -45,6 +45,29 @@ absl::Status InOlderWords(std::string_view number, absl::Status fault) {
   }
   if (exponent + digits->exponent() < kGreatest) return fault;
   return item::Number::FromDigits(/*negative=*/false, "1", -kGreatest).status();
+}
+
+// AWS's newer layer sorts a set's members as it reads them, and stops at the one that repeats.
+template <typename Member>
+std::string QuoteAsFarAsSorted(std::vector<Member> members) {
+  constexpr bool kBinary = std::is_same_v<Member, item::Binary>;
+  std::set<Member> seen;
+  const auto repeats = [&seen](const Member& member) { return !seen.insert(member).second; };
+  std::ranges::sort(members.begin(), std::ranges::find_if(members, repeats));
+  const auto quote = [](std::string* text, const Member& member) {
+    if constexpr (kBinary) {
+      *text += '"' + item::Base64(member.bytes) + '"';
+    } else {
+      *text += '"' + member + '"';
+    }
+  };
+  return fmt::format("[{}]{}", item::Excerpt(absl::StrJoin(members, kBinary ? "," : ", ", quote)),
+                     kBinary ? "of type BS" : "");
+}
+
+std::string NameTooLarge() {
+  return fmt::format("Attribute name is too large, must be less than {} bytes",
+                     item::kMaxAttributeNameBytes + 1);
 }
 
 // What cannot be read comes out as a null. After a refusal it reads on, since a member of the wrong
@@ -81,6 +104,9 @@ class ValueReader {
     if (!entries || !MakeRoom(entries->size(), attributes)) return {};
     for (const auto [name, content] : *entries) {
       const bool was_sound = refusal_.ok();
+      if (was_sound && name.size() > item::kMaxAttributeNameBytes) {
+        Refuse(Invalid("{}", NameTooLarge()), Fault::kLongName);
+      }
       item::Value value = Read(content, level);
       if (dom_.IsMalformed()) break;
       if (level == 1 || refusal_.ok()) attributes.push_back({std::string(name), std::move(value)});
@@ -89,12 +115,30 @@ class ValueReader {
     return item::Map(std::move(attributes));
   }
 
-  // The first, and the attribute that it is about.
-  const absl::Status& refusal() const { return refusal_; }
-  std::string_view refused_attribute() const { return refused_attribute_; }
-  bool refusal_names_placeholder() const { return refusal_names_placeholder_; }
+  // The first refusal, for each thing that may have been read.
+  absl::Status RefusalOfItem() const {
+    return CountsAsConstraint() ? AsBrokenConstraint(MessageOf(refusal_)) : refusal_;
+  }
+  absl::Status RefusalOfPlaceholders() const {
+    const bool named = dom_.wording() == Wording::kOlder || fault_ == Fault::kOther;
+    if (refusal_.ok() || CountsAsConstraint() || !named) return RefusalOfItem();
+    return item::InvalidPlaceholderValue(refused_attribute_, refusal_);
+  }
+  absl::Status RefusalOfStartKey() const {
+    // AWS finds the other faults before it knows what the value is for.
+    if (refusal_.ok() || fault_ != Fault::kOther) return refusal_;
+    return Invalid("The provided starting key is invalid: {}", MessageOf(refusal_));
+  }
 
  private:
+  enum class Fault : uint8_t { kOther, kBadNumber, kBadSet, kLongName };
+
+  bool CountsAsConstraint() const {
+    if (dom_.wording() == Wording::kNewerWrite) return !refusal_.ok();
+    return dom_.wording() == Wording::kItemToPut &&
+           (fault_ == Fault::kBadNumber || fault_ == Fault::kLongName);
+  }
+
   item::Value ReadContent(item::Type type, Dom::Element content, size_t level) {
     switch (type) {
       case item::Type::kString:
@@ -110,11 +154,14 @@ class ValueReader {
         return Refuse(
             item::InvalidParameter("Null attribute value types must have the value of true"));
       case item::Type::kStringSet:
-        return ReadSet(content, &ValueReader::ReadString);
+        return ReadSet(content, "An string set may not have a null string as a member",
+                       &ValueReader::ReadString);
       case item::Type::kNumberSet:
-        return ReadSet(content, &ValueReader::ReadNumber);
+        return ReadSet(content, "A number set may not have a null as a member",
+                       &ValueReader::ReadNumber);
       case item::Type::kBinarySet:
-        return ReadSet(content, &ValueReader::ReadBinary);
+        return ReadSet(content, "A binary set may not have a null as a member",
+                       &ValueReader::ReadBinary);
       case item::Type::kList:
         return ReadAll<item::Value>(content, [&](Dom::Element e) { return Read(e, level + 1); });
       case item::Type::kMap:
@@ -134,13 +181,8 @@ class ValueReader {
     if (!refusal_.ok()) return {};
     absl::StatusOr<item::Number> number = item::Number::Parse(text);
     if (number.ok()) return *std::move(number);
-    absl::Status fault = number.status();
-    if (dom_.wording() == Wording::kOlder) {
-      fault = InOlderWords(text, std::move(fault));
-    } else if (dom_.wording() == Wording::kNewerWrite) {
-      fault = Invalid("1 validation error detected: {}", MessageOf(fault));
-    }
-    RefuseMember(std::move(fault));
+    const bool older = dom_.wording() == Wording::kOlder;
+    Refuse(older ? InOlderWords(text, number.status()) : number.status(), Fault::kBadNumber);
     return {};
   }
 
@@ -166,34 +208,42 @@ class ValueReader {
   }
 
   template <typename Member>
-  item::Value ReadSet(Dom::Element element, Member (ValueReader::*read)(Dom::Element)) {
-    std::vector<Member> members =
-        ReadAll<Member>(element, [&](Dom::Element member) { return (this->*read)(member); });
+  item::Value ReadSet(Dom::Element element, std::string_view null_member,
+                      Member (ValueReader::*read)(Dom::Element)) {
+    const auto read_member = [&](Dom::Element member) {
+      if (!member.is_null()) return (this->*read)(member);
+      if (refusal_.ok()) Refuse(item::InvalidParameter(null_member));
+      return Member();
+    };
+    std::vector<Member> members = ReadAll<Member>(element, read_member);
     if (!refusal_.ok()) return {};
     const bool empty = members.empty();
     auto set = item::Set<Member>::Of(std::move(members));
     if (set.ok()) return *std::move(set);
-    if (empty) return Refuse(set.status());
-    const bool terse = std::is_same_v<Member, item::Number> && dom_.wording() == Wording::kOlder;
-    RefuseMember(terse ? Invalid("Input collection contains duplicates") : set.status());
-    return {};
+    if (empty) return Refuse(set.status(), Fault::kBadSet);
+
+    absl::Status repeated = set.status();
+    const Wording wording = dom_.wording();
+    if constexpr (std::is_same_v<Member, item::Number>) {
+      if (wording == Wording::kOlder) repeated = Invalid("Input collection contains duplicates");
+    } else if (wording == Wording::kNewerRead || wording == Wording::kNewerWrite) {
+      repeated = item::InvalidParameter(
+          fmt::format("Input collection {} contains duplicates.",
+                      QuoteAsFarAsSorted(ReadAll<Member>(element, read_member))));
+    }
+    return Refuse(repeated, Fault::kBadSet);
   }
 
-  // For a bad number or a repeated member, as the first refusal.
-  void RefuseMember(absl::Status status) {
-    refusal_ = std::move(status);
-    refusal_names_placeholder_ = dom_.wording() == Wording::kOlder;
-  }
-
-  item::Value Refuse(const absl::Status& status) {
+  item::Value Refuse(const absl::Status& status, Fault fault = Fault::kOther) {
+    if (refusal_.ok()) fault_ = fault;
     refusal_.Update(status);
     return {};
   }
 
   Dom dom_;
   absl::Status refusal_;
+  Fault fault_ = Fault::kOther;
   std::string_view refused_attribute_;
-  bool refusal_names_placeholder_ = true;
 };
 
 }  // namespace
@@ -210,7 +260,7 @@ item::Value Field::Value(absl::Status& refusal) const {
   ValueReader reader(*this);
   const bool nested = reader_->steps_[step_].kind != Reader::Step::Kind::kMember;
   item::Value value = reader.Read(Dom::ElementOf(*this), 1, nested);
-  refusal.Update(reader.refusal());
+  refusal.Update(reader.RefusalOfItem());
   return value;
 }
 
@@ -218,7 +268,7 @@ item::Item Field::Item() const {
   if (!present_) return {};
   ValueReader reader(*this);
   item::Item item = reader.ReadMap(Dom::ElementOf(*this), 1);
-  Refuse(reader.refusal());
+  Refuse(reader.RefusalOfItem());
   return item;
 }
 
@@ -226,11 +276,9 @@ item::Map Field::PlaceholderValues() const {
   if (!present_) return {};
   ValueReader reader(*this);
   item::Map values = reader.ReadMap(Dom::ElementOf(*this), 1);
-  if (!reader.refusal().ok()) {
+  if (absl::Status refusal = reader.RefusalOfPlaceholders(); !refusal.ok()) {
     Refuse(item::Placeholders::Create({}, values).status());  // A bad key comes first.
-    Refuse(reader.refusal_names_placeholder()
-               ? item::InvalidPlaceholderValue(reader.refused_attribute(), reader.refusal())
-               : reader.refusal());
+    Refuse(std::move(refusal));
   }
   return values;
 }
@@ -239,14 +287,21 @@ item::Item Field::StartKey() const {
   if (!present_) return {};
   ValueReader reader(*this);
   item::Item key = reader.ReadMap(Dom::ElementOf(*this), 1);
-  if (reader.refusal().ok()) return key;
-  const std::string_view cause = MessageOf(reader.refusal());
-  // AWS finds fault with numbers and duplicates before it knows what they are for.
-  const bool bare = std::ranges::any_of(kBareCauses, [cause](std::string_view word) {
-    return cause.find(word) != std::string_view::npos;
-  });
-  Refuse(bare ? reader.refusal() : Invalid("The provided starting key is invalid: {}", cause));
+  Refuse(reader.RefusalOfStartKey());
   return key;
+}
+
+void Field::CheckNameSize(std::string_view name, std::string_view placeholder) const {
+  if (name.size() <= item::kMaxAttributeNameBytes) return;
+  std::string message = NameTooLarge();
+  if (!placeholder.empty()) message += " for key " + item::Excerpt(placeholder);
+  if (reader_->wording_ == Wording::kNewerWrite) {
+    Refuse(AsBrokenConstraint(message));
+  } else if (reader_->wording_ == Wording::kOlder && !placeholder.empty()) {
+    Refuse(Invalid("ExpressionAttributeNames contains invalid value: {}", message));
+  } else {
+    Refuse(Invalid("{}", message));
+  }
 }
 
 }  // namespace roundel::router::dynamodb

@@ -110,11 +110,13 @@ absl::StatusOr<Expressions> ParseExpressions(const ExpressionTexts& texts,
   ASSIGN_OR_RETURN(
       item::Placeholders known,
       item::Placeholders::Create(std::move(substitutions.names), std::move(substitutions.values)));
-  RETURN_IF_ERROR(ParseIfGiven(item::ParseUpdate, texts.update, known, trees.update));
+  const absl::Status update = ParseIfGiven(item::ParseUpdate, texts.update, known, trees.update);
+  if (texts.update_first) RETURN_IF_ERROR(update);
   RETURN_IF_ERROR(ParseIfGiven(item::ParseCondition, texts.condition, known, trees.condition));
+  RETURN_IF_ERROR(update);
+  RETURN_IF_ERROR(ParseIfGiven(item::ParseFilter, texts.filter, known, trees.filter));
   RETURN_IF_ERROR(
       ParseIfGiven(item::ParseKeyCondition, texts.key_condition, known, trees.key_condition));
-  RETURN_IF_ERROR(ParseIfGiven(item::ParseFilter, texts.filter, known, trees.filter));
   RETURN_IF_ERROR(ParseIfGiven(item::ParseProjection, texts.projection, known, trees.projection));
   RETURN_IF_ERROR(known.CheckAllUsed());
   return trees;

@@ -46,6 +46,8 @@ struct ExpressionTexts {
   std::optional<std::string_view> projection;
   // Ends the complaint that values were given and no expression to use them in.
   std::string_view none_takes_values;
+  // In a transaction, a fault of the update is reported before one of the condition.
+  bool update_first = false;
 };
 
 // Parses all of one request's expressions, which must use all of its substitutions, and adds them

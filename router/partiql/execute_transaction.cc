@@ -91,6 +91,11 @@ Answer<ExecuteTransactionResponse> WriteAll(Context context, const cluster::Cata
                                             const Statements& statements,
                                             const ExecuteTransactionRequest& request) {
   TransactWriteItemsRequest writes{.client_request_token = request.client_request_token};
+  // A retry must find its token through any router, and those of release 0.1.0 add no mark. No
+  // client's token begins with the mark, since it is not UTF-8.
+  if (request.token_of_its_own && catalog.level() >= cluster::kFeatureLevel) {
+    writes.client_request_token.insert(0, 1, '\xff');
+  }
   for (size_t i = 0; i < statements.size(); ++i) {
     CO_ASSIGN_OR_RETURN(const Table& table, FindTable(catalog, statements[i].table_name));
     CO_ASSIGN_OR_RETURN(writes.writes.emplace_back(),

@@ -192,8 +192,9 @@ class CoverFinder {
   size_t& sort_tests_;
 };
 
-// DynamoDB looks for overlaps only if each alternative has at most one plain test of the sort key.
-bool ToleratesOverlap(const item::Condition& condition, const item::KeyAttribute& sort) {
+// Whether an alternative has anything but one plain test of the sort key. DynamoDB then does not
+// divide the statement into reads, so it finds no fault with overlaps or a partition key's type.
+bool HasComplexSortTest(const item::Condition& condition, const item::KeyAttribute& sort) {
   const auto mentions = [&sort](const item::Condition& part) {
     return std::ranges::count(item::AttributesIn(part), sort.name) > 0;
   };
@@ -205,7 +206,7 @@ bool ToleratesOverlap(const item::Condition& condition, const item::KeyAttribute
     return true;
   }
   return std::ranges::any_of(condition.children, [&sort](const item::Condition& child) {
-    return ToleratesOverlap(child, sort);
+    return HasComplexSortTest(child, sort);
   });
 }
 
@@ -262,6 +263,13 @@ bool Descends(const Statement& select, const item::KeyAttribute& attribute) {
 absl::StatusOr<Plan> PlanOf(const Statement& select, const item::KeySchema& schema) {
   Candidates partition_keys;
   if (select.where) partition_keys = CandidatesFor(schema.partition, *select.where);
+  const bool lenient =
+      partition_keys && schema.sort && HasComplexSortTest(*select.where, *schema.sort);
+  if (lenient) {
+    std::erase_if(*partition_keys, [&schema](const item::Value& key) {
+      return key.type() != schema.partition.type;
+    });
+  }
   if (partition_keys) {
     ASSIGN_OR_RETURN(partition_keys, SortPartitionKeys(schema.partition, *partition_keys));
   }
@@ -274,7 +282,7 @@ absl::StatusOr<Plan> PlanOf(const Statement& select, const item::KeySchema& sche
   size_t sort_tests = 0;
   for (const item::Value& partition_key : *partition_keys) {
     ASSIGN_OR_RETURN(Cover cover, CoverFinder::Find(select, schema, partition_key, sort_tests));
-    if (cover.overlaps && !(schema.sort && ToleratesOverlap(*select.where, *schema.sort))) {
+    if (cover.overlaps && !lenient) {
       return Invalid("Overlapping conditions with range keys are not supported in where clause");
     }
     if (plan.backward) std::ranges::reverse(cover.stretches);

@@ -71,6 +71,8 @@ struct ExecuteTransactionResponse {
 struct ExecuteTransactionRequest {
   std::vector<StatementRequest> statements;
   std::string client_request_token;
+  // A TransactWriteItems with the same token is another transaction.
+  bool token_of_its_own = false;
 };
 
 }  // namespace roundel::router

@@ -121,10 +121,10 @@ def test_each_operation_words_a_bad_number_as_on_aws(post, text, newer, older):
 
 def test_only_some_operations_name_the_placeholder_of_a_repeated_member(post):
     values = {"ExpressionAttributeValues": {":v": {"NS": ["1", "1.0"]}}}
-    for refused in (post("DeleteItem", Key=KEY, ConditionExpression="a = :v", **values),
-                    post("Query", KeyConditionExpression="pk = :v", **values)):
-        assert refused["message"] == (
-            "One or more parameter values were invalid: Input collection contains duplicates.")
+    cause = "One or more parameter values were invalid: Input collection contains duplicates."
+    assert post("Query", KeyConditionExpression="pk = :v", **values)["message"] == cause
+    assert post("DeleteItem", Key=KEY, ConditionExpression="a = :v", **values)["message"] == (
+        "1 validation error detected: " + cause)
     assert post("Scan", FilterExpression="a = :v", **values)["message"] == (
         "ExpressionAttributeValues contains invalid value: Input collection contains duplicates "
         "for key :v")
@@ -158,8 +158,17 @@ def test_a_transaction_reports_its_first_faulty_action(post):
         "Invalid UpdateExpression: Expression size has exceeded the maximum allowed size;")
 
 
-def test_a_limit_beyond_64_bits_is_not_read(post):
-    assert post("Scan", Limit=2**64)["__type"].endswith("#SerializationException")
+def test_an_integer_beyond_64_bits_is_read_and_digits_in_strings_are_left_alone(post):
+    item = {"pk": {"S": '\\"' + "9" * 30}, "n": {"N": "9" * 30}}
+    assert post("PutItem", Item=item, Ignored=[10**30, 0.1**30]) == {}
+    assert item in post("Scan", Limit=2**64, ConsistentRead=True)["Items"]
+    assert "greater than or equal to 1" in post("Scan", Limit=-2**64)["message"]
+    assert post("Scan", Limit=10**400)["__type"].endswith("#SerializationException")
+
+
+def test_one_character_is_too_short_for_base64(post):
+    assert post("GetItem", Key={"pk": {"B": "A"}})["Message"] == (
+        "Buffer is too short for base64 encoding")
 
 
 def test_a_definition_that_no_new_index_uses_changes_no_type(post):

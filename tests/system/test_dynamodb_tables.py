@@ -217,7 +217,7 @@ BAD_DEFINITIONS = [
         "GlobalSecondaryIndexes": [index("one", KeySchema=key("a", "s") + key("p"))]}),
     ("Invalid table-class", {"TableClass": "COLD"}),
     ("cannot be prefixed with aws:", {"Tags": tags(**{"aws:own": ""})}),
-    ("StreamViewType must be specified", {"StreamSpecification": {"StreamEnabled": True}}),
+    ("UpdateViewType is required", {"StreamSpecification": {"StreamEnabled": True}}),
     ("not supported", {"SSESpecification": {"Enabled": True}}),
     ("not supported", {"SSESpecification": {"KMSMasterKeyId": "alias/mine"}}),
     ("ResourcePolicy is not supported", {"ResourcePolicy": "{}"}),
@@ -358,8 +358,11 @@ def test_tags(table):
     ]:
         table.fails("TagResource", cause, Tags=bad)
     table.fails("ListTagsOfResource", "must start with 'arn:'", ResourceArn=table.name)
-    for arn in (table.arn + "/index/far", "arn:aws:s3:::table/" + table.name):
-        table.fails("ListTagsOfResource", "Invalid TableArn", ResourceArn=arn)
+    for suffix, cause in [("!", "Invalid TableArn"), ("/index/far", "only table or stream"),
+                          ("/backup/1", "not a DynamoDB resource"), ("/stream/1", "not supported")]:
+        table.fails("ListTagsOfResource", cause, ResourceArn=table.arn + suffix)
+    table.fails("ListTagsOfResource", "Access is denied", "AccessDeniedException",
+                ResourceArn="arn:aws:s3:::table/" + table.name)
     assert table.call("ListTagsOfResource") == {"Tags": tags(a="été", b="")}
 
 

@@ -120,7 +120,7 @@ def test_only_the_writes_between_enabling_and_disabling_are_recorded(stub):
     table = Table(stub)
     with fails("ResourceNotFoundException", "has no stream"):
         stub.DescribeStream(api.DescribeStreamRequest(stream={"table_name": table.name}))
-    with invalid("already has no stream"):
+    with invalid("has no stream to disable"):
         table.alter(disable_stream=True)
     readers = []
     for turn in range(2):

@@ -6,6 +6,7 @@ import tarfile
 import pytest
 
 from harness import api, connect
+from http_harness import call, request
 from local_cluster import ROOT, Cluster, dev_server, run, start_all, wait_until
 
 SONGS = [
@@ -57,6 +58,30 @@ def test_at_level_1_a_restore_says_that_its_tables_are_visible(cluster, released
     said = cluster.run("restore", "--from", released / "backup", "--prefix", "again.").stderr
     assert "keep applications away" in said
     assert_songs(cluster.routers[0], "again.songs")
+
+
+def test_at_level_1_a_start_key_or_a_token_may_come_from_a_released_router(cluster):
+    def post(name, **body):
+        return call(cluster.routers[0], request(name, body)).outcome[1]
+
+    def query_after_the_only_key():
+        return post("Query", TableName="songs", ExclusiveStartKey=key,
+                    KeyConditionExpression="artist = :artist AND n = :n",
+                    ExpressionAttributeValues={f":{name}": key[name] for name in key})
+
+    def share_a_token(token):
+        assert not post("TransactWriteItems", ClientRequestToken=token,
+                        TransactItems=[{"Put": {"TableName": "songs", "Item": key}}])
+        return post("ExecuteTransaction", ClientRequestToken=token, TransactStatements=[
+            {"Statement": "DELETE FROM songs WHERE artist = 'nobody' AND n = 1"}])
+
+    key = {"artist": {"S": "nobody"}, "n": {"N": "1"}}
+    assert query_after_the_only_key() is None
+    assert share_a_token("before") == "IdempotentParameterMismatchException"
+    cluster.wait_balanced(cluster.nodes)
+    cluster.run("upgrade", "finish")
+    wait_until(lambda: query_after_the_only_key() == "ValidationException", "level 2")
+    assert share_a_token("after") is None
 
 
 def test_a_cluster_stays_at_level_1_until_its_upgrade_is_finished(cluster):

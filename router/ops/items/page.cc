@@ -123,10 +123,9 @@ absl::Status Source::CheckStartKeyShape(const item::Item& key) const {
   }
   for (const auto& [name, type] : own) {
     const item::Value* value = key.Find(name);
-    if (key.size() != size || value == nullptr) {
+    if (key.size() != size || value == nullptr || value->type() != type) {
       return Invalid("The provided starting key is invalid");
     }
-    if (value->type() != type) return Invalid("The provided key element does not match the schema");
   }
   return absl::OkStatus();
 }

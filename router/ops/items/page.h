@@ -21,13 +21,15 @@ class Source {
   absl::Status PlanAttributes(const PageOptions& options, const Expressions& expressions);
 
   const Table& table() const { return table_; }
+  // Null if it is the table.
+  const cluster::Index* index() const { return index_; }
   // Of the table or the index.
   TableId id() const { return index_ != nullptr ? index_->id() : table_.id(); }
   void Address(wire::ReadRange& read) const;
 
   absl::StatusOr<item::KeyRange> RangeOf(const item::KeyCondition& condition) const;
   absl::Status CheckFilterSparesKey(const item::Condition& filter) const;
-  // What a Query checks of its start key before its key condition. EncodeStartKey checks it all.
+  // Checks the names and types of a start key's attributes. EncodeStartKey checks all of it.
   absl::Status CheckStartKeyShape(const item::Item& key) const;
   absl::StatusOr<std::string> EncodeStartKey(const item::Item& key) const;
   absl::StatusOr<item::Item> DecodeKey(std::string_view key) const;

@@ -94,6 +94,10 @@ struct UpdateItemRequest {
   item::Item key;
   std::optional<std::string> update_expression;
   WriteOptions options;
+  // If there is no such item, and the condition allows that, it succeeds and writes nothing.
+  bool skip_if_missing = false;
+  // The values inside functions count toward 400 KB, even those that the item will not hold.
+  bool like_aws = false;
 };
 
 struct DeleteItemRequest {
@@ -158,6 +162,9 @@ struct QueryRequest {
   std::optional<std::string> key_condition_expression;
   bool backward = false;
   PageOptions options;
+  // A key that no other can follow neither ends a page nor may start one, and the values for an
+  // index's key count together toward a key's size.
+  bool like_aws = false;
 };
 
 struct ScanRequest {

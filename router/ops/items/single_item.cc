@@ -4,6 +4,7 @@
 #include "item/evaluate.h"
 #include "item/limits.h"
 #include "item/validate.h"
+#include "router/errors.h"
 #include "router/ops/items/key_use.h"
 #include "router/ops/items/read.h"
 #include "router/ops/items/write.h"
@@ -12,15 +13,24 @@
 namespace roundel::router {
 namespace {
 
-// What the update puts into the item, whatever the item holds.
-size_t BytesAssigned(const item::Update& update) {
+size_t BytesOfValuesIn(const item::Operand& operand) {
+  if (const auto* value = std::get_if<item::Value>(&operand)) return item::ValueSize(*value);
+  size_t bytes = 0;
+  if (const auto* call = std::get_if<item::Call>(&operand)) {
+    for (const item::Operand& argument : call->arguments) bytes += BytesOfValuesIn(argument);
+  }
+  return bytes;
+}
+
+// What the update puts into the item, whatever the item holds. AWS adds what it might put there.
+size_t BytesAssigned(const item::Update& update, bool like_aws) {
   size_t bytes = 0;
   for (const auto& [verb, path, operand] : update.actions) {
-    const auto* value = std::get_if<item::Value>(&operand);
-    if (verb != item::Verb::kSet || value == nullptr) continue;
+    if (verb != item::Verb::kSet) continue;
+    if (!like_aws && !std::holds_alternative<item::Value>(operand)) continue;
     const std::string* name =
         path.steps.empty() ? &path.attribute : std::get_if<std::string>(&path.steps.back());
-    bytes += (name != nullptr ? name->size() : 0) + item::ValueSize(*value);
+    bytes += (name != nullptr ? name->size() : 0) + BytesOfValuesIn(operand);
   }
   return bytes;
 }
@@ -34,10 +44,36 @@ absl::StatusOr<Expressions> PrepareUpdate(UpdateItemRequest& request) {
                         .condition = request.options.condition_expression,
                         .none_takes_values = "UpdateExpression and ConditionExpression are null"},
                        std::move(request.options.substitutions), std::move(request.options.trees)));
-  if (expressions.update && BytesAssigned(*expressions.update) > item::kMaxItemBytes) {
+  if (expressions.update &&
+      BytesAssigned(*expressions.update, request.like_aws) > item::kMaxItemBytes) {
     return item::UpdateTooLarge();
   }
   return expressions;
+}
+
+// For a condition that a missing item satisfies. The write is sent on the further condition that
+// the item exists, so a failure that brings no item is the case to skip.
+Answer<WriteResponse> SendWriteIfPresent(Context context, const Table& table, wire::Write write,
+                                         const std::optional<item::Condition>& condition,
+                                         WriteOptions options) {
+  const bool wants_item = options.return_item_on_condition_failure;
+  std::optional<item::Condition> guard = item::Condition{item::Operator::kExists};
+  guard->operands.emplace_back(item::Path{table.schema.partition.name});
+  if (condition) {
+    guard = item::Condition{item::Operator::kAnd, {}, {*guard, *condition}};
+    options.return_item_on_condition_failure = true;
+  }
+  absl::StatusOr<WriteResponse> response =
+      co_await SendWrite(context, table, std::move(write), guard, options);
+  if (!absl::IsFailedPrecondition(response.status())) co_return response;
+  Error failure = DescribeError(response.status());
+  if (failure.consumed && !failure.item) {
+    co_return WriteResponse{.consumed = *std::move(failure.consumed)};
+  }
+  if (wants_item || !failure.item) co_return response;
+  wire::Reply without_item;
+  without_item.set_outcome(wire::CONDITION_FAILED);
+  co_return StatusOf(without_item, table.entry);
 }
 
 void KeepUpdated(const item::Update& update, std::optional<item::EncodedItem>& attributes) {
@@ -84,8 +120,12 @@ Answer<WriteResponse> Run(Context context, UpdateItemRequest request) {
   const auto attempt = [&](const cluster::Catalog& catalog) -> Answer<WriteResponse> {
     CO_ASSIGN_OR_RETURN(const Table& table, FindTable(catalog, request.table_name));
     CO_ASSIGN_OR_RETURN(wire::Write write, MakeUpdate(table, request.key, update));
-    co_return co_await SendWrite(context, table, std::move(write), expressions.condition,
-                                 request.options);
+    const std::optional<item::Condition>& condition = expressions.condition;
+    if (request.skip_if_missing && (!condition || item::Matches(*condition, item::Item()))) {
+      co_return co_await SendWriteIfPresent(context, table, std::move(write), condition,
+                                            request.options);
+    }
+    co_return co_await SendWrite(context, table, std::move(write), condition, request.options);
   };
   CO_ASSIGN_OR_RETURN(WriteResponse response, co_await WithCatalog(context, attempt));
 

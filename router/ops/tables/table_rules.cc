@@ -312,11 +312,6 @@ absl::Status ValidateIndexUpdates(const TableChange& change) {
   if (names.size() > cluster::kMaxGlobalIndexes) return TooManyGlobalIndexes();
   for (const auto& update : change.index_rates()) {
     RETURN_IF_ERROR(CheckRateChange(update.rates()));
-    if (update.rates().ByteSizeLong() > 0) continue;
-    return InvalidParameter(
-        "One of ProvisionedThroughput, OnDemandThroughput or WarmThroughput must be specified for "
-        "index: {}",
-        update.index());
   }
   return absl::OkStatus();
 }

@@ -114,7 +114,8 @@ absl::StatusOr<Expressions> PrepareAction(TransactWrite& write) {
   }
   return ParseExpressions({.update = write.update_expression,
                            .condition = write.condition_expression,
-                           .none_takes_values = "ConditionExpression is null"},
+                           .none_takes_values = "ConditionExpression is null",
+                           .update_first = true},
                           std::move(write.substitutions), std::move(write.trees));
 }
 
