@@ -16,6 +16,7 @@
 #include "router/scheduler.h"
 #include "server/certificate_watcher.h"
 #include "server/schedule_gauges.h"
+#include "server/trigger_gauges.h"
 
 namespace roundel::server {
 namespace {
@@ -93,6 +94,7 @@ struct RouterServer::Parts {
   std::deque<CertificateWatcher> certificates;
   DoJob do_job;
   std::optional<ScheduleGauges> schedule_gauges;
+  std::optional<TriggerGauges> trigger_gauges;
   std::optional<JobRunner> jobs;
 };
 
@@ -143,6 +145,7 @@ absl::Status RouterServer::Serve(const std::vector<std::string>& seeds, Lifetime
     if (console && loop == 0) console->Serve(scheduler, server.loop(loop));
   }
   parts_->schedule_gauges.emplace(loops.front().router, parts_->metrics);
+  parts_->trigger_gauges.emplace(loops.front().router, parts_->metrics);
   std::optional<JobRunner>& jobs = parts_->jobs;
   if (parts_->do_job)
     jobs.emplace(parts_->schedulers.back(), parts_->options.address, parts_->do_job);

@@ -127,3 +127,19 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Schedule {{ $labels.schedule }} has had no good backup for {{ $value | humanizeDuration }}"
+
+      - alert: RoundelTriggerLags
+        # Every router has the series, and one that is cut off keeps its last value.
+        expr: max by (table, trigger) (roundel_trigger_lag_seconds) > 600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Trigger {{ $labels.trigger }} of {{ $labels.table }} is {{ $value | humanizeDuration }} behind"
+
+      - alert: RoundelTriggerSkippedRecords
+        expr: >-
+          max by (table, trigger)
+          (delta(roundel_trigger_records_given_up[1h]) + delta(roundel_trigger_gaps[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Trigger {{ $labels.trigger }} of {{ $labels.table }} has not delivered some records"

@@ -198,3 +198,25 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, schedule: failing}
             exp_annotations: {summary: Schedule failing has had no good backup for 2h 20m 0s}
+
+  - name: a trigger that has stopped, and one that has just given up a batch
+    interval: 1m
+    input_series:
+      - {series: 'roundel_trigger_lag_seconds{table="t",trigger="stopped"}', values: 0+60x20}
+      - {series: 'roundel_trigger_lag_seconds{table="t",trigger="failing"}', values: 300x20}
+      - {series: 'roundel_trigger_records_given_up{table="t",trigger="stopped"}', values: 7x20}
+      - {series: 'roundel_trigger_records_given_up{table="t",trigger="failing"}', values: 0x10 3x10}
+      - {series: 'roundel_trigger_gaps{table="t",trigger="stopped"}', values: 0x20}
+      - {series: 'roundel_trigger_gaps{table="t",trigger="failing"}', values: 0x20}
+    alert_rule_test:
+      - {alertname: RoundelTriggerLags, eval_time: 12m}
+      - alertname: RoundelTriggerLags
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, table: t, trigger: stopped}
+            exp_annotations: {summary: Trigger stopped of t is 20m 0s behind}
+      - alertname: RoundelTriggerSkippedRecords
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, table: t, trigger: failing}
+            exp_annotations: {summary: Trigger failing of t has not delivered some records}

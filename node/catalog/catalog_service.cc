@@ -49,6 +49,9 @@ void CatalogService::Handle(Call call) {
   } else if (request.has_node_report() || request.has_describe_usage() ||
              request.has_renew_lease()) {
     Answer(call.caller, ServeSoftState(request));
+  } else if (request.has_lease_shards() || request.has_save_checkpoint() ||
+             request.has_describe_trigger()) {
+    ServeTrigger(call);
   } else {
     Answer(call.caller, ReplyOf(wire::INVALID, "the request is not one for the catalog"));
   }
@@ -74,6 +77,20 @@ void CatalogService::AnswerFetch(const Call& call) {
         ReadUpdate(host().store(), call.request.fetch_catalog().since());
   }
   Answer(call.caller, std::move(reply));
+}
+
+void CatalogService::ServeTrigger(const Call& call) {
+  Leadership* leadership = Admit(call);
+  if (leadership == nullptr) return;
+  WriteResult result =
+      trigger_keeper_.Serve(call.request, host().catalog(), host().loop().Now(), *leadership);
+  Leadership::Done answer = AnswerIfDone(call.caller, std::move(result.reply));
+  if (result.changes) {
+    leadership->Propose(*std::move(result.changes), std::move(answer));
+  } else {
+    // A leader that has been replaced must not renew a lease.
+    leadership->ConfirmLatest(std::move(answer));
+  }
 }
 
 void CatalogService::OnApplied() {
@@ -102,6 +119,8 @@ void CatalogService::Tick() {
   }
   if (host().loop().Now() >= retire_streams_at_) {
     retire_streams_at_ = host().loop().Now() + 1s;
+    trigger_keeper_.Expire(host().loop().Now());
+    RetireTriggers(host().catalog(), *leadership);
     if (const std::optional<WallTime> now = host().clocks().MajorityTime(replica().plan())) {
       RetireStreams(host().catalog(), *now, *leadership);
       RetireBackups(host().catalog(), *now, *leadership);
@@ -114,6 +133,7 @@ void CatalogService::OnLeadership(Leadership& leadership) {
   Service::OnLeadership(leadership);
   ring_manager_ = {};
   job_keeper_ = {};
+  trigger_keeper_ = TriggerKeeper(host().loop().Now());
   balances_saved_at_ = host().loop().Now();
   pool_.emplace(store::Decode<wire::Balances>(leadership.Latest(store::CatalogBalancesKey())),
                 balances_saved_at_);

@@ -7,6 +7,7 @@
 #include "node/catalog/job_keeper.h"
 #include "node/catalog/progress.h"
 #include "node/catalog/ring_manager.h"
+#include "node/catalog/trigger_keeper.h"
 #include "node/replica/service.h"
 
 namespace roundel::node {
@@ -30,6 +31,7 @@ class CatalogService final : public Service {
   void OnApplied() override;
   void ServeRead(Call call) override;
   void AnswerFetch(const Call& call);
+  void ServeTrigger(const Call& call);
 
   // For a NodeReport, a DescribeUsage or a RenewLease.
   wire::Reply ServeSoftState(const wire::Request& request);
@@ -46,6 +48,7 @@ class CatalogService final : public Service {
   Progress progress_;
   RingManager ring_manager_;
   JobKeeper job_keeper_;
+  TriggerKeeper trigger_keeper_;
 };
 
 }  // namespace roundel::node

@@ -9,6 +9,7 @@
 #include "node/catalog/ring_change.h"
 #include "node/catalog/stream_change.h"
 #include "node/catalog/table_change.h"
+#include "node/catalog/trigger_keeper.h"
 #include "node/replica/call.h"
 
 namespace roundel::node {
@@ -178,7 +179,9 @@ wire::Reply EvaluateChange(const wire::CatalogChange& change, const cluster::Cat
     case wire::CatalogChange::kJobChange:
       return EvaluateJobChange(change.job_change(), known, now, history_time, edit);
     case wire::CatalogChange::kCreateTrigger:
+      return EvaluateCreateTrigger(change.create_trigger(), known, now, edit);
     case wire::CatalogChange::kDeleteTrigger:
+      return EvaluateDeleteTrigger(change.delete_trigger(), edit);
     case wire::CatalogChange::KIND_NOT_SET:
       break;
   }

@@ -44,13 +44,17 @@ uint64_t SplitOf(const TableRows& source, const wire::ReadStream& read) {
              : birth.index();
 }
 
-void FillPage(store::Cursor& row, int64_t limit, wire::StreamPage& page) {
+void FillPage(store::Cursor& row, const wire::ReadStream& read, wire::StreamPage& page) {
+  const int64_t limit = read.limit();
   for (size_t bytes = 0; row.valid() && page.records().size() < limit; row.Next()) {
     bytes += row.value().size();
     if (bytes > kStreamPageBytes && !page.records().empty()) break;
     wire::StreamRecord& record = *page.add_records();
     record = store::Decode<wire::StreamRecord>(row.value());
     record.set_sequence(SequenceAt(row));
+    if (!read.without_images()) continue;
+    record.clear_old_image();
+    record.clear_new_image();
   }
   page.set_more(row.valid());
 }
@@ -74,7 +78,7 @@ wire::Reply ReadStream(const TableRows& source, const wire::ReadStream& read) {
   }
   // A subscriber is mostly at the end, where there is nothing to look for.
   if (const uint64_t from = std::max(read.from(), page.trimmed_below()); from < page.end()) {
-    FillPage(*RecordsFrom(source.store, partition, id, from, page.end()), read.limit(), page);
+    FillPage(*RecordsFrom(source.store, partition, id, from, page.end()), read, page);
   }
   if (page.split()) return reply;
 

@@ -12,6 +12,7 @@
 #include "tests/sim/registers.h"
 #include "tests/sim/relay.h"
 #include "tests/sim/transfers.h"
+#include "tests/sim/triggered.h"
 #include "tests/sim/undo.h"
 
 namespace roundel::sim {
@@ -117,6 +118,7 @@ Report Simulate(uint64_t seed) {
   if (streamed) {
     workloads.push_back(std::make_unique<Changes>(cluster));
     workloads.push_back(std::make_unique<Undo>(cluster));
+    if (seed % 2 == 1) workloads.push_back(std::make_unique<Triggered>(cluster));
   } else if (seed % 3 == 1) {
     workloads.push_back(std::make_unique<Transfers>(cluster));
     workloads.push_back(std::make_unique<Relay>(cluster));

@@ -55,6 +55,7 @@ TEST(Simulation, KeepsEveryPromiseUnderEveryFault) {
                              "indexes added",
                              "indexes removed",
                              "stream pages read",
+                             "checkpoints saved",
                              "writes recorded",
                              "items expired",
                              "writes during a backfill"}) {

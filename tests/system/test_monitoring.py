@@ -6,6 +6,7 @@ import subprocess
 
 import yaml
 
+from harness import api, connect
 from local_cluster import ROOT, dev_server, reserve_address, run, wait_until
 
 FOLDER = ROOT / "deploy/monitoring"
@@ -75,6 +76,8 @@ def test_a_server_exports_every_metric_and_label_that_is_used(owned, tmp_path):
     run("put", "songs", '{"id": "a", "year": 1965}', env=endpoint)
     run("get", "missing", '{"id": "a"}', env=endpoint, check=False)
     run("backup", "schedule", "--to", "s3://bucket", "--every", "1h", "--keep", "1d", env=endpoint)
+    run("table", "update", "songs", "--stream", "new", env=endpoint)
+    connect(dev).CreateTrigger(api.CreateTriggerRequest(table_name="songs", name="mailer"))
 
     def missing(query, page):
         labels = set(re.findall(r"(\w+)=~?\"", query))

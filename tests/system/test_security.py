@@ -208,6 +208,16 @@ def test_another_tables_backup_or_stream_is_not_reached_under_ones_own_name(secu
         assert refusal == error
 
 
+def test_another_tables_trigger_is_neither_listed_nor_leased(secured):
+    trigger = secured.call("CreateTrigger", table_name=OTHER_TABLE, name="other")["trigger"]
+    key = secured.keys["shop read-only"]
+    assert OTHER_TABLE in json.dumps(secured.call("ListTriggers"))
+    assert OTHER_TABLE not in json.dumps(secured.call("ListTriggers", key))
+    request = {"table_name": TABLE, "trigger_id": trigger["id"], "copy_id": 1}
+    refusal, _ = secured.doors["unary"].call(key, "LeaseShards", request)
+    assert refusal == "ResourceNotFoundException"
+
+
 @pytest.mark.parametrize("operation", ["ListTables", "ListStreams", "ListBackups", "DescribeLoad"])
 def test_a_list_has_only_the_keys_tables(secured, operation):
     assert OTHER_TABLE in json.dumps(secured.call(operation))

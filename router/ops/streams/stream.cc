@@ -10,6 +10,7 @@
 
 #include "base/bytes.h"
 #include "base/status.h"
+#include "cluster/streams.h"
 #include "item/messages.h"
 #include "router/errors.h"
 #include "router/ops/validate.h"
@@ -136,9 +137,7 @@ Answer<Stream> AwaitChildren(Context context, TableId stream, ShardNumber shard)
 }
 
 const Shard* Stream::FindShard(ShardNumber number) const {
-  const Shard* shard = catalog->shards().Find(number);
-  if (shard == nullptr || table->HasEnded(*entry, shard->fence)) return nullptr;
-  return (!shard->split() || id() <= shard->last_stream) ? shard : nullptr;
+  return cluster::FindShard(*catalog, *table, *entry, number);
 }
 
 std::vector<const Shard*> Stream::shards() const {
@@ -176,6 +175,7 @@ Answer<wire::StreamPage> ReadShard(Context context, const Stream& stream, ShardR
   ask.set_from(std::max(read.position, shard.start()));
   ask.set_limit(read.limit);
   ask.set_wait(read.wait);
+  ask.set_without_images(read.without_images);
   CO_ASSIGN_OR_RETURN(
       wire::Reply reply,
       co_await context.proxy.CallGroup(shard.partition, std::move(request), context.deadline));
