@@ -32,6 +32,7 @@ void DeclarePageCommands(Command& root);
 void DeclareTransactCommands(Command& root);
 void DeclareSqlCommand(Command& root);
 void DeclareWatchCommand(Command& root);
+void DeclareTriggerCommands(Command& root);
 void DeclareImportCommand(Command& root);
 void DeclareExportCommand(Command& root);
 void DeclareCopyCommand(Command& root);

@@ -42,6 +42,7 @@ void DeclareAll(Command& root) {
   DeclareTransactCommands(root);
   DeclareSqlCommand(root);
   DeclareWatchCommand(root);
+  DeclareTriggerCommands(root);
   DeclareHistoryCommand(root);
   DeclareImportCommand(root);
   DeclareExportCommand(root);

@@ -1,16 +1,11 @@
-#include <absl/cleanup/cleanup.h>
 #include <absl/status/status.h>
 #include <absl/time/time.h>
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
-#include <csignal>
 #include <filesystem>
 #include <fstream>
 #include <optional>
@@ -27,59 +22,10 @@
 #include "net/descriptor.h"
 #include "transfer/files.h"
 #include "transfer/plain_json.h"
+#include "trigger/function.h"
 
 namespace roundel::cli {
 namespace {
-
-absl::StatusOr<pid_t> SpawnShell(std::string command, int input) {
-  posix_spawn_file_actions_t actions;
-  posix_spawnattr_t attributes;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawnattr_init(&attributes);
-  const absl::Cleanup tidy = [&] {
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-  };
-  posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-  // A library may have ignored this signal, and the command's own pipelines rely on it.
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGPIPE);
-  posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
-
-  // A handler that dies inside a pipeline must fail the command, and Debian 12's sh cannot say so.
-  std::array<std::string, 4> words{"bash", "-o", "pipefail", "-c"};
-  const std::array<char*, 6> arguments{words[0].data(), words[1].data(), words[2].data(),
-                                       words[3].data(), command.data(),  nullptr};
-  pid_t child = 0;
-  errno = posix_spawnp(&child, arguments[0], &actions, &attributes, arguments.data(), environ);
-  if (errno != 0) return transfer::SystemError("cannot run bash");
-  return child;
-}
-
-// The input is a file and not a pipe, so the command gets all of it even if this process is killed,
-// and the file's offset shows how far the command has read.
-// Runs a user's command in bash, with `records` on its standard input, and waits for it. It fails
-// if any part of a pipeline does, or if the command has evidently stopped reading part of the way.
-absl::Status RunShellHandler(const std::string& command, std::string_view records) {
-  ASSIGN_OR_RETURN(const transfer::File file, transfer::TemporaryFile());
-  RETURN_IF_ERROR(transfer::WriteAll(*file, records, "a temporary file"));
-  const int input = fileno(file.get());
-  if (lseek(input, 0, SEEK_SET) != 0) return transfer::SystemError("cannot read a temporary file");
-
-  ASSIGN_OR_RETURN(const pid_t child, SpawnShell(command, input));
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0) {
-    if (errno != EINTR) return transfer::SystemError("cannot wait for the command");
-  }
-  if (WIFSIGNALED(status)) return Invalid("the command was ended by signal {}", WTERMSIG(status));
-  if (WEXITSTATUS(status) != 0) return Invalid("the command exited with {}", WEXITSTATUS(status));
-  // One that opens /dev/stdin, or only wants to know that something has changed, leaves it at zero.
-  const off_t offset = lseek(input, 0, SEEK_CUR);
-  if (offset == 0 || offset >= std::ssize(records)) return absl::OkStatus();
-  return Invalid("the command exited before it had read all of its input");
-}
 
 constexpr std::streamsize kMaxPositionBytes = 1 << 20;
 
@@ -146,20 +92,22 @@ std::string RecordToJson(const v1::StreamRecord& record) {
                             transfer::JsonString(record.event_id()));
 }
 
-absl::Status HandOver(const v1::SubscribeResponse& response, const WatchFlags& flags) {
+// Without a `function` it prints them.
+absl::Status HandOver(const v1::SubscribeResponse& response, const trigger::Function& function) {
   if (response.records().empty()) return absl::OkStatus();
-  if (!flags.command) {
+  if (!function) {
     for (const v1::StreamRecord& record : response.records()) PrintLine(RecordToJson(record));
     return OutputStatus();
   }
   std::string lines;
   for (const v1::StreamRecord& record : response.records()) lines += RecordToJson(record) + '\n';
-  return WithContext(RunShellHandler(*flags.command, lines), "the records were not taken");
+  return WithContext(function(lines, {}).status, "the records were not taken");
 }
 
 // The position is saved last, so that a crash can repeat records but not lose them.
-absl::Status TakeRecords(const v1::SubscribeResponse& response, const WatchFlags& flags) {
-  RETURN_IF_ERROR(HandOver(response, flags));
+absl::Status TakeRecords(const v1::SubscribeResponse& response, const trigger::Function& function,
+                         const WatchFlags& flags) {
+  RETURN_IF_ERROR(HandOver(response, function));
   if (flags.position_file.empty()) return absl::OkStatus();
   // A terminal or a pipe has nothing to sync, and says so with EINVAL.
   if (!response.records().empty() && fdatasync(STDOUT_FILENO) != 0 && errno != EINVAL) {
@@ -170,9 +118,10 @@ absl::Status TakeRecords(const v1::SubscribeResponse& response, const WatchFlags
 }
 
 absl::Status RunWatch(const WatchFlags& flags) {
-  // As from an unset variable. The shell would take every record, and do nothing.
-  if (flags.command && flags.command->find_first_not_of(" \t\n") == std::string::npos) {
-    return Invalid("--exec needs a command");
+  trigger::Function function;
+  if (flags.command) {
+    ASSIGN_OR_RETURN(function,
+                     trigger::FunctionOfCommand(*flags.command, trigger::CommandOutput::kPassedOn));
   }
   if (!flags.position_file.empty() && !flags.command && OutputIsPipe()) {
     return Invalid(
@@ -194,7 +143,7 @@ absl::Status RunWatch(const WatchFlags& flags) {
   bool begun = false;
   absl::Status taken;
   const auto take = [&](const v1::SubscribeResponse& response) {
-    taken = TakeRecords(response, flags);
+    taken = TakeRecords(response, function, flags);
     if (taken.ok() && !std::exchange(begun, true)) PrintNote("watching " + flags.table);
     return taken.ok();
   };

@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -30,7 +31,7 @@ absl::StatusOr<File> TemporaryFile() {
   const std::filesystem::path folder = std::filesystem::temp_directory_path(error);
   if (error) return absl::UnavailableError("cannot use TMPDIR: " + error.message());
   std::string path = folder / "roundel-XXXXXX";
-  const int descriptor = mkstemp(path.data());
+  const int descriptor = mkostemp(path.data(), O_CLOEXEC);
   if (descriptor < 0) return SystemError("cannot make a temporary file in " + folder.string());
   unlink(path.c_str());
   return File(fdopen(descriptor, "w+b"));

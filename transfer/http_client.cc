@@ -44,8 +44,9 @@ bool CurlFailureMayPass(CURLcode failure) {
 }
 
 // A line break in one of them would begin another header.
-absl::Status CheckHttpRequest(const HttpRequest& request, std::string_view region) {
-  if (region.empty() || !std::ranges::all_of(region, absl::ascii_isgraph)) {
+absl::Status CheckHttpRequest(const HttpRequest& request, const AwsEndpoint& endpoint) {
+  if (endpoint.credentials != nullptr &&
+      (endpoint.region.empty() || !std::ranges::all_of(endpoint.region, absl::ascii_isgraph))) {
     return Invalid("the region is empty, or has a space or a control code");
   }
   for (const auto& [name, value] : request.headers) {
@@ -145,12 +146,11 @@ HttpClient::HttpClient(AwsEndpoint endpoint)
 
 absl::StatusOr<HttpResponse> HttpClient::Call(const HttpRequest& request, const Judge& judge,
                                               const std::stop_token& stop) {
-  RETURN_IF_ERROR(CheckHttpRequest(request, endpoint_.region));
+  RETURN_IF_ERROR(CheckHttpRequest(request, endpoint_));
   const net::http::Digest body = net::http::Sha256(request.body);
   for (Backoff backoff(endpoint_.patience, stop);;) {
-    UseCurrentKey();
     HttpResponse response;
-    HttpVerdict verdict = Send(request, SignedHeaders(request, body), stop, response);
+    HttpVerdict verdict = Send(request, HeadersFor(request, body), stop, response);
     if (verdict.status.ok()) verdict = judge(response);
     if (verdict.status.ok()) return response;
     if (verdict.key_expired) {
@@ -166,6 +166,17 @@ void HttpClient::UseCurrentKey() {
   AwsKey key = endpoint_.credentials->Get();
   if (!signer_ || key.secret_key != key_.secret_key) signer_.emplace(key.secret_key);
   key_ = std::move(key);
+}
+
+net::http::Headers HttpClient::HeadersFor(const HttpRequest& request,
+                                          const net::http::Digest& body) {
+  if (endpoint_.credentials != nullptr) {
+    UseCurrentKey();
+    return SignedHeaders(request, body);
+  }
+  net::http::Headers headers;
+  for (const auto& [name, value] : request.headers) headers.Add(name, value);
+  return headers;
 }
 
 net::http::Headers HttpClient::SignedHeaders(const HttpRequest& request,
@@ -215,6 +226,9 @@ HttpVerdict HttpClient::Send(const HttpRequest& request, const net::http::Header
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause.data());
   const CURLcode result = curl_easy_perform(curl);
   if (result == CURLE_OK) ReadCurlResponse(curl, response);
+  long sent_bytes = 0;
+  curl_easy_getinfo(curl, CURLINFO_REQUEST_SIZE, &sent_bytes);
+  has_sent_ = has_sent_ || sent_bytes > 0;
   // It forgets the options, which point into this frame, and keeps the connection.
   curl_easy_reset(curl);
   curl_slist_free_all(lines);

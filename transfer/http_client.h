@@ -33,6 +33,7 @@ struct AwsEndpoint {
   // These two are for signing. The service is "dynamodb" or "s3".
   std::string region;
   std::string service;
+  // Without them, requests go unsigned and with only their own headers.
   std::shared_ptr<AwsCredentials> credentials;
   // Empty for the system's authorities.
   std::string ca_file;
@@ -78,6 +79,8 @@ class HttpClient {
   explicit HttpClient(AwsEndpoint endpoint);
 
   const AwsEndpoint& endpoint() const { return endpoint_; }
+  // Whether any request has left, so that the server may have had it.
+  bool has_sent() const { return has_sent_; }
 
   // Sends the request until `judge` accepts a response or the endpoint's patience ends, so it must
   // be one that can be repeated. Connections that are refused, reset or silent count as an outage,
@@ -88,6 +91,7 @@ class HttpClient {
 
  private:
   void UseCurrentKey();
+  net::http::Headers HeadersFor(const HttpRequest& request, const net::http::Digest& body);
   net::http::Headers SignedHeaders(const HttpRequest& request, const net::http::Digest& body);
   // OK if a whole response came, whatever it says.
   HttpVerdict Send(const HttpRequest& request, const net::http::Headers& headers,
@@ -97,6 +101,7 @@ class HttpClient {
   AwsKey key_;
   std::optional<net::http::Signer> signer_;
   std::unique_ptr<void, void (*)(void*)> curl_;
+  bool has_sent_ = false;
 };
 
 }  // namespace roundel::transfer

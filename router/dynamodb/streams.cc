@@ -5,6 +5,7 @@
 
 #include "item/messages.h"
 #include "router/dynamodb/operations.h"
+#include "router/dynamodb/stream_json.h"
 #include "router/dynamodb/table_json.h"
 
 namespace roundel::router::dynamodb {
@@ -30,11 +31,6 @@ std::optional<StreamName> ReadStreamArn(const Field& field) {
   }
   field.Refuse(Invalid("Invalid StreamArn"));
   return std::nullopt;
-}
-
-// The first digit is not zero, so that they sort alike as text and as numbers.
-std::string SequenceNumberText(uint64_t sequence) {
-  return fmt::format("1{:0{}}", sequence, kSequenceDigits - 1);
 }
 
 std::optional<uint64_t> ReadSequenceNumber(const Field& field) {
@@ -97,22 +93,12 @@ void WriteStreamDescription(Writer& out, const DescribeStreamResponse& response)
 }
 
 void WriteRecord(Writer& out, const StreamRecord& record, wire::Stream::View view) {
-  out.BeginObject().Key("eventID").String(record.event_id);
-  out.Key("eventName").String(kEventNames[static_cast<size_t>(record.event)]);
-  out.Key("eventVersion").String("1.1").Key("eventSource").String("aws:dynamodb");
-  out.Key("awsRegion").String(kRegion);
+  WriteRecordMembers(out.BeginObject(), record, view);
   if (record.expired) {
     out.Key("userIdentity").BeginObject().Key("Type").String("Service");
     out.Key("PrincipalId").String("dynamodb.amazonaws.com").EndObject();
   }
-  out.Key("dynamodb").BeginObject();
-  out.Key("ApproximateCreationDateTime").Integer(record.written.time_since_epoch() / 1s);
-  out.Key("Keys").Item(record.key);
-  if (record.new_image) out.Key("NewImage").Item(*record.new_image);
-  if (record.old_image) out.Key("OldImage").Item(*record.old_image);
-  out.Key("SequenceNumber").String(SequenceNumberText(record.sequence_number));
-  out.Key("SizeBytes").Count(record.size_bytes);
-  out.Key("StreamViewType").String(wire::Stream::View_Name(view)).EndObject().EndObject();
+  out.EndObject();
 }
 
 void WriteRecords(Writer& out, const GetRecordsResponse& response) {
@@ -143,6 +129,26 @@ Work ListStreamsOfAnyName(Call call, ListStreamsRequest request) {
 }
 
 }  // namespace
+
+// The first digit is not zero, so that they sort alike as text and as numbers.
+std::string SequenceNumberText(uint64_t sequence) {
+  return fmt::format("1{:0{}}", sequence, kSequenceDigits - 1);
+}
+
+void WriteRecordMembers(Writer& out, const StreamRecord& record, wire::Stream::View view) {
+  out.Key("eventID").String(record.event_id);
+  out.Key("eventName").String(kEventNames[static_cast<size_t>(record.event)]);
+  out.Key("eventVersion").String("1.1").Key("eventSource").String("aws:dynamodb");
+  out.Key("awsRegion").String(kRegion);
+  out.Key("dynamodb").BeginObject();
+  out.Key("ApproximateCreationDateTime").Integer(record.written.time_since_epoch() / 1s);
+  out.Key("Keys").Item(record.key);
+  if (record.new_image) out.Key("NewImage").Item(*record.new_image);
+  if (record.old_image) out.Key("OldImage").Item(*record.old_image);
+  out.Key("SequenceNumber").String(SequenceNumberText(record.sequence_number));
+  out.Key("SizeBytes").Count(record.size_bytes);
+  out.Key("StreamViewType").String(wire::Stream::View_Name(view)).EndObject();
+}
 
 Work ListStreams(const Field& input, Call call) {
   input.UseWording(Wording::kStreams);

@@ -27,6 +27,7 @@ signature := tests/fuzz/signature_fuzzer.cc $(wildcard net/http/*.cc) \
              router/http/authorization.cc router/http/invocation.cc router/http/verifier.cc
 xml := tests/fuzz/xml_fuzzer.cc transfer/xml.cc
 time := tests/fuzz/time_fuzzer.cc cli/time_syntax.cc cluster/recovery.cc
+filter := tests/fuzz/filter_fuzzer.cc trigger/filter.cc
 json := tests/fuzz/json_fuzzer.cc $(wildcard router/dynamodb/*.cc)
 partiql := tests/fuzz/partiql_fuzzer.cc $(wildcard router/partiql/bind_*.cc) \
            $(patsubst %,router/partiql/%.cc,lexer term_parser syntax statement keys plan bookmark)
@@ -43,7 +44,7 @@ $(out)/json $(out)/copy: $(out)/item.o $(out)/rules.o $(out)/../proto/libroundel
 # A call of address zero means that `rules` lacks a source.
 $(out)/json $(out)/copy $(out)/partiql $(out)/time: LDFLAGS := -no-pie -Wl,--unresolved-symbols=ignore-in-object-files
 
-$(addprefix $(out)/,number expression signature json partiql grpc xml copy time): %: %.o $(out)/base.o
+$(addprefix $(out)/,number expression signature json partiql grpc xml copy time filter): %: %.o $(out)/base.o
 	$(CXX) -fsanitize=fuzzer,$(sanitizers) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
 .SECONDEXPANSION:

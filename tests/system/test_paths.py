@@ -10,7 +10,7 @@ from local_cluster import run
 REQUIRED = {"--data-dir": "data", "--to": "now", "--from": "from", "--seeds": "127.0.0.1:1",
             "--listen": "127.0.0.1:0", "--grpc": "127.0.0.1:0", "--role": "admin",
             "--source-endpoint": "http://127.0.0.1:1", "--hash": "pk:S",
-            "--every": "1h", "--keep": "1d"}
+            "--every": "1h", "--keep": "1d", "--table": "table"}
 
 
 @pytest.fixture(autouse=True)
@@ -44,7 +44,7 @@ def test_every_flag_for_a_path_refuses_a_url(tmp_path):
             assert re.search(f"{flag}: '{scheme}:.*' is a URL", result.stderr), words
     assert seen >= {
         "--to", "--from", "--data-dir", "--dir", "--certs", "--ca", "--key-file", "--save",
-        "--tls-cert", "--tls-key", "--position-file", "--source-ca"}
+        "--tls-cert", "--tls-key", "--position-file", "--source-ca", "--on-failure"}
     assert list(tmp_path.iterdir()) == []
 
 

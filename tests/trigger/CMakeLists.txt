@@ -1,0 +1,1 @@
+roundel_test(trigger roundel_trigger)
