@@ -61,6 +61,9 @@ class Page:
     def open(self, server, place=""):
         self.origin = f"http://{console_address(server)}/"
         self.driver.get(f"{self.origin}#/{place}")
+        # Chromium drops even its requests to loopback when a container starts on the machine.
+        while self.texts("noscript") and "NETWORK_CHANGED" in str(self.driver.get_log("browser")):
+            self.driver.refresh()
         self._settle()
 
     def back(self):
@@ -146,4 +149,5 @@ class Page:
         try:
             return wait_until(probe, selector)
         except TimeoutError:
-            pytest.fail(f"{selector} has {self.texts(selector)}, in {self.texts('main')}")
+            pytest.fail(f"{selector} has {self.texts(selector)}, in {self.texts('main')}, "
+                        f"after {self.driver.get_log('browser')}")
