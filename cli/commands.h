@@ -11,6 +11,7 @@ void DeclareInitCommand(Command& root);
 void DeclareRouterCommand(Command& root);
 void DeclareCertsCommand(Command& root);
 void DeclareKeyCommands(Command& root);
+void DeclarePolicyCommands(Command& root);
 void DeclareEnvCommand(Command& root);
 void DeclarePingCommand(Command& root);
 void DeclareStatusCommand(Command& root);

@@ -1,12 +1,15 @@
-#include <absl/time/time.h>
+#include <absl/time/clock.h>
 
+#include <algorithm>
 #include <optional>
 
 #include "base/terminal.h"
 #include "cli/commands.h"
+#include "cli/policy_commands.h"
 #include "cli/remote.h"
 #include "cli/secret_files.h"
-#include "router/keyring.h"
+#include "cli/time_syntax.h"
+#include "router/access/keyring.h"
 #include "router/ops/operations.h"
 #include "server/session.h"
 
@@ -24,7 +27,7 @@ std::string RoleName(v1::Role role) {
   for (const auto& [name, each] : RoleNames()) {
     if (each == role) return name;
   }
-  return "unknown";
+  return role == v1::ROLE_UNSPECIFIED ? "policy" : "unknown";
 }
 
 template <typename In, typename Out>
@@ -57,6 +60,8 @@ struct CreateKeyFlags {
   v1::Role role = v1::ROLE_UNSPECIFIED;
   std::string prefix;
   std::string name;
+  std::string policy;
+  std::optional<Duration> lifetime;
   std::optional<std::string> save;
   KeyEndpoint endpoint;
 };
@@ -66,6 +71,11 @@ absl::Status RegisterKey(const CreateKeyFlags& flags, const router::Credentials&
   request.set_role(flags.role);
   request.set_prefix(flags.prefix);
   request.set_name(flags.name);
+  request.set_policy(flags.policy);
+  if (flags.lifetime) {
+    request.set_expires_unix_millis(
+        absl::ToUnixMillis(absl::Now() + absl::FromChrono(*flags.lifetime)));
+  }
   request.set_id(key.key_id);
   request.set_secret(key.secret);
   return flags.endpoint.Call(&client::Client::CreateKey, std::move(request)).status();
@@ -90,6 +100,9 @@ absl::Status CreateSavedKey(const CreateKeyFlags& flags, const std::string& path
 }
 
 absl::Status RunCreateKey(const CreateKeyFlags& flags) {
+  if ((flags.role == v1::ROLE_UNSPECIFIED) == flags.policy.empty()) {
+    return Invalid("give either --role or --policy");
+  }
   if (flags.save) return CreateSavedKey(flags, *flags.save);
   const router::Credentials key = router::DrawCredentials();
   RETURN_IF_ERROR(RegisterKey(flags, key));
@@ -111,28 +124,46 @@ absl::Status RunListKeys(const KeyEndpoint& endpoint) {
     return absl::OkStatus();
   }
   std::vector<std::vector<std::string>> rows = {
-      {"ID", "ROLE", "TABLES", "CREATED", "REVOKED", "NAME"}};
+      {"ID", "ROLE", "TABLES", "CREATED", "REVOKED", "EXPIRES", "USED", "NAME"}};
   for (const v1::AccessKey& key : listed.keys()) {
-    rows.push_back({key.id(), RoleName(key.role()), key.prefix() + "*",
+    rows.push_back({key.id(), RoleName(key.role()),
+                    key.role() == v1::ROLE_UNSPECIFIED ? "-" : key.prefix() + "*",
                     KeyDate(key.created_unix_millis()), KeyDate(key.revoked_unix_millis()),
+                    KeyDate(key.expires_unix_millis()), KeyDate(key.last_used_unix_millis()),
                     key.name()});
   }
   PrintColumns(rows);
   return absl::OkStatus();
 }
 
-struct RevokeKeyFlags {
+struct OneKeyFlags {
   std::string id;
   KeyEndpoint endpoint;
 };
 
-absl::Status RunRevokeKey(const RevokeKeyFlags& flags) {
+absl::Status RunRevokeKey(const OneKeyFlags& flags) {
   v1::RevokeKeyRequest request;
   request.set_id(flags.id);
   ASSIGN_OR_RETURN(const v1::RevokeKeyResponse revoked,
                    flags.endpoint.Call(&client::Client::RevokeKey, std::move(request)));
   PrintLine(fmt::format("Revoked {}", revoked.key().id()));
   return absl::OkStatus();
+}
+
+absl::Status RunKeyPolicy(const OneKeyFlags& flags) {
+  ASSIGN_OR_RETURN(const v1::ListKeysResponse listed,
+                   flags.endpoint.Call(&client::Client::ListKeys, v1::ListKeysRequest()));
+  const auto key = std::ranges::find(listed.keys(), flags.id, &v1::AccessKey::id);
+  if (key == listed.keys().end()) return absl::NotFoundError("no key has this id");
+  if (key->policy().empty()) return absl::NotFoundError("the key has a role, or has been revoked");
+  PrintPolicy(key->policy());
+  return absl::OkStatus();
+}
+
+void DeclareOneKey(Command& command, absl::Status (*run)(const OneKeyFlags&)) {
+  OneKeyFlags& flags = command.Runs(run);
+  command.Flag("ID", KeyText(""), flags.id, "As `roundel key list` shows it", Command::Required());
+  flags.endpoint.Declare(command);
 }
 
 void DeclareCreateKey(Command& parent) {
@@ -142,13 +173,17 @@ void DeclareCreateKey(Command& parent) {
       "then on every request needs a key.",
       R"(
   roundel key create --role admin --save admin.key --seeds 10.0.0.1:7001 --certs certs
-  roundel key create --role read-write --prefix shop- --key-file admin.key --ca certs/ca.pem)");
+  roundel key create --role read-write --prefix shop- --key-file admin.key --ca certs/ca.pem
+  roundel key create --policy tenant.json --name acme --expires-in 90d --save acme.key)");
   CreateKeyFlags& flags = command.Runs(RunCreateKey);
-  command.Flag("--role", Choice("ROLE", RoleNames()), flags.role, "read-only, read-write or admin",
-               Command::Required());
+  command.Flag("--role", Choice("ROLE", RoleNames()), flags.role,
+               "read-only, read-write, admin or backup");
   command.Flag("--prefix", Text("TEXT"), flags.prefix,
                "Only over tables whose names begin with this (default: all)");
-  command.Flag("--name", Text("TEXT"), flags.name, "A reminder of whose it is");
+  command.Flag("--policy", PolicyFile(policy::Holder::kKey), flags.policy,
+               "In place of those two: an IAM policy document");
+  command.Flag("--name", Text("TEXT"), flags.name, "Whose it is; policies know it as aws:username");
+  command.Flag("--expires-in", Period(), flags.lifetime, "Refuse it after this long, such as 90d");
   command.Flag("--save", Path("FILE"), flags.save,
                "Keep it here and print no secret; a key that is here already is used");
   flags.endpoint.Declare(command);
@@ -163,10 +198,9 @@ void DeclareKeyCommands(Command& root) {
   Command& list = parent.Subcommand("list", "Show every key, without its secret");
   list.Runs(RunListKeys).Declare(list);
 
-  Command& revoke = parent.Subcommand("revoke", "Have every router refuse a key, for good");
-  RevokeKeyFlags& flags = revoke.Runs(RunRevokeKey);
-  revoke.Flag("ID", KeyText(""), flags.id, "As `roundel key list` shows it", Command::Required());
-  flags.endpoint.Declare(revoke);
+  DeclareOneKey(parent.Subcommand("policy", "Print a key's policy"), RunKeyPolicy);
+  DeclareOneKey(parent.Subcommand("revoke", "Have every router refuse a key, for good"),
+                RunRevokeKey);
 }
 
 }  // namespace roundel::cli

@@ -27,6 +27,7 @@ void DeclareAll(Command& root) {
   DeclareRouterCommand(root);
   DeclareCertsCommand(root);
   DeclareKeyCommands(root);
+  DeclarePolicyCommands(root);
   DeclareEnvCommand(root);
   DeclarePingCommand(root);
   DeclareStatusCommand(root);

@@ -6,7 +6,7 @@ namespace {
 
 struct RouterCommandFlags {
   std::vector<std::string> seeds;
-  RouterFlags router;
+  RouterFlags router{.audit_log = "-"};
   ServerFlags server;
 };
 

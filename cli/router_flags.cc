@@ -113,10 +113,18 @@ void RouterFlags::Declare(Command& command) {
   command.Flag("--tls-cert", Path("FILE"), tls_certificate,
                "For clients, in place of router.pem in --certs");
   command.Flag("--tls-key", Path("FILE"), tls_key, "Its private key");
+  command.Flag("--audit-log", Path("FILE"), audit_log,
+               "Append who did what here, in JSON lines; - is standard output",
+               Command::Default(audit_log.value_or("")));
+  command.Switch("--audit-data", log.audit_data, "Audit the reads and writes of items too");
+  command.Flag("--slow-request", Timeout(24h), log.slow,
+               "Log where the time went in a request on items that takes this long",
+               Command::Default("1"));
 }
 
 absl::StatusOr<std::unique_ptr<server::RouterServer>> RouterFlags::Bind(
     const ServerFlags& common, server::MetricsServer& metrics) const {
+  if (log.audit_data && !audit_log) return Invalid("--audit-data needs --audit-log");
   ASSIGN_OR_RETURN(net::Tls tls, DoorTls(*this, common));
   if (!tls.enabled()) {
     RETURN_IF_ERROR(common.CheckExposure("--grpc", grpc));
@@ -126,17 +134,19 @@ absl::StatusOr<std::unique_ptr<server::RouterServer>> RouterFlags::Bind(
   const router::KeyringOptions keys{.staleness = auth_staleness,
                                     .never_open = ReliesOnKeys(*this) && !common.insecure,
                                     .always_confirm = common.tls.enabled()};
-  return server::RouterServer::Bind({.router = {.wait_for_indexes = wait_for_indexes, .keys = keys},
-                                     .threads = common.threads,
-                                     .memory_bytes = memory_bytes,
-                                     .grpc = grpc,
-                                     .http = std::move(http_options),
-                                     .console = console,
-                                     .console_by_default = console_by_default,
-                                     .door_tls = std::move(tls),
-                                     .cluster_tls = common.tls,
-                                     .do_job = jobs && jobs::HasKeyForS3() ? RunJob : nullptr},
-                                    metrics.registry());
+  return server::RouterServer::Bind(
+      {.router = {.wait_for_indexes = wait_for_indexes, .keys = keys, .log = log},
+       .threads = common.threads,
+       .memory_bytes = memory_bytes,
+       .grpc = grpc,
+       .http = std::move(http_options),
+       .console = console,
+       .console_by_default = console_by_default,
+       .door_tls = std::move(tls),
+       .cluster_tls = common.tls,
+       .do_job = jobs && jobs::HasKeyForS3() ? RunJob : nullptr,
+       .audit_log = audit_log},
+      metrics.registry());
 }
 
 }  // namespace roundel::cli

@@ -41,6 +41,8 @@ struct RouterFlags {
   Duration auth_staleness{};
   std::optional<std::string> tls_certificate;
   std::optional<std::string> tls_key;
+  std::optional<std::string> audit_log;
+  router::RequestLogOptions log;
 };
 
 }  // namespace roundel::cli

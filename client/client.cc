@@ -511,6 +511,21 @@ absl::StatusOr<v1::RevokeKeyResponse> Client::RevokeKey(v1::RevokeKeyRequest req
   return connection_->Call(&Stub::RevokeKey, std::move(request));
 }
 
+absl::StatusOr<v1::PutResourcePolicyResponse> Client::PutResourcePolicy(
+    v1::PutResourcePolicyRequest request) {
+  return connection_->Call(&Stub::PutResourcePolicy, std::move(request));
+}
+
+absl::StatusOr<v1::GetResourcePolicyResponse> Client::GetResourcePolicy(
+    v1::GetResourcePolicyRequest request) {
+  return connection_->Call(&Stub::GetResourcePolicy, std::move(request));
+}
+
+absl::StatusOr<v1::DeleteResourcePolicyResponse> Client::DeleteResourcePolicy(
+    v1::DeleteResourcePolicyRequest request) {
+  return connection_->Call(&Stub::DeleteResourcePolicy, std::move(request));
+}
+
 absl::Status Client::QueryPages(v1::QueryRequest request,
                                 const PageVisitor<v1::QueryResponse>& visit) {
   return FollowPages(*this, &Client::Query, std::move(request), visit);

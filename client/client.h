@@ -148,6 +148,12 @@ class Client {
   absl::StatusOr<v1::CreateKeyResponse> CreateKey(v1::CreateKeyRequest request);
   absl::StatusOr<v1::ListKeysResponse> ListKeys(v1::ListKeysRequest request);
   absl::StatusOr<v1::RevokeKeyResponse> RevokeKey(v1::RevokeKeyRequest request);
+  absl::StatusOr<v1::PutResourcePolicyResponse> PutResourcePolicy(
+      v1::PutResourcePolicyRequest request);
+  absl::StatusOr<v1::GetResourcePolicyResponse> GetResourcePolicy(
+      v1::GetResourcePolicyRequest request);
+  absl::StatusOr<v1::DeleteResourcePolicyResponse> DeleteResourcePolicy(
+      v1::DeleteResourcePolicyRequest request);
 
  private:
   class Connection;

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "policy/policy.h"
+
 namespace roundel::cluster {
 namespace {
 
@@ -48,6 +50,13 @@ Table::Table(wire::Table table) : entry(std::move(table)) {
   schema.partition = FromWire(entry.partition_key());
   if (entry.has_sort_key()) schema.sort = FromWire(entry.sort_key());
   for (const wire::Index& index : entry.indexes()) indexes.push_back(IndexOf(entry, index));
+  const auto load = [this](const auto& resource) {
+    if (!resource.has_policy()) return;
+    policies[{resource.id()}] = std::make_shared<const policy::Policy>(
+        policy::Policy::Load(resource.policy().document(), policy::Holder::kResource));
+  };
+  load(entry);
+  for (const wire::Stream& stream : entry.streams()) load(stream);
 }
 
 const Index* Table::FindIndex(TableId index) const {
@@ -64,6 +73,11 @@ const Index* Table::FindIndex(std::string_view name) const {
 const wire::Stream* Table::FindStream(TableId stream) const {
   const auto found = std::ranges::find(entry.streams(), stream.value, &wire::Stream::id);
   return found == entry.streams().end() ? nullptr : &*found;
+}
+
+const policy::Policy* Table::FindPolicy(TableId resource) const {
+  const auto found = policies.find(resource);
+  return found == policies.end() ? nullptr : found->second.get();
 }
 
 const wire::Stream* Table::open_stream() const {

@@ -1,6 +1,7 @@
 // A table of the catalog, with its keys and indexes in the forms that item/ works with.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -10,6 +11,10 @@
 #include "item/index.h"
 #include "item/key.h"
 #include "roundel/wire/catalog.pb.h"
+
+namespace roundel::policy {
+class Policy;
+}  // namespace roundel::policy
 
 namespace roundel::cluster {
 
@@ -39,6 +44,8 @@ struct Table {
   const Index* FindIndex(TableId index) const;
   const Index* FindIndex(std::string_view name) const;
   const wire::Stream* FindStream(TableId stream) const;
+  // The resource policy of the table or of one of its streams.
+  const policy::Policy* FindPolicy(TableId resource) const;
   // Whether a partition with that fence adds no more records to the stream.
   bool HasEnded(const wire::Stream& stream, uint64_t fence) const {
     if (stream.until() != 0) return stream.until() <= fence;
@@ -69,6 +76,7 @@ struct Table {
   wire::Table entry;
   item::KeySchema schema;
   std::vector<Index> indexes;
+  std::map<TableId, std::shared_ptr<const policy::Policy>> policies;
 };
 
 using TablePtr = std::shared_ptr<const Table>;

@@ -58,16 +58,16 @@ function(roundel_cut_into_units target headers)
   endforeach()
 endfunction()
 
-# roundel_library(NAME [DEPENDENCY...] [AND_FOLDER FOLDER]) makes roundel_NAME of every source but
-# *_main.cc, and of all those under FOLDER.
+# roundel_library(NAME [DEPENDENCY...] [AND_FOLDERS FOLDER...]) makes roundel_NAME of every source
+# but *_main.cc, and of all those under each FOLDER.
 function(roundel_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 with "" "AND_FOLDER" "")
+  cmake_parse_arguments(PARSE_ARGV 1 with "" "" "AND_FOLDERS")
   file(GLOB sources CONFIGURE_DEPENDS *.cc)
   list(FILTER sources EXCLUDE REGEX "main\\.cc$|_test\\.cc$")
-  if(with_AND_FOLDER)
-    file(GLOB_RECURSE nested CONFIGURE_DEPENDS ${with_AND_FOLDER}/*.cc)
+  foreach(folder ${with_AND_FOLDERS})
+    file(GLOB_RECURSE nested CONFIGURE_DEPENDS ${folder}/*.cc)
     list(APPEND sources ${nested})
-  endif()
+  endforeach()
   add_library(roundel_${name} STATIC ${sources})
   target_include_directories(roundel_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   target_link_libraries(roundel_${name} PUBLIC ${with_UNPARSED_ARGUMENTS})

@@ -2,11 +2,13 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
+#include <arpa/inet.h>
 #include <netdb.h>
 #include <netinet/in.h>
 
 #include <algorithm>
 #include <charconv>
+#include <cstring>
 #include <optional>
 
 #include "base/status.h"
@@ -50,6 +52,27 @@ bool Address::IsWildcard() const {
   if (!ip) return false;
   return IN6_IS_ADDR_V4MAPPED(&*ip) ? ip->s6_addr32[3] == INADDR_ANY
                                     : IN6_IS_ADDR_UNSPECIFIED(&*ip);
+}
+
+Origin Origin::Of(int socket, bool tls) {
+  Origin origin{.tls = tls};
+  sockaddr_storage peer{};
+  socklen_t size = sizeof peer;
+  if (getpeername(socket, reinterpret_cast<sockaddr*>(&peer), &size) != 0) return origin;
+  if (peer.ss_family == AF_INET6) {
+    std::memcpy(origin.address.data(), &reinterpret_cast<sockaddr_in6&>(peer).sin6_addr, 16);
+  } else if (peer.ss_family == AF_INET) {
+    origin.address[10] = origin.address[11] = 0xff;
+    std::memcpy(&origin.address[12], &reinterpret_cast<sockaddr_in&>(peer).sin_addr, 4);
+  }
+  return origin;
+}
+
+std::string Origin::ip() const {
+  std::array<char, INET6_ADDRSTRLEN> buffer{};
+  std::string_view text = inet_ntop(AF_INET6, address.data(), buffer.data(), buffer.size());
+  if (text.find('.') != std::string_view::npos) text.remove_prefix(text.rfind(':') + 1);
+  return std::string(text);
 }
 
 absl::StatusOr<Address> ParseAddress(std::string_view text) {

@@ -23,6 +23,7 @@ Stream::Stream(SocketLoop& loop, Descriptor socket, const TlsContext& tls, Role 
     CHECK(tls_ && SSL_set_fd(tls_.get(), socket_.get()) == 1, "OpenSSL has no memory");
     (role == Role::kDialler ? SSL_set_connect_state : SSL_set_accept_state)(tls_.get());
   }
+  if (role == Role::kAcceptor) origin_ = Origin::Of(socket_.get(), tls_ != nullptr);
   loop_.Watch(socket_, *this);
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "net/address.h"
 #include "net/descriptor.h"
 #include "net/socket_loop.h"
 #include "net/tls_context.h"
@@ -34,6 +35,8 @@ class Stream final : private Watcher {
   // Ends the connection. `owner` is told, though not within this call.
   void Abort();
 
+  // Only for an acceptor.
+  const Origin& origin() const { return origin_; }
   // Why TLS ended the connection, if it did.
   const std::string& tls_failure() const { return tls_failure_; }
 
@@ -48,6 +51,7 @@ class Stream final : private Watcher {
   Descriptor socket_;
   std::unique_ptr<SSL, void (*)(SSL*)> tls_;
   Watcher& owner_;
+  Origin origin_;
   bool readable_ = false;
   bool hung_up_ = false;
   bool ended_ = false;

@@ -44,6 +44,7 @@ constexpr auto kBackupFaults = std::to_array<NamedCode>({
     {"InvalidExportTimeException", absl::StatusCode::kOutOfRange},
     {"ExportConflictException", absl::StatusCode::kFailedPrecondition},
     {"ImportConflictException", absl::StatusCode::kFailedPrecondition},
+    {"PolicyNotFoundException", absl::StatusCode::kNotFound},
 });
 
 absl::Status WithReply(absl::Status status, const wire::Reply& reply, const wire::Table& table) {

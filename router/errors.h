@@ -64,6 +64,7 @@ enum class BackupFault : uint8_t {
   kExportTime,
   kExportConflict,
   kImportConflict,
+  kNoPolicy,
 };
 absl::Status BackupError(BackupFault fault, std::string_view message);
 

@@ -12,8 +12,9 @@
 #include "base/task.h"
 #include "cluster/proxy.h"
 #include "net/link.h"
-#include "router/keyring.h"
+#include "router/access/keyring.h"
 #include "router/ops/operations.h"
+#include "router/request_log.h"
 
 namespace roundel::router {
 
@@ -23,6 +24,7 @@ struct RouterOptions {
   // Answer a write only once its global index entries can be read.
   bool wait_for_indexes = false;
   KeyringOptions keys;
+  RequestLogOptions log;
   // How `roundel status` lists it.
   std::string address;
   // Whether its process takes jobs, which the nodes tell other routers.
@@ -42,11 +44,12 @@ class Router {
                         .fill_sender = [this](wire::Sender& sender) { FillSender(sender); },
                         .cluster_id = options_.cluster_id}),
         keyring_(loop_, proxy_, options_.keys),
+        log_(loop_, options_.log),
         transactions_(loop_) {}
 
   // Takes any request of router/ops/operations.h and answers within `timeout`, or within
   // cluster::kLongestCall if that is less. DescribeError, in router/errors.h, explains a failure.
-  // Every door comes through here, so this is where a caller is held to its key.
+  // Every door comes through here, so this is where a caller is held to the policies.
   // A `first_attempt` is one that its client says is no retry, whatever its request id. A request
   // with a ticket has that ticket's deadline.
   template <typename Request>
@@ -54,17 +57,28 @@ class Router {
                                       Duration timeout = kDefaultTimeout,
                                       bool first_attempt = false,
                                       Admission::Ticket* ticket = nullptr) {
-    if (absl::Status allowed = Row<Request>::Authorize(caller, request); !allowed.ok()) {
-      return Finished<absl::StatusOr<ResponseTo<Request>>>(std::move(allowed));
-    }
     const Instant deadline = ticket != nullptr
                                  ? ticket->deadline()
                                  : loop_.Now() + std::min(timeout, cluster::kLongestCall);
     // The number tells this first attempt from another under the same id. Zero would say "no first
     // attempt".
-    return Run(Context{loop_, proxy_, deadline, options_.wait_for_indexes, std::move(caller),
-                       first_attempt ? loop_.Random() | 1 : 0, ticket, &transactions_},
-               std::move(request));
+    Context context{loop_,
+                    proxy_,
+                    deadline,
+                    options_.wait_for_indexes,
+                    std::move(caller),
+                    first_attempt ? loop_.Random() | 1 : 0,
+                    ticket,
+                    &transactions_};
+    Permission permission = PermissionFor<Request>(context);
+    absl::Status allowed = Row<Request>::Authorize(permission, request);
+    if constexpr (Row<Request>::kOperation.data) {
+      if (permission.met_unknown() && !context.caller.key_id().empty()) {
+        return ExecuteConfirmed(std::move(context), std::move(request));
+      }
+    }
+    if (!allowed.ok()) return Finished<absl::StatusOr<ResponseTo<Request>>>(std::move(allowed));
+    return Run(std::move(context), std::move(request));
   }
 
   // What the doors tell health checks: it has a cluster behind it, and keys that it can trust.
@@ -72,8 +86,18 @@ class Router {
   Loop& loop() { return loop_; }
   cluster::Proxy& proxy() { return proxy_; }
   Keyring& keyring() { return keyring_; }
+  RequestLog& log() { return log_; }
 
  private:
+  // A table that is new to this router may have a policy, and has a key that policies test.
+  template <typename Request>
+  static Answer<ResponseTo<Request>> ExecuteConfirmed(Context context, Request request) {
+    CO_RETURN_IF_ERROR((co_await context.proxy.ConfirmedCatalog(context.deadline)).status());
+    Permission permission = PermissionFor<Request>(context);
+    CO_RETURN_IF_ERROR(Row<Request>::Authorize(permission, request));
+    co_return co_await Run(context, std::move(request));
+  }
+
   void FillSender(wire::Sender& sender) const {
     if (sender.has_router()) return;
     sender.mutable_router()->set_address(options_.address);
@@ -86,6 +110,7 @@ class Router {
   RouterOptions options_;
   cluster::Proxy proxy_;
   Keyring keyring_;
+  RequestLog log_;
   TransactionQueue transactions_;
 };
 

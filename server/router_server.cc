@@ -14,6 +14,7 @@
 #include "router/grpc/grpc_door.h"
 #include "router/http/server.h"
 #include "router/scheduler.h"
+#include "server/audit_file.h"
 #include "server/certificate_watcher.h"
 #include "server/schedule_gauges.h"
 #include "server/trigger_gauges.h"
@@ -82,6 +83,8 @@ struct RouterServer::Parts {
   prometheus::Registry& metrics;
   std::string_view scheme;
   std::unique_ptr<router::Memory> memory;
+  // Null if there is no audit log.
+  std::unique_ptr<AuditFile> audit;
   std::unique_ptr<router::GrpcDoor> grpc;
   // One for each loop, and one for each bulk loop.
   std::deque<RouterLoop> loops;
@@ -104,6 +107,10 @@ absl::StatusOr<std::unique_ptr<RouterServer>> RouterServer::Bind(RouterServerOpt
   auto parts =
       std::make_unique<Parts>(std::move(options.router), metrics, tls.enabled() ? "https" : "http",
                               std::make_unique<router::Memory>(options.memory_bytes));
+  if (options.audit_log) {
+    ASSIGN_OR_RETURN(parts->audit, AuditFile::Open(*options.audit_log, metrics));
+    parts->options.log.audit = std::bind_front(&AuditFile::Add, parts->audit.get());
+  }
   ASSIGN_OR_RETURN(parts->grpc,
                    router::GrpcDoor::Bind(options.grpc, options.threads, tls, options.cluster_tls));
   parts->certificates.emplace_back("router", tls, metrics);
@@ -162,6 +169,7 @@ absl::Status RouterServer::Serve(const std::vector<std::string>& seeds, Lifetime
     return std::ranges::all_of(loops, [](const RouterLoop& loop) { return loop.ready.load(); });
   };
   if (lifetime.Await(ready)) on_ready(addresses);
+  if (parts_->audit) parts_->audit->Start();
 
   const absl::Status ended = lifetime.AwaitEnd();
   if (jobs) jobs->Stop();

@@ -35,6 +35,8 @@ struct RouterServerOptions {
   net::Tls cluster_tls;
   // Without it, the router takes no jobs.
   DoJob do_job;
+  // As AuditFile takes it.
+  std::optional<std::string> audit_log;
 };
 
 class RouterServer {

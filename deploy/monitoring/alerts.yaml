@@ -8,6 +8,11 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "Router {{ $labels.instance }} does not answer"}
 
+      - alert: RoundelAuditLinesLost
+        expr: increase(roundel_audit_lines_lost_total[10m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "Router {{ $labels.instance }} has dropped lines of its audit log"}
+
       - alert: RoundelRequestsFail
         # The other errors are the caller's, or throttling.
         expr: >-

@@ -183,6 +183,18 @@ tests:
           - exp_labels: {severity: warning, node: sick}
             exp_annotations: {summary: The clock of sick differs from the others'}
 
+  - name: a router whose audit log loses lines once
+    interval: 1m
+    input_series:
+      - {series: 'roundel_audit_lines_lost_total{instance="a"}', values: 0x5 7x20}
+    alert_rule_test:
+      - alertname: RoundelAuditLinesLost
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: Router a has dropped lines of its audit log}
+      - {alertname: RoundelAuditLinesLost, eval_time: 20m}
+
   - name: an hourly schedule that fails, and one that works, of which one router has no news
     interval: 1m
     input_series:

@@ -34,6 +34,7 @@ GrpcCall::GrpcCall(GrpcConnection& connection, int32_t stream, GrpcUsage& usage)
     : connection_(&connection),
       stream_(stream),
       usage_(usage),
+      origin_(connection.origin()),
       anonymous_(!connection.authenticated()),
       memory_(anonymous_ ? usage.anonymous_memory : usage.memory) {
   ++(anonymous_ ? usage_.anonymous_calls : usage_.calls);

@@ -15,6 +15,7 @@
 
 #include "base/budget.h"
 #include "base/time.h"
+#include "net/address.h"
 #include "net/grpc/wire.h"
 
 namespace roundel::net {
@@ -80,6 +81,7 @@ class GrpcCall {
   // As in "/package.Service/Method".
   const std::string& path() const { return path_; }
   const std::string& authorization() const { return authorization_; }
+  const Origin& origin() const { return origin_; }
   // The call is cancelled soon after it.
   std::optional<Instant> deadline() const { return deadline_; }
   // Is set when the client has gone. Any thread may read it.
@@ -153,6 +155,7 @@ class GrpcCall {
   GrpcConnection* connection_;  // Null once the stream has closed.
   int32_t stream_;
   GrpcUsage& usage_;
+  Origin origin_;
   bool anonymous_;
   std::atomic<bool> abandoned_ = false;
 

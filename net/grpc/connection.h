@@ -48,6 +48,7 @@ class GrpcConnection final : public std::enable_shared_from_this<GrpcConnection>
   void SendData(int32_t stream);
   void ReturnWindow(int32_t stream, size_t bytes);
   void Wake(std::coroutine_handle<> waiter);
+  const Origin& origin() const { return stream_.origin(); }
   Instant last_read() const { return last_read_; }
   void MarkAuthenticated();
   bool authenticated() const { return authenticated_; }

@@ -5,6 +5,7 @@
 #include "cluster/proxy.h"
 #include "node/catalog/backup_change.h"
 #include "node/catalog/change.h"
+#include "node/catalog/key_change.h"
 #include "node/catalog/stream_change.h"
 #include "node/store/keys.h"
 #include "node/store/record.h"
@@ -52,6 +53,8 @@ void CatalogService::Handle(Call call) {
   } else if (request.has_lease_shards() || request.has_save_checkpoint() ||
              request.has_describe_trigger()) {
     ServeTrigger(call);
+  } else if (request.has_key_uses()) {
+    Answer(call.caller, NoteKeyUses(request.key_uses()));
   } else {
     Answer(call.caller, ReplyOf(wire::INVALID, "the request is not one for the catalog"));
   }
@@ -167,6 +170,22 @@ wire::Reply CatalogService::ServeSoftState(const wire::Request& request) {
   if (report.has_usage()) {
     *reply.mutable_grants() = pool_->Exchange(catalog, {report.member().id()}, report.usage(), now);
     reply.mutable_grants()->set_term(leadership->term().value);
+  }
+  return reply;
+}
+
+// It answers before the entry commits, since nothing rests on these times.
+wire::Reply CatalogService::NoteKeyUses(const wire::KeyUses& reported) {
+  Leadership* leadership = writable();
+  if (leadership == nullptr) return ReplyOf(wire::NOT_LEADER);
+  if (leadership->full()) return ReplyOf(wire::OVERLOADED);
+  wire::Reply reply;
+  wire::KeyUses& known = *reply.mutable_key_uses();
+  known = store::Decode<wire::KeyUses>(leadership->Latest(store::CatalogKeyUsesKey()));
+  if (MergeKeyUses(reported, host().catalog().cluster(), Stamp(), known)) {
+    store::Batch changes;
+    changes.Put(store::CatalogKeyUsesKey(), known.SerializeAsString());
+    leadership->Propose(std::move(changes), nullptr);
   }
   return reply;
 }

@@ -35,6 +35,7 @@ class CatalogService final : public Service {
 
   // For a NodeReport, a DescribeUsage or a RenewLease.
   wire::Reply ServeSoftState(const wire::Request& request);
+  wire::Reply NoteKeyUses(const wire::KeyUses& reported);
   void SaveBalances(Leadership& leadership);
   WallTime Stamp() { return host().clocks().Stamp(replica().plan()); }
   HistoryTime HistoryNow();

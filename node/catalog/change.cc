@@ -6,6 +6,7 @@
 #include "node/catalog/backup_change.h"
 #include "node/catalog/job_change.h"
 #include "node/catalog/key_change.h"
+#include "node/catalog/policy_change.h"
 #include "node/catalog/ring_change.h"
 #include "node/catalog/stream_change.h"
 #include "node/catalog/table_change.h"
@@ -50,6 +51,7 @@ wire::Reply EvaluateAlter(const wire::CatalogChange::AlterTable& change,
   status.Update(AlterTimeToLive(change, *table, edit));
   if (!status.ok()) return Refused(status);
   if (auto refusal = AlterRecovery(change, history_time, *table, edit)) return *std::move(refusal);
+  if (auto refusal = AlterPolicy(change, *table, edit)) return *std::move(refusal);
   if (change.finish_loading()) {
     EndRestore(*table, edit);
     if (!change.has_recovery_period_seconds()) {
@@ -58,7 +60,8 @@ wire::Reply EvaluateAlter(const wire::CatalogChange::AlterTable& change,
     edit.RaiseFence();
   }
   // A full catalog still takes the changes that lead to making room.
-  if (!change.add_indexes().empty() || !change.add_tags().empty() || change.has_enable_stream()) {
+  if (!change.add_indexes().empty() || !change.add_tags().empty() || change.has_enable_stream() ||
+      !change.set_policy().document().empty()) {
     if (absl::Status room = CheckRoom(0, change.ByteSizeLong(), known); !room.ok())
       return Refused(room);
   }

@@ -140,6 +140,7 @@ absl::Status StartTable(wire::Table& table, WallTime now, CatalogEdit& edit) {
   table.set_id(edit.NewId());
   table.clear_version();
   table.set_created_unix_millis(UnixMillis(now));
+  if (table.has_policy()) table.mutable_policy()->set_revision(edit.version());
   RETURN_IF_ERROR(StartRates(table, now));
   for (wire::Index& index : *table.mutable_indexes()) {
     index.set_id(edit.NewId());

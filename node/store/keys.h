@@ -163,6 +163,7 @@ inline std::string RewindKey(PartitionId id, TableId history, uint64_t since) {
 inline std::string CatalogHeadKey() { return PartitionPrefix({}) + 'h'; }
 inline std::string CatalogClusterKey() { return PartitionPrefix({}) + 'c'; }
 inline std::string CatalogBalancesKey() { return PartitionPrefix({}) + 'b'; }
+inline std::string CatalogKeyUsesKey() { return PartitionPrefix({}) + 'K'; }
 inline std::string CatalogNameKey(std::string_view name) {
   return key_detail::Join(Keyspace::kPartition, uint64_t{0}, "n", name);
 }

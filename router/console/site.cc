@@ -16,10 +16,10 @@
 #include "base/status.h"
 #include "base/task.h"
 #include "net/http/message.h"
+#include "router/access/keyring.h"
 #include "router/console/files.h"
 #include "router/dynamodb/protocol.h"
 #include "router/grpc/methods.h"
-#include "router/keyring.h"
 
 namespace roundel::router::console {
 namespace {
@@ -98,10 +98,14 @@ constexpr auto kNativeCalls = std::to_array<std::string_view>(
 // Admission knows what DynamoDB's JSON takes once it is parsed, but not what protobuf's does.
 constexpr size_t kMaxNativeCallBytes = 64 << 10;
 
+const rpc::Method& NativeMethod(std::string_view operation) {
+  return *rpc::MethodAt(fmt::format("/{}/{}", rpc::kServiceName, operation));
+}
+
 Task<dynamodb::Response> CallNative(Router& router, Admission::Ticket& ticket, const Caller& caller,
                                     std::string_view operation, const std::string& body) {
   namespace util = google::protobuf::util;
-  const rpc::Method& method = *rpc::MethodAt(fmt::format("/{}/{}", rpc::kServiceName, operation));
+  const rpc::Method& method = NativeMethod(operation);
   v1::PipelineRequest in;
   if (!util::JsonStringToMessage(body, &method.RequestIn(in)).ok()) {
     co_return dynamodb::ErrorResponse(
@@ -137,16 +141,26 @@ Task<> Call(Router& router, Admission::Ticket& ticket, std::string_view operatio
 
 // Answers POST /api/OPERATION, as the caller whose key it bears. Each operation is passed to one of
 // the front doors' own handlers, so the same rules of access apply.
-Task<dynamodb::Response> AnswerCall(Scheduler& scheduler, std::string_view operation,
-                                    const net::http::Message& request) {
+Task<dynamodb::Response> AnswerCall(Scheduler& scheduler, const net::Origin& origin,
+                                    std::string_view operation, const net::http::Message& request) {
   const Credentials credentials = CredentialsIn(request.headers.Find("authorization").value_or(""));
-  const absl::StatusOr<Caller> caller = co_await scheduler.router().keyring().Identify(credentials);
+  const std::string target = fmt::format("DynamoDB_20120810.{}", operation);
+  Job job = dynamodb::JobOf(target, request.body);
+  const bool native = std::ranges::count(kNativeCalls, operation) > 0;
+  Router& own = scheduler.router();
+  Trace trace{.door = "console",
+              .origin = origin,
+              .operation = native ? NativeMethod(operation).operation : job.operation,
+              .began = own.loop().Now()};
+  absl::StatusOr<Caller> caller = co_await own.keyring().Identify(credentials);
   if (!caller.ok()) {
     dynamodb::Response refusal = dynamodb::ErrorResponse(caller.status());
-    if (absl::IsUnauthenticated(caller.status())) refusal.status = 401;
+    if (absl::IsUnauthenticated(caller.status())) {
+      refusal.status = 401;
+      own.log().Refuse(trace, credentials.key_id, refusal.error);
+    }
     co_return refusal;
   }
-  const bool native = std::ranges::count(kNativeCalls, operation) > 0;
   if (!native && std::ranges::count(kDynamoDbCalls, operation) == 0) {
     co_return dynamodb::ErrorResponse(404, "UnknownOperationException",
                                       "The console has no such operation");
@@ -157,8 +171,7 @@ Task<dynamodb::Response> AnswerCall(Scheduler& scheduler, std::string_view opera
         fmt::format("The request's body exceeds {} bytes", kMaxNativeCallBytes));
   }
 
-  const std::string target = fmt::format("DynamoDB_20120810.{}", operation);
-  Job job = dynamodb::JobOf(target, request.body);
+  caller->Attach(trace);
   job.key_id = caller->key_id();
   Admission::Ticket ticket(scheduler.admission(), scheduler.RequestFor(job));
   const bool admitted = co_await ticket;
@@ -174,6 +187,7 @@ Task<dynamodb::Response> AnswerCall(Scheduler& scheduler, std::string_view opera
   };
   Task<> running = scheduler.Run(ticket, serve);
   co_await running;
+  own.log().Finish(trace, response.error);
   co_return response;
 }
 
@@ -227,7 +241,8 @@ http::Page Readiness(const Router& router) {
   return PageOf({.status = 503, .body = R"({"healthy":false})"});
 }
 
-Task<http::Page> Route(const Guard& guard, Scheduler& scheduler, const Message& request) {
+Task<http::Page> Route(const Guard& guard, Scheduler& scheduler, const net::Origin& origin,
+                       const Message& request) {
   const std::string_view path =
       std::string_view(request.target).substr(0, request.target.find('?'));
   const bool gets = request.method == "GET" || request.method == "HEAD";
@@ -240,11 +255,12 @@ Task<http::Page> Route(const Guard& guard, Scheduler& scheduler, const Message& 
   if (request.method != "POST") co_return WrongMethod("POST");
   if (auto refusal = Guard::CheckSameOrigin(request)) co_return PageOf(*std::move(refusal));
   const std::string_view operation = path.substr(kApiPath.size());
-  co_return PageOf(co_await AnswerCall(scheduler, operation, request));
+  co_return PageOf(co_await AnswerCall(scheduler, origin, operation, request));
 }
 
-Task<http::Page> ServeConsole(Guard guard, Scheduler& scheduler, const Message& request) {
-  http::Page page = co_await Route(guard, scheduler, request);
+Task<http::Page> ServeConsole(Guard guard, Scheduler& scheduler, const net::Origin& origin,
+                              const Message& request) {
+  http::Page page = co_await Route(guard, scheduler, origin, request);
   page.headers += kProtections;
   co_return page;
 }
@@ -252,8 +268,9 @@ Task<http::Page> ServeConsole(Guard guard, Scheduler& scheduler, const Message& 
 }  // namespace
 
 http::Site MakeSite(const net::Address& address, bool tls) {
-  return [guard = Guard(address.host, tls)](Scheduler& scheduler, const Message& request) {
-    return ServeConsole(guard, scheduler, request);
+  return [guard = Guard(address.host, tls)](Scheduler& scheduler, const net::Origin& origin,
+                                            const Message& request) {
+    return ServeConsole(guard, scheduler, origin, request);
   };
 }
 

@@ -111,7 +111,9 @@ void ReadTable(const Field& input, wire::Table& table) {
     table.add_streams()->set_view(*view);
   }
   RefuseAbsentFeatures(input);
-  input["ResourcePolicy"].Unsupported();
+  if (std::optional<std::string> policy = input["ResourcePolicy"].OwnedString()) {
+    table.mutable_policy()->set_document(*std::move(policy));
+  }
   input["GlobalTableSourceArn"].Unsupported();
   if (const Field vectors = input["VectorIndexes"]; !vectors.List().empty()) vectors.Unsupported();
   input.Refuse(ResolveTable(ReadTableParameters(input), table));

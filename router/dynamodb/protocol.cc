@@ -21,7 +21,6 @@ constexpr size_t kParsedFactor = 14;
 constexpr auto kAbsentOperations = std::to_array<std::string_view>({
     "CancelBulkOperation",
     "CreateGlobalTable",
-    "DeleteResourcePolicy",
     "DescribeBulkOperation",
     "DescribeContributorInsights",
     "DescribeGlobalTable",
@@ -30,11 +29,9 @@ constexpr auto kAbsentOperations = std::to_array<std::string_view>({
     "DescribeTableReplicaAutoScaling",
     "DisableKinesisStreamingDestination",
     "EnableKinesisStreamingDestination",
-    "GetResourcePolicy",
     "ListBulkOperations",
     "ListContributorInsights",
     "ListGlobalTables",
-    "PutResourcePolicy",
     "SearchVectors",
     "StartBulkPutItems",
     "UpdateContributorInsights",
@@ -63,7 +60,8 @@ absl::flat_hash_map<std::string, Target> ListTargets() {
   };
   for (const std::string_view name : kAbsentOperations) add({{name}});
 #define ROUNDEL_ADD(Name, model, ...) add({Row<model::Name##Request>::kOperation, Name});
-#define ROUNDEL_ADD_OWN(Name) add({{#Name}, Name});
+#define ROUNDEL_ADD_OWN(Name) \
+  add({{.name = #Name, .action = "dynamodb:" #Name, .borrows = true}, Name});
   ROUNDEL_OPERATIONS(ROUNDEL_ADD, ROUNDEL_SKIP, ROUNDEL_ADD_OWN)
 #undef ROUNDEL_ADD
 #undef ROUNDEL_ADD_OWN
@@ -93,11 +91,23 @@ std::string_view TableIn(std::string_view body) {
   return TableInStatement(StringAfter(R"("Statement")", body));
 }
 
+// Any other value is refused when the request is read.
+std::string_view CapacityAskedFor(const Field& input) {
+  const std::optional<std::string_view> asked = input["ReturnConsumedCapacity"].String();
+  if (asked == "INDEXES") return "INDEXES";
+  return asked == "TOTAL" ? "TOTAL" : "NONE";
+}
+
 absl::StatusOr<Work> Prepare(const Target& target, std::string_view body, Call call) {
   if (&target == &kUnknownTarget) return UnknownOperation();
   if (target.read == nullptr) return NotSupported(target.operation.name);
   Reader reader(body);
   RETURN_IF_ERROR(reader.status());
+  if (call.caller != nullptr && call.caller->trace() != nullptr) {
+    call.caller->trace()->capacity_returned = target.operation.data && !target.operation.streams_api
+                                                  ? CapacityAskedFor(reader.root())
+                                                  : "";
+  }
   Work work = target.read(reader.root(), call);
   RETURN_IF_ERROR(reader.status());
   return work;

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "cluster/table.h"
-#include "router/caller.h"
+#include "router/access/permission.h"
 
 // The enums of the catalog have DynamoDB's names for their values.
 namespace roundel::router::dynamodb {
@@ -103,7 +103,7 @@ void WriteRestoreSummary(Writer& out, const wire::Restore& restore) {
 }  // namespace
 
 std::string TableArnOf(std::string_view resource) {
-  return fmt::format("arn:aws:dynamodb:{}:{}:table/{}", kRegion, kAccount, resource);
+  return policy::DynamoDbArn(fmt::format("table/{}", resource));
 }
 
 std::string ArnOf(const StreamName& stream) {

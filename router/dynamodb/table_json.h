@@ -6,15 +6,16 @@
 #include <string>
 #include <string_view>
 
+#include "policy/arn.h"
 #include "router/dynamodb/writer.h"
 #include "router/ops/streams/requests.h"
 #include "router/ops/tables/requests.h"
 
 namespace roundel::router::dynamodb {
 
-// These are in every ARN, whichever region and key the request was signed with.
-inline constexpr std::string_view kRegion = "us-east-1";
-inline constexpr std::string_view kAccount = "123456789012";
+using policy::kAccount;
+using policy::kRegion;
+
 inline constexpr std::string_view kStreamInArn = "/stream/";
 
 // Takes a table's name, or the id of a backup, an export or an import.

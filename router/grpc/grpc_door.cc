@@ -36,7 +36,7 @@ struct GrpcDoor::PerLoop {
     if (path == rpc::kSubscribePath) return subscriptions.Serve(call);
     if (path == rpc::kHealthCheckPath) return health.Serve(call, /*watch=*/false);
     if (path == rpc::kHealthWatchPath) return health.Serve(call, /*watch=*/true);
-    if (rpc::IsReflectionPath(path)) return rpc::ServeReflection(handler.keyring(), call);
+    if (rpc::IsReflectionPath(path)) return rpc::ServeReflection(handler, call);
     return Finished(net::GrpcStatus{absl::UnimplementedError("This router has no such method")});
   }
 

@@ -105,10 +105,13 @@ Handler::Handler(Scheduler& scheduler, prometheus::Registry& registry) : schedul
   for (const Method& method : Methods()) metrics_.emplace_back(registry, method.operation.name);
 }
 
-Task<absl::StatusOr<Caller>> Handler::Identify(net::GrpcCall& call, const Credentials& credentials,
-                                               Duration patience) {
+Task<absl::StatusOr<Caller>> Handler::Identify(net::GrpcCall& call, const Operation& operation,
+                                               const Credentials& credentials, Duration patience) {
   absl::StatusOr<Caller> caller = co_await keyring().Identify(credentials, patience);
   if (caller.ok()) call.MarkAuthenticated();
+  if (absl::IsUnauthenticated(caller.status())) {
+    log().Refuse(TraceOf(call, operation), credentials.key_id, DescribeError(caller.status()).name);
+  }
   co_return caller;
 }
 
@@ -116,8 +119,8 @@ Task<net::GrpcStatus> Handler::ServeUnary(const Method& method, net::GrpcCall& c
   // First, so that nothing from a client without a key is waited for or inflated.
   const Credentials credentials = CredentialsIn(call.authorization());
   const Duration timeout = TimeoutOf(call, loop().Now());
-  absl::StatusOr<Caller> caller =
-      co_await Identify(call, credentials, timeout == Duration::zero() ? kDefaultTimeout : timeout);
+  absl::StatusOr<Caller> caller = co_await Identify(
+      call, method.operation, credentials, timeout == Duration::zero() ? kDefaultTimeout : timeout);
   // Without a key the message stays unread, and Answer only counts and sends the refusal.
   std::optional<std::string> bytes = "";
   if (caller.ok()) bytes = co_await call.ReadRequest();
@@ -134,7 +137,8 @@ Task<net::GrpcStatus> Handler::ServeUnary(const Method& method, net::GrpcCall& c
 
 Task<net::GrpcStatus> Handler::Answer(net::GrpcCall& call, Received request,
                                       absl::StatusOr<Caller> caller, Backlog& backlog) {
-  const Instant start = loop().Now();
+  Trace trace = TraceOf(call, request.method.operation);
+  if (caller.ok()) caller->Attach(trace);
   Memory& memory = scheduler_.memory();
   Budget::Share body(memory.bodies);
   absl::Status refusal = CheckRequestSize(request.bytes.size());
@@ -165,6 +169,7 @@ Task<net::GrpcStatus> Handler::Answer(net::GrpcCall& call, Received request,
     Admission::Ticket& place = *ticket;
     if (job.holds_back_sender) ++backlog.waiting;
     const bool admitted = co_await place;
+    if (place.waited()) trace.queued = loop().Now() - trace.began;
     if (job.holds_back_sender) --backlog.waiting;
     if (job.holds_back_sender && place.waited()) backlog.on_turn();
     const auto serve = [&](Router& router) {
@@ -186,8 +191,9 @@ Task<net::GrpcStatus> Handler::Answer(net::GrpcCall& call, Received request,
   if (ticket) ticket->Finish(outcome.response.size());
 
   OperationMetrics& metrics = metrics_[request.method.index];
-  metrics.CountRequest(loop().Now() - start);
+  metrics.CountRequest(loop().Now() - trace.began);
   if (!outcome.error.empty()) metrics.CountError(outcome.error);
+  log().Finish(trace, outcome.error);
   // The real response now counts in place of the room that was set aside for it.
   backlog.bytes -= counted;
   counted = outcome.response.size();

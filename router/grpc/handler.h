@@ -50,9 +50,13 @@ class Handler {
 
   // Reads, runs and answers a unary call. A stream uses the next two for each of its requests.
   Task<net::GrpcStatus> ServeUnary(const Method& method, net::GrpcCall& call);
-  // Who has made the call. If that is known, the call is marked as authenticated.
-  Task<absl::StatusOr<Caller>> Identify(net::GrpcCall& call, const Credentials& credentials,
-                                        Duration patience);
+  // Who has made the call. If that is known, the call is marked as authenticated, and if its key is
+  // refused, that is logged.
+  Task<absl::StatusOr<Caller>> Identify(net::GrpcCall& call, const Operation& operation,
+                                        const Credentials& credentials, Duration patience);
+  Trace TraceOf(const net::GrpcCall& call, const Operation& operation) {
+    return {.door = "grpc", .origin = call.origin(), .operation = operation, .began = loop().Now()};
+  }
   // Writes the response to the call, and on a stream a failure too. Any other failure it yields.
   Task<net::GrpcStatus> Answer(net::GrpcCall& call, Received request, absl::StatusOr<Caller> caller,
                                Backlog& backlog);
@@ -66,6 +70,7 @@ class Handler {
   void AbandonTasks() { tasks_.reset(); }
   Loop& loop() { return scheduler_.router().loop(); }
   Keyring& keyring() { return scheduler_.router().keyring(); }
+  RequestLog& log() { return scheduler_.router().log(); }
 
  private:
   Scheduler& scheduler_;

@@ -137,12 +137,14 @@ bool IsReflectionPath(std::string_view path) {
          path == "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo";
 }
 
-Task<net::GrpcStatus> ServeReflection(Keyring& keyring, net::GrpcCall& call) {
+Task<net::GrpcStatus> ServeReflection(Handler& handler, net::GrpcCall& call) {
+  static constexpr Operation kReflection{.name = "ServerReflectionInfo"};
   const Credentials credentials = CredentialsIn(call.authorization());
   call.LimitMessages(2 * kMaxQuestionBytes);
   // The key is checked before any wait for a question, and again before each answer.
   for (std::optional<Question> question;;) {
-    const absl::StatusOr<Caller> caller = co_await keyring.Identify(credentials);
+    const absl::StatusOr<Caller> caller =
+        co_await handler.Identify(call, kReflection, credentials, kDefaultTimeout);
     if (!caller.ok()) co_return {absl::CancelledError(caller.status().message())};
     if (question) co_await call.Write(FramedReflection(*question));
     const std::optional<std::string> request = co_await call.Read();

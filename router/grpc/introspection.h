@@ -6,6 +6,7 @@
 
 #include "base/task.h"
 #include "net/grpc/call.h"
+#include "router/grpc/handler.h"
 #include "router/router.h"
 
 namespace roundel::router::rpc {
@@ -33,6 +34,6 @@ class HealthService {
 
 bool IsReflectionPath(std::string_view path);
 // It takes any valid key.
-Task<net::GrpcStatus> ServeReflection(Keyring& keyring, net::GrpcCall& call);
+Task<net::GrpcStatus> ServeReflection(Handler& handler, net::GrpcCall& call);
 
 }  // namespace roundel::router::rpc

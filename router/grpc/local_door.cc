@@ -38,7 +38,7 @@ v1::Failure LocalCancellation() {
 // It has messages of its own, since its caller may leave before it ends.
 struct LocalDoor::LocalCall {
   Task<> Run(Router& router, Admission::Ticket& ticket) {
-    const Caller caller = Caller::Unrestricted();
+    const Caller caller = Caller::Internal();
     const rpc::MethodContext context{router, caller, ticket};
     v1::PipelineResponse envelope;
     Message& message = method->ResponseIn(envelope);

@@ -20,6 +20,7 @@ constexpr size_t kMaxStreamRequests = 256;
 constexpr size_t kMaxStreamBytes = size_t{64} << 20;
 // For a router that cannot check keys. Its streams then go on, so that requests fail in their time.
 constexpr Duration kKeyPatience = 250ms;
+constexpr Operation kPipeline{.name = "Pipeline"};
 
 // One coroutine reads the stream, and each request has one of its own.
 class Pipeline {
@@ -74,7 +75,7 @@ class Pipeline {
   // Each request is checked too. This keeps those without a key from holding streams.
   Task<> EndIfUnauthenticated() {
     const absl::StatusOr<Caller> caller =
-        co_await handler_.Identify(call_, credentials_, kKeyPatience);
+        co_await handler_.Identify(call_, kPipeline, credentials_, kKeyPatience);
     if (absl::IsUnauthenticated(caller.status())) Refuse(caller.status());
   }
 
@@ -96,7 +97,7 @@ class Pipeline {
                            .waited = waited};
     backlog_.bytes += bytes.size();
     absl::StatusOr<Caller> caller = co_await handler_.Identify(
-        call_, credentials_,
+        call_, envelope.method->operation, credentials_,
         timeout == Duration::zero() ? kDefaultTimeout : std::min(timeout, cluster::kLongestCall));
     co_await handler_.Answer(call_, request, std::move(caller), backlog_);
     backlog_.bytes -= bytes.size();

@@ -45,22 +45,25 @@ Task<net::GrpcStatus> Subscriptions::Serve(net::GrpcCall& call) {
   const Credentials credentials = CredentialsIn(call.authorization());
 
   ++calls_;
-  const Instant began = router_.loop().Now();
-  absl::StatusOr<SubscribeResponse> start = co_await Open(call, credentials, *std::move(request));
-  metrics_.CountRequest(router_.loop().Now() - began);
+  Trace trace = handler_.TraceOf(call, Row<SubscribeRequest>::kOperation);
+  absl::StatusOr<SubscribeResponse> start =
+      co_await Open(call, credentials, trace, *std::move(request));
+  metrics_.CountRequest(router_.loop().Now() - trace.began);
+  handler_.log().Finish(trace, start.ok() ? "" : DescribeError(start.status()).name);
   absl::Status status = start.status();
-  if (status.ok()) status = co_await Push(call, credentials, *std::move(start));
+  if (status.ok()) status = co_await Push(call, credentials, trace, *std::move(start));
   if (!status.ok()) metrics_.CountError(DescribeError(status).name);
   --calls_;
   co_return ToGrpcStatus(status);
 }
 
 Answer<SubscribeResponse> Subscriptions::Open(net::GrpcCall& call, const Credentials& credentials,
-                                              std::string request) {
+                                              Trace& trace, std::string request) {
   if (calls_ > kMaxSubscriptions) co_return RouterOverloaded();
   if (handler_.closed()) co_return RouterStopping();
-  CO_ASSIGN_OR_RETURN(const Caller caller,
-                      co_await handler_.Identify(call, credentials, kDefaultTimeout));
+  CO_ASSIGN_OR_RETURN(Caller caller, co_await handler_.Identify(call, trace.operation, credentials,
+                                                                kDefaultTimeout));
+  caller.Attach(trace);
   v1::SubscribeRequest message;
   CO_RETURN_IF_ERROR(Parse(request, message));
   co_return co_await router_.Execute(caller, std::move(message));
@@ -69,19 +72,25 @@ Answer<SubscribeResponse> Subscriptions::Open(net::GrpcCall& call, const Credent
 // A write ends only when the client has room for it, which is what holds a slow reader's shards
 // back. That the client has gone shows at the next write, which a heartbeat brings soon.
 Task<absl::Status> Subscriptions::Push(net::GrpcCall& call, const Credentials& credentials,
-                                       SubscribeResponse start) {
+                                       Trace& trace, SubscribeResponse start) {
   if (handler_.closed()) co_return RouterStopping();
   call.AllowSlowReader();
-  const std::string table(start.stream.table_name());
+  const StreamName stream = start.stream.summary().name;
   const auto subscription =
       std::make_shared<Subscription>(router_.loop(), router_.proxy(), tasks_, std::move(start));
   pushing_.insert(subscription.get());
   absl::Status status;
   for (bool wanted = true; wanted;) {
     absl::StatusOr<RecordBatch> batch = co_await subscription->Next();
-    // The key may have been revoked meanwhile, or the cluster may have got its first.
-    const absl::StatusOr<Caller> caller = co_await router_.keyring().Identify(credentials);
-    status = caller.ok() ? Permission(*caller, Role::kReadOnly).Table(table) : caller.status();
+    // The key or a policy may have changed meanwhile, or the cluster may have got its first key.
+    absl::StatusOr<Caller> caller =
+        co_await handler_.Identify(call, trace.operation, credentials, kDefaultTimeout);
+    status = caller.status();
+    if (caller.ok()) {
+      caller->Attach(trace);
+      const Context context{.loop = router_.loop(), .proxy = router_.proxy(), .caller = *caller};
+      status = PermissionFor<SubscribeRequest>(context).Records(stream);
+    }
     status.Update(batch.status());
     if (!status.ok()) break;
     const bool last = batch->last;

@@ -25,9 +25,9 @@ class Subscriptions {
   void Drain();
 
  private:
-  Answer<SubscribeResponse> Open(net::GrpcCall& call, const Credentials& credentials,
+  Answer<SubscribeResponse> Open(net::GrpcCall& call, const Credentials& credentials, Trace& trace,
                                  std::string request);
-  Task<absl::Status> Push(net::GrpcCall& call, const Credentials& credentials,
+  Task<absl::Status> Push(net::GrpcCall& call, const Credentials& credentials, Trace& trace,
                           SubscribeResponse start);
 
   Handler& handler_;

@@ -195,6 +195,7 @@ absl::StatusOr<CreateTableRequest> Take(v1::CreateTableRequest& in) {
   if (in.has_recovery_period_seconds()) {
     table.mutable_recovery()->set_period_seconds(in.recovery_period_seconds());
   }
+  if (!in.resource_policy().empty()) table.mutable_policy()->set_document(in.resource_policy());
   if (!in.loader().empty()) {
     table.mutable_restore()->set_loader(in.loader());
     table.mutable_restore()->set_in_progress(true);

@@ -92,7 +92,7 @@ Connection::Connection(std::unique_ptr<Socket> socket, ConnectionContext& contex
     : socket_(std::move(socket)),
       context_(context),
       parser_(Parser::Kind::kRequests, kMaxBodyBytes),
-      peer_{socket_->hung_up()},
+      peer_{socket_->origin(), socket_->hung_up()},
       buffered_(context.buffered_bytes) {}
 
 Task<> Connection::Run() {
@@ -140,7 +140,7 @@ Task<Connection::Arrival> Connection::ReadRequest(Exchange& exchange) {
     std::optional<dynamodb::Response> refusal = Refusal();
     // A body that needs some of the budget is read only for a key that exists.
     if (!refusal && buffered_.bytes() > 0 && is_anonymous() && !std::exchange(key_checked, true)) {
-      refusal = co_await context_.dispatcher.CheckKeyId(parser_.message().headers);
+      refusal = co_await context_.dispatcher.CheckKeyId(peer_, parser_.message().headers);
     }
     if (refusal) {
       exchange.response = *std::move(refusal);

@@ -16,13 +16,17 @@ constexpr size_t kRequestIdDigits = 32;
 // proven.
 constexpr std::string_view kUnprovenKey = "?";
 
-dynamodb::Response AuthenticationError(const absl::Status& why) {
-  if (absl::IsUnavailable(why)) return dynamodb::ErrorResponse(why);
-  return dynamodb::ErrorResponse(400, SignatureErrorName(why), MessageOf(why));
+std::string_view ClaimedKey(const absl::StatusOr<Authorization>& authorization) {
+  return authorization.ok() ? authorization->access_key : "";
 }
 
-std::string_view ClaimedKey(const Exchange& exchange) {
-  return exchange.authorization.ok() ? exchange.authorization->access_key : "";
+std::string_view ClaimedKey(const Exchange& exchange) { return ClaimedKey(exchange.authorization); }
+
+dynamodb::Response Unidentified(const absl::Status& why, std::string_view claimed_key,
+                                const Trace& trace, Router& router) {
+  if (absl::IsUnavailable(why)) return dynamodb::ErrorResponse(why);
+  router.log().Refuse(trace, claimed_key, SignatureErrorName(why));
+  return dynamodb::ErrorResponse(400, SignatureErrorName(why), MessageOf(why));
 }
 
 // A client that reuses an invocation's id, or guesses another client's, gets a different request id
@@ -50,7 +54,7 @@ Task<absl::StatusOr<Caller>> Authenticator::Identify(const Exchange& exchange) {
   KeyPtr key = co_await keyring.FindValid(id);
   if (!key) co_return UnknownAccessKey();
   CO_RETURN_IF_ERROR(Verify(exchange, key->id(), key->secret()));
-  co_return Caller(std::move(key));
+  co_return keyring.CallerWith(*key);
 }
 
 Task<absl::Status> Authenticator::Recognise(absl::StatusOr<Authorization> authorization) {
@@ -83,11 +87,15 @@ Task<> Dispatcher::Answer(Exchange& exchange) {
   return exchange.step == Exchange::Step::kServeSite ? ServeSite(exchange) : CheckHealth(exchange);
 }
 
-Task<std::optional<dynamodb::Response>> Dispatcher::CheckKeyId(const net::http::Headers& headers) {
+Task<std::optional<dynamodb::Response>> Dispatcher::CheckKeyId(const Peer& peer,
+                                                               const net::http::Headers& headers) {
   if (site_) co_return std::nullopt;
-  const absl::Status known = co_await authenticator_.Recognise(ParseAuthorization(headers));
+  const absl::StatusOr<Authorization> authorization = ParseAuthorization(headers);
+  const absl::Status known = co_await authenticator_.Recognise(authorization);
   if (known.ok()) co_return std::nullopt;
-  co_return AuthenticationError(known);
+  const Job job = dynamodb::JobOf(headers.Find("x-amz-target").value_or(""), "");
+  const Trace trace{.door = "http", .origin = peer.origin, .operation = job.operation};
+  co_return Unidentified(known, ClaimedKey(authorization), trace, scheduler_.router());
 }
 
 Task<> Dispatcher::ServeOperation(Exchange& exchange) {
@@ -98,28 +106,36 @@ Task<> Dispatcher::ServeOperation(Exchange& exchange) {
         exchange.peer.proven_key == ClaimedKey(exchange) ? ClaimedKey(exchange) : kUnprovenKey;
   }
   Admission::Ticket ticket(scheduler_.admission(), scheduler_.RequestFor(job));
+  Loop& loop = scheduler_.router().loop();
+  Trace trace{.door = "http",
+              .origin = exchange.peer.origin,
+              .operation = job.operation,
+              .began = loop.Now()};
   const bool admitted = co_await ticket;
-  if (!admitted) {
+  if (ticket.waited()) trace.queued = loop.Now() - trace.began;
+  const auto serve = [&](Router& router) { return ServeOn(router, ticket, exchange, trace); };
+  if (admitted) {
+    Task<> running = scheduler_.Run(ticket, serve);
+    co_await running;
+  } else {
     exchange.response = dynamodb::OverloadResponse(job);
-    co_return;
   }
-  const auto serve = [&](Router& router) { return ServeOn(router, ticket, exchange); };
-  Task<> running = scheduler_.Run(ticket, serve);
-  co_await running;
-  if (exchange.identified && needs_keys()) exchange.peer.proven_key = ClaimedKey(exchange);
+  scheduler_.router().log().Finish(trace, exchange.response.error);
+  if (trace.identified && needs_keys()) exchange.peer.proven_key = ClaimedKey(exchange);
 }
 
-Task<> Dispatcher::ServeOn(Router& router, Admission::Ticket& ticket, Exchange& exchange) {
+Task<> Dispatcher::ServeOn(Router& router, Admission::Ticket& ticket, Exchange& exchange,
+                           Trace& trace) {
   // For the signature, and for the request id even where nothing is signed.
   exchange.body_digest = net::http::Sha256(exchange.request.body);
   Authenticator& authenticator =
       &router == &scheduler_.router() ? authenticator_ : bulk_authenticator_;
   absl::StatusOr<Caller> caller = co_await authenticator.Identify(exchange);
   if (!caller.ok()) {
-    exchange.response = AuthenticationError(caller.status());
+    exchange.response = Unidentified(caller.status(), ClaimedKey(exchange), trace, router);
     co_return;
   }
-  exchange.identified = true;
+  caller->Attach(trace);
   const Invocation invocation = InvocationOf(exchange.message->headers);
   const std::string request_id = invocation.id.empty() ? "" : RequestIdOf(invocation.id, exchange);
   exchange.request.request_id = request_id;
@@ -129,7 +145,7 @@ Task<> Dispatcher::ServeOn(Router& router, Admission::Ticket& ticket, Exchange& 
 }
 
 Task<> Dispatcher::ServeSite(Exchange& exchange) {
-  Page page = co_await site_(scheduler_, *exchange.message);
+  Page page = co_await site_(scheduler_, exchange.peer.origin, *exchange.message);
   exchange.response = {.status = page.status, .body = std::move(page.body)};
   exchange.content_type = page.content_type;
   exchange.extra_headers = std::move(page.headers);

@@ -54,11 +54,12 @@ class Dispatcher {
   // Whether requests must show an access key.
   bool needs_keys() const { return authenticator_.required(); }
   // A refusal if the head of a request names no valid key, so that its body need not be read.
-  Task<std::optional<dynamodb::Response>> CheckKeyId(const net::http::Headers& headers);
+  Task<std::optional<dynamodb::Response>> CheckKeyId(const Peer& peer,
+                                                     const net::http::Headers& headers);
 
  private:
   Task<> ServeOperation(Exchange& exchange);
-  Task<> ServeOn(Router& router, Admission::Ticket& ticket, Exchange& exchange);
+  Task<> ServeOn(Router& router, Admission::Ticket& ticket, Exchange& exchange, Trace& trace);
   Task<> ServeSite(Exchange& exchange);
   Task<> CheckHealth(Exchange& exchange);
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/time.h"
+#include "net/address.h"
 #include "net/http/sha256.h"
 #include "router/dynamodb/protocol.h"
 #include "router/http/authorization.h"
@@ -13,6 +14,7 @@ namespace roundel::router::http {
 
 // What is known of whoever is at the other end of a connection.
 struct Peer {
+  net::Origin origin;
   // It has closed its side. Any thread may read this.
   const std::atomic<bool>& gone;
   // The id of the key that last signed a request rightly.
@@ -36,7 +38,6 @@ struct Exchange {
   absl::StatusOr<Authorization> authorization = absl::StatusOr<Authorization>();
   net::http::Digest body_digest{};
   dynamodb::Request request;
-  bool identified = false;
 
   dynamodb::Response response;
   std::string_view content_type = dynamodb::kContentType;

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/task.h"
+#include "net/address.h"
 #include "net/http/message.h"
 
 namespace roundel::router {
@@ -22,6 +23,7 @@ struct Page {
 };
 
 // Answers every request of a server, in place of DynamoDB's protocol. It runs on the router's loop.
-using Site = std::function<Task<Page>(Scheduler&, const net::http::Message& request)>;
+using Site =
+    std::function<Task<Page>(Scheduler&, const net::Origin&, const net::http::Message& request)>;
 
 }  // namespace roundel::router::http

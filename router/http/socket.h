@@ -27,6 +27,7 @@ class Socket final : private net::Watcher {
   void FinishWriting() { stream_.FinishWriting(); }
   // Makes the transfer under way fail, though not within this call, and every later one.
   void Close() { stream_.Abort(); }
+  const net::Origin& origin() const { return stream_.origin(); }
   // Is set once the peer has closed its side. Any thread may read it.
   const std::atomic<bool>& hung_up() const { return hung_up_; }
 

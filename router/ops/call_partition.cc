@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "router/errors.h"
+#include "router/request_log.h"
 
 namespace roundel::router {
 namespace {
@@ -29,8 +30,9 @@ size_t ChargedBytesOf(const wire::Reply& reply) {
   return bytes;
 }
 
-Answer<wire::Reply> BeginCall(const Context& context, PartitionId partition,
-                              wire::Request request) {
+Answer<wire::Reply> BeginCall(const Context& context, PartitionId partition, wire::Request request,
+                              Instant began) {
+  if (Trace* trace = context.caller.trace()) trace->BeginCall(began);
   const std::atomic<bool>* abandoned = nullptr;
   if (context.ticket != nullptr) {
     const size_t bytes = ExpressionBytesOf(request.write()) + request.read_range().filter().size();
@@ -42,7 +44,9 @@ Answer<wire::Reply> BeginCall(const Context& context, PartitionId partition,
   return context.proxy.CallGroup(partition, std::move(request), context.deadline, abandoned);
 }
 
-void NoteReply(const Context& context, const absl::StatusOr<wire::Reply>& reply) {
+void EndCall(const Context& context, PartitionId partition, Instant began,
+             const absl::StatusOr<wire::Reply>& reply) {
+  if (Trace* trace = context.caller.trace()) trace->EndCall(partition, began, context.loop.Now());
   if (context.ticket == nullptr || !reply.ok()) return;
   context.ticket->NoteMoved(ChargedBytesOf(*reply));
   context.ticket->NoteHeld(ItemBytesOf(*reply));
@@ -74,19 +78,21 @@ Answer<wire::Reply> Call(Context context, Token token, wire::Request request) {
 }
 
 Answer<wire::Reply> Call(Context context, PartitionId partition, wire::Request request) {
-  Answer<wire::Reply> call = BeginCall(context, partition, std::move(request));
+  const Instant began = context.loop.Now();
+  Answer<wire::Reply> call = BeginCall(context, partition, std::move(request), began);
   auto reply = co_await call;
-  NoteReply(context, reply);
+  EndCall(context, partition, began, reply);
   co_return std::move(reply);
 }
 
 Answer<wire::Reply> CallPartition(Context context, const Table& table, Token token,
                                   wire::Request request) {
   request.set_token(token.value);
-  Answer<wire::Reply> call =
-      BeginCall(context, context.proxy.PartitionOf(token), std::move(request));
+  const PartitionId partition = context.proxy.PartitionOf(token);
+  const Instant began = context.loop.Now();
+  Answer<wire::Reply> call = BeginCall(context, partition, std::move(request), began);
   auto reply = co_await call;
-  NoteReply(context, reply);
+  EndCall(context, partition, began, reply);
   if (reply.ok()) CO_RETURN_IF_ERROR(StatusOf(*reply, table.entry));
   co_return std::move(reply);
 }

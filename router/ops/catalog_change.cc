@@ -56,14 +56,18 @@ wire::Table LatestOf(const Context& context, wire::Table changed) {
   return table->entry;
 }
 
+Task<absl::Status> CheckLevel(Context context, std::string_view feature) {
+  CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog,
+                      co_await context.proxy.ConfirmedCatalog(context.deadline));
+  co_return cluster::NeedsLevel(catalog->level(), feature);
+}
+
 Task<absl::Status> CheckRecoveryPeriod(Context context, uint32_t seconds) {
   if (seconds == 0) co_return absl::OkStatus();
   if (std::chrono::seconds(seconds) > cluster::kLongestRecoveryPeriod) {
     co_return Invalid("The period of point-in-time recovery may be 35 days at most");
   }
-  CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog,
-                      co_await context.proxy.ConfirmedCatalog(context.deadline));
-  co_return cluster::NeedsLevel(catalog->level(), "Point-in-time recovery");
+  co_return co_await CheckLevel(context, "Point-in-time recovery");
 }
 
 TableDescription DescriptionOf(const Context& context, wire::Table entry) {

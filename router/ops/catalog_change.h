@@ -25,6 +25,8 @@ Context Briefly(Context context, Instant began);
 // The table as the router's catalog has it by now, unless that lacks the change.
 wire::Table LatestOf(const Context& context, wire::Table changed);
 
+// As cluster::NeedsLevel, by a confirmed catalog.
+Task<absl::Status> CheckLevel(Context context, std::string_view feature);
 // Fails unless the period is within bounds and, if it is not zero, the cluster's level allows it.
 Task<absl::Status> CheckRecoveryPeriod(Context context, uint32_t seconds);
 

@@ -5,7 +5,7 @@
 #include "base/admission.h"
 #include "base/task.h"
 #include "cluster/proxy.h"
-#include "router/caller.h"
+#include "router/access/caller.h"
 #include "router/ops/transactions/transaction_queue.h"
 
 namespace roundel::router {

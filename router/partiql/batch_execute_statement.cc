@@ -8,6 +8,7 @@
 #include "router/ops/items/batch.h"
 #include "router/ops/items/read.h"
 #include "router/ops/validate.h"
+#include "router/partiql/permit.h"
 #include "router/partiql/requests.h"
 #include "router/partiql/single_item.h"
 
@@ -28,8 +29,9 @@ class BatchMember {
   bool reads() const { return statement_.ok() && statement_->command == partiql::Command::kSelect; }
   bool writes() const { return statement_.ok() && !reads(); }
 
-  absl::Status Permit(const Caller& caller) const {
-    return statement_.ok() ? partiql::Permit(caller, *statement_) : absl::OkStatus();
+  Task<absl::Status> Permit(const Context& context) const {
+    return statement_.ok() ? partiql::Permit(context, *statement_, request_)
+                           : Finished(absl::OkStatus());
   }
 
   // Nothing if the statement is refused.
@@ -137,7 +139,7 @@ Task<absl::Status> LocateAll(Context context, std::vector<BatchMember>& members)
 
 Answer<BatchExecuteStatementResponse> Run(Context context, BatchExecuteStatementRequest request) {
   CO_ASSIGN_OR_RETURN(std::vector<BatchMember> members, PrepareBatch(request));
-  for (const BatchMember& member : members) CO_RETURN_IF_ERROR(member.Permit(context.caller));
+  for (const BatchMember& member : members) CO_RETURN_IF_ERROR(co_await member.Permit(context));
   CO_RETURN_IF_ERROR(co_await LocateAll(context, members));
   std::vector<Task<std::optional<ConsumedCapacity>>> runs;
   runs.reserve(members.size());

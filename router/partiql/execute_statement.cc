@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "router/ops/validate.h"
+#include "router/partiql/permit.h"
 #include "router/partiql/requests.h"
 #include "router/partiql/select.h"
 #include "router/partiql/single_item.h"
@@ -26,7 +27,7 @@ absl::StatusOr<partiql::Statement> PrepareStatement(const ExecuteStatementReques
 
 Answer<ExecuteStatementResponse> Run(Context context, ExecuteStatementRequest request) {
   CO_ASSIGN_OR_RETURN(const partiql::Statement statement, PrepareStatement(request));
-  CO_RETURN_IF_ERROR(partiql::Permit(context.caller, statement));
+  CO_RETURN_IF_ERROR(co_await partiql::Permit(context, statement, request.statement));
 
   const auto attempt = [&](const cluster::Catalog& catalog) -> Answer<ExecuteStatementResponse> {
     CO_ASSIGN_OR_RETURN(const Table& table, FindTable(catalog, statement.table_name));

@@ -4,6 +4,7 @@
 
 #include "item/limits.h"
 #include "router/errors.h"
+#include "router/partiql/permit.h"
 #include "router/partiql/requests.h"
 #include "router/partiql/single_item.h"
 
@@ -111,8 +112,9 @@ Answer<ExecuteTransactionResponse> WriteAll(Context context, const cluster::Cata
 
 Answer<ExecuteTransactionResponse> Run(Context context, ExecuteTransactionRequest request) {
   CO_ASSIGN_OR_RETURN(const Statements statements, PrepareTransaction(request.statements));
-  for (const partiql::Statement& statement : statements) {
-    CO_RETURN_IF_ERROR(partiql::Permit(context.caller, statement));
+  for (size_t i = 0; i < statements.size(); ++i) {
+    CO_RETURN_IF_ERROR(co_await partiql::Permit(context, statements[i], request.statements[i],
+                                                /*in_transaction=*/true));
   }
 
   const auto attempt = [&](const cluster::Catalog& catalog) {

@@ -260,6 +260,10 @@ bool Descends(const Statement& select, const item::KeyAttribute& attribute) {
 
 }  // namespace
 
+bool Confines(const item::Condition& where, const item::KeyAttribute& partition_key) {
+  return CandidatesFor(partition_key, where).has_value();
+}
+
 absl::StatusOr<Plan> PlanOf(const Statement& select, const item::KeySchema& schema) {
   Candidates partition_keys;
   if (select.where) partition_keys = CandidatesFor(schema.partition, *select.where);

@@ -27,6 +27,9 @@ struct Plan {
   bool filters = false;
 };
 
+// Whether a WHERE clause allows only some values of the partition key, and so needs no scan.
+bool Confines(const item::Condition& where, const item::KeyAttribute& partition_key);
+
 // `schema` is that of the table or of the index that is read.
 absl::StatusOr<Plan> PlanOf(const Statement& select, const item::KeySchema& schema);
 

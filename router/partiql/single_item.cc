@@ -28,13 +28,6 @@ item::Condition AbsentOr(std::vector<item::Condition> conditions, const Table& t
   return either;
 }
 
-ReturnValues ReturnValuesOf(const std::optional<Returning>& returning) {
-  if (!returning) return ReturnValues::kNone;
-  if (returning->old)
-    return returning->modified ? ReturnValues::kUpdatedOld : ReturnValues::kAllOld;
-  return returning->modified ? ReturnValues::kUpdatedNew : ReturnValues::kAllNew;
-}
-
 Answer<WriteResponse> StartWrite(const Context& context, TransactWrite write,
                                  WriteOptions options) {
   options.return_item_on_condition_failure = write.return_item_on_condition_failure;
@@ -79,6 +72,13 @@ absl::StatusOr<item::Item> KeyToGet(const Statement& select, const Table& table,
                    operation);
   }
   return std::move(target->key);
+}
+
+ReturnValues ReturnValuesOf(const std::optional<Returning>& returning) {
+  if (!returning) return ReturnValues::kNone;
+  if (returning->old)
+    return returning->modified ? ReturnValues::kUpdatedOld : ReturnValues::kAllOld;
+  return returning->modified ? ReturnValues::kUpdatedNew : ReturnValues::kAllNew;
 }
 
 absl::StatusOr<TransactWrite> WriteOf(const Statement& statement, const Table& table,

@@ -21,6 +21,7 @@ absl::StatusOr<Statement> PrepareAlone(const StatementRequest& request);
 absl::StatusOr<item::Item> KeyToGet(const Statement& select, const Table& table,
                                     std::string_view operation);
 
+ReturnValues ReturnValuesOf(const std::optional<Returning>& returning);
 // Takes any statement but a SELECT.
 absl::StatusOr<TransactWrite> WriteOf(const Statement& statement, const Table& table,
                                       const StatementRequest& request);

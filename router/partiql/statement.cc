@@ -99,11 +99,6 @@ absl::StatusOr<Statement> Compile(std::string_view text, const item::List& param
   return statement;
 }
 
-absl::Status Permit(const Caller& caller, const Statement& statement) {
-  const Role needed = statement.command == Command::kSelect ? Role::kReadOnly : Role::kReadWrite;
-  return Permission(caller, needed).Table(statement.table_name);
-}
-
 item::EncodedItem RowOf(std::span<const Column> columns, item::EncodedItem encoded) {
   if (columns.empty()) return encoded;
   const item::Item item = encoded.Decode();

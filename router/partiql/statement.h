@@ -13,7 +13,6 @@
 
 #include "item/encoded.h"
 #include "item/expression.h"
-#include "router/caller.h"
 #include "router/partiql/syntax.h"
 
 namespace roundel::router::partiql {
@@ -37,9 +36,6 @@ struct Statement : Outline {
 };
 
 absl::StatusOr<Statement> Compile(std::string_view text, const item::List& parameters);
-
-// Comes before its table is looked at, since a later refusal could tell of the table's keys.
-absl::Status Permit(const Caller& caller, const Statement& statement);
 
 // What a SELECT returns for an item.
 item::EncodedItem RowOf(std::span<const Column> columns, item::EncodedItem encoded);

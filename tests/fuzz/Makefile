@@ -26,6 +26,7 @@ expression := tests/fuzz/expression_fuzzer.cc
 signature := tests/fuzz/signature_fuzzer.cc $(wildcard net/http/*.cc) \
              router/http/authorization.cc router/http/invocation.cc router/http/verifier.cc
 xml := tests/fuzz/xml_fuzzer.cc transfer/xml.cc
+policy := tests/fuzz/policy_fuzzer.cc $(wildcard policy/*.cc)
 time := tests/fuzz/time_fuzzer.cc cli/time_syntax.cc cluster/recovery.cc
 filter := tests/fuzz/filter_fuzzer.cc trigger/filter.cc
 json := tests/fuzz/json_fuzzer.cc $(wildcard router/dynamodb/*.cc)
@@ -38,13 +39,13 @@ copy := tests/fuzz/copy_fuzzer.cc $(patsubst %,transfer/%.cc,ini copy_state shar
 rules := router/errors.cc router/scheduler.cc cluster/table.cc cluster/recovery.cc \
          $(patsubst %,router/ops/%.cc,validate tables/table_rules transactions/transact_write_items)
 
-$(out)/number $(out)/expression $(out)/partiql: $(out)/item.o
+$(out)/number $(out)/expression $(out)/partiql $(out)/policy: $(out)/item.o
 $(out)/json $(out)/copy: $(out)/item.o $(out)/rules.o $(out)/../proto/libroundel_api.a $(out)/../proto/libroundel_wire.a
 # Decoding refers to the work that would follow it, and so to the whole router, but never starts it.
 # A call of address zero means that `rules` lacks a source.
 $(out)/json $(out)/copy $(out)/partiql $(out)/time: LDFLAGS := -no-pie -Wl,--unresolved-symbols=ignore-in-object-files
 
-$(addprefix $(out)/,number expression signature json partiql grpc xml copy time filter): %: %.o $(out)/base.o
+$(addprefix $(out)/,number expression signature json partiql grpc xml copy time filter policy): %: %.o $(out)/base.o
 	$(CXX) -fsanitize=fuzzer,$(sanitizers) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
 .SECONDEXPANSION:

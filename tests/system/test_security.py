@@ -1,6 +1,5 @@
 """Access keys: who may do what through each door, and how a key begins and ends."""
 
-import dataclasses
 import json
 import queue
 import stat
@@ -11,110 +10,25 @@ import grpc
 import pytest
 
 from harness import api, connect, fails
-from local_cluster import dev_server, reserve_address, run, wait_until
+from local_cluster import run
 from operation_needs import (
-    ADMIN, ALL_TABLES, ANY_TABLE, BACKUP, FOR_BACKUPS, READ, TABLE, WRITE, console_needs,
-    grpc_needs, http_needs, listed_operations,
+    ADMIN, ALL_TABLES, ANY_TABLE, BACKUP, FOR_BACKUPS, READ, TABLE, listed_operations,
 )
 from raw_grpc import RawClient, prefix
-from secure_harness import SERVICE, ConsoleDoor, HttpsDoor, Key, PipelineDoor, UnaryDoor, bearer
+from secure_harness import SERVICE, HttpsDoor, Key, UnaryDoor, bearer
+from secured_server import DENIED, GRANTS, OTHER_TABLE, secured_server, tenant_policy
 
-DENIED = "AccessDeniedException"
 UNRECOGNISED = "UnrecognizedClientException"
-OTHER_TABLE = "bank-ledger"
-ROLES = {READ: "read-only", WRITE: "read-write", ADMIN: "admin", BACKUP: "backup"}
-GRANTS = {
-    "read-only": (READ, ""),
-    "read-write": (WRITE, ""),
-    "admin": (ADMIN, ""),
-    "shop read-only": (READ, "shop-"),
-    "shop read-write": (WRITE, "shop-"),
-    "shop admin": (ADMIN, "shop-"),
-    "backup": (BACKUP, ""),
-    "shop backup": (BACKUP, "shop-"),
-    "another prefix": (ADMIN, "bank-"),
-}
 STRANGERS = ("no key", "revoked", "unknown", "wrong secret")
 # The HTTP door tells apart what the others all call an unrecognised client.
 SIGNATURE_ERRORS = {"no key": "MissingAuthenticationTokenException",
                     "wrong secret": "InvalidSignatureException"}
 
 
-class Secured:
-    """A `roundel dev` with TLS, two tables, and a key for each of GRANTS and STRANGERS."""
-
-    def __init__(self, server, certs):
-        self.server, self.certs = server, certs
-        self.doors = {"unary": UnaryDoor(server, certs), "pipeline": PipelineDoor(server, certs),
-                      "http": HttpsDoor(server, certs), "console": ConsoleDoor(server, certs)}
-        self.root = None
-        self.root = self.create_key(ADMIN)
-        self.keys = {name: self.create_key(*grant) for name, grant in GRANTS.items()} | {
-            "no key": None,
-            "revoked": self.create_key(ADMIN),
-            "unknown": dataclasses.replace(self.root, id="A" * 20),
-            "wrong secret": dataclasses.replace(self.root, secret=self.root.secret[:-1]),
-        }
-        self.revoke(self.keys["revoked"])
-        self.backups = {name: self._create_table(name) for name in (TABLE, OTHER_TABLE)}
-        self.needs = self._list_needs()
-
-    def run(self, *arguments, key=None, check=True):
-        key = key or self.root
-        return run(*arguments, "--endpoint", self.server.address, "--ca", self.certs / "ca.pem",
-                   *(key.flags if key else ()), check=check)
-
-    def call(self, operation, key=None, door="unary", **request):
-        error, answer = self.doors[door].call(key or self.root, operation, request)
-        assert error is None, answer
-        return answer
-
-    def create_key(self, role, prefix=""):
-        made = self.run("key", "create", "--role", ROLES[role], "--prefix", prefix)
-        return Key.parse(made.stdout)
-
-    def revoke(self, key):
-        self.run("key", "revoke", key.id)
-
-    def state(self):
-        """What a refused request must leave as it is."""
-        return (self.call("Scan", table_name=TABLE, consistent_read=True), self.call("ListKeys"),
-                self.call("ListTables"), self.call("ListBackups"))
-
-    def _create_table(self, name):
-        self.call("CreateTable", table_name=name, partition_key={"name": "pk", "type": 1},
-                  deletion_protection=True, stream_view="STREAM_VIEW_KEYS_ONLY")
-        self.call("PutItem", table_name=name, item={"attributes": {"pk": {"s": "a"}}})
-        [backup] = self.call("CreateBackup", table_names=[name], backup_name="kept")["backups"]
-        named = {"backup_id": backup["backup_id"]}
-        wait_until(lambda: "AVAILABLE" in self.call("DescribeBackup", **named)["backup"]["status"],
-                   "the backup")
-        return backup["backup_id"]
-
-    def _list_needs(self):
-        described = self.call("DescribeStream", stream={"table_name": TABLE})
-        stream, shard = described["stream"]["name"], described["shards"][0]["shard_id"]
-        iterator = self.call("GetShardIterator", stream=stream, shard_id=shard, type=1)
-        iterator = iterator["shard_iterator"]
-        table = self.call("DescribeTable", door="http", TableName=TABLE)["Table"]
-        [backup] = self.call("ListBackups", door="http", TableName=TABLE)["BackupSummaries"]
-        unary = list(grpc_needs(stream, shard, iterator, self.backups[TABLE]))
-        http = list(http_needs(table["TableArn"], table["LatestStreamArn"], shard, iterator,
-                               backup["BackupArn"]))
-        return {"unary": unary, "pipeline": [pair for pair in unary if pair[0] != "Subscribe"],
-                "http": http, "console": list(console_needs(unary, http))}
-
-
 @pytest.fixture(scope="module")
 def secured(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("secured")
-    certs = folder / "certs"
-    run("certs", "--dir", certs)
-    # With one loop, the router knows of a change once it has acknowledged it.
-    flags = ("--nodes", 1, "--partitions", 2, "--threads", 1, "--certs", certs)
-    with dev_server(folder, *flags) as server:
-        server.arguments += ["--console", reserve_address()]
-        yield Secured(server.start(), certs)
+    with secured_server(tmp_path_factory.mktemp("secured")) as server:
+        yield server
 
 
 def refusal(door, holder, name, need):
@@ -140,6 +54,23 @@ def test_each_operation_is_refused_where_it_should_be(secured, door, holder):
     assert walk(refused) == [(name, refusal(door, holder, name, need)) for name, need in refused]
     assert secured.state() == before
     assert walk(allowed) == [(name, need.then) for name, need in allowed]
+
+
+@pytest.mark.parametrize("door", ["unary", "pipeline", "http", "console"])
+def test_a_tenant_finds_no_way_to_the_items_of_others(secured, door):
+    """The requests are about the items "a" and "b", so the tenant "b" shows that they can pass."""
+    def allowed(tenant):
+        key = secured.key_with(tenant_policy(), tenant)
+        return {name for name, need in secured.needs[door]
+                if secured.doors[door].call(key, name, need.request)[0] != DENIED}
+
+    before = secured.state()[0]
+    assert allowed("acme") <= {"DescribeTable", "v1.DescribeTable", "DescribeLimits",
+                               "DescribeEndpoints"}
+    assert secured.state()[0] == before
+    if door != "console":
+        assert allowed("b") >= {"UpdateItem", "PutItem", "BatchWriteItem", "TransactWriteItems",
+                                "DeleteItem", "ExecuteStatement", "ExecuteTransaction"}
 
 
 @pytest.mark.parametrize("door, kind", [("unary", "GRPC"), ("http", "DYNAMODB")])
@@ -307,10 +238,10 @@ def test_saving_a_key_is_safe_to_repeat(secured, tmp_path):
     path = tmp_path / "saved.key"
     create = ("key", "create", "--role", "read-only", "--save", path)
     output = secured.run(*create).stdout
-    key, listed = Key.parse(path.read_text()), secured.call("ListKeys")
+    key, listed = Key.parse(path.read_text()), secured.state()
     assert stat.S_IMODE(path.stat().st_mode) == 0o600 and key.secret not in output
     assert secured.run(*create).stdout == output
-    assert secured.call("ListKeys") == listed
+    assert secured.state() == listed
     assert TABLE in run("table", "list", "--endpoint", secured.server.address,
                         "--ca", secured.certs / "ca.pem", "--key-file", path).stdout
     secured.revoke(key)

@@ -5,10 +5,11 @@
 #include <utility>
 
 #include "base/status.h"
+#include "router/access/keyring.h"
 #include "router/errors.h"
-#include "router/keyring.h"
 #include "router/ops/catalog_change.h"
 #include "router/ops/operations.h"
+#include "router/request_log.h"
 
 namespace roundel::router {
 namespace {
@@ -31,9 +32,18 @@ absl::Status ValidateKeyId(std::string_view id) {
   return Invalid("A key's id is 16 to 128 letters and digits");
 }
 
-absl::Status ValidateCreateKey(const v1::CreateKeyRequest& request) {
-  if (request.role() < v1::ROLE_READ_ONLY || request.role() > v1::ROLE_BACKUP) {
-    return Invalid("A key's role is read-only, read-write, admin or backup");
+absl::Status ValidateCreateKey(const v1::CreateKeyRequest& request, WallTime now) {
+  if (!request.policy().empty()) {
+    // The two would add up, where a policy is likely to be meant to narrow the role.
+    if (request.role() != v1::ROLE_UNSPECIFIED || !request.prefix().empty()) {
+      return Invalid("A key has a policy, or else a role and a prefix, and not both");
+    }
+    RETURN_IF_ERROR(policy::Policy::Parse(request.policy(), policy::Holder::kKey).status());
+  } else if (request.role() < v1::ROLE_READ_ONLY || request.role() > v1::ROLE_BACKUP) {
+    return Invalid("A key needs a policy, or the role read-only, read-write, admin or backup");
+  }
+  if (request.expires_unix_millis() != 0 && request.expires_unix_millis() <= UnixMillis(now)) {
+    return Invalid("The key's expiry is in the past");
   }
   if (!IsMadeOf(request.prefix(), 0, 255, FitsPrefix)) {
     return Invalid(
@@ -53,6 +63,7 @@ absl::Status ValidateCreateKey(const v1::CreateKeyRequest& request) {
 Answer<KeyPtr> ChangeKey(Context context, std::string id, wire::CatalogChange change) {
   CO_ASSIGN_OR_RETURN(const wire::Reply reply, co_await ChangeCatalog(context, std::move(change)));
   CO_RETURN_IF_ERROR(StatusOf(reply, reply.table()));
+  if (Trace* trace = context.caller.trace()) trace->subject_key = id;
   const auto catalog = co_await context.proxy.ConfirmedCatalog(context.deadline);
   if (KeyPtr key = catalog.ok() ? FindKey(*catalog, id) : nullptr) co_return std::move(key);
   co_return absl::DeadlineExceededError(
@@ -66,6 +77,8 @@ void DescribeWithoutSecret(const wire::AccessKey& key, v1::AccessKey& out) {
   out.set_name(key.name());
   out.set_created_unix_millis(key.created_unix_millis());
   out.set_revoked_unix_millis(key.revoked_unix_millis());
+  out.set_policy(key.policy());
+  out.set_expires_unix_millis(key.expires_unix_millis());
 }
 
 }  // namespace
@@ -76,12 +89,12 @@ Answer<v1::CreateKeyResponse> Run(Context context, v1::CreateKeyRequest request)
     request.set_id(drawn.key_id);
     request.set_secret(drawn.secret);
   }
-  CO_RETURN_IF_ERROR(ValidateCreateKey(request));
-  if (request.role() == v1::ROLE_BACKUP) {
-    // A router of release 0.1.0 would take such a key for an admin's.
-    CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog,
-                        co_await context.proxy.ConfirmedCatalog(context.deadline));
-    CO_RETURN_IF_ERROR(cluster::NeedsLevel(catalog->level(), "The role backup"));
+  CO_RETURN_IF_ERROR(ValidateCreateKey(request, context.loop.WallClock()));
+  // A router of release 0.1.0 would take that role for an admin's, and ignore an expiry.
+  if (request.role() == v1::ROLE_BACKUP || !request.policy().empty() ||
+      request.expires_unix_millis() != 0) {
+    CO_RETURN_IF_ERROR(
+        co_await CheckLevel(context, "A key with a policy, an expiry or the role backup"));
   }
   wire::CatalogChange change;
   wire::AccessKey& key = *change.mutable_add_key();
@@ -90,6 +103,8 @@ Answer<v1::CreateKeyResponse> Run(Context context, v1::CreateKeyRequest request)
   key.set_role(static_cast<wire::AccessKey::Role>(request.role()));
   key.set_prefix(request.prefix());
   key.set_name(request.name());
+  key.set_policy(request.policy());
+  key.set_expires_unix_millis(request.expires_unix_millis());
   CO_ASSIGN_OR_RETURN(const KeyPtr made,
                       co_await ChangeKey(context, request.id(), std::move(change)));
   v1::CreateKeyResponse response;
@@ -101,9 +116,19 @@ Answer<v1::CreateKeyResponse> Run(Context context, v1::CreateKeyRequest request)
 Answer<v1::ListKeysResponse> Run(Context context, v1::ListKeysRequest /*request*/) {
   CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog,
                       co_await context.proxy.ConfirmedCatalog(context.deadline));
+  wire::Reply reply;
+  if (catalog->level() >= cluster::kFeatureLevel) {
+    wire::Request ask;
+    ask.mutable_key_uses();
+    CO_ASSIGN_OR_RETURN(reply,
+                        co_await context.proxy.CallCatalog(std::move(ask), context.deadline));
+  }
+  auto& uses = *reply.mutable_key_uses()->mutable_unix_millis();
   v1::ListKeysResponse response;
   for (const wire::AccessKey& key : catalog->cluster().keys()) {
-    DescribeWithoutSecret(key, *response.add_keys());
+    v1::AccessKey& listed = *response.add_keys();
+    DescribeWithoutSecret(key, listed);
+    listed.set_last_used_unix_millis(uses[key.id()]);
   }
   co_return response;
 }

@@ -2,6 +2,7 @@
 // FinishUpgrade.
 #include <utility>
 
+#include "base/check.h"
 #include "base/status.h"
 #include "cluster/health.h"
 #include "cluster/layout.h"

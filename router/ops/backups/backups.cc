@@ -134,7 +134,7 @@ Answer<ListBackupsResponse> Run(Context context, ListBackupsRequest request) {
        ++next) {
     const wire::Table& entry = next->second->entry;
     if (!IsAskedFor(entry, request)) continue;
-    if (!context.caller.May(Role::kReadOnlyOrBackup, TableOfBackup(entry.name()))) continue;
+    if (!PermissionFor<ListBackupsRequest>(context).Lists(TableOfBackup(entry.name()))) continue;
     if (std::ssize(response.backups) == request.limit.value_or(kMaxBackupsListed)) {
       response.last_evaluated_backup_id = response.backups.back().id;
       break;
@@ -176,7 +176,10 @@ Answer<ReadBackupResponse> Run(Context context, ReadBackupRequest request) {
 }
 
 Answer<TableDescription> Run(Context context, RestoreTableFromBackupRequest request) {
-  CO_RETURN_IF_ERROR(Permission(context.caller, Role::kReadOnly).Backup(request.backup_id));
+  CO_RETURN_IF_ERROR(PermissionFor<RestoreTableFromBackupRequest>(context)
+                         .Needing(Role::kReadOnly)
+                         .Reading()
+                         .Backup(request.backup_id));
   CO_RETURN_IF_ERROR(ValidateTableName(request.target.table_name));
   CO_ASSIGN_OR_RETURN(const cluster::TablePtr backup,
                       co_await FindBackup(context, request.backup_id));
@@ -189,7 +192,9 @@ Answer<TableDescription> Run(Context context, RestoreTableFromBackupRequest requ
 Answer<BackupDescription> Run(Context context, DeleteBackupRequest request) {
   CO_RETURN_IF_ERROR(ValidateBackupId(request.backup_id()));
   // A key that is only for backups may clear away its temporary ones, and destroy nothing else.
-  if (absl::Status admin = Permission(context.caller, Role::kAdmin).Backup(request.backup_id());
+  if (absl::Status admin = PermissionFor<DeleteBackupRequest>(context)
+                               .Needing(Role::kAdmin)
+                               .Backup(request.backup_id());
       !admin.ok()) {
     CO_ASSIGN_OR_RETURN(const cluster::TablePtr backup,
                         co_await FindBackup(context, request.backup_id()));

@@ -49,11 +49,13 @@ absl::Status ChooseIndexes(const RestoreTarget& target, const wire::Table& sourc
   return absl::OkStatus();
 }
 
-// The catalog gives it new ids. As on AWS, it has no tags, stream, expiry or deletion protection.
+// The catalog gives it new ids. As on AWS, it has no tags, policy, stream, expiry or deletion
+// protection.
 absl::StatusOr<wire::Table> RestoredDefinition(const wire::Table& source, RestoreTarget target) {
   if (target.adapt) RETURN_IF_ERROR(target.adapt(source, target));
   wire::Table table = source;
   table.clear_tags();
+  table.clear_policy();
   table.clear_streams();
   table.clear_ttl_attribute();
   table.clear_ttl_since();

@@ -152,7 +152,7 @@ Answer<JobPage> ListTableJobs(Context context, wire::Job::KindCase kind, Request
     const wire::Job& job = jobs[i];
     if (job.kind_case() != kind || job.id() >= before) continue;
     if (!request.table_name().empty() && job.table() != request.table_name()) continue;
-    if (!context.caller.May(Role::kReadOnly, job.table())) continue;
+    if (!PermissionFor<Request>(context).Lists(job.table())) continue;
     if (std::ssize(page.jobs) == limit) {
       // AWS's SDKs take no token of ListImports that is shorter.
       page.next_token = fmt::format("{:0112x}", page.jobs.back().id());

@@ -48,7 +48,10 @@ bool IsBeingRewound(const wire::Table& table) { return table.has_rewind(); }
 
 Answer<TableDescription> Run(Context context, RestoreTableToPointInTimeRequest request) {
   const std::string& name = request.source_table_name;
-  CO_RETURN_IF_ERROR(Permission(context.caller, Role::kReadOnly).Table(name));
+  CO_RETURN_IF_ERROR(PermissionFor<RestoreTableToPointInTimeRequest>(context)
+                         .Needing(Role::kReadOnly)
+                         .Reading()
+                         .Table(name));
   CO_RETURN_IF_ERROR(ValidateTableName(name));
   CO_RETURN_IF_ERROR(ValidateTableName(request.target.table_name));
   CO_ASSIGN_OR_RETURN(const cluster::CatalogPtr catalog,

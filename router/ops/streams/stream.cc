@@ -43,19 +43,6 @@ absl::StatusOr<Stream> LatestStream(const cluster::CatalogPtr& catalog, std::str
   return Stream{catalog, table, entry};
 }
 
-absl::StatusOr<Stream> StreamNamed(const cluster::CatalogPtr& catalog, const StreamName& name) {
-  if (name.label.empty()) return LatestStream(catalog, name.table_name);
-  for (const cluster::Table* table : catalog->streamed_tables()) {
-    if (PublicNameOf(table->entry) != name.table_name) continue;
-    for (const wire::Stream& entry : table->entry.streams()) {
-      if (SummaryOf(table->entry, entry).name == name) return StreamWithId(catalog, {entry.id()});
-    }
-  }
-  return absl::NotFoundError(
-      fmt::format("Requested resource not found: Stream: {} of Table: {} not found",
-                  item::Excerpt(name.label), name.table_name));
-}
-
 std::string EventIdOf(const Stream& stream, PartitionId partition, uint64_t sequence) {
   std::string place;
   for (const uint64_t part :
@@ -102,6 +89,19 @@ std::vector<Stream> StreamsIn(const cluster::CatalogPtr& catalog) {
     }
   }
   return streams;
+}
+
+absl::StatusOr<Stream> StreamNamed(const cluster::CatalogPtr& catalog, const StreamName& name) {
+  if (name.label.empty()) return LatestStream(catalog, name.table_name);
+  for (const cluster::Table* table : catalog->streamed_tables()) {
+    if (PublicNameOf(table->entry) != name.table_name) continue;
+    for (const wire::Stream& entry : table->entry.streams()) {
+      if (SummaryOf(table->entry, entry).name == name) return StreamWithId(catalog, {entry.id()});
+    }
+  }
+  return absl::NotFoundError(
+      fmt::format("Requested resource not found: Stream: {} of Table: {} not found",
+                  item::Excerpt(name.label), name.table_name));
 }
 
 Answer<Stream> FindStream(Context context, StreamName name, bool confirm) {

@@ -40,6 +40,8 @@ struct Stream {
 
 // None of these finds a stream that is being deleted.
 std::vector<Stream> StreamsIn(const cluster::CatalogPtr& catalog);
+// An empty label is the table's latest.
+absl::StatusOr<Stream> StreamNamed(const cluster::CatalogPtr& catalog, const StreamName& name);
 // With `confirm`, its state is current. Without, the cached catalog does if it has the stream.
 Answer<Stream> FindStream(Context context, StreamName name, bool confirm);
 // The cached catalog does if it has the stream and, unless that is zero, the shard.

@@ -110,7 +110,8 @@ Answer<ListStreamsResponse> Run(Context context, ListStreamsRequest request) {
   std::vector<StreamSummary>& streams = response.streams;
   for (const Stream& stream : StreamsIn(catalog)) {
     if (request.table_name && stream.table_name() != *request.table_name) continue;
-    if (!context.caller.May(Role::kReadOnly, stream.table_name())) continue;
+    if (!PermissionFor<ListStreamsRequest>(context).Lists(stream.table_name(), "stream/*"))
+      continue;
     streams.push_back(stream.summary());
   }
   if (request.table_name && streams.empty() && catalog->FindTable(*request.table_name) == nullptr) {
@@ -172,8 +173,9 @@ Answer<GetRecordsResponse> Run(Context context, GetRecordsRequest request) {
                       co_await FindStream(context, iterator.stream, iterator.newest()));
   if (!iterator.IsIn(stream)) co_return InvalidIterator();
   // The refusal must not name the table, since an iterator can be made up.
-  if (!context.caller.May(Role::kReadOnly, stream.table_name())) {
-    co_return absl::PermissionDeniedError("The key is not authorized for this iterator's table");
+  if (!PermissionFor<GetRecordsRequest>(context).Reading().Stream(stream).ok()) {
+    co_return absl::PermissionDeniedError(
+        "The caller is not authorized to perform: dynamodb:GetRecords on this iterator's stream");
   }
 
   const ShardRead read{.shard = iterator.positions.begin()->first,

@@ -183,7 +183,9 @@ Answer<v1::ListTriggersResponse> Run(Context context, v1::ListTriggersRequest re
   std::vector<Answer<v1::TriggerDescription>> asks;
   uint64_t last = request.exclusive_start_trigger_id();
   for (const wire::Trigger& trigger : catalog->cluster().triggers()) {
-    if (trigger.id() <= last || !context.caller.May(Role::kReadOnly, trigger.table())) continue;
+    if (trigger.id() <= last ||
+        !PermissionFor<v1::ListTriggersRequest>(context).Lists(trigger.table()))
+      continue;
     if (!request.table_name().empty() && trigger.table() != request.table_name()) continue;
     if (asks.size() == kMaxTriggersListed) {
       response.set_last_evaluated_trigger_id(last);

@@ -36,6 +36,11 @@ Answer<TableDescription> Run(Context context, CreateTableRequest request) {
   CO_RETURN_IF_ERROR(ValidateDefinition(request.table));
   CO_RETURN_IF_ERROR(
       co_await CheckRecoveryPeriod(context, request.table.recovery().period_seconds()));
+  if (request.table.has_policy()) {
+    const std::string& document = request.table.policy().document();
+    CO_RETURN_IF_ERROR(policy::Policy::Parse(document, policy::Holder::kResource).status());
+    CO_RETURN_IF_ERROR(co_await CheckLevel(context, "A resource's policy"));
+  }
   wire::CatalogChange change;
   *change.mutable_create_table() = request.table;
   CO_ASSIGN_OR_RETURN(

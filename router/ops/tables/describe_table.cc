@@ -172,7 +172,7 @@ Answer<v1::ListTablesResponse> Run(Context context, v1::ListTablesRequest reques
   v1::ListTablesResponse response;
   const cluster::Catalog::Tables& tables = catalog->tables();
   for (auto next = tables.upper_bound(start); next != tables.end(); ++next) {
-    if (next->second->hidden() || !context.caller.May(Role::kReadOnlyOrBackup, next->first))
+    if (next->second->hidden() || !PermissionFor<v1::ListTablesRequest>(context).Lists(next->first))
       continue;
     if (response.table_names_size() == limit) {
       response.set_last_evaluated_table_name(*response.table_names().rbegin());

@@ -1,4 +1,4 @@
-#include "router/keyring.h"
+#include "router/access/keyring.h"
 
 #include <absl/strings/match.h>
 #include <unistd.h>
@@ -7,6 +7,7 @@
 
 #include "base/check.h"
 #include "base/status.h"
+#include "cluster/access_key.h"
 #include "net/http/sha256.h"
 
 namespace roundel::router {
@@ -16,6 +17,11 @@ constexpr Duration kConfirmationInterval = 500ms;
 // Long enough to give up on a silent leader and ask the next.
 constexpr Duration kLongestConfirmation = 2s;
 constexpr Duration kConfirmationLook = 2ms;
+// The catalog hears of a key's use once in this time from each loop.
+constexpr Duration kUsePrecision = 60s;
+constexpr Duration kReportInterval = 1s;
+// More than can be valid at once, so it is reached only by keys that have come and gone.
+constexpr size_t kMaxKnownKeys = 2048;
 
 // Five bits for each character.
 std::string DrawText(size_t length) {
@@ -60,10 +66,10 @@ Task<absl::StatusOr<Caller>> Keyring::Identify(const Credentials& credentials, D
   if (credentials.key_id.empty()) co_return MissingKey();
   KeyPtr key = co_await FindValid(credentials.key_id);
   if (key && net::http::EqualSecrets(key->secret(), credentials.secret)) {
-    co_return Caller(std::move(key));
+    co_return CallerWith(*key);
   }
   co_return absl::UnauthenticatedError(
-      "The access key is unknown or revoked, or its secret is wrong");
+      "The access key is unknown or revoked, it has expired, or its secret is wrong");
 }
 
 Task<absl::Status> Keyring::AwaitCurrent(Duration patience) {
@@ -85,8 +91,38 @@ Task<KeyPtr> Keyring::FindValid(std::string_view id) {
     co_await Confirm(kLongestConfirmation);
     key = FindKey(proxy_.catalog(), id);
   }
-  if (key && key->revoked_unix_millis() != 0) key.reset();
+  if (key && !cluster::IsValidAt(*key, loop_.WallClock())) key.reset();
   co_return key;
+}
+
+Caller Keyring::CallerWith(const wire::AccessKey& key) {
+  if (known_.size() >= kMaxKnownKeys) known_.clear();
+  Known& known = known_[key.id()];
+  if (known.created_unix_millis != key.created_unix_millis()) {
+    known = {Principal::Of(key), key.created_unix_millis()};
+  }
+  if (loop_.Now() >= known.next_report && proxy_.catalog()->level() >= cluster::kFeatureLevel) {
+    known.next_report = loop_.Now() + kUsePrecision;
+    (*unreported_.mutable_unix_millis())[key.id()] = UnixMillis(loop_.WallClock());
+    if (!std::exchange(reporting_, true)) tasks_.Spawn(ReportUses());
+  }
+  return Caller(known.principal);
+}
+
+Task<> Keyring::ReportUses() {
+  while (!unreported_.unix_millis().empty()) {
+    const wire::KeyUses uses = std::exchange(unreported_, {});
+    wire::Request request;
+    *request.mutable_key_uses() = uses;
+    const auto reply =
+        co_await proxy_.CallCatalog(std::move(request), loop_.Now() + kLongestConfirmation);
+    if (!reply.ok()) {
+      unreported_.mutable_unix_millis()->insert(uses.unix_millis().begin(),
+                                                uses.unix_millis().end());
+    }
+    co_await Sleep(loop_, kReportInterval);
+  }
+  reporting_ = false;
 }
 
 bool Keyring::has_keys() const {

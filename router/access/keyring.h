@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/status/statusor.h>
 
 #include <memory>
@@ -8,7 +9,7 @@
 
 #include "base/task.h"
 #include "cluster/proxy.h"
-#include "router/caller.h"
+#include "router/access/caller.h"
 
 namespace roundel::router {
 
@@ -59,12 +60,22 @@ class Keyring {
   // Likewise. A key that is not listed may be new, so the catalog is asked. Null unless it is
   // valid.
   Task<KeyPtr> FindValid(std::string_view id);
+  // Once the secret has been shown. It counts as a use of the key.
+  Caller CallerWith(const wire::AccessKey& key);
 
  private:
+  struct Known {
+    std::shared_ptr<const Principal> principal;
+    // An id can be given again once its revoked key has been forgotten.
+    int64_t created_unix_millis = 0;
+    Instant next_report = Instant::min();
+  };
+
   bool confirms() const { return options_.always_confirm || has_keys(); }
   absl::Status MissingKey() const;
   Task<> KeepConfirming();
   Task<bool> Confirm(Duration patience);
+  Task<> ReportUses();
 
   Loop& loop_;
   cluster::Proxy& proxy_;
@@ -72,6 +83,9 @@ class Keyring {
   // The catalog has every change that was made before this.
   Instant confirmed_ = Instant::min();
   bool confirming_ = false;
+  absl::flat_hash_map<std::string, Known> known_;
+  wire::KeyUses unreported_;
+  bool reporting_ = false;
   TaskScope tasks_;
 };
 

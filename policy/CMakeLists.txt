@@ -1,0 +1,2 @@
+roundel_library(policy roundel_item absl::strings absl::time)
+target_link_libraries(roundel_policy PRIVATE simdjson::simdjson)

@@ -1,0 +1,1 @@
+roundel_test(policy roundel_policy)

@@ -1,0 +1,115 @@
+"""The audit log and the log of slow requests."""
+
+import json
+import re
+import subprocess
+
+import pytest
+
+from local_cluster import BINARY, run, wait_until
+from operation_needs import TABLE
+from secure_harness import Key
+from secured_server import DENIED, OTHER_TABLE, secured_server
+
+MARKER = "never-logged"
+ITEM = {"pk": {"S": MARKER}, "v": {"S": MARKER}}
+
+
+def lines_of(path):
+    text = path.read_text() if path.exists() else ""
+    return [json.loads(line) for line in text[:text.rfind("\n") + 1].splitlines()]
+
+
+def await_line(path, **wanted):
+    wait_until(lambda: any(line | wanted == line for line in lines_of(path)), str(wanted))
+
+
+@pytest.fixture(scope="module")
+def log(tmp_path_factory):
+    return tmp_path_factory.mktemp("audit") / "audit.jsonl"
+
+
+@pytest.fixture(scope="module")
+def secured(log):
+    with secured_server(log.parent, "--audit-log", log, "--slow-request", "0.000001") as server:
+        yield server
+
+
+@pytest.mark.parametrize("door, name", [("unary", "grpc"), ("pipeline", "grpc"), ("http", "http"),
+                                        ("console", "console")])
+def test_each_door_logs_control_calls_and_refusals(secured, log, door, name):
+    def call(key, operation, table=TABLE):
+        secured.doors[door].call(key, operation,
+                                 {"table_name" if name == "grpc" else "TableName": table})
+
+    key = secured.create_key(1, "shop-")
+    await_line(log, operation="CreateKey", key=secured.root.id, subject=key.id, outcome="OK")
+    call(key, "Scan")
+    call(key, "Scan", OTHER_TABLE)
+    call(key, "DescribeTable", 'shop-"\n')
+    call(key, "DescribeTable")
+    call(Key(key.id, "wrong"), "Scan")
+    mine = {"key": key.id, "door": name, "address": "127.0.0.1"}
+    await_line(log, **mine, operation="Scan", tables=[OTHER_TABLE], outcome=DENIED,
+               denied="dynamodb:Scan")
+    await_line(log, **mine, operation="DescribeTable", tables=[TABLE], outcome="OK")
+    await_line(log, **mine, tables=[], outcome="InvalidSignatureException" if door == "http"
+               else "UnrecognizedClientException")
+    assert not any(line["operation"] == "Scan" and line["outcome"] == "OK"
+                   for line in lines_of(log))
+
+
+def test_a_slow_request_says_where_its_time_went(secured):
+    def slow_line():
+        secured.call("PutItem", door="http", TableName=TABLE, Item=ITEM)
+        return re.findall(r"slow request: (operation=PutItem.*)", secured.server.output())
+
+    fields = dict(field.split("=") for field in wait_until(slow_line, "a line")[-1].split())
+    assert fields["calls"] == "1" and fields["key"] == secured.root.id
+    parts = sum(float(fields[f"{part}_ms"]) for part in ("queued", "router", "nodes"))
+    assert parts == pytest.approx(float(fields["total_ms"]), abs=0.21)
+
+
+def test_no_secret_and_no_value_is_logged(secured, log):
+    secured.doors["http"].call(secured.keys["read-only"], "PutItem",
+                               {"TableName": TABLE, "Item": ITEM})
+    secured.doors["unary"].call(secured.root, "RevokeKey", {"id": secured.root.secret})
+    secured.doors["unary"].call(Key(secured.root.secret, secured.root.id), "ListTables", {})
+    await_line(log, key="?")
+    text = log.read_text() + secured.server.output()
+    assert MARKER not in text and secured.root.secret not in text
+
+
+def test_data_is_audited_by_choice_and_the_file_can_be_rotated(make_dev, tmp_path):
+    folder = tmp_path / "logs"
+    folder.mkdir()
+    log = folder / "audit.jsonl"
+    dev = make_dev("--nodes", 1, "--audit-log", log, "--audit-data")
+    env = {"ROUNDEL_ENDPOINT": dev.address}
+    run("table", "create", "notes", "--hash", "pk:S", env=env)
+    await_line(log, operation="CreateTable", tables=["notes"], key="")
+    log.rename(tmp_path / "audit.1")
+    run("sql", f"INSERT INTO notes VALUE {{'pk': '{MARKER}'}}", env=env)
+    await_line(log, operation="ExecuteStatement", tables=["notes"], outcome="OK")
+    assert MARKER not in log.read_text()
+
+    folder.rename(tmp_path / "gone")
+    run("table", "list", env=env)
+    wait_until(lambda: dev.metric("roundel_audit_lines_lost_total") == 1, "the lost line")
+    folder.mkdir()
+    run("table", "list", env=env)
+    await_line(log, operation="ListTables")
+    assert lines_of(log)[0]["lost"] == 1
+
+
+def test_a_router_audits_on_standard_output_after_its_ready_line(make_dev):
+    [node] = json.loads(run("status", "--json", "--endpoint",
+                            make_dev("--nodes", 1).address).stdout)["nodes"]
+    command = [BINARY, "router", "--seeds", node["address"], "--grpc", "127.0.0.1:0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as router:
+        try:
+            run("table", "list", "--endpoint", router.stdout.readline().split()[5])
+            assert json.loads(router.stdout.readline())["operation"] == "ListTables"
+        finally:
+            router.terminate()
+    assert router.returncode == 0
