@@ -67,6 +67,10 @@ class Permission {
   absl::Status Stream(const router::Stream& stream);
   // To read a stream is dynamodb:GetRecords, by whichever operation.
   absl::Status Records(const StreamName& name) { return As(kGetRecords).Reading().Stream(name); }
+  // It is more than reading: whoever joins a trigger takes records from its other copies.
+  absl::Status Trigger(const std::string& table) {
+    return As("roundel:RunTrigger").Reading().Stream({table});
+  }
   absl::Status PolicyOn(const v1::PolicyResource& resource);
   absl::Status AllTables();
   absl::Status AllTablesAnd(std::string_view name);
