@@ -29,8 +29,8 @@ include(cmake/compiler.cmake)
 include(cmake/targets.cmake)
 
 # A folder may use only the folders before it, and `node` and `router` never use each other.
-foreach(folder base proto item policy ring net cluster node router server client transfer trigger
-               backup jobs bench cli)
+foreach(folder base encryption proto item policy ring net cluster node router server client transfer
+               trigger backup jobs bench cli)
   add_subdirectory(${folder})
 endforeach()
 

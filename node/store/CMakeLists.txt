@@ -1,4 +1,4 @@
-roundel_library(store roundel_base)
+roundel_library(store roundel_base roundel_encryption)
 target_link_libraries(roundel_store PRIVATE RocksDB::rocksdb absl::btree Boost::headers
                                             PkgConfig::isal)
 # See fast_crc.h.

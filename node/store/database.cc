@@ -69,10 +69,9 @@ uint64_t Scaled(uint64_t bytes, const RocksOptions& sizes) {
   return static_cast<uint64_t>(static_cast<double>(bytes) * sizes.memtable_scale);
 }
 
-std::shared_ptr<rocksdb::FileSystem> WrappedFiles(const RocksOptions& settings,
+std::shared_ptr<rocksdb::FileSystem> WrappedFiles(const DataFolder& folder,
                                                   const FaultHandler& on_fault) {
-  const auto files = settings.file_system ? settings.file_system : rocksdb::FileSystem::Default();
-  return CheckReads(KeepManifestPortable(HoldWalUntilSync(files)), on_fault);
+  return CheckReads(KeepManifestPortable(HoldWalUntilSync(folder.database_files())), on_fault);
 }
 
 rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env, uint64_t scaled_bytes) {
@@ -240,8 +239,9 @@ class Database::Watcher final : public rocksdb::EventListener {
   std::atomic<uint64_t> compactions_ = 0;
 };
 
-Database::Database(const RocksOptions& settings, const FaultHandler& on_failed_read)
-    : env_(rocksdb::NewCompositeEnv(WrappedFiles(settings, on_failed_read))),
+Database::Database(const DataFolder& folder, const RocksOptions& settings,
+                   const FaultHandler& on_failed_read)
+    : env_(rocksdb::NewCompositeEnv(WrappedFiles(folder, on_failed_read))),
       options_(DatabaseOptions(*env_, Scaled(settings.memory_bytes, settings))),
       layout_(Families(settings, on_failed_read)) {
   options_.wal_filter = &replay_;
@@ -253,7 +253,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(DataFolder& folder,
   ASSIGN_OR_RETURN(const std::optional<uint64_t> synced, folder.ReadSynced());
   const auto faults = std::make_shared<Faults>(folder, settings.on_fault);
   std::unique_ptr<Database> self(new Database(
-      settings, [faults](const absl::Status& fault) { faults->Report(fault, "reading"); }));
+      folder, settings, [faults](const absl::Status& fault) { faults->Report(fault, "reading"); }));
   self->faults_ = faults;
   const std::string path = folder.database_path();
   if (synced) {
@@ -283,7 +283,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::OpenReadOnly(
     const DataFolder& folder, const RocksOptions& settings, const FaultHandler& on_failed_read) {
   ASSIGN_OR_RETURN(const std::optional<uint64_t> synced, folder.ReadSynced());
   if (!synced) return Damaged("it holds no data");
-  std::unique_ptr<Database> self(new Database(settings, on_failed_read));
+  std::unique_ptr<Database> self(new Database(folder, settings, on_failed_read));
   const std::string path = folder.database_path();
   ASSIGN_OR_RETURN(self->replay_, Replay::Prove(*self->env_, path, self->layout_.size(), *synced));
   rocksdb::DBOptions options = self->options_;
@@ -317,6 +317,25 @@ void Database::Write(rocksdb::WriteBatch& batch) {
   // It is not synced here. The Syncer does that, on its own thread and for many writes at once.
   Require(rocks_->Write({}, &batch), "writing to");
   watcher_->AfterWrite();
+}
+
+bool Database::IsFlushing(std::string_view key) const {
+  uint64_t sealed = 0;
+  rocks_->GetIntProperty(FamilyOf(key), rocksdb::DB::Properties::kNumImmutableMemTable, &sealed);
+  return sealed > 0;
+}
+
+void Database::Compact(const Range& range, rocksdb::BottommostLevelCompaction last_level,
+                       std::atomic<bool>& cancelled) const {
+  const rocksdb::Range keys(range.begin, range.end);
+  rocksdb::CompactRangeOptions options;
+  options.exclusive_manual_compaction = false;
+  options.allow_write_stall = true;
+  options.bottommost_level_compaction = last_level;
+  options.canceled = &cancelled;
+  // A failure of the disk reaches the listener.
+  rocks_->CompactRange(options, FamilyOf(range.begin), &keys.start, &keys.limit)
+      .PermitUncheckedError();
 }
 
 bool Database::congested() const { return watcher_->congested(); }

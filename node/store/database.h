@@ -4,6 +4,7 @@
 #include <absl/status/statusor.h>
 #include <rocksdb/db.h>
 
+#include <atomic>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -41,6 +42,12 @@ class Database {
   void Require(const rocksdb::Status& status, std::string_view attempt) const;
 
   void Write(rocksdb::WriteBatch& batch);
+  // Waits until the files that overlap the range, or its end, are compacted to the last level. That
+  // seals the memtable, and a second sealed one counts as congestion, so ask IsFlushing first.
+  void Compact(const Range& range, rocksdb::BottommostLevelCompaction last_level,
+               std::atomic<bool>& cancelled) const;
+  // Of the key's family.
+  bool IsFlushing(std::string_view key) const;
   // Whether a family is close to the point where RocksDB would make writes wait.
   bool congested() const;
   // Since it was opened.
@@ -49,7 +56,8 @@ class Database {
  private:
   class Watcher;
 
-  Database(const RocksOptions& settings, const FaultHandler& on_failed_read);
+  Database(const DataFolder& folder, const RocksOptions& settings,
+           const FaultHandler& on_failed_read);
 
   std::shared_ptr<Faults> faults_;
   std::unique_ptr<rocksdb::Env> env_;

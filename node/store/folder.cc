@@ -13,10 +13,12 @@
 
 #include "base/bytes.h"
 #include "base/check.h"
+#include "node/store/encrypted_files.h"
 #include "node/store/fast_crc.h"
 #include "node/store/replay.h"
 #include "node/store/rocks_status.h"
 #include "node/store/store.h"
+#include "node/store/wrapped_key.h"
 
 namespace roundel::store {
 namespace {
@@ -28,6 +30,7 @@ constexpr uint32_t kLostFormat = 0;
 constexpr const char* kFormatPreamble = "roundel data format ";
 constexpr const char* kFormatFile = "FORMAT";
 constexpr const char* kSyncedFile = "SYNCED";
+constexpr const char* kKeysFile = "KEYS";
 constexpr const char* kDamagedFile = "DAMAGED";
 constexpr const char* kDataFolder = "rocksdb";
 constexpr const char* kAsideFolder = "damaged";
@@ -74,7 +77,7 @@ absl::Status WriteAtomically(rocksdb::Env& env, const fs::path& folder, const st
 absl::StatusOr<std::string> ReadSmallFile(rocksdb::Env& env, const fs::path& path) {
   std::unique_ptr<rocksdb::SequentialFile> file;
   RETURN_IF_ERROR(FromRead(env.NewSequentialFile(path, &file, {})));
-  std::string scratch(64, '\0');
+  std::string scratch(4096, '\0');
   rocksdb::Slice bytes;
   RETURN_IF_ERROR(FromRead(file->Read(scratch.size(), &bytes, scratch.data())));
   return bytes.ToString();
@@ -118,6 +121,26 @@ absl::StatusOr<uint32_t> ReadFormat(rocksdb::Env& env, const fs::path& folder) {
                     format, kNewestFormat));
   }
   return *text == EncodeFormat(format) ? format : kLostFormat;
+}
+
+absl::StatusOr<WrappedKey> ReadKeysFile(rocksdb::Env& env, const fs::path& folder) {
+  if (IsMissing(folder / kKeysFile)) return Damaged("its KEYS file is missing");
+  ASSIGN_OR_RETURN(const std::string text, ReadSmallFile(env, folder / kKeysFile));
+  return WrappedKey::Parse(text);
+}
+
+absl::Status CopyFile(rocksdb::Env& env, const fs::path& from, const fs::path& to) {
+  std::unique_ptr<rocksdb::SequentialFile> original;
+  std::unique_ptr<rocksdb::WritableFile> copy;
+  RETURN_IF_ERROR(FromRocks(env.NewSequentialFile(from, &original, {})));
+  RETURN_IF_ERROR(FromRocks(env.NewWritableFile(to, &copy, {})));
+  std::string scratch(1 << 20, '\0');
+  rocksdb::Slice bytes;
+  do {
+    RETURN_IF_ERROR(FromRocks(original->Read(scratch.size(), &bytes, scratch.data())));
+    RETURN_IF_ERROR(FromRocks(copy->Append(bytes)));
+  } while (!bytes.empty());
+  return FromRocks(copy->Sync());
 }
 
 // Whatever FORMAT says.
@@ -190,6 +213,69 @@ DataFolder::~DataFolder() { env_->UnlockFile(lock_).PermitUncheckedError(); }
 
 std::string DataFolder::database_path() const { return path_ / kDataFolder; }
 
+std::string DataFolder::aside_path() const { return path_ / kAsideFolder; }
+
+absl::Status DataFolder::Unlock(const encryption::Keys& keys, bool at_any_format) {
+  const fs::path current = path_ / kDataFolder / "CURRENT";  // Every start writes it anew.
+  if (!IsMissing(path_ / kKeysFile) ||
+      IsEncrypted(*env_->GetFileSystem(), current).value_or(false)) {
+    const absl::StatusOr<WrappedKey> wrapped = ReadKeysFile(*env_, path_);
+    // To repair it without a key would be to stop encrypting.
+    if (absl::IsDataLoss(wrapped.status()) && keys.empty()) {
+      return absl::FailedPreconditionError("it is encrypted; give --encryption-key");
+    }
+    RETURN_IF_ERROR(wrapped.status());
+    ASSIGN_OR_RETURN(data_key_, wrapped->Unwrap(keys));
+    fingerprints_ = wrapped->fingerprints();
+    return Rewrap(keys);
+  }
+  if (keys.empty()) return absl::OkStatus();
+
+  // A new folder holds nothing to misread, and gets its format once it has a database.
+  ASSIGN_OR_RETURN(const std::optional<uint64_t> synced, ReadSynced());
+  if (synced && format_ < kEncryptedFormat && !at_any_format) {
+    return absl::FailedPreconditionError(
+        "release 0.1.0 must still be able to read it; start without --encryption-key, and add that "
+        "after `roundel upgrade finish`, or for a new cluster after `roundel init`");
+  }
+  if (synced) RETURN_IF_ERROR(RaiseFormat(kEncryptedFormat));
+  data_key_ = encryption::Key::Random();
+  return WriteKeys(keys);
+}
+
+std::shared_ptr<rocksdb::FileSystem> DataFolder::database_files() const {
+  return data_key_ ? EncryptFiles(env_->GetFileSystem(), *data_key_) : env_->GetFileSystem();
+}
+
+absl::Status DataFolder::Rewrap(const encryption::Keys& keys) {
+  const std::vector<std::string> given = encryption::FingerprintsOf(keys);
+  if (given == fingerprints_) return absl::OkStatus();
+  // Such a file is more likely another cluster's than one that anybody will keep for this one.
+  if (std::ranges::find_first_of(given, fingerprints_) == given.end()) {
+    return absl::FailedPreconditionError(fmt::format(
+        "the file of --encryption-key has lost the key {}, without which the node cannot start "
+        "again; put it back",
+        fingerprints_.front()));
+  }
+  return WriteKeys(keys);
+}
+
+absl::Status DataFolder::WriteKeys(const encryption::Keys& keys) {
+  const WrappedKey wrapped(*data_key_, keys);
+  RETURN_IF_ERROR(WriteAtomically(*env_, path_, kKeysFile, wrapped.ToText()));
+  fingerprints_ = wrapped.fingerprints();
+  return absl::OkStatus();
+}
+
+absl::Status DataFolder::EncryptSetAside(const fs::path& file) const {
+  const std::string draft = Draft(file);
+  const absl::Status copied = CopyFile(*rocksdb::NewCompositeEnv(database_files()), file, draft);
+  if (!copied.ok()) env_->DeleteFile(draft).PermitUncheckedError();
+  RETURN_IF_ERROR(copied);
+  RETURN_IF_ERROR(FromRocks(env_->RenameFile(draft, file)));
+  return SyncFolder(*env_, file.parent_path());
+}
+
 absl::Status DataFolder::RaiseFormat(uint32_t format) {
   CHECK(format <= kNewestFormat, "no such format");
   const std::lock_guard lock(raising_);
@@ -217,6 +303,11 @@ absl::Status DataFolder::CheckUnmarked() const {
 // From the first step until the last the folder looks damaged, so an interruption does no harm.
 absl::Status DataFolder::SetDataAside() {
   RETURN_IF_ERROR(MoveDataAside());
+  // A good one stays, and serves both the old data and the new.
+  if (!IsMissing(path_ / kKeysFile) && absl::IsDataLoss(ReadKeysFile(*env_, path_).status())) {
+    RETURN_IF_ERROR(MakeFolder(*env_, aside_path()));
+    RETURN_IF_ERROR(Rename(kKeysFile, fs::path(kAsideFolder) / kKeysFile));
+  }
   RETURN_IF_ERROR(WriteAtomically(*env_, path_, kFormatFile, EncodeFormat(1)));
   format_ = 1;
   RETURN_IF_ERROR(Remove(kDamagedFile));

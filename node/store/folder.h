@@ -10,6 +10,9 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
+
+#include "encryption/key.h"
 
 namespace rocksdb {
 class Env;
@@ -19,6 +22,9 @@ class RandomRWFile;
 }  // namespace rocksdb
 
 namespace roundel::store {
+
+// Release 0.1.0 would take encrypted files for damaged ones, and refuses this format.
+inline constexpr uint32_t kEncryptedFormat = 2;
 
 // A data folder, locked for as long as the object lasts. docs/disk-format.md lists its files.
 //
@@ -34,7 +40,26 @@ class DataFolder {
   DataFolder& operator=(const DataFolder&) = delete;
   ~DataFolder();
 
+  std::string path() const { return path_; }
   std::string database_path() const;
+  std::string aside_path() const;
+
+  // Finds the data key with one of the operator's `keys`, or makes one if there are keys and the
+  // folder has none. A wrong or missing key is FailedPrecondition, and changes nothing.
+  // `at_any_format` is as in RocksOptions.
+  absl::Status Unlock(const encryption::Keys& keys, bool at_any_format);
+  // In place of that, for a copy whose data is to replace the original's.
+  void ShareKeyOf(const DataFolder& original) { data_key_ = original.data_key_; }
+  // What RocksDB's files are to be read and written through.
+  std::shared_ptr<rocksdb::FileSystem> database_files() const;
+
+  // The rest of this group is for an encrypted folder, and for one thread.
+  // Of the keys that open it.
+  const std::vector<std::string>& fingerprints() const { return fingerprints_; }
+  // Makes these the keys that open it, all at once. One of them must do so already.
+  absl::Status Rewrap(const encryption::Keys& keys);
+  // Replaces a plain file in aside_path() with an encrypted one.
+  absl::Status EncryptSetAside(const std::filesystem::path& file) const;
 
   // Any thread may call these two.
   uint32_t format() const { return format_; }
@@ -68,6 +93,7 @@ class DataFolder {
   DataFolder(std::unique_ptr<rocksdb::Env> env, std::filesystem::path path, rocksdb::FileLock* lock,
              uint32_t format);
 
+  absl::Status WriteKeys(const encryption::Keys& keys);
   absl::Status FinishAdopting();
   absl::Status MoveDataAside();
   // These are on disk when they return.
@@ -80,6 +106,8 @@ class DataFolder {
   std::mutex raising_;
   std::atomic<uint32_t> format_;  // Written under raising_.
   std::unique_ptr<rocksdb::RandomRWFile> synced_;
+  std::optional<encryption::Key> data_key_;
+  std::vector<std::string> fingerprints_;
 };
 
 }  // namespace roundel::store

@@ -20,13 +20,6 @@ constexpr uint64_t kWorthwhileRows = 4096;
 constexpr uint64_t kEntriesPerLoss = 4;
 constexpr Duration kCalm = 3s;
 
-bool IsFlushing(const Database& database, std::string_view key) {
-  uint64_t sealed = 0;
-  database.rocks().GetIntProperty(database.FamilyOf(key),
-                                  rocksdb::DB::Properties::kNumImmutableMemTable, &sealed);
-  return sealed > 0;
-}
-
 }  // namespace
 
 Reclaimer::Reclaimer(const Database& database) : database_(database), thread_([this] { Run(); }) {}
@@ -78,16 +71,15 @@ void Reclaimer::Run() {
     lock.unlock();
     for (const auto& [begin, end] : deleted) {
       if (closing_ || BytesIn({begin, end}) < kWorthwhileBytes) continue;
-      Compact({begin, end}, LastLevel::kIfHaveCompactionFilter);
+      database_.Compact({begin, end}, LastLevel::kIfHaveCompactionFilter, closing_);
     }
     const Instant began = std::chrono::steady_clock::now();
     if (began >= next_sweep) {
       for (const auto& [begin, end] : tombstones) {
         if (closing_ || std::chrono::steady_clock::now() > began + kGatheringTime) break;
-        // A sweep seals the memtable, and a second sealed one would count as congestion.
-        if (IsFlushing(database_, begin)) break;
+        if (database_.IsFlushing(begin)) break;
         // A file may have been moved to the last level whole, with its marks.
-        Compact({begin, end}, LastLevel::kForceOptimized);
+        database_.Compact({begin, end}, LastLevel::kForceOptimized, closing_);
       }
       const Instant ended = std::chrono::steady_clock::now();
       next_sweep = ended + kRestPerSweep * (ended - began);
@@ -101,7 +93,7 @@ void Reclaimer::CompactThinnedTables(std::unique_lock<std::mutex>& lock) {
   for (const std::string& table : std::set(thinned_)) {
     const Losses losses = losses_[table];
     if (closing_ || std::chrono::steady_clock::now() < losses.last + kCalm ||
-        IsFlushing(database_, table)) {
+        database_.IsFlushing(table)) {
       continue;
     }
     thinned_.erase(table);
@@ -109,7 +101,9 @@ void Reclaimer::CompactThinnedTables(std::unique_lock<std::mutex>& lock) {
     const Range rows{table, PrefixEnd(table)};
     const bool worthwhile =
         BytesIn(rows) >= kWorthwhileBytes && kEntriesPerLoss * losses.rows >= EntriesAround(rows);
-    if (worthwhile) Compact(rows, rocksdb::BottommostLevelCompaction::kForceOptimized);
+    if (worthwhile) {
+      database_.Compact(rows, rocksdb::BottommostLevelCompaction::kForceOptimized, closing_);
+    }
     lock.lock();
     if (worthwhile) losses_.erase(table);
   }
@@ -133,19 +127,6 @@ uint64_t Reclaimer::BytesIn(const Range& range) const {
       database_.rocks().GetApproximateSizes(database_.FamilyOf(range.begin), &keys, 1, &bytes),
       "reading");
   return bytes;
-}
-
-void Reclaimer::Compact(const Range& range, rocksdb::BottommostLevelCompaction last_level) {
-  const rocksdb::Range keys(range.begin, range.end);
-  rocksdb::CompactRangeOptions options;
-  options.exclusive_manual_compaction = false;
-  options.allow_write_stall = true;
-  options.bottommost_level_compaction = last_level;
-  options.canceled = &closing_;
-  // A failure of the disk reaches the database's listener.
-  database_.rocks()
-      .CompactRange(options, database_.FamilyOf(range.begin), &keys.start, &keys.limit)
-      .PermitUncheckedError();
 }
 
 }  // namespace roundel::store

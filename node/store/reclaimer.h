@@ -44,7 +44,6 @@ class Reclaimer {
   // Of all the files that overlap it.
   uint64_t EntriesAround(const Range& range) const;
   uint64_t BytesIn(const Range& range) const;
-  void Compact(const Range& range, rocksdb::BottommostLevelCompaction last_level);
 
   const Database& database_;
   std::atomic<bool> closing_ = false;

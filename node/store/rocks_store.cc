@@ -3,11 +3,13 @@
 #include <rocksdb/perf_context.h>
 #include <rocksdb/snapshot.h>
 
+#include <optional>
 #include <random>
 #include <utility>
 
 #include "base/id.h"
 #include "node/store/database.h"
+#include "node/store/encryptor.h"
 #include "node/store/range.h"
 #include "node/store/reclaimer.h"
 #include "node/store/rocks_status.h"
@@ -126,6 +128,10 @@ class OpenedStore final : public RocksStore {
         syncer_(database_->rocks(), *folder_),
         reclaimer_(*database_) {}
 
+  void StartEncryptor(const encryption::KeySource& keys, PlainFiles plain) {
+    encryptor_.emplace(*database_, *folder_, keys, std::move(plain));
+  }
+
   // Flushing now is cheaper than replaying the log at the next start.
   ~OpenedStore() override {
     rocksdb::FlushOptions options;
@@ -175,6 +181,9 @@ class OpenedStore final : public RocksStore {
 
   bool congested() const override { return database_->congested(); }
   bool nearly_full() const override { return folder_->NearlyFull(); }
+  EncryptionState encryption() const override {
+    return encryptor_ ? encryptor_->state() : EncryptionState();
+  }
 
   std::map<std::string, uint64_t> Statistics() const override {
     using Properties = rocksdb::DB::Properties;
@@ -201,24 +210,38 @@ class OpenedStore final : public RocksStore {
   std::unique_ptr<Database> database_;
   Syncer syncer_;
   mutable Reclaimer reclaimer_;
+  std::optional<Encryptor> encryptor_;
 };
+
+absl::Status UnlockFolder(DataFolder& folder, const RocksOptions& options) {
+  ASSIGN_OR_RETURN(const encryption::Keys keys, encryption::KeysOf(options.keys));
+  return folder.Unlock(keys, options.encrypt_at_any_format);
+}
 
 absl::StatusOr<std::unique_ptr<RocksStore>> OpenStore(const std::string& path,
                                                       const RocksOptions& options) {
   ASSIGN_OR_RETURN(auto folder, DataFolder::Open(path, options.file_system));
+  RETURN_IF_ERROR(UnlockFolder(*folder, options));
+  PlainFiles plain = options.keys ? FindPlainFiles(*folder) : PlainFiles();
   auto database = Database::Open(*folder, options);
   if (absl::IsDataLoss(database.status())) folder->MarkDamaged();
   RETURN_IF_ERROR(database.status());
-  return std::make_unique<OpenedStore>(std::move(folder), *std::move(database));
+  if (options.keys) RETURN_IF_ERROR(folder->RaiseFormat(kEncryptedFormat));
+  auto store = std::make_unique<OpenedStore>(std::move(folder), *std::move(database));
+  if (options.keys) store->StartEncryptor(options.keys, std::move(plain));
+  return store;
 }
 
 absl::Status CopyData(const DataFolder& folder, const RocksOptions& options,
                       const RocksStore::Copy& copy) {
   ASSIGN_OR_RETURN(const auto from, OpenForSalvage(folder, options));
   RETURN_IF_ERROR(folder.CheckRoomForCopy());
-  ASSIGN_OR_RETURN(const auto to, OpenStore(folder.copy_path(), options));
-  to->RaiseFormat(folder.format());
-  return copy(*from, *to);
+  ASSIGN_OR_RETURN(auto copy_folder, DataFolder::Open(folder.copy_path(), options.file_system));
+  copy_folder->ShareKeyOf(folder);
+  ASSIGN_OR_RETURN(auto database, Database::Open(*copy_folder, options));
+  OpenedStore to(std::move(copy_folder), std::move(database));
+  to.RaiseFormat(folder.format());
+  return copy(*from, to);
 }
 
 }  // namespace
@@ -242,6 +265,7 @@ absl::StatusOr<std::unique_ptr<RocksStore>> RocksStore::Open(const std::string& 
 absl::Status RocksStore::Salvage(const std::string& folder, const RocksOptions& options,
                                  const Copy& copy) {
   ASSIGN_OR_RETURN(const auto opened, DataFolder::Open(folder, options.file_system));
+  RETURN_IF_ERROR(UnlockFolder(*opened, options));
   absl::Status copied = CopyData(*opened, options, copy);
   if (copied.ok()) return opened->AdoptCopy();
   opened->DiscardCopy();

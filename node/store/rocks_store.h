@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 
+#include "encryption/key.h"
 #include "node/store/damaged_reader.h"
 #include "node/store/store.h"
 
@@ -26,6 +27,11 @@ struct RocksOptions {
   // How much of their share the memtables use. Replicas take the same writes, so with equal
   // memtables a whole quorum would flush at one moment.
   double memtable_scale = RandomScale();
+  // With keys, all that is written is encrypted, and what is not yet is rewritten in the
+  // background. The store asks for them again and again, and so follows a rotation.
+  encryption::KeySource keys;
+  // Encrypting raises the format, so by default a folder that has data of format 1 is refused.
+  bool encrypt_at_any_format = false;
   // The machine's own, unless a test supplies one.
   std::shared_ptr<rocksdb::FileSystem> file_system;
   // A test may hear here, on any thread, of a fault of the data that would end the process. From

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <boost/align/align_up.hpp>
-#include <boost/align/aligned_allocator.hpp>
 #include <mutex>
 #include <utility>
 
@@ -18,8 +17,6 @@ using rocksdb::IODebugContext;
 using rocksdb::IOOptions;
 using rocksdb::IOStatus;
 
-// Direct writes take whole blocks, from aligned memory.
-constexpr size_t kBlockBytes = 4096;
 // A sync that makes a file longer must write its metadata too, and takes twice as long. So a small
 // one writes this many zeros after its bytes, for the next to overwrite. Reusing old log files
 // gains 5% at most.
@@ -48,9 +45,10 @@ class BufferedLogFile final : public rocksdb::FSWritableFile {
 
   IOStatus Sync(const IOOptions& options, IODebugContext* debug) override {
     if (!TakeHeld()) return IOStatus::OK();
-    const size_t whole_blocks = leaving_.size() / kBlockBytes * kBlockBytes;
+    const size_t whole_blocks = leaving_.size() / kWalBlockBytes * kWalBlockBytes;
     // Fewer zeros at the end than make a header would be read as a header that was cut short.
-    size_t size = boost::alignment::align_up(leaving_.size() + kFragmentHeaderBytes, kBlockBytes);
+    size_t size =
+        boost::alignment::align_up(leaving_.size() + kFragmentHeaderBytes, kWalBlockBytes);
     if (offset_ + size > file_bytes_ && size < kSmallSyncBytes) size += kZerosAhead;
     leaving_.resize(size);
     // Whoever finds nothing left to write takes it for synced, so a failure cannot be returned.
@@ -74,25 +72,22 @@ class BufferedLogFile final : public rocksdb::FSWritableFile {
   bool IsSyncThreadSafe() const override { return true; }
 
  private:
-  using Blocks = std::basic_string<char, std::char_traits<char>,
-                                   boost::alignment::aligned_allocator<char, kBlockBytes>>;
-
   // A block that is not full stays held as well, to be written again.
   bool TakeHeld() {
     const std::lock_guard lock(mu_);
     if (!std::exchange(has_news_, false)) return false;
     leaving_.swap(held_);
-    held_.assign(leaving_, leaving_.size() / kBlockBytes * kBlockBytes);
+    held_.assign(leaving_, leaving_.size() / kWalBlockBytes * kWalBlockBytes);
     return true;
   }
 
   std::unique_ptr<rocksdb::FSWritableFile> file_;
-  Blocks leaving_;
+  WalBlocks leaving_;
   uint64_t offset_ = 0;  // Where `leaving_` goes.
   uint64_t file_bytes_ = 0;
 
   std::mutex mu_;
-  Blocks held_;                  // Guarded by mu_.
+  WalBlocks held_;               // Guarded by mu_.
   uint64_t appended_bytes_ = 0;  // Guarded by mu_.
   bool has_news_ = false;        // Guarded by mu_.
 };
@@ -111,7 +106,7 @@ class HoldingFileSystem final : public rocksdb::FileSystemWrapper {
     rocksdb::FileOptions direct = options;
     direct.use_direct_writes = true;
     IOStatus status = target()->NewWritableFile(name, direct, file, debug);
-    if (!status.ok() || (*file)->GetRequiredBufferAlignment() > kBlockBytes) {
+    if (!status.ok() || (*file)->GetRequiredBufferAlignment() > kWalBlockBytes) {
       status = target()->NewWritableFile(name, options, file, debug);
     }
     if (status.ok()) *file = std::make_unique<BufferedLogFile>(std::move(*file));

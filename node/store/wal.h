@@ -4,13 +4,21 @@
 // replays whatever it can read. Left alone, it would bring back a write without an earlier one.
 #pragma once
 
+#include <boost/align/aligned_allocator.hpp>
+#include <cstddef>
 #include <memory>
+#include <string>
 
 namespace rocksdb {
 class FileSystem;
 }
 
 namespace roundel::store {
+
+// Direct writes take whole blocks, from aligned memory.
+inline constexpr size_t kWalBlockBytes = 4096;
+using WalBlocks = std::basic_string<char, std::char_traits<char>,
+                                    boost::alignment::aligned_allocator<char, kWalBlockBytes>>;
 
 // Wraps `files` so that a log file's bytes stay in memory until it is synced. RocksDB syncs those
 // files oldest first, so none gets a byte before the last is whole on disk. A write also makes no

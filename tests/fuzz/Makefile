@@ -27,6 +27,8 @@ signature := tests/fuzz/signature_fuzzer.cc $(wildcard net/http/*.cc) \
              router/http/authorization.cc router/http/invocation.cc router/http/verifier.cc
 xml := tests/fuzz/xml_fuzzer.cc transfer/xml.cc
 policy := tests/fuzz/policy_fuzzer.cc $(wildcard policy/*.cc)
+keys := tests/fuzz/keys_fuzzer.cc $(wildcard encryption/*.cc) node/store/wrapped_key.cc \
+        node/store/fast_crc.cc
 time := tests/fuzz/time_fuzzer.cc cli/time_syntax.cc cluster/recovery.cc
 filter := tests/fuzz/filter_fuzzer.cc trigger/filter.cc
 json := tests/fuzz/json_fuzzer.cc $(wildcard router/dynamodb/*.cc)
@@ -41,11 +43,12 @@ rules := router/errors.cc router/scheduler.cc cluster/table.cc cluster/recovery.
 
 $(out)/number $(out)/expression $(out)/partiql $(out)/policy: $(out)/item.o
 $(out)/json $(out)/copy: $(out)/item.o $(out)/rules.o $(out)/../proto/libroundel_api.a $(out)/../proto/libroundel_wire.a
+$(out)/keys: LDLIBS += -lisal -lrocksdb $(shell $(prefix)/bin/pkg-config --libs absl_strings)
 # Decoding refers to the work that would follow it, and so to the whole router, but never starts it.
 # A call of address zero means that `rules` lacks a source.
 $(out)/json $(out)/copy $(out)/partiql $(out)/time: LDFLAGS := -no-pie -Wl,--unresolved-symbols=ignore-in-object-files
 
-$(addprefix $(out)/,number expression signature json partiql grpc xml copy time filter policy): %: %.o $(out)/base.o
+$(addprefix $(out)/,number expression signature json partiql grpc xml copy time filter policy keys): %: %.o $(out)/base.o
 	$(CXX) -fsanitize=fuzzer,$(sanitizers) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
 .SECONDEXPANSION:

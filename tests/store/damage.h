@@ -52,9 +52,12 @@ struct LeftFolder {
 // process would leave.
 class History {
  public:
-  explicit History(std::string path) : path_(std::move(path)) { Open(); }
+  explicit History(std::string path, encryption::Keys keys = {})
+      : path_(std::move(path)), keys_(std::move(keys)) {
+    Open();
+  }
 
-  void Open() { store_ = RocksStore::Open(path_, TinyOptions(disk_)).value(); }
+  void Open() { store_ = RocksStore::Open(path_, WithKeys(TinyOptions(disk_), keys_)).value(); }
   void Close() { store_.reset(); }
   void AwaitCompactions() { AwaitNone("pending_compaction_bytes"); }
 
@@ -112,6 +115,7 @@ class History {
   }
 
   std::string path_;
+  encryption::Keys keys_;
   std::mt19937_64 random_ = SeededRandom();
   std::shared_ptr<FragileDisk> disk_ = std::make_shared<FragileDisk>();
   MemoryStore model_;

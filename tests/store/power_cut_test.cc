@@ -36,12 +36,13 @@ Batch ReplicaWrite(uint64_t n) {
 class PowerCuts {
  public:
   // `skipped` says which syncs the disk only pretends to make.
-  PowerCuts(uint64_t one_in, std::function<bool(const std::string&)> skipped)
-      : one_in_(one_in), skipped_(std::move(skipped)) {}
+  PowerCuts(uint64_t one_in, std::function<bool(const std::string&)> skipped,
+            encryption::Keys keys = {})
+      : one_in_(one_in), skipped_(std::move(skipped)), keys_(std::move(keys)) {}
 
   void Run(uint64_t writes) {
     std::mt19937_64 random(random_());
-    const auto store = OpenSmall(folder_ / "data", disk_).value();
+    const auto store = OpenSmall(folder_ / "data", disk_, keys_).value();
     MemoryStore model;
     states_.push_back(model.Pin());
     for (uint64_t n = 1; n <= writes; ++n) {
@@ -87,7 +88,7 @@ class PowerCuts {
 
   std::string Judge(const Cut& cut) {
     FragileDisk::Restore(cut.image, folder_ / "data", folder_ / "after");
-    const auto store = OpenSmall(folder_ / "after");
+    const auto store = OpenSmall(folder_ / "after", nullptr, keys_);
     if (!store.ok()) return std::string(MessageOf(store.status()));
     const uint64_t applied = std::stoull((*store)->Get("rapplied").value_or("0"));
     if (applied < cut.acknowledged) {
@@ -101,6 +102,7 @@ class PowerCuts {
 
   uint64_t one_in_;
   std::function<bool(const std::string&)> skipped_;
+  encryption::Keys keys_;
   TestFolder folder_;
   ManualLoop loop_;
   std::vector<std::unique_ptr<Reader>> states_;
@@ -129,6 +131,15 @@ TEST(PowerCut, AtEveryStepOfMakingAFolderLeavesOneThatOpens) {
   cuts.Run(1);
   EXPECT_THAT(cuts.Violations(), testing::IsEmpty());
   EXPECT_GE(cuts.cuts(), 10);
+}
+
+TEST(PowerCut, DoesNoMoreHarmToAnEncryptedFolder) {
+  for (const auto& [one_in, writes] : {std::pair(1, 1), std::pair(3, 700)}) {
+    PowerCuts cuts(one_in, SkipNone, {encryption::Key::Random()});
+    cuts.Run(writes);
+    EXPECT_THAT(cuts.Violations(), testing::IsEmpty());
+    EXPECT_GE(cuts.cuts(), 10);
+  }
 }
 
 TEST(PowerCut, TheCheckCatchesASkippedSync) {

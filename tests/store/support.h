@@ -82,12 +82,19 @@ inline std::mt19937_64 SeededRandom() {
   return std::mt19937_64(given != nullptr ? std::stoull(given) : 1);
 }
 
+// With none, the options stay as they are.
+inline RocksOptions WithKeys(RocksOptions options, const encryption::Keys& keys) {
+  if (!keys.empty()) options.keys = [keys] { return keys; };
+  return options;
+}
+
 // With the least memory, and so the smallest memtables.
 inline absl::StatusOr<std::unique_ptr<RocksStore>> OpenSmall(
-    const std::string& folder, std::shared_ptr<rocksdb::FileSystem> files = nullptr) {
-  return RocksStore::Open(
-      folder,
-      {.memory_bytes = kMinMemoryBytes, .memtable_scale = 1, .file_system = std::move(files)});
+    const std::string& folder, std::shared_ptr<rocksdb::FileSystem> files = nullptr,
+    const encryption::Keys& keys = {}) {
+  const RocksOptions options{
+      .memory_bytes = kMinMemoryBytes, .memtable_scale = 1, .file_system = std::move(files)};
+  return RocksStore::Open(folder, WithKeys(options, keys));
 }
 
 inline void Put(Store& store, std::string_view key, std::string_view value) {
