@@ -1,1 +1,1 @@
-roundel_library(backup roundel_transfer OpenSSL::Crypto)
+roundel_library(backup roundel_transfer roundel_encryption OpenSSL::Crypto)

@@ -26,7 +26,9 @@ absl::Status NamedAsDamage(const absl::Status& status) {
 // Adds a backup's objects, last first, to the tables that it is `awaited` by, which are by their
 // ids. Those for which it holds only changes go on to await the backup that it follows.
 absl::Status AddLinkOfChain(const std::string& backup, const v1::BackupManifest& manifest,
+                            const encryption::Keys& keys,
                             std::map<uint64_t, SavedTable*>& awaited) {
+  const std::optional<encryption::Key> key = encryption::FindKey(keys, manifest.encryption_key());
   std::map<uint64_t, SavedTable*> next;
   for (int i = 0; i < manifest.tables_size(); ++i) {
     auto entry = awaited.extract(manifest.tables(i).table_id());
@@ -39,7 +41,7 @@ absl::Status AddLinkOfChain(const std::string& backup, const v1::BackupManifest&
     }
     for (int j = contents.objects_size() - 1; j >= 0; --j) {
       const v1::BackupObject& object = contents.objects(j);
-      entry.mapped()->objects.push_back({FolderOf(backup) + object.name(), changes, object});
+      entry.mapped()->objects.push_back({FolderOf(backup) + object.name(), changes, object, key});
     }
     if (changes) next.insert(std::move(entry));
   }
@@ -52,17 +54,18 @@ absl::Status AddLinkOfChain(const std::string& backup, const v1::BackupManifest&
 }
 
 absl::Status FollowChain(transfer::Storage& destination, std::string backup,
-                         v1::BackupManifest manifest, std::vector<SavedTable>& tables) {
+                         v1::BackupManifest manifest, const encryption::Keys& keys,
+                         std::vector<SavedTable>& tables) {
   std::map<uint64_t, SavedTable*> awaited;
   for (SavedTable& table : tables) {
     if (awaited.emplace(table.description.table_id(), &table).second) continue;
     return absl::DataLossError("two of its tables have the same id");
   }
   for (;;) {
-    RETURN_IF_ERROR(AddLinkOfChain(backup, manifest, awaited));
+    RETURN_IF_ERROR(AddLinkOfChain(backup, manifest, keys, awaited));
     if (awaited.empty()) break;
     backup = manifest.follows();
-    ASSIGN_OR_RETURN(manifest, ReadManifest(destination, backup));
+    ASSIGN_OR_RETURN(manifest, ReadTrustedManifest(destination, backup, keys));
   }
   for (SavedTable& table : tables) std::ranges::reverse(table.objects);
   return absl::OkStatus();
@@ -70,7 +73,8 @@ absl::Status FollowChain(transfer::Storage& destination, std::string backup,
 
 absl::Status CheckObject(transfer::Storage& destination, const ChainObject& object,
                          const std::stop_token& stop, Progress& progress) {
-  ASSIGN_OR_RETURN(const auto reader, RecordReader::Open(destination, object.name, object.changes));
+  ASSIGN_OR_RETURN(const auto reader,
+                   RecordReader::Open(destination, object.name, object.changes, object.key));
   for (v1::WriteRequest write; !stop.stop_requested(); progress.Advance(1, 1)) {
     ASSIGN_OR_RETURN(const bool more, reader->Next(write));
     if (!more) return reader->CheckAgainst(object.listed);
@@ -91,19 +95,17 @@ RecordCounts CountRecords(const std::vector<SavedTable>& tables) {
 }
 
 absl::StatusOr<std::string> NewestBackupIn(transfer::Storage& destination) {
-  ASSIGN_OR_RETURN(std::vector<std::string> names, BackupNamesIn(destination));
-  const bool none = names.empty();
-  for (; !names.empty(); names.pop_back()) {
-    ASSIGN_OR_RETURN(const BackupSummary backup, InspectBackup(destination, names.back()));
-    if (backup.state != BackupSummary::State::kUnfinished) return backup.name;
-  }
-  return Invalid("{} holds no {}backup", destination.Locate(""), none ? "" : "finished ");
+  ASSIGN_OR_RETURN(const std::vector<std::string> names, BackupNamesIn(destination));
+  ASSIGN_OR_RETURN(const BackupSummary backup, InspectLastFinished(destination, names));
+  if (backup.state != BackupSummary::State::kUnfinished) return backup.name;
+  return Invalid("{} holds no {}backup", destination.Locate(""), names.empty() ? "" : "finished ");
 }
 
 absl::StatusOr<std::vector<SavedTable>> FindSavedTables(transfer::Storage& destination,
                                                         const std::string& backup,
-                                                        const std::vector<std::string>& names) {
-  absl::StatusOr<v1::BackupManifest> manifest = ReadManifest(destination, backup);
+                                                        const std::vector<std::string>& names,
+                                                        const encryption::Keys& keys) {
+  absl::StatusOr<v1::BackupManifest> manifest = ReadTrustedManifest(destination, backup, keys);
   if (absl::IsNotFound(manifest.status())) {
     ASSIGN_OR_RETURN(const BackupSummary found, InspectBackup(destination, backup));
     if (found.state == BackupSummary::State::kUnfinished) {
@@ -123,7 +125,8 @@ absl::StatusOr<std::vector<SavedTable>> FindSavedTables(transfer::Storage& desti
       tables.push_back({table});
     }
   }
-  RETURN_IF_ERROR(NamedAsDamage(FollowChain(destination, backup, *std::move(manifest), tables)));
+  RETURN_IF_ERROR(
+      NamedAsDamage(FollowChain(destination, backup, *std::move(manifest), keys, tables)));
   return tables;
 }
 

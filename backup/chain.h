@@ -4,9 +4,11 @@
 #include <absl/status/statusor.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "encryption/key.h"
 #include "roundel/v1/backup.pb.h"
 #include "transfer/storage.h"
 
@@ -17,6 +19,7 @@ struct ChainObject {
   std::string name;
   bool changes = false;
   v1::BackupObject listed;
+  std::optional<encryption::Key> key;
 };
 
 struct SavedTable {
@@ -35,9 +38,11 @@ RecordCounts CountRecords(const std::vector<SavedTable>& tables);
 // its place.
 absl::StatusOr<std::string> NewestBackupIn(transfer::Storage& destination);
 // These tables of the backup, or all of them if there are no `names`. It reads only manifests.
+// `keys` are as for ReadTrustedManifest.
 absl::StatusOr<std::vector<SavedTable>> FindSavedTables(transfer::Storage& destination,
                                                         const std::string& backup,
-                                                        const std::vector<std::string>& names);
+                                                        const std::vector<std::string>& names,
+                                                        const encryption::Keys& keys);
 // Reads every object through, and names one that is missing or damaged.
 absl::Status CheckObjects(transfer::Storage& destination, const std::vector<SavedTable>& tables);
 

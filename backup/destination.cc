@@ -36,8 +36,10 @@ void MarkDamaged(std::string problem, BackupSummary& backup) {
 }  // namespace
 
 BackupSummary SummaryOf(const std::string& name, const v1::BackupManifest& manifest) {
-  BackupSummary backup{
-      .name = name, .time_unix_micros = TimeOf(manifest), .follows = manifest.follows()};
+  BackupSummary backup{.name = name,
+                       .time_unix_micros = TimeOf(manifest),
+                       .follows = manifest.follows(),
+                       .encryption_key = manifest.encryption_key()};
   for (const v1::TableDescription& table : manifest.tables()) {
     backup.tables.push_back(table.table_name());
   }
@@ -98,6 +100,15 @@ absl::StatusOr<BackupSummary> InspectBackup(transfer::Storage& destination,
                     backup);
       }
     }
+  }
+  return backup;
+}
+
+absl::StatusOr<BackupSummary> InspectLastFinished(transfer::Storage& destination,
+                                                  const std::vector<std::string>& names) {
+  BackupSummary backup{.state = State::kUnfinished};
+  for (size_t i = names.size(); i > 0 && backup.state == State::kUnfinished; --i) {
+    ASSIGN_OR_RETURN(backup, InspectBackup(destination, names[i - 1]));
   }
   return backup;
 }

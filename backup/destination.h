@@ -34,6 +34,8 @@ struct BackupSummary {
   int64_t time_unix_micros = 0;
   // The backup that it builds on. Empty if it is a full one.
   std::string follows;
+  // The fingerprint of its key. Empty if it is not encrypted.
+  std::string encryption_key;
   std::vector<std::string> tables;
   // Of its own objects: whole items, changes to earlier ones, and their compressed size.
   uint64_t items = 0;
@@ -51,6 +53,10 @@ absl::StatusOr<std::vector<std::string>> BackupNamesIn(transfer::Storage& destin
 // Looks only at the backup's own objects, and not at those that it follows.
 absl::StatusOr<BackupSummary> InspectBackup(transfer::Storage& destination,
                                             const std::string& name);
+
+// The last of the `names` that is not unfinished. If there is none, the summary says unfinished.
+absl::StatusOr<BackupSummary> InspectLastFinished(transfer::Storage& destination,
+                                                  const std::vector<std::string>& names);
 
 // Oldest first. It reads each manifest, but no items.
 absl::StatusOr<std::vector<BackupSummary>> ListBackups(transfer::Storage& destination);

@@ -1,6 +1,7 @@
 #include "backup/manifest.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_join.h>
 #include <google/protobuf/util/json_util.h>
 
 #include <algorithm>
@@ -37,15 +38,38 @@ absl::Status NotAManifest(const std::string& location) {
   return absl::DataLossError(fmt::format("{} is not a manifest", location));
 }
 
-// The sum is the manifest's last field.
-bool HoldsItsOwnSum(std::string text, const std::string& sum) {
+// Puts zeros in place of the checksum or the HMAC, which are the manifest's last fields.
+bool Blank(const std::string& sum, std::string& text) {
   const size_t place = text.rfind(sum);
   if (sum.size() != kSumDigits || place == std::string::npos) return false;
-  return SumOf(text.replace(place, kSumDigits, kSumDigits, '0')) == sum;
+  text.replace(place, kSumDigits, kSumDigits, '0');
+  return true;
+}
+
+bool HoldsItsOwnSum(std::string text, const std::string& sum) {
+  return Blank(sum, text) && SumOf(text) == sum;
+}
+
+std::string HmacOf(std::string_view text, const encryption::Key& key) {
+  return encryption::ToHex(key.Derive("backup manifest", text).bytes());
+}
+
+// A plain backup is refused too, since anybody could have put it in place of an encrypted one.
+absl::Status WrongKey(const std::string& location, const std::string& needed,
+                      const encryption::Keys& keys) {
+  if (needed.empty()) {
+    return absl::FailedPreconditionError(fmt::format(
+        "{} is not encrypted; if you expect that, leave out --encryption-key", location));
+  }
+  return absl::FailedPreconditionError(fmt::format(
+      "{} is encrypted with the key {}{}; give --encryption-key the file that has it", location,
+      needed,
+      keys.empty() ? "" : ", and not " + absl::StrJoin(encryption::FingerprintsOf(keys), " or ")));
 }
 
 // A manifest must not lead a reader out of its backup's folder, nor round in a circle.
 bool IsWellFormed(const v1::BackupManifest& manifest) {
+  if (!encryption::FromHex(manifest.encryption_key())) return false;
   const std::string& follows = manifest.follows();
   if (!follows.empty() && (!IsBackupName(follows) || follows >= BackupNameAt(TimeOf(manifest)))) {
     return false;
@@ -89,6 +113,33 @@ absl::Status AddFormat1Contents(transfer::Storage& destination, const std::strin
   return absl::OkStatus();
 }
 
+absl::StatusOr<v1::BackupManifest> ParseManifest(transfer::Storage& destination,
+                                                 const std::string& backup, const std::string& file,
+                                                 const std::string& text) {
+  const std::string location = destination.Locate(FolderOf(backup) + file);
+  google::protobuf::util::JsonParseOptions options;
+  options.ignore_unknown_fields = true;  // So that a later format can still say which it is.
+  v1::BackupManifest manifest;
+  if (!google::protobuf::util::JsonStringToMessage(text, &manifest, options).ok()) {
+    return NotAManifest(location);
+  }
+  if (manifest.format() == 1 && manifest.sha256().empty()) {
+    RETURN_IF_ERROR(AddFormat1Contents(destination, backup, text, manifest));
+  } else if (!HoldsItsOwnSum(text, manifest.sha256())) {
+    return WrongSum(location);
+  } else if (manifest.format() != kBackupFormat) {
+    return absl::UnimplementedError(
+        fmt::format("{} is a backup of format {}, and this release reads only formats 1 and {}",
+                    destination.Locate(backup), manifest.format(), kBackupFormat));
+  }
+  if (!IsWellFormed(manifest)) return NotAManifest(location);
+  if (!backup.empty() && backup != BackupNameAt(TimeOf(manifest))) {
+    return absl::DataLossError(
+        fmt::format("{} belongs to the backup {}", location, BackupNameAt(TimeOf(manifest))));
+  }
+  return manifest;
+}
+
 }  // namespace
 
 std::string BackupNameAt(int64_t unix_micros) {
@@ -118,47 +169,49 @@ int64_t TimeOf(const v1::BackupManifest& manifest) {
   return std::clamp<int64_t>(manifest.created_unix_millis(), 0, INT64_MAX / 1000) * 1000;
 }
 
-std::string ManifestText(v1::BackupManifest manifest) {
+std::string ManifestText(v1::BackupManifest manifest, const std::optional<encryption::Key>& key) {
+  const std::string zeros(kSumDigits, '0');
   manifest.set_format(kBackupFormat);
-  manifest.set_sha256(std::string(kSumDigits, '0'));
+  manifest.set_sha256(zeros);
+  if (key) {
+    manifest.set_encryption_key(key->fingerprint());
+    manifest.set_hmac(zeros);
+  }
   google::protobuf::util::JsonPrintOptions options;
   options.add_whitespace = true;
   options.preserve_proto_field_names = true;
   std::string text;
   CHECK(google::protobuf::util::MessageToJsonString(manifest, &text, options).ok(),
         "every manifest has a JSON form");
-  const std::string sum = SumOf(text);
-  text.replace(text.rfind(manifest.sha256()), kSumDigits, sum);
+  const size_t sum = text.rfind(zeros);
+  if (key) text.replace(text.rfind(zeros, sum - 1), kSumDigits, HmacOf(text, *key));
+  text.replace(sum, kSumDigits, SumOf(text));
   return text;
 }
 
 absl::StatusOr<v1::BackupManifest> ReadManifest(transfer::Storage& destination,
-                                                const std::string& backup,
-                                                const std::string& file) {
+                                                const std::string& backup) {
+  ASSIGN_OR_RETURN(const std::string text,
+                   destination.ReadAll(FolderOf(backup) + kManifestName, kMaxManifestBytes));
+  return ParseManifest(destination, backup, kManifestName, text);
+}
+
+absl::StatusOr<v1::BackupManifest> ReadTrustedManifest(transfer::Storage& destination,
+                                                       const std::string& backup,
+                                                       const encryption::Keys& keys,
+                                                       const std::string& file) {
   const std::string name = FolderOf(backup) + file;
-  const std::string location = destination.Locate(name);
   ASSIGN_OR_RETURN(std::string text, destination.ReadAll(name, kMaxManifestBytes));
-  google::protobuf::util::JsonParseOptions options;
-  options.ignore_unknown_fields = true;  // So that a later format can still say which it is.
-  v1::BackupManifest manifest;
-  if (!google::protobuf::util::JsonStringToMessage(text, &manifest, options).ok()) {
-    return NotAManifest(location);
+  ASSIGN_OR_RETURN(v1::BackupManifest manifest, ParseManifest(destination, backup, file, text));
+  if (keys.empty() && manifest.encryption_key().empty()) return manifest;
+  const std::optional<encryption::Key> key = encryption::FindKey(keys, manifest.encryption_key());
+  if (!key) return WrongKey(destination.Locate(backup), manifest.encryption_key(), keys);
+  if (Blank(manifest.sha256(), text) && Blank(manifest.hmac(), text) &&
+      HmacOf(text, *key) == manifest.hmac()) {
+    return manifest;
   }
-  if (manifest.format() == 1 && manifest.sha256().empty()) {
-    RETURN_IF_ERROR(AddFormat1Contents(destination, backup, text, manifest));
-  } else if (!HoldsItsOwnSum(std::move(text), manifest.sha256())) {
-    return WrongSum(location);
-  } else if (manifest.format() != kBackupFormat) {
-    return absl::UnimplementedError(
-        fmt::format("{} is a backup of format {}, and this release reads only formats 1 and {}",
-                    destination.Locate(backup), manifest.format(), kBackupFormat));
-  }
-  if (!IsWellFormed(manifest)) return NotAManifest(location);
-  if (!backup.empty() && backup != BackupNameAt(TimeOf(manifest))) {
-    return absl::DataLossError(
-        fmt::format("{} belongs to the backup {}", location, BackupNameAt(TimeOf(manifest))));
-  }
-  return manifest;
+  return absl::DataLossError(
+      fmt::format("{} has been changed by somebody without its key", destination.Locate(name)));
 }
 
 }  // namespace roundel::backup

@@ -4,9 +4,11 @@
 #include <absl/status/statusor.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "encryption/key.h"
 #include "roundel/v1/backup.pb.h"
 #include "transfer/storage.h"
 
@@ -32,12 +34,17 @@ inline std::string FolderOf(const std::string& backup) {
 // The moment that the backup holds, in Unix microseconds.
 int64_t TimeOf(const v1::BackupManifest& manifest);
 
-// Sets its format and its checksum.
-std::string ManifestText(v1::BackupManifest manifest);
+// Sets its format and its checksum, and with a key the fingerprint and the HMAC.
+std::string ManifestText(v1::BackupManifest manifest, const std::optional<encryption::Key>& key);
 // One of format 1 is given the `contents` that it would have had, without sizes. A manifest that is
 // damaged is DataLoss, and one of a later format Unimplemented.
 absl::StatusOr<v1::BackupManifest> ReadManifest(transfer::Storage& destination,
-                                                const std::string& backup,
-                                                const std::string& file = kManifestName);
+                                                const std::string& backup);
+// The same, for one that is to be acted on. With `keys` it must have been written with one of them,
+// and without it must not be encrypted. Otherwise the error is FailedPrecondition.
+absl::StatusOr<v1::BackupManifest> ReadTrustedManifest(transfer::Storage& destination,
+                                                       const std::string& backup,
+                                                       const encryption::Keys& keys,
+                                                       const std::string& file = kManifestName);
 
 }  // namespace roundel::backup

@@ -51,17 +51,19 @@ absl::StatusOr<int64_t> ClusterTimeAfter(client::Client& client, const std::stri
   }
 }
 
-// The newest finished backup, if its chain is whole and has room for another at this time.
+// The newest finished backup, if its chain is whole, has the same key and has room for another at
+// this time.
 absl::StatusOr<std::optional<v1::BackupManifest>> BackupToFollow(
     transfer::Storage& destination, const std::vector<std::string>& earlier, int64_t time,
-    Duration longest_chain) {
-  BackupSummary link{.state = BackupSummary::State::kUnfinished};
-  for (size_t i = earlier.size(); i > 0 && link.state == BackupSummary::State::kUnfinished; --i) {
-    ASSIGN_OR_RETURN(link, InspectBackup(destination, earlier[i - 1]));
-  }
+    const BackupOptions& options) {
+  ASSIGN_OR_RETURN(BackupSummary link, InspectLastFinished(destination, earlier));
+  if (link.encryption_key != (options.key ? options.key->fingerprint() : "")) return std::nullopt;
   const std::string newest = link.name;
   for (int length = 1; link.state == BackupSummary::State::kGood; ++length) {
-    if (length == kMostBackupsInChain || time - link.time_unix_micros > longest_chain / 1us) break;
+    if (length == kMostBackupsInChain ||
+        time - link.time_unix_micros > options.longest_chain / 1us) {
+      break;
+    }
     if (link.follows.empty()) {
       ASSIGN_OR_RETURN(v1::BackupManifest manifest, ReadManifest(destination, newest));
       return manifest;
@@ -128,7 +130,7 @@ absl::StatusOr<std::optional<v1::BackupManifest>> PlanAtOneTime(
                                                         earlier.empty() ? "" : earlier.back()));
   std::optional<v1::BackupManifest> base;
   if (options.incremental) {
-    ASSIGN_OR_RETURN(base, BackupToFollow(destination, earlier, time, options.longest_chain));
+    ASSIGN_OR_RETURN(base, BackupToFollow(destination, earlier, time, options));
   }
   std::map<std::string, const v1::TableDescription*> in_base;
   if (base && base->time_unix_micros() != 0) in_base = ByName(base->tables());

@@ -44,6 +44,14 @@ class TalliedReader : public transfer::ObjectReader {
   ObjectTally& tally_;
 };
 
+// The tally is of what is stored, so that a manifest's checksums can be checked without the key.
+std::unique_ptr<transfer::ObjectReader> PackedBytesOf(
+    std::unique_ptr<transfer::ObjectReader> object, const std::string& name,
+    const std::optional<encryption::Key>& key, ObjectTally& tally) {
+  object = std::make_unique<TalliedReader>(std::move(object), tally);
+  return key ? Unsealed(std::move(object), *key, name) : std::move(object);
+}
+
 }  // namespace
 
 ObjectTally::ObjectTally() : hash_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
@@ -65,9 +73,15 @@ v1::BackupObject ObjectTally::Finish() {
   return object;
 }
 
+RecordWriter::RecordWriter(std::unique_ptr<transfer::ObjectWriter> object, const std::string& name,
+                           const std::optional<encryption::Key>& key)
+    : object_(std::move(object)) {
+  if (key) sealer_.emplace(*key, name);
+}
+
 absl::Status RecordWriter::Add(const google::protobuf::MessageLite& record) {
   // Only before a record, so that the last block is empty only if the object is.
-  if (pending_.size() >= kRecordBlockBytes) RETURN_IF_ERROR(Flush());
+  if (pending_.size() >= kRecordBlockBytes) RETURN_IF_ERROR(Flush(/*last=*/false));
   std::array<uint8_t, kLongestVarint> size{};
   uint8_t* end = pbio::CodedOutputStream::WriteVarint32ToArray(record.ByteSizeLong(), size.data());
   pending_.append(size.data(), end);
@@ -76,29 +90,33 @@ absl::Status RecordWriter::Add(const google::protobuf::MessageLite& record) {
   return absl::OkStatus();
 }
 
-absl::Status RecordWriter::Flush() {
-  const std::string packed = transfer::Gzipped(std::exchange(pending_, {}));
-  tally_.Add(packed);
-  return object_->Write(packed);
+absl::Status RecordWriter::Flush(bool last) {
+  std::string stored = transfer::Gzipped(std::exchange(pending_, {}));
+  if (sealer_) stored = sealer_->Add(stored);
+  if (sealer_ && last) stored += sealer_->Finish();
+  tally_.Add(stored);
+  return object_->Write(stored);
 }
 
 absl::StatusOr<v1::BackupObject> RecordWriter::Finish() {
-  RETURN_IF_ERROR(Flush());
+  RETURN_IF_ERROR(Flush(/*last=*/true));
   return tally_.Finish();
 }
 
-absl::StatusOr<std::unique_ptr<RecordReader>> RecordReader::Open(transfer::Storage& destination,
-                                                                 const std::string& name,
-                                                                 bool changes) {
+absl::StatusOr<std::unique_ptr<RecordReader>> RecordReader::Open(
+    transfer::Storage& destination, const std::string& name, bool changes,
+    const std::optional<encryption::Key>& key) {
   ASSIGN_OR_RETURN(std::unique_ptr<transfer::ObjectReader> object, destination.Open(name));
-  return std::make_unique<RecordReader>(std::move(object), destination.Locate(name), changes);
+  return std::make_unique<RecordReader>(std::move(object), name, destination.Locate(name), changes,
+                                        key);
 }
 
-RecordReader::RecordReader(std::unique_ptr<transfer::ObjectReader> object, std::string location,
-                           bool changes)
+RecordReader::RecordReader(std::unique_ptr<transfer::ObjectReader> object, const std::string& name,
+                           std::string location, bool changes,
+                           const std::optional<encryption::Key>& key)
     : location_(std::move(location)),
       changes_(changes),
-      inflated_(std::make_unique<TalliedReader>(std::move(object), tally_)) {}
+      inflated_(PackedBytesOf(std::move(object), name, key, tally_)) {}
 
 absl::Status RecordReader::Damage() const {
   return absl::DataLossError(

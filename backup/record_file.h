@@ -5,9 +5,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "backup/sealed_object.h"
 #include "roundel/v1/backup.pb.h"
 #include "roundel/v1/item.pb.h"
 #include "transfer/gzip.h"
@@ -35,8 +37,8 @@ class ObjectTally {
 
 class RecordWriter {
  public:
-  explicit RecordWriter(std::unique_ptr<transfer::ObjectWriter> object)
-      : object_(std::move(object)) {}
+  RecordWriter(std::unique_ptr<transfer::ObjectWriter> object, const std::string& name,
+               const std::optional<encryption::Key>& key);
 
   // Takes a v1::Item in an object of items, and a v1::WriteRequest in one of changes.
   absl::Status Add(const google::protobuf::MessageLite& record);
@@ -45,18 +47,21 @@ class RecordWriter {
   absl::Status Commit() { return object_->Commit(); }
 
  private:
-  absl::Status Flush();
+  absl::Status Flush(bool last);
 
   std::unique_ptr<transfer::ObjectWriter> object_;
+  std::optional<ObjectSealer> sealer_;
   ObjectTally tally_;
   std::string pending_;
 };
 
 class RecordReader {
  public:
-  static absl::StatusOr<std::unique_ptr<RecordReader>> Open(transfer::Storage& destination,
-                                                            const std::string& name, bool changes);
-  RecordReader(std::unique_ptr<transfer::ObjectReader> object, std::string location, bool changes);
+  static absl::StatusOr<std::unique_ptr<RecordReader>> Open(
+      transfer::Storage& destination, const std::string& name, bool changes,
+      const std::optional<encryption::Key>& key);
+  RecordReader(std::unique_ptr<transfer::ObjectReader> object, const std::string& name,
+               std::string location, bool changes, const std::optional<encryption::Key>& key);
 
   // An item comes as a put. False at the end of the object.
   absl::StatusOr<bool> Next(v1::WriteRequest& write);

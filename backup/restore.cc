@@ -218,7 +218,7 @@ class RestoreRun {
     for (const ChainObject& object : table.objects) {
       if (object.listed.records() == 0) continue;
       ASSIGN_OR_RETURN(const auto reader,
-                       RecordReader::Open(destination_, object.name, object.changes));
+                       RecordReader::Open(destination_, object.name, object.changes, object.key));
       ObjectLoad load(client_, table.description, LoadingIdOf(table.description), object, *reader,
                       progress);
       RETURN_IF_ERROR(load.Run());

@@ -56,6 +56,7 @@ class BackupRun {
 
   absl::Status Take() {
     ASSIGN_OR_RETURN(std::vector<std::string> earlier, EarlierBackups());
+    if (!options_.key) RETURN_IF_ERROR(CheckNotEncrypted(earlier));
     ASSIGN_OR_RETURN(std::vector<v1::TableDescription> tables,
                      DescribeTables(client_, options_.tables));
     if (options_.resume) RETURN_IF_ERROR(Resume(tables, earlier));
@@ -75,17 +76,29 @@ class BackupRun {
                    destination_.Locate(""));
   }
 
+  // A key that was forgotten once must not leave the items readable.
+  absl::Status CheckNotEncrypted(const std::vector<std::string>& earlier) {
+    ASSIGN_OR_RETURN(const BackupSummary newest, InspectLastFinished(destination_, earlier));
+    if (newest.encryption_key.empty()) return absl::OkStatus();
+    return absl::FailedPreconditionError(
+        fmt::format("the backups in {} are encrypted; give --encryption-key, or name a new place",
+                    destination_.Locate("")));
+  }
+
   // Takes up the newest backup, or deletes it, if it is unfinished.
   absl::Status Resume(const std::vector<v1::TableDescription>& tables,
                       std::vector<std::string>& earlier) {
     if (earlier.empty()) return absl::OkStatus();
     ASSIGN_OR_RETURN(const BackupSummary newest, InspectBackup(destination_, earlier.back()));
     if (newest.state != BackupSummary::State::kUnfinished) return absl::OkStatus();
+    encryption::Keys keys;
+    if (options_.key) keys.push_back(*options_.key);
     absl::StatusOr<v1::BackupManifest> plan =
-        ReadManifest(destination_, newest.name, kUnfinishedName);
+        ReadTrustedManifest(destination_, newest.name, keys, kUnfinishedName);
     if (plan.ok()) {
       ASSIGN_OR_RETURN(begun_, CanResume(*plan, tables, destination_));
-    } else if (!absl::IsDataLoss(plan.status()) && !absl::IsNotFound(plan.status())) {
+    } else if (!absl::IsDataLoss(plan.status()) && !absl::IsNotFound(plan.status()) &&
+               !(options_.key && absl::IsFailedPrecondition(plan.status()))) {
       return plan.status();
     }
     if (!begun_) {
@@ -123,7 +136,8 @@ class BackupRun {
     }
     RETURN_IF_ERROR(KeepGoing());
     begun_ = true;
-    return destination_.WriteAll(FolderOf(name_) + kUnfinishedName, ManifestText(manifest_));
+    return destination_.WriteAll(FolderOf(name_) + kUnfinishedName,
+                                 ManifestText(manifest_, options_.key));
   }
 
   // Temporary backups inside the cluster hold the tables still while they are read.
@@ -211,8 +225,8 @@ class BackupRun {
     const std::string stem = folder + StemOf(segment);
     const auto entry = std::ranges::lower_bound(found_, stem, {}, &transfer::ObjectEntry::name);
     if (entry == found_.end() || !entry->name.starts_with(stem)) return std::nullopt;
-    ASSIGN_OR_RETURN(const auto reader,
-                     RecordReader::Open(destination_, entry->name, HoldsChanges(segment)));
+    ASSIGN_OR_RETURN(const auto reader, RecordReader::Open(destination_, entry->name,
+                                                           HoldsChanges(segment), options_.key));
     RETURN_IF_ERROR(KeepGoing());
     v1::WriteRequest write;
     absl::StatusOr<bool> more = true;
@@ -230,10 +244,11 @@ class BackupRun {
                                         Progress& progress) {
     // No two attempts share a name, so one that goes on after it has been taken for dead cannot
     // replace an object that a manifest lists.
-    const std::string name = fmt::format("{}{:08x}.{}.gz", StemOf(segment), attempt_,
-                                         HoldsChanges(segment) ? "changes" : "items");
+    const std::string name =
+        fmt::format("{}{:08x}.{}.gz{}", StemOf(segment), attempt_,
+                    HoldsChanges(segment) ? "changes" : "items", options_.key ? ".enc" : "");
     ASSIGN_OR_RETURN(auto created, destination_.Create(FolderOf(name_) + name));
-    RecordWriter writer(std::move(created));
+    RecordWriter writer(std::move(created), FolderOf(name_) + name, options_.key);
     std::string position;
     do {
       RETURN_IF_ERROR(KeepGoing());
@@ -300,7 +315,8 @@ class BackupRun {
   absl::Status Finish() {
     const std::string folder = FolderOf(name_);
     RETURN_IF_ERROR(KeepGoing());
-    RETURN_IF_ERROR(destination_.WriteAll(folder + kManifestName, ManifestText(manifest_)));
+    RETURN_IF_ERROR(
+        destination_.WriteAll(folder + kManifestName, ManifestText(manifest_, options_.key)));
     // The retention of a later backup, which was taken meanwhile, may have cleared this one.
     ASSIGN_OR_RETURN(const BackupSummary written, InspectBackup(destination_, name_));
     if (written.state != BackupSummary::State::kGood) {

@@ -5,11 +5,13 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "backup/destination.h"
 #include "client/client.h"
+#include "encryption/key.h"
 
 namespace roundel::backup {
 
@@ -28,6 +30,9 @@ struct BackupOptions {
   // keeping the segments that it has. Otherwise delete it and begin anew. With this, a backup that
   // fails is left for the next attempt; without, it is deleted.
   bool resume = false;
+  // Encrypts the items. A chain has one key, so a new key begins a new chain. Without one, a
+  // destination whose newest backup is encrypted is refused.
+  std::optional<encryption::Key> key;
   // If set, it is asked between pages, and last of all before each object is written or deleted,
   // from any thread. Its error ends the backup, and is returned.
   std::function<absl::Status()> keep_going;

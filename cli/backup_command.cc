@@ -10,6 +10,7 @@
 #include "base/terminal.h"
 #include "cli/commands.h"
 #include "cli/schedule_commands.h"
+#include "cli/secret_files.h"
 #include "cli/time_syntax.h"
 #include "cli/transfer_flags.h"
 #include "transfer/plain_json.h"
@@ -21,6 +22,7 @@ struct BackupFlags {
   std::string to;
   backup::BackupOptions options;
   std::optional<Duration> keep;
+  encryption::KeySource keys;
   Remote remote;
 };
 
@@ -46,6 +48,7 @@ absl::Status RunBackup(const BackupFlags& flags) {
   client::Client client = flags.remote.Connect();
   backup::BackupOptions options = flags.options;
   options.keep_going = InterruptionStatus;
+  ASSIGN_OR_RETURN(options.key, encryption::NewestKey(flags.keys));
   DeferInterruption();
   ASSIGN_OR_RETURN(const backup::BackupSummary taken,
                    backup::TakeBackup(client, *destination, options));
@@ -81,10 +84,11 @@ std::string BackupToJson(const backup::BackupSummary& listed) {
   }
   return fmt::format(
       R"({{"name":"{}","time":"{}","state":"{}","problem":{},"kind":"{}","follows":"{}",)"
-      R"("tables":[{}],"items":{},"changes":{},"bytes":{}}})",
+      R"("tables":[{}],"items":{},"changes":{},"bytes":{},"encryption_key":{}}})",
       listed.name, cluster::StampToText(listed.time_unix_micros), StateOfBackup(listed),
       transfer::JsonString(listed.problem), KindOfBackup(listed), listed.follows, tables,
-      listed.items, listed.changes, listed.bytes);
+      listed.items, listed.changes, listed.bytes,
+      listed.encryption_key.empty() ? "null" : transfer::JsonString(listed.encryption_key));
 }
 
 absl::Status RunBackupList(const BackupListFlags& flags) {
@@ -98,12 +102,13 @@ absl::Status RunBackupList(const BackupListFlags& flags) {
     return absl::OkStatus();
   }
   std::vector<std::vector<std::string>> rows = {
-      {"NAME", "KIND", "TABLES", "ITEMS", "CHANGES", "SIZE", "STATE"}};
+      {"NAME", "KIND", "TABLES", "ITEMS", "CHANGES", "SIZE", "KEY", "STATE"}};
   for (const backup::BackupSummary& listed : backups) {
     rows.push_back({listed.name.empty() ? "." : listed.name, KindOfBackup(listed),
                     std::to_string(listed.tables.size()), std::to_string(listed.items),
                     std::to_string(listed.changes),
                     fmt::format("{:.1f} MiB", static_cast<double>(listed.bytes) / (1 << 20)),
+                    listed.encryption_key.empty() ? "-" : listed.encryption_key,
                     StateOfBackup(listed) + (listed.problem.empty() ? "" : ": " + listed.problem)});
   }
   PrintColumns(rows);
@@ -146,6 +151,7 @@ void DeclareBackupCommand(Command& root) {
                  "Finish a backup that was cut short, and leave this one if it is");
   command.Flag("--segment-size", ByteCount(1), flags.options.segment_bytes,
                "How much of a table goes into one object", Command::Default("64MiB"));
+  DeclareEncryptionKey(command, flags.keys, "Encrypt the items with the newest key of this file");
   DeclareRemote(command, flags.remote);
   DeclareBackupList(command);
   DeclareScheduleCommands(command);

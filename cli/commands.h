@@ -12,6 +12,7 @@ void DeclareRouterCommand(Command& root);
 void DeclareCertsCommand(Command& root);
 void DeclareKeyCommands(Command& root);
 void DeclarePolicyCommands(Command& root);
+void DeclareEncryptionCommands(Command& root);
 void DeclareEnvCommand(Command& root);
 void DeclarePingCommand(Command& root);
 void DeclareStatusCommand(Command& root);

@@ -31,6 +31,7 @@ absl::Status RunDev(const DevFlags& flags) {
   options.settings = flags.settings.ToChange();
   options.settings.set_no_throttle(flags.settings.no_throttle);
   options.tls = flags.server.tls;
+  options.encryption_keys = flags.server.encryption_keys;
   options.threads = flags.server.threads;
   RETURN_IF_ERROR(cluster.Start(options, metrics.registry(), lifetime));
   return router->Serve(cluster.seeds(), lifetime, [&](std::string_view addresses) {

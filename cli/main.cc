@@ -28,6 +28,7 @@ void DeclareAll(Command& root) {
   DeclareCertsCommand(root);
   DeclareKeyCommands(root);
   DeclarePolicyCommands(root);
+  DeclareEncryptionCommands(root);
   DeclareEnvCommand(root);
   DeclarePingCommand(root);
   DeclareStatusCommand(root);

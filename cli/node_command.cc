@@ -31,7 +31,9 @@ absl::Status CheckNodeAddresses(const NodeFlags& flags) {
 absl::Status RunFromFolder(const NodeFlags& flags, server::MetricsServer& metrics,
                            server::Lifetime& lifetime) {
   // The store is first, because peers would wait on a port that is open while it recovers.
-  ASSIGN_OR_RETURN(auto store, server::OpenOrSalvage(flags.data_dir, flags.store));
+  store::RocksOptions disk = flags.store;
+  disk.keys = flags.server.encryption_keys;
+  ASSIGN_OR_RETURN(auto store, server::OpenOrSalvage(flags.data_dir, disk));
   ASSIGN_OR_RETURN(const auto server,
                    server::NodeServer::Bind(flags.listen, flags.server.threads, flags.server.tls));
 

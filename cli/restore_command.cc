@@ -9,6 +9,7 @@
 #include "base/progress.h"
 #include "base/terminal.h"
 #include "cli/commands.h"
+#include "cli/secret_files.h"
 #include "cli/transfer_flags.h"
 
 namespace roundel::cli {
@@ -19,6 +20,8 @@ struct RestoreFlags {
   std::vector<std::string> tables;
   std::string prefix;
   bool check = false;
+  encryption::KeySource keys;
+  bool allow_unencrypted = false;
   Remote remote;
 };
 
@@ -52,10 +55,12 @@ absl::Status RunRestore(const RestoreFlags& flags) {
   if (from.backup.empty()) {
     ASSIGN_OR_RETURN(from.backup, backup::NewestBackupIn(*destination));
   }
+  ASSIGN_OR_RETURN(const encryption::Keys keys, encryption::KeysOf(flags.keys));
   ASSIGN_OR_RETURN(std::vector<backup::SavedTable> tables,
-                   backup::FindSavedTables(*destination, from.backup, flags.tables));
+                   backup::FindSavedTables(*destination, from.backup, flags.tables, keys));
   for (backup::SavedTable& table : tables) {
     table.description.set_table_name(flags.prefix + table.description.table_name());
+    if (flags.allow_unencrypted) table.description.clear_encryption();
   }
   if (flags.check) {
     RETURN_IF_ERROR(backup::CheckObjects(*destination, tables));
@@ -88,6 +93,9 @@ void DeclareRestoreCommand(Command& root) {
   command.Repeatable("--table", Text("NAME"), flags.tables, "A table to restore; by default, all");
   command.Flag("--prefix", Text("TEXT"), flags.prefix, "Goes before the name of each table");
   command.Switch("--check", flags.check, "Only check the backup, which needs no cluster");
+  DeclareEncryptionKey(command, flags.keys, "The file with the key of an encrypted backup");
+  command.Switch("--allow-unencrypted", flags.allow_unencrypted,
+                 "Restore tables that require encryption as ones that do not");
   DeclareRemote(command, flags.remote);
 }
 

@@ -45,10 +45,12 @@ bool ReliesOnKeys(const RouterFlags& flags) {
          (http.address && !http.address->IsLoopback() && !http.access_key);
 }
 
-void RunJob(cluster::Lease& lease, router::LocalDoor& door) {
-  jobs::Run(lease, [&](const auto& request, auto& response, Duration timeout) {
-    return door.Call(request, response, timeout, lease.stop_token());
-  });
+server::DoJob JobsWith(const encryption::KeySource& keys) {
+  return [keys](cluster::Lease& lease, router::LocalDoor& door) {
+    jobs::Run(lease, keys, [&](const auto& request, auto& response, Duration timeout) {
+      return door.Call(request, response, timeout, lease.stop_token());
+    });
+  };
 }
 
 }  // namespace
@@ -144,7 +146,7 @@ absl::StatusOr<std::unique_ptr<server::RouterServer>> RouterFlags::Bind(
        .console_by_default = console_by_default,
        .door_tls = std::move(tls),
        .cluster_tls = common.tls,
-       .do_job = jobs && jobs::HasKeyForS3() ? RunJob : nullptr,
+       .do_job = jobs && jobs::HasKeyForS3() ? JobsWith(common.encryption_keys) : nullptr,
        .audit_log = audit_log},
       metrics.registry());
 }

@@ -89,6 +89,26 @@ absl::StatusOr<client::Security> ReadKeyFile(const FilePath& path) {
                  path.string());
 }
 
+absl::StatusOr<encryption::Keys> ReadEncryptionKeys(const FilePath& path) {
+  ASSIGN_OR_RETURN(const std::string text, server::ReadSmallFile(path));
+  absl::StatusOr<encryption::Keys> keys = encryption::ParseKeys(text);
+  RETURN_IF_ERROR(WithContext(keys.status(), path.string()));
+  return keys;
+}
+
+void DeclareEncryptionKey(Command& command, encryption::KeySource& source,
+                          const std::string& help) {
+  const auto open = [](const FilePath& path) -> absl::StatusOr<encryption::KeySource> {
+    ASSIGN_OR_RETURN(const encryption::Keys keys, ReadEncryptionKeys(path));
+    if (std::error_code ignored; !is_regular_file(path, ignored)) {
+      return encryption::KeySource([keys] { return keys; });
+    }
+    return encryption::KeySource([path] { return ReadEncryptionKeys(path); });
+  };
+  command.Flag("--encryption-key", ReadFrom<encryption::KeySource>(Path("FILE"), open), source,
+               help);
+}
+
 void DeclareSecurity(Command& command, client::Security& security) {
   command.Flag("--ca", ReadFrom<std::string>(Path("FILE"), ReadAuthority), security.authority,
                "Use TLS, and trust routers that this CA has signed");

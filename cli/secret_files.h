@@ -1,4 +1,4 @@
-// The files that hold certificates and access keys, and the flags that name them.
+// The files that hold certificates and keys, and the flags that name them.
 #pragma once
 
 #include <absl/status/statusor.h>
@@ -9,6 +9,7 @@
 
 #include "cli/command.h"
 #include "client/security.h"
+#include "encryption/key.h"
 #include "net/tls.h"
 #include "server/small_file.h"
 
@@ -30,6 +31,10 @@ Syntax<std::string> KeyText(std::string_view forbidden);
 // A key file has the lines ROUNDEL_ACCESS_KEY=... and ROUNDEL_SECRET_KEY=...
 std::string FormatKeyFile(const std::string& access_key, const std::string& secret_key);
 absl::StatusOr<client::Security> ReadKeyFile(const std::filesystem::path& path);
+
+absl::StatusOr<encryption::Keys> ReadEncryptionKeys(const std::filesystem::path& path);
+// --encryption-key. The source reads the file anew each time, unless that is a pipe.
+void DeclareEncryptionKey(Command& command, encryption::KeySource& source, const std::string& help);
 
 // --ca, --key-file, --access-key and --secret-key, which override the file.
 void DeclareSecurity(Command& command, client::Security& security);

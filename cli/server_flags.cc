@@ -44,6 +44,8 @@ void ServerFlags::Declare(Command& command, size_t default_threads) {
   command.Flag("--threads", Integer<size_t>(1, kMaxThreads), threads, "Event loops of each server",
                Command::Default(std::to_string(default_threads)));
   DeclareCerts(command, tls, &certs);
+  DeclareEncryptionKey(command, encryption_keys,
+                       "Encrypt a node's data, and the backups that a router takes");
   command.Switch("--insecure", insecure, "Listen beyond loopback without TLS or access keys");
 }
 

@@ -42,6 +42,8 @@ struct ServerFlags {
   std::filesystem::path certs;
   net::Tls tls;
   bool insecure = false;
+  // For a node's folder, and a router's scheduled backups.
+  encryption::KeySource encryption_keys;
 };
 
 // Prints the line that scripts wait for: "roundel COMMAND is ready on ADDRESSES".

@@ -103,6 +103,33 @@ std::string SizeText(uint64_t bytes) {
   return fmt::format("{:.1f} MiB", static_cast<double>(bytes) / (1 << 20));
 }
 
+std::string EncryptionOf(const v1::NodeStatus& node) {
+  if (node.encryption_keys().empty()) return "off";
+  if (node.state() == v1::NODE_STATE_DOWN || node.state() == v1::NODE_STATE_DEAD) {
+    return "on when last heard";
+  }
+  if (node.unencrypted_bytes() == 0) return "on";
+  return fmt::format("converting, {} left", SizeText(node.unencrypted_bytes()));
+}
+
+void PrintEncryption(const v1::DescribeClusterResponse& cluster) {
+  const auto encrypts = [](const v1::NodeStatus& node) { return !node.encryption_keys().empty(); };
+  if (std::ranges::none_of(cluster.nodes(), encrypts)) return;
+  std::vector<std::vector<std::string>> rows = {{"NODE", "ENCRYPTION", "KEYS"}};
+  for (const v1::NodeStatus& node : cluster.nodes()) {
+    rows.push_back(
+        {node.address(), EncryptionOf(node), OrDash(absl::StrJoin(node.encryption_keys(), ", "))});
+  }
+  PrintLine("");
+  PrintColumns(rows);
+}
+
+std::string KeysToJson(const v1::NodeStatus& node) {
+  return absl::StrJoin(node.encryption_keys(), ",", [](std::string* out, const std::string& key) {
+    *out += transfer::JsonString(key);
+  });
+}
+
 std::string PartitionsToJson(const v1::DescribeClusterResponse& cluster) {
   return absl::StrJoin(cluster.ring(), ",", [&](std::string* out, const v1::PartitionStatus& each) {
     const auto address = [&](std::string* list, uint64_t node) {
@@ -143,11 +170,11 @@ std::string ClusterToJson(const v1::DescribeClusterResponse& cluster, bool with_
     nodes.push_back(fmt::format(
         R"({{"address":{},"state":"{}","replicas":{},"leaders":{},"zone":{},"id":"{:016x}",)"
         R"("disk_full":{},"crashing":{},"slow":{},"release":{},"level":{},)"
-        R"("bytes":{},"units_per_second":{}}})",
+        R"("bytes":{},"units_per_second":{},"encryption_keys":[{}],"unencrypted_bytes":{}}})",
         transfer::JsonString(node.address()), NodeStateOf(node), node.replicas(), node.leaders(),
         transfer::JsonString(node.zone()), node.id(), node.disk_full(), node.crashing(),
         node.slow(), transfer::JsonString(node.release()), node.level(), node.bytes(),
-        node.units_per_second()));
+        node.units_per_second(), KeysToJson(node), node.unencrypted_bytes()));
   }
   return fmt::format(
       R"({{"nodes":[{}],"under_replicated":{},"unavailable":{},"partitions":{},)"
@@ -185,6 +212,7 @@ void PrintCluster(const v1::DescribeClusterResponse& cluster) {
   }
   PrintLine("");
   PrintColumns(rows);
+  PrintEncryption(cluster);
   if (!cluster.routers().empty()) PrintRouters(cluster);
   if (!cluster.moves().empty()) PrintMoves(cluster);
   if (!cluster.halted().empty()) PrintHalted(cluster);

@@ -33,6 +33,7 @@ struct TableFlags {
   std::vector<std::string> removed_indexes;
   std::vector<IndexRates> index_rates;
   std::optional<bool> deletion_protection;
+  std::optional<bool> require_encryption;
   std::optional<uint32_t> recovery_period;
   std::optional<v1::StreamView> stream;
   std::optional<std::string> ttl_attribute;
@@ -109,6 +110,7 @@ absl::Status RunTableCreate(const TableFlags& flags) {
     if (index.partition_key().empty()) *index.add_partition_key() = flags.hash;
   }
   request.set_deletion_protection(flags.deletion_protection.value_or(false));
+  if (flags.require_encryption.value_or(false)) request.mutable_encryption()->set_required(true);
   request.set_stream_view(flags.stream.value_or(v1::STREAM_VIEW_UNSPECIFIED));
   if (flags.recovery_period) request.set_recovery_period_seconds(*flags.recovery_period);
   client::Client client = flags.remote.Connect();
@@ -178,6 +180,9 @@ absl::StatusOr<v1::UpdateTableRequest> UpdateOf(const TableFlags& flags,
     ASSIGN_OR_RETURN(*request.add_index_throughputs(), IndexThroughputOf(change, table, mode));
   }
   if (flags.deletion_protection) request.set_deletion_protection(*flags.deletion_protection);
+  if (flags.require_encryption) {
+    request.mutable_encryption()->set_required(*flags.require_encryption);
+  }
   if (flags.stream) request.set_enable_stream(*flags.stream);
   if (flags.stream == v1::STREAM_VIEW_UNSPECIFIED) request.set_disable_stream(true);
   return request;
@@ -250,8 +255,11 @@ void DeclareRates(Command& command, TableFlags& flags) {
 }
 
 void DeclareProtection(Command& command, TableFlags& flags) {
-  command.Flag("--deletion-protection", Choice<bool>("on|off", {{"on", true}, {"off", false}}),
-               flags.deletion_protection, "While this is on, the table cannot be deleted");
+  const Syntax<bool> on_or_off = Choice<bool>("on|off", {{"on", true}, {"off", false}});
+  command.Flag("--deletion-protection", on_or_off, flags.deletion_protection,
+               "While this is on, the table cannot be deleted");
+  command.Flag("--require-encryption", on_or_off, flags.require_encryption,
+               "While this is on, every node must have an --encryption-key");
   command.Flag("--recovery", RecoveryPeriod(), flags.recovery_period,
                "Keep the table's past for so long, up to 35d; or off");
 }

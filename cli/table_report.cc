@@ -238,6 +238,7 @@ void PrintTable(const v1::DescribeTableResponse& description) {
   if (!table.time_to_live_attribute().empty()) {
     rows.push_back({"Time to live", table.time_to_live_attribute()});
   }
+  if (table.encryption().required()) rows.push_back({"Encryption", "required"});
   if (table.recovery_period_seconds() != 0) rows.push_back({"Recovery", RecoveryToText(table)});
   if (const int64_t before = table.recovery_window().before_rewind_unix_micros(); before != 0) {
     rows.push_back({"Last rewind", "just after " + cluster::StampToText(before)});
@@ -259,7 +260,7 @@ std::string TableToJson(const v1::DescribeTableResponse& description) {
   return fmt::format(
       R"({{"name":{},"id":{},"state":"{}","created":"{}","hash":{},"range":{},"items":{},)"
       R"("bytes":{},"deletion_protection":{},"stream":{},"ttl":{},"recovery":{},"mode":"{}",{},)"
-      R"("indexes":[{}]}})",
+      R"("encryption_required":{},"indexes":[{}]}})",
       transfer::JsonString(table.table_name()), table.table_id(), StateOf(table), CreationOf(table),
       transfer::JsonString(KeyToText(table.partition_key())),
       table.has_sort_key() ? transfer::JsonString(KeyToText(table.sort_key())) : "null",
@@ -268,7 +269,8 @@ std::string TableToJson(const v1::DescribeTableResponse& description) {
       table.time_to_live_attribute().empty() ? "null"
                                              : transfer::JsonString(table.time_to_live_attribute()),
       RecoveryToJson(table), IsProvisioned(table.throughput()) ? "provisioned" : "on-demand",
-      UsageMembers(table.throughput(), description.usage()), absl::StrJoin(indexes, ","));
+      UsageMembers(table.throughput(), description.usage()), table.encryption().required(),
+      absl::StrJoin(indexes, ","));
 }
 
 }  // namespace roundel::cli

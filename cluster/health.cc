@@ -35,6 +35,8 @@ class Census {
     if (node.draining()) health.state = kDraining;
     health.member.set_release(node.member().release());
     health.member.set_level(node.member().level());
+    *health.member.mutable_encryption_keys() = node.member().encryption_keys();
+    health.unencrypted_bytes = node.unencrypted_bytes();
     return health;
   }
 

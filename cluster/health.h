@@ -14,7 +14,7 @@ struct NodeHealth {
 
   bool answers() const { return state != State::kDown && state != State::kDead; }
 
-  // Its release and its level are its own word, if it answers.
+  // Its release, its level and its keys are its own word, if it answers.
   wire::Member member;
   State state = State::kDown;
   // Of the ring's partitions: how many are placed on the node, and how many it leads.
@@ -27,6 +27,7 @@ struct NodeHealth {
   bool crashing = false;
   // Others lead in its place.
   bool slow = false;
+  uint64_t unencrypted_bytes = 0;
 };
 
 struct HaltedReplica {

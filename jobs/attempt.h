@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "cluster/job_worker.h"
+#include "encryption/key.h"
 #include "transfer/remote.h"
 #include "transfer/storage.h"
 
@@ -24,6 +25,7 @@ struct Attempt {
   cluster::Lease& lease;
   // The worker's own router. Its calls fail once the work is to stop.
   transfer::Remote remote;
+  encryption::KeySource keys;
 };
 
 // What went wrong in work that stands all the same, if anything did.

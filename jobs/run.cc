@@ -54,8 +54,8 @@ bool HasKeyForS3() {
                            profile->Setting("credential_process").empty());
 }
 
-void Run(cluster::Lease& lease, client::Transport transport) {
-  const Attempt attempt{lease, {.timeout = kCallPatience, .transport = std::move(transport)}};
+void Run(cluster::Lease& lease, const encryption::KeySource& keys, client::Transport transport) {
+  const Attempt attempt{lease, {.timeout = kCallPatience, .transport = std::move(transport)}, keys};
   const std::string& name = lease.job().name();
   absl::StatusOr<Flaw> result = Work(attempt);
   if (result.ok()) {

@@ -2,6 +2,7 @@
 
 #include "client/client.h"
 #include "cluster/job_worker.h"
+#include "encryption/key.h"
 
 namespace roundel::jobs {
 
@@ -10,7 +11,7 @@ namespace roundel::jobs {
 bool HasKeyForS3();
 
 // Does the lease's job, through `transport`, and ends the lease. It returns within a second or two
-// of the lease's being stopped.
-void Run(cluster::Lease& lease, client::Transport transport);
+// of the lease's being stopped. Backups are encrypted if there are `keys`.
+void Run(cluster::Lease& lease, const encryption::KeySource& keys, client::Transport transport);
 
 }  // namespace roundel::jobs

@@ -47,6 +47,7 @@ absl::StatusOr<Flaw> TakeScheduledBackup(const Attempt& attempt) {
                                 .resume = true,
                                 .keep_going = [&attempt] { return attempt.KeepGoing(); },
                                 .quiet = true};
+  ASSIGN_OR_RETURN(options.key, encryption::NewestKey(attempt.keys));
   // Retention deletes whole chains, so this keeps at most half as much again as was asked for.
   options.longest_chain =
       std::min({options.longest_chain, retention / 2, backup::kMostBackupsInChain * interval});

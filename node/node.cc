@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "cluster/init.h"
 #include "cluster/layout.h"
+#include "node/catalog/required_encryption.h"
 #include "node/handshaker.h"
 #include "node/history_gauges.h"
 #include "node/identity.h"
@@ -38,6 +39,8 @@ wire::Member MemberOf(NodeId id, const NodeOptions& options, const store::Store&
   member.set_level(cluster::kHighestLevel);
   member.set_format(store.format());
   member.set_loops(loops);
+  const store::EncryptionState encryption = store.encryption();
+  member.mutable_encryption_keys()->Assign(encryption.keys.begin(), encryption.keys.end());
   return member;
 }
 
@@ -165,6 +168,7 @@ class Node::Impl {
     reporter_->OnCatalog();
     tasks_.Spawn(PublishGauges());
     tasks_.Spawn(WatchSpace());
+    if (!self_.encryption_keys().empty()) tasks_.Spawn(WatchEncryption());
   }
 
   // For any loop.
@@ -194,6 +198,7 @@ class Node::Impl {
       Refuse(
           absl::FailedPreconditionError(cluster::TooOld(cluster::kHighestLevel, catalog->level())));
     }
+    if (absl::Status fit = CheckEncryptsIfRequired(self_, *catalog); !fit.ok()) Refuse(fit);
     if (state_ == State::kRefused) return;
     if (cluster::WasDecommissioned(catalog->cluster(), id_) &&
         !std::exchange(decommissioned_, true)) {
@@ -290,6 +295,7 @@ class Node::Impl {
     node.set_cluster(cluster_id());
     node.set_run(own_history_.run());
     node.set_draining(draining_);
+    node.set_unencrypted_bytes(store_.encryption().unencrypted_bytes);
     return reply;
   }
 
@@ -394,6 +400,15 @@ class Node::Impl {
       metrics_.disk_nearly_full.Set(full ? 1 : 0);
       self_.set_disk_full(full);
       reporter_->ReportSoon();
+    }
+  }
+
+  Task<> WatchEncryption() {
+    for (;; co_await Sleep(main_.loop, kSpaceInterval)) {
+      const store::EncryptionState state = store_.encryption();
+      metrics_.encryption_keys.Set(static_cast<double>(state.keys.size()));
+      metrics_.unencrypted_bytes.Set(static_cast<double>(state.unencrypted_bytes));
+      self_.mutable_encryption_keys()->Assign(state.keys.begin(), state.keys.end());
     }
   }
 

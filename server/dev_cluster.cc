@@ -31,7 +31,9 @@ absl::StatusOr<std::unique_ptr<store::Store>> OpenDevStore(const DevOptions& opt
                    options.data_dir);
   }
   return OpenOrSalvage(root / fmt::format("node{}", index + 1),
-                       {.memory_bytes = options.memory_bytes});
+                       {.memory_bytes = options.memory_bytes,
+                        .keys = options.encryption_keys,
+                        .encrypt_at_any_format = true});
 }
 
 absl::StatusOr<DevShape> ShapeOf(const DevOptions& options, const store::Store& first) {

@@ -26,6 +26,7 @@ struct DevOptions {
   // To those that the folder has, or for a new one to the defaults.
   wire::CatalogChange::ChangeSettings settings;
   net::Tls tls;
+  encryption::KeySource encryption_keys;
   // Of each node.
   size_t threads = 1;
   uint64_t memory_bytes = 0;

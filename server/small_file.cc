@@ -9,6 +9,7 @@
 #include <fstream>
 
 #include "base/status.h"
+#include "net/descriptor.h"
 
 namespace roundel::server {
 namespace {
@@ -21,6 +22,19 @@ absl::Status FileFailure(std::string_view verb, const std::filesystem::path& pat
   return {error == std::errc::no_such_file_or_directory ? absl::StatusCode::kNotFound
                                                         : absl::StatusCode::kFailedPrecondition,
           fmt::format("cannot {} {}: {}", verb, path.string(), error.message())};
+}
+
+bool LetRead(Readers readers, int draft, const std::filesystem::path& path) {
+  if (readers == Readers::kOwner) return true;
+  if (readers == Readers::kEveryone) return fchmod(draft, 0644) == 0;
+  struct stat before{};
+  return stat(path.c_str(), &before) == 0 && fchown(draft, before.st_uid, before.st_gid) == 0 &&
+         fchmod(draft, before.st_mode & ACCESSPERMS) == 0;
+}
+
+bool SyncFolderOf(const std::filesystem::path& path) {
+  const net::Descriptor folder(open((path.parent_path() / ".").c_str(), O_RDONLY | O_CLOEXEC));
+  return fsync(folder.get()) == 0;
 }
 
 }  // namespace
@@ -44,8 +58,8 @@ absl::Status WriteSmallFile(const std::filesystem::path& path, std::string_view 
     unlink(draft.c_str());
   };
   const bool written = write(file, text.data(), text.size()) == std::ssize(text) &&
-                       (readers == Readers::kOwner || fchmod(file, 0644) == 0) &&
-                       fsync(file) == 0 && rename(draft.c_str(), path.c_str()) == 0;
+                       LetRead(readers, file, path) && fsync(file) == 0 &&
+                       rename(draft.c_str(), path.c_str()) == 0 && SyncFolderOf(path);
   return written ? absl::OkStatus() : FileFailure("write", path);
 }
 

@@ -13,7 +13,8 @@ namespace roundel::server {
 // Fails with NotFound if there is no such file.
 absl::StatusOr<std::string> ReadSmallFile(const std::filesystem::path& path);
 
-enum class Readers : uint8_t { kOwner, kEveryone };
+// The last keeps the owner, the group and the mode of the file that is replaced.
+enum class Readers : uint8_t { kOwner, kEveryone, kAsBefore };
 // Replaces the file whole or not at all, and syncs it.
 absl::Status WriteSmallFile(const std::filesystem::path& path, std::string_view text,
                             Readers readers);

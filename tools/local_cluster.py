@@ -52,6 +52,8 @@ class NodeStatus(TypedDict):
     replicas: int
     leaders: int
     disk_full: bool
+    encryption_keys: list[str]
+    unencrypted_bytes: int
 
 
 class PartitionStatus(TypedDict):
@@ -121,6 +123,16 @@ def run(
     if crashed or (check and result.returncode != 0):
         raise ProcessError(f"{result.args} exited with {result.returncode}:\n{result.stderr}")
     return result
+
+
+def new_encryption_key(folder: Path) -> Path:
+    run("encryption", "new-key", folder / "data.key")
+    return folder / "data.key"
+
+
+def encryption_flags(folder: Path, encrypted: bool) -> tuple[object, ...]:
+    """For nodes, with a new key in the folder."""
+    return ("--encryption-key", new_encryption_key(folder)) if encrypted else ()
 
 
 _reservations: list[socket.socket] = []

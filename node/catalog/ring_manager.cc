@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "cluster/layout.h"
 #include "node/catalog/records.h"
+#include "node/catalog/required_encryption.h"
 
 namespace roundel::node {
 namespace {
@@ -60,6 +61,7 @@ void RingManager::Hear(const wire::NodeReport& report, const cluster::Catalog& c
       cluster::WasGivenUp(catalog.cluster(), id)) {
     return;
   }
+  if (catalog.FindMember(id) == nullptr && !CheckEncryptsIfRequired(member, catalog).ok()) return;
   News& news = news_[id];
   if (!news.report || news.report->SerializeAsString() != member.SerializeAsString()) ReviewSoon();
   for (const wire::PartitionLoad& load : report.loads()) loads_.Hear(load);

@@ -11,6 +11,7 @@
 #include "base/status.h"
 #include "cluster/table_limits.h"
 #include "node/catalog/rates.h"
+#include "node/catalog/required_encryption.h"
 
 namespace roundel::node {
 namespace {
@@ -137,6 +138,7 @@ absl::Status CheckTable(const wire::Table& table) {
 
 absl::Status StartTable(wire::Table& table, WallTime now, CatalogEdit& edit) {
   RETURN_IF_ERROR(CheckTable(table));
+  if (table.encryption().required()) RETURN_IF_ERROR(CheckCanRequireEncryption(edit.cluster()));
   table.set_id(edit.NewId());
   table.clear_version();
   table.set_created_unix_millis(UnixMillis(now));
@@ -178,6 +180,8 @@ absl::Status AlterTable(const Alteration& change, WallTime now, wire::Table& tab
   }
   if (change.has_deletion_protection()) table.set_deletion_protection(change.deletion_protection());
   if (change.has_infrequent_access()) table.set_infrequent_access(change.infrequent_access());
+  if (change.encryption().required()) RETURN_IF_ERROR(CheckCanRequireEncryption(edit.cluster()));
+  if (change.has_encryption()) *table.mutable_encryption() = change.encryption();
   ChangeTags(change, table);
   return CheckTable(table);
 }

@@ -33,6 +33,8 @@ struct Metrics {
   prometheus::Gauge& lag_entries;
   prometheus::Gauge& outbox_bytes;
   prometheus::Gauge& disk_nearly_full;
+  prometheus::Gauge& encryption_keys;
+  prometheus::Gauge& unencrypted_bytes;
   prometheus::Gauge& moves;
   prometheus::Gauge& partitions;
   prometheus::Gauge& halted_replicas;

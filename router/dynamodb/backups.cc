@@ -70,6 +70,7 @@ void WriteSourceFeatures(Writer& out, const wire::Table& table) {
   if (const wire::Stream* stream = LatestStreamOf(table)) {
     WriteStreamSpecification(out.Key("StreamDescription"), *stream);
   }
+  WriteSseDescription(out, table);
   if (!table.ttl_attribute().empty()) {
     out.Key("TimeToLiveDescription").BeginObject().Key("TimeToLiveStatus").String("ENABLED");
     out.Key("AttributeName").String(table.ttl_attribute()).EndObject();

@@ -110,6 +110,8 @@ void ReadTable(const Field& input, wire::Table& table) {
   if (const auto view = ReadStreamSpecification(input["StreamSpecification"], /*new_table=*/true)) {
     table.add_streams()->set_view(*view);
   }
+  const auto encryption = ReadSseSpecification(input["SSESpecification"]);
+  if (encryption && encryption->ByteSizeLong() > 0) *table.mutable_encryption() = *encryption;
   RefuseAbsentFeatures(input);
   if (std::optional<std::string> policy = input["ResourcePolicy"].OwnedString()) {
     table.mutable_policy()->set_document(*std::move(policy));
@@ -202,6 +204,17 @@ void ReadChanges(const Field& input, TableChange& change) {
   input.Refuse(CheckCombinedChanges(input));
 }
 
+// Call this last. Unlike on AWS, turning it off may go with other changes, as in release 0.1.0.
+void ReadEncryptionChange(const Field& input, TableChange& change) {
+  const auto encryption = ReadSseSpecification(input["SSESpecification"]);
+  if (!encryption) return;
+  if (encryption->required() && !ChangesNothing(change)) {
+    input.Refuse(InvalidParameter(
+        "Server-Side Encryption modification must be the only operation in the request"));
+  }
+  *change.mutable_encryption() = *encryption;
+}
+
 void RefuseAbsentUpdates(const Field& input) {
   input["MultiRegionConsistency"].Unsupported();
   input["DisassociationProtectionEnabled"].Unsupported();
@@ -233,6 +246,7 @@ Work UpdateTable(const Field& input, Call call) {
     const bool turns_off = RefuseAbsentFeatures(input);
     RefuseAbsentUpdates(input);
     ReadChanges(input, change);
+    ReadEncryptionChange(input, change);
     if (turns_off && ChangesNothing(change)) {
       return Execute(call,
                      DescribeTableRequest{change.table(), DescribeTableRequest::Detail::kEntry},

@@ -121,6 +121,11 @@ void WriteCreationParameters(Writer& out, const wire::Table& table) {
   out.Key("TableCreationParameters").BeginObject().Key("TableName").String(table.name());
   WriteAttributeDefinitions(out, table);
   WriteTableKey(out, table);
+  if (table.encryption().required()) {
+    out.Key("SSESpecification").BeginObject().Key("Enabled").Boolean(true);
+    WriteTextIfAny(out, "KMSMasterKeyId", table.encryption().kms_key());
+    out.Key("SSEType").String("KMS").EndObject();
+  }
   out.Key("BillingMode")
       .String(table.throughput().provisioned() ? "PROVISIONED" : "PAY_PER_REQUEST");
   WriteAskedRates(out, table.throughput());

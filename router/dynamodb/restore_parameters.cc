@@ -110,7 +110,7 @@ RestoreTarget ReadRestoreTarget(const Field& input) {
                          input["OnDemandThroughputOverride"], "table"),
       .global_indexes = ReadIndexList(input["GlobalSecondaryIndexOverride"], /*global=*/true),
       .local_indexes = ReadIndexList(input["LocalSecondaryIndexOverride"], /*global=*/false)};
-  RefuseEncryption(input["SSESpecificationOverride"]);
+  target.encryption = ReadSseSpecification(input["SSESpecificationOverride"]);
   target.adapt = std::bind_front(Override, std::move(given));
   return target;
 }

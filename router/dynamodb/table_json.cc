@@ -90,6 +90,14 @@ void WriteLatestStream(Writer& out, const StreamSummary& stream) {
   out.Key("LatestStreamArn").String(ArnOf(stream.name));
 }
 
+// It may have been given as an ARN, an alias or an id.
+std::string ArnOfKmsKey(std::string_view key) {
+  if (key.starts_with("arn:")) return std::string(key);
+  if (key.empty()) key = "alias/aws/dynamodb";
+  return fmt::format("arn:aws:kms:{}:{}:{}{}", kRegion, kAccount,
+                     key.starts_with("alias/") ? "" : "key/", key);
+}
+
 void WriteRestoreSummary(Writer& out, const wire::Restore& restore) {
   out.Key("RestoreSummary").BeginObject();
   if (!restore.has_time_unix_micros()) {
@@ -182,6 +190,13 @@ void WriteStreamSpecification(Writer& out, const wire::Stream& stream) {
   out.Key("StreamViewType").String(wire::Stream::View_Name(stream.view())).EndObject();
 }
 
+void WriteSseDescription(Writer& out, const wire::Table& table) {
+  if (!table.encryption().required()) return;
+  out.Key("SSEDescription").BeginObject().Key("Status").String("ENABLED");
+  out.Key("SSEType").String("KMS");
+  out.Key("KMSMasterKeyArn").String(ArnOfKmsKey(table.encryption().kms_key())).EndObject();
+}
+
 void WriteTable(Writer& out, const TableDescription& table, const RateChange& asked) {
   const wire::Table& entry = table.entry;
   WriteTableIdentity(out.BeginObject(), table);
@@ -192,6 +207,7 @@ void WriteTable(Writer& out, const TableDescription& table, const RateChange& as
   out.Key("TableSizeBytes").Count(table.SizeOf(entry).bytes);
   out.Key("ItemCount").Count(table.SizeOf(entry).item_count);
   WriteBilling(out, entry, asked);
+  WriteSseDescription(out, entry);
   WriteIndexes(out, entry, [&](const wire::Index& index) { WriteIndexState(out, table, index); });
   if (const wire::Stream* stream = LatestStreamOf(entry)) {
     WriteLatestStream(out, SummaryOf(entry, *stream));

@@ -36,6 +36,8 @@ void WriteCeilings(Writer& out, const wire::Throughput& rates, const RateChange&
 // has its name, keys and projection, and then the members that `write_rest` adds.
 void WriteIndexes(Writer& out, const wire::Table& table,
                   absl::FunctionRef<void(const wire::Index&)> write_rest);
+// The member SSEDescription, if the table requires encryption.
+void WriteSseDescription(Writer& out, const wire::Table& table);
 // A StreamSpecification.
 void WriteStreamSpecification(Writer& out, const wire::Stream& stream);
 // A TableDescription. A ceiling that has just been `asked` away shows as -1; any other that the

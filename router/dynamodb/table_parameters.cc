@@ -155,23 +155,25 @@ std::optional<wire::Stream::View> ReadStreamSpecification(const Field& specifica
   return view;
 }
 
-bool RefuseEncryption(const Field& encryption) {
-  static constexpr auto kTypes = std::to_array<std::string_view>({"AES256", "KMS"});
-  const bool has_type = encryption["SSEType"].OneOf(kTypes).has_value();
-  const bool has_key = encryption["KMSMasterKeyId"].Length(1).String().has_value();
-  if (encryption["Enabled"].Boolean().value_or(has_type || has_key)) {
-    encryption.Refuse(NotSupported("Encryption with a KMS key (SSESpecification)"));
-  } else if (has_type || has_key) {
-    encryption.Refuse(InvalidParameter("{} can not be specified if Enabled is false",
-                                       has_type ? "SSEType" : "KMSMasterKeyId"));
+std::optional<wire::Encryption> ReadSseSpecification(const Field& specification) {
+  static constexpr auto kTypes = std::to_array<Choice<bool>>({{"AES256", false}, {"KMS", true}});
+  if (!specification) return std::nullopt;
+  const std::optional<bool> is_kms = specification["SSEType"].Enum(kTypes);
+  const std::optional<std::string> key = specification["KMSMasterKeyId"].Length(1).OwnedString();
+  wire::Encryption encryption;
+  encryption.set_required(
+      specification["Enabled"].Boolean().value_or(is_kms.has_value() || key.has_value()));
+  encryption.set_kms_key(key.value_or(""));
+  if (is_kms.has_value() && !encryption.required()) {
+    specification.Refuse(InvalidParameter("SSEType can not be specified if Enabled is false"));
+  } else if (!is_kms.value_or(true)) {
+    specification.Refuse(InvalidParameter("SSEType AES256 is not supported"));
   }
-  return static_cast<bool>(encryption);
+  return encryption;
 }
 
 bool RefuseAbsentFeatures(const Field& input) {
-  const bool encryption = RefuseEncryption(input["SSESpecification"]);
-  const bool replication = RefuseReplication(input["GlobalTableSettingsReplicationMode"]);
-  return encryption || replication;
+  return RefuseReplication(input["GlobalTableSettingsReplicationMode"]);
 }
 
 }  // namespace roundel::router::dynamodb

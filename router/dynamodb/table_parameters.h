@@ -34,10 +34,9 @@ void ReadTags(const Field& list, google::protobuf::RepeatedPtrField<wire::Tag>& 
 std::optional<wire::Stream::View> ReadStreamSpecification(const Field& specification,
                                                           bool new_table);
 
-// Refuses encryption with KMS and global tables. Gives whether the request mentions either of
-// them, if only to turn it off.
+std::optional<wire::Encryption> ReadSseSpecification(const Field& specification);
+
+// Refuses global tables. Gives whether the request mentions them, if only to turn them off.
 bool RefuseAbsentFeatures(const Field& input);
-// The same for one SSESpecification.
-bool RefuseEncryption(const Field& encryption);
 
 }  // namespace roundel::router::dynamodb

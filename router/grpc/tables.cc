@@ -71,12 +71,22 @@ absl::StatusOr<wire::Stream::View> TakeView(v1::StreamView view) {
   return static_cast<wire::Stream::View>(view - 1);
 }
 
+// Both packages have an Encryption, with the same fields.
+template <typename To>
+To SameEncryption(const auto& from) {
+  To to;
+  to.set_required(from.required());
+  to.set_kms_key(from.kms_key());
+  return to;
+}
+
 // Takes either kind of restore's request.
 absl::StatusOr<RestoreTarget> TakeTarget(const auto& in) {
   RestoreTarget target{in.target_table_name()};
   if (in.has_throughput()) {
     ASSIGN_OR_RETURN(target.throughput, TakeThroughput(in.throughput()));
   }
+  if (in.has_encryption()) target.encryption = SameEncryption<wire::Encryption>(in.encryption());
   if (in.has_keep_indexes()) {
     const auto& names = in.keep_indexes().index_names();
     target.keep_indexes.emplace(names.begin(), names.end());
@@ -152,6 +162,9 @@ void FillTable(const TableDescription& table, v1::TableDescription& out) {
   out.set_time_to_live_attribute(entry.ttl_attribute());
   for (const wire::Tag& tag : entry.tags()) (*out.mutable_tags())[tag.key()] = tag.value();
   out.set_infrequent_access(entry.infrequent_access());
+  if (entry.encryption().required()) {
+    *out.mutable_encryption() = SameEncryption<v1::Encryption>(entry.encryption());
+  }
   out.set_recovery_period_seconds(entry.recovery().period_seconds());
   if (const auto window = RecoveryWindowOf(entry, table.now_unix_micros)) {
     *out.mutable_recovery_window() = *window;
@@ -192,6 +205,9 @@ absl::StatusOr<CreateTableRequest> Take(v1::CreateTableRequest& in) {
   table.set_deletion_protection(in.deletion_protection());
   AddTags({in.tags().begin(), in.tags().end()}, *table.mutable_tags());
   table.set_infrequent_access(in.infrequent_access());
+  if (in.has_encryption()) {
+    *table.mutable_encryption() = SameEncryption<wire::Encryption>(in.encryption());
+  }
   if (in.has_recovery_period_seconds()) {
     table.mutable_recovery()->set_period_seconds(in.recovery_period_seconds());
   }
@@ -227,6 +243,9 @@ absl::StatusOr<UpdateTableRequest> Take(v1::UpdateTableRequest& in) {
   if (in.enable_stream() != v1::STREAM_VIEW_UNSPECIFIED) {
     ASSIGN_OR_RETURN(const wire::Stream::View view, TakeView(in.enable_stream()));
     change.set_enable_stream(view);
+  }
+  if (in.has_encryption()) {
+    *change.mutable_encryption() = SameEncryption<wire::Encryption>(in.encryption());
   }
   change.set_disable_stream(in.disable_stream());
   change.set_loading_table(in.loading_table_id());

@@ -288,7 +288,7 @@ def test_a_backup_of_format_1_is_checked_too(tmp_path, damage, complaint):
         archive.extractall(tmp_path, [each for each in archive if "backup" in each.name])
     folder = tmp_path / "backup"
     assert "1 table and 90 items" in run("restore", "--from", folder, "--check").stdout
-    assert run("backup", "list", "--from", folder).stdout.split()[7:10] == [".", "full", "1"]
+    assert run("backup", "list", "--from", folder).stdout.split()[8:11] == [".", "full", "1"]
     assert "is not empty" in run("backup", "--to", folder, check=False).stderr
     damage(folder)
     result = run("restore", "--from", folder, "--check", check=False)

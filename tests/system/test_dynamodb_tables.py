@@ -218,8 +218,8 @@ BAD_DEFINITIONS = [
     ("Invalid table-class", {"TableClass": "COLD"}),
     ("cannot be prefixed with aws:", {"Tags": tags(**{"aws:own": ""})}),
     ("UpdateViewType is required", {"StreamSpecification": {"StreamEnabled": True}}),
-    ("not supported", {"SSESpecification": {"Enabled": True}}),
-    ("not supported", {"SSESpecification": {"KMSMasterKeyId": "alias/mine"}}),
+    ("roundel encryption new-key", {"SSESpecification": {"Enabled": True}}),
+    ("roundel encryption new-key", {"SSESpecification": {"KMSMasterKeyId": "alias/mine"}}),
     ("ResourcePolicy is not supported", {"ResourcePolicy": "{}"}),
     ("VectorIndexes is not supported", {"VectorIndexes": [{}]}),
 ]

@@ -17,7 +17,7 @@ from chaos.faults import DEAD_AFTER_SECONDS, KINDS, Event, Faults
 from chaos.history import Operation
 from chaos.hosts import Network, enter_sandbox
 from chaos.load import ENTRY_BYTES, Load
-from local_cluster import BINARY, BUILD_DIR, FAILURES, Cluster
+from local_cluster import BINARY, BUILD_DIR, FAILURES, Cluster, encryption_flags
 
 # Attempts are shorter than most faults, so that clients retry, and not only routers.
 WRITES = Patience(attempt=2, retries=30)
@@ -25,12 +25,13 @@ READS = Patience(attempt=1)
 PARTITIONS = 8
 
 
-def make_cluster(out: Path, network: Network, threads: int, split_size: str) -> Cluster:
+def make_cluster(settings: argparse.Namespace, network: Network, split_size: str) -> Cluster:
     return Cluster(
-        out,
+        settings.out,
         # Little memory and a short log, so that data reaches files and travels in snapshots.
-        node_flags=("--threads", threads, "--memory", "64MiB", "--log-retention", "64KiB"),
-        router_flags=("--threads", threads),
+        node_flags=("--threads", settings.threads, "--memory", "64MiB", "--log-retention", "64KiB",
+                    *encryption_flags(settings.out, settings.encrypted)),
+        router_flags=("--threads", settings.threads),
         init_flags=("--partitions", PARTITIONS, "--split-size", split_size,
                     "--dead-after", DEAD_AFTER_SECONDS, "--scrub-every", 15),
         make_host=network.add_host,
@@ -42,7 +43,7 @@ def run(settings: argparse.Namespace) -> list[str]:
     network = Network(small_disks=True)
     # With an even seed, partitions outgrow their size within a few minutes, during any fault.
     split_size, entry_bytes = ("256MiB", ENTRY_BYTES) if settings.seed % 2 else ("1MiB", 8000)
-    cluster = make_cluster(settings.out, network, settings.threads, split_size).__enter__()
+    cluster = make_cluster(settings, network, split_size).__enter__()
     load = Load(cluster, settings.rate, settings.seed, WRITES, READS, entry_bytes)
     faults = Faults(cluster, network, settings.seed, load.now)
     problems = []
@@ -103,6 +104,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--threads", type=int, default=3, help="loops in each server; 3 by default")
     add("--faults", nargs="+", choices=KINDS, default=[*KINDS], metavar="KIND",
         help=f"only these, of: {', '.join(KINDS)}")
+    add("--encrypted", action="store_true", help="give the nodes a key")
     add("--check", type=Path, metavar="HISTORY", help="only check an earlier run's history.jsonl")
     settings = parser.parse_args()
     if not (0 < settings.minutes <= 600 and 1 <= settings.rate <= 10_000):

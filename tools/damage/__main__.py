@@ -18,11 +18,11 @@ from local_cluster import BINARY, BUILD_DIR, FAILURES
 OUTCOMES = ("unharmed", "salvaged", "replaced", "FAILED")
 
 
-def sweep(seed: int, cases: int, out: Path) -> list[tuple[str, str]]:
+def sweep(seed: int, cases: int, out: Path, encrypted: bool) -> list[tuple[str, str]]:
     """The kind of file and the outcome of each case. The logs of a failure are copied to `out`."""
     results = []
     with tempfile.TemporaryDirectory() as folder:
-        trial = Trial(Path(folder), seed)
+        trial = Trial(Path(folder), seed, encrypted)
         for case, damage in enumerate(itertools.islice(trial.damages(), cases)):
             try:
                 outcome = trial.run(damage)
@@ -40,6 +40,7 @@ def main() -> None:
     parser.add_argument("--clusters", type=int, default=10, help="that run side by side")
     parser.add_argument("--seed", type=int, default=random.randrange(1 << 20))
     parser.add_argument("--out", type=Path, default=BUILD_DIR / "damage-sweep")
+    parser.add_argument("--encrypted", action="store_true", help="give the nodes a key")
     flags = parser.parse_args()
     if not BINARY.exists():
         sys.exit(f"scripts/damage-sweep: {BINARY} is missing; run scripts/build")
@@ -49,7 +50,8 @@ def main() -> None:
     print(f"Seed {flags.seed}", flush=True)
     with ThreadPoolExecutor(flags.clusters) as pool:
         sizes = (len(range(i, flags.cases, flags.clusters)) for i in range(flags.clusters))
-        shares = [pool.submit(sweep, flags.seed + i, n, flags.out) for i, n in enumerate(sizes)]
+        shares = [pool.submit(sweep, flags.seed + i, n, flags.out, flags.encrypted)
+                  for i, n in enumerate(sizes)]
         counts = collections.Counter(result for share in shares for result in share.result())
 
     print(f"{'':<22}" + "".join(f"{outcome:>10}" for outcome in OUTCOMES))

@@ -10,7 +10,7 @@ from typing import Any
 
 from chaos.client import RETRYABLE, Client, Patience
 from damage.ways import Damage, damages
-from local_cluster import PATIENCE, Cluster, ProcessError, is_balanced
+from local_cluster import PATIENCE, Cluster, ProcessError, encryption_flags, is_balanced
 
 KEYS = 120
 BALANCE = {"pk": {"S": "balance"}}
@@ -28,11 +28,12 @@ class Trial:
     """The last writes are on the victim and a witness. The third node lags, so until the witness
     starts, only the victim's own checks stand between the damage and a wrong answer."""
 
-    def __init__(self, folder: Path, seed: int) -> None:
+    def __init__(self, folder: Path, seed: int, encrypted: bool = False) -> None:
         self._folder = folder
         self._rng = random.Random(seed)
         self._cluster = Cluster(
-            folder, routers=1, node_flags=("--memory", "64MiB"),
+            folder, routers=1,
+            node_flags=("--memory", "64MiB", *encryption_flags(folder, encrypted)),
             init_flags=("--partitions", 2, "--no-auto-split"))
         self._victim, self._witness, self._lagging = self._cluster.nodes
         self._servers = [*self._cluster.nodes, *self._cluster.routers]

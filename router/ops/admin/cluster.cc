@@ -78,6 +78,8 @@ void DescribeNode(const cluster::NodeHealth& node, v1::NodeStatus& out) {
   out.set_slow(node.slow);
   out.set_bytes(node.bytes);
   out.set_units_per_second(node.units_per_second);
+  *out.mutable_encryption_keys() = node.member.encryption_keys();
+  out.set_unencrypted_bytes(node.unencrypted_bytes);
 }
 
 void DescribeRouter(const wire::Router& router, v1::RouterStatus& out) {

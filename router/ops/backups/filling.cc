@@ -76,6 +76,7 @@ absl::StatusOr<wire::Table> RestoredDefinition(const wire::Table& source, Restor
 
   table.set_name(target.table_name);
   if (target.throughput) *table.mutable_throughput() = *target.throughput;
+  if (target.encryption) *table.mutable_encryption() = *target.encryption;
   table.clear_indexes();
   RETURN_IF_ERROR(ChooseIndexes(target, source, table));
   RETURN_IF_ERROR(ValidateDefinition(table));

@@ -228,12 +228,22 @@ absl::Status CheckLoaderChange(const TableChange& change) {
   return constraints.status();
 }
 
+absl::Status CheckEncryption(const wire::Encryption& encryption) {
+  constexpr size_t kMaxKmsKeyBytes = 2048;
+  if (!encryption.required() && !encryption.kms_key().empty()) {
+    return InvalidParameter("KMSMasterKeyId can not be specified if Enabled is false");
+  }
+  if (encryption.kms_key().size() <= kMaxKmsKeyBytes) return absl::OkStatus();
+  return InvalidParameter("KMSMasterKeyId is longer than {} bytes", kMaxKmsKeyBytes);
+}
+
 }  // namespace
 
 absl::Status ValidateDefinition(const wire::Table& table) {
   RETURN_IF_ERROR(ValidateTableName(table.name()));
   RETURN_IF_ERROR(CheckLoader(table));
   RETURN_IF_ERROR(CheckRates(table));
+  RETURN_IF_ERROR(CheckEncryption(table.encryption()));
   std::vector<wire::KeyAttribute> key = {table.partition_key()};
   if (table.has_sort_key()) key.push_back(table.sort_key());
   RETURN_IF_ERROR(CheckKeyNames(key));
@@ -255,6 +265,7 @@ absl::Status ValidateChange(const TableChange& change) {
         "GlobalSecondaryIndexUpdates or SSESpecification or ReplicaUpdates is required");
   }
   RETURN_IF_ERROR(CheckLoaderChange(change));
+  RETURN_IF_ERROR(CheckEncryption(change.encryption()));
   RETURN_IF_ERROR(CheckRateChange(change.rates()));
   RETURN_IF_ERROR(ValidateIndexUpdates(change));
   RETURN_IF_ERROR(CheckTags(change.add_tags()));
