@@ -8,7 +8,8 @@
 #   docker compose --profile monitoring up --detach       # Grafana on 127.0.0.1:3000
 #   docker compose down                                   # with --volumes, also deletes the data
 #
-# The first start makes a CA, certificates and an admin's access key in the volume `secrets`.
+# The first start makes a CA, certificates, an admin's access key and the key that encrypts the data.
+# Keep a copy of that key: docker compose cp node1:/encryption/data.key .
 # For scheduled backups, exports and imports, set the S3_ variables below, as in a file `.env` here.
 name: roundel
 
@@ -20,7 +21,13 @@ x-roundel: &roundel
   environment: &cluster
     ROUNDEL_SEEDS: node1:7001,node2:7001,node3:7001
     ROUNDEL_CERTS: /secrets
-  volumes: ["secrets:/secrets:ro"]
+
+# A step that makes secrets, or passes on just those that a container needs. It has two places to
+# mount a volume, /secrets and /data, since a new volume gets its owner from the image.
+x-setup: &setup
+  <<: *roundel
+  network_mode: none
+  entrypoint: [bash, -euc]
 
 x-client: &client
   ROUNDEL_CA: /secrets/ca.pem
@@ -45,8 +52,13 @@ x-node: &node
   restart: unless-stopped
   stop_grace_period: 30s
   entrypoint: [roundel, node, --data-dir=/data, "--listen=0.0.0.0:7001", "--metrics=0.0.0.0:9100"]
+  environment:
+    <<: *cluster
+    # An empty ENCRYPTION_KEY leaves the data unencrypted.
+    ROUNDEL_ENCRYPTION_KEY: ${ENCRYPTION_KEY-/encryption/data.key}
   depends_on:
-    certs: {condition: service_completed_successfully}
+    cluster-certs: {condition: service_completed_successfully}
+    encryption-key: {condition: service_completed_successfully}
   healthcheck:
     <<: *healthcheck
     # A node answers on its metrics port before it belongs to a cluster, which `init` relies on.
@@ -71,6 +83,8 @@ x-router: &router
     - --metrics=0.0.0.0:9100
   environment:
     <<: [*cluster, *client, *s3]
+    ROUNDEL_ENCRYPTION_KEY: ${BACKUP_KEY:-}
+  volumes: ["secrets:/secrets:ro"]
   depends_on:
     key: {condition: service_completed_successfully}
   healthcheck:
@@ -79,34 +93,55 @@ x-router: &router
 
 services:
   certs:
-    <<: *roundel
+    <<: *setup
     build:
       context: ../..
       dockerfile: deploy/compose/Dockerfile
       # BUILD_NETWORK=host suits an engine whose containers cannot reach Debian's mirrors.
       network: ${BUILD_NETWORK:-default}
-    command: [certs, --dir=/secrets, --host=router1, --host=router2]
-    volumes: ["secrets:/secrets"]
+    command:
+      - |
+        # Release 0.1.0 kept the CA's key with the rest.
+        if [[ -e /secrets/ca.key ]]; then cp -p /secrets/{ca,cluster,router}.{pem,key} /data; fi
+        roundel certs --dir=/data --host=router1 --host=router2
+        cp -p /data/ca.pem /data/{cluster,router}.{pem,key} /secrets
+        rm -f /secrets/ca.key
+    volumes: ["ca:/data", "secrets:/secrets"]
+
+  cluster-certs:
+    <<: *setup
+    command: ["cp -p /secrets/{ca.pem,cluster.pem,cluster.key} /data"]
+    volumes: ["secrets:/secrets:ro", "cluster-certs:/data"]
+    depends_on:
+      certs: {condition: service_completed_successfully}
+
+  encryption-key:
+    <<: *setup
+    command: ["[[ -e /data/data.key ]] || roundel encryption new-key /data/data.key"]
+    volumes: ["encryption-key:/data"]
+    depends_on:
+      certs: {condition: service_completed_successfully}
 
   node1:
     <<: *node
     command: ["--advertise=node1:7001"]
-    volumes: ["node1:/data", "secrets:/secrets:ro"]
+    volumes: ["node1:/data", "cluster-certs:/secrets:ro", "encryption-key:/encryption:ro"]
 
   node2:
     <<: *node
     command: ["--advertise=node2:7001"]
-    volumes: ["node2:/data", "secrets:/secrets:ro"]
+    volumes: ["node2:/data", "cluster-certs:/secrets:ro", "encryption-key:/encryption:ro"]
 
   node3:
     <<: *node
     command: ["--advertise=node3:7001"]
-    volumes: ["node3:/data", "secrets:/secrets:ro"]
+    volumes: ["node3:/data", "cluster-certs:/secrets:ro", "encryption-key:/encryption:ro"]
 
   init:
     <<: *roundel
     restart: on-failure
     command: [init]
+    volumes: ["cluster-certs:/secrets:ro"]
     depends_on:
       node1: {condition: service_healthy}
       node2: {condition: service_healthy}
@@ -127,12 +162,22 @@ services:
     <<: *router
     ports: ["127.0.0.1:8011:8001"]
 
+  bench-key:
+    <<: *setup
+    profiles: [bench]
+    command: ["cp -p /secrets/{ca.pem,admin.key} /data"]
+    volumes: ["secrets:/secrets:ro", "bench-key:/data"]
+    depends_on:
+      key: {condition: service_completed_successfully}
+
   bench:
     <<: *roundel
     profiles: [bench]
     environment: *client
     entrypoint: [roundel, bench, "--endpoint=router1:8001,router2:8001"]
+    volumes: ["bench-key:/secrets:ro"]
     depends_on:
+      bench-key: {condition: service_completed_successfully}
       router1: {condition: service_healthy}
       router2: {condition: service_healthy}
 
@@ -145,7 +190,11 @@ services:
     profiles: [monitoring]
 
 volumes:
-  secrets:
+  ca: # With the CA's key, which no running container has.
+  secrets: # The routers'.
+  cluster-certs:
+  encryption-key:
+  bench-key:
   prometheus:
   node1:
   node2:
