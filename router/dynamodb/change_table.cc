@@ -201,18 +201,9 @@ void ReadChanges(const Field& input, TableChange& change) {
   if (const auto view = ReadStreamSpecification(stream, /*new_table=*/false))
     change.set_enable_stream(*view);
   change.set_disable_stream(stream && !change.has_enable_stream());
+  if (const auto encryption = ReadSseSpecification(input["SSESpecification"]))
+    *change.mutable_encryption() = *encryption;
   input.Refuse(CheckCombinedChanges(input));
-}
-
-// Call this last. Unlike on AWS, turning it off may go with other changes, as in release 0.1.0.
-void ReadEncryptionChange(const Field& input, TableChange& change) {
-  const auto encryption = ReadSseSpecification(input["SSESpecification"]);
-  if (!encryption) return;
-  if (encryption->required() && !ChangesNothing(change)) {
-    input.Refuse(InvalidParameter(
-        "Server-Side Encryption modification must be the only operation in the request"));
-  }
-  *change.mutable_encryption() = *encryption;
 }
 
 void RefuseAbsentUpdates(const Field& input) {
@@ -246,7 +237,6 @@ Work UpdateTable(const Field& input, Call call) {
     const bool turns_off = RefuseAbsentFeatures(input);
     RefuseAbsentUpdates(input);
     ReadChanges(input, change);
-    ReadEncryptionChange(input, change);
     if (turns_off && ChangesNothing(change)) {
       return Execute(call,
                      DescribeTableRequest{change.table(), DescribeTableRequest::Detail::kEntry},
