@@ -1,9 +1,12 @@
 #include "base/log.h"
 
 #include <absl/strings/escaping.h>
+#include <poll.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
+#include <unistd.h>
 
+#include <atomic>
 #include <cstdlib>
 
 namespace roundel {
@@ -39,7 +42,20 @@ std::string EscapeControls(std::string_view text) {
 }  // namespace
 
 void LogLine(Severity severity, std::string_view text) {
-  Logger().log(LevelOf(severity), spdlog::string_view_t(EscapeControls(text)));
+  if (!Logger().should_log(LevelOf(severity))) return;
+  // A reader that has stopped costs one short wait, and then only the lines.
+  constexpr int kPatienceMillis = 100;
+  static std::atomic<size_t> dropped = 0;
+  pollfd output{.fd = STDERR_FILENO, .events = POLLOUT};
+  if (poll(&output, 1, dropped == 0 ? kPatienceMillis : 0) == 0) {
+    ++dropped;
+    return;
+  }
+  std::string line = EscapeControls(text);
+  if (const size_t lines = dropped.exchange(0); lines > 0) {
+    line += fmt::format(" ({} earlier lines were dropped, since nothing read them)", lines);
+  }
+  Logger().log(LevelOf(severity), spdlog::string_view_t(line));
 }
 
 void SetLogThreshold(Severity severity) { Logger().set_level(LevelOf(severity)); }

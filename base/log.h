@@ -9,7 +9,7 @@ namespace roundel {
 enum class Severity { kInfo, kWarning, kError };
 
 // Writes one line to standard error. Control characters are escaped, so that users' text cannot
-// forge a line. Any thread may log.
+// forge a line. Any thread may log. If a pipe stays full, the line is dropped.
 void LogLine(Severity severity, std::string_view text);
 
 // Drops lines that are less severe than `severity`.

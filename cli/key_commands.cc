@@ -155,7 +155,8 @@ absl::Status RunKeyPolicy(const OneKeyFlags& flags) {
                    flags.endpoint.Call(&client::Client::ListKeys, v1::ListKeysRequest()));
   const auto key = std::ranges::find(listed.keys(), flags.id, &v1::AccessKey::id);
   if (key == listed.keys().end()) return absl::NotFoundError("no key has this id");
-  if (key->policy().empty()) return absl::NotFoundError("the key has a role, or has been revoked");
+  if (key->policy().empty())
+    return absl::NotFoundError("the key has a role, or is no longer valid");
   PrintPolicy(key->policy());
   return absl::OkStatus();
 }

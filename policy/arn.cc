@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "base/status.h"
+#include "item/messages.h"
+
 namespace roundel::policy {
 
 std::optional<Arn> ParseArn(std::string_view text) {
@@ -28,12 +31,19 @@ std::string UserArn(std::string_view name) {
   return fmt::format("arn:aws:iam::{}:{}{}", kAccount, name.empty() ? "root" : "user/", name);
 }
 
-std::string InOwnAccount(std::string_view principal) {
+absl::StatusOr<std::string> InOwnAccount(std::string_view principal) {
   const std::optional<Arn> arn = ParseArn(principal);
   if (!arn || arn->service != "iam") return std::string(principal);
-  std::string resource(arn->resource);
-  if (resource.starts_with("role/")) resource.replace(0, 4, "user");
-  return fmt::format("arn:aws:iam::{}:{}", kAccount, resource);
+  const std::string_view resource = arn->resource;
+  if (!resource.starts_with("role/") && !resource.starts_with("user/")) {
+    return fmt::format("arn:aws:iam::{}:{}", kAccount, resource);
+  }
+  const std::string_view name = resource.substr(resource.rfind('/') + 1);
+  if (name.empty() || (name == "*" && resource.find('/') != resource.rfind('/'))) {
+    return Invalid("'{}' names no user or role; a key has a name, and no path",
+                   item::Excerpt(principal));
+  }
+  return UserArn(name);
 }
 
 }  // namespace roundel::policy

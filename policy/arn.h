@@ -2,6 +2,8 @@
 // name any: that plays no part in what the ARN stands for.
 #pragma once
 
+#include <absl/status/statusor.h>
+
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,6 +27,7 @@ std::string DynamoDbArn(std::string_view resource);
 // The ARN of the key with this name. A caller without a key is the account's root.
 std::string UserArn(std::string_view name);
 // An IAM user's or role's ARN, or a pattern of them, as UserArn would give it. Other text stays.
-std::string InOwnAccount(std::string_view principal);
+// A key has no path, so that is dropped, and a pattern that rests on it is refused.
+absl::StatusOr<std::string> InOwnAccount(std::string_view principal);
 
 }  // namespace roundel::policy

@@ -45,7 +45,7 @@ bool TakePrefix(std::string_view& text, std::string_view prefix) {
 
 absl::StatusOr<absl::Time> ParseDate(const std::string& text) {
   absl::Time time;
-  for (const char* format : {absl::RFC3339_full, "%Y-%m-%d"}) {
+  for (const char* format : {absl::RFC3339_full, "%Y-%m-%dT%H:%M%Ez", "%Y-%m-%d"}) {
     if (absl::ParseTime(format, text, &time, nullptr)) return time;
   }
   return Invalid("'{}' is not a time such as 2027-01-31T09:30:00Z", item::Excerpt(text));
@@ -161,21 +161,23 @@ absl::StatusOr<Condition::Operand> Condition::ParseOperand(const std::string& te
       return Invalid("'{}' is neither true nor false", item::Excerpt(text));
     }
   } else if (key_ == Key::kPrincipalArn) {
-    return widen(Pattern::Parse(InOwnAccount(text), syntax));
+    ASSIGN_OR_RETURN(const std::string own, InOwnAccount(text));
+    return widen(Pattern::Parse(own, syntax));
   }
   return widen(Pattern::Parse(text, syntax));
 }
 
 bool Condition::Holds(const Request& request, bool denies) const {
   const Values values = request.values(key_, tag_);
-  const bool absent = values.list.empty() && !values.every;
+  // Among all values, some pass a test and some fail it. On AWS the key would be absent, which
+  // policies test with Null to keep out scans.
+  if (values.every) return denies;
+  const bool absent = values.list.empty();
   if (test_ == Test::kNull) return Accepts(absent ? "true" : "false", request);
   if (absent) {
     return if_exists_ || quantifier_ == Quantifier::kAll ||
            (quantifier_ == Quantifier::kNone && negated_);
   }
-  // Among all values, some pass the test and some fail it.
-  if (values.every) return denies;
   const auto accepts = [&](const std::string& value) { return Accepts(value, request); };
   const bool any = quantifier_ == Quantifier::kAny || (quantifier_ == Quantifier::kNone && denies);
   return any ? std::ranges::any_of(values.list, accepts)

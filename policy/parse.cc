@@ -70,7 +70,6 @@ std::string_view TextOf(const Members& members, std::string_view name) {
   return found != members.end() && found->second.get(text) == simdjson::SUCCESS ? text : "";
 }
 
-// Those of other services are kept, and never match.
 absl::Status AddAction(const std::string& action, Statement::Names& names) {
   if (action != "*" && std::ranges::count(action, ':') != 1) {
     return Invalid("'{}' is not an action such as dynamodb:GetItem", item::Excerpt(action));
@@ -80,11 +79,23 @@ absl::Status AddAction(const std::string& action, Statement::Names& names) {
   return absl::OkStatus();
 }
 
-bool CanBeDynamoDb(std::string_view service) {
-  const size_t wildcard = service.find_first_of("*?");
-  constexpr std::string_view kService = "dynamodb";
-  return wildcard == std::string_view::npos ? service == kService
-                                            : kService.starts_with(service.substr(0, wildcard));
+// Takes a pattern in lower case.
+bool CanBe(std::string_view service, std::string_view pattern) {
+  const size_t wildcard = pattern.find_first_of("*?");
+  return wildcard == std::string_view::npos ? pattern == service
+                                            : service.starts_with(pattern.substr(0, wildcard));
+}
+
+// A team's policy also has statements for S3, KMS and the rest, with condition keys of their own.
+bool IsForOtherServices(const Members& statement) {
+  const auto found = statement.find("Action");
+  if (found == statement.end()) return false;
+  return std::ranges::none_of(
+      StringsOf(found->second, "Action").value_or(Strings{"*"}), [](const std::string& action) {
+        const std::string service = absl::AsciiStrToLower(action.substr(0, action.find(':')));
+        return CanBe("dynamodb", service) || CanBe("roundel", service) ||
+               CanBe("application-autoscaling", service);
+      });
 }
 
 absl::Status AddResource(const std::string& resource, Statement::Names& names) {
@@ -93,7 +104,7 @@ absl::Status AddResource(const std::string& resource, Statement::Names& names) {
     return Invalid("'{}' is neither * nor an ARN such as arn:aws:dynamodb:*:*:table/orders",
                    item::Excerpt(resource));
   }
-  if (!CanBeDynamoDb(arn->service)) return absl::OkStatus();
+  if (!CanBe("dynamodb", arn->service)) return absl::OkStatus();
   ASSIGN_OR_RETURN(names.patterns.emplace_back(),
                    Pattern::Parse(arn->resource, {.wildcards = true, .variables = true}));
   return absl::OkStatus();
@@ -125,7 +136,7 @@ absl::Status AddPrincipal(const std::string& principal, Statement& statement) {
     if (statement.denies) statement.principals.everyone = true;
   } else if ((name.starts_with("user/") || name.starts_with("role/")) && !name.ends_with('/') &&
              name.find('*') == std::string_view::npos) {
-    statement.principals.users.emplace_back(name.substr(name.find('/') + 1));
+    statement.principals.users.emplace_back(name.substr(name.rfind('/') + 1));
   } else {
     return Invalid("the principal '{}' is not supported; give * or {}", item::Excerpt(principal),
                    UserArn("NAME"));
@@ -175,6 +186,7 @@ absl::StatusOr<Statement> ParseStatement(Json json, Holder holder) {
   Statement statement{.denies = effect == "Deny"};
   RETURN_IF_ERROR(ParsePrincipals(members, holder, statement));
   ASSIGN_OR_RETURN(statement.actions, ParseNames(members, "Action", AddAction));
+  if (IsForOtherServices(members)) return statement;
   ASSIGN_OR_RETURN(statement.resources, ParseNames(members, "Resource", AddResource));
   if (const auto found = members.find("Condition"); found != members.end()) {
     RETURN_IF_ERROR(ParseConditions(found->second, statement.conditions));

@@ -9,6 +9,7 @@
 #include <condition_variable>
 #include <cstring>
 #include <mutex>
+#include <tuple>
 #include <utility>
 
 #include "base/log.h"
@@ -29,15 +30,23 @@ net::Descriptor OpenForAppending(const std::string& path) {
   return net::Descriptor(open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0640));
 }
 
-// Yields what is left unwritten, and then sets errno.
-std::string_view AppendTo(const std::string& path, std::string_view text) {
+// Yields the lines that are left unwritten, and then sets errno.
+std::string_view AppendTo(const std::string& path, std::string_view lines) {
   const net::Descriptor file = OpenForAppending(path);
-  while (file.valid() && !text.empty()) {
-    const ssize_t written = write(file.get(), text.data(), text.size());
+  size_t done = 0;
+  while (file.valid() && done < lines.size()) {
+    const ssize_t written = write(file.get(), lines.data() + done, lines.size() - done);
     if (written < 0 && errno != EINTR) break;
-    text.remove_prefix(std::max<ssize_t>(written, 0));
+    done += std::max<ssize_t>(written, 0);
   }
-  return text;
+  // Half a line would stop most readers of JSON.
+  const size_t whole = lines.substr(0, done).rfind('\n') + 1;
+  if (const int error = errno; whole < done) {
+    const off_t end = lseek(file.get(), 0, SEEK_END);
+    std::ignore = ftruncate(file.get(), end - static_cast<off_t>(done - whole));
+    errno = error;
+  }
+  return lines.substr(whole);
 }
 
 }  // namespace
@@ -65,8 +74,6 @@ struct AuditFile::Queue {
 
 void AuditFile::Queue::WriteUntilClosed() {
   bool failing = false;
-  // Whether a failure has cut the last line short.
-  bool torn = false;
   std::unique_lock lock(mutex);
   while (true) {
     changed.wait(lock, [this] { return closed || !text.empty(); });
@@ -76,7 +83,7 @@ void AuditFile::Queue::WriteUntilClosed() {
     lock.unlock();
 
     const std::string notice = fmt::format(
-        R"({}{{"time":"{}","lost":{}}}{})", torn ? "\n" : "",
+        R"({{"time":"{}","lost":{}}}{})",
         absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::Now(), absl::UTCTimeZone()), untold, "\n");
     const bool told = untold == 0 || AppendTo(path, notice).empty();
     const std::string_view left = told ? AppendTo(path, lines) : lines;
@@ -84,8 +91,6 @@ void AuditFile::Queue::WriteUntilClosed() {
       LogWarning("cannot write the audit log {}: {}", path, std::strerror(errno));
     }
     failing = !left.empty();
-    if (told)
-      torn = failing && left.size() < lines.size() && lines[lines.size() - left.size() - 1] != '\n';
 
     lock.lock();
     if (told) lost -= untold;

@@ -29,6 +29,7 @@ Lifetime::Lifetime() {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   // A server outlives whatever reads its output.
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   RaiseOpenFileLimit();
 }
 

@@ -91,9 +91,6 @@ absl::StatusOr<siginfo_t> AwaitExit(pid_t child, const std::stop_token& stop) {
 
 absl::StatusOr<std::string> ReadAnswer(std::FILE& output) {
   const off_t bytes = lseek(fileno(&output), 0, SEEK_END);
-  if (std::cmp_greater(bytes, kMaxAnswerBytes)) {
-    return Invalid("the command wrote over {} MB", kMaxAnswerBytes >> 20);
-  }
   std::string answer(std::max<off_t>(bytes, 0), '\0');
   if (pread(fileno(&output), answer.data(), answer.size(), 0) != bytes) {
     return transfer::SystemError("cannot read a temporary file");
@@ -119,6 +116,10 @@ absl::StatusOr<Invocation> RunShell(const std::string& command, CommandOutput ki
 
   Invocation call;
   if (output) {
+    if (std::cmp_greater(lseek(fileno(output.get()), 0, SEEK_END), kMaxAnswerBytes)) {
+      call.status = Invalid("the command wrote over {} MB", kMaxAnswerBytes >> 20);
+      return call;
+    }
     ASSIGN_OR_RETURN(call.answer, ReadAnswer(*output));
     const std::string_view answer = call.answer;
     if (!answer.empty())

@@ -42,12 +42,13 @@ wire::Reply AddAgain(const wire::AccessKey& listed, const wire::AccessKey& key) 
   return {};
 }
 
-bool ForgetOneRevoked(AccessKeys& keys) {
-  const auto first = std::ranges::min_element(keys, [](const auto& a, const auto& b) {
-    return std::pair(!IsRevoked(a), a.revoked_unix_millis()) <
-           std::pair(!IsRevoked(b), b.revoked_unix_millis());
+// The one that was revoked, or expired, first.
+bool ForgetOneInvalid(AccessKeys& keys, WallTime now) {
+  const auto first = std::ranges::min_element(keys, {}, [now](const wire::AccessKey& key) {
+    return std::pair(cluster::IsValidAt(key, now),
+                     IsRevoked(key) ? key.revoked_unix_millis() : key.expires_unix_millis());
   });
-  if (!IsRevoked(*first)) return false;
+  if (cluster::IsValidAt(*first, now)) return false;
   keys.erase(first);
   return true;
 }
@@ -65,14 +66,17 @@ wire::Reply EvaluateAddKey(wire::AccessKey key, WallTime now, CatalogEdit& edit)
                    "The first key must be an admin without a prefix, or none could make another");
   }
   size_t policy_bytes = key.policy().size();
-  for (const wire::AccessKey& listed : keys) policy_bytes += listed.policy().size();
+  for (wire::AccessKey& listed : keys) {
+    if (!cluster::IsValidAt(listed, now)) listed.clear_policy();
+    policy_bytes += listed.policy().size();
+  }
   if (policy_bytes > kMaxKeyPolicyBytes) {
     return ReplyOf(wire::LIMIT_EXCEEDED,
                    fmt::format("The policies of all keys may take {} bytes; revoke those that are "
                                "no longer used",
                                kMaxKeyPolicyBytes));
   }
-  if (keys.size() >= kMaxAccessKeys && !ForgetOneRevoked(keys)) {
+  if (keys.size() >= kMaxAccessKeys && !ForgetOneInvalid(keys, now)) {
     return ReplyOf(wire::LIMIT_EXCEEDED,
                    fmt::format("A cluster holds at most {} valid keys", kMaxAccessKeys));
   }

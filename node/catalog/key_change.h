@@ -10,7 +10,7 @@
 
 namespace roundel::node {
 
-// At the limit, a new key takes the place of the one that was revoked first.
+// At the limit, a new key takes the place of the one that was revoked or expired first.
 inline constexpr int kMaxAccessKeys = 1000;
 // Of all keys together, since every change to the cluster sends them again.
 inline constexpr size_t kMaxKeyPolicyBytes = 1 << 20;

@@ -1,11 +1,13 @@
 #include "router/access/permission.h"
 
+#include <absl/strings/match.h>
 #include <absl/time/time.h>
 
 #include <algorithm>
 #include <array>
 #include <utility>
 
+#include "cluster/streams.h"
 #include "item/messages.h"
 #include "policy/arn.h"
 #include "router/ops/streams/stream.h"
@@ -57,10 +59,13 @@ Values ItemValues(Key key, const ItemUse& use, const item::List* partition_key) 
 }
 
 Values TagOf(const cluster::Table* table, std::string_view name) {
-  if (table == nullptr) return {};
-  const auto& tags = table->entry.tags();
-  const auto tag = std::ranges::find(tags, name, &wire::Tag::key);
-  return tag == tags.end() ? Values() : Values{.list = {tag->value()}};
+  Values values;
+  if (table == nullptr) return values;
+  // Tags' names may differ only in case, and the names of condition keys have none.
+  for (const wire::Tag& tag : table->entry.tags()) {
+    if (absl::EqualsIgnoreCase(tag.key(), std::string(name))) values.list.push_back(tag.value());
+  }
+  return values;
 }
 
 }  // namespace
@@ -70,9 +75,9 @@ Permission::Permission(const Context& context, std::string_view action, Role rol
       caller_(context.caller),
       catalog_(context.proxy.catalog().get()),
       action_(action),
-      role_(role) {
-  const Trace* trace = caller_.trace();
-  if (trace != nullptr && trace->operation.borrows) action_ = trace->operation.action;
+      role_(role),
+      trace_(caller_.trace()) {
+  if (trace_ != nullptr && trace_->operation.borrows) action_ = trace_->operation.action;
 }
 
 Permission& Permission::As(std::string_view action) {
@@ -128,6 +133,20 @@ absl::Status Permission::Stream(const router::Stream& stream) {
                        .policy = stream.table->FindPolicy(stream.id())});
 }
 
+absl::Status Permission::Trigger(const std::string& table, uint64_t id, std::string_view name) {
+  As("roundel:RunTrigger").Reading();
+  if (catalog_ == nullptr) return Stream(StreamName{table});
+  const wire::Cluster& cluster = catalog_->cluster();
+  const wire::Trigger* trigger =
+      id != 0 ? cluster::FindTrigger(cluster, id) : cluster::FindTrigger(cluster, table, name);
+  // It keeps to its stream when that is disabled, or its table deleted.
+  if (trigger != nullptr && trigger->table() == table) {
+    const auto stream = StreamWithId(context_.proxy.catalog(), {trigger->stream()});
+    if (stream.ok()) return Stream(*stream);
+  }
+  return Stream(StreamName{table});
+}
+
 absl::Status Permission::PolicyOn(const v1::PolicyResource& resource) {
   return resource.has_stream_label() ? Stream({resource.table_name(), resource.stream_label()})
                                      : Table(resource.table_name());
@@ -151,11 +170,12 @@ absl::Status Permission::StreamsOf(const std::optional<std::string>& table) {
   return Check(*table, {.resource = fmt::format("table/{}/stream/*", *table)});
 }
 
-bool Permission::Lists(std::string_view table, std::string_view part) {
-  Target target = TargetOf(table);
-  if (!part.empty()) target = {.resource = fmt::format("table/{}/{}", table, part)};
+bool Permission::Lists(std::string_view table, std::string_view part) const {
   // A list is as long as the catalog, so each entry has steps of its own.
-  return caller_.internal() || Permission(*this).Judge(action_, target).allow();
+  Permission entry = *this;
+  entry.trace_ = nullptr;
+  if (part.empty()) return entry.Table(table).ok();
+  return entry.Check(table, {.resource = fmt::format("table/{}/{}", table, part)}).ok();
 }
 
 absl::Status Permission::Items(std::string_view table, const std::optional<std::string>& index,
@@ -211,7 +231,7 @@ absl::Status Permission::Check(std::string_view table, Target target) {
   if (caller_.principal() == nullptr) {
     return absl::PermissionDeniedError("The request needs an access key");
   }
-  if (Trace* trace = caller_.trace()) trace->NoteTable(table);
+  if (trace_ != nullptr) trace_->NoteTable(table);
   static const ItemUse kEverything = ItemUse::Everything();
   if (target.use == nullptr && (reading_ || rewriting_)) target.use = &kEverything;
   if (const Verdicts verdicts = Judge(action_, target); !verdicts.allow()) {
@@ -306,7 +326,7 @@ Values Permission::ValuesOf(Key key, std::string_view tag, const Target& target,
 
 absl::Status Permission::Denial(std::string_view action, const Target& target,
                                 Verdicts verdicts) const {
-  if (Trace* trace = caller_.trace()) trace->denied_action = action;
+  if (trace_ != nullptr) trace_->denied_action = action;
   const Principal& principal = *caller_.principal();
   std::string reason = fmt::format("because no identity-based policy allows the {} action", action);
   if (steps_ < 0) {

@@ -68,9 +68,8 @@ class Permission {
   // To read a stream is dynamodb:GetRecords, by whichever operation.
   absl::Status Records(const StreamName& name) { return As(kGetRecords).Reading().Stream(name); }
   // It is more than reading: whoever joins a trigger takes records from its other copies.
-  absl::Status Trigger(const std::string& table) {
-    return As("roundel:RunTrigger").Reading().Stream({table});
-  }
+  // Takes its id, or else its name.
+  absl::Status Trigger(const std::string& table, uint64_t id, std::string_view name = "");
   absl::Status PolicyOn(const v1::PolicyResource& resource);
   absl::Status AllTables();
   absl::Status AllTablesAnd(std::string_view name);
@@ -81,7 +80,7 @@ class Permission {
   absl::Status StreamsOf(const std::optional<std::string>& table);
   // Whether a list may show the table, or what belongs to it, such as "stream/*". It leaves no
   // trace.
-  bool Lists(std::string_view table, std::string_view part = "");
+  bool Lists(std::string_view table, std::string_view part = "") const;
   // For an operation whose handler must check, since only that finds out what it is about.
   static absl::Status Later() { return absl::OkStatus(); }
 
@@ -148,6 +147,8 @@ class Permission {
   const cluster::Catalog* catalog_;
   std::string_view action_;
   Role role_;
+  // Where checks are noted, if anywhere.
+  Trace* trace_;
   std::string_view enclosing_;
   bool reading_ = false;
   bool rewriting_ = false;

@@ -51,7 +51,12 @@ Task<net::GrpcStatus> Subscriptions::Serve(net::GrpcCall& call) {
   metrics_.CountRequest(router_.loop().Now() - trace.began);
   handler_.log().Finish(trace, start.ok() ? "" : DescribeError(start.status()).name);
   absl::Status status = start.status();
-  if (status.ok()) status = co_await Push(call, credentials, trace, *std::move(start));
+  const bool opened = status.ok();
+  if (opened) status = co_await Push(call, credentials, trace, *std::move(start));
+  if (opened && absl::IsPermissionDenied(status)) {
+    trace.began = router_.loop().Now();
+    handler_.log().Finish(trace, DescribeError(status).name);
+  }
   if (!status.ok()) metrics_.CountError(DescribeError(status).name);
   --calls_;
   co_return ToGrpcStatus(status);

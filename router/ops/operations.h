@@ -77,11 +77,11 @@
   BOTH(GetRecords, router, kReadOnly, Later(), .data = true, .answer_mib = 1, .streams_api = true) \
   GRPC(Subscribe, router, kReadOnly, Records({request.stream().table_name(), request.stream().label()}), .data = true, .unary = false) \
   /* Triggers: ops/streams. */ \
-  GRPC(CreateTrigger, v1, kReadWrite, Trigger(request.table_name())) \
+  GRPC(CreateTrigger, v1, kReadWrite, Trigger(request.table_name(), 0, request.name())) \
   GRPC(ListTriggers, v1, kReadOnly, TableIfNamed(request.table_name())) \
   GRPC(DeleteTrigger, v1, kAdmin, Table(request.table_name())) \
-  GRPC(LeaseShards, v1, kReadWrite, Trigger(request.table_name()), .data = true) \
-  GRPC(SaveCheckpoint, v1, kReadWrite, Trigger(request.table_name()), .data = true) \
+  GRPC(LeaseShards, v1, kReadWrite, Trigger(request.table_name(), request.trigger_id()), .data = true) \
+  GRPC(SaveCheckpoint, v1, kReadWrite, Trigger(request.table_name(), request.trigger_id()), .data = true) \
   /* Backups: ops/backups. A backup takes the rights over its table. */ \
   BOTH(CreateBackup, router, kBackup, Tables(request.table_names())) \
   BOTH(DescribeBackup, router, kReadOnlyOrBackup, Backup(request.backup_id())) \

@@ -69,6 +69,7 @@ TEST(Policy, AnAccountIsDeniedWholeButNeverAllowedWhole) {
   };
   EXPECT_EQ(verdict("Allow", R"("*")"), Verdict::kAllow);
   EXPECT_EQ(verdict("Allow", R"({"AWS": "arn:aws:iam::1:role/acme"})"), Verdict::kAllow);
+  EXPECT_EQ(verdict("Deny", R"({"AWS": "arn:aws:iam::1:role/service-role/acme"})"), Verdict::kDeny);
   EXPECT_EQ(verdict("Allow", R"({"AWS": ["arn:aws:iam::1:user/RKID"]})"), Verdict::kAllow);
   EXPECT_EQ(verdict("Allow", R"({"AWS": "arn:aws:iam::1:user/other"})"), Verdict::kSilent);
   EXPECT_EQ(verdict("Allow", R"({"AWS": "arn:aws:iam::1:root"})"), Verdict::kSilent);
@@ -114,6 +115,20 @@ TEST(Condition, EveryValueMeetsEachDenyAndNoAllow) {
   }
 }
 
+TEST(Condition, NullKeepsOutAScanAsOnAws) {
+  Asking scan{.context = {{Key::kLeadingKeys, {.every = true}}}};
+  EXPECT_FALSE(scan.Meets(R"("Null": {"dynamodb:LeadingKeys": false})"));
+  EXPECT_TRUE(scan.Meets(R"("Null": {"dynamodb:LeadingKeys": true})", "Deny"));
+}
+
+TEST(Policy, SkipsStatementsForOtherServices) {
+  const std::string rest =
+      R"(, "Resource": "*", "Condition": {"StringEquals": {"kms:ViaService": "x"}})";
+  EXPECT_EQ(Asking().Of(Allowing(R"("Action": "kms:Decrypt")" + rest)), Verdict::kSilent);
+  const std::string mixed = Allowing(R"("Action": ["kms:Decrypt", "Dyn*:*"])" + rest);
+  EXPECT_FALSE(Policy::Parse(R"({"Statement": )" + mixed + "}", Holder::kKey).ok());
+}
+
 TEST(Condition, AVariableIsNeverAWildcard) {
   const auto meets = [](const std::string& name, const std::string& key) {
     return Asking{.user_name = name, .context = {{Key::kLeadingKeys, {.list = {key}}}}}.Meets(
@@ -135,7 +150,7 @@ TEST(Condition, ComparesAddressesTimesAndArns) {
   EXPECT_FALSE(asking.Meets(R"("NotIpAddress": {"aws:SourceIp": "10.1.130.3"})"));
   EXPECT_TRUE(asking.Meets(R"("DateLessThanEquals": {"aws:CurrentTime": "2027-03-01"})"));
   EXPECT_FALSE(asking.Meets(R"("DateLessThan": {"aws:CurrentTime": "2027-03-01T01:00:00+01:00"})"));
-  EXPECT_TRUE(asking.Meets(R"("ArnEquals": {"aws:PrincipalArn": "arn:aws:iam::9:role/a"})"));
+  EXPECT_TRUE(asking.Meets(R"("ArnEquals": {"aws:PrincipalArn": "arn:aws:iam::9:role/team/a"})"));
   EXPECT_TRUE(asking.Meets(R"("ArnNotLike": {"aws:PrincipalArn": "arn:aws:iam::9:role/b*"})"));
 }
 

@@ -1,12 +1,18 @@
 """The audit log and the log of slow requests."""
 
+import contextlib
+import fcntl
 import json
+import os
 import re
+import resource
 import subprocess
 
+import grpc
 import pytest
 
-from local_cluster import BINARY, run, wait_until
+from harness import api, api_grpc
+from local_cluster import BINARY, PATIENCE, run, wait_until
 from operation_needs import TABLE
 from secure_harness import Key
 from secured_server import DENIED, OTHER_TABLE, secured_server
@@ -102,14 +108,43 @@ def test_data_is_audited_by_choice_and_the_file_can_be_rotated(make_dev, tmp_pat
     assert lines_of(log)[0]["lost"] == 1
 
 
-def test_a_router_audits_on_standard_output_after_its_ready_line(make_dev):
-    [node] = json.loads(run("status", "--json", "--endpoint",
-                            make_dev("--nodes", 1).address).stdout)["nodes"]
-    command = [BINARY, "router", "--seeds", node["address"], "--grpc", "127.0.0.1:0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as router:
+@contextlib.contextmanager
+def piped_router(dev, *flags):
+    """Yields the process, whose two outputs are one pipe, and a stub."""
+    node = json.loads(run("status", "--json", "--endpoint", dev.address).stdout)["nodes"][0]
+    command = [BINARY, "router", "--seeds", node["address"], "--grpc", "127.0.0.1:0", *flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                          text=True) as router:
         try:
-            run("table", "list", "--endpoint", router.stdout.readline().split()[5])
-            assert json.loads(router.stdout.readline())["operation"] == "ListTables"
+            address = next(line for line in router.stdout if "is ready" in line).split()[5]
+            with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
+                yield router, api_grpc.RoundelStub(channel)
         finally:
             router.terminate()
+            router.stdout.read()
     assert router.returncode == 0
+
+
+def test_a_router_audits_on_standard_output_and_outlasts_a_reader_that_stops(dev):
+    with piped_router(dev, "--slow-request", "0.000001") as (router, stub):
+        stub.ListTables(api.ListTablesRequest())
+        assert json.loads(router.stdout.readline())["operation"] == "ListTables"
+        fcntl.fcntl(router.stdout, fcntl.F_SETPIPE_SZ, os.sysconf("SC_PAGESIZE"))
+        for _ in range(100):
+            stub.ListTables(api.ListTablesRequest(), timeout=PATIENCE)
+            with pytest.raises(grpc.RpcError, match="NOT_FOUND"):
+                stub.Scan(api.ScanRequest(table_name="absent"), timeout=PATIENCE)
+
+
+def test_a_full_disk_leaves_no_half_line(dev, tmp_path):
+    log = tmp_path / "audit.jsonl"
+    with piped_router(dev, "--audit-log", log) as (router, stub):
+        limits = resource.prlimit(router.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(router.pid, resource.RLIMIT_FSIZE, (200, limits[1]))
+        for _ in range(2):
+            stub.ListTables(api.ListTablesRequest())
+        next(line for line in router.stdout if "cannot write the audit log" in line)
+        resource.prlimit(router.pid, resource.RLIMIT_FSIZE, limits)
+        stub.ListKeys(api.ListKeysRequest())
+        await_line(log, operation="ListKeys")
+    assert [line.get("lost") for line in lines_of(log)] == [None, 1, None]

@@ -211,7 +211,7 @@ def test_conditions_on_the_caller_and_the_table(secured, table, door):
         ("IpAddress", "aws:SourceIp", "127.0.0.0/8", "10.0.0.0/8"),
         ("Bool", "aws:SecureTransport", True, False),
         ("DateGreaterThan", "aws:CurrentTime", "2020-01-01", "2999-01-01"),
-        ("StringEquals", "aws:ResourceTag/team", "${aws:username}", "bank"),
+        ("StringEquals", "aws:ResourceTag/Team", "${aws:username}", "bank"),
         ("StringEquals", "dynamodb:ReturnConsumedCapacity",
          "INDEXES" if door == "unary" else "NONE", "TOTAL"),
     ]:
@@ -277,6 +277,21 @@ def test_a_tables_policy_grants_and_denies(secured, table):
         (reader, "ReadBackup", {"backup_id": backup["backup_id"]}, DENIED),
     ]:
         assert secured.doors["unary"].call(key, operation, request)[0] == error, operation
+
+
+def test_the_load_of_all_tables_leaves_out_one_whose_items_are_denied(secured, table):
+    key = secured.key_with(policy(allow("*"), deny("dynamodb:GetItem", arn(table))))
+    assert table in json.dumps(secured.call("DescribeLoad"))
+    assert table not in json.dumps(secured.call("DescribeLoad", key))
+
+
+def test_a_trigger_is_checked_against_its_own_stream(secured, table):
+    stream = secured.call("DescribeTable", door="http", TableName=table)["Table"]["LatestStreamArn"]
+    key = secured.key_with(policy(allow("roundel:RunTrigger", stream)))
+    made = secured.call("CreateTrigger", key, table_name=table, name="drain")
+    secured.call("DeleteTable", table_name=table)
+    assert secured.call("CreateTrigger", key, table_name=table, name="drain") == made
+    secured.call("LeaseShards", key, table_name=table, trigger_id=made["trigger"]["id"], copy_id=1)
 
 
 def test_a_streams_policy_reaches_an_open_subscription(secured, table):

@@ -191,6 +191,11 @@ def test_a_partial_answer_resumes_at_the_first_failure(owned, drain, tmp_path):
     assert given_up(tmp_path)[1] == [[3, 4, 5, 6, 7]]
 
 
+def test_a_command_that_prints_too_much_uses_up_a_retry(drain, tmp_path):
+    drain("--exec", "truncate --size 70M /dev/stdout", "--max-retries", 0, "--on-failure", "failed")
+    assert "wrote over" in given_up(tmp_path)[0][0]["responseContext"]["functionError"]
+
+
 def test_a_command_that_hangs_is_ended_with_its_children(drain, tmp_path):
     # The run would wait for as long as either had its standard error.
     drain("--exec", "sleep 600 | sleep 600", "--function-timeout", 0.2, "--max-retries", 0,

@@ -257,7 +257,8 @@ Task<v1::DescribeLoadResponse> LoadOfAll(Context context, const cluster::Catalog
 
   std::vector<Metered> all;
   for (const auto& [name, table] : catalog.tables()) {
-    if (IsLive(table.get()) && PermissionFor<v1::DescribeLoadRequest>(context).Lists(name))
+    if (IsLive(table.get()) &&
+        PermissionFor<v1::DescribeLoadRequest>(context).Reading().Lists(name))
       AppendMetered(*table, all);
   }
   std::ranges::stable_sort(all, std::greater(), [&served](const Metered& metered) {

@@ -25,13 +25,6 @@ absl::Status StreamNotFound() {
   return absl::NotFoundError("Requested resource not found: Stream does not exist");
 }
 
-absl::StatusOr<Stream> StreamWithId(const cluster::CatalogPtr& catalog, TableId id) {
-  const cluster::Table* table = catalog->FindTable(id);
-  const wire::Stream* entry = table != nullptr ? table->FindStream(id) : nullptr;
-  if (entry == nullptr || entry->state() == wire::Stream::DELETING) return StreamNotFound();
-  return Stream{catalog, table, entry};
-}
-
 absl::StatusOr<Stream> LatestStream(const cluster::CatalogPtr& catalog, std::string_view name) {
   const cluster::Table* table = catalog->FindTable(name);
   if (table == nullptr) return TableNotFound(name);
@@ -89,6 +82,13 @@ std::vector<Stream> StreamsIn(const cluster::CatalogPtr& catalog) {
     }
   }
   return streams;
+}
+
+absl::StatusOr<Stream> StreamWithId(const cluster::CatalogPtr& catalog, TableId id) {
+  const cluster::Table* table = catalog->FindTable(id);
+  const wire::Stream* entry = table != nullptr ? table->FindStream(id) : nullptr;
+  if (entry == nullptr || entry->state() == wire::Stream::DELETING) return StreamNotFound();
+  return Stream{catalog, table, entry};
 }
 
 absl::StatusOr<Stream> StreamNamed(const cluster::CatalogPtr& catalog, const StreamName& name) {

@@ -40,6 +40,7 @@ struct Stream {
 
 // None of these finds a stream that is being deleted.
 std::vector<Stream> StreamsIn(const cluster::CatalogPtr& catalog);
+absl::StatusOr<Stream> StreamWithId(const cluster::CatalogPtr& catalog, TableId id);
 // An empty label is the table's latest.
 absl::StatusOr<Stream> StreamNamed(const cluster::CatalogPtr& catalog, const StreamName& name);
 // With `confirm`, its state is current. Without, the cached catalog does if it has the stream.
