@@ -31,6 +31,7 @@ void DeclareHistoryCommand(Command& root);
 void DeclareItemCommands(Command& root);
 // query and scan.
 void DeclarePageCommands(Command& root);
+void DeclareSearchCommand(Command& root);
 void DeclareTransactCommands(Command& root);
 void DeclareSqlCommand(Command& root);
 void DeclareWatchCommand(Command& root);

@@ -1,10 +1,13 @@
 #include "cli/item_flags.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
 #include <unistd.h>
 
 #include <cstdio>
 #include <utility>
+#include <vector>
 
 #include "base/status.h"
 #include "base/terminal.h"
@@ -81,6 +84,21 @@ absl::Status VisitJson(const absl::StatusOr<std::string>& text, uint64_t index,
 }  // namespace
 
 Syntax<v1::Item> JsonItem() { return {"JSON", transfer::ItemFromJson}; }
+
+absl::StatusOr<std::string> ConditionOf(const std::string& argument,
+                                        google::protobuf::Map<std::string, std::string>& names,
+                                        google::protobuf::Map<std::string, v1::Value>& values) {
+  if (!absl::StartsWith(absl::StripLeadingAsciiWhitespace(argument), "{")) return argument;
+  ASSIGN_OR_RETURN(const v1::Item wanted, transfer::ItemFromJson(argument));
+  std::vector<std::string> tests;
+  for (const auto& [name, value] : wanted.attributes()) {
+    const std::string placeholder = fmt::format("roundel_key{}", tests.size());
+    names["#" + placeholder] = name;
+    values[":" + placeholder] = value;
+    tests.push_back(fmt::format("#{0} = :{0}", placeholder));
+  }
+  return absl::StrJoin(tests, " AND ");
+}
 
 void ItemFlags::DeclareTable(Command& command) {
   command.Flag("TABLE", Text(""), table, "The table's name", Command::Required());

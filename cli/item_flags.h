@@ -17,6 +17,12 @@ namespace roundel::cli {
 // A JSON object, as transfer/plain_json.h reads it.
 Syntax<v1::Item> JsonItem();
 
+// An expression as it is. Or, for a JSON object, one that tests each of its attributes with "=",
+// whose placeholders are added to `names` and `values`.
+absl::StatusOr<std::string> ConditionOf(const std::string& argument,
+                                        google::protobuf::Map<std::string, std::string>& names,
+                                        google::protobuf::Map<std::string, v1::Value>& values);
+
 struct ItemFlags {
   // The first positional argument.
   void DeclareTable(Command& command);

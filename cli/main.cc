@@ -41,6 +41,7 @@ void DeclareAll(Command& root) {
   DeclareTableCommands(root);
   DeclareItemCommands(root);
   DeclarePageCommands(root);
+  DeclareSearchCommand(root);
   DeclareTransactCommands(root);
   DeclareSqlCommand(root);
   DeclareWatchCommand(root);

@@ -1,12 +1,8 @@
-#include <absl/strings/ascii.h>
-#include <absl/strings/match.h>
-#include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 
 #include <optional>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "base/terminal.h"
 #include "cli/commands.h"
@@ -81,27 +77,12 @@ absl::Status PrintPages(
   return Explain(status);
 }
 
-// Asks for the items whose keys have the values in `key`.
-void SetKeyEquality(const v1::Item& key, v1::QueryRequest& request) {
-  std::vector<std::string> tests;
-  for (const auto& [name, value] : key.attributes()) {
-    const std::string placeholder = fmt::format("roundel_key{}", tests.size());
-    (*request.mutable_expression_attribute_names())["#" + placeholder] = name;
-    (*request.mutable_expression_attribute_values())[":" + placeholder] = value;
-    tests.push_back(fmt::format("#{0} = :{0}", placeholder));
-  }
-  request.set_key_condition_expression(absl::StrJoin(tests, " AND "));
-}
-
 absl::Status RunQuery(const QueryFlags& flags) {
   auto request = NewPagedRead<v1::QueryRequest>(flags);
   request.set_backward(flags.backward);
-  if (absl::StartsWith(absl::StripLeadingAsciiWhitespace(flags.key_condition), "{")) {
-    ASSIGN_OR_RETURN(const v1::Item key, transfer::ItemFromJson(flags.key_condition));
-    SetKeyEquality(key, request);
-  } else {
-    request.set_key_condition_expression(flags.key_condition);
-  }
+  ASSIGN_OR_RETURN(*request.mutable_key_condition_expression(),
+                   ConditionOf(flags.key_condition, *request.mutable_expression_attribute_names(),
+                               *request.mutable_expression_attribute_values()));
   return PrintPages(flags, std::move(request), &client::Client::QueryPages);
 }
 

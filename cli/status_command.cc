@@ -124,6 +124,43 @@ void PrintEncryption(const v1::DescribeClusterResponse& cluster) {
   PrintColumns(rows);
 }
 
+const char* VectorStateOf(const v1::VectorCacheStatus& cache) {
+  if (cache.short_of_memory()) return "short of memory";
+  if (cache.loading()) return "loading";
+  return cache.unlinked_vectors() > 0 ? "linking" : "ready";
+}
+
+std::string VectorCachesToJson(const v1::DescribeClusterResponse& cluster) {
+  std::vector<std::string> caches;
+  for (const v1::NodeStatus& node : cluster.nodes()) {
+    for (const v1::VectorCacheStatus& cache : node.vector_caches()) {
+      caches.push_back(fmt::format(
+          R"({{"table":{},"index":{},"node":{},"state":"{}","vectors":{},"unlinked":{},"bytes":{}}})",
+          transfer::JsonString(cache.table_name()), transfer::JsonString(cache.index_name()),
+          transfer::JsonString(node.address()), VectorStateOf(cache), cache.vectors(),
+          cache.unlinked_vectors(), cache.bytes()));
+    }
+  }
+  return absl::StrJoin(caches, ",");
+}
+
+void PrintVectorCaches(const v1::DescribeClusterResponse& cluster) {
+  std::vector<std::vector<std::string>> rows = {
+      {"VECTOR INDEX", "ON", "VECTORS", "UNLINKED", "MEMORY", "STATE"}};
+  for (const v1::NodeStatus& node : cluster.nodes()) {
+    for (const v1::VectorCacheStatus& cache : node.vector_caches()) {
+      const std::string advice =
+          cache.short_of_memory() ? ", so searches read the disk; raise --memory" : "";
+      rows.push_back({cache.table_name() + "/" + cache.index_name(), node.address(),
+                      std::to_string(cache.vectors()), std::to_string(cache.unlinked_vectors()),
+                      SizeText(cache.bytes()), VectorStateOf(cache) + advice});
+    }
+  }
+  if (rows.size() == 1) return;
+  PrintLine("");
+  PrintColumns(rows);
+}
+
 std::string KeysToJson(const v1::NodeStatus& node) {
   return absl::StrJoin(node.encryption_keys(), ",", [](std::string* out, const std::string& key) {
     *out += transfer::JsonString(key);
@@ -179,11 +216,11 @@ std::string ClusterToJson(const v1::DescribeClusterResponse& cluster, bool with_
   return fmt::format(
       R"({{"nodes":[{}],"under_replicated":{},"unavailable":{},"partitions":{},)"
       R"("catalog_available":{},"cluster_id":"{:016x}",{},"moves":[{}],"balanced":{},"level":{},)"
-      R"("routers":[{}],"halted":[{}]{}}})",
+      R"("routers":[{}],"halted":[{}],"vector_indexes":[{}]{}}})",
       absl::StrJoin(nodes, ","), cluster.under_replicated(), cluster.unavailable(),
       cluster.partitions(), cluster.catalog_available(), cluster.cluster_id(),
       SettingsToJsonMembers(cluster.settings()), MovesToJson(cluster), cluster.balanced(),
-      cluster.level(), RoutersToJson(cluster), HaltedToJson(cluster),
+      cluster.level(), RoutersToJson(cluster), HaltedToJson(cluster), VectorCachesToJson(cluster),
       with_partitions ? fmt::format(R"(,"ring":[{}])", PartitionsToJson(cluster)) : "");
 }
 
@@ -216,6 +253,7 @@ void PrintCluster(const v1::DescribeClusterResponse& cluster) {
   if (!cluster.routers().empty()) PrintRouters(cluster);
   if (!cluster.moves().empty()) PrintMoves(cluster);
   if (!cluster.halted().empty()) PrintHalted(cluster);
+  PrintVectorCaches(cluster);
 }
 
 absl::Status RunStatus(const StatusFlags& flags) {

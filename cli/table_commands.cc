@@ -20,6 +20,9 @@ namespace {
 constexpr const char* kIndexHelp =
     "NAME, then with commas between: hash=KEY:TYPE,\nrange=KEY:TYPE, keys-only or "
     "include=ATTRIBUTE,\nread-units=N, write-units=N";
+constexpr const char* kVectorIndexHelp =
+    "NAME, then with commas between:\nvector=ATTRIBUTE:DIMENSIONS, distance=cosine,\neuclidean or "
+    "dot-product, hash=KEY:TYPE,\nfilter=KEY:TYPE, keys-only or include=ATTRIBUTE";
 
 // Each command declares those that it uses.
 struct TableFlags {
@@ -30,6 +33,7 @@ struct TableFlags {
   bool on_demand = false;
   std::vector<IndexSpec> global_indexes;
   std::vector<IndexSpec> local_indexes;
+  std::vector<IndexSpec> vector_indexes;
   std::vector<std::string> removed_indexes;
   std::vector<IndexRates> index_rates;
   std::optional<bool> deletion_protection;
@@ -109,6 +113,9 @@ absl::Status RunTableCreate(const TableFlags& flags) {
     v1::Index& index = *request.add_indexes() = spec.ToIndex(v1::INDEX_KIND_LOCAL, mode);
     if (index.partition_key().empty()) *index.add_partition_key() = flags.hash;
   }
+  for (const IndexSpec& spec : flags.vector_indexes) {
+    *request.add_indexes() = spec.ToIndex(v1::INDEX_KIND_VECTOR, mode);
+  }
   request.set_deletion_protection(flags.deletion_protection.value_or(false));
   if (flags.require_encryption.value_or(false)) request.mutable_encryption()->set_required(true);
   request.set_stream_view(flags.stream.value_or(v1::STREAM_VIEW_UNSPECIFIED));
@@ -174,6 +181,9 @@ absl::StatusOr<v1::UpdateTableRequest> UpdateOf(const TableFlags& flags,
   }
   for (const IndexSpec& spec : flags.global_indexes) {
     *request.add_add_indexes() = spec.ToIndex(v1::INDEX_KIND_GLOBAL, mode);
+  }
+  for (const IndexSpec& spec : flags.vector_indexes) {
+    *request.add_add_indexes() = spec.ToIndex(v1::INDEX_KIND_VECTOR, mode);
   }
   for (const std::string& name : flags.removed_indexes) request.add_remove_indexes(name);
   for (const IndexRates& change : flags.index_rates) {
@@ -277,7 +287,9 @@ void DeclareTableCreate(Command& table) {
   roundel table create users --hash id:N --read-units 100 --write-units 50
   roundel table create plays --hash user:S --range at:N \
       --global-index by_song,hash=song:S,range=at:N,keys-only \
-      --local-index by_length,range=seconds:N,include=song)");
+      --local-index by_length,range=seconds:N,include=song
+  roundel table create songs --hash title:S \
+      --vector-index by_sound,vector=sound:768,filter=genre:S)");
   TableFlags& flags = command.Runs(RunTableCreate);
   DeclareTableName(command, flags);
   command.Flag("--hash", TypedKey(), flags.hash, "The partition key, of type S, N or B",
@@ -287,6 +299,7 @@ void DeclareTableCreate(Command& table) {
   command.Repeatable("--global-index", IndexSpecs(), flags.global_indexes, kIndexHelp);
   command.Repeatable("--local-index", IndexSpecs(), flags.local_indexes,
                      "The same, without hash= and units");
+  command.Repeatable("--vector-index", VectorIndexSpecs(), flags.vector_indexes, kVectorIndexHelp);
   DeclareStreamAndExpiry(command, flags);
   DeclareProtection(command, flags);
   DeclareRemote(command, flags.remote);
@@ -316,7 +329,10 @@ void DeclareTableUpdate(Command& table) {
   DeclareTableName(command, flags);
   DeclareRates(command, flags);
   command.Repeatable("--add-index", IndexSpecs(), flags.global_indexes, kIndexHelp);
-  command.Repeatable("--remove-index", Text("NAME"), flags.removed_indexes, "A global index");
+  command.Repeatable("--add-vector-index", VectorIndexSpecs(), flags.vector_indexes,
+                     kVectorIndexHelp);
+  command.Repeatable("--remove-index", Text("NAME"), flags.removed_indexes,
+                     "A global or vector index");
   command.Repeatable("--index-units", IndexRateChanges(), flags.index_rates,
                      "NAME,read-units=N,write-units=N of a global index");
   command.Switch("--wait", flags.wait, "Wait until indexes are filled or gone");

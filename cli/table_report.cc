@@ -104,6 +104,7 @@ void PrintConsumption(const v1::TableUsage& usage) {
 }
 
 const char* KindOf(const v1::Index& index) {
+  if (index.has_vector()) return "vector";
   return index.kind() == v1::INDEX_KIND_GLOBAL ? "global" : "local";
 }
 
@@ -122,6 +123,10 @@ std::vector<std::string> KeysToText(
   std::vector<std::string> texts;
   for (const v1::KeyAttribute& key : keys) texts.push_back(KeyToText(key));
   return texts;
+}
+
+std::string KeysOrNone(const google::protobuf::RepeatedPtrField<v1::KeyAttribute>& keys) {
+  return keys.empty() ? "none" : absl::StrJoin(KeysToText(keys), " ");
 }
 
 template <typename Strings>
@@ -144,17 +149,29 @@ void PrintIndex(const v1::IndexDescription& description, const v1::TableUsage* u
   Rows rows = {
       {"Index", fmt::format("{} ({}, {})", index.index_name(), KindOf(index),
                             IndexStateToText(description))},
-      {"Hash key", absl::StrJoin(KeysToText(index.partition_key()), " ")},
-      {"Range key",
-       index.sort_key().empty() ? "none" : absl::StrJoin(KeysToText(index.sort_key()), " ")},
+      {"Hash key", KeysOrNone(index.partition_key())},
+      {index.has_vector() ? "Filters" : "Range key",
+       KeysOrNone(index.has_vector() ? index.vector().filters() : index.sort_key())},
       {"Projection",
        fmt::format("{} {}", ProjectionOf(index), absl::StrJoin(index.non_key_attributes(), " "))},
       {"Items", fmt::format("{} ({} bytes)", description.item_count(), description.size_bytes())},
   };
+  if (const v1::VectorOptions& vector = index.vector(); index.has_vector()) {
+    rows.insert(rows.begin() + 1,
+                {"Vector", fmt::format("{} ({} dimensions, {})", vector.attribute(),
+                                       vector.dimensions(), DistanceToText(vector.distance()))});
+  }
   if (usage) AddCapacityRows(index.throughput(), *usage, rows);
   PrintLine("");
   PrintColumns(rows);
   if (usage) PrintConsumption(*usage);
+}
+
+std::string VectorMembers(const v1::VectorOptions& vector) {
+  return fmt::format(R"(,"vector":{},"dimensions":{},"distance":"{}","filters":{})",
+                     transfer::JsonString(vector.attribute()), vector.dimensions(),
+                     DistanceToText(vector.distance()),
+                     StringsToJson(KeysToText(vector.filters())));
 }
 
 std::string IndexToJson(const v1::IndexDescription& description, const v1::TableUsage* usage) {
@@ -162,12 +179,13 @@ std::string IndexToJson(const v1::IndexDescription& description, const v1::Table
   const bool creating = description.status() == v1::INDEX_STATUS_CREATING;
   return fmt::format(
       R"({{"name":{},"kind":"{}","state":"{}","backfill_progress":{},"hash":{},"range":{},)"
-      R"("projection":"{}","include":{},"items":{},"bytes":{}{}}})",
+      R"("projection":"{}","include":{},"items":{},"bytes":{}{}{}}})",
       transfer::JsonString(index.index_name()), KindOf(index), StateOf(description),
       creating ? description.backfill_progress() : 1,
       StringsToJson(KeysToText(index.partition_key())), StringsToJson(KeysToText(index.sort_key())),
       ProjectionOf(index), StringsToJson(index.non_key_attributes()), description.item_count(),
-      description.size_bytes(), usage ? "," + UsageMembers(index.throughput(), *usage) : "");
+      description.size_bytes(), usage ? "," + UsageMembers(index.throughput(), *usage) : "",
+      index.has_vector() ? VectorMembers(index.vector()) : "");
 }
 
 const char* StateOf(const v1::StreamSummary& stream) {

@@ -24,6 +24,26 @@ absl::StatusOr<v1::KeyAttribute> ParseTypedKey(std::string_view text) {
   return key;
 }
 
+absl::Status ParseVectorAttribute(std::string_view text, v1::VectorOptions& vector) {
+  const size_t colon = text.rfind(':');
+  if (colon == std::string_view::npos) {
+    return Invalid("give the vector its dimensions, as in vector={}:768", text);
+  }
+  vector.set_attribute(std::string(text.substr(0, colon)));
+  ASSIGN_OR_RETURN(const uint32_t dimensions, Integer<uint32_t>(1).parse(text.substr(colon + 1)));
+  vector.set_dimensions(dimensions);
+  return absl::OkStatus();
+}
+
+Syntax<v1::VectorDistance> Distances() {
+  std::vector<std::pair<std::string, v1::VectorDistance>> choices;
+  for (int number = v1::VECTOR_DISTANCE_COSINE; number <= v1::VectorDistance_MAX; ++number) {
+    const auto distance = static_cast<v1::VectorDistance>(number);
+    choices.emplace_back(DistanceToText(distance), distance);
+  }
+  return Choice("", std::move(choices));
+}
+
 absl::Status ParseIndexOption(const std::string& option, IndexSpec& spec) {
   const std::pair<std::string, std::string> parts = absl::StrSplit(option, absl::MaxSplits('=', 1));
   const auto& [word, value] = parts;
@@ -31,6 +51,13 @@ absl::Status ParseIndexOption(const std::string& option, IndexSpec& spec) {
     ASSIGN_OR_RETURN(*spec.index.add_partition_key(), ParseTypedKey(value));
   } else if (word == "range") {
     ASSIGN_OR_RETURN(*spec.index.add_sort_key(), ParseTypedKey(value));
+  } else if (word == "vector") {
+    RETURN_IF_ERROR(ParseVectorAttribute(value, *spec.index.mutable_vector()));
+  } else if (word == "distance") {
+    ASSIGN_OR_RETURN(const v1::VectorDistance distance, Distances().parse(value));
+    spec.index.mutable_vector()->set_distance(distance);
+  } else if (word == "filter") {
+    ASSIGN_OR_RETURN(*spec.index.mutable_vector()->add_filters(), ParseTypedKey(value));
   } else if (word == "include") {
     spec.index.add_non_key_attributes(value);
   } else if (option == "keys-only") {
@@ -41,7 +68,9 @@ absl::Status ParseIndexOption(const std::string& option, IndexSpec& spec) {
     ASSIGN_OR_RETURN(spec.rates.write_units, Integer<uint64_t>().parse(value));
   } else {
     return Invalid(
-        "'{}' is not one of hash=, range=, keys-only, include=, read-units=, write-units=", option);
+        "'{}' is not one of hash=, range=, keys-only, include=, read-units=, write-units=, "
+        "vector=, distance=, filter=",
+        option);
   }
   return absl::OkStatus();
 }
@@ -61,13 +90,20 @@ absl::StatusOr<IndexSpec> ParseIndexSpec(std::string_view text) {
     }
     spec.index.set_projection(v1::PROJECTION_TYPE_INCLUDE);
   }
+  if (spec.index.has_vector()) {
+    v1::VectorOptions& vector = *spec.index.mutable_vector();
+    if (vector.dimensions() == 0) return Invalid("distance= and filter= need vector=");
+    if (vector.distance() == v1::VECTOR_DISTANCE_UNSPECIFIED) {
+      vector.set_distance(v1::VECTOR_DISTANCE_COSINE);
+    }
+  }
   return spec;
 }
 
 absl::StatusOr<IndexRates> ParseIndexRates(std::string_view text) {
   ASSIGN_OR_RETURN(const IndexSpec spec, ParseIndexSpec(text));
   if (!spec.rates.any() || !spec.index.partition_key().empty() || !spec.index.sort_key().empty() ||
-      spec.index.projection() != v1::PROJECTION_TYPE_ALL) {
+      spec.index.projection() != v1::PROJECTION_TYPE_ALL || spec.index.has_vector()) {
     return Invalid("give the index's name and only its rates, as in NAME,write-units=50");
   }
   return IndexRates{spec.index.index_name(), spec.rates};
@@ -78,6 +114,14 @@ absl::StatusOr<IndexRates> ParseIndexRates(std::string_view text) {
 Syntax<v1::KeyAttribute> TypedKey() { return {"NAME:TYPE", ParseTypedKey}; }
 
 Syntax<IndexSpec> IndexSpecs() { return {"INDEX", ParseIndexSpec}; }
+
+Syntax<IndexSpec> VectorIndexSpecs() {
+  return {"INDEX", [](std::string_view text) -> absl::StatusOr<IndexSpec> {
+            ASSIGN_OR_RETURN(IndexSpec spec, ParseIndexSpec(text));
+            if (!spec.index.has_vector()) return Invalid("give vector=ATTRIBUTE:DIMENSIONS");
+            return spec;
+          }};
+}
 
 Syntax<IndexRates> IndexRateChanges() { return {"RATES", ParseIndexRates}; }
 
@@ -91,9 +135,14 @@ v1::Throughput Rates::Over(const v1::Throughput& current, v1::BillingMode mode) 
 
 v1::Index IndexSpec::ToIndex(v1::IndexKind kind, v1::BillingMode mode) const {
   v1::Index result = index;
-  result.set_kind(kind);
+  result.set_kind(index.has_vector() ? v1::INDEX_KIND_VECTOR : kind);
   if (rates.any()) *result.mutable_throughput() = rates.Over({}, mode);
   return result;
+}
+
+const char* DistanceToText(v1::VectorDistance distance) {
+  if (distance == v1::VECTOR_DISTANCE_EUCLIDEAN) return "euclidean";
+  return distance == v1::VECTOR_DISTANCE_DOT_PRODUCT ? "dot-product" : "cosine";
 }
 
 Syntax<v1::StreamView> StreamViews() {

@@ -23,15 +23,18 @@ struct Rates {
 };
 
 struct IndexSpec {
-  // `mode` is the table's.
+  // `mode` is the table's. One that names a vector is a vector index, whatever `kind` is.
   v1::Index ToIndex(v1::IndexKind kind, v1::BillingMode mode) const;
 
   v1::Index index;
   Rates rates;
 };
 
-// As in by_song,hash=song:S,range=at:N,include=title,read-units=5,write-units=5.
+// As in by_song,hash=song:S,range=at:N,include=title,read-units=5,write-units=5. Or as in
+// by_sound,vector=sound:768,distance=cosine,filter=genre:S.
 Syntax<IndexSpec> IndexSpecs();
+// Only the latter.
+Syntax<IndexSpec> VectorIndexSpecs();
 
 struct IndexRates {
   std::string index;
@@ -40,6 +43,8 @@ struct IndexRates {
 
 // As in by_song,write-units=50.
 Syntax<IndexRates> IndexRateChanges();
+
+const char* DistanceToText(v1::VectorDistance distance);
 
 // "off" is STREAM_VIEW_UNSPECIFIED.
 Syntax<v1::StreamView> StreamViews();

@@ -284,6 +284,10 @@ absl::StatusOr<v1::ScanResponse> Client::Scan(v1::ScanRequest request) {
   return connection_->Call(&Stub::Scan, std::move(request));
 }
 
+absl::StatusOr<v1::SearchVectorsResponse> Client::SearchVectors(v1::SearchVectorsRequest request) {
+  return connection_->Call(&Stub::SearchVectors, std::move(request));
+}
+
 absl::StatusOr<v1::BatchGetItemResponse> Client::BatchGetItem(v1::BatchGetItemRequest request) {
   return connection_->Call(&Stub::BatchGetItem, std::move(request));
 }

@@ -65,6 +65,8 @@ class Client {
   absl::Status QueryPages(v1::QueryRequest request, const PageVisitor<v1::QueryResponse>& visit);
   absl::Status ScanPages(v1::ScanRequest request, const PageVisitor<v1::ScanResponse>& visit);
 
+  absl::StatusOr<v1::SearchVectorsResponse> SearchVectors(v1::SearchVectorsRequest request);
+
   // What a batch leaves unprocessed is the caller's to send again.
   absl::StatusOr<v1::BatchGetItemResponse> BatchGetItem(v1::BatchGetItemRequest request);
   absl::StatusOr<v1::BatchWriteItemResponse> BatchWriteItem(v1::BatchWriteItemRequest request);

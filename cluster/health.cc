@@ -37,6 +37,7 @@ class Census {
     health.member.set_level(node.member().level());
     *health.member.mutable_encryption_keys() = node.member().encryption_keys();
     health.unencrypted_bytes = node.unencrypted_bytes();
+    health.vector_caches.assign(node.vector_caches().begin(), node.vector_caches().end());
     return health;
   }
 

@@ -28,6 +28,8 @@ struct NodeHealth {
   // Others lead in its place.
   bool slow = false;
   uint64_t unencrypted_bytes = 0;
+  // One for each vector index and loop.
+  std::vector<wire::VectorCache> vector_caches;
 };
 
 struct HaltedReplica {

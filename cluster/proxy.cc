@@ -207,11 +207,21 @@ Task<absl::StatusOr<wire::Reply>> Proxy::CallGroup(PartitionId group, wire::Requ
   co_return GiveUp(group, request, overloaded, obstacle);
 }
 
-NodeId Proxy::Target(PartitionId group, wire::Request& request) {
+NodeId Proxy::LeaderOf(PartitionId group) {
   NodeId& leader = routes_[group].leader;
   if (catalog_->FindMember(leader) == nullptr) {
     leader = NodeId{catalog_->FindGroup(group)->replicas(0).node()};
   }
+  return leader;
+}
+
+std::pair<NodeId, uint64_t> Proxy::LeadingLoopOf(PartitionId group) {
+  const NodeId leader = LeaderOf(group);
+  return {leader, group.value % std::max(catalog_->FindMember(leader)->loops(), 1U)};
+}
+
+NodeId Proxy::Target(PartitionId group, wire::Request& request) {
+  const NodeId leader = LeaderOf(group);
   if (!request.eventual() || !ConnectionTo(leader).suspect()) return leader;
   request.set_follower_may_answer(true);
   return NextReplica(group, leader);
@@ -254,6 +264,13 @@ void Proxy::Learn(const wire::Request& request, NodeId asked,
     route.leader = NodeId{reply->leader()};
   } else if (route.leader == asked && catalog_->FindGroup(group) != nullptr) {
     route.leader = NextReplica(group, asked);
+  }
+  if (!reply || !request.has_search()) return;
+  for (const wire::Reply& part : reply->items()) {
+    if (part.outcome() != wire::OK) continue;
+    Route& searched = routes_[{part.partition()}];
+    searched.leader = asked;
+    searched.last = std::min(searched.last, {part.last_token()});
   }
 }
 

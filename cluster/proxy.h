@@ -79,6 +79,8 @@ class Proxy {
   // Which partition holds the token, by the catalog and by what nodes have said of splits that it
   // has yet to record. Only once there is a catalog.
   PartitionId PartitionOf(Token token) const;
+  // The node that is thought to lead the group, and which of its loops runs that.
+  std::pair<NodeId, uint64_t> LeadingLoopOf(PartitionId group);
 
   // Sends a request to the partition that holds `token`. Only once there is a catalog. Once
   // `abandoned` is set, a call that the node is slow over is cancelled, and fails as at its
@@ -110,6 +112,7 @@ class Proxy {
     Token last{std::numeric_limits<uint64_t>::max()};
   };
 
+  NodeId LeaderOf(PartitionId group);
   NodeId Target(PartitionId group, wire::Request& request);
   NodeId NextReplica(PartitionId group, NodeId node);
   uint64_t Generation(PartitionId group);

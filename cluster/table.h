@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/id.h"
+#include "base/time.h"
 #include "cluster/recovery.h"
 #include "item/index.h"
 #include "item/key.h"
@@ -24,6 +25,16 @@ std::string BackupName(std::string_view table, int64_t unix_millis, TableId id);
 
 // Of one table at one time. Each can add a copy of an item to the log entry of a write.
 inline constexpr size_t kMaxCaptures = 3;
+
+inline bool IsLocal(const wire::Index& index) { return !index.global() && !index.has_vector(); }
+
+// DynamoDB builds a vector index in two phases, which programs wait for and test. So one that is
+// added through its API spends at least a few seconds in each, however soon it is filled.
+bool IsAllocating(const wire::Index& index, WallTime now);
+bool IsHeldInPhases(const wire::Index& index, WallTime now);
+
+// Checks what concerns a table's vector indexes together, and their billing mode.
+absl::Status ValidateVectorIndexes(const wire::Table& table);
 
 struct Index {
   wire::Index entry;

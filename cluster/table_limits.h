@@ -14,6 +14,13 @@ namespace roundel::cluster {
 
 inline constexpr size_t kMaxLocalIndexes = 5;
 inline constexpr size_t kMaxGlobalIndexes = 20;
+inline constexpr size_t kMaxVectorIndexes = 5;
+inline constexpr size_t kMaxVectorDimensions = 4096;
+inline constexpr size_t kMaxVectorFilters = 18;
+// Of a search's items, encoded.
+inline constexpr size_t kMaxSearchResultBytes = 16 << 20;
+// What a search, or a write to one vector index, is reported to have moved at least.
+inline constexpr uint64_t kLeastVectorRequestBytes = 1024;
 // Over all of a table's indexes.
 inline constexpr size_t kMaxProjectedAttributes = 100;
 inline constexpr size_t kMaxTags = 50;
@@ -37,6 +44,10 @@ inline absl::Status NoProvision() {
   return InvalidParameter(
       "ProvisionedThroughput must be specified when BillingMode is PROVISIONED");
 }
+
+inline constexpr std::string_view kOneIndexAtOnce =
+    "Subscriber limit exceeded: Only 1 online index can be created or deleted simultaneously per "
+    "table";
 
 inline absl::Status TooManyTags() {
   return absl::InvalidArgumentError(

@@ -11,6 +11,25 @@
 namespace roundel::item {
 namespace {
 
+absl::Status CheckKeyType(std::string_view index_name, std::string_view name, Type type,
+                          const Value& value) {
+  if (value.type() == type) return absl::OkStatus();
+  return InvalidParameter(
+      fmt::format("Type mismatch for Index Key {} Expected: {} Actual: {} IndexName: {}", name,
+                  NameOf(type), NameOf(value.type()), index_name));
+}
+
+absl::Status CheckVectorPart(std::string_view index_name, const VectorSchema& vector,
+                             const Item& item) {
+  for (const auto& [name, type] : vector.filters) {
+    if (const Value* value = item.Find(name)) {
+      RETURN_IF_ERROR(CheckKeyType(index_name, name, type, *value));
+    }
+  }
+  const Value* value = item.Find(vector.attribute);
+  return value != nullptr ? ValidateVector(index_name, vector, *value) : absl::OkStatus();
+}
+
 // Checks the attributes of one part of an index's key, whose sizes count together.
 absl::Status CheckKeyPart(std::string_view index_name, const std::vector<KeyAttribute>& part,
                           size_t max_bytes, const Item& item) {
@@ -18,11 +37,7 @@ absl::Status CheckKeyPart(std::string_view index_name, const std::vector<KeyAttr
   for (const auto& [name, type] : part) {
     const Value* value = item.Find(name);
     if (value == nullptr) continue;
-    if (value->type() != type) {
-      return InvalidParameter(
-          fmt::format("Type mismatch for Index Key {} Expected: {} Actual: {} IndexName: {}", name,
-                      NameOf(type), NameOf(value->type()), index_name));
-    }
+    RETURN_IF_ERROR(CheckKeyType(index_name, name, type, *value));
     const size_t size = ValueSize(*value);
     if (size == 0) {
       return Invalid(
@@ -63,12 +78,14 @@ std::vector<KeyAttribute> TieBreakers(const KeySchema& table, const IndexSchema&
 
 bool IndexSchema::Has(std::string_view name) const {
   return std::ranges::count(partition, name, &KeyAttribute::name) > 0 ||
-         std::ranges::count(sort, name, &KeyAttribute::name) > 0;
+         std::ranges::count(sort, name, &KeyAttribute::name) > 0 ||
+         (vector && std::ranges::count(vector->filters, name, &KeyAttribute::name) > 0);
 }
 
 absl::Status ValidateIndexKeyOfItem(std::string_view index_name, const IndexSchema& index,
                                     const Item& item) {
   RETURN_IF_ERROR(CheckKeyPart(index_name, index.partition, kMaxPartitionKeyBytes, item));
+  if (index.vector) return CheckVectorPart(index_name, *index.vector, item);
   return CheckKeyPart(index_name, index.sort, kMaxSortKeyBytes, item);
 }
 
@@ -87,6 +104,10 @@ std::optional<std::string> EncodeEntryKey(const KeySchema& table, const IndexSch
   if (!ValidateIndexKeyOfItem({}, index, item).ok() ||
       !AppendKeyPart(partition, index.partition, item)) {
     return std::nullopt;
+  }
+  if (index.vector) {
+    if (item.Find(index.vector->attribute) == nullptr) return std::nullopt;
+    return EncodeKey(table, item);
   }
   std::string key = WithToken(partition);
   if (!AppendKeyPart(key, index.sort, item) ||
@@ -116,7 +137,11 @@ bool Projects(const KeySchema& table, const IndexSchema& index, std::string_view
 Item EntryOf(const KeySchema& table, const IndexSchema& index, const Item& item) {
   std::vector<Attribute> kept;
   for (const Attribute& attribute : item) {
-    if (Projects(table, index, attribute.name)) kept.push_back(attribute);
+    if (index.vector && attribute.name == index.vector->attribute) {
+      kept.push_back({attribute.name, PackVector(attribute.value)});
+    } else if (Projects(table, index, attribute.name)) {
+      kept.push_back(attribute);
+    }
   }
   return Item(std::move(kept));
 }

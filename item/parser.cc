@@ -100,6 +100,33 @@ absl::Status CollectKeyTerms(const Condition& condition, std::vector<KeyTerm>& t
   return absl::OkStatus();
 }
 
+absl::Status CollectEqualities(const Condition& condition, Item& values) {
+  if (condition.op == Operator::kAnd) {
+    for (const Condition& child : condition.children) {
+      RETURN_IF_ERROR(CollectEqualities(child, values));
+    }
+    return absl::OkStatus();
+  }
+  if (condition.op == Operator::kOr || condition.op == Operator::kNot) {
+    return Invalid("Invalid operator used in SearchConditionExpression: {}",
+                   SpellingOf(condition.op));
+  }
+  if (condition.op != Operator::kEqual) {
+    return Invalid("Invalid comparator used in SearchConditionExpression");
+  }
+  const size_t subject = std::holds_alternative<Path>(condition.operands[0]) ? 0 : 1;
+  const auto* path = std::get_if<Path>(&condition.operands[subject]);
+  const auto* value = std::get_if<Value>(&condition.operands[1 - subject]);
+  if (path == nullptr || value == nullptr || !path->steps.empty()) {
+    return Invalid("Each condition must compare a top-level attribute with a value");
+  }
+  if (values.Find(path->attribute) != nullptr) {
+    return Invalid("There must be only one condition for each attribute");
+  }
+  values.Put(path->attribute, *value);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Condition> ParseCondition(std::string_view text, Placeholders& placeholders) {
@@ -128,6 +155,17 @@ absl::StatusOr<Update> ParseUpdate(std::string_view text, Placeholders& placehol
 absl::StatusOr<Projection> ParseProjection(std::string_view text, Placeholders& placeholders) {
   return ParseParameter("ProjectionExpression", text, placeholders, Grammar::kProjection,
                         ResolveProjection);
+}
+
+absl::StatusOr<Item> ParseSearchCondition(std::string_view text, Placeholders& placeholders) {
+  constexpr std::string_view kParameter = "SearchConditionExpression";
+  ASSIGN_OR_RETURN(
+      const Condition condition,
+      ParseParameter(kParameter, text, placeholders, Grammar::kCondition, ResolveCondition));
+  Item values;
+  const absl::Status status = CollectEqualities(condition, values);
+  if (!status.ok()) return InvalidExpression(kParameter, status);
+  return values;
 }
 
 }  // namespace roundel::item

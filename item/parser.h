@@ -17,5 +17,7 @@ absl::StatusOr<Condition> ParseFilter(std::string_view text, Placeholders& place
 absl::StatusOr<KeyCondition> ParseKeyCondition(std::string_view text, Placeholders& placeholders);
 absl::StatusOr<Update> ParseUpdate(std::string_view text, Placeholders& placeholders);
 absl::StatusOr<Projection> ParseProjection(std::string_view text, Placeholders& placeholders);
+// Tests with "=" that are joined by AND, as the value that each attribute must have.
+absl::StatusOr<Item> ParseSearchCondition(std::string_view text, Placeholders& placeholders);
 
 }  // namespace roundel::item

@@ -85,6 +85,8 @@ class Node::Impl {
         metrics_(registry, options_.address),
         meter_(registry, options_.address, main_.loop.Now()),
         queue_memory_(options_.memory_bytes / 8),
+        vector_memory_(static_cast<size_t>(options_.vector_share *
+                                           static_cast<double>(options_.memory_bytes))),
         loops_(workers, bulk_workers,
                {.node = id_,
                 .store = store,
@@ -92,6 +94,7 @@ class Node::Impl {
                 .metrics = metrics_,
                 .log_retention_bytes = options_.log_retention_bytes,
                 .queue_memory = queue_memory_,
+                .vector_memory = vector_memory_,
                 .log_cache_bytes = options_.memory_bytes / 32,
                 .quick_work = options_.quick_work,
                 .own_history = own_history_,
@@ -324,6 +327,9 @@ class Node::Impl {
     const auto described = co_await loops_.Ask(&ReplicaLoop::DescribeReplicas);
     for (const auto& replicas : described)
       node.mutable_replicas()->Add(replicas.begin(), replicas.end());
+    const auto cached = co_await loops_.Ask(&ReplicaLoop::DescribeVectorCaches);
+    for (const auto& caches : cached)
+      node.mutable_vector_caches()->Add(caches.begin(), caches.end());
     call.caller.Answer(std::move(reply));
   }
 
@@ -423,6 +429,8 @@ class Node::Impl {
         all.quiet += part.quiet;
         all.lag = std::max(all.lag, part.lag);
         all.outbox_bytes += part.outbox_bytes;
+        all.vectors_unlinked += part.vectors_unlinked;
+        all.vector_memory_short |= part.vector_memory_short;
         for (const auto& [id, bytes] : part.history_bytes) all.history_bytes[id] += bytes;
       }
       metrics_.leaders.Set(static_cast<double>(all.leaders));
@@ -437,6 +445,10 @@ class Node::Impl {
       metrics_.clock_skew_seconds.Set(Seconds(loops_[0].clocks().Skew()));
       metrics_.lag_entries.Set(static_cast<double>(all.lag));
       metrics_.outbox_bytes.Set(static_cast<double>(all.outbox_bytes));
+      metrics_.vector_cache_bytes.Set(static_cast<double>(vector_memory_.used()));
+      metrics_.vectors_unlinked.Set(static_cast<double>(all.vectors_unlinked));
+      metrics_.vector_memory_short.Set(all.vector_memory_short ? 1 : 0);
+      store_.LendCache(vector_memory_.used());
       metrics_.SetStoreGauges(store_.Statistics());
       history_gauges_.Set(*catalog_, all.history_bytes,
                           loops_[0].clocks().Stamp(catalog_->cluster().catalog()));
@@ -474,6 +486,7 @@ class Node::Impl {
   HistoryGauges history_gauges_{metrics_};
   capacity::Meter meter_;
   Budget queue_memory_;
+  Budget vector_memory_;
   std::mutex placing_;
   ReplicaLoops loops_;
   std::deque<Inbox> inboxes_;

@@ -27,6 +27,8 @@ struct NodeOptions {
   uint64_t log_retention_bytes = uint64_t{16} << 20;
   // The whole node's. The store leaves an eighth for queues, and a thirty-second for log caches.
   uint64_t memory_bytes = uint64_t{1} << 30;
+  // The most of that which vectors may take. The store's cache shrinks by as much as they do.
+  double vector_share = 0.25;
   // What a request may do before it moves to a bulk loop; see node/partition/work.h.
   uint64_t quick_work = 256 << 10;
   // Run from a folder that was found to be an old copy, unless a running peer objects again.

@@ -147,7 +147,7 @@ void ReplicaLoop::Run(wire::ReplicaRecord record) {
                                                shared_.log_retention_bytes);
   } else {
     service = std::make_unique<Partition>(host, shared_.node, std::move(record),
-                                          shared_.log_retention_bytes, shared_.meter);
+                                          shared_.log_retention_bytes, shared_.meter, searcher_);
   }
   Replica& replica = service->replica();
   by_id_[id] = &(services_[id] = {std::move(service)});
@@ -232,6 +232,10 @@ std::vector<wire::NodeDescription::Replica> ReplicaLoop::DescribeReplicas() {
 
 ReplicaLoop::Gauges ReplicaLoop::MeasureReplicas() {
   Gauges gauges;
+  for (const wire::VectorCache& cache : searcher_.Describe()) {
+    gauges.vectors_unlinked += cache.unlinked_vectors();
+    gauges.vector_memory_short |= cache.short_of_memory();
+  }
   for (const cluster::Table* table : catalog().recovery_tables()) {
     gauges.history_bytes[table->history()] = 0;
   }
@@ -273,6 +277,7 @@ void ReplicaLoop::Tick() {
   TickBusyGroups();
   VisitSomeGroups();
   bulk_queue_.Tick();
+  searcher_.Tick();
   loop().After(kTickInterval, [this, due = loop().Now() + kTickInterval] {
     // One long pause is not slowness.
     const Duration late = std::min(loop().Now() - due, 2 * kTickInterval);

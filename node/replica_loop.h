@@ -19,6 +19,7 @@
 #include "cluster/layout.h"
 #include "node/capacity/meter.h"
 #include "node/history.h"
+#include "node/partition/searcher.h"
 #include "node/replica/service.h"
 
 namespace roundel::node {
@@ -68,6 +69,7 @@ class ReplicaLoop final : private Host {
     Metrics& metrics;
     uint64_t log_retention_bytes;
     Budget& queue_memory;
+    Budget& vector_memory;
     // For all the node's replicas together.
     uint64_t log_cache_bytes;
     uint64_t quick_work;
@@ -88,6 +90,8 @@ class ReplicaLoop final : private Host {
     uint64_t lag = 0;
     uint64_t outbox_bytes = 0;
     bool leads_catalog = false;
+    uint64_t vectors_unlinked = 0;
+    bool vector_memory_short = false;
     // By history.
     std::map<TableId, uint64_t> history_bytes;
   };
@@ -112,6 +116,7 @@ class ReplicaLoop final : private Host {
 
   std::vector<wire::NodeDescription::Replica> DescribeReplicas();
   Gauges MeasureReplicas();
+  std::vector<wire::VectorCache> DescribeVectorCaches() { return searcher_.Describe(); }
   // What the partitions that it leads have had to report since the last call.
   cluster::Loads TakeLoads() { return std::exchange(loads_, {}); }
   // See Replica::Drain.
@@ -178,6 +183,7 @@ class ReplicaLoop final : private Host {
   BulkQueue bulk_queue_;
   Pacer pacer_;
   Vouchers vouchers_;
+  Searcher searcher_{*this, shared_.vector_memory};
   std::atomic<Duration> lateness_{};
   std::map<PartitionId, Running> services_;
   // The same, for the lookup that every message needs.

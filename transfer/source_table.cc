@@ -23,6 +23,10 @@ constexpr auto kProjections = std::to_array<router::dynamodb::Choice<v1::Project
     {{"ALL", v1::PROJECTION_TYPE_ALL},
      {"KEYS_ONLY", v1::PROJECTION_TYPE_KEYS_ONLY},
      {"INCLUDE", v1::PROJECTION_TYPE_INCLUDE}});
+constexpr auto kDistances = std::to_array<router::dynamodb::Choice<v1::VectorDistance>>(
+    {{"COSINE", v1::VECTOR_DISTANCE_COSINE},
+     {"DOT_PRODUCT", v1::VECTOR_DISTANCE_DOT_PRODUCT},
+     {"EUCLIDEAN", v1::VECTOR_DISTANCE_EUCLIDEAN}});
 
 // The attributes of `owner`'s key that have this `role`.
 Keys ReadKeys(const Field& owner, std::string_view role, KeyTypes types) {
@@ -37,12 +41,34 @@ Keys ReadKeys(const Field& owner, std::string_view role, KeyTypes types) {
   return keys;
 }
 
+void ReadVectorOptions(const Field& source, KeyTypes types, v1::Index& index) {
+  v1::VectorOptions& vector = *index.mutable_vector();
+  vector.set_attribute(
+      source["VectorAttribute"].Required()["AttributeName"].Required().OwnedString().value_or(""));
+  vector.set_dimensions(source["Dimensions"].Required().Range(1, UINT32_MAX).Integer().value_or(0));
+  vector.set_distance(source["DistanceFunction"]
+                          .Required()
+                          .Enum(kDistances)
+                          .value_or(v1::VECTOR_DISTANCE_UNSPECIFIED));
+  for (const Field& element : source["SearchSchema"].List()) {
+    const std::string_view name = element["AttributeName"].Required().String().value_or("");
+    const bool hash = element["SearchSchemaElementType"].Required().String() == "HASH";
+    v1::KeyAttribute& key = *(hash ? index.add_partition_key() : vector.add_filters());
+    key.set_name(std::string(name));
+    key.set_type(types[name]);
+  }
+}
+
 v1::Index ReadIndex(const Field& source, v1::IndexKind kind, const KeyTypes& types) {
   v1::Index index;
   index.set_index_name(source["IndexName"].Required().OwnedString().value_or(""));
   index.set_kind(kind);
-  *index.mutable_partition_key() = ReadKeys(source, "HASH", types);
-  *index.mutable_sort_key() = ReadKeys(source, "RANGE", types);
+  if (kind == v1::INDEX_KIND_VECTOR) {
+    ReadVectorOptions(source, types, index);
+  } else {
+    *index.mutable_partition_key() = ReadKeys(source, "HASH", types);
+    *index.mutable_sort_key() = ReadKeys(source, "RANGE", types);
+  }
   const Field projection = source["Projection"];
   index.set_projection(
       projection["ProjectionType"].Enum(kProjections).value_or(v1::PROJECTION_TYPE_ALL));
@@ -67,6 +93,10 @@ v1::CreateTableRequest ReadDesign(const Field& table) {
   for (const Field& index : table["GlobalSecondaryIndexes"].List()) {
     if (index["IndexStatus"].String() == "DELETING") continue;
     *design.add_indexes() = ReadIndex(index, v1::INDEX_KIND_GLOBAL, types);
+  }
+  for (const Field& index : table["VectorIndexes"].List()) {
+    if (index["IndexStatus"].String() == "DELETING") continue;
+    *design.add_indexes() = ReadIndex(index, v1::INDEX_KIND_VECTOR, types);
   }
   return design;
 }

@@ -136,7 +136,8 @@ absl::Status Table::Open(std::optional<v1::CreateTableRequest> design) {
   key_attributes_ = {key_.partition};
   if (key_.sort) key_attributes_.push_back(*key_.sort);
   for (const v1::IndexDescription& index : table.indexes()) {
-    for (const auto* keys : {&index.index().partition_key(), &index.index().sort_key()}) {
+    for (const auto* keys : {&index.index().partition_key(), &index.index().sort_key(),
+                             &index.index().vector().filters()}) {
       for (const v1::KeyAttribute& key : *keys) key_attributes_.push_back(ToAttribute(key));
     }
   }

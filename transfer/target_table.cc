@@ -22,6 +22,11 @@ item::IndexSchema KeysOfIndex(const v1::Index& index) {
   item::IndexSchema schema;
   for (const auto& key : index.partition_key()) schema.partition.push_back(ToAttribute(key));
   for (const auto& key : index.sort_key()) schema.sort.push_back(ToAttribute(key));
+  if (index.has_vector()) {
+    schema.vector = item::VectorSchema{index.vector().attribute(), index.vector().dimensions()};
+    for (const auto& key : index.vector().filters())
+      schema.vector->filters.push_back(ToAttribute(key));
+  }
   return schema;
 }
 
@@ -133,7 +138,7 @@ absl::StatusOr<bool> TargetTable::RemoveIndexesAgainst(const item::Item& item,
   for (const v1::IndexDescription& each : table.indexes()) {
     const v1::Index& index = each.index();
     const std::string& name = index.index_name();
-    if (index.kind() != v1::INDEX_KIND_GLOBAL || each.status() == v1::INDEX_STATUS_DELETING ||
+    if (index.kind() == v1::INDEX_KIND_LOCAL || each.status() == v1::INDEX_STATUS_DELETING ||
         FitsIndex(item, index)) {
       continue;
     }

@@ -22,12 +22,21 @@ wire::Reply Changed(wire::Table table) {
   return reply;
 }
 
+absl::Status CheckLevelOfIndexes(const google::protobuf::RepeatedPtrField<wire::Index>& indexes,
+                                 const cluster::Catalog& known) {
+  if (std::ranges::none_of(indexes, &wire::Index::has_vector)) return absl::OkStatus();
+  return cluster::NeedsLevel(known.level(), "A vector index");
+}
+
 wire::Reply EvaluateCreate(wire::Table table, const cluster::Catalog& known, WallTime now,
                            CatalogEdit& edit) {
   if (cluster::IsBeingLoaded(table)) {
     const absl::Status level = cluster::NeedsLevel(known.level(), "A table's loader");
     if (!level.ok()) return Refused(level);
     table.mutable_recovery()->set_period_seconds(0);
+  }
+  if (absl::Status status = CheckLevelOfIndexes(table.indexes(), known); !status.ok()) {
+    return Refused(status);
   }
   if (absl::Status status = StartTable(table, now, edit); !status.ok()) return Refused(status);
   if (edit.FindTable(table.name())) return ReplyOf(wire::TABLE_EXISTS);
@@ -46,7 +55,8 @@ wire::Reply EvaluateAlter(const wire::CatalogChange::AlterTable& change,
                           CatalogEdit& edit) {
   std::optional<wire::Table> table = edit.FindTable(change.table());
   if (!table) return ReplyOf(wire::NO_SUCH_TABLE);
-  absl::Status status = AlterTable(change, now, *table, edit);
+  absl::Status status = CheckLevelOfIndexes(change.add_indexes(), known);
+  status.Update(AlterTable(change, now, *table, edit));
   status.Update(AlterStream(change, now, *table, edit));
   status.Update(AlterTimeToLive(change, *table, edit));
   if (!status.ok()) return Refused(status);
@@ -79,6 +89,11 @@ wire::Reply EvaluateDelete(const std::string& name, CatalogEdit& edit) {
   }
   if (absl::Status free = CheckNotCaptured(*table); !free.ok()) return Refused(free);
   if (table->has_rewind()) return ReplyOf(wire::IN_USE, "Table is being rewound: " + name);
+  if (HasPhasedBuild(*table)) {
+    return ReplyOf(wire::IN_USE,
+                   "Attempt to change a resource which is still in use: Cannot delete table while "
+                   "indexes are being created, updated, or deleted.");
+  }
   if (table->restore().in_progress()) {
     EndRestore(*table, edit);
     // Half a table is not worth keeping.

@@ -75,7 +75,7 @@ void Progress::FinishChanges(const cluster::Catalog& catalog, WallTime now,
     return index.state() == wire::Index::DELETING && index.since() <= fenced;
   };
   const auto filled = [&](const wire::Index& index) {
-    return index.state() == wire::Index::CREATING &&
+    return index.state() == wire::Index::CREATING && !cluster::IsHeldInPhases(index, now) &&
            std::ranges::all_of(
                parts, [&](const Part* part) { return part->backfilled.contains({index.id()}); });
   };

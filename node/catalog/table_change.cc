@@ -2,6 +2,7 @@
 
 #include <absl/status/statusor.h>
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <string_view>
@@ -38,7 +39,7 @@ absl::StatusOr<wire::Index*> IndexTo(std::string_view verb, std::string_view nam
     return absl::NotFoundError(
         fmt::format("Requested resource not found: Index {} for table {}", name, table.name()));
   }
-  if (!index->global()) {
+  if (!index->global() && !(index->has_vector() && verb == "delete")) {
     return Invalid("Cannot {} an index that is not a GlobalSecondaryIndex: {}", verb, name);
   }
   if (index->state() == wire::Index::DELETING) return StillInUse("Index", name);
@@ -52,15 +53,44 @@ void Enter(wire::Index::State state, wire::Index& index, CatalogEdit& edit) {
   edit.RaiseFence();
 }
 
-absl::Status AddIndex(const wire::Index& definition, wire::Table& table, CatalogEdit& edit) {
+// DynamoDB takes no other change of indexes during a phased build, and begins none during another.
+absl::Status CheckPhasesAreAlone(const wire::Index& definition, const wire::Table& table) {
+  const auto hinders = [&](const wire::Index& other) {
+    return other.state() != wire::Index::ACTIVE && definition.vector().phased();
+  };
+  if (std::ranges::none_of(table.indexes(), hinders) && !HasPhasedBuild(table)) {
+    return absl::OkStatus();
+  }
+  return absl::ResourceExhaustedError(std::string(cluster::kOneIndexAtOnce));
+}
+
+absl::Status AddIndex(const wire::Index& definition, WallTime now, wire::Table& table,
+                      CatalogEdit& edit) {
   if (const wire::Index* namesake = IndexNamed(definition.name(), table)) {
     if (namesake->state() == wire::Index::DELETING) return StillInUse("Index", definition.name());
     return Invalid("Attempting to create an index which already exists");
   }
+  RETURN_IF_ERROR(CheckPhasesAreAlone(definition, table));
   wire::Index& index = *table.add_indexes() = definition;
   index.set_id(edit.NewId());
   Enter(wire::Index::CREATING, index, edit);
-  return StartRates(index);
+  if (index.global()) return StartRates(index);
+  index.mutable_vector()->set_added_unix_millis(UnixMillis(now));
+  return absl::OkStatus();
+}
+
+absl::Status RemoveIndex(const std::string& name, WallTime now, wire::Table& table,
+                         CatalogEdit& edit) {
+  ASSIGN_OR_RETURN(wire::Index* const index, IndexTo("delete", name, table));
+  if (cluster::IsAllocating(*index, now)) {
+    return absl::FailedPreconditionError(fmt::format(
+        "Attempt to change a resource which is still in use: Index creation is in resource "
+        "allocation phase. Retry deletion during backfilling phase or when the index is active. "
+        "Table: {} Index: {}",
+        table.name(), name));
+  }
+  Enter(wire::Index::DELETING, *index, edit);
+  return absl::OkStatus();
 }
 
 void ChangeTags(const Alteration& change, wire::Table& table) {
@@ -83,6 +113,7 @@ absl::Status CheckKeyTypes(const wire::Table& table) {
   for (const wire::Index& index : table.indexes()) {
     for (const wire::KeyAttribute& key : index.partition_key()) keys.push_back(&key);
     for (const wire::KeyAttribute& key : index.sort_key()) keys.push_back(&key);
+    for (const wire::KeyAttribute& key : index.vector().filters()) keys.push_back(&key);
   }
   std::map<std::string_view, wire::KeyAttribute::Type> types;
   for (const wire::KeyAttribute* key : keys) {
@@ -92,6 +123,11 @@ absl::Status CheckKeyTypes(const wire::Table& table) {
         "Attributes cannot be redefined. Attribute {} has the type {} in one key and {} in another",
         key->name(), wire::KeyAttribute::Type_Name(first),
         wire::KeyAttribute::Type_Name(key->type()));
+  }
+  for (const wire::Index& index : table.indexes()) {
+    if (!index.has_vector() || !types.contains(index.vector().attribute())) continue;
+    return InvalidParameter("The vector attribute {} cannot also be a key or a filter",
+                            index.vector().attribute());
   }
   return absl::OkStatus();
 }
@@ -129,12 +165,19 @@ absl::Status CheckTagLimits(const wire::Table& table) {
 
 absl::Status CheckTable(const wire::Table& table) {
   RETURN_IF_ERROR(CheckIndexBilling(table));
+  RETURN_IF_ERROR(cluster::ValidateVectorIndexes(table));
   RETURN_IF_ERROR(CheckKeyTypes(table));
   RETURN_IF_ERROR(CheckIndexLimits(table));
   return CheckTagLimits(table);
 }
 
 }  // namespace
+
+bool HasPhasedBuild(const wire::Table& table) {
+  return std::ranges::any_of(table.indexes(), [](const wire::Index& index) {
+    return index.vector().phased() && index.state() == wire::Index::CREATING;
+  });
+}
 
 absl::Status StartTable(wire::Table& table, WallTime now, CatalogEdit& edit) {
   RETURN_IF_ERROR(CheckTable(table));
@@ -167,8 +210,7 @@ absl::Status AlterTable(const Alteration& change, WallTime now, wire::Table& tab
         table.name());
   }
   for (const std::string& name : change.remove_indexes()) {
-    ASSIGN_OR_RETURN(wire::Index* const index, IndexTo("delete", name, table));
-    Enter(wire::Index::DELETING, *index, edit);
+    RETURN_IF_ERROR(RemoveIndex(name, now, table, edit));
   }
   RETURN_IF_ERROR(ChangeRates(change, now, table));
   for (const Alteration::IndexRates& update : change.index_rates()) {
@@ -176,7 +218,7 @@ absl::Status AlterTable(const Alteration& change, WallTime now, wire::Table& tab
     RETURN_IF_ERROR(ChangeRates(update.rates(), *index));
   }
   for (const wire::Index& index : change.add_indexes()) {
-    RETURN_IF_ERROR(AddIndex(index, table, edit));
+    RETURN_IF_ERROR(AddIndex(index, now, table, edit));
   }
   if (change.has_deletion_protection()) table.set_deletion_protection(change.deletion_protection());
   if (change.has_infrequent_access()) table.set_infrequent_access(change.infrequent_access());

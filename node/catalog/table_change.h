@@ -20,4 +20,7 @@ absl::Status StartTable(wire::Table& table, WallTime now, CatalogEdit& edit);
 absl::Status AlterTable(const wire::CatalogChange::AlterTable& change, WallTime now,
                         wire::Table& table, CatalogEdit& edit);
 
+// Whether a vector index that was added through DynamoDB's API is still being built.
+bool HasPhasedBuild(const wire::Table& table);
+
 }  // namespace roundel::node

@@ -1,1 +1,1 @@
-roundel_library(partition roundel_replica roundel_capacity roundel_item)
+roundel_library(partition roundel_replica roundel_capacity roundel_item roundel_vector)

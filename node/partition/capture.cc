@@ -8,13 +8,6 @@
 namespace roundel::node {
 namespace {
 
-std::optional<uint64_t> SizeInBackup(TableId backup, std::string_view key,
-                                     const Leadership& leadership) {
-  const std::optional<std::string> row = leadership.Latest(store::ItemKey(backup, key));
-  if (!row) return std::nullopt;
-  return StoredItem::FromRow(*row).size;
-}
-
 // The log index of the first write after the cut, or zero if there has been none.
 uint64_t FirstWriteAfterCut(PartitionId partition, TableId backup, const Leadership& leadership) {
   return store::DecodeNumber(leadership.Latest(store::CutKey(partition, backup)));
@@ -24,7 +17,7 @@ uint64_t FirstWriteAfterCut(PartitionId partition, TableId backup, const Leaders
 void CopyIfOwed(TableId backup, uint64_t first_write, std::string_view key, const StoredItem& row,
                 const Leadership& leadership, Edit& edit) {
   if (first_write != 0 && row.version >= first_write) return;
-  if (SizeInBackup(backup, key, leadership)) return;
+  if (leadership.Latest(store::ItemKey(backup, key))) return;
   const Content content = row.ToContent();
   edit.SetRow(backup, key, std::nullopt, &content);
 }
@@ -47,8 +40,7 @@ void KeepForBackups(const Effect& effect, PartitionId partition, const Leadershi
     }
     if (effect.after_cut && *effect.after_cut < capture.cut()) {
       // Its item has been locked since before the cut, so the write might as well have come then.
-      edit.SetRow(backup, effect.key, SizeInBackup(backup, effect.key, leadership),
-                  effect.next ? &*effect.next : nullptr);
+      edit.ReplaceRow(backup, effect.key, effect.next ? &*effect.next : nullptr);
     } else if (const auto old = leadership.Latest(store::ItemKey(effect.table->id(), effect.key))) {
       CopyIfOwed(backup, first_write, effect.key, StoredItem::FromRow(*old), leadership, edit);
     }

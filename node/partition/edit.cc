@@ -44,6 +44,11 @@ void Edit::AddToIndex(const Effect::OnIndex& change) {
     if (next) Send(*index, next->key, &next->content);
     return;
   }
+  // The backfill may have yet to reach the item, and then there is no old row to count off.
+  if (index->creating()) {
+    ReplaceRow(index->id(), (next ? next : old)->key, next ? &next->content : nullptr);
+    return;
+  }
   std::optional<uint64_t> old_size;
   if (old) old_size = old->content.size();
   if (removes_old) SetRow(index->id(), old->key, std::exchange(old_size, std::nullopt), nullptr);
@@ -63,6 +68,14 @@ void Edit::SetRow(TableId id, std::string_view key, std::optional<uint64_t> old_
   const RowCount growth = RowCount::OfChange(old_size, size);
   counts_[id] += growth;
   statistics_.NoteRow(id, item::TokenOf(key), growth);
+}
+
+void Edit::ReplaceRow(TableId id, std::string_view key, const Content* next) {
+  std::optional<uint64_t> old_size;
+  if (const auto row = leadership_.Latest(store::ItemKey(id, key))) {
+    old_size = StoredItem::FromRow(*row).size;
+  }
+  SetRow(id, key, old_size, next);
 }
 
 void Edit::AddUndoRow(TableId history, ChangeId change, const Content& undo) {

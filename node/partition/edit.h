@@ -30,6 +30,8 @@ class Edit {
   // Puts or, without `next`, deletes a row of a table or an index.
   void SetRow(TableId id, std::string_view key, std::optional<uint64_t> old_size,
               const Content* next);
+  // The same, for a row that may or may not be there, and that this edit has not changed.
+  void ReplaceRow(TableId id, std::string_view key, const Content* next);
   void AddUndoRow(TableId history, ChangeId change, const Content& undo);
   // Puts only the row of the time index. `size` is the undo row's.
   void IndexUndoRow(TableId history, ChangeId change, uint64_t size);

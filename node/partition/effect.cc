@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cluster/table_limits.h"
 #include "item/codec.h"
 #include "node/capacity/units.h"
 #include "node/partition/undo_rows.h"
@@ -12,6 +13,20 @@ namespace {
 
 int64_t SizeOfEntry(const std::optional<IndexEntry>& entry) {
   return entry ? entry->content.size() : 0;
+}
+
+// As on AWS, an indexed vector is charged at four bytes a dimension, whatever its numbers.
+uint64_t ChargedSizeOf(const cluster::Table& table, const item::Item& item, uint64_t size) {
+  for (const auto& attribute : item) {
+    const auto* list = attribute.value.As<item::List>();
+    const auto indexes_it = [&](const cluster::Index& index) {
+      return index.schema.vector && index.schema.vector->attribute == attribute.name &&
+             index.schema.vector->dimensions == list->size();
+    };
+    if (list == nullptr || std::ranges::none_of(table.indexes, indexes_it)) continue;
+    size += (sizeof(float) * list->size()) - item::ValueSize(attribute.value);
+  }
+  return size;
 }
 
 std::optional<wire::StreamRecord> RecordOf(const Effect& effect,
@@ -46,9 +61,9 @@ std::optional<IndexEntry> EntryFor(const cluster::Table& table, const cluster::I
                                    const item::Item& item, const StoredItem& stored) {
   std::optional<std::string> key = item::EncodeEntryKey(table.schema, index.schema, item);
   if (!key) return std::nullopt;
-  return IndexEntry{*std::move(key), index.schema.projection == item::ProjectionType::kAll
-                                         ? stored.ToContent()
-                                         : ContentOf(EntryOf(table.schema, index.schema, item))};
+  const bool whole = index.schema.projection == item::ProjectionType::kAll && !index.schema.vector;
+  return IndexEntry{*std::move(key), whole ? stored.ToContent()
+                                           : ContentOf(EntryOf(table.schema, index.schema, item))};
 }
 
 std::optional<uint64_t> ExpiryOf(const cluster::Table& table, const item::Item& item) {
@@ -68,6 +83,12 @@ bool IsDue(uint64_t expiry, uint64_t now) {
 }
 
 wire::Charge Effect::OnIndex::charge() const {
+  if (index->schema.vector) {
+    wire::Charge unitless;
+    unitless.set_bytes(std::max<uint64_t>(std::max(SizeOfEntry(old), SizeOfEntry(next)),
+                                          cluster::kLeastVectorRequestBytes));
+    return unitless;
+  }
   if (!moves()) return capacity::WriteCharge(std::max(SizeOfEntry(old), SizeOfEntry(next)));
   wire::Charge both = capacity::WriteCharge(SizeOfEntry(old));
   capacity::AddCharge(capacity::WriteCharge(SizeOfEntry(next)), both);
@@ -77,7 +98,8 @@ wire::Charge Effect::OnIndex::charge() const {
 int64_t Effect::CollectionGrowth() const {
   int64_t growth = int64_t{next ? next->size() : 0} - static_cast<int64_t>(old_size.value_or(0));
   for (const OnIndex& change : indexes) {
-    if (!change.index->entry.global()) growth += SizeOfEntry(change.next) - SizeOfEntry(change.old);
+    if (cluster::IsLocal(change.index->entry))
+      growth += SizeOfEntry(change.next) - SizeOfEntry(change.old);
   }
   return growth;
 }
@@ -98,6 +120,8 @@ Effect EffectOf(const cluster::Table& table, std::string key, const std::optiona
   effect.next_expiry = ExpiryOf(table, next_item);
   const StoredItem next_stored =
       effect.next ? StoredItem{0, effect.next->size(), effect.next->item()} : StoredItem{};
+  effect.charged_size = std::max(ChargedSizeOf(table, old_item, effect.old_size.value_or(0)),
+                                 ChargedSizeOf(table, next_item, next_stored.size));
   for (const cluster::Index& index : table.indexes) {
     if (index.deleting()) continue;
     Effect::OnIndex change{&index, EntryFor(table, index, old_item, old.value_or(StoredItem{})),

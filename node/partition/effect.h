@@ -46,6 +46,8 @@ struct Effect {
   std::optional<uint64_t> old_size;
   // Nothing to delete the item.
   std::optional<Content> next;
+  // The size that the table is charged for, if it derives rows.
+  std::optional<uint64_t> charged_size;
   // Only the indexes whose entries change.
   std::vector<OnIndex> indexes;
   std::optional<uint64_t> old_expiry;

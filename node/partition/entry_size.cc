@@ -13,9 +13,13 @@ constexpr size_t kRowOverheadBytes = 32 << 10;
 constexpr size_t kLargestRowBytes = item::kMaxEncodedItemBytes + kRowOverheadBytes;
 // The item and its undo row, its index entries, two images each in the stream and in the retry
 // record, and one for each backup that is being taken.
-constexpr size_t kMostRowsOfWrite =
-    2 + cluster::kMaxLocalIndexes + cluster::kMaxGlobalIndexes + 2 + 2 + cluster::kMaxCaptures;
-static_assert(kFullEntryBytes + (kMostRowsOfWrite * kLargestRowBytes) <= kMaxEntryBytes);
+constexpr size_t kMostRowsOfWrite = 2 + cluster::kMaxLocalIndexes + cluster::kMaxGlobalIndexes +
+                                    cluster::kMaxVectorIndexes + 2 + 2 + cluster::kMaxCaptures;
+// Only the old key is extra here. The new one's attributes take their size once in the item and at
+// most twice in the key, which is the three times that an item's encoding is allowed.
+static_assert(kFullEntryBytes +
+                  (kMostRowsOfWrite * (item::kMaxEncodedItemBytes + (kRowOverheadBytes / 2))) <=
+              kMaxEntryBytes);
 
 constexpr size_t kPortableWriteBytes =
     net::kPortableFrameBytes - kFrameMarginBytes - kFullEntryBytes;

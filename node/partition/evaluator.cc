@@ -107,6 +107,7 @@ absl::StatusOr<Evaluation> EvaluateWrite(const cluster::Table& table, const wire
 
   ASSIGN_OR_RETURN(result.effect, EffectOfWrite(table, write, old, std::move(next_item)));
   const Effect& effect = *result.effect;
+  if (effect.charged_size) *reply.mutable_charge() = capacity::WriteCharge(*effect.charged_size);
   if (write.return_new() && effect.next) reply.set_new_item(effect.next->item());
   for (const Effect::OnIndex& change : effect.indexes) {
     wire::IndexCharge& part = *reply.add_index_charges();

@@ -182,6 +182,8 @@ void Gate::Charge(const wire::Request& request, const cluster::Table& table, cap
   const bool doubled = request.has_prepare() || request.has_read_versions();
   record(table.entry, reply.charge(), doubled ? 2 * price : price);
   for (const wire::IndexCharge& part : reply.index_charges()) {
+    // A vector index costs none.
+    if (part.charge().units() == 0) continue;
     record(*catalog.FindAccount({part.index()}), part.charge(), price);
   }
 }

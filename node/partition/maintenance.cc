@@ -128,8 +128,12 @@ void Maintenance::FillIndexes(const cluster::Table& table) {
     StepBackfill(host_, replica_, writer_, table.id(),
                  store::BackfillKey(replica_.id(), index.id()), pace,
                  [&](std::string_view /*key*/, const StoredItem& row, Edit& edit) {
-                   if (const auto entry = EntryFor(table, index, row.Decode(), row)) {
+                   const auto entry = EntryFor(table, index, row.Decode(), row);
+                   if (!entry) return;
+                   if (index.entry.global()) {
                      edit.Send(index, entry->key, &entry->content);
+                   } else {
+                     edit.ReplaceRow(index.id(), entry->key, &entry->content);
                    }
                  });
   }

@@ -57,8 +57,9 @@ TableId SubjectOf(const wire::Request& request) {
 }  // namespace
 
 Partition::Partition(Host& host, NodeId node, wire::ReplicaRecord record,
-                     uint64_t log_retention_bytes, capacity::Meter& meter)
+                     uint64_t log_retention_bytes, capacity::Meter& meter, Searcher& searcher)
     : Service(host, node, std::move(record), log_retention_bytes),
+      searcher_(searcher),
       gate_(host, replica(), meter, statistics_),
       outbox_(host, replica(), gate_, meter),
       writer_(host, replica(), gate_, outbox_, locks_, expiry_schedule_, statistics_),
@@ -80,6 +81,9 @@ void Partition::Handle(Call call) {
     case wire::Request::kReadStream:
     case wire::Request::kReadHistory:
       Read(std::move(call));
+      break;
+    case wire::Request::kSearch:
+      tasks_.Spawn(Search(std::move(call)));
       break;
     case wire::Request::kWrite:
       host().pacer().NoteUser(host().loop().Now());
@@ -237,6 +241,13 @@ Task<> Partition::ReadPast(Call call) {
                     {{request.token()}, {reply.last_token()}}, request.read_history(), now);
   };
   co_await job.Run(slice);
+  Answer(call.caller, std::move(reply));
+}
+
+// It is asked for the search's first part, and the loop's other partitions join in.
+Task<> Partition::Search(Call call) {
+  wire::Reply reply = ReplyOf(wire::NOT_LEADER);
+  if (replica().leadership() != nullptr) reply = co_await searcher_.Search(call);
   Answer(call.caller, std::move(reply));
 }
 
@@ -430,6 +441,7 @@ void Partition::OnLeadership(Leadership& leadership) {
   decider_.Begin(leadership);
   maintenance_.Begin();
   splitter_.Begin(leadership);
+  searcher_.OnLeadership(replica(), gate_);
   OnCatalog();
 }
 
@@ -438,6 +450,7 @@ void Partition::OnLeadershipEnd() {
   locks_.Clear();
   decider_.End();
   splitter_.End();
+  searcher_.OnLeadershipEnd(replica());
 }
 
 void Partition::OnApplied() {

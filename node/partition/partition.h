@@ -7,6 +7,7 @@
 #include "node/partition/maintenance.h"
 #include "node/partition/participant.h"
 #include "node/partition/read.h"
+#include "node/partition/searcher.h"
 #include "node/partition/splitter.h"
 
 namespace roundel::node {
@@ -16,7 +17,7 @@ namespace roundel::node {
 class Partition final : public Service {
  public:
   Partition(Host& host, NodeId node, wire::ReplicaRecord record, uint64_t log_retention_bytes,
-            capacity::Meter& meter);
+            capacity::Meter& meter, Searcher& searcher);
 
   void Handle(Call call) override;
   void Tick() override;
@@ -47,6 +48,9 @@ class Partition final : public Service {
   void OnLeadership(Leadership& leadership) override;
   void OnLeadershipEnd() override;
   void OnApplied() override;
+  void OnAppliedAsLeader(std::span<const raft::Entry> entries) override {
+    searcher_.OnApplied(entries);
+  }
 
   void ServeRead(Call call) override;
   // The answer to a request for tokens that the partition has given up, or never had.
@@ -58,6 +62,7 @@ class Partition final : public Service {
   Task<> ReadPage(Call call);
   Task<wire::Reply> EvaluatePage(const Call& call);
   Task<> ReadPast(Call call);
+  Task<> Search(Call call);
   // The table whose history is fit to be read, or the answer that refuses the call.
   Gate::TableOrRefusal AdmitHistoryRead(const Call& call);
 
@@ -84,6 +89,7 @@ class Partition final : public Service {
   // Answers once the global indexes have all that is applied, if `wait` is set.
   void AnswerAfterIndexes(const Caller& caller, wire::Reply reply, bool wait);
 
+  Searcher& searcher_;
   Statistics statistics_;
   Gate gate_;
   Outbox outbox_;

@@ -13,6 +13,10 @@ inline constexpr uint64_t kRow = 256;
 inline constexpr uint64_t kDecoding = 8;
 inline constexpr uint64_t kUpdating = 16;
 
+// To measure a distance to a vector that is in memory, and to read and decode its row.
+constexpr uint64_t OfDistance(uint64_t dimensions) { return kRow + (sizeof(float) * dimensions); }
+constexpr uint64_t OfVectorRow(uint64_t bytes) { return kDecoding * (kRow + bytes); }
+
 // On the bulk loop, tables take turns after this many times what a request may do on Raft's.
 inline constexpr uint64_t kSliceFactor = 8;
 

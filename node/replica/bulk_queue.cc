@@ -16,7 +16,9 @@ Admission::Request RequestFor(const wire::Request& request, TableId table, size_
                                ? std::chrono::milliseconds(request.timeout_millis())
                                : kUsualTimeout;
   // Two reads keep the bulk loop busy. A second write might be to the same item, and so in vain.
-  const size_t at_once = request.has_read_range() ? 2 : 1;
+  size_t at_once = request.has_read_range() ? 2 : 1;
+  // Most searches are so short that the two loops would otherwise wake for each.
+  if (request.has_search()) at_once = 8;
   return {.flow = {.table = table.value, .operation = static_cast<uint64_t>(request.kind_case())},
           .bytes = held_bytes,
           .guessed_bytes = Admission::kWindowBytes / at_once,

@@ -34,6 +34,9 @@ Metrics::Metrics(prometheus::Registry& registry, std::string address)
       expiry_checks(Series(prometheus::BuildCounter(), registry, node,
                            "roundel_expiry_checks_total",
                            "Times that a leader has looked at a table for expired items.")),
+      vector_rows_scanned(
+          Series(prometheus::BuildCounter(), registry, node, "roundel_vector_rows_scanned_total",
+                 "Vectors that searches have read from the store, and not memory.")),
       sync_seconds(Series(
           prometheus::BuildHistogram(), registry, node, "roundel_sync_seconds",
           "Time from writing the log to knowing that it is on disk.",
@@ -70,6 +73,14 @@ Metrics::Metrics(prometheus::Registry& registry, std::string address)
                                 "How far the node's clock is ahead of the median of all nodes'.")),
       slow(Series(prometheus::BuildGauge(), registry, node, "roundel_node_slow",
                   "1 while the node is so slow that others lead in its place.")),
+      vector_cache_bytes(
+          Series(prometheus::BuildGauge(), registry, node, "roundel_vector_cache_bytes",
+                 "Memory of the vectors and graphs of the partitions that it leads.")),
+      vectors_unlinked(Series(prometheus::BuildGauge(), registry, node, "roundel_vectors_unlinked",
+                              "Vectors in memory that are not yet in their graph.")),
+      vector_memory_short(Series(prometheus::BuildGauge(), registry, node,
+                                 "roundel_vector_memory_short",
+                                 "1 while some vector index does not fit the node's memory.")),
       queued_bytes(Series(prometheus::BuildGauge(), registry, node, "roundel_node_queued_bytes",
                           "Memory of the node's uncommitted writes and of its long requests.")) {}
 

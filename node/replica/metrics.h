@@ -27,6 +27,7 @@ struct Metrics {
   prometheus::Counter& splits;
   prometheus::Counter& bulk_slices;
   prometheus::Counter& expiry_checks;
+  prometheus::Counter& vector_rows_scanned;
   prometheus::Histogram& sync_seconds;
   prometheus::Gauge& leaders;
   prometheus::Gauge& quiet_replicas;
@@ -41,6 +42,9 @@ struct Metrics {
   prometheus::Gauge& cluster_level;
   prometheus::Gauge& clock_skew_seconds;
   prometheus::Gauge& slow;
+  prometheus::Gauge& vector_cache_bytes;
+  prometheus::Gauge& vectors_unlinked;
+  prometheus::Gauge& vector_memory_short;
   prometheus::Gauge& queued_bytes;
 };
 

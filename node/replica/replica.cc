@@ -457,6 +457,7 @@ void Replica::Written() {
   // leadership() is null for one that Raft has ended, whose waiters have yet to be told.
   if (leadership() == nullptr) EndLeadership();
   if (leadership_) {
+    observer_.OnAppliedAsLeader(effects.apply);
     leadership_->Advance(raft_.applied(), effects.reads);
   } else if (!stopped() && raft_.role() == raft::Role::kLeader && !effects.apply.empty() &&
              effects.apply.back().term == raft_.term()) {

@@ -28,6 +28,8 @@ class Replica {
     virtual void OnLeadershipEnd() {}
     // The applied state has changed.
     virtual void OnApplied() {}
+    // The same within a leadership, before anything is answered that rests on these entries.
+    virtual void OnAppliedAsLeader(std::span<const raft::Entry> /*entries*/) {}
     // The store holds the group's rows exactly as of the ScrubMark at `index`.
     virtual void OnScrubMark(raft::LogIndex index) = 0;
     // Whether this leader's rows are fit to be copied to another replica.

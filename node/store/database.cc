@@ -137,8 +137,8 @@ rocksdb::ColumnFamilyOptions FamilyOptions(Family family, uint64_t memtable_byte
 // The cache takes 12/32 of the memory, and memtables at most 15/32, when every family has three
 // full. The rest is the node's, for its queues.
 std::vector<rocksdb::ColumnFamilyDescriptor> Families(const RocksOptions& sizes,
+                                                      const std::shared_ptr<rocksdb::Cache>& cache,
                                                       const FaultHandler& on_fault) {
-  const auto cache = rocksdb::NewLRUCache(sizes.memory_bytes / 8 * 3, /*num_shard_bits=*/4);
   // The log needs only enough for its entries to die in, and memory that is reused soon is faster.
   const uint64_t log_bytes = Scaled(std::min<uint64_t>(sizes.memory_bytes / 16, 16 << 20), sizes);
   // A cursor may have to sort all of this one, which holds up writes.
@@ -243,7 +243,9 @@ Database::Database(const DataFolder& folder, const RocksOptions& settings,
                    const FaultHandler& on_failed_read)
     : env_(rocksdb::NewCompositeEnv(WrappedFiles(folder, on_failed_read))),
       options_(DatabaseOptions(*env_, Scaled(settings.memory_bytes, settings))),
-      layout_(Families(settings, on_failed_read)) {
+      cache_bytes_(settings.memory_bytes / 8 * 3),
+      cache_(rocksdb::NewLRUCache(cache_bytes_, /*num_shard_bits=*/4)),
+      layout_(Families(settings, cache_, on_failed_read)) {
   options_.wal_filter = &replay_;
 }
 
@@ -339,6 +341,10 @@ void Database::Compact(const Range& range, rocksdb::BottommostLevelCompaction la
 }
 
 bool Database::congested() const { return watcher_->congested(); }
+
+void Database::LendCache(uint64_t bytes) {
+  cache_->SetCapacity(cache_bytes_ - std::min(bytes, cache_bytes_));
+}
 
 uint64_t Database::compactions() const { return watcher_->compactions(); }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/status/statusor.h>
+#include <rocksdb/cache.h>
 #include <rocksdb/db.h>
 
 #include <atomic>
@@ -50,6 +51,7 @@ class Database {
   bool IsFlushing(std::string_view key) const;
   // Whether a family is close to the point where RocksDB would make writes wait.
   bool congested() const;
+  void LendCache(uint64_t bytes);
   // Since it was opened.
   uint64_t compactions() const;
 
@@ -62,6 +64,8 @@ class Database {
   std::shared_ptr<Faults> faults_;
   std::unique_ptr<rocksdb::Env> env_;
   rocksdb::DBOptions options_;
+  const uint64_t cache_bytes_;
+  std::shared_ptr<rocksdb::Cache> cache_;
   std::vector<rocksdb::ColumnFamilyDescriptor> layout_;
   Replay replay_;
   std::shared_ptr<Watcher> watcher_;

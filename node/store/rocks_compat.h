@@ -9,6 +9,11 @@
 #include <string>
 #include <vector>
 
+// From 8.0 on, cache.h only names the class.
+#if ROCKSDB_MAJOR >= 8
+#include <rocksdb/advanced_cache.h>
+#endif
+
 namespace roundel::store {
 
 enum class OpenMode { kReadWrite, kReadOnly };

@@ -184,6 +184,7 @@ class OpenedStore final : public RocksStore {
   EncryptionState encryption() const override {
     return encryptor_ ? encryptor_->state() : EncryptionState();
   }
+  void LendCache(uint64_t bytes) override { database_->LendCache(bytes); }
 
   std::map<std::string, uint64_t> Statistics() const override {
     using Properties = rocksdb::DB::Properties;

@@ -90,6 +90,9 @@ class Store : public Reader {
   virtual bool nearly_full() const = 0;
   // Cheap.
   virtual EncryptionState encryption() const { return {}; }
+  // Until the next call, its cache is smaller by this much, which is at most a quarter of the
+  // node's memory.
+  virtual void LendCache(uint64_t /*bytes*/) {}
   // Gauges for monitoring, by names such as "sst_bytes".
   virtual std::map<std::string, uint64_t> Statistics() const = 0;
 };

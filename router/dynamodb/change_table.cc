@@ -31,6 +31,7 @@ struct TableParameters {
   std::vector<KeyElement> key;
   IndexList global_indexes;
   IndexList local_indexes;
+  std::vector<IndexParameters> vector_indexes;
 };
 
 // AWS also takes BillingMode under a name that its model lacks.
@@ -46,7 +47,9 @@ TableParameters ReadTableParameters(const Field& input) {
           .rates = ReadRates(input, "table"),
           .key = ReadKeySchema(input["KeySchema"], /*global=*/false),
           .global_indexes = ReadIndexList(input["GlobalSecondaryIndexes"], /*global=*/true),
-          .local_indexes = ReadIndexList(input["LocalSecondaryIndexes"], /*global=*/false)};
+          .local_indexes = ReadIndexList(input["LocalSecondaryIndexes"], /*global=*/false),
+          .vector_indexes =
+              ReadVectorIndexList(input["VectorIndexes"]).value_or(std::vector<IndexParameters>())};
 }
 
 absl::Status ResolveRates(const TableParameters& given, wire::Table& table) {
@@ -61,6 +64,17 @@ absl::Status ResolveRates(const TableParameters& given, wire::Table& table) {
   return ValidateThroughput(table.throughput());
 }
 
+absl::Status AddNewIndexes(const std::vector<IndexParameters>& indexes,
+                           const AttributeDefinitions& attributes, wire::Table& table) {
+  for (const IndexParameters& given : indexes) {
+    ASSIGN_OR_RETURN(wire::Index index, ResolveIndex(given, attributes));
+    RETURN_IF_ERROR(ValidateNextIndex(table, index));
+    *table.add_indexes() = std::move(index);
+    RETURN_IF_ERROR(cluster::ValidateVectorIndexes(table));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ResolveIndexes(const IndexList& indexes, bool global,
                             const AttributeDefinitions& attributes, wire::Table& table) {
   if (!indexes) return absl::OkStatus();
@@ -68,12 +82,7 @@ absl::Status ResolveIndexes(const IndexList& indexes, bool global,
     return InvalidParameter("List of {}SecondaryIndexes is empty", global ? "Global" : "Local");
   }
   if (!global) RETURN_IF_ERROR(ValidateRoomForLocalIndex(table));
-  for (const IndexParameters& given : *indexes) {
-    ASSIGN_OR_RETURN(wire::Index index, ResolveIndex(given, attributes));
-    RETURN_IF_ERROR(ValidateNextIndex(table, index));
-    *table.add_indexes() = std::move(index);
-  }
-  return absl::OkStatus();
+  return AddNewIndexes(*indexes, attributes, table);
 }
 
 absl::Status CheckAllUsed(const AttributeDefinitions& attributes, const wire::Table& table) {
@@ -94,7 +103,7 @@ absl::Status CheckAllUsed(const AttributeDefinitions& attributes, const wire::Ta
 absl::Status ResolveTable(const TableParameters& given, wire::Table& table) {
   RETURN_IF_ERROR(ResolveRates(given, table));
   RETURN_IF_ERROR(ResolveTableKey(given.key, given.attributes, table));
-  if (!given.local_indexes && !given.global_indexes &&
+  if (!given.local_indexes && !given.global_indexes && given.vector_indexes.empty() &&
       given.key.size() != given.attributes.size()) {
     return InvalidParameter(
         "Number of attributes in KeySchema does not exactly match number of attributes defined in "
@@ -102,6 +111,7 @@ absl::Status ResolveTable(const TableParameters& given, wire::Table& table) {
   }
   RETURN_IF_ERROR(ResolveIndexes(given.local_indexes, /*global=*/false, given.attributes, table));
   RETURN_IF_ERROR(ResolveIndexes(given.global_indexes, /*global=*/true, given.attributes, table));
+  RETURN_IF_ERROR(AddNewIndexes(given.vector_indexes, given.attributes, table));
   RETURN_IF_ERROR(CheckDistinct(given.attributes));
   return CheckAllUsed(given.attributes, table);
 }
@@ -117,7 +127,6 @@ void ReadTable(const Field& input, wire::Table& table) {
     table.mutable_policy()->set_document(*std::move(policy));
   }
   input["GlobalTableSourceArn"].Unsupported();
-  if (const Field vectors = input["VectorIndexes"]; !vectors.List().empty()) vectors.Unsupported();
   input.Refuse(ResolveTable(ReadTableParameters(input), table));
   table.set_deletion_protection(input["DeletionProtectionEnabled"].Boolean().value_or(false));
   table.set_infrequent_access(ReadInfrequentAccess(input).value_or(false));
@@ -163,6 +172,24 @@ void ReadIndexUpdate(const Field& update, const std::optional<AttributeDefinitio
   }
 }
 
+void ReadVectorIndexUpdate(const Field& update, const AttributeDefinitions& attributes,
+                           TableChange& request) {
+  const Field create = update["Create"];
+  const Field remove = update["Delete"];
+  if (create) {
+    IndexParameters given = ReadVectorIndex(create);
+    given.vector->set_phased(true);
+    update.Refuse(CheckDistinct(attributes));
+    absl::StatusOr<wire::Index> index = ResolveIndex(given, attributes);
+    update.Refuse(index.status());
+    if (index.ok()) *request.add_add_indexes() = *std::move(index);
+  }
+  if (remove) request.add_remove_indexes(IndexNameOf(remove));
+  if (static_cast<bool>(create) == static_cast<bool>(remove)) {
+    update.Refuse(InvalidParameter("A VectorIndexUpdate must have either Create or Delete"));
+  }
+}
+
 absl::Status CheckBillingChange(const TableChange& change) {
   if (!change.has_provisioned() || change.provisioned() == change.rates().has_read_units()) {
     return absl::OkStatus();
@@ -176,9 +203,7 @@ absl::Status CheckOneIndexAtOnce(const TableChange& change) {
   RETURN_IF_ERROR(ValidateIndexUpdates(change));
   wire::Reply refusal;
   refusal.set_outcome(wire::LIMIT_EXCEEDED);
-  refusal.set_message(
-      "Subscriber limit exceeded: Only 1 online index can be created or deleted simultaneously per "
-      "table");
+  refusal.set_message(std::string(cluster::kOneIndexAtOnce));
   return StatusOf(refusal, wire::Table());
 }
 
@@ -190,6 +215,9 @@ void ReadChanges(const Field& input, TableChange& change) {
   input.Refuse(CheckBillingChange(change));
   for (const Field& update : input["GlobalSecondaryIndexUpdates"].List()) {
     ReadIndexUpdate(update, attributes, change);
+  }
+  for (const Field& update : input["VectorIndexUpdates"].List()) {
+    ReadVectorIndexUpdate(update, attributes.value_or(AttributeDefinitions()), change);
   }
   input.Refuse(CheckOneIndexAtOnce(change));
   if (const auto protect = input["DeletionProtectionEnabled"].Boolean()) {
@@ -209,7 +237,7 @@ void ReadChanges(const Field& input, TableChange& change) {
 void RefuseAbsentUpdates(const Field& input) {
   input["MultiRegionConsistency"].Unsupported();
   input["DisassociationProtectionEnabled"].Unsupported();
-  for (const char* name : {"ReplicaUpdates", "GlobalTableWitnessUpdates", "VectorIndexUpdates"}) {
+  for (const char* name : {"ReplicaUpdates", "GlobalTableWitnessUpdates"}) {
     if (const Field updates = input[name]; !updates.List().empty()) updates.Unsupported();
   }
 }

@@ -32,7 +32,6 @@ constexpr auto kAbsentOperations = std::to_array<std::string_view>({
     "ListBulkOperations",
     "ListContributorInsights",
     "ListGlobalTables",
-    "SearchVectors",
     "StartBulkPutItems",
     "UpdateContributorInsights",
     "UpdateGlobalTable",

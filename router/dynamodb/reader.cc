@@ -129,6 +129,12 @@ simdjson::error_code Parse(std::string_view body, Dom::Element& root) {
   return parser.parse(widened.data(), widened.size()).get(root);
 }
 
+// Of the last character of `text`, with which the body begins.
+std::string PlaceOfEnd(std::string_view text) {
+  const size_t column = text.size() - (text.rfind('\n') + 1);
+  return fmt::format("line {} column {}", 1 + std::ranges::count(text, '\n'), column);
+}
+
 }  // namespace
 
 std::string_view TableNameIn(std::string_view name_or_arn) {
@@ -165,6 +171,24 @@ Field Field::operator[](std::string_view member) const {
 Field Field::Required() const {
   if (!present_ && parent_present_) Break("not be null");
   return *this;
+}
+
+void Field::RequireStrictly(
+    std::initializer_list<std::pair<std::string_view, std::string_view>> members) const {
+  const std::string_view body = reader_->body_;
+  absl::Status missing;
+  for (const auto& [name, type] : members) {
+    const Dom::Element object = Dom::ElementOf(*this);
+    if (Dom::Element member; object.at_key(name).get(member) != simdjson::SUCCESS) {
+      missing.Update(Invalid("missing field `{}` at {}", name, PlaceOfEnd(body)));
+    } else if (member.is_null()) {
+      constexpr std::string_view kNull = "null";
+      const size_t at = std::min(body.find(kNull, body.find(name)), body.size());
+      Dom::Of(*this).Malformed(fmt::format("invalid type: null, expected {} at {}", type,
+                                           PlaceOfEnd(body.substr(0, at + kNull.size()))));
+    }
+  }
+  reader_->malformed_.Update(missing);
 }
 
 Field Field::Length(size_t least, size_t most) const {
@@ -315,7 +339,7 @@ std::string Field::path() const {
   return path;
 }
 
-Reader::Reader(std::string_view body) : root_(*this, 0) {
+Reader::Reader(std::string_view body) : body_(body), root_(*this, 0) {
   Dom::Element element;
   const simdjson::error_code error = Parse(body, element);
   const bool is_object = error == simdjson::SUCCESS && element.is_object();

@@ -12,6 +12,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <limits>
 #include <optional>
 #include <span>
@@ -72,6 +73,10 @@ class Field {
 
   // Constraints. All but Required pass if the field is absent.
   Field Required() const;
+  // For the top of a SearchVectors, which AWS parses apart: a member that is null or missing is the
+  // only fault reported. Each is given with that parser's name for its type.
+  void RequireStrictly(
+      std::initializer_list<std::pair<std::string_view, std::string_view>> members) const;
   // Of a string, a list or a map.
   Field Length(size_t least, size_t most = std::numeric_limits<size_t>::max()) const;
   Field Range(int64_t least, int64_t most = std::numeric_limits<int64_t>::max()) const;
@@ -182,6 +187,7 @@ class Reader {
     std::string_view type;
   };
 
+  std::string_view body_;
   absl::InlinedVector<Step, 32> steps_;
   Field root_;
   absl::Status malformed_;

@@ -17,12 +17,26 @@ void WriteUnits(Writer& out, double units, Report::Units kind) {
 }
 
 void WriteIndexes(Writer& out, const ConsumedCapacity& consumed, bool global, Report::Units kind) {
-  if (std::ranges::count(consumed.indexes, global, &IndexCapacity::global) == 0) return;
+  const auto is_listed = [global](const IndexCapacity& index) {
+    return index.global == global && !index.vector;
+  };
+  if (std::ranges::none_of(consumed.indexes, is_listed)) return;
   out.Key(global ? "GlobalSecondaryIndexes" : "LocalSecondaryIndexes").BeginObject();
   for (const IndexCapacity& index : consumed.indexes) {
-    if (index.global != global) continue;
+    if (!is_listed(index)) continue;
     WriteUnits(out.Key(index.index_name).BeginObject(), index.units, kind);
     out.EndObject();
+  }
+  out.EndObject();
+}
+
+void WriteVectorCharges(Writer& out, const ConsumedCapacity& consumed) {
+  if (std::ranges::none_of(consumed.indexes, &IndexCapacity::vector)) return;
+  out.Key("VectorIndexes").BeginObject();
+  for (const IndexCapacity& index : consumed.indexes) {
+    if (!index.vector) continue;
+    out.Key(index.index_name).BeginObject().Key("VectorWriteRequestBytes");
+    out.Double(static_cast<double>(index.bytes)).EndObject();
   }
   out.EndObject();
 }
@@ -93,6 +107,12 @@ void Report::Write(Writer& out, const std::vector<ItemCollection>& collections) 
   out.EndObject();
 }
 
+void Report::WriteSearch(Writer& out, uint64_t request_bytes) const {
+  if (capacity_ == Detail::kNone) return;
+  out.Key("ConsumedCapacity").BeginObject().Key("VectorSearchRequestBytes");
+  out.Double(static_cast<double>(request_bytes)).EndObject();
+}
+
 void Report::WriteTable(Writer& out, const ConsumedCapacity& consumed, Units kind) const {
   out.BeginObject().Key("TableName").String(SpellingOf(consumed.table_name));
   WriteUnits(out, consumed.units, kind);
@@ -103,6 +123,7 @@ void Report::WriteTable(Writer& out, const ConsumedCapacity& consumed, Units kin
     out.EndObject();
     WriteIndexes(out, consumed, /*global=*/false, kind);
     WriteIndexes(out, consumed, /*global=*/true, kind);
+    WriteVectorCharges(out, consumed);
   }
   out.EndObject();
 }

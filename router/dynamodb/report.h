@@ -33,6 +33,7 @@ class Report {
              Units kind = Units::kUnnamed) const;
   void Write(Writer& out, const std::optional<ItemCollection>& collection) const;
   void Write(Writer& out, const std::vector<ItemCollection>& collections) const;
+  void WriteSearch(Writer& out, uint64_t request_bytes) const;
 
  private:
   enum class Detail : uint8_t { kIndexes, kTotal, kNone };

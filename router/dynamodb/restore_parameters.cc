@@ -1,11 +1,13 @@
 #include "router/dynamodb/restore_parameters.h"
 
 #include <algorithm>
+#include <functional>
 #include <set>
 #include <string>
 #include <utility>
 
 #include "base/status.h"
+#include "cluster/table.h"
 #include "cluster/table_limits.h"
 #include "router/dynamodb/table_keys.h"
 #include "router/dynamodb/table_parameters.h"
@@ -22,6 +24,7 @@ struct Overrides {
   RateChange rates;
   IndexList global_indexes;
   IndexList local_indexes;
+  IndexList vector_indexes;
 };
 
 bool NamesAnyRate(const RateChange& rates) {
@@ -46,6 +49,11 @@ std::string ShapeOf(const wire::Index& index) {
   *shape.mutable_partition_key() = index.partition_key();
   *shape.mutable_sort_key() = index.sort_key();
   shape.set_projection(index.projection());
+  if (index.has_vector()) {
+    wire::Index::Vector& vector = *shape.mutable_vector() = index.vector();
+    vector.clear_phased();
+    vector.clear_added_unix_millis();
+  }
   const auto& names = index.non_key_attributes();
   for (const std::string& name : std::multiset<std::string>(names.begin(), names.end())) {
     shape.add_non_key_attributes(name);
@@ -59,6 +67,7 @@ absl::Status CheckIsOfSource(const IndexParameters& given, const wire::Table& so
   if (kept != source.indexes().end()) {
     AttributeDefinitions keys(kept->partition_key().begin(), kept->partition_key().end());
     keys.insert(keys.end(), kept->sort_key().begin(), kept->sort_key().end());
+    keys.insert(keys.end(), kept->vector().filters().begin(), kept->vector().filters().end());
     const absl::StatusOr<wire::Index> asked = ResolveIndex(given, keys);
     if (asked.ok() && ShapeOf(*asked) == ShapeOf(*kept)) return absl::OkStatus();
   }
@@ -67,11 +76,12 @@ absl::Status CheckIsOfSource(const IndexParameters& given, const wire::Table& so
       given.name);
 }
 
-absl::Status KeepIndexes(const IndexList& given, bool global, const wire::Table& source,
+template <typename Kind>
+absl::Status KeepIndexes(const IndexList& given, Kind is_of_kind, const wire::Table& source,
                          RestoreTarget& target) {
   if (!given) {
     for (const wire::Index& index : source.indexes()) {
-      if (index.global() == global) target.keep_indexes->push_back(index.name());
+      if (std::invoke(is_of_kind, index)) target.keep_indexes->push_back(index.name());
     }
     return absl::OkStatus();
   }
@@ -87,8 +97,9 @@ absl::Status KeepIndexes(const IndexList& given, bool global, const wire::Table&
 absl::Status Override(const Overrides& given, const wire::Table& source, RestoreTarget& target) {
   ASSIGN_OR_RETURN(target.throughput, OverriddenThroughput(given, source.throughput()));
   target.keep_indexes.emplace();
-  RETURN_IF_ERROR(KeepIndexes(given.global_indexes, /*global=*/true, source, target));
-  return KeepIndexes(given.local_indexes, /*global=*/false, source, target);
+  RETURN_IF_ERROR(KeepIndexes(given.global_indexes, &wire::Index::global, source, target));
+  RETURN_IF_ERROR(KeepIndexes(given.vector_indexes, &wire::Index::has_vector, source, target));
+  return KeepIndexes(given.local_indexes, cluster::IsLocal, source, target);
 }
 
 }  // namespace
@@ -109,7 +120,8 @@ RestoreTarget ReadRestoreTarget(const Field& input) {
       .rates = ReadRates(input["ProvisionedThroughputOverride"],
                          input["OnDemandThroughputOverride"], "table"),
       .global_indexes = ReadIndexList(input["GlobalSecondaryIndexOverride"], /*global=*/true),
-      .local_indexes = ReadIndexList(input["LocalSecondaryIndexOverride"], /*global=*/false)};
+      .local_indexes = ReadIndexList(input["LocalSecondaryIndexOverride"], /*global=*/false),
+      .vector_indexes = ReadVectorIndexList(input["VectorIndexOverride"])};
   target.encryption = ReadSseSpecification(input["SSESpecificationOverride"]);
   target.adapt = std::bind_front(Override, std::move(given));
   return target;

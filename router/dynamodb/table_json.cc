@@ -18,9 +18,17 @@ void WriteTimeIfAny(Writer& out, std::string_view key, int64_t unix_millis) {
   if (unix_millis != 0) out.Key(key).Time(unix_millis);
 }
 
-std::string_view NameOfStatus(const wire::Table& table) {
+bool IsAllocating(const TableDescription& table, const wire::Index& index) {
+  return cluster::IsAllocating(index, WallTime(std::chrono::microseconds(table.now_unix_micros)));
+}
+
+std::string_view NameOfStatus(const TableDescription& description) {
+  const wire::Table& table = description.entry;
   if (table.deleting()) return "DELETING";
   if (table.restore().in_progress()) return "CREATING";
+  for (const wire::Index& index : table.indexes()) {
+    if (IsAllocating(description, index)) return "UPDATING";
+  }
   const wire::Stream* stream = LatestStreamOf(table);
   return stream != nullptr && cluster::IsChanging(*stream) ? "UPDATING" : "ACTIVE";
 }
@@ -29,11 +37,38 @@ void WriteKeyElement(Writer& out, const wire::KeyAttribute& key, std::string_vie
   out.BeginObject().Key("AttributeName").String(key.name()).Key("KeyType").String(role).EndObject();
 }
 
+void WriteVectorShape(Writer& out, const wire::Index& index) {
+  const wire::Index::Vector& vector = index.vector();
+  out.Key("VectorAttribute").BeginObject().Key("AttributeName").String(vector.attribute());
+  out.EndObject().Key("Dimensions").Count(vector.dimensions());
+  out.Key("DistanceFunction").String(wire::Index::Vector::Distance_Name(vector.distance()));
+  if (index.partition_key().empty() && vector.filters().empty()) return;
+  const auto write = [&out](const wire::KeyAttribute& key, std::string_view role) {
+    out.BeginObject().Key("AttributeName").String(key.name());
+    out.Key("SearchSchemaElementType").String(role).EndObject();
+  };
+  out.Key("SearchSchema").BeginArray();
+  for (const wire::KeyAttribute& key : index.partition_key()) write(key, "HASH");
+  for (const wire::KeyAttribute& key : vector.filters()) write(key, "INLINE_FILTER");
+  out.EndArray();
+}
+
+std::string_view ListOfIndex(const wire::Index& index) {
+  if (index.has_vector()) return "VectorIndexes";
+  return index.global() ? "GlobalSecondaryIndexes" : "LocalSecondaryIndexes";
+}
+
 void WriteIndexShape(Writer& out, const wire::Index& index) {
-  out.Key("IndexName").String(index.name()).Key("KeySchema").BeginArray();
-  for (const wire::KeyAttribute& key : index.partition_key()) WriteKeyElement(out, key, "HASH");
-  for (const wire::KeyAttribute& key : index.sort_key()) WriteKeyElement(out, key, "RANGE");
-  out.EndArray().Key("Projection").BeginObject();
+  out.Key("IndexName").String(index.name());
+  if (index.has_vector()) {
+    WriteVectorShape(out, index);
+  } else {
+    out.Key("KeySchema").BeginArray();
+    for (const wire::KeyAttribute& key : index.partition_key()) WriteKeyElement(out, key, "HASH");
+    for (const wire::KeyAttribute& key : index.sort_key()) WriteKeyElement(out, key, "RANGE");
+    out.EndArray();
+  }
+  out.Key("Projection").BeginObject();
   out.Key("ProjectionType").String(wire::Index::Projection_Name(index.projection()));
   if (!index.non_key_attributes().empty()) {
     out.Key("NonKeyAttributes").BeginArray();
@@ -65,10 +100,11 @@ void WriteIndexState(Writer& out, const TableDescription& table, const wire::Ind
   out.Key("IndexArn").String(TableArnOf(table.entry.name() + "/index/" + index.name()));
   out.Key("IndexSizeBytes").Count(table.SizeOf(index).bytes);
   out.Key("ItemCount").Count(table.SizeOf(index).item_count);
-  if (!index.global()) return;
+  if (cluster::IsLocal(index)) return;
   out.Key("IndexStatus").String(wire::Index::State_Name(index.state()));
-  if (index.state() == wire::Index::CREATING) out.Key("Backfilling").Boolean(true);
-  WriteRates(out, index, wire::Table(), RateChange());
+  if (index.state() == wire::Index::CREATING)
+    out.Key("Backfilling").Boolean(!IsAllocating(table, index));
+  if (index.global()) WriteRates(out, index, wire::Table(), RateChange());
 }
 
 void WriteBilling(Writer& out, const wire::Table& table, const RateChange& asked) {
@@ -144,6 +180,7 @@ void WriteAttributeDefinitions(Writer& out, const wire::Table& table) {
   for (const wire::Index& index : table.indexes()) {
     std::ranges::for_each(index.partition_key(), add);
     std::ranges::for_each(index.sort_key(), add);
+    std::ranges::for_each(index.vector().filters(), add);
   }
   out.Key("AttributeDefinitions").BeginArray();
   for (const auto& [name, type] : types) {
@@ -172,11 +209,12 @@ void WriteCeilings(Writer& out, const wire::Throughput& rates, const RateChange&
 
 void WriteIndexes(Writer& out, const wire::Table& table,
                   absl::FunctionRef<void(const wire::Index&)> write_rest) {
-  for (const bool global : {false, true}) {
-    if (std::ranges::count(table.indexes(), global, &wire::Index::global) == 0) continue;
-    out.Key(global ? "GlobalSecondaryIndexes" : "LocalSecondaryIndexes").BeginArray();
+  for (const std::string_view list :
+       {"LocalSecondaryIndexes", "GlobalSecondaryIndexes", "VectorIndexes"}) {
+    if (std::ranges::count(table.indexes(), list, ListOfIndex) == 0) continue;
+    out.Key(list).BeginArray();
     for (const wire::Index& index : table.indexes()) {
-      if (index.global() != global) continue;
+      if (ListOfIndex(index) != list) continue;
       WriteIndexShape(out.BeginObject(), index);
       write_rest(index);
       out.EndObject();
@@ -200,7 +238,7 @@ void WriteSseDescription(Writer& out, const wire::Table& table) {
 void WriteTable(Writer& out, const TableDescription& table, const RateChange& asked) {
   const wire::Table& entry = table.entry;
   WriteTableIdentity(out.BeginObject(), table);
-  out.Key("TableStatus").String(NameOfStatus(entry));
+  out.Key("TableStatus").String(NameOfStatus(table));
   out.Key("CreationDateTime").Time(entry.created_unix_millis());
   WriteAttributeDefinitions(out, entry);
   WriteTableKey(out, entry);

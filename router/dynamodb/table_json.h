@@ -32,8 +32,8 @@ void WriteAttributeDefinitions(Writer& out, const wire::Table& table);
 void WriteTableKey(Writer& out, const wire::Table& table);
 // The member OnDemandThroughput, if there is a ceiling to tell of.
 void WriteCeilings(Writer& out, const wire::Throughput& rates, const RateChange& asked = {});
-// The members LocalSecondaryIndexes and GlobalSecondaryIndexes, as far as there are any. Each index
-// has its name, keys and projection, and then the members that `write_rest` adds.
+// The members LocalSecondaryIndexes, GlobalSecondaryIndexes and VectorIndexes, as far as there are
+// any. Each index has its name, keys and projection, and then the members that `write_rest` adds.
 void WriteIndexes(Writer& out, const wire::Table& table,
                   absl::FunctionRef<void(const wire::Index&)> write_rest);
 // The member SSEDescription, if the table requires encryption.

@@ -81,6 +81,34 @@ absl::StatusOr<wire::Index> ResolveKey(const std::vector<KeyElement>& key, bool 
   return index;
 }
 
+// Gives a vector index that has all but its name and its projection.
+absl::StatusOr<wire::Index> ResolveSearchSchema(const IndexParameters& given,
+                                                const AttributeDefinitions& attributes) {
+  wire::Index index;
+  wire::Index::Vector& vector = *index.mutable_vector() = *given.vector;
+  for (const KeyElement& element : given.key) {
+    const auto found = std::ranges::find(attributes, element.name, &wire::KeyAttribute::name);
+    if (found == attributes.end()) {
+      return InvalidParameter(
+          "One element in SearchSchema is not defined in attribute definitions");
+    }
+    *(element.hash ? index.add_partition_key() : vector.add_filters()) = *found;
+  }
+  return index;
+}
+
+void ReadIndexProjection(const Field& index, IndexParameters& out) {
+  static constexpr auto kProjections =
+      std::to_array<Choice<wire::Index::Projection>>({{"ALL", wire::Index::ALL},
+                                                      {"INCLUDE", wire::Index::INCLUDE},
+                                                      {"KEYS_ONLY", wire::Index::KEYS_ONLY}});
+  const Field projection = index["Projection"].Required();
+  out.projection = projection["ProjectionType"].Enum(kProjections);
+  for (const Field& name : projection["NonKeyAttributes"].Length(1, kMaxNonKeyAttributes).List()) {
+    out.non_key_attributes.push_back(name.Length(1, kMaxKeyNameBytes).OwnedString().value_or(""));
+  }
+}
+
 }  // namespace
 
 AttributeDefinitions ReadAttributeDefinitions(const Field& list) {
@@ -110,20 +138,44 @@ std::vector<KeyElement> ReadKeySchema(const Field& list, bool global) {
 }
 
 IndexParameters ReadIndex(const Field& index, bool global) {
-  static constexpr auto kProjections =
-      std::to_array<Choice<wire::Index::Projection>>({{"ALL", wire::Index::ALL},
-                                                      {"INCLUDE", wire::Index::INCLUDE},
-                                                      {"KEYS_ONLY", wire::Index::KEYS_ONLY}});
   IndexParameters out{.name = index["IndexName"].Required().IndexName().value_or(""),
                       .global = global,
                       .key = ReadKeySchema(index["KeySchema"], global)};
-  const Field projection = index["Projection"].Required();
-  out.projection = projection["ProjectionType"].Enum(kProjections);
-  for (const Field& name : projection["NonKeyAttributes"].Length(1, kMaxNonKeyAttributes).List()) {
-    out.non_key_attributes.push_back(name.Length(1, kMaxKeyNameBytes).OwnedString().value_or(""));
-  }
+  ReadIndexProjection(index, out);
   if (global) out.rates = ReadRates(index, "index " + item::Excerpt(out.name));
   return out;
+}
+
+IndexParameters ReadVectorIndex(const Field& index) {
+  using Vector = wire::Index::Vector;
+  static constexpr auto kDistances =
+      std::to_array<Choice<Vector::Distance>>({{"COSINE", Vector::COSINE},
+                                               {"DOT_PRODUCT", Vector::DOT_PRODUCT},
+                                               {"EUCLIDEAN", Vector::EUCLIDEAN}});
+  static constexpr auto kRoles =
+      std::to_array<Choice<bool>>({{"HASH", true}, {"INLINE_FILTER", false}});
+  IndexParameters out{.name = index["IndexName"].Required().IndexName().value_or("")};
+  Vector& vector = out.vector.emplace();
+  vector.set_attribute(ReadAttributeName(index["VectorAttribute"].Required()["AttributeName"]));
+  const int64_t dimensions = index["Dimensions"].Required().Range(1).Integer().value_or(1);
+  vector.set_dimensions(std::clamp<int64_t>(dimensions, 0, cluster::kMaxVectorDimensions + 1));
+  vector.set_distance(
+      index["DistanceFunction"].Required().Enum(kDistances).value_or(Vector::COSINE));
+  for (const Field& element : index["SearchSchema"].Length(1, kMaxAttributeDefinitions).List()) {
+    if (out.key.size() == kMaxAttributeDefinitions) break;
+    std::string name = ReadAttributeName(element["AttributeName"]);
+    const Field role = element["SearchSchemaElementType"].Required();
+    out.key.push_back({std::move(name), role.Enum(kRoles).value_or(false)});
+  }
+  ReadIndexProjection(index, out);
+  return out;
+}
+
+IndexList ReadVectorIndexList(const Field& list) {
+  if (!list) return std::nullopt;
+  std::vector<IndexParameters> indexes;
+  for (const Field& index : list.List()) indexes.push_back(ReadVectorIndex(index));
+  return indexes;
 }
 
 IndexList ReadIndexList(const Field& list, bool global) {
@@ -157,7 +209,9 @@ absl::Status ResolveTableKey(const std::vector<KeyElement>& key,
 
 absl::StatusOr<wire::Index> ResolveIndex(const IndexParameters& index,
                                          const AttributeDefinitions& attributes) {
-  ASSIGN_OR_RETURN(wire::Index entry, ResolveKey(index.key, index.global, attributes));
+  ASSIGN_OR_RETURN(wire::Index entry, index.vector
+                                          ? ResolveSearchSchema(index, attributes)
+                                          : ResolveKey(index.key, index.global, attributes));
   entry.set_name(index.name);
   entry.set_global(index.global);
   if (!index.projection) return InvalidParameter("Unknown ProjectionType: null");

@@ -29,6 +29,8 @@ struct IndexParameters {
   std::optional<wire::Index::Projection> projection;
   std::vector<std::string> non_key_attributes;
   RateChange rates;
+  // For a vector index, whose `key` is its search schema. It has no filters yet.
+  std::optional<wire::Index::Vector> vector;
 };
 
 // Absent is not the same as empty.
@@ -39,6 +41,8 @@ AttributeDefinitions ReadAttributeDefinitions(const Field& list);
 std::vector<KeyElement> ReadKeySchema(const Field& list, bool global);
 IndexParameters ReadIndex(const Field& index, bool global);
 IndexList ReadIndexList(const Field& list, bool global);
+IndexParameters ReadVectorIndex(const Field& index);
+IndexList ReadVectorIndexList(const Field& list);
 
 // Checks that no attribute is defined twice.
 absl::Status CheckDistinct(const AttributeDefinitions& attributes);

@@ -1,4 +1,4 @@
-// Translates the messages of item.proto.
+// Translates the messages of item.proto and vector.proto.
 #include <utility>
 
 #include "base/status.h"
@@ -173,6 +173,20 @@ absl::StatusOr<ScanRequest> Take(v1::ScanRequest& in) {
   return request;
 }
 
+absl::StatusOr<SearchVectorsRequest> Take(v1::SearchVectorsRequest& in) {
+  SearchVectorsRequest request{
+      .table_name = std::move(*in.mutable_table_name()),
+      .index_name = std::move(*in.mutable_index_name()),
+      .vector = std::vector<float>(in.search_vector().begin(), in.search_vector().end()),
+      .top_k = in.top_k(),
+      .condition_expression = TakeText(in.mutable_search_condition_expression()),
+      .projection_expression = TakeText(in.mutable_projection_expression())};
+  ASSIGN_OR_RETURN(request.substitutions,
+                   TakeSubstitutions(*in.mutable_expression_attribute_names(),
+                                     *in.mutable_expression_attribute_values()));
+  return request;
+}
+
 absl::StatusOr<BatchGetItemRequest> Take(v1::BatchGetItemRequest& in) {
   BatchGetItemRequest request;
   for (v1::TableKeys& table : *in.mutable_tables()) {
@@ -204,6 +218,15 @@ void Fill(WriteResponse& response, v1::DeleteItemResponse& out) { FillWritten(re
 void Fill(PageResponse& response, v1::QueryResponse& out) { FillPage(response, out); }
 
 void Fill(PageResponse& response, v1::ScanResponse& out) { FillPage(response, out); }
+
+void Fill(SearchVectorsResponse& response, v1::SearchVectorsResponse& out) {
+  for (const auto& [item, score] : response.results) {
+    v1::SearchResult& result = *out.add_results();
+    Fill(item, *result.mutable_item());
+    result.set_score(score);
+  }
+  out.set_request_bytes(response.request_bytes);
+}
 
 void Fill(BatchGetItemResponse& response, v1::BatchGetItemResponse& out) {
   for (TableItems& table : response.tables) {

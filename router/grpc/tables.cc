@@ -15,7 +15,10 @@ using Repeated = google::protobuf::RepeatedPtrField<Message>;
 // These enums have the same numbers in both places.
 static_assert(static_cast<int>(wire::KeyAttribute::NUMBER) == v1::KEY_TYPE_NUMBER &&
               static_cast<int>(wire::KeyAttribute::BINARY) == v1::KEY_TYPE_BINARY &&
-              static_cast<int>(wire::Index::INCLUDE) == v1::PROJECTION_TYPE_INCLUDE);
+              static_cast<int>(wire::Index::INCLUDE) == v1::PROJECTION_TYPE_INCLUDE &&
+              static_cast<int>(wire::Index::Vector::COSINE) == v1::VECTOR_DISTANCE_COSINE &&
+              static_cast<int>(wire::Index::Vector::DOT_PRODUCT) ==
+                  v1::VECTOR_DISTANCE_DOT_PRODUCT);
 
 absl::Status TakeKeyAttribute(const v1::KeyAttribute& in, wire::KeyAttribute& out) {
   if (!v1::KeyType_IsValid(in.type()) || in.type() == v1::KEY_TYPE_UNSPECIFIED) {
@@ -37,14 +40,35 @@ absl::StatusOr<wire::Throughput> TakeThroughput(const v1::Throughput& in) {
   return out;
 }
 
+absl::Status TakeVector(const v1::VectorOptions& in, wire::Index::Vector& out) {
+  if (!v1::VectorDistance_IsValid(in.distance()) ||
+      in.distance() == v1::VECTOR_DISTANCE_UNSPECIFIED) {
+    return Invalid("A vector index needs a distance: cosine, Euclidean or dot product");
+  }
+  out.set_attribute(in.attribute());
+  out.set_dimensions(in.dimensions());
+  out.set_distance(static_cast<wire::Index::Vector::Distance>(in.distance()));
+  for (const v1::KeyAttribute& key : in.filters()) {
+    RETURN_IF_ERROR(TakeKeyAttribute(key, *out.add_filters()));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status TakeIndex(const v1::Index& in, wire::Index& out) {
   out.set_name(in.index_name());
   out.set_global(in.kind() == v1::INDEX_KIND_GLOBAL);
-  if (!out.global() && in.kind() != v1::INDEX_KIND_LOCAL) {
-    return Invalid("The index '{}' needs a kind: global or local", out.name());
+  if (in.kind() == v1::INDEX_KIND_VECTOR) {
+    RETURN_IF_ERROR(TakeVector(in.vector(), *out.mutable_vector()));
+  } else if (!out.global() && in.kind() != v1::INDEX_KIND_LOCAL) {
+    return Invalid("The index '{}' needs a kind: global, local or vector", out.name());
+  } else if (in.has_vector()) {
+    return Invalid("The index '{}' has vector options, but is of another kind", out.name());
   }
   if (in.has_throughput()) {
-    if (!out.global()) return Invalid("The local index '{}' takes no throughput", out.name());
+    if (!out.global()) {
+      return Invalid("The {} index '{}' takes no throughput", out.has_vector() ? "vector" : "local",
+                     out.name());
+    }
     ASSIGN_OR_RETURN(*out.mutable_throughput(), TakeThroughput(in.throughput()));
   }
   for (const v1::KeyAttribute& key : in.partition_key()) {
@@ -121,6 +145,13 @@ void FillThroughput(const wire::Throughput& throughput, v1::Throughput& out) {
   out.set_write_units(throughput.write_units());
 }
 
+void FillVector(const wire::Index::Vector& vector, v1::VectorOptions& out) {
+  out.set_attribute(vector.attribute());
+  out.set_dimensions(vector.dimensions());
+  out.set_distance(static_cast<v1::VectorDistance>(vector.distance()));
+  for (const auto& key : vector.filters()) FillKeyAttribute(key, *out.add_filters());
+}
+
 void FillIndex(const wire::Index& entry, const Size& size, v1::IndexDescription& out) {
   v1::Index& index = *out.mutable_index();
   index.set_index_name(entry.name());
@@ -130,6 +161,10 @@ void FillIndex(const wire::Index& entry, const Size& size, v1::IndexDescription&
   index.set_projection(static_cast<v1::ProjectionType>(entry.projection()));
   *index.mutable_non_key_attributes() = entry.non_key_attributes();
   if (entry.global()) FillThroughput(entry.throughput(), *index.mutable_throughput());
+  if (entry.has_vector()) {
+    index.set_kind(v1::INDEX_KIND_VECTOR);
+    FillVector(entry.vector(), *index.mutable_vector());
+  }
 
   out.set_status(v1::INDEX_STATUS_ACTIVE);
   if (entry.state() == wire::Index::CREATING) out.set_status(v1::INDEX_STATUS_CREATING);

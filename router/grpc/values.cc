@@ -119,6 +119,7 @@ void Fill(ConsumedCapacity consumed, v1::ConsumedCapacity& out) {
     part.set_units(index.units);
     part.set_bytes(index.bytes);
     part.set_is_global(index.global);
+    part.set_is_vector(index.vector);
   }
 }
 

@@ -20,6 +20,7 @@ size_t ExpressionBytesOf(const wire::Write& write) {
 size_t ItemBytesOf(const wire::Reply& reply) {
   size_t bytes = reply.item().size() + reply.new_item().size();
   for (const wire::Reply& item : reply.items()) bytes += ItemBytesOf(item);
+  for (const wire::Hits::Hit& hit : reply.hits().hits()) bytes += hit.item().size();
   return bytes;
 }
 
@@ -27,6 +28,7 @@ size_t ChargedBytesOf(const wire::Reply& reply) {
   size_t bytes = reply.charge().bytes();
   for (const wire::IndexCharge& part : reply.index_charges()) bytes += part.charge().bytes();
   for (const wire::Reply& item : reply.items()) bytes += ChargedBytesOf(item);
+  for (const wire::Hits::Hit& hit : reply.hits().hits()) bytes += hit.item().size();
   return bytes;
 }
 
@@ -102,11 +104,12 @@ ConsumedCapacity CostOf(const wire::Reply& reply, const Table& table) {
   for (const wire::IndexCharge& part : reply.index_charges()) {
     const wire::Charge& charge = part.charge();
     cost.units += charge.units();
-    cost.bytes += charge.bytes();
+    // A vector index's are apart.
+    if (charge.units() > 0) cost.bytes += charge.bytes();
     // The node may know of an index that this router has yet to hear of.
     if (const cluster::Index* index = table.FindIndex(TableId{part.index()})) {
-      cost.indexes.push_back(
-          {index->entry.name(), index->entry.global(), charge.units(), charge.bytes()});
+      cost.indexes.push_back({index->entry.name(), index->entry.global(), charge.units(),
+                              charge.bytes(), index->entry.has_vector()});
     }
   }
   return cost;

@@ -97,7 +97,8 @@ absl::Status ValidateRequestId(std::string_view id) {
 
 absl::StatusOr<Expressions> ParseExpressions(const ExpressionTexts& texts,
                                              Substitutions substitutions, Expressions trees) {
-  const bool takes_values = texts.key_condition || texts.update || texts.condition || texts.filter;
+  const bool takes_values = texts.key_condition || texts.update || texts.condition ||
+                            texts.filter || texts.search_condition;
   if (!substitutions.names.empty() && !takes_values && !texts.projection) {
     return Invalid("ExpressionAttributeNames can only be specified when using expressions");
   }
@@ -117,6 +118,8 @@ absl::StatusOr<Expressions> ParseExpressions(const ExpressionTexts& texts,
   RETURN_IF_ERROR(ParseIfGiven(item::ParseFilter, texts.filter, known, trees.filter));
   RETURN_IF_ERROR(
       ParseIfGiven(item::ParseKeyCondition, texts.key_condition, known, trees.key_condition));
+  RETURN_IF_ERROR(ParseIfGiven(item::ParseSearchCondition, texts.search_condition, known,
+                               trees.search_condition));
   RETURN_IF_ERROR(ParseIfGiven(item::ParseProjection, texts.projection, known, trees.projection));
   RETURN_IF_ERROR(known.CheckAllUsed());
   return trees;

@@ -44,6 +44,7 @@ struct ExpressionTexts {
   std::optional<std::string_view> condition;
   std::optional<std::string_view> filter;
   std::optional<std::string_view> projection;
+  std::optional<std::string_view> search_condition;
   // Ends the complaint that values were given and no expression to use them in.
   std::string_view none_takes_values;
   // In a transaction, a fault of the update is reported before one of the condition.

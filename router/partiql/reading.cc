@@ -103,6 +103,7 @@ absl::StatusOr<const cluster::Index*> IndexOf(const Statement& select, const Tab
   if (index == nullptr || index->deleting()) {
     return Invalid("The table does not have the specified index");
   }
+  if (index->schema.vector) return Invalid("Scan operation not supported on this index type");
   if (index->schema.partition.size() > 1 || index->schema.sort.size() > 1) {
     return Invalid(
         "PartiQL statements cannot be executed on tables with multi-attribute HASH keys or "

@@ -134,7 +134,7 @@ Answer<Rows> ReadRows(Context context, const Table& table, Reading& reading, Boo
   if (reading.plan.scans) {
     co_return co_await ScanRows(context, table, std::move(reading.options), std::move(start));
   }
-  CO_ASSIGN_OR_RETURN(Source source, Source::Of(table, reading.options));
+  CO_ASSIGN_OR_RETURN(Source source, Source::Of(table, reading.options, "Scan"));
   CO_RETURN_IF_ERROR(source.PlanAttributes(reading.options, reading.options.trees));
   RangeWalk walk(context, source, reading);
   co_return co_await walk.From(std::move(start));

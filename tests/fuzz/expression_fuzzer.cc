@@ -86,6 +86,9 @@ void Fuzz(std::string_view input) {
   if (const auto tree = ParseUpdate(input, placeholders); tree.ok()) CheckUpdate(*tree);
   if (const auto tree = ParseProjection(input, placeholders); tree.ok()) CheckProjection(*tree);
   if (const auto tree = ParseKeyCondition(input, placeholders); tree.ok()) CheckKeyCondition(*tree);
+  if (const auto values = ParseSearchCondition(input, placeholders); values.ok()) {
+    CHECK(Matches(*ParseCondition(input, placeholders), *values), "its values do not meet it");
+  }
 }
 
 }  // namespace roundel

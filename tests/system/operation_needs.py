@@ -58,6 +58,8 @@ def grpc_needs(stream, shard, iterator, backup):
         "GetItem": Need(READ, table | {"key": key}),
         "Query": Need(READ, table | values | {"key_condition_expression": "pk = :a"}),
         "Scan": Need(READ, table),
+        "SearchVectors": Need(READ, table | {"index_name": "none", "top_k": 1},
+                              then="ValidationException"),
         "BatchGetItem": Need(READ, {"tables": [table | {"keys": [key]}]}),
         "TransactGetItems": Need(READ, {"gets": [table | {"key": key}]}),
         "PutItem": Need(WRITE, table | {"item": key}),
@@ -150,6 +152,9 @@ def http_needs(table_arn, stream_arn, shard, iterator, backup_arn):
         "GetItem": Need(READ, {"TableName": table_arn, "Key": key}),
         "Query": Need(READ, table | values | {"KeyConditionExpression": "pk = :a"}),
         "Scan": Need(READ, table),
+        "SearchVectors": Need(READ, table | {
+            "IndexName": "none", "SearchVector": [{"N": "1"}], "TopK": 1,
+        }, then="ValidationException"),
         "BatchGetItem": Need(READ, {"RequestItems": {TABLE: {"Keys": [key]}}}),
         "TransactGetItems": Need(READ, {"TransactItems": [{"Get": table | {"Key": key}}]}),
         "PutItem": Need(WRITE, table | {"Item": key}),

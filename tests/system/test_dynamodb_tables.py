@@ -221,7 +221,6 @@ BAD_DEFINITIONS = [
     ("roundel encryption new-key", {"SSESpecification": {"Enabled": True}}),
     ("roundel encryption new-key", {"SSESpecification": {"KMSMasterKeyId": "alias/mine"}}),
     ("ResourcePolicy is not supported", {"ResourcePolicy": "{}"}),
-    ("VectorIndexes is not supported", {"VectorIndexes": [{}]}),
 ]
 
 

@@ -1,5 +1,6 @@
 // DescribeCluster, DecommissionNode, VerifyPartition, SplitPartition, UpdateSettings and
 // FinishUpgrade.
+#include <map>
 #include <utility>
 
 #include "base/check.h"
@@ -62,6 +63,25 @@ absl::Status ValidateSettings(const v1::UpdateSettingsRequest& in) {
   check("split_size_bytes", in.has_split_size_bytes(), in.split_size_bytes(),
         cluster::kLeastSplitSize, INT64_MAX);
   return constraints.status();
+}
+
+// Sums those of the node's loops.
+void DescribeVectorCaches(const cluster::NodeHealth& node, const cluster::Catalog& catalog,
+                          v1::NodeStatus& out) {
+  std::map<uint64_t, v1::VectorCacheStatus> by_index;
+  for (const wire::VectorCache& cache : node.vector_caches) {
+    const cluster::Table* table = catalog.FindTable(TableId{cache.index()});
+    if (table == nullptr) continue;
+    v1::VectorCacheStatus& sum = by_index[cache.index()];
+    sum.set_table_name(table->entry.name());
+    sum.set_index_name(table->FindIndex(TableId{cache.index()})->entry.name());
+    sum.set_vectors(sum.vectors() + cache.vectors());
+    sum.set_unlinked_vectors(sum.unlinked_vectors() + cache.unlinked_vectors());
+    sum.set_bytes(sum.bytes() + cache.bytes());
+    sum.set_loading(sum.loading() || cache.loading());
+    sum.set_short_of_memory(sum.short_of_memory() || cache.short_of_memory());
+  }
+  for (auto& [index, sum] : by_index) *out.add_vector_caches() = std::move(sum);
 }
 
 void DescribeNode(const cluster::NodeHealth& node, v1::NodeStatus& out) {
@@ -165,7 +185,11 @@ Answer<v1::DescribeClusterResponse> Run(Context context, v1::DescribeClusterRequ
   const wire::Cluster& layout = health.catalog->cluster();
   out.set_cluster_id(layout.id());
   DescribeSettings(*health.catalog, *out.mutable_settings());
-  for (const cluster::NodeHealth& node : health.nodes) DescribeNode(node, *out.add_nodes());
+  for (const cluster::NodeHealth& node : health.nodes) {
+    v1::NodeStatus& status = *out.add_nodes();
+    DescribeNode(node, status);
+    DescribeVectorCaches(node, *health.catalog, status);
+  }
   for (int i = 0; i < layout.ring_size(); ++i) {
     DescribePartition(layout.ring(i), health.partitions[i], *out.add_ring());
   }

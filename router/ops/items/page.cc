@@ -42,13 +42,16 @@ const wire::Measures::Part& PartOf(const wire::Reply& measure, TableId id) {
 
 }  // namespace
 
-absl::StatusOr<Source> Source::Of(const Table& table, const PageOptions& options) {
+absl::StatusOr<Source> Source::Of(const Table& table, const PageOptions& options,
+                                  std::string_view operation) {
   Source source(table);
   if (!options.index_name) return source;
   const cluster::Index* index = table.FindIndex(*options.index_name);
   if (index == nullptr || index->deleting()) {
     return Invalid("The table does not have the specified index: {}", *options.index_name);
   }
+  if (index->schema.vector)
+    return Invalid("{} operation not supported on this index type", operation);
   if (index->entry.global() && options.consistent_read) {
     return Invalid("Consistent reads are not supported on global secondary indexes");
   }

@@ -15,7 +15,8 @@ namespace roundel::router {
 class Source {
  public:
   // Checks that the index exists and can be read.
-  static absl::StatusOr<Source> Of(const Table& table, const PageOptions& options);
+  static absl::StatusOr<Source> Of(const Table& table, const PageOptions& options,
+                                   std::string_view operation);
 
   // Checks that it can give the attributes that the request asks for. Call it before Address.
   absl::Status PlanAttributes(const PageOptions& options, const Expressions& expressions);

@@ -152,7 +152,7 @@ Answer<PageResponse> Run(Context context, QueryRequest request) {
 
   const auto attempt = [&](const cluster::Catalog& catalog) -> Answer<PageResponse> {
     CO_ASSIGN_OR_RETURN(const Table& table, FindTable(catalog, request.table_name));
-    CO_ASSIGN_OR_RETURN(Source source, Source::Of(table, request.options));
+    CO_ASSIGN_OR_RETURN(Source source, Source::Of(table, request.options, "Query"));
     CO_ASSIGN_OR_RETURN(item::KeyRange range,
                         KeysLeft(catalog, source, request, plan.key_condition));
     if (plan.expressions.filter) {

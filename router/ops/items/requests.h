@@ -22,6 +22,7 @@ struct IndexCapacity {
   bool global = false;
   double units = 0;
   uint64_t bytes = 0;
+  bool vector = false;
 };
 
 struct ConsumedCapacity {
@@ -48,6 +49,8 @@ struct Expressions {
   std::optional<item::Condition> condition;
   std::optional<item::Condition> filter;
   std::optional<item::Projection> projection;
+  // The value that each attribute must have.
+  std::optional<item::Item> search_condition;
 };
 
 // ExpressionAttributeNames and ExpressionAttributeValues.
@@ -172,6 +175,28 @@ struct ScanRequest {
   std::optional<int64_t> segment;
   std::optional<int64_t> total_segments;
   PageOptions options;
+};
+
+// Vectors
+
+struct SearchResult {
+  item::EncodedItem item;
+  float score = 0;
+};
+
+struct SearchVectorsResponse {
+  std::vector<SearchResult> results;
+  uint64_t request_bytes = 0;
+};
+
+struct SearchVectorsRequest {
+  std::string table_name;
+  std::string index_name;
+  std::vector<float> vector;
+  int64_t top_k = 0;
+  std::optional<std::string> condition_expression;
+  std::optional<std::string> projection_expression;
+  Substitutions substitutions;
 };
 
 // Batches

@@ -104,7 +104,7 @@ Answer<PageResponse> Run(Context context, ScanRequest request) {
 
   const auto attempt = [&](const cluster::Catalog& catalog) -> Answer<PageResponse> {
     CO_ASSIGN_OR_RETURN(const Table& table, FindTable(catalog, request.table_name));
-    CO_ASSIGN_OR_RETURN(Source source, Source::Of(table, request.options));
+    CO_ASSIGN_OR_RETURN(Source source, Source::Of(table, request.options, "Scan"));
     CO_ASSIGN_OR_RETURN(std::string lower, StartOfPage(source, request.options, segment));
     CO_RETURN_IF_ERROR(source.PlanAttributes(request.options, expressions));
     PageReader reader(source, request.options, expressions);

@@ -107,7 +107,7 @@ absl::Status ValidateImportSource(const v1::ImportSource& source) {
 absl::Status ValidateImportedTable(const wire::Table& table) {
   RETURN_IF_ERROR(ValidateDefinition(table));
   if (table.deletion_protection() || !table.streams().empty() || table.has_recovery() ||
-      table.has_restore() || !std::ranges::all_of(table.indexes(), &wire::Index::global)) {
+      table.has_restore() || std::ranges::any_of(table.indexes(), cluster::IsLocal)) {
     return Invalid(
         "An imported table cannot begin with a local index, a stream, deletion protection, "
         "point-in-time recovery or a loader");

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/status.h"
+#include "cluster/table.h"
 #include "cluster/table_limits.h"
 #include "item/messages.h"
 #include "item/utf8.h"
@@ -137,8 +138,38 @@ absl::Status CheckLocalIndex(const wire::Table& table, const wire::Index& index)
   return CheckProjection(index);
 }
 
-absl::Status CheckGlobalIndex(const wire::Index& index) {
+absl::Status CheckVectorIndex(const wire::Index& index) {
+  const wire::Index::Vector& vector = index.vector();
+  Constraints constraints;
+  constraints.CheckLength("vectorAttribute.attributeName", vector.attribute(), 1, kMaxKeyNameBytes);
+  RETURN_IF_ERROR(constraints.status());
+  if (vector.dimensions() < 1 || vector.dimensions() > cluster::kMaxVectorDimensions) {
+    return InvalidParameter("Number of dimensions must be between 1 and {} inclusive.",
+                            cluster::kMaxVectorDimensions);
+  }
+  if (index.partition_key_size() > 1 || !index.sort_key().empty() ||
+      std::cmp_greater(vector.filters_size(), cluster::kMaxVectorFilters)) {
+    return InvalidParameter(
+        "The SearchSchema of a vector index may have one HASH element, {} INLINE_FILTER elements "
+        "and no range key: {}",
+        cluster::kMaxVectorFilters, index.name());
+  }
+  std::set<std::string_view> names;
+  for (const auto* keys : {&index.partition_key(), &vector.filters()}) {
+    for (const wire::KeyAttribute& key : *keys) {
+      constraints.CheckLength("searchSchema.member.attributeName", key.name(), 1, kMaxKeyNameBytes);
+      if (names.insert(key.name()).second) continue;
+      return InvalidParameter("Duplicate element in SearchSchema: {}", item::Excerpt(key.name()));
+    }
+  }
+  RETURN_IF_ERROR(constraints.status());
+  return CheckProjection(index);
+}
+
+// Of the kinds that a table can be given at any time.
+absl::Status CheckAddableIndex(const wire::Index& index) {
   RETURN_IF_ERROR(CheckIndexName(index.name()));
+  if (index.has_vector()) return CheckVectorIndex(index);
   if (!index.global()) {
     return InvalidParameter("A LocalSecondaryIndex can only be made with its table: {}",
                             index.name());
@@ -248,6 +279,7 @@ absl::Status ValidateDefinition(const wire::Table& table) {
   if (table.has_sort_key()) key.push_back(table.sort_key());
   RETURN_IF_ERROR(CheckKeyNames(key));
 
+  RETURN_IF_ERROR(cluster::ValidateVectorIndexes(table));
   wire::Table so_far = table;
   so_far.clear_indexes();
   for (const wire::Index& index : table.indexes()) {
@@ -285,18 +317,16 @@ absl::Status ValidateRoomForLocalIndex(const wire::Table& table) {
 }
 
 absl::Status ValidateNextIndex(const wire::Table& table, const wire::Index& index) {
-  if (index.global()) {
-    RETURN_IF_ERROR(CheckGlobalIndex(index));
-    RETURN_IF_ERROR(CheckIndexMode(table.throughput(), index));
-  } else {
-    RETURN_IF_ERROR(CheckLocalIndex(table, index));
-  }
+  const bool local = cluster::IsLocal(index);
+  RETURN_IF_ERROR(local ? CheckLocalIndex(table, index) : CheckAddableIndex(index));
+  if (index.global()) RETURN_IF_ERROR(CheckIndexMode(table.throughput(), index));
   if (std::ranges::count(table.indexes(), index.name(), &wire::Index::name) != 0) {
     return InvalidParameter("Duplicate index name: {}", index.name());
   }
-  const size_t alike = std::ranges::count(table.indexes(), index.global(), &wire::Index::global);
-  if (index.global() && alike >= cluster::kMaxGlobalIndexes) return TooManyGlobalIndexes();
-  if (!index.global() && alike >= cluster::kMaxLocalIndexes) {
+  const size_t globals = std::ranges::count_if(table.indexes(), &wire::Index::global);
+  if (index.global() && globals >= cluster::kMaxGlobalIndexes) return TooManyGlobalIndexes();
+  const size_t locals = std::ranges::count_if(table.indexes(), cluster::IsLocal);
+  if (local && locals >= cluster::kMaxLocalIndexes) {
     return InvalidParameter("Number of LocalSecondaryIndexes exceeds per-table limit of {}",
                             cluster::kMaxLocalIndexes);
   }
@@ -306,7 +336,7 @@ absl::Status ValidateNextIndex(const wire::Table& table, const wire::Index& inde
 absl::Status ValidateIndexUpdates(const TableChange& change) {
   std::vector<std::string_view> names;
   for (const wire::Index& index : change.add_indexes()) {
-    RETURN_IF_ERROR(CheckGlobalIndex(index));
+    RETURN_IF_ERROR(CheckAddableIndex(index));
     names.emplace_back(index.name());
   }
   names.insert(names.end(), change.remove_indexes().begin(), change.remove_indexes().end());
@@ -320,7 +350,8 @@ absl::Status ValidateIndexUpdates(const TableChange& change) {
         "Only one global secondary index update per index is allowed simultaneously. Index: {}",
         name);
   }
-  if (names.size() > cluster::kMaxGlobalIndexes) return TooManyGlobalIndexes();
+  const size_t vectors = std::ranges::count_if(change.add_indexes(), &wire::Index::has_vector);
+  if (names.size() - vectors > cluster::kMaxGlobalIndexes) return TooManyGlobalIndexes();
   for (const auto& update : change.index_rates()) {
     RETURN_IF_ERROR(CheckRateChange(update.rates()));
   }
