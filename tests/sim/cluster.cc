@@ -61,6 +61,7 @@ NodeHost& Cluster::AddNode(const std::string& zone) {
                                   .zone = zone,
                                   .seeds = seeds_,
                                   .log_retention_bytes = shape_.log_retention_bytes,
+                                  .vector_share = shape_.vector_share,
                                   .quick_work = shape_.quick_work};
   NodeHost& node =
       nodes_.emplace_back(network_, options, shape_.loops, shape_.slowest_sync, *metrics_);

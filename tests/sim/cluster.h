@@ -30,6 +30,7 @@ struct Shape {
   uint32_t level = cluster::kHighestLevel;
   // With zero, partitions split only when they are asked to.
   uint64_t split_size_bytes = 0;
+  double vector_share = node::NodeOptions().vector_share;
   // The founders take them in turn.
   std::vector<std::string> zones{""};
 };

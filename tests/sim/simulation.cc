@@ -11,6 +11,7 @@
 #include "tests/sim/recreation.h"
 #include "tests/sim/registers.h"
 #include "tests/sim/relay.h"
+#include "tests/sim/searches.h"
 #include "tests/sim/transfers.h"
 #include "tests/sim/triggered.h"
 #include "tests/sim/undo.h"
@@ -38,6 +39,8 @@ Shape DrawShape(uint64_t seed) {
   // Items are small, so only then do reads and writes run on the bulk loop.
   if (dice.OneIn(3)) shape.quick_work = dice.Below(1000);
   if (dice.OneIn(4)) shape.split_size_bytes = 1024 << dice.Below(4);
+  // A few kilobytes, so that the vectors come and go from memory.
+  if (dice.OneIn(3)) shape.vector_share = 2e-6 * (1 + dice.Below(8));
   return shape;
 }
 
@@ -125,6 +128,7 @@ Report Simulate(uint64_t seed) {
   } else {
     workloads.push_back(std::make_unique<Indexes>(cluster));
     workloads.push_back(std::make_unique<Recreation>(cluster));
+    workloads.push_back(std::make_unique<Searches>(cluster));
   }
   // Then a generation of retry records ends among the faults.
   if (cluster.world().OneIn(4)) {

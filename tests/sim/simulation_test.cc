@@ -54,6 +54,8 @@ TEST(Simulation, KeepsEveryPromiseUnderEveryFault) {
                              "tables re-created",
                              "indexes added",
                              "indexes removed",
+                             "vector indexes added",
+                             "searches checked",
                              "stream pages read",
                              "checkpoints saved",
                              "writes recorded",
