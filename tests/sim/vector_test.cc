@@ -172,7 +172,8 @@ TEST(Vectors, APhasedBuildRefusesWhatDynamoDbDoes) {
             in_use +
                 "Index creation is in resource allocation phase. Retry deletion during backfilling "
                 "phase or when the index is active. Table: items Index: near");
-  for (const auto& second : {phased("far"), AddIndex("items", GlobalIndex("by_g", NumberKey("g")))}) {
+  for (const auto& second :
+       {phased("far"), AddIndex("items", GlobalIndex("by_g", NumberKey("g")))}) {
     EXPECT_EQ(error_of(second),
               "LimitExceededException: Subscriber limit exceeded: Only 1 online index can be "
               "created or deleted simultaneously per table");

@@ -13,6 +13,7 @@ import pytest
 from harness import api, connect, create_table, fails, from_item, to_item
 from http_harness import call, request, sdk_environment, table_definition
 from local_cluster import dev_server, wait_until
+from test_sdks import call_current_boto3
 
 INVALID = "One or more parameter values were invalid"
 SCHEMA = [{"AttributeName": "tenant", "SearchSchemaElementType": "HASH"},
@@ -23,7 +24,7 @@ _numbers = itertools.count()
 
 
 class Door:
-    """DynamoDB's API in plain JSON, since the packaged boto3 is older than vectors."""
+    """DynamoDB's API in plain JSON, which no SDK checks first."""
 
     def __init__(self, server):
         self.server = server
@@ -125,6 +126,15 @@ def test_scores_are_floats_and_the_best_is_first(door, compass, name, expected):
         assert result["Score"] == f32(result["Score"])
         assert result["Score"] == (score if score % 1 == 0 else pytest.approx(score, abs=1e-6))
     assert door.keys(compass, [0, 1, 0], name, TopK=1) == list(expected)[:1]
+
+
+def test_a_current_sdk_searches_and_describes(dev, compass):
+    body = query(compass, [0, 1, 0], "dot", TopK=1, ReturnConsumedCapacity="TOTAL")
+    answer = call_current_boto3(dev.http_address, "SearchVectors", body)
+    assert answer["SearchResults"] == [{"Item": item("same"), "Score": 2}]
+    assert answer["ConsumedCapacity"] == {"VectorSearchRequestBytes": 1024}
+    table = call_current_boto3(dev.http_address, "DescribeTable", {"TableName": compass})["Table"]
+    assert table["VectorIndexes"][3].items() >= index("scoped", SearchSchema=SCHEMA).items()
 
 
 def test_results_have_what_the_index_and_the_request_project(door, compass):
