@@ -151,6 +151,25 @@ v1::CreateTableRequest BareTableRequest(const v1::TableDescription& table) {
   return request;
 }
 
+v1::UpdateAutoScalingRequest ScalingRequestOf(const v1::TableDescription& table) {
+  v1::UpdateAutoScalingRequest request;
+  request.set_table_name(table.table_name());
+  for (const v1::ScalingTarget& target : table.scaling_targets()) {
+    v1::ScalingChange& change = *request.add_changes();
+    change.set_index_name(target.index_name());
+    change.set_kind(target.kind());
+    change.set_min_units(target.min_units());
+    change.set_max_units(target.max_units());
+    if (target.has_policy()) *change.mutable_policy() = target.policy();
+    change.set_scale_in_suspended(target.scale_in_suspended());
+    change.set_scale_out_suspended(target.scale_out_suspended());
+    change.set_schedule_suspended(target.schedule_suspended());
+    change.set_role_arn(target.role_arn());
+    *change.mutable_add_tags() = target.tags();
+  }
+  return request;
+}
+
 class RestoreRun {
  public:
   RestoreRun(client::Client& client, transfer::Storage& destination, bool hidden)
@@ -271,6 +290,33 @@ class RestoreRun {
     }
     RETURN_IF_ERROR(transfer::Explain(client_.UpdateTable(request).status()));
     unfinished_.erase(table.table_name());
+    if (!hidden_ && (!table.scaling_targets().empty() || !table.contributor_insights().empty())) {
+      PrintNote(fmt::format("{} gets no auto scaling or Insights before `roundel upgrade finish`",
+                            table.table_name()));
+      return absl::OkStatus();
+    }
+    const absl::Status status = AddScalingAndInsights(table);
+    return status.ok()
+               ? status
+               : WithContext(status,
+                             table.table_name() +
+                                 " is restored, but may lack its auto scaling and Insights");
+  }
+
+  absl::Status AddScalingAndInsights(const v1::TableDescription& table) {
+    // No target can be made while a table is on demand.
+    if (table.throughput().billing_mode() == v1::BILLING_MODE_PROVISIONED &&
+        !table.scaling_targets().empty()) {
+      RETURN_IF_ERROR(
+          transfer::Explain(client_.UpdateAutoScaling(ScalingRequestOf(table)).status()));
+    }
+    for (const v1::ContributorInsights& insights : table.contributor_insights()) {
+      v1::UpdateContributorInsightsRequest request;
+      request.set_table_name(table.table_name());
+      request.set_index_name(insights.index_name());
+      request.set_mode(insights.mode());
+      RETURN_IF_ERROR(transfer::Explain(client_.UpdateContributorInsights(request).status()));
+    }
     return absl::OkStatus();
   }
 

@@ -9,6 +9,7 @@
 #include "base/terminal.h"
 #include "cli/commands.h"
 #include "cli/remote.h"
+#include "cli/scaling_flags.h"
 #include "cli/table_report.h"
 #include "cli/table_syntax.h"
 #include "cli/time_syntax.h"
@@ -31,6 +32,7 @@ struct TableFlags {
   std::optional<v1::KeyAttribute> range;
   Rates rates;
   bool on_demand = false;
+  ScalingFlags scaling;
   std::vector<IndexSpec> global_indexes;
   std::vector<IndexSpec> local_indexes;
   std::vector<IndexSpec> vector_indexes;
@@ -106,6 +108,9 @@ absl::Status RunTableCreate(const TableFlags& flags) {
   if (flags.range) *request.mutable_sort_key() = *flags.range;
   ASSIGN_OR_RETURN(*request.mutable_throughput(), ThroughputOf(flags, {}));
   const v1::BillingMode mode = request.throughput().billing_mode();
+  if (!flags.scaling.scalings.empty() && mode != v1::BILLING_MODE_PROVISIONED) {
+    return Invalid("--auto-scale needs --read-units and --write-units, the rates to start with");
+  }
   for (const IndexSpec& spec : flags.global_indexes) {
     *request.add_indexes() = spec.ToIndex(v1::INDEX_KIND_GLOBAL, mode);
   }
@@ -123,7 +128,8 @@ absl::Status RunTableCreate(const TableFlags& flags) {
   client::Client client = flags.remote.Connect();
   ASSIGN_OR_RETURN(const auto response, Explain(client.CreateTable(request)));
   PrintOutcome("Created", response.table());
-  return SetTimeToLive(client, flags, response.table());
+  RETURN_IF_ERROR(SetTimeToLive(client, flags, response.table()));
+  return flags.scaling.Apply(client, response.table());
 }
 
 absl::Status RunTableList(const TableFlags& flags) {
@@ -217,7 +223,8 @@ absl::Status RunTableUpdate(const TableFlags& flags) {
   // Only a flag that changes something can fail against a table of which nothing is known.
   const absl::StatusOr<v1::UpdateTableRequest> any = UpdateOf(flags, {});
   const bool alters = !any.ok() || any->ByteSizeLong() > 0;
-  if (!alters && !flags.ttl_attribute && !flags.ttl_off && !flags.recovery_period) {
+  if (!alters && !flags.ttl_attribute && !flags.ttl_off && !flags.recovery_period &&
+      !flags.scaling.any()) {
     return Invalid("nothing to change; see `roundel table update --help`");
   }
   if (flags.ttl_attribute && flags.ttl_off) return Invalid("give --ttl or --ttl-off, not both");
@@ -235,6 +242,12 @@ absl::Status RunTableUpdate(const TableFlags& flags) {
   }
   RETURN_IF_ERROR(SetTimeToLive(client, flags, table));
   RETURN_IF_ERROR(SetRecovery(client, flags));
+  if (flags.scaling.any()) {
+    RETURN_IF_ERROR(flags.scaling.Apply(client, table));
+    // New bounds may have moved the rates.
+    ASSIGN_OR_RETURN(const auto scaled, FetchTable(client, flags.table));
+    table = scaled.table();
+  }
   if (flags.wait) RETURN_IF_ERROR(AwaitIndexes(client, flags.table));
   PrintOutcome("Updated", table);
   return absl::OkStatus();
@@ -262,6 +275,7 @@ void DeclareRates(Command& command, TableFlags& flags) {
   command.Flag("--write-units", Integer<uint64_t>(), flags.rates.write_units,
                "Provision this many write units a second");
   command.Switch("--on-demand", flags.on_demand, "Provision nothing; any units given are ceilings");
+  flags.scaling.Declare(command);
 }
 
 void DeclareProtection(Command& command, TableFlags& flags) {
@@ -323,6 +337,7 @@ void DeclareTableDescribe(Command& table) {
 void DeclareTableUpdate(Command& table) {
   Command& command = table.Subcommand("update", "Change a table while it serves", R"(
   roundel table update users --write-units 500
+  roundel table update users --auto-scale read=5-500,write=5-200,target=70
   roundel table update users --on-demand
   roundel table update users --add-index by_email,hash=email:S --wait)");
   TableFlags& flags = command.Runs(RunTableUpdate);

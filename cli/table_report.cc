@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/terminal.h"
+#include "cli/scaling_flags.h"
 #include "cli/table_syntax.h"
 #include "cli/time_syntax.h"
 #include "transfer/plain_json.h"
@@ -144,7 +145,8 @@ const v1::TableUsage* UsageOf(const v1::Index& index, const v1::DescribeTableRes
   return found == table.index_usage().end() ? &v1::TableUsage::default_instance() : &found->second;
 }
 
-void PrintIndex(const v1::IndexDescription& description, const v1::TableUsage* usage) {
+void PrintIndex(const v1::TableDescription& table, const v1::IndexDescription& description,
+                const v1::TableUsage* usage) {
   const v1::Index& index = description.index();
   Rows rows = {
       {"Index", fmt::format("{} ({}, {})", index.index_name(), KindOf(index),
@@ -162,6 +164,7 @@ void PrintIndex(const v1::IndexDescription& description, const v1::TableUsage* u
                                        vector.dimensions(), DistanceToText(vector.distance()))});
   }
   if (usage) AddCapacityRows(index.throughput(), *usage, rows);
+  AddScalingRows(table, index.index_name(), rows);
   PrintLine("");
   PrintColumns(rows);
   if (usage) PrintConsumption(*usage);
@@ -174,7 +177,8 @@ std::string VectorMembers(const v1::VectorOptions& vector) {
                      StringsToJson(KeysToText(vector.filters())));
 }
 
-std::string IndexToJson(const v1::IndexDescription& description, const v1::TableUsage* usage) {
+std::string IndexToJson(const v1::TableDescription& table, const v1::IndexDescription& description,
+                        const v1::TableUsage* usage) {
   const v1::Index& index = description.index();
   const bool creating = description.status() == v1::INDEX_STATUS_CREATING;
   return fmt::format(
@@ -184,7 +188,10 @@ std::string IndexToJson(const v1::IndexDescription& description, const v1::Table
       creating ? description.backfill_progress() : 1,
       StringsToJson(KeysToText(index.partition_key())), StringsToJson(KeysToText(index.sort_key())),
       ProjectionOf(index), StringsToJson(index.non_key_attributes()), description.item_count(),
-      description.size_bytes(), usage ? "," + UsageMembers(index.throughput(), *usage) : "",
+      description.size_bytes(),
+      usage ? fmt::format(",{},{}", UsageMembers(index.throughput(), *usage),
+                          ScalingMembers(table, index.index_name()))
+            : "",
       index.has_vector() ? VectorMembers(index.vector()) : "");
 }
 
@@ -262,10 +269,11 @@ void PrintTable(const v1::DescribeTableResponse& description) {
     rows.push_back({"Last rewind", "just after " + cluster::StampToText(before)});
   }
   AddCapacityRows(table.throughput(), description.usage(), rows);
+  AddScalingRows(table, "", rows);
   PrintColumns(rows);
   PrintConsumption(description.usage());
   for (const v1::IndexDescription& index : table.indexes()) {
-    PrintIndex(index, UsageOf(index.index(), description));
+    PrintIndex(table, index, UsageOf(index.index(), description));
   }
 }
 
@@ -273,12 +281,12 @@ std::string TableToJson(const v1::DescribeTableResponse& description) {
   const v1::TableDescription& table = description.table();
   std::vector<std::string> indexes;
   for (const v1::IndexDescription& index : table.indexes()) {
-    indexes.push_back(IndexToJson(index, UsageOf(index.index(), description)));
+    indexes.push_back(IndexToJson(table, index, UsageOf(index.index(), description)));
   }
   return fmt::format(
       R"({{"name":{},"id":{},"state":"{}","created":"{}","hash":{},"range":{},"items":{},)"
       R"("bytes":{},"deletion_protection":{},"stream":{},"ttl":{},"recovery":{},"mode":"{}",{},)"
-      R"("encryption_required":{},"indexes":[{}]}})",
+      R"("encryption_required":{},{},"indexes":[{}]}})",
       transfer::JsonString(table.table_name()), table.table_id(), StateOf(table), CreationOf(table),
       transfer::JsonString(KeyToText(table.partition_key())),
       table.has_sort_key() ? transfer::JsonString(KeyToText(table.sort_key())) : "null",
@@ -288,7 +296,7 @@ std::string TableToJson(const v1::DescribeTableResponse& description) {
                                              : transfer::JsonString(table.time_to_live_attribute()),
       RecoveryToJson(table), IsProvisioned(table.throughput()) ? "provisioned" : "on-demand",
       UsageMembers(table.throughput(), description.usage()), table.encryption().required(),
-      absl::StrJoin(indexes, ","));
+      ScalingMembers(table, ""), absl::StrJoin(indexes, ","));
 }
 
 }  // namespace roundel::cli

@@ -155,6 +155,19 @@ void AppendFindings(const std::vector<NamedFlow>& flows, Lines& lines) {
   }
 }
 
+void AppendAccessKeys(const v1::DescribeLoadResponse& load, Lines& lines) {
+  if (load.access_keys().empty()) return;
+  std::vector<Lines> rows{
+      {"ACCESS KEY", "SHARE", "READ UNITS", "WRITE UNITS", "THROTTLED", "NAME"}};
+  for (const v1::AccessKeyLoad& key : load.access_keys()) {
+    rows.push_back({key.key_id(), ShareText(key.share()), fmt::format("{}", key.read_units()),
+                    fmt::format("{}", key.write_units()), std::to_string(key.throttled_requests()),
+                    key.name().empty() ? "-" : WithControlsEscaped(key.name())});
+  }
+  lines.emplace_back();
+  AppendAligned(rows, lines);
+}
+
 template <typename Range, typename ToJson>
 std::string JsonList(const Range& elements, ToJson to_json) {
   Lines parts;
@@ -195,8 +208,15 @@ std::string TableLoadToJson(const v1::TableLoad& table) {
                      FlowToJson(table.read()), FlowToJson(table.write()));
 }
 
-// Lines that are safe for a terminal: a row for each flow, then the findings. With `in_full`, the
-// history, reserves and hot keys too.
+std::string AccessKeyLoadToJson(const v1::AccessKeyLoad& key) {
+  return fmt::format(R"({{"key_id":{},"name":{},"read_units":{},"write_units":{},)"
+                     R"("throttled_requests":{},"share":{}}})",
+                     transfer::JsonString(key.key_id()), transfer::JsonString(key.name()),
+                     key.read_units(), key.write_units(), key.throttled_requests(), key.share());
+}
+
+// Lines that are safe for a terminal: a row for each flow, then the findings and the access keys.
+// With `in_full`, the history, reserves and hot keys too.
 std::vector<std::string> LoadReport(const v1::DescribeLoadResponse& load, bool in_full) {
   if (load.tables().empty()) return {"There are no tables."};
   Lines lines;
@@ -214,6 +234,7 @@ std::vector<std::string> LoadReport(const v1::DescribeLoadResponse& load, bool i
   }
   const std::vector<NamedFlow> by_urgency = ThrottledFirst(flows);
   AppendFindings(by_urgency, lines);
+  AppendAccessKeys(load, lines);
   if (in_full) {
     for (const NamedFlow& flow : by_urgency) AppendDetail(flow, lines);
   }
@@ -223,9 +244,11 @@ std::vector<std::string> LoadReport(const v1::DescribeLoadResponse& load, bool i
 // One line.
 std::string LoadToJson(const v1::DescribeLoadResponse& load) {
   return fmt::format(
-      R"({{"tables":{},"omitted_tables":{},"silent_nodes":{},"history_step_seconds":{}}})",
+      R"({{"tables":{},"omitted_tables":{},"silent_nodes":{},"history_step_seconds":{},)"
+      R"("access_keys":{}}})",
       JsonList(load.tables(), TableLoadToJson), load.omitted_tables(),
-      JsonList(load.silent_nodes(), transfer::JsonString), load.history_step_seconds());
+      JsonList(load.silent_nodes(), transfer::JsonString), load.history_step_seconds(),
+      JsonList(load.access_keys(), AccessKeyLoadToJson));
 }
 
 struct TopFlags {

@@ -499,6 +499,31 @@ absl::StatusOr<v1::DeleteBackupScheduleResponse> Client::DeleteBackupSchedule(
   return connection_->Call(&Stub::DeleteBackupSchedule, std::move(request));
 }
 
+absl::StatusOr<v1::UpdateAutoScalingResponse> Client::UpdateAutoScaling(
+    v1::UpdateAutoScalingRequest request) {
+  return connection_->Call(&Stub::UpdateAutoScaling, std::move(request));
+}
+
+absl::StatusOr<v1::ListAutoScalingResponse> Client::ListAutoScaling(
+    v1::ListAutoScalingRequest request) {
+  return connection_->Call(&Stub::ListAutoScaling, std::move(request));
+}
+
+absl::StatusOr<v1::UpdateContributorInsightsResponse> Client::UpdateContributorInsights(
+    v1::UpdateContributorInsightsRequest request) {
+  return connection_->Call(&Stub::UpdateContributorInsights, std::move(request));
+}
+
+absl::StatusOr<v1::DescribeContributorInsightsResponse> Client::DescribeContributorInsights(
+    v1::DescribeContributorInsightsRequest request) {
+  return connection_->Call(&Stub::DescribeContributorInsights, std::move(request));
+}
+
+absl::StatusOr<v1::ListContributorInsightsResponse> Client::ListContributorInsights(
+    v1::ListContributorInsightsRequest request) {
+  return connection_->Call(&Stub::ListContributorInsights, std::move(request));
+}
+
 absl::StatusOr<v1::DescribeLoadResponse> Client::DescribeLoad(v1::DescribeLoadRequest request) {
   return connection_->Call(&Stub::DescribeLoad, std::move(request));
 }

@@ -137,6 +137,16 @@ class Client {
       v1::ListItemVersionsRequest request);
   absl::StatusOr<v1::ReadTableAtResponse> ReadTableAt(v1::ReadTableAtRequest request);
 
+  absl::StatusOr<v1::UpdateAutoScalingResponse> UpdateAutoScaling(
+      v1::UpdateAutoScalingRequest request);
+  absl::StatusOr<v1::ListAutoScalingResponse> ListAutoScaling(v1::ListAutoScalingRequest request);
+  absl::StatusOr<v1::UpdateContributorInsightsResponse> UpdateContributorInsights(
+      v1::UpdateContributorInsightsRequest request);
+  absl::StatusOr<v1::DescribeContributorInsightsResponse> DescribeContributorInsights(
+      v1::DescribeContributorInsightsRequest request);
+  absl::StatusOr<v1::ListContributorInsightsResponse> ListContributorInsights(
+      v1::ListContributorInsightsRequest request);
+
   absl::StatusOr<v1::DescribeClusterResponse> DescribeCluster();
   absl::StatusOr<v1::DecommissionNodeResponse> DecommissionNode(
       v1::DecommissionNodeRequest request);

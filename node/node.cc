@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "cluster/init.h"
 #include "cluster/layout.h"
+#include "node/capacity_gauges.h"
 #include "node/catalog/required_encryption.h"
 #include "node/handshaker.h"
 #include "node/history_gauges.h"
@@ -450,6 +451,7 @@ class Node::Impl {
       metrics_.vector_memory_short.Set(all.vector_memory_short ? 1 : 0);
       store_.LendCache(vector_memory_.used());
       metrics_.SetStoreGauges(store_.Statistics());
+      capacity_gauges_.Set(*catalog_, meter_, main_.loop.Now());
       history_gauges_.Set(*catalog_, all.history_bytes,
                           loops_[0].clocks().Stamp(catalog_->cluster().catalog()));
     }
@@ -483,6 +485,7 @@ class Node::Impl {
   };
   Senders senders_;
   Metrics metrics_;
+  CapacityGauges capacity_gauges_{metrics_};
   HistoryGauges history_gauges_{metrics_};
   capacity::Meter meter_;
   Budget queue_memory_;

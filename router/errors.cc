@@ -51,15 +51,33 @@ absl::Status WithReply(absl::Status status, const wire::Reply& reply, const wire
   std::string payload;
   AppendVarint(payload, table.throughput().provisioned() ? 1 : 0);
   AppendSized(payload, table.name());
+  const auto index = std::ranges::find(table.indexes(), reply.throttled_index(), &wire::Index::id);
+  AppendSized(payload, index != table.indexes().end() ? index->name() : "");
   CHECK(reply.AppendToString(&payload), "no message reaches 2 GiB");
   status.SetPayload(kReplyPayload, absl::Cord(std::move(payload)));
   return status;
+}
+
+Error DescribeThrottling(const wire::Reply& reply, bool provisioned, const std::string& table_name,
+                         const std::string& index_name) {
+  Error error{
+      .name = provisioned ? "ProvisionedThroughputExceededException" : "ThrottlingException",
+      .retryable = true,
+      .retry_after = std::chrono::milliseconds(std::max(reply.retry_after_millis(), 1U))};
+  if (!reply.has_throttled_write()) return error;
+  error.throttling = ThrottlingReason{
+      fmt::format("{}{}{}ThroughputExceeded", reply.throttled_index() != 0 ? "Index" : "Table",
+                  reply.throttled_write() ? "Write" : "Read",
+                  provisioned ? "Provisioned" : "MaxOnDemand"),
+      table_name, index_name};
+  return error;
 }
 
 Error DescribeReply(const std::string& payload) {
   ByteReader reader(payload);
   const bool provisioned = reader.Varint() != 0;
   const std::string table_name(reader.Sized());
+  const std::string index_name(reader.Sized());
   wire::Reply reply;
   CHECK(reply.ParseFromString(std::string(reader.rest())), "WithReply wrote it");
 
@@ -82,10 +100,7 @@ Error DescribeReply(const std::string& payload) {
               .retry_after = kUsualRetryAfter,
               .outcome_unknown = true};
     case wire::THROTTLED:
-      return {
-          .name = provisioned ? "ProvisionedThroughputExceededException" : "ThrottlingException",
-          .retryable = true,
-          .retry_after = std::chrono::milliseconds(std::max(reply.retry_after_millis(), 1U))};
+      return DescribeThrottling(reply, provisioned, table_name, index_name);
     default:
       break;
   }

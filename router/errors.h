@@ -28,6 +28,13 @@ struct CancellationReason {
   std::optional<item::EncodedItem> item;
 };
 
+// Whose capacity a throttled request lacked. The fields are those of v1::ThrottlingReason.
+struct ThrottlingReason {
+  std::string reason;
+  std::string table_name;
+  std::string index_name;
+};
+
 // What a front door tells its client about a failure, beside the status's code and message.
 struct Error {
   // DynamoDB's name for it, from a small fixed set.
@@ -41,6 +48,7 @@ struct Error {
   std::optional<ConsumedCapacity> consumed;
   // For a TransactionCanceledException: one for each item of the request.
   std::vector<CancellationReason> cancellation_reasons;
+  std::optional<ThrottlingReason> throttling;
 };
 
 Error DescribeError(const absl::Status& status);

@@ -4,6 +4,7 @@
 #include <functional>
 #include <utility>
 
+#include "base/bytes.h"
 #include "item/key.h"
 
 namespace roundel::capacity {
@@ -19,6 +20,16 @@ constexpr int kRateSteps = 8s / kLoadStep;
 constexpr int kPeriodSteps = 30s / kLoadStep;
 
 int64_t StepOf(Instant time) { return time.time_since_epoch() / kLoadStep; }
+
+void ListKeys(const std::vector<HotKeys::Entry>& entries,
+              google::protobuf::RepeatedPtrField<wire::FlowLoad::Key>& out) {
+  for (const HotKeys::Entry& entry : entries) {
+    wire::FlowLoad::Key& key = *out.Add();
+    key.set_start(std::string(entry.start));
+    key.set_units(entry.demand.units);
+    key.set_throttled_requests(entry.demand.throttled);
+  }
+}
 
 }  // namespace
 
@@ -76,6 +87,11 @@ void Activity::Add(Demand demand, const Spending& spending, Instant now) {
   } else {
     keys_.Add(spending.key, demand);
   }
+  if (spending.access_key == 0) return;
+  if (!access_keys_) access_keys_ = std::make_unique<HotKeys>();
+  std::string token;
+  AppendFixed64(token, spending.access_key);
+  access_keys_->Add(token, demand);
 }
 
 wire::FlowLoad Activity::Describe(Detail detail, Instant now) {
@@ -87,13 +103,9 @@ wire::FlowLoad Activity::Describe(Detail detail, Instant now) {
   load.set_throttled_requests(demand.throttled);
   load.set_exact_units(current_.exact_units + previous_.exact_units);
   load.set_scan_units(current_.scan_units + previous_.scan_units);
-  for (const HotKeys::Entry& entry :
-       keys_.Hottest(detail == Detail::kFull ? cluster::kMostHotKeys : 1)) {
-    wire::FlowLoad::Key& key = *load.add_keys();
-    key.set_start(std::string(entry.start));
-    key.set_units(entry.demand.units);
-    key.set_throttled_requests(entry.demand.throttled);
-  }
+  ListKeys(keys_.Hottest(detail == Detail::kFull ? cluster::kMostHotKeys : 1),
+           *load.mutable_keys());
+  if (access_keys_) ListKeys(access_keys_->Hottest(HotKeys::kSlots), *load.mutable_access_keys());
   if (detail == Detail::kSummary) return load;
 
   const auto seconds = static_cast<float>(Seconds(kLoadStep));
@@ -102,6 +114,16 @@ wire::FlowLoad Activity::Describe(Detail detail, Instant now) {
     load.add_throttled_history(StepAt(step).throttled / seconds);
   }
   return load;
+}
+
+Demand Activity::MostOfOneKey(Instant now) {
+  Advance(now);
+  Demand most;
+  for (const HotKeys::Entry& entry : keys_.Hottest(HotKeys::kSlots)) {
+    most.units = std::max(most.units, entry.demand.units);
+    most.throttled = std::max(most.throttled, entry.demand.throttled);
+  }
+  return most;
 }
 
 bool Activity::Faded(Instant now) const { return StepOf(now) - busy_step_ > kLoadHistorySteps; }
@@ -117,6 +139,7 @@ void Activity::Advance(Instant now) {
   for (int64_t i = 0; i < std::min<int64_t>(periods, 2); ++i) {
     previous_ = std::exchange(current_, {});
     keys_.Age();
+    if (access_keys_) access_keys_->Age();
   }
   step_ = target;
 }

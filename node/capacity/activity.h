@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,6 +35,8 @@ class HotKeys {
   // Of an encoded key: the token, and the start of the partition key.
   static constexpr size_t kKeptBytes = sizeof(uint64_t) + 128;
 
+  static constexpr size_t kSlots = 32;
+
   struct Entry {
     std::string_view start;
     Demand demand;
@@ -61,15 +64,17 @@ class HotKeys {
     double passed_over = 0;
   };
 
-  std::array<Set, 8> sets_;
+  std::array<Set, kSlots / 4> sets_;
 };
 
-// What a request's units went on.
+// What a request's units went on, and for whom.
 struct Spending {
   // The encoded key; empty for a scan.
   std::string_view key;
   // What the units would be if the size were not rounded up.
   double exact_units = 0;
+  // As in wire::Request.
+  uint64_t access_key = 0;
 };
 
 // The last few minutes of one table's reads, or of its writes, on one node. It is for people to
@@ -82,6 +87,8 @@ class Activity {
 
   void Add(Demand demand, const Spending& spending, Instant now);
   wire::FlowLoad Describe(Detail detail, Instant now);
+  // The most units of any one partition key, and the most throttled requests of any.
+  Demand MostOfOneKey(Instant now);
   // Whether it has nothing left to describe.
   bool Faded(Instant now) const;
 
@@ -108,6 +115,8 @@ class Activity {
   Period current_;
   Period previous_;
   HotKeys keys_;
+  // Each is counted as a key that has only a token. Null until a request has had one.
+  std::unique_ptr<HotKeys> access_keys_;
 };
 
 }  // namespace roundel::capacity

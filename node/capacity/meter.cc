@@ -44,6 +44,14 @@ void KeepBusiest(wire::NodeLoad& load) {
 
 }  // namespace
 
+prometheus::Labels LabelsOf(const std::string& node, const wire::Table& account, Flow flow) {
+  // The id keeps a table's series apart from those of an earlier table of the same name.
+  return {{"node", node},
+          {"table", account.name()},
+          {"table_id", std::to_string(account.id())},
+          {"kind", flow == kRead ? "read" : "write"}};
+}
+
 Meter::Meter(prometheus::Registry& registry, std::string node, Instant now)
     : units_(Counters(registry, "roundel_consumed_units_total", "Capacity units consumed.")),
       bytes_(Counters(registry, "roundel_consumed_bytes_total",
@@ -58,7 +66,7 @@ Meter::Meter(prometheus::Registry& registry, std::string node, Instant now)
       settled_at_(now) {}
 
 std::optional<Duration> Meter::Admit(const cluster::Catalog& catalog, const wire::Table& table,
-                                     Flow flow, std::string_view key, Instant now) {
+                                     Flow flow, const Spending& spending, Instant now) {
   const Limit limit = LimitOf(table, flow, catalog.settings());
   if (limit.unlimited()) return std::nullopt;
 
@@ -82,7 +90,7 @@ std::optional<Duration> Meter::Admit(const cluster::Catalog& catalog, const wire
   report.set_throttled_requests(report.throttled_requests() + 1);
   report.mutable_totals()->set_throttled_requests(report.totals().throttled_requests() + 1);
   bucket.throttles->Increment();
-  ActivityOf(bucket, now).Add({.throttled = 1}, {.key = key}, now);
+  ActivityOf(bucket, now).Add({.throttled = 1}, spending, now);
   // Asking raises the node's share, so the wait is reckoned at no less than an even one.
   const std::chrono::duration<double> wait(
       -*bucket.tokens / (limit.rate * std::max(bucket.share, EvenShare(catalog))));
@@ -102,6 +110,7 @@ void Meter::Record(const wire::Table& table, Flow flow, const wire::Charge& char
   bucket.bytes->Increment(static_cast<double>(charge.bytes()));
   // The table's own part of a read of an index is nothing.
   if (charge.units() == 0 && charge.bytes() == 0) return;
+  bucket.unreported.set_served_requests(bucket.unreported.served_requests() + 1);
   ActivityOf(bucket, now).Add({.units = charge.units()}, spending, now);
 }
 
@@ -141,6 +150,7 @@ void Meter::Settle(const cluster::Catalog& catalog, const wire::UsageReport& rep
       const wire::FlowReport& reported = FlowOf(table, flow);
       wire::FlowReport& rest = accounts_.at({table.id()}).flows[flow].unreported;
       rest.set_units(rest.units() - reported.units());
+      rest.set_served_requests(rest.served_requests() - reported.served_requests());
       rest.set_throttled_requests(rest.throttled_requests() - reported.throttled_requests());
     }
   }
@@ -194,6 +204,13 @@ wire::NodeLoad Meter::DescribeLoad(const wire::DescribeLoad& request, Instant no
   return load;
 }
 
+Demand Meter::MostOfOneKey(TableId account, Flow flow, Instant now) {
+  const std::lock_guard lock(mutex_);
+  const auto found = accounts_.find(account);
+  if (found == accounts_.end() || !found->second.flows[flow].activity) return {};
+  return found->second.flows[flow].activity->MostOfOneKey(now);
+}
+
 Activity& Meter::ActivityOf(Bucket& bucket, Instant now) {
   if (!bucket.activity) bucket.activity = std::make_unique<Activity>(now);
   return *bucket.activity;
@@ -203,11 +220,7 @@ Meter::Account& Meter::AccountOf(const wire::Table& table) {
   const auto [entry, added] = accounts_.try_emplace({table.id()});
   if (!added) return entry->second;
   for (const Flow flow : kFlows) {
-    // The id keeps a table's series apart from those of an earlier table of the same name.
-    const prometheus::Labels labels{{"node", node_},
-                                    {"table", table.name()},
-                                    {"table_id", std::to_string(table.id())},
-                                    {"kind", flow == kRead ? "read" : "write"}};
+    const prometheus::Labels labels = LabelsOf(node_, table, flow);
     Bucket& bucket = entry->second.flows[flow];
     bucket.units = &units_.Add(labels);
     bucket.bytes = &bytes_.Add(labels);

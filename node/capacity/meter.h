@@ -23,6 +23,10 @@ class Family;
 
 namespace roundel::capacity {
 
+// Of a node's series for the reads or the writes of a table or a global index.
+std::map<std::string, std::string> LabelsOf(const std::string& node, const wire::Table& account,
+                                            Flow flow);
+
 // Counts what one node serves, and admits requests from the node's part of each table's bucket.
 // The Pool holds the whole bucket, and corrects this part whenever the node reports; between
 // reports, and while there is no Pool, the part refills at the node's last share of the rate.
@@ -32,10 +36,9 @@ class Meter {
   Meter(prometheus::Registry& registry, std::string node, Instant now);
 
   // Nothing if the request is admitted, and otherwise how long to wait. A request is admitted while
-  // the balance is positive and may overdraw it, so a large one is never starved. `key` is as in
-  // Spending.
+  // the balance is positive and may overdraw it, so a large one is never starved.
   std::optional<Duration> Admit(const cluster::Catalog& catalog, const wire::Table& table,
-                                Flow flow, std::string_view key, Instant now);
+                                Flow flow, const Spending& spending, Instant now);
   void Record(const wire::Table& table, Flow flow, const wire::Charge& charge,
               const Spending& spending, Instant now);
   // For a global index: the time from a write until its entry could be read.
@@ -48,6 +51,8 @@ class Meter {
               const wire::Grants& grants, Instant now);
 
   wire::NodeLoad DescribeLoad(const wire::DescribeLoad& request, Instant now);
+  // As in Activity.
+  Demand MostOfOneKey(TableId account, Flow flow, Instant now);
 
  private:
   struct Bucket {

@@ -116,6 +116,7 @@ void CatalogService::Tick() {
   Leadership* leadership = writable();
   if (leadership == nullptr) return;
   SaveBalances(*leadership);
+  scaler_.Tick(host().catalog(), host().loop().Now(), Stamp(), *leadership);
   ring_manager_.Tick(*leadership);
   if (const std::optional<WallTime> time = host().clocks().MajorityTime(replica().plan())) {
     job_keeper_.Tick(host().catalog(), host().loop().Now(), *time, *leadership);
@@ -134,6 +135,7 @@ void CatalogService::Tick() {
 
 void CatalogService::OnLeadership(Leadership& leadership) {
   Service::OnLeadership(leadership);
+  scaler_ = {};
   ring_manager_ = {};
   job_keeper_ = {};
   trigger_keeper_ = TriggerKeeper(host().loop().Now());
@@ -168,6 +170,7 @@ wire::Reply CatalogService::ServeSoftState(const wire::Request& request) {
   if (!report.leaders().empty())
     progress_.FinishChanges(catalog, Stamp(), HistoryNow(), *leadership);
   if (report.has_usage()) {
+    scaler_.Hear(report.usage(), now);
     *reply.mutable_grants() = pool_->Exchange(catalog, {report.member().id()}, report.usage(), now);
     reply.mutable_grants()->set_term(leadership->term().value);
   }

@@ -7,6 +7,7 @@
 #include "node/catalog/job_keeper.h"
 #include "node/catalog/progress.h"
 #include "node/catalog/ring_manager.h"
+#include "node/catalog/scaler.h"
 #include "node/catalog/trigger_keeper.h"
 #include "node/replica/service.h"
 
@@ -46,6 +47,7 @@ class CatalogService final : public Service {
   std::optional<capacity::Pool> pool_;
   Instant balances_saved_at_;
   Instant retire_streams_at_;
+  Scaler scaler_;
   Progress progress_;
   RingManager ring_manager_;
   JobKeeper job_keeper_;

@@ -8,6 +8,7 @@
 #include "node/catalog/key_change.h"
 #include "node/catalog/policy_change.h"
 #include "node/catalog/ring_change.h"
+#include "node/catalog/scaling_change.h"
 #include "node/catalog/stream_change.h"
 #include "node/catalog/table_change.h"
 #include "node/catalog/trigger_keeper.h"
@@ -59,6 +60,7 @@ wire::Reply EvaluateAlter(const wire::CatalogChange::AlterTable& change,
   status.Update(AlterTable(change, now, *table, edit));
   status.Update(AlterStream(change, now, *table, edit));
   status.Update(AlterTimeToLive(change, *table, edit));
+  if (status.ok()) status = AlterScaling(change, now, *table);
   if (!status.ok()) return Refused(status);
   if (auto refusal = AlterRecovery(change, history_time, *table, edit)) return *std::move(refusal);
   if (auto refusal = AlterPolicy(change, *table, edit)) return *std::move(refusal);
@@ -70,8 +72,8 @@ wire::Reply EvaluateAlter(const wire::CatalogChange::AlterTable& change,
     edit.RaiseFence();
   }
   // A full catalog still takes the changes that lead to making room.
-  if (!change.add_indexes().empty() || !change.add_tags().empty() || change.has_enable_stream() ||
-      !change.set_policy().document().empty()) {
+  if (AddsToScaling(change) || !change.add_indexes().empty() || !change.add_tags().empty() ||
+      change.has_enable_stream() || !change.set_policy().document().empty()) {
     if (absl::Status room = CheckRoom(0, change.ByteSizeLong(), known); !room.ok())
       return Refused(room);
   }

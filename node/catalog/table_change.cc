@@ -13,6 +13,7 @@
 #include "cluster/table_limits.h"
 #include "node/catalog/rates.h"
 #include "node/catalog/required_encryption.h"
+#include "node/catalog/tags.h"
 
 namespace roundel::node {
 namespace {
@@ -91,19 +92,6 @@ absl::Status RemoveIndex(const std::string& name, WallTime now, wire::Table& tab
   }
   Enter(wire::Index::DELETING, *index, edit);
   return absl::OkStatus();
-}
-
-void ChangeTags(const Alteration& change, wire::Table& table) {
-  std::map<std::string, std::string> tags;
-  for (const wire::Tag& tag : table.tags()) tags[tag.key()] = tag.value();
-  for (const std::string& key : change.remove_tags()) tags.erase(key);
-  for (const wire::Tag& tag : change.add_tags()) tags[tag.key()] = tag.value();
-  table.clear_tags();
-  for (const auto& [key, value] : tags) {
-    wire::Tag& tag = *table.add_tags();
-    tag.set_key(key);
-    tag.set_value(value);
-  }
 }
 
 // An attribute has one type in all the keys that it is part of.

@@ -153,10 +153,11 @@ std::optional<wire::Reply> Gate::Throttle(const wire::Request& request, TableId 
   if (key.empty()) key = KeyAskedFor(request);
   const cluster::Catalog& catalog = host_.catalog();
   const wire::Table& account = *catalog.FindAccount(id);
-  const std::optional<Duration> wait =
-      meter_.Admit(catalog, account, flow, key, host_.loop().Now());
+  const std::optional<Duration> wait = meter_.Admit(
+      catalog, account, flow, {.key = key, .access_key = request.access_key()}, host_.loop().Now());
   if (!wait) return std::nullopt;
   wire::Reply reply = ReplyOf(wire::THROTTLED);
+  reply.set_throttled_write(flow == capacity::kWrite);
   reply.set_retry_after_millis(std::chrono::floor<std::chrono::milliseconds>(*wait).count() + 1);
   if (&account != &catalog.FindTable(id)->entry) reply.set_throttled_index(id.value);
   return reply;
@@ -168,7 +169,8 @@ void Gate::Charge(const wire::Request& request, const cluster::Table& table, cap
   const cluster::Catalog& catalog = host_.catalog();
   const Instant now = host_.loop().Now();
   const auto record = [&](const wire::Table& account, const wire::Charge& charge, double price) {
-    meter_.Record(account, flow, charge, {key, price * static_cast<double>(charge.bytes())}, now);
+    meter_.Record(account, flow, charge,
+                  {key, price * static_cast<double>(charge.bytes()), request.access_key()}, now);
   };
   // A split does not lighten a scan.
   if (!key.empty()) {

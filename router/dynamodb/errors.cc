@@ -10,6 +10,7 @@
 
 #include "base/status.h"
 #include "router/dynamodb/protocol.h"
+#include "router/dynamodb/table_json.h"
 #include "router/dynamodb/writer.h"
 #include "router/errors.h"
 
@@ -19,6 +20,7 @@ namespace {
 constexpr const char* kSerializationPayload = "roundel/serialization";
 constexpr const char* kUnknownOperationPayload = "roundel/unknown-operation";
 constexpr const char* kAccessDeniedPayload = "roundel/access-denied";
+constexpr const char* kObjectNotFoundPayload = "roundel/object-not-found";
 
 // These come from AWS's framework and not from DynamoDB.
 constexpr auto kFrameworkErrors = std::to_array<std::string_view>(
@@ -69,6 +71,13 @@ void WriteReasons(Writer& out, const std::vector<CancellationReason>& reasons) {
   out.EndArray();
 }
 
+void WriteThrottlingReason(Writer& out, std::string_view error, const ThrottlingReason& why) {
+  const std::string index = why.index_name.empty() ? "" : "/index/" + why.index_name;
+  out.Key(error == "ThrottlingException" ? "throttlingReasons" : "ThrottlingReasons");
+  out.BeginArray().BeginObject().Key("reason").String(why.reason);
+  out.Key("resource").String(TableArnOf(why.table_name + index)).EndObject().EndArray();
+}
+
 }  // namespace
 
 absl::Status SerializationError(std::string_view message) {
@@ -85,6 +94,10 @@ absl::Status AsBrokenConstraint(std::string_view message) {
   return Invalid("1 validation error detected: {}", message);
 }
 
+absl::Status ObjectNotFound(std::string_view message) {
+  return Marked(message, kObjectNotFoundPayload);
+}
+
 absl::Status NotSupported(std::string_view what) {
   return Invalid("{} is not supported by Roundel", what);
 }
@@ -94,11 +107,13 @@ Response ErrorResponse(const absl::Status& status) {
   if (status.GetPayload(kSerializationPayload)) error.name = "SerializationException";
   if (status.GetPayload(kUnknownOperationPayload)) error.name = "UnknownOperationException";
   if (status.GetPayload(kAccessDeniedPayload)) error.name = "AccessDeniedException";
+  if (status.GetPayload(kObjectNotFoundPayload)) error.name = "ObjectNotFoundException";
   // Not every SDK retries the first name. The metrics keep it, to tell overload from a table's
   // limit.
   const bool overload = error.name == "RequestLimitExceeded";
   Writer out = BeginError(overload ? "ThrottlingException" : error.name, MessageOf(status));
   if (error.item) out.Key("Item").Item(*error.item);
+  if (error.throttling) WriteThrottlingReason(out, error.name, *error.throttling);
   if (!error.cancellation_reasons.empty()) WriteReasons(out, error.cancellation_reasons);
   return {.status = HttpStatusOf(error.name), .body = std::move(out).Finish(), .error = error.name};
 }

@@ -13,6 +13,8 @@ absl::Status UnknownOperation();
 absl::Status AccessDenied(std::string_view message);
 // As AWS's newer layers report a fault that is not one of the model's constraints.
 absl::Status AsBrokenConstraint(std::string_view message);
+// Application Auto Scaling's, for a target or a policy.
+absl::Status ObjectNotFound(std::string_view message);
 // A ValidationException for an operation or a parameter that DynamoDB has and Roundel lacks.
 absl::Status NotSupported(std::string_view what);
 

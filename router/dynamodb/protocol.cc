@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/status.h"
+#include "router/dynamodb/caller_identity.h"
 #include "router/dynamodb/errors.h"
 #include "router/dynamodb/operations.h"
 #include "router/errors.h"
@@ -22,7 +23,6 @@ constexpr auto kAbsentOperations = std::to_array<std::string_view>({
     "CancelBulkOperation",
     "CreateGlobalTable",
     "DescribeBulkOperation",
-    "DescribeContributorInsights",
     "DescribeGlobalTable",
     "DescribeGlobalTableSettings",
     "DescribeKinesisStreamingDestination",
@@ -30,14 +30,38 @@ constexpr auto kAbsentOperations = std::to_array<std::string_view>({
     "DisableKinesisStreamingDestination",
     "EnableKinesisStreamingDestination",
     "ListBulkOperations",
-    "ListContributorInsights",
     "ListGlobalTables",
     "StartBulkPutItems",
-    "UpdateContributorInsights",
     "UpdateGlobalTable",
     "UpdateGlobalTableSettings",
     "UpdateKinesisStreamingDestination",
     "UpdateTableReplicaAutoScaling",
+});
+
+constexpr std::string_view kScalingPrefix = "AnyScaleFrontendService.";
+
+// Application Auto Scaling's operations, and the rows that serve them. One without a row is absent.
+struct ScalingOperation {
+  constexpr std::string_view name() const { return action.substr(action.find(':') + 1); }
+
+  std::string_view action;
+  std::string_view row = action.substr(action.find(':') + 1);
+};
+constexpr auto kScalingOperations = std::to_array<ScalingOperation>({
+    {"application-autoscaling:DeleteScalingPolicy"},
+    {"application-autoscaling:DeleteScheduledAction"},
+    {"application-autoscaling:DeregisterScalableTarget"},
+    {"application-autoscaling:DescribeScalableTargets"},
+    {"application-autoscaling:DescribeScalingActivities"},
+    {"application-autoscaling:DescribeScalingPolicies"},
+    {"application-autoscaling:DescribeScheduledActions"},
+    {"application-autoscaling:GetPredictiveScalingForecast"},
+    {"application-autoscaling:ListTagsForResource", "ListTagsOfScalableTarget"},
+    {"application-autoscaling:PutScalingPolicy"},
+    {"application-autoscaling:PutScheduledAction"},
+    {"application-autoscaling:RegisterScalableTarget"},
+    {"application-autoscaling:TagResource", "TagScalableTarget"},
+    {"application-autoscaling:UntagResource", "UntagScalableTarget"},
 });
 
 struct Target {
@@ -51,13 +75,20 @@ constexpr Target kUnknownTarget{{"Unknown"}};
 // By the header X-Amz-Target.
 absl::flat_hash_map<std::string, Target> ListTargets() {
   absl::flat_hash_map<std::string, Target> all;
-  const auto add = [&all](const Target& target) {
-    const bool streams = target.operation.streams_api;
-    all.insert_or_assign(
-        fmt::format("DynamoDB{}_20120810.{}", streams ? "Streams" : "", target.operation.name),
-        target);
+  const auto add = [&all](Target target) {
+    Operation& operation = target.operation;
+    std::string header = fmt::format("DynamoDB{}_20120810.{}",
+                                     operation.streams_api ? "Streams" : "", operation.name);
+    for (const ScalingOperation& scaling : kScalingOperations) {
+      if (scaling.row != operation.name) continue;
+      header = fmt::format("{}{}", kScalingPrefix, scaling.name());
+      operation.action = scaling.action;
+    }
+    all.insert_or_assign(std::move(header), target);
   };
   for (const std::string_view name : kAbsentOperations) add({{name}});
+  for (const ScalingOperation& each : kScalingOperations) add({{each.row}});
+  all.emplace(kIdentityTarget, Target{{"GetCallerIdentity"}});
 #define ROUNDEL_ADD(Name, model, ...) add({Row<model::Name##Request>::kOperation, Name});
 #define ROUNDEL_ADD_OWN(Name) \
   add({{.name = #Name, .action = "dynamodb:" #Name, .borrows = true}, Name});
@@ -114,6 +145,21 @@ absl::StatusOr<Work> Prepare(const Target& target, std::string_view body, Call c
 
 }  // namespace
 
+std::string_view TargetOf(std::optional<std::string_view> header, std::string_view body) {
+  if (header) return *header;
+  return AsksForIdentity(body) ? kIdentityTarget : "";
+}
+
+std::string_view SigningNameOf(std::string_view target) {
+  if (target == kIdentityTarget) return "sts";
+  return target.starts_with(kScalingPrefix) ? "application-autoscaling" : "dynamodb";
+}
+
+std::string_view ContentTypeOf(std::string_view target) {
+  if (target == kIdentityTarget) return "text/xml";
+  return target.starts_with(kScalingPrefix) ? "application/x-amz-json-1.1" : kContentType;
+}
+
 Job JobOf(std::string_view target, std::string_view body) {
   return {.operation = FindTarget(target).operation,
           .table = TableIn(body),
@@ -129,6 +175,11 @@ Response OverloadResponse(const Job& job) {
 
 Task<Response> Serve(Router& router, Admission::Ticket& ticket, Request request) {
   const Target& target = FindTarget(request.target);
+  if (request.target == kIdentityTarget) {
+    Response identity{.body = IdentityXml(request.caller.key_id()),
+                      .operation = target.operation.name};
+    co_return identity;
+  }
   absl::StatusOr<Work> work = Prepare(
       target, request.body,
       {&router, request.request_id, request.host, &request.caller, request.first_attempt, &ticket});

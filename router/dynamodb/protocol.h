@@ -3,6 +3,7 @@
 
 #include <absl/status/status.h>
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -12,6 +13,12 @@
 namespace roundel::router::dynamodb {
 
 inline constexpr std::string_view kContentType = "application/x-amz-json-1.0";
+
+// Parts of two other services of AWS are served too: Application Auto Scaling and STS. These give
+// a request's Request::target, the service that it is signed for, and the type of a good answer.
+std::string_view TargetOf(std::optional<std::string_view> header, std::string_view body);
+std::string_view SigningNameOf(std::string_view target);
+std::string_view ContentTypeOf(std::string_view target);
 
 // The views must last until Serve's task ends.
 struct Request {

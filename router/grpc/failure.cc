@@ -67,6 +67,12 @@ std::string_view FillFailure(const absl::Status& status, v1::Failure& out) {
   for (CancellationReason& reason : error.cancellation_reasons) {
     FillReason(std::move(reason), *detail.add_cancellation_reasons());
   }
+  if (error.throttling) {
+    v1::ThrottlingReason& why = *detail.add_throttling_reasons();
+    why.set_reason(error.throttling->reason);
+    why.set_table_name(error.throttling->table_name);
+    why.set_index_name(error.throttling->index_name);
+  }
   return error.name;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/status.h"
 #include "router/grpc/translate.h"
+#include "router/ops/tables/scaling.h"
 #include "router/ops/tables/table_rules.h"
 
 namespace roundel::router::rpc {
@@ -204,6 +205,10 @@ void FillTable(const TableDescription& table, v1::TableDescription& out) {
   if (const auto window = RecoveryWindowOf(entry, table.now_unix_micros)) {
     *out.mutable_recovery_window() = *window;
     out.mutable_recovery_window()->set_size_bytes(table.SizeOf(entry.recovery()).bytes);
+  }
+  DescribeScaling(entry, *out.mutable_scaling_targets());
+  for (const wire::Insights& insights : entry.insights()) {
+    *out.add_contributor_insights() = InsightsOf(entry, insights.index_name());
   }
   if (entry.has_rewind()) {
     out.mutable_rewind()->set_time_unix_micros(entry.rewind().time());

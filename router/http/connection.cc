@@ -10,6 +10,7 @@
 #include <random>
 #include <utility>
 
+#include "router/dynamodb/caller_identity.h"
 #include "router/errors.h"
 
 namespace roundel::router::http {
@@ -199,6 +200,9 @@ Task<bool> Connection::Answer(Exchange& exchange, bool is_last) {
   net::http::Message& request = parser_.message();
   dynamodb::Response& response = exchange.response;
   if (request.body.size() > kFreeBodyBytes) Release(request.body);
+  if (exchange.request.target == dynamodb::kIdentityTarget && !response.error.empty()) {
+    response.body = dynamodb::IdentityErrorXml(response.error);
+  }
   Hold(0);
   if (!Hold(response.body.size())) {
     // A write has been made by now, so the error must be one that leaves the outcome open.

@@ -38,9 +38,11 @@ std::string CorsHeaders(const Message& request, std::string_view origin) {
 void PrepareToServe(const Message& request, Exchange& exchange) {
   exchange.step = Exchange::Step::kServe;
   exchange.authorization = ParseAuthorization(request.headers);
-  exchange.request = {.target = request.headers.Find("x-amz-target").value_or(""),
-                      .body = request.body,
-                      .host = HostOf(request)};
+  exchange.request = {
+      .target = dynamodb::TargetOf(request.headers.Find("x-amz-target"), request.body),
+      .body = request.body,
+      .host = HostOf(request)};
+  exchange.content_type = dynamodb::ContentTypeOf(exchange.request.target);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "base/status.h"
 #include "net/http/text.h"
+#include "router/dynamodb/protocol.h"
 
 namespace roundel::router::http {
 namespace {
@@ -19,12 +20,12 @@ bool IsSigned(std::string_view name, const Authorization& authorization) {
   return false;
 }
 
-absl::Status CheckSignedHeaders(const Authorization& authorization) {
+absl::Status CheckSignedHeaders(const Authorization& authorization, std::string_view service) {
   if (!IsSigned("host", authorization)) {
     return absl::PermissionDeniedError("'Host' must be a 'SignedHeader' in the AWS Authorization.");
   }
-  // Otherwise whoever saw a GetItem could send it again as a DeleteItem.
-  if (!IsSigned("x-amz-target", authorization)) {
+  // Otherwise whoever saw a GetItem could send it again as a DeleteItem. STS has no such header.
+  if (service != "sts" && !IsSigned("x-amz-target", authorization)) {
     return absl::PermissionDeniedError(
         "'X-Amz-Target' must be a 'SignedHeader' in the AWS Authorization.");
   }
@@ -47,15 +48,16 @@ absl::Status CheckTime(std::chrono::sys_seconds time, std::chrono::sys_seconds n
   return absl::OkStatus();
 }
 
-absl::Status CheckScope(const Authorization& authorization, std::string_view timestamp) {
+absl::Status CheckScope(const Authorization& authorization, std::string_view timestamp,
+                        std::string_view service) {
   if (authorization.date != timestamp.substr(0, timestamp.find('T'))) {
     return absl::PermissionDeniedError(
         "Date in Credential scope does not match YYYYMMDD from ISO-8601 version of date from "
         "HTTP.");
   }
-  if (authorization.service != "dynamodb") {
+  if (authorization.service != service) {
     return absl::PermissionDeniedError(
-        "Credential should be scoped to correct service: 'dynamodb'. ");
+        fmt::format("Credential should be scoped to correct service: '{}'. ", service));
   }
   if (authorization.terminator != net::http::kScopeTerminator) {
     return absl::PermissionDeniedError(
@@ -69,10 +71,12 @@ absl::Status CheckScope(const Authorization& authorization, std::string_view tim
 absl::Status Verifier::Verify(const net::http::Message& request, const net::http::Digest& body,
                               const Authorization& authorization, WallTime now) {
   if (!net::http::EqualSecrets(authorization.access_key, access_key_)) return UnknownAccessKey();
-  RETURN_IF_ERROR(CheckSignedHeaders(authorization));
+  const std::string_view service = dynamodb::SigningNameOf(
+      dynamodb::TargetOf(request.headers.Find("x-amz-target"), request.body));
+  RETURN_IF_ERROR(CheckSignedHeaders(authorization, service));
   RETURN_IF_ERROR(CheckTime(authorization.time, std::chrono::floor<std::chrono::seconds>(now)));
   const std::string timestamp = FormatTimestamp(authorization.time);
-  RETURN_IF_ERROR(CheckScope(authorization, timestamp));
+  RETURN_IF_ERROR(CheckScope(authorization, timestamp, service));
 
   const bool unsigned_payload =
       request.headers.Find("x-amz-content-sha256") == net::http::kUnsignedPayload;

@@ -1,5 +1,7 @@
 #include "router/ops/call_partition.h"
 
+#include <xxhash.h>
+
 #include <algorithm>
 
 #include "router/errors.h"
@@ -43,6 +45,7 @@ Answer<wire::Reply> BeginCall(const Context& context, PartitionId partition, wir
     // A transaction that is left undecided would keep its locks.
     if (!request.has_decide()) abandoned = context.ticket->abandoned();
   }
+  request.set_access_key(HashOfKeyId(context.caller.key_id()));
   return context.proxy.CallGroup(partition, std::move(request), context.deadline, abandoned);
 }
 
@@ -65,6 +68,10 @@ absl::Status HoldExpressions(const Context& context, size_t encoded_bytes, size_
   }
   ticket->NoteHeld(factor * encoded_bytes);
   return absl::OkStatus();
+}
+
+uint64_t HashOfKeyId(std::string_view key_id) {
+  return key_id.empty() ? 0 : XXH3_64bits(key_id.data(), key_id.size());
 }
 
 absl::StatusOr<TableRef> FindTable(const cluster::Catalog& catalog, std::string_view name) {

@@ -24,6 +24,9 @@ using TableRef = std::reference_wrapper<const Table>;
 // there is no memory left, this refuses the request.
 absl::Status HoldExpressions(const Context& context, size_t encoded_bytes, size_t factor);
 
+// What nodes know an access key by, as wire::Request.access_key.
+uint64_t HashOfKeyId(std::string_view key_id);
+
 // A table that is being deleted is not found.
 absl::StatusOr<TableRef> FindTable(const cluster::Catalog& catalog, std::string_view name);
 

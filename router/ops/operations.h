@@ -8,6 +8,7 @@
 #include "roundel/v1/access.pb.h"
 #include "roundel/v1/cluster.pb.h"
 #include "roundel/v1/load.pb.h"
+#include "roundel/v1/scaling.pb.h"
 #include "roundel/v1/stream.pb.h"
 #include "roundel/v1/table.pb.h"
 #include "roundel/v1/trigger.pb.h"
@@ -71,6 +72,22 @@
   BOTH(PutResourcePolicy, v1, kAdmin, PolicyOn(request.resource())) \
   BOTH(GetResourcePolicy, v1, kAdmin, PolicyOn(request.resource())) \
   BOTH(DeleteResourcePolicy, v1, kAdmin, PolicyOn(request.resource())) \
+  /* Auto scaling and Contributor Insights: ops/tables/scaling.cc. */ \
+  GRPC(UpdateAutoScaling, v1, kAdmin, Table(request.table_name())) \
+  GRPC(ListAutoScaling, v1, kReadOnly, TableIfNamed(request.table_name())) \
+  BOTH(UpdateContributorInsights, v1, kAdmin, Table(request.table_name())) \
+  BOTH(DescribeContributorInsights, v1, kReadOnly, Table(request.table_name())) \
+  BOTH(ListContributorInsights, v1, kReadOnly, TableIfNamed(request.table_name())) \
+  DYNAMODB(RegisterScalableTarget) \
+  DYNAMODB(DeregisterScalableTarget) \
+  DYNAMODB(DescribeScalableTargets) \
+  DYNAMODB(PutScalingPolicy) \
+  DYNAMODB(DeleteScalingPolicy) \
+  DYNAMODB(DescribeScalingPolicies) \
+  DYNAMODB(DescribeScalingActivities) \
+  DYNAMODB(TagScalableTarget) \
+  DYNAMODB(UntagScalableTarget) \
+  DYNAMODB(ListTagsOfScalableTarget) \
   /* Streams: ops/streams. */ \
   BOTH(ListStreams, router, kReadOnly, StreamsOf(request.table_name), .streams_api = true) \
   BOTH(DescribeStream, router, kReadOnly, Stream(request.stream), .streams_api = true) \

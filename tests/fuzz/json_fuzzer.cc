@@ -1,4 +1,5 @@
-// The input is an operation's name, a space and a request's body.
+// The input is an operation's name, a space and a request's body. A name of Application Auto
+// Scaling's has its prefix.
 #include <simdjson.h>
 
 #include <string>
@@ -11,7 +12,9 @@
 namespace roundel {
 
 void Fuzz(std::string_view input) {
-  const std::string target = fmt::format("DynamoDB_20120810.{}", net::http::TakeUntil(input, ' '));
+  const std::string_view name = net::http::TakeUntil(input, ' ');
+  const std::string target =
+      fmt::format("{}{}", name.starts_with("AnyScale") ? "" : "DynamoDB_20120810.", name);
   const absl::Status status = router::dynamodb::Decode(target, input);
   if (status.ok()) return;
 

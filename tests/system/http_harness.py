@@ -28,6 +28,14 @@ SECRET_KEY = "a/test+secret"
 KEY_FLAGS = ("--access-key", ACCESS_KEY, "--secret-key", SECRET_KEY)
 NODE_EXAMPLE = ROOT / "examples/change_log_service"
 
+# Application Auto Scaling's operations, by their names in the product's list.
+SCALING_OPERATIONS = {name: name for name in (
+    "RegisterScalableTarget", "DeregisterScalableTarget", "DescribeScalableTargets",
+    "PutScalingPolicy", "DeleteScalingPolicy", "DescribeScalingPolicies",
+    "DescribeScalingActivities",
+)} | {"TagScalableTarget": "TagResource", "UntagScalableTarget": "UntagResource",
+      "ListTagsOfScalableTarget": "ListTagsForResource"}
+
 SEALED = {
     "AWS_EC2_METADATA_DISABLED": "true",
     "AWS_CONFIG_FILE": os.devnull,
@@ -50,10 +58,11 @@ def sdk_environment(address, secret=SECRET_KEY):
     }
 
 
-def boto_client(address, access_key=ACCESS_KEY, secret=SECRET_KEY, region="eu-west-1", **options):
+def boto_client(address, access_key=ACCESS_KEY, secret=SECRET_KEY, region="eu-west-1",
+                service="dynamodb", **options):
     config = botocore.config.Config(proxies={}, read_timeout=PATIENCE, **options)
     return boto3.client(
-        "dynamodb", region, endpoint_url=f"http://{address}", config=config,
+        service, region, endpoint_url=f"http://{address}", config=config,
         aws_access_key_id=access_key, aws_secret_access_key=secret,
     )
 
@@ -88,6 +97,9 @@ def head(headers, start="POST / HTTP/1.1"):
 
 
 def headers_for(operation):
+    if operation in SCALING_OPERATIONS:
+        return {"Host": "roundel",
+                "X-Amz-Target": f"AnyScaleFrontendService.{SCALING_OPERATIONS[operation]}"}
     return {"Host": "roundel", "X-Amz-Target": f"DynamoDB_20120810.{operation}"}
 
 

@@ -79,6 +79,12 @@ def grpc_needs(stream, shard, iterator, backup):
         "PutResourcePolicy": Need(ADMIN, {"resource": table}, then="ValidationException"),
         "GetResourcePolicy": Need(ADMIN, {"resource": table}, then="PolicyNotFoundException"),
         "DeleteResourcePolicy": Need(ADMIN, {"resource": table}),
+        "UpdateAutoScaling": Need(ADMIN, table | {"changes": [{"kind": 1, "remove": True}]},
+                                  then="ResourceNotFoundException"),
+        "ListAutoScaling": Need(READ, table),
+        "UpdateContributorInsights": Need(ADMIN, table),
+        "DescribeContributorInsights": Need(READ, table),
+        "ListContributorInsights": Need(READ, table),
         "ListStreams": Need(READ, table),
         "DescribeStream": Need(READ, {"stream": stream}),
         "GetShardIterator": Need(READ, {"stream": stream, "shard_id": shard, "type": 1}),
@@ -148,6 +154,14 @@ def http_needs(table_arn, stream_arn, shard, iterator, backup_arn):
         "AttributeDefinitions": [{"AttributeName": "pk", "AttributeType": "S"}],
     }
     expiry = {"TimeToLiveSpecification": {"Enabled": False, "AttributeName": "t"}}
+    scaled = {"ServiceNamespace": "dynamodb", "ResourceId": f"table/{TABLE}",
+              "ScalableDimension": "dynamodb:table:ReadCapacityUnits"}
+    tracking = {"TargetTrackingScalingPolicyConfiguration": {
+        "TargetValue": 70,
+        "PredefinedMetricSpecification": {
+            "PredefinedMetricType": "DynamoDBReadCapacityUtilization"}}}
+    target = {"ResourceARN": "arn:aws:application-autoscaling:us-east-1:123456789012:"
+                             f"scalable-target/table/{TABLE}/read"}
     needs = {
         "GetItem": Need(READ, {"TableName": table_arn, "Key": key}),
         "Query": Need(READ, table | values | {"KeyConditionExpression": "pk = :a"}),
@@ -183,6 +197,24 @@ def http_needs(table_arn, stream_arn, shard, iterator, backup_arn):
         "TagResource": Need(ADMIN, resource | {"Tags": [{"Key": "k", "Value": "v"}]}),
         "UntagResource": Need(ADMIN, resource | {"TagKeys": ["k"]}),
         "DeleteTable": Need(ADMIN, table, then="ValidationException"),
+        "UpdateContributorInsights": Need(ADMIN, table | {"ContributorInsightsAction": "DISABLE"}),
+        "DescribeContributorInsights": Need(READ, table),
+        "ListContributorInsights": Need(READ, table),
+        "RegisterScalableTarget": Need(ADMIN, scaled, then="ValidationException"),
+        "DeregisterScalableTarget": Need(ADMIN, scaled, then="ObjectNotFoundException"),
+        "DescribeScalableTargets": Need(
+            READ, {"ServiceNamespace": "dynamodb", "ResourceIds": [scaled["ResourceId"]]}),
+        "PutScalingPolicy": Need(ADMIN, scaled | tracking | {"PolicyName": "p"},
+                                 then="ObjectNotFoundException"),
+        "DeleteScalingPolicy": Need(ADMIN, scaled | {"PolicyName": "p"},
+                                    then="ObjectNotFoundException"),
+        "DescribeScalingPolicies": Need(READ, scaled),
+        "DescribeScalingActivities": Need(READ, scaled),
+        "TagScalableTarget": Need(ADMIN, target | {"Tags": {"k": "v"}},
+                                  then="ResourceNotFoundException"),
+        "UntagScalableTarget": Need(ADMIN, target | {"TagKeys": ["k"]},
+                                    then="ResourceNotFoundException"),
+        "ListTagsOfScalableTarget": Need(READ, target, then="ResourceNotFoundException"),
         "ListStreams": Need(READ, table),
         "DescribeStream": Need(READ, {"StreamArn": stream_arn}),
         "GetShardIterator": Need(

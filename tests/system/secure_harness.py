@@ -15,6 +15,7 @@ import grpc
 from google.protobuf import json_format
 
 from harness import api, api_grpc, error_detail
+from http_harness import SCALING_OPERATIONS
 from local_cluster import PATIENCE
 
 SERVICE = api.DESCRIPTOR.services_by_name["Roundel"]
@@ -111,12 +112,15 @@ class HttpsDoor:
 
     def envelope(self, key, operation, body):
         service = "DynamoDBStreams" if operation in STREAM_OPERATIONS else "DynamoDB"
+        target, signing_name = f"{service}_20120810.{operation}", "dynamodb"
+        if operation in SCALING_OPERATIONS:
+            target = f"AnyScaleFrontendService.{SCALING_OPERATIONS[operation]}"
+            signing_name = "application-autoscaling"
         request = botocore.awsrequest.AWSRequest(
-            "POST", f"https://{self.address}/", {"X-Amz-Target": f"{service}_20120810.{operation}"},
-            body)
+            "POST", f"https://{self.address}/", {"X-Amz-Target": target}, body)
         if key:
             credentials = botocore.credentials.Credentials(key.id, key.secret)
-            botocore.auth.SigV4Auth(credentials, "dynamodb", "us-east-1").add_auth(request)
+            botocore.auth.SigV4Auth(credentials, signing_name, "us-east-1").add_auth(request)
         return "/", dict(request.headers)
 
 

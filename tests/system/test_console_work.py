@@ -572,6 +572,14 @@ def test_signing_in_and_out(page, keyed):
     page.wait(".sign-in .notice.bad")
 
 
+def test_the_overview_says_which_access_keys_make_the_load(page, keyed):
+    busy = keyed.create_key("--role", "read-only", "--name", "<b>reports</b>")
+    run("scan", "shop-orders", "--endpoint", keyed.server.address, *busy.flags)
+    keyed.sign_in(page, "", "--role", "read-only")
+    page.expect_among("#tables td", busy.id)
+    page.expect_among("#tables td", "<b>reports</b>")
+
+
 def test_a_key_that_may_not_see_the_load_still_finds_its_tables(page, keyed):
     keyed.sign_in(page, "", "--role", "backup")
     page.expect("#tables td", "bank-accounts", "shop-orders")

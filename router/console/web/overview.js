@@ -1,4 +1,5 @@
 // The first page: the cluster, and every table's load.
+import { accessKeyGrid } from "./access_keys.js";
 import { call } from "./api.js";
 import { clusterView } from "./cluster.js";
 import { html, refresh } from "./dom.js";
@@ -107,7 +108,9 @@ function tablesCard(signal) {
   let load;
 
   function draw() {
-    if (load) refresh(list, silentNodes(load), tableGrid(load, search.value.trim().toLowerCase()));
+    if (!load) return;
+    refresh(list, silentNodes(load), tableGrid(load, search.value.trim().toLowerCase()),
+      accessKeyGrid(load));
   }
 
   // A name that is not listed may still be a table that the key can read.

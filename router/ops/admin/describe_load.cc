@@ -13,6 +13,7 @@
 #include "router/errors.h"
 #include "router/item_message.h"
 #include "router/ops/admin/explain_load.h"
+#include "router/ops/call_partition.h"
 #include "router/ops/operations.h"
 #include "router/ops/validate.h"
 
@@ -21,6 +22,7 @@ namespace {
 
 // The figures are advisory, so whoever is slow to answer is left out.
 constexpr Duration kLoadPatience = 1s;
+constexpr size_t kMostAccessKeysListed = 100;
 
 // What has rates of its own: a table, or one of its global indexes.
 struct Metered {
@@ -72,6 +74,7 @@ void AddFlow(const wire::FlowLoad& part, wire::FlowLoad& sum) {
   sum.set_scan_units(sum.scan_units() + part.scan_units());
   sum.set_throttled_requests(sum.throttled_requests() + part.throttled_requests());
   sum.mutable_keys()->MergeFrom(part.keys());
+  sum.mutable_access_keys()->MergeFrom(part.access_keys());
   AddHistory(part.units_history(), *sum.mutable_units_history());
   AddHistory(part.throttled_history(), *sum.mutable_throttled_history());
 }
@@ -196,8 +199,56 @@ v1::TableLoad TableLoadOf(const cluster::Catalog& catalog, Metered metered,
   const size_t most = in_full ? cluster::kMostHotKeys : 1;
   AddHotKeys(catalog, served.read(), read_by, most, *load.mutable_read());
   AddHotKeys(catalog, served.write(), written_by, most, *load.mutable_write());
-  ExplainLoad(catalog.settings(), load);
+  ExplainLoad(catalog.settings(), metered.table->entry, load);
   return load;
+}
+
+// Whether the caller is told of all tables, under whatever name one may be made.
+bool SeesEveryTable(const Context& context, const cluster::Catalog& catalog) {
+  const Principal* principal = context.caller.principal();
+  if (principal != nullptr && principal->root) return true;
+  Permission permission = PermissionFor<v1::DescribeLoadRequest>(context);
+  return permission.Lists("") && std::ranges::all_of(catalog.tables(), [&](const auto& named) {
+           return !IsLive(named.second.get()) || permission.Lists(named.first);
+         });
+}
+
+// Who has asked for what of `all`.
+void AddAccessKeys(const Context& context, const cluster::Catalog& catalog,
+                   std::span<const Metered> all, Served& served,
+                   v1::DescribeLoadResponse& response) {
+  std::map<uint64_t, v1::AccessKeyLoad> by_hash;
+  double demand = 0;
+  for (const Metered& metered : all) {
+    const wire::NodeLoad::Account& account = served.accounts[metered.account().id()];
+    for (const bool writes : {false, true}) {
+      const wire::FlowLoad& flow = writes ? account.write() : account.read();
+      demand += DemandOf(flow);
+      for (const wire::FlowLoad::Key& counted : flow.access_keys()) {
+        v1::AccessKeyLoad& load = by_hash[item::TokenOf(counted.start()).value];
+        load.set_read_units(load.read_units() + (writes ? 0 : counted.units()));
+        load.set_write_units(load.write_units() + (writes ? counted.units() : 0));
+        load.set_throttled_requests(load.throttled_requests() + counted.throttled_requests());
+        // It is divided below.
+        load.set_share(load.share() + DemandOf(counted));
+      }
+    }
+  }
+
+  // One tenant is not to learn who the others are, nor how busy.
+  const bool sees_all = !by_hash.empty() && SeesEveryTable(context, catalog);
+  std::vector<v1::AccessKeyLoad> loads;
+  for (const wire::AccessKey& key : catalog.cluster().keys()) {
+    const auto found = by_hash.find(HashOfKeyId(key.id()));
+    if (found == by_hash.end() || (!sees_all && key.id() != context.caller.key_id())) continue;
+    v1::AccessKeyLoad& load = loads.emplace_back(found->second);
+    load.set_key_id(key.id());
+    load.set_name(key.name());
+    load.set_share(ShareOf(load.share(), demand));
+  }
+  std::ranges::stable_sort(loads, std::greater(), &v1::AccessKeyLoad::share);
+  loads.resize(std::min(loads.size(), kMostAccessKeysListed));
+  response.mutable_access_keys()->Add(loads.begin(), loads.end());
 }
 
 v1::DescribeLoadResponse BeginResponse(const Served& served) {
@@ -239,6 +290,7 @@ Task<v1::DescribeLoadResponse> LoadOfOne(Context context, const cluster::Catalog
   Served served = co_await asking;
 
   v1::DescribeLoadResponse response = BeginResponse(served);
+  AddAccessKeys(context, catalog, all, served, response);
   for (size_t i = 0; i < all.size(); ++i) {
     const wire::Table& account = all[i].account();
     v1::TableLoad& load = *response.add_tables() =
@@ -269,6 +321,7 @@ Task<v1::DescribeLoadResponse> LoadOfAll(Context context, const cluster::Catalog
 
   const size_t listed = std::min(all.size(), cluster::kMostLoadsListed);
   v1::DescribeLoadResponse response = BeginResponse(served);
+  AddAccessKeys(context, catalog, all, served, response);
   response.set_omitted_tables(static_cast<uint32_t>(all.size() - listed));
   for (const Metered& metered : std::span(all).first(listed)) {
     *response.add_tables() =

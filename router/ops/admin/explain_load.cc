@@ -68,9 +68,17 @@ void Explain(const v1::TableLoad& table, std::string_view kind, const wire::Sett
 
 }  // namespace
 
-void ExplainLoad(const wire::Settings& settings, v1::TableLoad& table) {
+void ExplainLoad(const wire::Settings& settings, const wire::Table& entry, v1::TableLoad& table) {
   Explain(table, "read", settings, *table.mutable_read());
   Explain(table, "write", settings, *table.mutable_write());
+  for (const wire::ScalingTarget& target : entry.scaling_targets()) {
+    if (!table.provisioned() || target.index_name() != table.index_name()) continue;
+    const bool reads = target.kind() == wire::ScalingTarget::READ;
+    v1::FlowLoad& flow = reads ? *table.mutable_read() : *table.mutable_write();
+    if (flow.throttled_requests() == 0 || flow.limit() < target.max_units()) continue;
+    flow.add_findings(fmt::format("Auto scaling may raise the {} rate no higher than {}.",
+                                  reads ? "read" : "write", target.max_units()));
+  }
 }
 
 }  // namespace roundel::router

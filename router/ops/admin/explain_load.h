@@ -7,6 +7,6 @@
 namespace roundel::router {
 
 // Fills in the findings of both flows, from their other figures.
-void ExplainLoad(const wire::Settings& settings, v1::TableLoad& table);
+void ExplainLoad(const wire::Settings& settings, const wire::Table& entry, v1::TableLoad& table);
 
 }  // namespace roundel::router

@@ -49,8 +49,8 @@ absl::Status ChooseIndexes(const RestoreTarget& target, const wire::Table& sourc
   return absl::OkStatus();
 }
 
-// The catalog gives it new ids. As on AWS, it has no tags, policy, stream, expiry or deletion
-// protection.
+// The catalog gives it new ids. As on AWS, it has no tags, policy, stream, expiry, auto scaling,
+// Insights or deletion protection.
 absl::StatusOr<wire::Table> RestoredDefinition(const wire::Table& source, RestoreTarget target) {
   if (target.adapt) RETURN_IF_ERROR(target.adapt(source, target));
   wire::Table table = source;
@@ -59,6 +59,8 @@ absl::StatusOr<wire::Table> RestoredDefinition(const wire::Table& source, Restor
   table.clear_streams();
   table.clear_ttl_attribute();
   table.clear_ttl_since();
+  table.clear_scaling_targets();
+  table.clear_insights();
   table.clear_deletion_protection();
   // Nor has it a past.
   table.clear_recovery();
