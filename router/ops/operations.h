@@ -46,7 +46,7 @@
   BOTH(GetItem, router, kReadOnly, Item(request), .data = true, .reads_one_item = true) \
   BOTH(Query, router, kReadOnly, Page(request, request.options.index_name), .data = true, .answer_mib = 1) \
   BOTH(Scan, router, kReadOnly, Page(request, request.options.index_name), .data = true, .answer_mib = 1) \
-  BOTH(SearchVectors, router, kReadOnly, Index(request.table_name, request.index_name), .data = true, .answer_mib = 16) \
+  BOTH(SearchVectors, router, kReadOnly, Reading().Index(request.table_name, request.index_name), .data = true, .answer_mib = 16) \
   BOTH(BatchGetItem, router, kReadOnly, Each(request.tables), .data = true, .answer_mib = 16) \
   BOTH(BatchWriteItem, router, kReadWrite, Each(request.writes), .data = true, .writes = true) \
   BOTH(TransactGetItems, router, kReadOnly, As(kGetItem).Within("TransactGetItems").Each(request.gets), .data = true, .answer_mib = 4) \
