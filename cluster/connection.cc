@@ -66,6 +66,8 @@ void Connection::OnFrame(const std::shared_ptr<net::Link>& link, std::string_vie
     return;
   }
   suspect_until_ = Instant::min();
+  // The pause is for a node that is down. One that restarts at once can be dialled at once.
+  next_dial_ = Instant::min();
   for (wire::Reply& reply : *frame.mutable_replies()) {
     if (reply.outcome() == wire::WORKING) {
       OnWorking(reply);

@@ -51,38 +51,10 @@ absl::StatusOr<wire::Cluster> Genesis(const std::vector<Seed>& seeds, const Init
     }
   }
 
-  wire::Cluster cluster;
-  cluster.set_version(1);
-  cluster.set_level(options.level);
-  *cluster.mutable_settings() = options.settings;
-  std::vector<ring::Host> hosts;
-  for (const auto& [id, seed] : founders) {
-    *cluster.add_members() = seed->node.member();
-    hosts.push_back({id, seed->node.member().zone()});
-    cluster.set_level(std::min(cluster.level(), LevelOf(seed->node.member().level())));
-  }
-
-  const auto place = [&](wire::Partition& group, const std::vector<NodeId>& nodes) {
-    group.set_epoch(1);
-    for (const NodeId node : nodes) {
-      wire::Placement& replica = *group.add_replicas();
-      cluster.set_last_replica(cluster.last_replica() + 1);
-      replica.set_replica(cluster.last_replica());
-      replica.set_node(node.value);
-    }
-  };
-  place(*cluster.mutable_catalog(), ring::Place(hosts, 1).front().replicas);
-  for (const ring::Partition& planned : ring::Place(hosts, options.partitions)) {
-    wire::Partition& partition = *cluster.add_ring();
-    partition.set_id(cluster.ring_size());
-    partition.set_first_token(planned.first.value);
-    partition.set_last_token(planned.last.value);
-    place(partition, planned.replicas);
-  }
-
-  const std::string bytes = cluster.SerializeAsString();
-  cluster.set_id(XXH3_64bits(bytes.data(), bytes.size()) | 1);
-  return cluster;
+  std::vector<wire::Member> members;
+  members.reserve(founders.size());
+  for (const auto& [id, seed] : founders) members.push_back(seed->node.member());
+  return GenesisOf(members, options);
 }
 
 // The cluster that some of the seeds are already part of, or null.
@@ -121,6 +93,41 @@ Task<absl::Status> Bootstrap(Loop& loop, Proxy& proxy, const Seed& seed,
 }
 
 }  // namespace
+
+wire::Cluster GenesisOf(const std::vector<wire::Member>& founders, const InitOptions& options) {
+  wire::Cluster cluster;
+  cluster.set_version(1);
+  cluster.set_level(options.level);
+  *cluster.mutable_settings() = options.settings;
+  std::vector<ring::Host> hosts;
+  for (const wire::Member& member : founders) {
+    *cluster.add_members() = member;
+    hosts.push_back({{member.id()}, member.zone()});
+    cluster.set_level(std::min(cluster.level(), LevelOf(member.level())));
+  }
+
+  const auto place = [&](wire::Partition& group, const std::vector<NodeId>& nodes) {
+    group.set_epoch(1);
+    for (const NodeId node : nodes) {
+      wire::Placement& replica = *group.add_replicas();
+      cluster.set_last_replica(cluster.last_replica() + 1);
+      replica.set_replica(cluster.last_replica());
+      replica.set_node(node.value);
+    }
+  };
+  place(*cluster.mutable_catalog(), ring::Place(hosts, 1).front().replicas);
+  for (const ring::Partition& planned : ring::Place(hosts, options.partitions)) {
+    wire::Partition& partition = *cluster.add_ring();
+    partition.set_id(cluster.ring_size());
+    partition.set_first_token(planned.first.value);
+    partition.set_last_token(planned.last.value);
+    place(partition, planned.replicas);
+  }
+
+  const std::string bytes = cluster.SerializeAsString();
+  cluster.set_id(XXH3_64bits(bytes.data(), bytes.size()) | 1);
+  return cluster;
+}
 
 Task<absl::StatusOr<std::optional<wire::Cluster>>> FindGenesis(Loop& loop, Proxy& proxy) {
   wire::Request request;

@@ -27,6 +27,9 @@ struct InitResult {
   CatalogPtr catalog;
 };
 
+// The cluster that these nodes found, which are in the order of their ids.
+wire::Cluster GenesisOf(const std::vector<wire::Member>& founders, const InitOptions& options);
+
 // Waits for the seeds, founds a cluster of them unless they are one, and waits until every
 // partition has a leader. It is safe to repeat, to interrupt, and to run twice at once.
 Task<absl::StatusOr<InitResult>> Initialise(Loop& loop, Proxy& proxy, InitOptions options,

@@ -55,6 +55,7 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Bind(const Address& address)
 
 void Listener::Start(SocketLoop& loop, absl::AnyInvocable<void(Descriptor)> on_accepted) {
   loop_ = &loop;
+  resumption_due_ = false;
   on_accepted_ = std::move(on_accepted);
   for (const Descriptor& socket : sockets_) loop.Watch(socket, *this);
 }

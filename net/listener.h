@@ -22,7 +22,8 @@ class Listener final : private Watcher {
   // With the port that was picked, if 0 was asked for.
   const Address& address() const { return address_; }
 
-  // These two are for the loop's thread. The listener must last until the loop has stopped.
+  // These two are for the loop's thread. The listener must last until the loop has stopped, and
+  // may then be started on another.
   void Start(SocketLoop& loop, absl::AnyInvocable<void(Descriptor)> on_accepted);
   void Close();
 

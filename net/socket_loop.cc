@@ -36,8 +36,9 @@ void BlockBrokenPipes() {
 
 }  // namespace
 
-SocketLoop::SocketLoop()
-    : epoll_(epoll_create1(EPOLL_CLOEXEC)),
+SocketLoop::SocketLoop(Duration slack)
+    : slack_(slack),
+      epoll_(epoll_create1(EPOLL_CLOEXEC)),
       bell_(eventfd(0, EFD_CLOEXEC)),
       random_(SeededGenerator()) {
   // Each ring is an edge, so the bell need never be read.
@@ -97,7 +98,11 @@ void SocketLoop::Post(Work work) {
 void SocketLoop::Defer(Work work) { deferred_.push_back(std::move(work)); }
 
 void SocketLoop::After(Duration delay, Work work) {
-  timers_.push_back({.due = Now() + delay, .order = timers_made_++, .work = std::move(work)});
+  const Instant earliest = Now() + delay;
+  timers_.push_back({.earliest = earliest,
+                     .due = delay > slack_ ? earliest + slack_ : earliest,
+                     .order = timers_made_++,
+                     .work = std::move(work)});
   std::ranges::push_heap(timers_, std::greater<>());
 }
 
@@ -165,7 +170,7 @@ void SocketLoop::RunPosted() {
 void SocketLoop::RunTimers() {
   if (timers_.empty()) return;
   const Instant now = Now();
-  while (!timers_.empty() && timers_.front().due <= now) {
+  while (!timers_.empty() && timers_.front().earliest <= now) {
     std::ranges::pop_heap(timers_, std::greater<>());
     taken_.push_back(std::move(timers_.back().work));
     timers_.pop_back();

@@ -30,7 +30,8 @@ class Watcher {
 // Waits are rounded up to whole milliseconds, so an idle loop runs a timer that much late.
 class SocketLoop final : public Loop {
  public:
-  SocketLoop();
+  // A timer that waits for longer than `slack` may run that much late, to share another's wake-up.
+  explicit SocketLoop(Duration slack = {});
   ~SocketLoop() override;
 
   void Start();
@@ -55,6 +56,7 @@ class SocketLoop final : public Loop {
 
  private:
   struct Timer {
+    Instant earliest;
     Instant due;
     uint64_t order;
     Work work;
@@ -75,6 +77,7 @@ class SocketLoop final : public Loop {
   void RunDeferred();
   void RunTaken();
 
+  const Duration slack_;
   Descriptor epoll_;
   Descriptor bell_;
   std::array<epoll_event, 128> events_{};

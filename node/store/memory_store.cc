@@ -19,14 +19,23 @@ struct TreeNode {
   std::shared_ptr<const Entry> entry;
   std::shared_ptr<const TreeNode> left;
   std::shared_ptr<const TreeNode> right;
+  // The memory of this node and all below it.
+  uint64_t bytes;
 };
 
 namespace {
 
 using Tree = std::shared_ptr<const TreeNode>;
 
+// With the counts of their shared pointers.
+constexpr uint64_t kRowOverhead = sizeof(TreeNode) + sizeof(TreeNode::Entry) + 32;
+
+uint64_t BytesUnder(const Tree& tree) { return tree ? tree->bytes : 0; }
+
 Tree MakeTree(std::shared_ptr<const TreeNode::Entry> entry, Tree left, Tree right) {
-  return std::make_shared<TreeNode>(std::move(entry), std::move(left), std::move(right));
+  const uint64_t bytes =
+      kRowOverhead + entry->key.size() + entry->value.size() + BytesUnder(left) + BytesUnder(right);
+  return std::make_shared<TreeNode>(std::move(entry), std::move(left), std::move(right), bytes);
 }
 
 // The entries whose keys are less than `key`.
@@ -160,6 +169,17 @@ size_t MemoryStore::Crash(uint64_t random) {
   ++crashes_;
   return unsynced - kept;
 }
+
+std::unique_ptr<MemoryStore> MemoryStore::Fork() const {
+  auto fork = std::make_unique<MemoryStore>(sync_time_);
+  fork->states_ = {states_.back()};
+  fork->synced_writes_ = sequence();
+  fork->room_ = room_;
+  fork->format_ = format_;
+  return fork;
+}
+
+bool MemoryStore::nearly_full() const { return BytesUnder(states_.back()) > room_; }
 
 std::optional<std::string> MemoryStore::Get(std::string_view key) const {
   return TreeReader(states_.back()).Get(key);

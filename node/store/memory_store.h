@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <limits>
 #include <memory>
 
 #include "node/store/store.h"
@@ -12,8 +13,9 @@ namespace roundel::store {
 
 struct TreeNode;
 
-// The simulator's Store: deterministic, for one thread, with cursors and pins that copy nothing.
-// It plays the disk, so it outlives the nodes and loops that use it, with a Crash between lives.
+// The Store of the simulator and of `roundel dev --in-memory`: deterministic, for one thread, with
+// cursors, pins and forks that copy nothing. It plays the disk, so it outlives the nodes and loops
+// that use it, with a Crash between lives.
 class MemoryStore final : public Store {
  public:
   // `sync_time` says how long each sync takes. One runs at a time, and those who ask meanwhile
@@ -24,6 +26,10 @@ class MemoryStore final : public Store {
   // forgets the syncs that wait. Returns how many writes were lost.
   size_t Crash(uint64_t random);
   void set_congested(bool congested) { congested_ = congested; }
+  // It is nearly full while its rows take more memory than this.
+  void set_room(uint64_t bytes) { room_ = bytes; }
+  // A store with the same rows, all synced, which another thread may use.
+  std::unique_ptr<MemoryStore> Fork() const;
 
   std::optional<std::string> Get(std::string_view key) const override;
   std::unique_ptr<Cursor> Scan(Range range, Direction direction) const override;
@@ -34,7 +40,7 @@ class MemoryStore final : public Store {
   uint32_t format() const override { return format_; }
   void RaiseFormat(uint32_t format) override { format_ = std::max(format_, format); }
   bool congested() const override { return congested_; }
-  bool nearly_full() const override { return false; }
+  bool nearly_full() const override;
   std::map<std::string, uint64_t> Statistics() const override;
 
  private:
@@ -52,6 +58,7 @@ class MemoryStore final : public Store {
   std::deque<Waiter> waiters_;
   uint64_t synced_writes_ = 0;
   uint64_t crashes_ = 0;
+  uint64_t room_ = std::numeric_limits<uint64_t>::max();
   uint32_t format_ = 1;
   bool congested_ = false;
 };

@@ -39,6 +39,29 @@ class StoreContract : public testing::TestWithParam<std::string> {
 INSTANTIATE_TEST_SUITE_P(Stores, StoreContract, testing::Values("Memory", "Rocks"),
                          [](const auto& test) { return test.param; });
 
+TEST(MemoryStore, AForkGoesItsOwnWayInTheSameRoom) {
+  MemoryStore store;
+  store.set_room(2000);
+  Batch first;
+  first.Put("ia", std::string(1000, 'a'));
+  store.Write(first);
+  const std::unique_ptr<MemoryStore> fork = store.Fork();
+  EXPECT_EQ(fork->sequence(), store.sequence());
+
+  Batch second;
+  second.Put("ib", std::string(1000, 'b'));
+  fork->Write(second);
+  EXPECT_TRUE(fork->nearly_full());
+  EXPECT_FALSE(store.nearly_full());
+  EXPECT_EQ(store.Get("ib"), std::nullopt);
+
+  Batch deletion;
+  deletion.Delete("ia");
+  fork->Write(deletion);
+  EXPECT_FALSE(fork->nearly_full());
+  EXPECT_NE(store.Get("ia"), std::nullopt);
+}
+
 TEST_P(StoreContract, AppliesABatchInOrder) {
   Batch batch;
   batch.Put("ia", "gone");
