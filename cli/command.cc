@@ -130,6 +130,11 @@ void Command::Switch(const std::string& name, bool& target, const std::string& h
   parser_->app.add_flag(name + negation, target, help);
 }
 
+void Command::Preset(const std::string& name, const std::string& help,
+                     std::function<void()> apply) {
+  parser_->app.add_flag_callback(name, std::move(apply), help);
+}
+
 Command::Outline Command::ToOutline() const {
   Outline outline{.name = parser_->app.get_name()};
   for (const CLI::Option* option : parser_->app.get_options()) {

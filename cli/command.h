@@ -76,6 +76,10 @@ class Command {
   // A flag without a value. One whose target starts true is turned off by --no-NAME.
   void Switch(const std::string& name, bool& target, const std::string& help);
 
+  // A switch that stands for other flags' values, which `apply` sets. Where those flags are given
+  // too they win, provided that any which are switches are declared after this one.
+  void Preset(const std::string& name, const std::string& help, std::function<void()> apply);
+
   Outline ToOutline() const;
 
  private:

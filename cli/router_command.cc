@@ -15,8 +15,8 @@ absl::Status RunRouter(const RouterCommandFlags& flags) {
   server::MetricsServer metrics;
   RETURN_IF_ERROR(flags.server.ServeMetrics(metrics));
   ASSIGN_OR_RETURN(const auto router, flags.router.Bind(flags.server, metrics));
-  return router->Serve(flags.seeds, lifetime, [&](std::string_view addresses) {
-    AnnounceReady("router", addresses, metrics);
+  return router->Serve(flags.seeds, lifetime, [&](const server::RouterAddresses& addresses) {
+    AnnounceReady("router", addresses.ToString(), metrics);
   });
 }
 

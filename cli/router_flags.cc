@@ -125,7 +125,7 @@ void RouterFlags::Declare(Command& command) {
 }
 
 absl::StatusOr<std::unique_ptr<server::RouterServer>> RouterFlags::Bind(
-    const ServerFlags& common, server::MetricsServer& metrics) const {
+    const ServerFlags& common, server::MetricsServer& metrics, router::Sandboxes* sandboxes) const {
   if (log.audit_data && !audit_log) return Invalid("--audit-data needs --audit-log");
   ASSIGN_OR_RETURN(net::Tls tls, DoorTls(*this, common));
   if (!tls.enabled()) {
@@ -137,7 +137,7 @@ absl::StatusOr<std::unique_ptr<server::RouterServer>> RouterFlags::Bind(
                                     .never_open = ReliesOnKeys(*this) && !common.insecure,
                                     .always_confirm = common.tls.enabled()};
   return server::RouterServer::Bind(
-      {.router = {.wait_for_indexes = wait_for_indexes, .keys = keys, .log = log},
+      {.router = {.wait_for_indexes = wait_for_indexes, .keys = keys, .log = log, .sandboxes = sandboxes},
        .threads = common.threads,
        .memory_bytes = memory_bytes,
        .grpc = grpc,

@@ -28,8 +28,9 @@ struct HttpFlags {
 struct RouterFlags {
   void Declare(Command& command);
   // Refuses a door that would be open to other machines with nothing to guard it.
-  absl::StatusOr<std::unique_ptr<server::RouterServer>> Bind(const ServerFlags& common,
-                                                             server::MetricsServer& metrics) const;
+  absl::StatusOr<std::unique_ptr<server::RouterServer>> Bind(
+      const ServerFlags& common, server::MetricsServer& metrics,
+      router::Sandboxes* sandboxes = nullptr) const;
 
   net::Address grpc;
   HttpFlags http;

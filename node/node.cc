@@ -30,21 +30,6 @@ constexpr Duration kSavePeersInterval = 200ms;
 constexpr Duration kShortestSteadyRun = 15s;
 constexpr Duration kLongestSteadyRun = 2min;
 
-wire::Member MemberOf(NodeId id, const NodeOptions& options, const store::Store& store,
-                      size_t loops) {
-  wire::Member member;
-  member.set_id(id.value);
-  member.set_address(options.address);
-  member.set_zone(options.zone);
-  member.set_release(cluster::ThisRelease());
-  member.set_level(cluster::kHighestLevel);
-  member.set_format(store.format());
-  member.set_loops(loops);
-  const store::EncryptionState encryption = store.encryption();
-  member.mutable_encryption_keys()->Assign(encryption.keys.begin(), encryption.keys.end());
-  return member;
-}
-
 absl::Status Explain(wire::OwnRecord::Refusal refusal) {
   if (refusal == wire::OwnRecord::OUTDATED) {
     return absl::DataLossError(
@@ -79,12 +64,13 @@ class Node::Impl {
         store_(store),
         main_(workers.front()),
         id_(LoadOrDrawId(store, main_.loop)),
-        self_(MemberOf(id_, options_, store, workers.size())),
+        self_(MemberOf(id_, options_.address, options_.zone, store, workers.size())),
         own_history_(store, main_.loop),
         peer_histories_(store),
         senders_(id_, own_history_.run(), peer_histories_),
         metrics_(registry, options_.address),
-        meter_(registry, options_.address, main_.loop.Now()),
+        meter_(registry, options_.address, main_.loop.Now(), options_.disposable,
+               options_.on_throttle),
         queue_memory_(options_.memory_bytes / 8),
         vector_memory_(static_cast<size_t>(options_.vector_share *
                                            static_cast<double>(options_.memory_bytes))),

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "net/link.h"
+#include "node/capacity/units.h"
 #include "node/store/store.h"
 #include "roundel/wire/catalog.pb.h"
 
@@ -33,11 +34,14 @@ struct NodeOptions {
   uint64_t quick_work = 256 << 10;
   // Run from a folder that was found to be an old copy, unless a running peer objects again.
   bool accept_outdated = false;
+  // Its data will not outlive it, and no client has used that data before.
+  bool disposable = false;
   // Is told once, on any loop, why the node has stopped serving. DataLoss means that the folder is
   // an old copy, and that the node may join again with an empty one.
   std::function<void(absl::Status)> on_refusal;
   // Hears of the cluster at the start and with each change of the catalog, on one of the loops.
   std::function<void(const wire::Cluster&)> on_cluster;
+  capacity::OnThrottle on_throttle;
 };
 
 // A storage node: a replica of some partitions, and perhaps of the catalog, spread over its

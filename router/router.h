@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <map>
 #include <memory>
 #include <string>
 #include <utility>
@@ -15,6 +16,7 @@
 #include "router/access/keyring.h"
 #include "router/ops/operations.h"
 #include "router/request_log.h"
+#include "router/sandboxes.h"
 
 namespace roundel::router {
 
@@ -29,6 +31,8 @@ struct RouterOptions {
   std::string address;
   // Whether its process takes jobs, which the nodes tell other routers.
   bool runs_jobs = false;
+  // Null except in `roundel dev`.
+  Sandboxes* sandboxes = nullptr;
   // See cluster::Proxy. The routers of one process are made with copies of one RouterOptions.
   std::shared_ptr<std::atomic<uint64_t>> cluster_id = std::make_shared<std::atomic<uint64_t>>();
 };
@@ -39,10 +43,9 @@ class Router {
  public:
   Router(net::Worker worker, std::vector<std::string> seeds, RouterOptions options = {})
       : loop_(worker.loop),
+        network_(worker.network),
         options_(std::move(options)),
-        proxy_(worker, {.seeds = std::move(seeds),
-                        .fill_sender = [this](wire::Sender& sender) { FillSender(sender); },
-                        .cluster_id = options_.cluster_id}),
+        proxy_(worker, ProxyOptions(std::move(seeds), nullptr)),
         keyring_(loop_, proxy_, options_.keys),
         log_(loop_, options_.log),
         transactions_(loop_) {}
@@ -57,19 +60,29 @@ class Router {
                                       Duration timeout = kDefaultTimeout,
                                       bool first_attempt = false,
                                       Admission::Ticket* ticket = nullptr) {
+    Sandbox* sandbox = nullptr;
+    if (sandboxes() != nullptr) {
+      const auto found = sandboxes()->For(caller.claim(), Row<Request>::kOperation.name);
+      if (!found.ok()) return Finished<absl::StatusOr<ResponseTo<Request>>>(found.status());
+      sandbox = *found;
+    }
     const Instant deadline = ticket != nullptr
                                  ? ticket->deadline()
                                  : loop_.Now() + std::min(timeout, cluster::kLongestCall);
     // The number tells this first attempt from another under the same id. Zero would say "no first
     // attempt".
     Context context{loop_,
-                    proxy_,
+                    ProxyOf(sandbox),
                     deadline,
                     options_.wait_for_indexes,
                     std::move(caller),
                     first_attempt ? loop_.Random() | 1 : 0,
                     ticket,
                     &transactions_};
+    if (sandbox != nullptr) {
+      context.faults = &sandbox->faults;
+      context.throttled = sandbox->faults.Throttles(Row<Request>::kOperation.name);
+    }
     Permission permission = PermissionFor<Request>(context);
     absl::Status allowed = Row<Request>::Authorize(permission, request);
     if constexpr (Row<Request>::kOperation.data) {
@@ -87,6 +100,14 @@ class Router {
   cluster::Proxy& proxy() { return proxy_; }
   Keyring& keyring() { return keyring_; }
   RequestLog& log() { return log_; }
+  Sandboxes* sandboxes() const { return options_.sandboxes; }
+  // Without a sandbox, the same as proxy().
+  cluster::Proxy& ProxyOf(const Sandbox* sandbox) {
+    if (sandbox == nullptr || sandbox->catalog == nullptr) return proxy_;
+    return sandbox_proxies_
+        .try_emplace(sandbox, net::Worker{loop_, network_}, ProxyOptions({}, sandbox->catalog))
+        .first->second;
+  }
 
  private:
   // A table that is new to this router may have a policy, and has a key that policies test.
@@ -98,6 +119,14 @@ class Router {
     co_return co_await Run(context, std::move(request));
   }
 
+  cluster::Proxy::Options ProxyOptions(std::vector<std::string> seeds,
+                                       cluster::CatalogPtr catalog) {
+    return {.seeds = std::move(seeds),
+            .catalog = std::move(catalog),
+            .fill_sender = [this](wire::Sender& sender) { FillSender(sender); },
+            .cluster_id = options_.cluster_id};
+  }
+
   void FillSender(wire::Sender& sender) const {
     if (sender.has_router()) return;
     sender.mutable_router()->set_address(options_.address);
@@ -107,8 +136,10 @@ class Router {
   }
 
   Loop& loop_;
+  net::Network& network_;
   RouterOptions options_;
   cluster::Proxy proxy_;
+  std::map<const Sandbox*, cluster::Proxy> sandbox_proxies_;
   Keyring keyring_;
   RequestLog log_;
   TransactionQueue transactions_;

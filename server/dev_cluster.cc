@@ -144,7 +144,8 @@ absl::Status DevCluster::Start(const DevOptions& options, prometheus::Registry& 
     nodes_[i]->Start({.address = seeds_[i],
                       .seeds = seeds_,
                       .memory_bytes = options.memory_bytes,
-                      .on_refusal = on_refusal},
+                      .on_refusal = on_refusal,
+                      .on_throttle = options.on_throttle},
                      std::move(stores[i]), metrics);
   }
   return AwaitDevCluster({seeds_, shape.partitions, cluster::Changed({}, options.settings)},

@@ -30,6 +30,7 @@ struct DevOptions {
   // Of each node.
   size_t threads = 1;
   uint64_t memory_bytes = 0;
+  capacity::OnThrottle on_throttle;
 };
 
 // The nodes of `roundel dev`, on whichever loopback ports are free. They stop together, so there

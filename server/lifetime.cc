@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <ctime>
 
@@ -47,8 +48,12 @@ void Lifetime::Resume() {
 
 bool Lifetime::Await(const std::function<bool()>& ready) {
   const sigset_t signals = EndingSignals();
-  const timespec pause{.tv_nsec = 5'000'000};
-  while (!ended_ && !ready()) ended_ = sigtimedwait(&signals, nullptr, &pause) > 0;
+  // Most waits take a few milliseconds, but a router's for its cluster may take for ever.
+  timespec pause{.tv_nsec = 200'000};
+  while (!ended_ && !ready()) {
+    ended_ = sigtimedwait(&signals, nullptr, &pause) > 0;
+    pause.tv_nsec = std::min(pause.tv_nsec + (pause.tv_nsec / 8), 5'000'000L);
+  }
   return !ended_;
 }
 

@@ -22,6 +22,8 @@ class Lifetime {
 
   // Waits until `ready` holds, or returns false if the end comes first.
   bool Await(const std::function<bool()>& ready);
+  // Whether a wait has met the end.
+  bool ended() const { return ended_; }
   // Returns OK if the end was a signal.
   absl::Status AwaitEnd();
 

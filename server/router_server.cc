@@ -78,6 +78,11 @@ absl::StatusOr<HttpServer> BindConsole(const std::optional<net::Address>& addres
 
 }  // namespace
 
+std::string RouterAddresses::ToString() const {
+  return grpc + (dynamodb_url.empty() ? "" : ", DynamoDB on " + dynamodb_url) +
+         (console_url.empty() ? "" : ", console on " + console_url);
+}
+
 struct RouterServer::Parts {
   router::RouterOptions options;
   prometheus::Registry& metrics;
@@ -134,8 +139,10 @@ RouterServer::RouterServer(std::unique_ptr<Parts> parts) : parts_(std::move(part
 
 RouterServer::~RouterServer() { parts_->grpc->Stop(); }
 
+const std::string& RouterServer::name() const { return parts_->options.address; }
+
 absl::Status RouterServer::Serve(const std::vector<std::string>& seeds, Lifetime& lifetime,
-                                 const std::function<void(std::string_view addresses)>& on_ready) {
+                                 const std::function<void(const RouterAddresses&)>& on_ready) {
   auto& loops = parts_->loops;
   net::LoopServer& server = parts_->grpc->server();
   router::http::Server* const http = parts_->http.get();
@@ -159,11 +166,10 @@ absl::Status RouterServer::Serve(const std::vector<std::string>& seeds, Lifetime
   parts_->grpc->Start();
   if (http) http->Start();
   if (console) console->Start();
-  std::string addresses = server.address().ToString();
-  if (http)
-    addresses += fmt::format(", DynamoDB on {}://{}", parts_->scheme, http->address().ToString());
-  if (console)
-    addresses += fmt::format(", console on {}://{}", parts_->scheme, console->address().ToString());
+  const auto url_of = [this](const router::http::Server* door) {
+    return door ? fmt::format("{}://{}", parts_->scheme, door->address().ToString()) : "";
+  };
+  const RouterAddresses addresses{server.address().ToString(), url_of(http), url_of(console)};
 
   const auto ready = [&loops] {
     return std::ranges::all_of(loops, [](const RouterLoop& loop) { return loop.ready.load(); });

@@ -8,7 +8,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "net/address.h"
@@ -39,6 +38,15 @@ struct RouterServerOptions {
   std::optional<std::string> audit_log;
 };
 
+// Where the doors listen. A URL is empty if there is no such door.
+struct RouterAddresses {
+  std::string ToString() const;
+
+  std::string grpc;
+  std::string dynamodb_url;
+  std::string console_url;
+};
+
 class RouterServer {
  public:
   // Takes the ports. Requests that arrive before Serve wait for it.
@@ -46,10 +54,13 @@ class RouterServer {
                                                             prometheus::Registry& metrics);
   ~RouterServer();
 
+  // How `roundel status` lists it.
+  const std::string& name() const;
+
   // Calls `on_ready` once the cluster has answered, serves until `lifetime` ends, and finishes the
   // requests under way.
   absl::Status Serve(const std::vector<std::string>& seeds, Lifetime& lifetime,
-                     const std::function<void(std::string_view addresses)>& on_ready);
+                     const std::function<void(const RouterAddresses&)>& on_ready);
 
  private:
   struct Parts;

@@ -10,6 +10,12 @@
 
 namespace roundel::server {
 
+// Hands a task's result to another thread.
+template <typename T>
+Task<> Fulfil(Task<T> task, std::promise<T> promise) {
+  promise.set_value(co_await task);
+}
+
 // A client of the nodes on a loop of its own, for a command that talks to them without a router.
 // Destroying it abandons what it runs.
 class Session {
@@ -38,11 +44,6 @@ class Session {
   }
 
  private:
-  template <typename T>
-  static Task<> Fulfil(Task<T> task, std::promise<T> promise) {
-    promise.set_value(co_await task);
-  }
-
   net::SocketLoop loop_;
   std::optional<net::TcpNetwork> network_;
   cluster::Proxy proxy_;

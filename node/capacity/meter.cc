@@ -52,7 +52,8 @@ prometheus::Labels LabelsOf(const std::string& node, const wire::Table& account,
           {"kind", flow == kRead ? "read" : "write"}};
 }
 
-Meter::Meter(prometheus::Registry& registry, std::string node, Instant now)
+Meter::Meter(prometheus::Registry& registry, std::string node, Instant now, bool disposable,
+             OnThrottle on_throttle)
     : units_(Counters(registry, "roundel_consumed_units_total", "Capacity units consumed.")),
       bytes_(Counters(registry, "roundel_consumed_bytes_total",
                       "The bytes that were rounded up to the consumed units.")),
@@ -63,7 +64,14 @@ Meter::Meter(prometheus::Registry& registry, std::string node, Instant now)
                 .Help("The time from a write until its global index entry could be read.")
                 .Register(registry)),
       node_(std::move(node)),
+      disposable_(disposable),
+      on_throttle_(std::move(on_throttle)),
       settled_at_(now) {}
+
+Meter::~Meter() {
+  if (!disposable_) return;
+  for (const auto& [id, account] : accounts_) Close(account);
+}
 
 std::optional<Duration> Meter::Admit(const cluster::Catalog& catalog, const wire::Table& table,
                                      Flow flow, const Spending& spending, Instant now) {
@@ -76,7 +84,8 @@ std::optional<Duration> Meter::Admit(const cluster::Catalog& catalog, const wire
     // The Pool lists every table that is short, so this one is full, unless the Pool has not been
     // heard from since the node started.
     bucket.share = EvenShare(catalog);
-    bucket.tokens = pool_term_ != 0 ? PartOf(limit.reserve, bucket.share, catalog) : 1;
+    bucket.tokens =
+        pool_term_ != 0 || disposable_ ? PartOf(limit.reserve, bucket.share, catalog) : 1;
     bucket.refilled_at = now;
   }
   // Another loop's reading of the clock may be a little later than this one.
@@ -90,6 +99,7 @@ std::optional<Duration> Meter::Admit(const cluster::Catalog& catalog, const wire
   report.set_throttled_requests(report.throttled_requests() + 1);
   report.mutable_totals()->set_throttled_requests(report.totals().throttled_requests() + 1);
   bucket.throttles->Increment();
+  if (on_throttle_) on_throttle_(table, flow);
   ActivityOf(bucket, now).Add({.throttled = 1}, spending, now);
   // Asking raises the node's share, so the wait is reckoned at no less than an even one.
   const std::chrono::duration<double> wait(

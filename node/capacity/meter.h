@@ -33,7 +33,11 @@ std::map<std::string, std::string> LabelsOf(const std::string& node, const wire:
 // Any thread may call any method.
 class Meter {
  public:
-  Meter(prometheus::Registry& registry, std::string node, Instant now);
+  // A `disposable` node has spent nothing before this run, so its reserves are full from the start.
+  // Its tables end with it, and so do their series.
+  Meter(prometheus::Registry& registry, std::string node, Instant now, bool disposable = false,
+        OnThrottle on_throttle = nullptr);
+  ~Meter();
 
   // Nothing if the request is admitted, and otherwise how long to wait. A request is admitted while
   // the balance is positive and may overdraw it, so a large one is never starved.
@@ -82,6 +86,8 @@ class Meter {
   prometheus::Family<prometheus::Counter>& throttles_;
   prometheus::Family<prometheus::Histogram>& lags_;
   const std::string node_;
+  const bool disposable_;
+  const OnThrottle on_throttle_;
 
   mutable std::mutex mutex_;
   // All guarded by mutex_.

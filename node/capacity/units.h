@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 
 #include "base/time.h"
 #include "roundel/wire/request.pb.h"
@@ -16,6 +17,9 @@ inline constexpr uint64_t kWriteUnitBytes = 1024;
 
 enum Flow : uint8_t { kRead, kWrite };
 inline constexpr std::array kFlows{kRead, kWrite};
+
+// Hears, on any loop, that a table or a global index has refused a request for want of capacity.
+using OnThrottle = std::function<void(const wire::Table& account, Flow flow)>;
 
 wire::Charge WriteCharge(uint64_t bytes);
 wire::Charge ReadCharge(uint64_t bytes, bool eventual, const wire::Settings& settings);

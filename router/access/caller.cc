@@ -1,6 +1,7 @@
 #include "router/access/caller.h"
 
 #include <fmt/core.h>
+#include <xxhash.h>
 
 #include <array>
 
@@ -61,14 +62,20 @@ std::shared_ptr<const Principal> Principal::Of(const wire::AccessKey& key) {
   return std::make_shared<const Principal>(std::move(principal));
 }
 
-Caller Caller::Unrestricted() {
+KeyClaim ClaimOf(std::string_view key_id) {
+  return {key_id.empty() ? 0 : XXH3_64bits(key_id.data(), key_id.size())};
+}
+
+Caller Caller::Unrestricted(KeyClaim claim) {
   static const Principal anybody{
       .policy = policy::Policy::Load(
           R"({"Statement": {"Effect": "Allow", "Action": "*", "Resource": "*"}})",
           policy::Holder::kKey),
       .root = true};
   // It has no count of owners, which every loop would contend for.
-  return Caller(std::shared_ptr<const Principal>(std::shared_ptr<void>(), &anybody));
+  Caller caller = Caller(std::shared_ptr<const Principal>(std::shared_ptr<void>(), &anybody));
+  caller.claim_ = claim;
+  return caller;
 }
 
 Caller Caller::Internal() {

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include "base/id.h"
 #include "policy/policy.h"
 
 namespace roundel::wire {
@@ -45,6 +46,10 @@ struct Principal {
   bool root = false;
 };
 
+// The hash of an access key id that a request names, and that nobody has checked. Zero is none.
+using KeyClaim = Id<struct KeyClaimTag>;
+KeyClaim ClaimOf(std::string_view key_id);
+
 // Whoever made a request. A door gets one from the router's Keyring.
 class Caller {
  public:
@@ -52,7 +57,7 @@ class Caller {
   Caller() = default;
   explicit Caller(std::shared_ptr<const Principal> principal) : principal_(std::move(principal)) {}
   // Anybody, while a cluster has no keys. Only a resource's policy can refuse it.
-  static Caller Unrestricted();
+  static Caller Unrestricted(KeyClaim claim = {});
   // The cluster itself, as when it does a job. Nothing can refuse it.
   static Caller Internal();
 
@@ -61,6 +66,7 @@ class Caller {
   const Principal* principal() const { return principal_.get(); }
   // Empty if it has none.
   std::string_view key_id() const;
+  KeyClaim claim() const { return claim_; }
 
   // Null unless the request has come through a door.
   Trace* trace() const { return trace_; }
@@ -70,6 +76,7 @@ class Caller {
  private:
   std::shared_ptr<const Principal> principal_;
   Trace* trace_ = nullptr;
+  KeyClaim claim_;
   bool internal_ = false;
 };
 

@@ -62,7 +62,7 @@ Keyring::Keyring(Loop& loop, cluster::Proxy& proxy, KeyringOptions options)
 
 Task<absl::StatusOr<Caller>> Keyring::Identify(const Credentials& credentials, Duration patience) {
   if (!current()) CO_RETURN_IF_ERROR(co_await AwaitCurrent(patience));
-  if (open()) co_return Caller::Unrestricted();
+  if (open()) co_return Caller::Unrestricted(ClaimOf(credentials.key_id));
   if (credentials.key_id.empty()) co_return MissingKey();
   KeyPtr key = co_await FindValid(credentials.key_id);
   if (key && net::http::EqualSecrets(key->secret(), credentials.secret)) {

@@ -81,8 +81,13 @@ Task<absl::Status> Subscriptions::Push(net::GrpcCall& call, const Credentials& c
   if (handler_.closed()) co_return RouterStopping();
   call.AllowSlowReader();
   const StreamName stream = start.stream.summary().name;
-  const auto subscription =
-      std::make_shared<Subscription>(router_.loop(), router_.proxy(), tasks_, std::move(start));
+  const Sandbox* sandbox = nullptr;
+  if (router_.sandboxes() != nullptr) {
+    CO_ASSIGN_OR_RETURN(sandbox, router_.sandboxes()->Of(ClaimOf(credentials.key_id)));
+  }
+  const uint64_t resets = sandbox != nullptr ? sandbox->resets.load() : 0;
+  const auto subscription = std::make_shared<Subscription>(router_.loop(), router_.ProxyOf(sandbox),
+                                                           tasks_, std::move(start));
   pushing_.insert(subscription.get());
   absl::Status status;
   for (bool wanted = true; wanted;) {
@@ -93,8 +98,13 @@ Task<absl::Status> Subscriptions::Push(net::GrpcCall& call, const Credentials& c
     status = caller.status();
     if (caller.ok()) {
       caller->Attach(trace);
-      const Context context{.loop = router_.loop(), .proxy = router_.proxy(), .caller = *caller};
+      const Context context{
+          .loop = router_.loop(), .proxy = router_.ProxyOf(sandbox), .caller = *caller};
       status = PermissionFor<SubscribeRequest>(context).Records(stream);
+    }
+    // Its positions are now ahead of the stream, so it would pass over new records.
+    if (sandbox != nullptr && sandbox->resets != resets) {
+      status.Update(absl::NotFoundError("The stream has ended, since its table was reset"));
     }
     status.Update(batch.status());
     if (!status.ok()) break;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/status.h"
+#include "router/http/control.h"
 #include "router/http/invocation.h"
 
 namespace roundel::router::http {
@@ -43,7 +44,7 @@ std::string RequestIdOf(std::string_view invocation, const Exchange& exchange) {
 Task<absl::StatusOr<Caller>> Authenticator::Identify(const Exchange& exchange) {
   Keyring& keyring = router_.keyring();
   CO_RETURN_IF_ERROR(co_await keyring.AwaitCurrent(kDefaultTimeout));
-  if (!required()) co_return Caller::Unrestricted();
+  if (!required()) co_return Caller::Unrestricted(ClaimOf(ClaimedKey(exchange)));
   CO_RETURN_IF_ERROR(exchange.authorization.status());
 
   const std::string_view id = exchange.authorization->access_key;
@@ -84,6 +85,7 @@ absl::Status Authenticator::Verify(const Exchange& exchange, const std::string& 
 
 Task<> Dispatcher::Answer(Exchange& exchange) {
   if (exchange.step == Exchange::Step::kServe) return ServeOperation(exchange);
+  if (exchange.step == Exchange::Step::kControl) return ServeControl(exchange);
   return exchange.step == Exchange::Step::kServeSite ? ServeSite(exchange) : CheckHealth(exchange);
 }
 
@@ -142,6 +144,21 @@ Task<> Dispatcher::ServeOn(Router& router, Admission::Ticket& ticket, Exchange& 
   exchange.request.first_attempt = invocation.first_attempt;
   exchange.request.caller = *std::move(caller);
   exchange.response = co_await dynamodb::Serve(router, ticket, std::move(exchange.request));
+}
+
+Task<> Dispatcher::ServeControl(Exchange& exchange) {
+  const net::http::Message& request = *exchange.message;
+  exchange.body_digest = net::http::Sha256(request.body);
+  const absl::StatusOr<Caller> caller = co_await authenticator_.Identify(exchange);
+  if (caller.ok()) {
+    exchange.response =
+        co_await Control(scheduler_.router(), *caller, request.target, request.body);
+  } else {
+    const Trace trace{
+        .door = "http", .origin = exchange.peer.origin, .operation = kControlOperation};
+    exchange.response =
+        Unidentified(caller.status(), ClaimedKey(exchange), trace, scheduler_.router());
+  }
 }
 
 Task<> Dispatcher::ServeSite(Exchange& exchange) {

@@ -60,6 +60,7 @@ class Dispatcher {
  private:
   Task<> ServeOperation(Exchange& exchange);
   Task<> ServeOn(Router& router, Admission::Ticket& ticket, Exchange& exchange, Trace& trace);
+  Task<> ServeControl(Exchange& exchange);
   Task<> ServeSite(Exchange& exchange);
   Task<> CheckHealth(Exchange& exchange);
 

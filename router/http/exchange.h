@@ -28,6 +28,7 @@ struct Exchange {
     kServe,
     kServeSite,
     kCheckHealth,
+    kControl,
   };
 
   Peer& peer;

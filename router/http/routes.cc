@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "router/http/control.h"
+
 namespace roundel::router::http {
 namespace {
 
@@ -45,6 +47,21 @@ void PrepareToServe(const Message& request, Exchange& exchange) {
   exchange.content_type = dynamodb::ContentTypeOf(exchange.request.target);
 }
 
+// No web page may use these routes, whatever --cors-origin allows. A browser names the origin of
+// every POST and of its preflight, be it only as "null", and a script cannot take the header away.
+void PrepareToControl(const Message& request, Exchange& exchange) {
+  if (request.headers.Find("origin") || request.headers.Find("sec-fetch-site")) {
+    exchange.response = dynamodb::ErrorResponse(
+        403, "AccessDeniedException", "A browser may not use the routes under /_roundel/");
+  } else if (request.method != "POST") {
+    exchange.response = dynamodb::ErrorResponse(405, "MethodNotAllowed", "This path takes POST");
+    exchange.extra_headers = "Allow: POST\r\n";
+  } else {
+    exchange.step = Exchange::Step::kControl;
+    exchange.authorization = ParseAuthorization(request.headers);
+  }
+}
+
 }  // namespace
 
 Routes::Routes(const Options& options)
@@ -54,6 +71,10 @@ void Routes::Receive(const Message& request, Exchange& exchange) const {
   exchange.message = &request;
   if (has_site_) {
     exchange.step = Exchange::Step::kServeSite;
+    return;
+  }
+  if (request.target.starts_with(kControlPrefix)) {
+    PrepareToControl(request, exchange);
     return;
   }
 

@@ -34,9 +34,24 @@ size_t ChargedBytesOf(const wire::Reply& reply) {
   return bytes;
 }
 
+// What a partition would answer if the request's tables had no capacity left.
+wire::Reply InjectedThrottle(const wire::Request& request) {
+  wire::Reply throttled;
+  throttled.set_outcome(wire::THROTTLED);
+  const int items = request.prepare().writes_size() + request.read_versions().gets_size();
+  if (items == 0) return throttled;
+  wire::Reply cancelled;
+  cancelled.set_outcome(wire::CANCELLED);
+  for (int i = 0; i < items; ++i) *cancelled.add_items() = throttled;
+  return cancelled;
+}
+
 Answer<wire::Reply> BeginCall(const Context& context, PartitionId partition, wire::Request request,
                               Instant began) {
   if (Trace* trace = context.caller.trace()) trace->BeginCall(began);
+  if (context.throttled && !request.has_decide()) {
+    return Finished<absl::StatusOr<wire::Reply>>(InjectedThrottle(request));
+  }
   const std::atomic<bool>* abandoned = nullptr;
   if (context.ticket != nullptr) {
     const size_t bytes = ExpressionBytesOf(request.write()) + request.read_range().filter().size();

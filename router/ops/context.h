@@ -10,6 +10,8 @@
 
 namespace roundel::router {
 
+class Faults;
+
 // What one request runs with.
 struct Context {
   Loop& loop;
@@ -22,6 +24,10 @@ struct Context {
   // Null unless the request has come through a door.
   Admission::Ticket* ticket = nullptr;
   TransactionQueue* transactions = nullptr;
+  // Null except in `roundel dev`.
+  Faults* faults = nullptr;
+  // Whether those have chosen that its partitions should seem to have no capacity.
+  bool throttled = false;
 };
 
 template <typename T>

@@ -110,12 +110,13 @@ def request(operation="ListTables", body=b"{}", headers=None, start="POST / HTTP
     return head(fields, start) + body
 
 
-def signed_request(body=b"{}", headers=None, path="/", service="dynamodb", time=None):
+def signed_request(body=b"{}", headers=None, path="/", service="dynamodb", time=None,
+                   key=(ACCESS_KEY, SECRET_KEY)):
     """The bytes of a ListTables that botocore has signed, perhaps at another datetime."""
     message = botocore.awsrequest.AWSRequest(
         "POST", f"http://roundel{path}", headers_for("ListTables") | (headers or {}), body
     )
-    credentials = botocore.credentials.Credentials(ACCESS_KEY, SECRET_KEY)
+    credentials = botocore.credentials.Credentials(*key)
     signer = botocore.auth.SigV4Auth(credentials, service, "us-east-1")
     signer.add_auth(message)
     if time:

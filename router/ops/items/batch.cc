@@ -3,12 +3,20 @@
 #include <algorithm>
 
 #include "router/errors.h"
+#include "router/faults.h"
 
 namespace roundel::router {
 
 absl::Status DistinctKeys::Add(const Table& table, const std::string& key) {
   if (seen_.emplace(table.id(), key).second) return absl::OkStatus();
   return Invalid("Provided list of item keys contains duplicates");
+}
+
+Context ContextOfItem(Context batch, size_t place) {
+  if (batch.faults != nullptr && place > 0 && batch.faults->LeavesUnprocessed()) {
+    batch.throttled = true;
+  }
+  return batch;
 }
 
 void BatchTally::Processed(const ConsumedCapacity& cost) { AddCost(cost, consumed_); }

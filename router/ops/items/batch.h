@@ -22,6 +22,10 @@ class DistinctKeys {
   absl::flat_hash_set<std::pair<TableId, std::string>> seen_;
 };
 
+// The context for the item at `place` in a batch, which an injected fault may leave unprocessed.
+// The first is spared, since a batch of which nothing is processed fails as a whole.
+Context ContextOfItem(Context batch, size_t place);
+
 // Adds up how the parts of a batch fared.
 class BatchTally {
  public:

@@ -106,7 +106,8 @@ class BatchGet {
     std::vector<Answer<GetItemResponse>> gets;
     gets.reserve(wave.size());
     for (Read& read : wave) {
-      gets.push_back(ReadItem(context, tables_[read.table_index], std::move(read.encoded_key),
+      gets.push_back(ReadItem(ContextOfItem(context, &read - reads_.data()),
+                              tables_[read.table_index], std::move(read.encoded_key),
                               options_[read.table_index]));
     }
     auto results = co_await WhenAll(std::move(gets));

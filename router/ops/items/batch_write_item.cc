@@ -90,7 +90,8 @@ Answer<BatchWriteItemResponse> WriteBatch(Context context, const cluster::Catalo
   std::vector<Answer<WriteResponse>> writes;
   writes.reserve(plan.size());
   for (auto& [table, write, options] : plan) {
-    writes.push_back(SendWrite(context, table, std::move(write), no_condition, options));
+    writes.push_back(SendWrite(ContextOfItem(context, writes.size()), table, std::move(write),
+                               no_condition, options));
   }
   const auto results = co_await WhenAll(std::move(writes));
 
