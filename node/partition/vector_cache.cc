@@ -85,6 +85,15 @@ std::string VectorCache::LoadedUntil(const store::Range& range) const {
                              : range.begin;
 }
 
+bool VectorCache::IsWithin(const std::vector<store::Range>& ranges) const {
+  const auto is_whole = [](const auto& source, const store::Range& range) {
+    const store::Range& rows = source.second.source.rows;
+    return rows.begin == range.begin && rows.end == range.end;
+  };
+  return !has_strays_ &&
+         std::equal(sources_.begin(), sources_.end(), ranges.begin(), ranges.end(), is_whole);
+}
+
 VectorCache::Tags VectorCache::TagsOf(const item::Item& attributes) const {
   Tags tags;
   for (const auto& [name, value] : attributes) {

@@ -69,6 +69,8 @@ class VectorCache {
 
   // The first key from which `range`, which lies within a source, is not loaded; or else its end.
   std::string LoadedUntil(const store::Range& range) const;
+  // Whether these loaded ranges, which are in order, are sure to have every entry.
+  bool IsWithin(const std::vector<store::Range>& ranges) const;
   // Up to `count` of the nearest entries whose keys are `wanted`, which only loaded ones may be. If
   // there are fewer, those are all. They have the values in `condition`, unless two hashes collide.
   // The candidates last until the next call that changes the cache.

@@ -49,9 +49,13 @@ void VectorSearch::SearchCache(const store::Reader& store, VectorCache& cache) {
   if (std::ranges::all_of(loaded, is_empty)) return;
 
   std::set<const std::string*> checked;
+  // Usually it has, and then a walk need not compare the key of each entry that it meets.
+  const bool has_all = cache.IsWithin(loaded);
   const auto wanted = [&](const std::string& key) {
+    if (checked.contains(&key)) return false;
+    if (has_all) return true;
     const auto range = std::ranges::upper_bound(loaded, key, {}, &store::Range::end);
-    return range != loaded.end() && range->begin <= key && !checked.contains(&key);
+    return range != loaded.end() && range->begin <= key;
   };
   // A write since the news may have changed a candidate's row. The row then counts as it is now,
   // and the cache is asked for one more, which that candidate may have displaced.
