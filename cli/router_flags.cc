@@ -137,7 +137,8 @@ absl::StatusOr<std::unique_ptr<server::RouterServer>> RouterFlags::Bind(
                                     .never_open = ReliesOnKeys(*this) && !common.insecure,
                                     .always_confirm = common.tls.enabled()};
   return server::RouterServer::Bind(
-      {.router = {.wait_for_indexes = wait_for_indexes, .keys = keys, .log = log, .sandboxes = sandboxes},
+      {.router =
+           {.wait_for_indexes = wait_for_indexes, .keys = keys, .log = log, .sandboxes = sandboxes},
        .threads = common.threads,
        .memory_bytes = memory_bytes,
        .grpc = grpc,

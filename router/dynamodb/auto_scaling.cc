@@ -243,11 +243,12 @@ Answer<std::vector<FoundTarget>> FindTargets(Call call, const ScalingQuery& quer
 // The entries of a listing, by keys that give their order. Each is a target and a part of it.
 using ScalingEntries = std::map<std::string, std::pair<const FoundTarget*, int>>;
 
-// `add(found, entries)` adds a target's entries, and `write(out, found, part)` writes what one has
-// besides the names of its target.
-template <typename Add, typename Write>
-Work DescribeScalingPage(Call call, ScalingQuery query, std::string_view member, Add add,
-                         Write write) {
+using AddEntries = std::function<void(const FoundTarget& found, ScalingEntries& entries)>;
+// Writes what an entry has besides the names of its target.
+using WriteEntry = void (*)(Writer& out, const FoundTarget& found, int part);
+
+Work DescribeScalingPage(Call call, ScalingQuery query, std::string_view member, AddEntries add,
+                         WriteEntry write) {
   CO_ASSIGN_OR_RETURN(const std::vector<FoundTarget> targets, co_await FindTargets(call, query));
   ScalingEntries entries;
   for (const FoundTarget& found : targets) add(found, entries);
@@ -256,13 +257,13 @@ Work DescribeScalingPage(Call call, ScalingQuery query, std::string_view member,
   out.Key(member).BeginArray();
   auto next = entries.upper_bound(query.after);
   for (int64_t count = 0; count < query.limit && next != entries.end(); ++count, ++next) {
-    const auto [found, part] = next->second;
+    const FoundTarget* found = next->second.first;
     const auto* dimension = std::ranges::find(kScalingDimensions, found->rate.dimension(),
                                               &Choice<ScalingDimension>::value);
     out.BeginObject().Key("ServiceNamespace").String("dynamodb");
     out.Key("ResourceId").String(found->rate.resource.id());
     out.Key("ScalableDimension").String(dimension->name);
-    write(out, *found, part);
+    write(out, *found, next->second.second);
     out.EndObject();
   }
   out.EndArray();
