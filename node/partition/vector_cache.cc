@@ -206,15 +206,17 @@ bool VectorCache::WouldFit() const {
     entries += RowCount::FromRow(store_.Get(key)).count;
   }
   // Removed entries take memory until they are swept out, and so may fill the budget again.
-  if (outgrew_budget_) entries += entries / 2;
-  return budget_.used() + (entries * bytes_per_entry()) <= budget_.limit();
+  if (mean_key_bytes_) entries += entries / 4;
+  const uint64_t each = bytes_per_entry() + mean_key_bytes_.value_or(0);
+  return budget_.used() + (entries * each) <= budget_.limit();
 }
 
 bool VectorCache::Account() {
   const uint64_t before = memory_.bytes();
   memory_.Force((graph_.held() * bytes_per_entry()) + key_bytes_);
   if (memory_.bytes() <= before || budget_.used() <= budget_.limit()) return true;
-  waits_for_memory_ = outgrew_budget_ = true;
+  waits_for_memory_ = true;
+  mean_key_bytes_ = key_bytes_ / std::max<size_t>(slots_.size(), 1);
   for (auto& [end, progress] : sources_) progress.loaded_until = progress.source.rows.begin;
   graph_ = vector::Graph(schema_.vector->distance);
   slots_.clear();

@@ -128,7 +128,8 @@ class VectorCache {
   bool has_strays_ = false;
   // It loads nothing until all would fit. Once it has outgrown the budget, it wants room to spare.
   bool waits_for_memory_ = true;
-  bool outgrew_budget_ = false;
+  // Of the entries that it had when it last did.
+  std::optional<uint64_t> mean_key_bytes_;
 
   vector::Graph graph_;
   Slots slots_;

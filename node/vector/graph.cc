@@ -5,6 +5,7 @@
 #include <functional>
 #include <limits>
 #include <queue>
+#include <span>
 #include <utility>
 
 namespace roundel::vector {
@@ -19,8 +20,9 @@ constexpr size_t kMostSearchBeam = 800;
 // this much further than its last result, so it works hardest where distances differ least.
 constexpr double kSlack = 0.16;
 
-// Links to a point that has no more are kept, or an outlier could soon not be reached at all.
+// A point with fewer is stranded, so links to it are kept while there is room.
 constexpr uint32_t kLeastIncoming = 3;
+constexpr size_t kLeastOutgoing = 8;
 // A sweep costs about as much as linking every point, so it waits for one removal in this many.
 constexpr size_t kLinkedPerRemoved = 4;
 
@@ -69,7 +71,8 @@ void Graph::Remove(Slot slot) {
     return;
   }
   vertices_[slot].state = State::kRemoved;
-  for (const Slot other : vertices_[slot].bottom) --vertices_[other].incoming;
+  stranded_.erase(slot);
+  for (const Slot other : vertices_[slot].bottom) CountIncoming(other, -1);
   --linked_;
   ++removed_;
 }
@@ -96,14 +99,19 @@ Neighbours Graph::Scan(const Point& query, size_t count, const std::vector<Slot>
 }
 
 Neighbours Graph::Walk(const Point& query, size_t count, Filter wanted) {
-  std::vector<Slot> unlinked;
-  std::ranges::copy_if(unlinked_, std::back_inserter(unlinked), wanted);
-  Neighbours nearest = Scan(query, count, unlinked);
+  const auto scan = [&](const absl::btree_set<Slot>& all) {
+    std::vector<Slot> slots;
+    std::ranges::copy_if(all, std::back_inserter(slots), wanted);
+    return Scan(query, count, slots);
+  };
+  Neighbours nearest = scan(unlinked_);
   if (!entry_) return nearest;
+  Neighbours start = Descend(query, 0);
+  std::ranges::copy(scan(stranded_), std::back_inserter(start));
   const Beam beam{
       .least = count + kLeastSearchBeam, .most = count + kMostSearchBeam, .asked = count};
   const auto counts = [&](Slot slot) { return IsLinked(slot) && wanted(slot); };
-  for (const Neighbour found : Explore(query, 0, Descend(query, 0), beam, counts)) {
+  for (const Neighbour found : Explore(query, 0, start, beam, counts)) {
     KeepNearest(found, count, nearest);
   }
   return nearest;
@@ -135,8 +143,7 @@ Neighbours Graph::Explore(const Point& query, size_t level, const Neighbours& st
     reach = Reach(query, found, beam);
   };
   for (const Neighbour first : start) {
-    visited_by_[first.slot] = explorations_;
-    meet(first);
+    if (std::exchange(visited_by_[first.slot], explorations_) != explorations_) meet(first);
   }
   while (!frontier.empty() && frontier.top().distance <= reach) {
     Links fresh;
@@ -170,6 +177,7 @@ bool Graph::Tend() {
     unlinked_.erase(unlinked_.begin());
     vertices_[slot].state = State::kLinked;
     ++linked_;
+    stranded_.insert(slot);
     Link(slot);
   }
   const bool sweeps = sweep_at_ || kLinkedPerRemoved * removed_ > linked_;
@@ -199,21 +207,45 @@ void Graph::Connect(Slot from, Slot to, size_t level) {
   Links& links = LinksOf(from, level);
   if (std::ranges::count(links, to) != 0) return;
   links.push_back(to);
-  if (level == 0) ++vertices_[to].incoming;
+  if (level == 0) CountIncoming(to, 1);
   if (links.size() > 2 * kDegree) Prune(from, level);
 }
 
-// A candidate is passed over if it is better reached through one that is chosen, or is its twin.
-Neighbours Graph::Spread(const Neighbours& candidates, size_t count) {
+void Graph::CountIncoming(Slot slot, int change) {
+  uint32_t& incoming = vertices_[slot].incoming;
+  const bool was_stranded = incoming < kLeastIncoming;
+  incoming += change;
+  if (!IsLinked(slot) || was_stranded == (incoming < kLeastIncoming)) return;
+  if (was_stranded) {
+    stranded_.erase(slot);
+  } else {
+    stranded_.insert(slot);
+  }
+}
+
+// A candidate is passed over if it is better reached through one that is chosen. But a point in the
+// middle of all, such as a vector of zeros, is nearer to each than any other is, and cannot link to
+// them all. So while too few are chosen, the choice is made again among the rest. Of equal points
+// only one is ever chosen.
+Neighbours Graph::Spread(Neighbours candidates, size_t count) {
   Neighbours chosen;
-  for (const Neighbour candidate : candidates) {
-    if (chosen.size() == count) break;
-    const Point& point = PointAt(candidate.slot);
-    const auto shadows = [&](Neighbour other) {
-      return Measure(point, other.slot).distance < candidate.distance ||
-             (other.distance == candidate.distance && PointAt(other.slot) == point);
-    };
-    if (std::ranges::none_of(chosen, shadows)) chosen.push_back(candidate);
+  while (chosen.size() < kLeastOutgoing && !candidates.empty()) {
+    const size_t earlier = chosen.size();
+    for (const Neighbour candidate : std::exchange(candidates, {})) {
+      if (chosen.size() == count) break;
+      const Point& point = PointAt(candidate.slot);
+      const auto is_twin = [&](Neighbour other) {
+        return other.distance == candidate.distance && PointAt(other.slot) == point;
+      };
+      const auto shadows = [&](Neighbour other) {
+        return Measure(point, other.slot).distance < candidate.distance;
+      };
+      if (std::ranges::any_of(chosen, is_twin)) continue;
+      const bool shadowed = std::ranges::any_of(std::span(chosen).subspan(earlier), shadows);
+      (shadowed ? candidates : chosen).push_back(candidate);
+    }
+    // It is another such point, and one is enough.
+    if (earlier > 0 && chosen.size() == earlier + 1 && candidates.size() > count) chosen.pop_back();
   }
   return chosen;
 }
@@ -224,7 +256,7 @@ void Graph::Prune(Slot slot, size_t level) {
   Links& links = LinksOf(slot, level);
   Neighbours candidates;
   for (const Slot other : links) {
-    if (level == 0) --vertices_[other].incoming;
+    if (level == 0) CountIncoming(other, -1);
     if (IsLinked(other)) candidates.push_back(Measure(PointAt(slot), other));
   }
   std::ranges::sort(candidates);
@@ -232,13 +264,13 @@ void Graph::Prune(Slot slot, size_t level) {
   for (const Neighbour chosen : Spread(candidates, kKept)) links.push_back(chosen.slot);
   if (level > 0) return;
   for (const Neighbour candidate : candidates) {
-    uint32_t& incoming = vertices_[candidate.slot].incoming;
-    if (std::ranges::count(links, candidate.slot) != 0) {
-      ++incoming;
-    } else if (incoming < kLeastIncoming && links.size() < 2 * kDegree) {
+    if (std::ranges::count(links, candidate.slot) == 0) {
+      if (vertices_[candidate.slot].incoming >= kLeastIncoming || links.size() == 2 * kDegree) {
+        continue;
+      }
       links.push_back(candidate.slot);
-      ++incoming;
     }
+    CountIncoming(candidate.slot, 1);
   }
 }
 
@@ -287,6 +319,7 @@ void Graph::UnlinkAll() {
     vertex.incoming = 0;
     unlinked_.insert(slot);
   }
+  stranded_.clear();
   entry_.reset();
   sweep_at_.reset();
   linked_ = removed_ = 0;

@@ -17,7 +17,8 @@ namespace roundel::vector {
 // level 1, and so on, and a walk descends through the levels.
 //
 // Add and Remove are quick, and searches see them at once. Tend does the slow work later. Until
-// then, searches measure each new point, and walk through the removed ones.
+// then, searches measure each new point, and walk through the removed ones. They also measure each
+// point that is *stranded*: so few links lead to it that a walk might not.
 //
 // The same calls always make the same graph. One thread at a time may use it.
 class Graph {
@@ -52,6 +53,7 @@ class Graph {
 
   const Point& PointAt(Slot slot) const { return vertices_[slot].point; }
   size_t unlinked() const { return unlinked_.size(); }
+  size_t stranded() const { return stranded_.size(); }
   // How many points take memory, which some that are removed still do.
   size_t held() const { return vertices_.size() - free_.size(); }
   // How many distances it has ever computed.
@@ -98,9 +100,10 @@ class Graph {
 
   void Link(Slot slot);
   void Connect(Slot from, Slot to, size_t level);
+  void CountIncoming(Slot slot, int change);
   // Up to `count` of the candidates, in different directions from the point they were measured
   // from.
-  Neighbours Spread(const Neighbours& candidates, size_t count);
+  Neighbours Spread(Neighbours candidates, size_t count);
   void Prune(Slot slot, size_t level);
 
   void Sweep();
@@ -112,6 +115,7 @@ class Graph {
   std::vector<Vertex> vertices_;
   std::vector<Slot> free_;
   absl::btree_set<Slot> unlinked_;
+  absl::btree_set<Slot> stranded_;
   // Where walks begin: a point of the highest level.
   std::optional<Slot> entry_;
   size_t linked_ = 0;

@@ -142,5 +142,37 @@ TEST(Graph, ManyCopiesOfOnePointDoNotHideTheOthers) {
   EXPECT_GE(cloud.Recall(), 0.99);
 }
 
+TEST(Graph, FindsEveryCopyOfAPoint) {
+  Cloud cloud(kCosine, 1000);
+  const Point copied = cloud.AnyPoint();
+  for (int i = 0; i < 200; ++i) cloud.graph.Add(copied, cloud.random());
+  cloud.Settle();
+  const Graph::Neighbours found = cloud.graph.Walk(copied, 150, Cloud::kAll);
+  ASSERT_EQ(found.size(), 150);
+  EXPECT_EQ(cloud.graph.PointAt(found.back().slot), copied);
+}
+
+// In many dimensions a short vector is nearer to each long one than those are to each other.
+TEST(Graph, ShortVectorsHideNoOther) {
+  for (const int short_ones : {0, 1, 10, 300}) {
+    std::mt19937_64 random(short_ones);
+    Graph graph(kEuclidean);
+    std::vector<Graph::Slot> slots;
+    for (int i = 0; i < 2000; ++i) {
+      std::vector<float> values(48);
+      const float scale = i < short_ones ? static_cast<float>(i) / 3000 : 1;
+      for (float& value : values) value = scale * std::normal_distribution<float>()(random);
+      slots.push_back(graph.Add(Point(std::move(values)), random()));
+    }
+    for (bool busy = true; busy;) busy = graph.Tend();
+    EXPECT_TRUE(short_ones > 1 || graph.stranded() < 40) << graph.stranded();
+    int missed = 0;
+    for (size_t i = 0; i < slots.size(); i += 10) {
+      missed += graph.Walk(graph.PointAt(slots[i]), 10, Cloud::kAll).front().slot != slots[i];
+    }
+    EXPECT_LE(missed, 2) << short_ones << " " << graph.stranded();
+  }
+}
+
 }  // namespace
 }  // namespace roundel::vector
