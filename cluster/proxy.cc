@@ -201,7 +201,10 @@ Task<absl::StatusOr<wire::Reply>> Proxy::CallGroup(PartitionId group, wire::Requ
     if (cancelled || (overloaded && abandoned != nullptr && *abandoned)) break;
     if (loop.Now() >= due) patience += patience / 2;
     if (overloaded || failures >= kPromptRetries) {
-      co_await Sleep(loop, Backoff(loop, failures - (overloaded ? 0 : kPromptRetries)));
+      const Duration pause = Backoff(loop, failures - (overloaded ? 0 : kPromptRetries));
+      // An attempt with no time for its answer would turn a refusal into a doubt.
+      const Duration left = std::max(deadline - loop.Now(), Duration::zero());
+      co_await Sleep(loop, left < 2 * pause ? left : pause);
     }
   }
   co_return GiveUp(group, request, overloaded, obstacle);

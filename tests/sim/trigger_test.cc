@@ -225,13 +225,18 @@ TEST(Trigger, IsRefusedAtLevelOne) {
               testing::HasSubstr("upgrade finish"));
 }
 
-std::string VerdictOnTriggerWith(RequestEdit edit) {
-  Cluster cluster(1, {.clocks_agree = true});
-  Triggered workload(cluster);
-  EditRequests(cluster, std::move(edit));
-  workload.Start(4);
-  cluster.world().RunFor(20s);
-  return workload.Finish().ToString();
+// The first failure among some seeds, since a copy loses its lease only now and then.
+std::string VerdictOnTriggerWith(const RequestEdit& edit) {
+  absl::Status verdict;
+  for (uint64_t seed = 1; seed <= 20 && verdict.ok(); ++seed) {
+    Cluster cluster(seed, {.clocks_agree = true});
+    Triggered workload(cluster);
+    EditRequests(cluster, edit);
+    workload.Start(4);
+    cluster.world().RunFor(20s);
+    verdict = workload.Finish();
+  }
+  return verdict.ToString();
 }
 
 TEST(Trigger, TheSimulationCatchesACheckpointThatRunsAheadAndOneFromAnOldLease) {
@@ -242,14 +247,15 @@ TEST(Trigger, TheSimulationCatchesACheckpointThatRunsAheadAndOneFromAnOldLease) 
                 checkpoint.set_position(checkpoint.position() + cluster::kRecordsPerEntry);
               }),
               testing::ContainsRegex("handled before|never handled|Invalid SequenceNumber"));
-  std::map<uint64_t, uint64_t> latest;
-  EXPECT_THAT(VerdictOnTriggerWith([&latest](const Network::Hop&, wire::Request& request) {
-                if (!request.has_save_checkpoint()) return;
-                wire::SaveCheckpoint& save = *request.mutable_save_checkpoint();
-                uint64_t& lease = latest[save.checkpoint().shard()];
-                lease = std::max(lease, save.lease());
-                save.set_lease(lease);
-              }),
+  using Leases = std::map<uint64_t, uint64_t>;
+  EXPECT_THAT(VerdictOnTriggerWith(
+                  [latest = Leases()](const Network::Hop&, wire::Request& request) mutable {
+                    if (!request.has_save_checkpoint()) return;
+                    wire::SaveCheckpoint& save = *request.mutable_save_checkpoint();
+                    uint64_t& lease = latest[save.checkpoint().shard()];
+                    lease = std::max(lease, save.lease());
+                    save.set_lease(lease);
+                  }),
               testing::HasSubstr("lost its lease"));
 }
 
