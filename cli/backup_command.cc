@@ -54,8 +54,8 @@ absl::Status RunBackup(const BackupFlags& flags) {
                    backup::TakeBackup(client, *destination, options));
   if (options.incremental && taken.follows.empty()) {
     PrintNote(
-        "this is a full backup; an incremental one needs a recent, whole chain to follow, and "
-        "point-in-time recovery on every table since then");
+        "this is a full backup; an incremental one needs a recent, whole chain with the same key, "
+        "and point-in-time recovery on every table since then");
   }
   PrintLine(
       fmt::format("Backed up {} to {}", ContentsOfBackup(taken), destination->Locate(taken.name)));

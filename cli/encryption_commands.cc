@@ -88,8 +88,15 @@ absl::Status RunRetire(const EncryptionFlags& flags) {
 
   const encryption::Keys old(keys.begin() + 1, keys.end());
   const std::string kept = fmt::format("{}.retired-{}", flags.file, old.front().fingerprint());
+  // The file is there already if a rotation was undone, and may have keys that are nowhere else.
+  absl::StatusOr<encryption::Keys> retired = ReadEncryptionKeys(kept);
+  if (absl::IsNotFound(retired.status())) retired = encryption::Keys();
+  RETURN_IF_ERROR(retired.status());
+  for (const encryption::Key& key : old) {
+    if (!encryption::FindKey(*retired, key.fingerprint())) retired->push_back(key);
+  }
   RETURN_IF_ERROR(
-      server::WriteSmallFile(kept, encryption::FormatKeys(old), server::Readers::kOwner));
+      server::WriteSmallFile(kept, encryption::FormatKeys(*retired), server::Readers::kOwner));
   RETURN_IF_ERROR(ReplaceKeys(flags.file, {keys.front()}));
   PrintLine(fmt::format(
       "Moved the key {} to {}; keep that while a backup needs it. Give every node {} again",

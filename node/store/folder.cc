@@ -227,7 +227,7 @@ absl::Status DataFolder::Unlock(const encryption::Keys& keys, bool at_any_format
     RETURN_IF_ERROR(wrapped.status());
     ASSIGN_OR_RETURN(data_key_, wrapped->Unwrap(keys));
     fingerprints_ = wrapped->fingerprints();
-    return Rewrap(keys);
+    return wrapped->whole() ? Rewrap(keys) : WriteKeys(keys);
   }
   if (keys.empty()) return absl::OkStatus();
 

@@ -5,6 +5,8 @@
 
 #include "encryption/cipher.h"
 #include "node/store/encrypted_files.h"
+#include "node/store/folder.h"
+#include "node/store/wrapped_key.h"
 #include "tests/net/await.h"
 #include "tests/store/damage.h"
 
@@ -171,7 +173,7 @@ TEST_F(Encryption, AFolderThatRelease010MustReadIsLeftPlain) {
   EXPECT_EQ(RocksStore::Open(data_, options).value()->format(), 2);
 }
 
-TEST_F(Encryption, AnyFlawOfTheKeysFileIsDamageAndNeverAWrongKey) {
+TEST_F(Encryption, AFlawOfTheKeysFileIsMendedOrElseDamageAndNeverAWrongKey) {
   WriteMarkers(*RocksStore::Open(data_, With({key_})).value(), 10);
   const std::string path = data_ + "/KEYS";
   const std::string good = ReadWholeFile(path);
@@ -180,9 +182,18 @@ TEST_F(Encryption, AnyFlawOfTheKeysFileIsDamageAndNeverAWrongKey) {
     flipped[at] = static_cast<char>(flipped[at] ^ (1 << (at % 8)));
     for (const std::string& bad : {flipped, good.substr(0, at)}) {
       std::ofstream(path) << bad;
-      ASSERT_TRUE(absl::IsDataLoss(RocksStore::Open(data_, With({key_})).status())) << at;
+      const auto folder = DataFolder::Open(data_, nullptr).value();
+      if (at > good.find('\n')) {
+        ASSERT_TRUE(absl::IsFailedPrecondition(folder->Unlock({encryption::Key::Random()}, false)));
+        ASSERT_EQ(folder->Unlock({key_}, false), absl::OkStatus()) << at;
+        ASSERT_TRUE(WrappedKey::Parse(ReadWholeFile(path)).value().whole());
+      } else if (const absl::Status status = folder->Unlock({key_}, false); !status.ok()) {
+        ASSERT_TRUE(absl::IsDataLoss(status)) << at;
+      }
     }
   }
+  EXPECT_EQ(RocksStore::Open(data_, With({key_})).status(), absl::OkStatus());
+  std::ofstream(path) << good.substr(0, good.size() / 2);
   const auto expect_only_damage_with_a_key = [this] {
     EXPECT_TRUE(absl::IsFailedPrecondition(RocksStore::Open(data_, TinyOptions()).status()));
     EXPECT_THAT(RocksStore::Open(data_, With({key_})).status().ToString(), HasSubstr("KEYS file"));
