@@ -1,6 +1,8 @@
 #include <absl/strings/str_join.h>
 
+#include <algorithm>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <thread>
 #include <utility>
@@ -113,6 +115,13 @@ absl::Status RunTableCreate(const TableFlags& flags) {
   }
   for (const IndexSpec& spec : flags.global_indexes) {
     *request.add_indexes() = spec.ToIndex(v1::INDEX_KIND_GLOBAL, mode);
+  }
+  for (const v1::ScalingChange& change : flags.scaling.scalings | std::views::join) {
+    const std::string& index = change.index_name();
+    if (!index.empty() &&
+        std::ranges::count(request.indexes(), index, &v1::Index::index_name) == 0) {
+      return Invalid("--auto-scale names the index {}, which no --global-index makes", index);
+    }
   }
   for (const IndexSpec& spec : flags.local_indexes) {
     v1::Index& index = *request.add_indexes() = spec.ToIndex(v1::INDEX_KIND_LOCAL, mode);

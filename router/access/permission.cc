@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 #include <utility>
 
 #include "cluster/streams.h"
@@ -131,6 +132,27 @@ absl::Status Permission::Stream(const router::Stream& stream) {
   return Check(table, {.resource = fmt::format("table/{}/stream/{}", table, label),
                        .table = stream.table,
                        .policy = stream.table->FindPolicy(stream.id())});
+}
+
+absl::Status Permission::Scaling(const v1::UpdateAutoScalingRequest& request) {
+  const std::string& table = request.table_name();
+  RETURN_IF_ERROR(Table(table));
+  std::set<std::string_view> actions;
+  for (const v1::ScalingChange& change : request.changes()) {
+    const bool bounds = change.has_min_units() || change.has_max_units();
+    const bool suspends = change.has_scale_in_suspended() || change.has_scale_out_suspended();
+    if (bounds || suspends || change.has_policy()) actions.insert("dynamodb:UpdateTable");
+    if (bounds || suspends) actions.insert("application-autoscaling:RegisterScalableTarget");
+    if (change.has_policy()) actions.insert("application-autoscaling:PutScalingPolicy");
+    if (change.remove()) actions.insert("application-autoscaling:DeregisterScalableTarget");
+    if (!change.remove_policy().empty()) {
+      actions.insert("application-autoscaling:DeleteScalingPolicy");
+    }
+  }
+  for (const std::string_view action : actions) {
+    RETURN_IF_ERROR(CheckNotDenied(action, table, /*use=*/nullptr));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Permission::Trigger(const std::string& table, uint64_t id, std::string_view name) {

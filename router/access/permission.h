@@ -12,6 +12,7 @@
 #include "base/status.h"
 #include "policy/policy.h"
 #include "roundel/v1/access.pb.h"
+#include "roundel/v1/scaling.pb.h"
 #include "router/access/caller.h"
 #include "router/access/item_use.h"
 #include "router/ops/context.h"
@@ -70,6 +71,8 @@ class Permission {
   // It is more than reading: whoever joins a trigger takes records from its other copies.
   // Takes its id, or else its name.
   absl::Status Trigger(const std::string& table, uint64_t id, std::string_view name = "");
+  // Also fails where AWS's action for a change is denied, or the UpdateTable that it leads to.
+  absl::Status Scaling(const v1::UpdateAutoScalingRequest& request);
   absl::Status PolicyOn(const v1::PolicyResource& resource);
   absl::Status AllTables();
   absl::Status AllTablesAnd(std::string_view name);

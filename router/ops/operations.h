@@ -73,7 +73,7 @@
   BOTH(GetResourcePolicy, v1, kAdmin, PolicyOn(request.resource())) \
   BOTH(DeleteResourcePolicy, v1, kAdmin, PolicyOn(request.resource())) \
   /* Auto scaling and Contributor Insights: ops/tables/scaling.cc. */ \
-  GRPC(UpdateAutoScaling, v1, kAdmin, Table(request.table_name())) \
+  GRPC(UpdateAutoScaling, v1, kAdmin, Scaling(request)) \
   GRPC(ListAutoScaling, v1, kReadOnly, TableIfNamed(request.table_name())) \
   BOTH(UpdateContributorInsights, v1, kAdmin, Table(request.table_name())) \
   BOTH(DescribeContributorInsights, v1, kReadOnly, Table(request.table_name())) \

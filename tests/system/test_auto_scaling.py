@@ -172,9 +172,13 @@ def test_the_command_line_sets_and_shows_both_and_a_backup_keeps_them(
 
     for flag in "read=9-1", "read=5", "target=50", "read=1-2,target=10", "reads=1-2":
         assert roundel("table", "update", table.name, "--auto-scale", flag, check=False).returncode
-    refused = roundel("table", "create", "unscaled", "--hash", "k:S", "--auto-scale", "read=1-2",
-                      check=False)
-    assert "--read-units" in refused.stderr and "unscaled" not in roundel("table", "list").stdout
+    for flags, complaint in [
+        ("read=1-2", "--read-units"),
+        ("index=absent,read=1-2 --read-units 1 --write-units 1", "the index absent"),
+    ]:
+        refused = roundel("table", "create", "unscaled", "--hash", "k:S", "--auto-scale",
+                          *flags.split(), check=False)
+        assert complaint in refused.stderr and "unscaled" not in roundel("table", "list").stdout
 
 
 def test_insights_put_the_hottest_key_among_the_metrics(dev, table):

@@ -285,6 +285,15 @@ def test_the_load_of_all_tables_leaves_out_one_whose_items_are_denied(secured, t
     assert table not in json.dumps(secured.call("DescribeLoad", key))
 
 
+@pytest.mark.parametrize("action", ["dynamodb:UpdateTable", "application-autoscaling:*"])
+def test_auto_scaling_is_no_way_round_a_denial(secured, table, action):
+    key = secured.key_with(policy(allow("*"), deny(action, arn(table))))
+    bounds = {"kind": "CAPACITY_KIND_WRITE", "min_units": 9000, "max_units": 9000}
+    request = {"table_name": table, "changes": [bounds]}
+    assert secured.doors["unary"].call(key, "UpdateAutoScaling", request)[0] == DENIED
+    assert secured.doors["unary"].call(secured.root, "UpdateAutoScaling", request)[0] != DENIED
+
+
 def test_a_trigger_is_checked_against_its_own_stream(secured, table):
     stream = secured.call("DescribeTable", door="http", TableName=table)["Table"]["LatestStreamArn"]
     key = secured.key_with(policy(allow("roundel:RunTrigger", stream)))
