@@ -8,7 +8,7 @@
 #include "base/status.h"
 #include "router/dynamodb/change_table.h"
 #include "server/local_router.h"
-#include "server/small_file.h"
+#include "transfer/input_file.h"
 #include "transfer/json_input.h"
 #include "transfer/loader.h"
 #include "transfer/parallel_for.h"
@@ -20,10 +20,25 @@ namespace {
 constexpr const char* kSeedLoader = "roundel dev --seed";
 constexpr size_t kSeedTablesAtOnce = 8;
 constexpr size_t kSeedLanes = 2;
+constexpr size_t kMaxSeedDefinitionBytes = 1 << 20;
 
 absl::StatusOr<SeedTable> ReadSeedDefinition(const std::filesystem::path& file) {
-  ASSIGN_OR_RETURN(const std::string text, server::ReadSmallFile(file));
+  transfer::InputFile input(file, /*encoding=*/"");
+  std::string text;
+  for (int byte = 0; text.size() <= kMaxSeedDefinitionBytes && (byte = input.Take()) != EOF;) {
+    text += static_cast<char>(byte);
+  }
+  RETURN_IF_ERROR(WithContext(input.status(), file.string()));
+  if (text.size() > kMaxSeedDefinitionBytes) {
+    return Invalid("{} is too large for a definition; items go in NAME.jsonl", file.string());
+  }
   router::dynamodb::Reader reader(text);
+  if (reader.root()["Table"] || reader.root()["TableStatus"]) {
+    return Invalid(
+        "{} is a description of a table; give the body of a CreateTable, as "
+        "`aws dynamodb create-table --cli-input-json` takes it",
+        file.string());
+  }
   SeedTable table{file, router::dynamodb::ReadNewTable(reader.root())};
   const router::dynamodb::Field expiry = reader.root()["TimeToLiveSpecification"];
   const std::string attribute = expiry["AttributeName"].Required().OwnedString().value_or("");

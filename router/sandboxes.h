@@ -20,6 +20,9 @@ namespace roundel::router {
 
 // Each takes a thread, a port and a dozen descriptors.
 inline constexpr size_t kMaxIsolatedKeys = 64;
+// An Authorization header cannot carry those.
+inline constexpr std::string_view kIsolatedKeyRule =
+    "With --isolate, an access key id may hold no slash, comma or space";
 
 // The tables that one access key id sees or, without isolation, that everybody does. They are a
 // whole cluster, so no operation needs to know that there are others. Any thread may use it.

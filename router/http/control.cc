@@ -41,7 +41,10 @@ absl::StatusOr<ControlBody> ReadControlBody(std::string_view text,
       .faults = {.throttles = input["throttles"].Double().value_or(0),
                  .unprocessed = input["unprocessed"].Double().value_or(0),
                  .seed = static_cast<uint64_t>(input["seed"].Range(0).Integer().value_or(0))}};
-  if (const auto key = input["key"].String()) body.key = ClaimOf(*key);
+  if (const auto key = input["key"].String()) {
+    if (key->find_first_of("/, ") != std::string_view::npos) return Invalid("{}", kIsolatedKeyRule);
+    body.key = ClaimOf(*key);
+  }
   RETURN_IF_ERROR(reader.status());
   for (const double share : {body.faults.throttles, body.faults.unprocessed}) {
     if (share < 0 || share > 1) return Invalid("A share of faults must be from 0 to 1");

@@ -44,7 +44,14 @@ std::string RequestIdOf(std::string_view invocation, const Exchange& exchange) {
 Task<absl::StatusOr<Caller>> Authenticator::Identify(const Exchange& exchange) {
   Keyring& keyring = router_.keyring();
   CO_RETURN_IF_ERROR(co_await keyring.AwaitCurrent(kDefaultTimeout));
-  if (!required()) co_return Caller::Unrestricted(ClaimOf(ClaimedKey(exchange)));
+  if (!required()) {
+    // Or it would share the tables of those who send no key id.
+    if (router_.sandboxes() != nullptr && router_.sandboxes()->isolates() &&
+        absl::IsInvalidArgument(exchange.authorization.status())) {
+      co_return WithContext(exchange.authorization.status(), kIsolatedKeyRule);
+    }
+    co_return Caller::Unrestricted(ClaimOf(ClaimedKey(exchange)));
+  }
   CO_RETURN_IF_ERROR(exchange.authorization.status());
 
   const std::string_view id = exchange.authorization->access_key;

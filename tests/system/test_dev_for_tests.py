@@ -179,6 +179,8 @@ def test_flags_that_cannot_be_obeyed_are_refused(flags, complaint, tmp_path, mon
     ({"a.json": "{"}, "a.json is no body of CreateTable"),
     ({"a.json": {"TableName": "abc"}}, "a.json is no body of CreateTable"),
     ({"a.json": SLOW, "b.json": SLOW}, "b.json defines the table slow again"),
+    ({"a.json": {"Table": SLOW}}, "a.json is a description of a table"),
+    ({"a.json": " " * 2**21}, "a.json is too large"),
     ({"a.json": SLOW, "b.jsonl": "{}"}, "b.jsonl is neither"),
     ({"a.json": SLOW, "a.jsonl": '{"pk": "k"}\n{"pk": 1}'}, "a.jsonl: line 2: the key attribute"),
 ])
@@ -187,6 +189,13 @@ def test_a_bad_seed_stops_the_server(files, complaint, tmp_path):
                  check=False)
     assert (result.returncode > 0, result.stdout) == (True, "")
     assert complaint in result.stderr
+
+
+def test_a_definition_may_be_in_utf_16(owned, tmp_path):
+    (tmp_path / "seed").mkdir()
+    (tmp_path / "seed/a.json").write_text(json.dumps(SLOW), encoding="utf-16")
+    server = owned(in_memory(tmp_path, "--seed", tmp_path / "seed")).start()
+    assert client_of(server).list_tables()["TableNames"] == ["slow"]
 
 
 def test_a_seed_makes_whole_tables_for_free(shared):
@@ -337,6 +346,12 @@ def test_a_reset_takes_only_the_tables_that_it_names(isolating):
 
     with fails("ValidationException", "not supported with --isolate"):
         connect(isolating).CreateKey(api.CreateKeyRequest(role=api.ROLE_ADMIN))
+
+
+@pytest.mark.parametrize("key", ["tests/test_a.py::one", "test[a b]", "test[1,2]"])
+def test_a_key_id_that_a_signature_cannot_carry_is_refused(isolating, key):
+    for response in call_as(isolating, key, "ListTables"), control(isolating, "reset", {"key": key}):
+        assert response.status == 400 and b"no slash, comma or space" in response.body
 
 
 def test_isolation_is_bounded_and_a_reset_makes_room(owned, tmp_path):

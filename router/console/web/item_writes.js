@@ -5,8 +5,8 @@ import { Expression } from "./expression.js";
 import { keyNames, pick } from "./keys.js";
 import { changesBetween, namesIn } from "./values.js";
 
-// An expression may have 300 operators, and each attribute takes two.
-const MOST_ATTRIBUTES_TESTED = 140;
+// An expression may have 4 KB, of which the test of an attribute takes up to 32 bytes.
+const MOST_ATTRIBUTES_TESTED = 120;
 
 function conflict(item) {
   return Object.assign(new Error("The item was changed meanwhile."), { conflict: true, item });
