@@ -3,6 +3,7 @@
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/ascii.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -99,10 +100,12 @@ absl::StatusOr<std::string> ReadAnswer(std::FILE& output) {
 }
 
 // The input is a file and not a pipe, so the command gets all of it even if this process is killed,
-// and the file's offset shows how far the command has read. An error is our own.
+// and the file's offset shows how far the command has read. It is in memory, so that items reach no
+// disk unencrypted. An error is our own.
 absl::StatusOr<Invocation> RunShell(const std::string& command, CommandOutput kind,
                                     std::string_view text, const std::stop_token& stop) {
-  ASSIGN_OR_RETURN(const transfer::File input, transfer::TemporaryFile());
+  const transfer::File input(fdopen(memfd_create("event", MFD_CLOEXEC), "w+b"));
+  if (!input) return transfer::SystemError("cannot make a file in memory");
   RETURN_IF_ERROR(transfer::WriteAll(*input, text, "a temporary file"));
   if (lseek(fileno(input.get()), 0, SEEK_SET) != 0) {
     return transfer::SystemError("cannot read a temporary file");
