@@ -11,15 +11,19 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 import urllib.request
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import generators
 import local_cluster
+import postgres
 
 ETCD_QUOTA_BYTES = 8 << 30
+OTHER_GENERATORS = {"wrk": generators.wrk, "pgbench": generators.pgbench}
 
 
 @dataclass
@@ -46,9 +50,16 @@ def median(runs: Sequence[Run]) -> Run:
 
 
 def cpu_seconds(pid: int, thread: str | None = None) -> float:
-    stat = Path(f"/proc/{pid}/task/{thread}/stat" if thread else f"/proc/{pid}/stat")
-    user, system = stat.read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+    """A process's includes that of its children, be they running or ended."""
+    task = Path(f"/proc/{pid}/task/{thread or pid}")
+    try:
+        stat = (task if thread else Path(f"/proc/{pid}")).joinpath("stat").read_text()
+        children = [] if thread else (task / "children").read_text().split()
+    except (FileNotFoundError, ProcessLookupError):
+        return 0  # It has just ended, and now counts for its parent.
+    ticks = stat.rpartition(")")[2].split()[11:13 if thread else 15]
+    own = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+    return own + sum(cpu_seconds(int(child)) for child in children)
 
 
 def memory_mib(pid: int, figure: str = "VmHWM") -> float:
@@ -59,18 +70,25 @@ def memory_mib(pid: int, figure: str = "VmHWM") -> float:
 
 @dataclass
 class Deployment:
-    """A running system: its address for each target of `roundel bench`, and its processes."""
+    """A running system: its address for each target, and its processes.
 
+    A target is one of `roundel bench`, or one of the OTHER_GENERATORS.
+    """
+
+    folder: Path
     endpoints: dict[str, str]
     pids: dict[str, int]
     nodes: Sequence[local_cluster.Server] = field(default_factory=list)
+    credentials: Sequence[object] = ()  # As flags.
 
     def bench(self, *flags: object, target: str | None = None, check: bool = True) -> Any:
-        """The report of one `roundel bench`. With `check`, no request may fail."""
+        """The report of one run. With `check`, no request may fail."""
         target = target or next(iter(self.endpoints))
+        if target in OTHER_GENERATORS:
+            return OTHER_GENERATORS[target](self.endpoints[target], flags)
         command = [
             local_cluster.BINARY, "bench", "--json", "--quiet",
-            "--target", target, "--endpoint", self.endpoints[target], *flags,
+            "--target", target, "--endpoint", self.endpoints[target], *self.credentials, *flags,
         ]
         return json.loads(subprocess.run(
             list(map(str, command)), env=local_cluster.environment(), stdout=subprocess.PIPE,
@@ -79,7 +97,10 @@ class Deployment:
 
     def preload(self, *flags: object, target: str | None = None) -> None:
         """Writes the items that a workload which reads expects."""
-        self.bench(*flags, "--operations", 1, "--seconds", 0.001, target=target)
+        if "pgbench" in self.endpoints:
+            generators.fill_postgres(self.endpoints["pgbench"], flags)
+        else:
+            self.bench(*flags, "--operations", 1, "--seconds", 0.001, target=target)
 
     def measure(self, seconds: float, *flags: object, target: str | None = None) -> Run:
         """Warms up, and then runs a load on items that are there already."""
@@ -101,6 +122,16 @@ class Deployment:
     def compactions(self) -> float:
         return sum(node.metric("roundel_rocksdb_compactions") for node in self.nodes)
 
+    def await_compactions(self) -> None:
+        while any(node.metric("roundel_rocksdb_pending_compaction_bytes") for node in self.nodes):
+            time.sleep(0.1)
+
+    def bytes_on_disk(self) -> int:
+        """Of all its servers. Files come and go meanwhile, so `du` may miss some."""
+        usage = subprocess.run(["du", "--summarize", "--block-size=1", self.folder],
+                               capture_output=True)
+        return int(usage.stdout.split()[0])
+
     def cpu_seconds(self) -> dict[str, float]:
         """The CPU time so far of each of its processes, and of the generators that have ended."""
         generators = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -116,22 +147,75 @@ def empty_folder(parent: Path) -> Iterator[Path]:
         yield Path(folder)
 
 
+def _deployment(folder: Path, cluster: local_cluster.Cluster) -> Deployment:
+    router = cluster.routers[0]
+    return Deployment(
+        folder,
+        dict.fromkeys(("grpc", "stream"), router.address)
+        | dict.fromkeys(("http", "wrk"), router.http_address),
+        {f"node{i + 1}": node.pid for i, node in enumerate(cluster.nodes)} | {"router": router.pid},
+        cluster.nodes,
+    )
+
+
 @contextlib.contextmanager
 def roundel(
     parent: Path, partitions: int = 32, nodes: int = 3, node_flags: Sequence[object] = (),
-    router_flags: Sequence[object] = (),
+    router_flags: Sequence[object] = (), launchers: Sequence[Sequence[str]] = (),
 ) -> Iterator[Deployment]:
+    """The `launchers` are for the nodes, as in local_cluster.Server."""
+    unused = iter(launchers)
+
+    def make_host(folder: Path) -> local_cluster.Host:
+        host = local_cluster.Host(folder)
+        host.launcher = next(unused, ())
+        return host
+
     with empty_folder(parent) as folder, local_cluster.Cluster(
-        folder, routers=1, zones=[""] * nodes, node_flags=node_flags,
+        folder, routers=1, zones=[""] * nodes, node_flags=node_flags, make_host=make_host,
         router_flags=router_flags, init_flags=("--partitions", partitions),
     ) as cluster:
-        router = cluster.routers[0]
-        yield Deployment(
-            {"grpc": router.address, "stream": router.address, "http": router.http_address},
-            {f"node{i + 1}": node.pid for i, node in enumerate(cluster.nodes)}
-            | {"router": router.pid},
-            cluster.nodes,
-        )
+        yield _deployment(folder, cluster)
+
+
+@contextlib.contextmanager
+def guarded_roundel(parent: Path, partitions: int) -> Iterator[Deployment]:
+    """With TLS on every connection, an access key, encryption at rest, and recovery for `bench`."""
+    with empty_folder(parent) as folder:
+        local_cluster.run("certs", "--dir", folder / "certs")
+        with local_cluster.SecuredCluster(
+            folder, folder / "certs", routers=1, partitions=partitions,
+            node_flags=local_cluster.encryption_flags(folder, encrypted=True),
+        ) as cluster:
+            cluster.create_key()
+            cluster.run("table", "create", "bench", "--hash", "pk:S", "--recovery", "35d")
+            yield replace(_deployment(folder, cluster), credentials=cluster.credentials())
+
+
+@contextlib.contextmanager
+def postgresql(
+    parent: Path, memory_bytes: int = 4 << 30, launchers: Sequence[Sequence[str]] = ((), (), ()),
+) -> Iterator[Deployment]:
+    """A primary that commits once either of two standbys has synced, tuned as its manual says."""
+    settings = {
+        "shared_buffers": f"{memory_bytes // 4}B",
+        "effective_cache_size": f"{memory_bytes * 3 // 4}B",
+        "random_page_cost": 1.1,
+        # Time alone starts checkpoints.
+        "max_wal_size": "16GB",
+        "synchronous_standby_names": "ANY 1 (*)",
+    }
+    with contextlib.ExitStack() as stack:
+        folder = stack.enter_context(empty_folder(parent))
+        postgres.make_primary(folder / "primary")
+        primary = stack.enter_context(postgres.serve(folder / "primary", settings, launchers[0]))
+        pids = {"primary": primary.pid}
+        for name, launcher in zip(("standby1", "standby2"), launchers[1:]):
+            postgres.make_standby(folder / name, primary)
+            pids[name] = stack.enter_context(postgres.serve(folder / name, settings, launcher)).pid
+        quorum = "SELECT count(*) FROM pg_stat_replication WHERE sync_state = 'quorum'"
+        local_cluster.wait_until(lambda: postgres.sql(primary.address, quorum) == "2", "standbys")
+        yield Deployment(folder, {"pgbench": primary.address}, pids)
 
 
 def leads_etcd(address: str) -> bool:
@@ -173,7 +257,7 @@ def etcd(parent: Path) -> Iterator[Deployment]:
         leader = local_cluster.wait_until(find_leader, "etcd to elect a leader")
         followers = (member for address, member in members.items() if address != leader)
         pids = {f"follower{i + 1}": member.pid for i, member in enumerate(followers)}
-        yield Deployment({"etcd": leader}, {"leader": members[leader].pid} | pids)
+        yield Deployment(folder, {"etcd": leader}, {"leader": members[leader].pid} | pids)
         if not leads_etcd(leader):
             raise local_cluster.ProcessError("etcd changed its leader, so its figures are too low")
 
@@ -193,7 +277,7 @@ def dynalite(parent: Path) -> Iterator[Deployment]:
     ) as server:
         try:
             local_cluster.wait_until(listens, "dynalite to listen")
-            yield Deployment({"http": address}, {"dynalite": server.pid})
+            yield Deployment(folder, {"http": address}, {"dynalite": server.pid})
         finally:
             server.kill()
 

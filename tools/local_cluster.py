@@ -29,7 +29,7 @@ PATIENCE = 120.0
 
 _SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|: runtime error: ")
 _READY_LINE = re.compile(r"^roundel \w+ is ready on ([^\s,]+).*\n", re.MULTILINE)
-_HTTP_ADDRESS = re.compile(r"DynamoDB on http://([^\s,]+)")
+_HTTP_ADDRESS = re.compile(r"DynamoDB on https?://([^\s,]+)")
 _METRICS_URL = re.compile(r"metrics on (http://\S+)")
 _SAMPLE = re.compile(r"^(\w+)(?:\{(.*)\})? (\S+)", re.MULTILINE)
 _LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
@@ -449,6 +449,33 @@ class Cluster:
             "--seeds", self.seeds, "--metrics", host.new_address(), *host.flags,
             launcher=host.launcher, binary=self.binary,
         )
+
+
+class SecuredCluster(Cluster):
+    """With TLS from the folder `certs`. It asks for an access key once `create_key` has run."""
+
+    def __init__(
+        self, folder: Path, certs: Path, routers: int = 2, partitions: int = 2,
+        node_flags: Sequence[object] = (),
+    ) -> None:
+        self.certs, self.key_file = certs, folder / "admin.key"
+        flags = ("--certs", certs)
+        super().__init__(
+            folder, routers, (*flags, *node_flags), flags, ("--partitions", partitions, *flags))
+
+    def create_key(self) -> str:
+        """Makes an admin's, and returns the text of its file."""
+        run("key", "create", "--role", "admin", "--save", self.key_file, "--seeds", self.seeds,
+            "--certs", self.certs)
+        return self.key_file.read_text()
+
+    def credentials(self) -> tuple[object, ...]:
+        """A client's flags."""
+        key = ("--key-file", self.key_file) if self.key_file.exists() else ()
+        return ("--ca", self.certs / "ca.pem", *key)
+
+    def run(self, *arguments: object, check: bool = True) -> subprocess.CompletedProcess[str]:
+        return super().run(*arguments, *self.credentials(), check=check)
 
 
 def is_balanced(status: Status, members: Sequence[Server]) -> bool:

@@ -2,14 +2,13 @@
 
 import contextlib
 import os
-import signal
 import socket
 import struct
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from local_cluster import ROOT, ProcessError, reserve_address, wait_until
+import postgres
+from local_cluster import ProcessError
 from vectors_parts import wire
 from vectors_parts.data import TOP, Array, as_text
 
@@ -108,39 +107,10 @@ class Postgres:
         return kib / 1024
 
 
-def _programs() -> Path:
-    folder = subprocess.check_output(
-        ["bash", "-c", "source scripts/toolchain.sh && environment_of bench/vectors_parts/*.yml"],
-        cwd=ROOT, text=True)
-    if not (programs := Path(folder.strip()) / "bin").exists():
-        raise ProcessError("no pgvector: run `scripts/install vectors`, with micromamba or conda")
-    return programs
-
-
 @contextlib.contextmanager
-def postgres(folder: Path, memory: str) -> Iterator[Postgres]:
-    # PostgreSQL will not run as root. In this namespace it has another number, and the same files.
-    launcher = ["unshare", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
-    data = folder / "postgres"
-    subprocess.run([*launcher, _programs() / "initdb", "--username=postgres", "--auth=trust", data],
-                   stdout=subprocess.DEVNULL, check=True)
-    address = reserve_address()
-    host, port = address.split(":")
-    settings = {
-        "listen_addresses": host, "port": port, "unix_socket_directories": "",
-        "shared_buffers": memory, "maintenance_work_mem": memory, "max_wal_size": "16GB",
-        "max_parallel_maintenance_workers": os.cpu_count(), "dynamic_shared_memory_type": "sysv",
-    }
-    flags = [f"--{name}={value}" for name, value in settings.items()]
-    log = folder / "postgres.log"
-    with log.open("w") as errors, subprocess.Popen(
-        [*launcher, _programs() / "postgres", "-D", data, *flags], stderr=errors
-    ) as process:
-        try:
-            wait_until(lambda: "ready to accept" in log.read_text() or process.poll() is not None,
-                       "PostgreSQL")
-            if process.poll() is not None:
-                raise ProcessError(f"PostgreSQL would not start:\n{log.read_text()}")
-            yield Postgres(address, process.pid)
-        finally:
-            process.send_signal(signal.SIGINT)
+def serve(folder: Path, memory: str) -> Iterator[Postgres]:
+    postgres.make_primary(folder / "postgres")
+    settings = {"shared_buffers": memory, "maintenance_work_mem": memory, "max_wal_size": "16GB",
+                "max_parallel_maintenance_workers": os.cpu_count()}
+    with postgres.serve(folder / "postgres", settings) as server:
+        yield Postgres(*server)

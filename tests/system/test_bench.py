@@ -191,5 +191,5 @@ def test_compare_measures_both_systems(tmp_path):
         assert report["ratios"][workload] == roundel["throughput"] / etcd["throughput"]
         assert roundel["cpu_us_per_operation"]["router"] > 0
         assert etcd["cpu_us_per_operation"]["leader"] > 0
-    assert report["ratios"].keys() == {"put", "get", "http_get"}
+    assert report["ratios"].keys() == {"put", "get", "http_get", "guarded_get"}
     assert not list(tmp_path.iterdir())

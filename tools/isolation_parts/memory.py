@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from cgroups import memory_cap
 from chaos.targets import Figure
 from isolation_parts import rig as rigs
-from isolation_parts.cgroups import memory_cap
 from isolation_parts.rig import OK, Json, Rig, encode, key
 
 MIB = 1 << 20

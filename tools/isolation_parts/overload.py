@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from cgroups import cpu_cap
 from chaos.targets import Figure
 from isolation_parts import rig as rigs
-from isolation_parts.cgroups import cpu_cap
 from isolation_parts.rig import Json, Rig
 
 DEADLINE_SECONDS = 1
