@@ -35,6 +35,12 @@ absl::StatusOr<net::Tls> DoorTls(const RouterFlags& flags, const ServerFlags& se
   if (!flags.tls_certificate && !server.tls.enabled()) return net::Tls();
   const std::string certificate = flags.tls_certificate.value_or(server.certs / "router.pem");
   const std::string key = flags.tls_key.value_or(server.certs / "router.key");
+  // A pipe can be read only once.
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(certificate, ignored) ||
+      !std::filesystem::is_regular_file(key, ignored)) {
+    return ReadTls(certificate, key);
+  }
   return ReadRenewableTls([certificate, key] { return ReadTls(certificate, key); });
 }
 

@@ -7,6 +7,7 @@
 #include <openssl/rand.h>
 #include <openssl/x509v3.h>
 
+#include <algorithm>
 #include <array>
 #include <ctime>
 #include <memory>
@@ -42,6 +43,18 @@ Owner FromPem(const std::string& pem, Read read) {
 
 Certificate ParseCertificate(const std::string& pem) {
   return FromPem<Certificate>(pem, PEM_read_bio_X509);
+}
+
+// None if any of them is garbled or cut short.
+std::vector<Certificate> ParseCertificates(const std::string& pem) {
+  const Bio text(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())));
+  std::vector<Certificate> found;
+  while (X509* next = PEM_read_bio_X509(text.get(), nullptr, NoPassword, nullptr)) {
+    found.emplace_back(next);
+  }
+  if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE) found.clear();
+  ERR_clear_error();
+  return found;
 }
 
 PrivateKey ParsePrivateKey(const std::string& pem) {
@@ -139,12 +152,14 @@ Tls Issue(const Tls& authority, const CertificateTerms& terms) {
 }
 
 absl::Status CheckCertificate(const std::string& pem) {
-  return ParseCertificate(pem) ? absl::OkStatus() : Invalid("it is not a certificate in PEM");
+  if (!ParseCertificate(pem)) return Invalid("it is not a certificate in PEM");
+  if (ParseCertificates(pem).empty()) return Invalid("one of its certificates is not whole");
+  return absl::OkStatus();
 }
 
 absl::Status CheckTls(const Tls& tls) {
+  RETURN_IF_ERROR(CheckCertificate(tls.certificate));
   const Certificate certificate = ParseCertificate(tls.certificate);
-  if (!certificate) return CheckCertificate(tls.certificate);
   const PrivateKey key = ParsePrivateKey(tls.key);
   if (!key) return Invalid("its key is not an unencrypted private key in PEM");
   if (EVP_PKEY_eq(X509_get0_pubkey(certificate.get()), key.get()) != 1) {
@@ -162,8 +177,10 @@ absl::Status CheckTls(const Tls& tls) {
 
 bool IsSignedBy(const std::string& certificate, const std::string& authority) {
   const Certificate subject = ParseCertificate(certificate);
-  const Certificate issuer = ParseCertificate(authority);
-  return subject && issuer && X509_verify(subject.get(), X509_get0_pubkey(issuer.get())) == 1;
+  const auto has_signed = [&subject](const Certificate& issuer) {
+    return X509_verify(subject.get(), X509_get0_pubkey(issuer.get())) == 1;
+  };
+  return subject && std::ranges::any_of(ParseCertificates(authority), has_signed);
 }
 
 std::vector<std::string> HostsIn(const std::string& certificate) {

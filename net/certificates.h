@@ -25,7 +25,7 @@ Tls MakeAuthority(std::chrono::days lifetime);
 // A new key, and a certificate for it. `authority` must pass CheckTls.
 Tls Issue(const Tls& authority, const CertificateTerms& terms);
 
-// Whether the text begins with a certificate.
+// Whether the text has one or more certificates, all whole.
 absl::Status CheckCertificate(const std::string& pem);
 // Whether the certificate is valid today, is the key's, and is signed by the authority if any.
 absl::Status CheckTls(const Tls& tls);

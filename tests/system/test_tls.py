@@ -10,7 +10,8 @@ import subprocess
 import pytest
 
 from http_harness import KEY_FLAGS, SEALED, call, signed_request
-from local_cluster import BINARY, PATIENCE, Cluster, reserve_address, run, start_all, wait_until
+from local_cluster import (BINARY, PATIENCE, SecuredCluster, dev_server, reserve_address, run,
+                           start_all, wait_until)
 from secure_harness import ConsoleDoor, HttpsDoor, Key, UnaryDoor
 
 CLUSTER_NAME = "cluster.roundel.invalid"
@@ -29,22 +30,6 @@ def foreign(tmp_path_factory):
     folder = tmp_path_factory.mktemp("foreign")
     run("certs", "--dir", folder)
     return folder
-
-
-class SecuredCluster(Cluster):
-    def __init__(self, folder, certs):
-        self.certs, self.key_file = certs, folder / "admin.key"
-        flags = ("--certs", certs)
-        super().__init__(folder, 2, flags, flags, ("--partitions", 2, *flags))
-
-    def create_key(self):
-        run("key", "create", "--role", "admin", "--save", self.key_file, "--seeds", self.seeds,
-            "--certs", self.certs)
-        return Key.parse(self.key_file.read_text())
-
-    def run(self, *arguments, check=True):
-        key = ("--key-file", self.key_file) if self.key_file.exists() else ()
-        return super().run(*arguments, "--ca", self.certs / "ca.pem", *key, check=check)
 
 
 @pytest.fixture
@@ -83,6 +68,17 @@ def test_certs_leaves_anothers_certificate_alone(tmp_path, certs, foreign):
     before = files_in(tmp_path)
     assert "not from this CA" in run("certs", "--dir", tmp_path, check=False).stderr
     assert files_in(tmp_path) == before
+
+
+def test_a_file_of_several_certificates_counts_whole(owned, tmp_path, certs, foreign):
+    folder = shutil.copytree(certs, tmp_path / "certs")
+    other = (foreign / "ca.pem").read_text()
+    (folder / "ca.pem").write_text(other + (certs / "ca.pem").read_text())
+    dev = owned(dev_server(tmp_path, "--nodes", 1, "--partitions", 1, "--certs", folder)).start()
+    with (folder / "router.pem").open("a") as chain:
+        chain.write(other[:-200])
+    wait_until(lambda: "one of its certificates is not whole" in dev.output(), "the warning")
+    assert "now using" not in dev.output()
 
 
 @pytest.mark.parametrize("name, replacement, complaint", [
@@ -171,7 +167,7 @@ def test_keys_from_the_first_until_the_router_is_cut_off(cluster, certs):
     # Beyond loopback, nobody can be the one to make the first key.
     wait_until(lambda: "has none yet" in unary.call(None, "CreateKey", {"role": "ROLE_ADMIN"})[1],
                "the refusal")
-    admin = cluster.create_key()
+    admin = Key.parse(cluster.create_key())
     wait_until(lambda: verdicts(admin) == [None, None], "the first key")
 
     key = Key.parse(cluster.run("key", "create", "--role", "read-only").stdout)
