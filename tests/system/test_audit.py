@@ -45,8 +45,8 @@ def secured(log):
                                         ("console", "console")])
 def test_each_door_logs_control_calls_and_refusals(secured, log, door, name):
     def call(key, operation, table=TABLE):
-        secured.doors[door].call(key, operation,
-                                 {"table_name" if name == "grpc" else "TableName": table})
+        native = name == "grpc" or (name, operation) == ("console", "DescribeTable")
+        secured.doors[door].call(key, operation, {"table_name" if native else "TableName": table})
 
     key = secured.create_key(1, "shop-")
     await_line(log, operation="CreateKey", key=secured.root.id, subject=key.id, outcome="OK")

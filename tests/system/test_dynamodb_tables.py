@@ -220,7 +220,7 @@ BAD_DEFINITIONS = [
     ("UpdateViewType is required", {"StreamSpecification": {"StreamEnabled": True}}),
     ("roundel encryption new-key", {"SSESpecification": {"Enabled": True}}),
     ("roundel encryption new-key", {"SSESpecification": {"KMSMasterKeyId": "alias/mine"}}),
-    ("ResourcePolicy is not supported", {"ResourcePolicy": "{}"}),
+    ("it has no Statement", {"ResourcePolicy": "{}"}),
 ]
 
 

@@ -6,8 +6,8 @@ import subprocess
 
 import yaml
 
-from harness import api, connect
 from local_cluster import ROOT, dev_server, reserve_address, run, wait_until
+from secure_harness import UnaryDoor
 
 FOLDER = ROOT / "deploy/monitoring"
 ALERTS = [
@@ -67,7 +67,8 @@ def test_a_server_exports_every_metric_and_label_that_is_used(owned, tmp_path):
                     "AWS_ACCESS_KEY_ID": "a", "AWS_SECRET_ACCESS_KEY": "b", "ROUNDEL_JOBS": "true"}
     certs = tmp_path / "certs"
     run("certs", "--dir", certs)
-    dev = owned(dev_server(tmp_path, "--nodes", 1, "--partitions", 1, "--certs", certs))
+    dev = owned(dev_server(tmp_path, "--nodes", 1, "--partitions", 1, "--certs", certs,
+                           "--audit-log", tmp_path / "audit"))
     dev.set_variables(no_s3_server).start()
     endpoint = {"ROUNDEL_ENDPOINT": dev.address, "ROUNDEL_CA": str(certs / "ca.pem")}
     # Some series begin with their first event.
@@ -77,7 +78,8 @@ def test_a_server_exports_every_metric_and_label_that_is_used(owned, tmp_path):
     run("get", "missing", '{"id": "a"}', env=endpoint, check=False)
     run("backup", "schedule", "--to", "s3://bucket", "--every", "1h", "--keep", "1d", env=endpoint)
     run("table", "update", "songs", "--stream", "new", env=endpoint)
-    connect(dev).CreateTrigger(api.CreateTriggerRequest(table_name="songs", name="mailer"))
+    trigger = {"table_name": "songs", "name": "mailer"}
+    assert UnaryDoor(dev, certs).call(None, "CreateTrigger", trigger)[0] is None
 
     def missing(query, page):
         labels = set(re.findall(r"(\w+)=~?\"", query))

@@ -23,7 +23,7 @@ def commands(words=()):
     text = run(*words, "--help").stdout
     listing = text.partition("\nCommands:\n")[2].partition("\n\n")[0]
     yield words, text
-    for name in re.findall(r"^  (\w+)", listing, re.M):
+    for name in re.findall(r"^  ([\w-]+)", listing, re.M):
         yield from commands((*words, name))
 
 

@@ -141,7 +141,7 @@ def test_another_tables_backup_or_stream_is_not_reached_under_ones_own_name(secu
 
 def test_another_tables_trigger_is_neither_listed_nor_leased(secured):
     trigger = secured.call("CreateTrigger", table_name=OTHER_TABLE, name="other")["trigger"]
-    key = secured.keys["shop read-only"]
+    key = secured.keys["shop admin"]
     assert OTHER_TABLE in json.dumps(secured.call("ListTriggers"))
     assert OTHER_TABLE not in json.dumps(secured.call("ListTriggers", key))
     request = {"table_name": TABLE, "trigger_id": trigger["id"], "copy_id": 1}

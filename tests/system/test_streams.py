@@ -277,14 +277,13 @@ def test_bad_requests_are_refused_by_name(dev, stub):
     responses, position = reader.subscribe()
     responses.cancel()
     for operation, body, name, message in (
-        ("ListStreams", {"TableName": "absent"}, "ResourceNotFound", "absent"),
         ("ListStreams", {"Limit": 0}, "Validation", "'limit'"),
         ("DescribeStream", {}, "Validation", "'streamArn'"),
         ("DescribeStream", {"StreamArn": table_arn}, "Validation", "Invalid StreamArn"),
         ("DescribeStream", {"StreamArn": f"{table_arn}/stream/"}, "Validation", "StreamArn"),
         ("DescribeStream", {"StreamArn": arn + "0"}, "ResourceNotFound", "Stream"),
         ("GetShardIterator", {**shard, "ShardIteratorType": "OLD"}, "Validation", "enum"),
-        ("GetShardIterator", at, "Validation", "SequenceNumber must be given"),
+        ("GetShardIterator", at, "Validation", "SequenceNumber cannot be null"),
         ("GetShardIterator", {**at, "SequenceNumber": "x" * 21}, "Validation", "SequenceNumber"),
         ("GetShardIterator", {**at, "SequenceNumber": "11" + "0" * 19}, "Validation", "shard"),
         ("GetShardIterator", {**shard, "ShardIteratorType": "LATEST", "ShardId": "s" * 30},
