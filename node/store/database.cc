@@ -20,12 +20,16 @@
 #include "node/store/store.h"
 #include "node/store/tree_memtable.h"
 #include "node/store/wal.h"
+#include "node/store/wal_packing.h"
 
 namespace roundel::store {
 namespace {
 
 // Indexes into the layout.
 enum Family : uint8_t { kRestFamily, kItemFamily, kLogFamily };
+
+// Release 0.1.0 would take a packed log for a torn one.
+constexpr uint32_t kPackedWalFormat = 2;
 
 // For each of these RocksDB holds writes back at the limit, and we report congestion at the
 // warning.
@@ -70,8 +74,12 @@ uint64_t Scaled(uint64_t bytes, const RocksOptions& sizes) {
 }
 
 std::shared_ptr<rocksdb::FileSystem> WrappedFiles(const DataFolder& folder,
+                                                  const RocksOptions& sizes,
                                                   const FaultHandler& on_fault) {
-  return CheckReads(KeepManifestPortable(HoldWalUntilSync(folder.database_files())), on_fault);
+  const WalPacking packing{.allowed = [&folder] { return folder.format() >= kPackedWalFormat; },
+                           .window = std::min<size_t>(sizes.memory_bytes / 128, kMaxPackingWindow)};
+  return CheckReads(KeepManifestPortable(HoldWalUntilSync(folder.database_files(), packing)),
+                    on_fault);
 }
 
 rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env, uint64_t scaled_bytes) {
@@ -241,7 +249,7 @@ class Database::Watcher final : public rocksdb::EventListener {
 
 Database::Database(const DataFolder& folder, const RocksOptions& settings,
                    const FaultHandler& on_failed_read)
-    : env_(rocksdb::NewCompositeEnv(WrappedFiles(folder, on_failed_read))),
+    : env_(rocksdb::NewCompositeEnv(WrappedFiles(folder, settings, on_failed_read))),
       options_(DatabaseOptions(*env_, Scaled(settings.memory_bytes, settings))),
       cache_bytes_(settings.memory_bytes / 8 * 3),
       cache_(rocksdb::NewLRUCache(cache_bytes_, /*num_shard_bits=*/4)),

@@ -31,6 +31,7 @@ keys := tests/fuzz/keys_fuzzer.cc $(wildcard encryption/*.cc) node/store/wrapped
         node/store/fast_crc.cc
 time := tests/fuzz/time_fuzzer.cc cli/time_syntax.cc cluster/recovery.cc
 filter := tests/fuzz/filter_fuzzer.cc trigger/filter.cc
+wal := tests/fuzz/wal_fuzzer.cc node/store/wal_packing.cc
 json := tests/fuzz/json_fuzzer.cc $(wildcard router/dynamodb/*.cc)
 partiql := tests/fuzz/partiql_fuzzer.cc $(wildcard router/partiql/bind_*.cc) \
            $(patsubst %,router/partiql/%.cc,lexer term_parser syntax statement keys plan bookmark)
@@ -48,7 +49,7 @@ $(out)/keys: LDLIBS += -lisal -lrocksdb $(shell $(prefix)/bin/pkg-config --libs 
 # A call of address zero means that `rules` lacks a source.
 $(out)/json $(out)/copy $(out)/partiql $(out)/time: LDFLAGS := -no-pie -Wl,--unresolved-symbols=ignore-in-object-files
 
-$(addprefix $(out)/,number expression signature json partiql grpc xml copy time filter policy keys): %: %.o $(out)/base.o
+$(addprefix $(out)/,number expression signature json partiql grpc xml copy time filter policy keys wal): %: %.o $(out)/base.o
 	$(CXX) -fsanitize=fuzzer,$(sanitizers) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
 .SECONDEXPANSION:

@@ -59,6 +59,8 @@ class History {
 
   void Open() { store_ = RocksStore::Open(path_, WithKeys(TinyOptions(disk_), keys_)).value(); }
   void Close() { store_.reset(); }
+  // Its logs are then packed.
+  void RaiseFormat() { store_->RaiseFormat(kNewestFormat); }
   void AwaitCompactions() { AwaitNone("pending_compaction_bytes"); }
 
   // Mostly to items, so that the other families keep old logs alive.

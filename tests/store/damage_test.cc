@@ -38,6 +38,7 @@ struct Moments {
   explicit Moments(const std::string& path) {
     History history(path);
     all.push_back(history.LeftWithLogs(2));  // In its first life.
+    history.RaiseFormat();
     history.Write(700);
     all.push_back(history.LeftWithLogs(3));
     history.AwaitCompactions();

@@ -46,6 +46,7 @@ class PowerCuts {
     MemoryStore model;
     states_.push_back(model.Pin());
     for (uint64_t n = 1; n <= writes; ++n) {
+      if (n == writes / 4) store->RaiseFormat(kNewestFormat);  // So that later logs are packed.
       const Batch batch = ReplicaWrite(n);
       model.Write(batch);
       states_.push_back(model.Pin());

@@ -8,7 +8,7 @@ if(ROUNDEL_SANITIZE)
   return()
 endif()
 
-set(parts tree_memtable.cc wal.cc fast_crc.cc)
+set(parts tree_memtable.cc wal.cc wal_packing.cc fast_crc.cc)
 list(TRANSFORM parts PREPEND ${PROJECT_SOURCE_DIR}/node/store/)
 add_executable(threads_test threads_test.cc ${parts})
 target_compile_options(threads_test PRIVATE -O1 -fsanitize=thread)

@@ -8,7 +8,6 @@
 #include <atomic>
 #include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <iterator>
 #include <memory>
 #include <string>
@@ -112,7 +111,8 @@ TEST_P(Memtable, ReadersSeeAllThatWasInsertedBeforeThem) {
 TEST(LogWriter, OneThreadAppendsWhileAnotherSyncs) {
   const std::string path = testing::TempDir() + "roundel-" + std::to_string(getpid()) + ".log";
   std::unique_ptr<rocksdb::FSWritableFile> file;
-  const auto files = HoldWalUntilSync(rocksdb::FileSystem::Default());
+  const auto files = HoldWalUntilSync(rocksdb::FileSystem::Default(),
+                                      {.allowed = [] { return true; }, .window = 4096});
   ASSERT_TRUE(files->NewWritableFile(path, {}, &file, nullptr).ok());
 
   std::string appended;
@@ -132,8 +132,8 @@ TEST(LogWriter, OneThreadAppendsWhileAnotherSyncs) {
   syncer = {};
   ASSERT_TRUE(file->Sync({}, nullptr).ok() && file->Close({}, nullptr).ok());
 
-  std::string stored(appended.size(), '\0');
-  std::ifstream(path).read(stored.data(), std::ssize(stored));
+  std::string stored;
+  EXPECT_TRUE(rocksdb::ReadFileToString(files.get(), path, &stored).ok());
   std::filesystem::remove(path);
   EXPECT_TRUE(stored == appended);
 }
