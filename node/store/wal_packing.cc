@@ -1,6 +1,7 @@
 #include "node/store/wal_packing.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 #include <utility>
@@ -14,22 +15,33 @@ namespace {
 // Only *anchors* are remembered and looked up: places that their own bytes choose, so that a repeat
 // has the same ones. The hash of an anchor covers this many bytes.
 constexpr size_t kAnchorBytes = 16;
-constexpr int kSightingBits = 15;
-// Far into a large value few anchors do, and so it does not crowd out the others.
-constexpr size_t kDenseAnchorBytes = 2048;
-constexpr uint64_t kSparseAnchorMask = 0xf0000;
+// The table of sightings must stay in the processor's cache. Its first half remembers the anchors
+// of the last 256 KiB. The second is kept for one anchor in 32, and so finds large values further
+// back.
+constexpr int kSightingBits = 12;
+constexpr uint64_t kRareAnchorMask = uint64_t{31} << 47;
 constexpr size_t kShortestCopy = 24;
 
 uint64_t WordAt(std::string_view bytes, size_t at) { return LoadLittle<uint64_t>(bytes, at); }
 
-// The top bit of a byte for each of the next eight places that is an anchor, as one in 32 is.
-uint64_t AnchorsAt(std::string_view bytes, size_t at) {
-  constexpr uint64_t kEachByte = 0x0101010101010101;
-  const uint64_t mixed =
-      WordAt(bytes, at) ^ (WordAt(bytes, at + 1) << 1) ^ (WordAt(bytes, at + 3) << 2);
-  // These five bits come from no neighbour's byte. The pattern keeps zeros from being anchors.
-  const uint64_t misfit = (mixed ^ (0x54 * kEachByte)) & (0x7c * kEachByte);
-  return ~(misfit + (0x7f * kEachByte)) & (0x80 * kEachByte);
+using Lanes = uint8_t __attribute__((vector_size(kAnchorBytes)));
+
+Lanes LanesAt(std::string_view bytes, size_t at) {
+  Lanes lanes;
+  std::memcpy(&lanes, &bytes[at], sizeof lanes);
+  return lanes;
+}
+
+// The first anchor from `at` on, or npos. One place in 64 is one.
+size_t NextAnchor(std::string_view bytes, size_t at) {
+  for (; at + (2 * kAnchorBytes) <= bytes.size(); at += kAnchorBytes) {
+    const Lanes mixed =
+        LanesAt(bytes, at) + (LanesAt(bytes, at + 1) * 9) + (LanesAt(bytes, at + 3) * 33);
+    const auto anchors = std::bit_cast<std::array<uint64_t, 2>>((mixed & 0x3f) == 0x15);
+    if (anchors[0] != 0) return at + (std::countr_zero(anchors[0]) / 8);
+    if (anchors[1] != 0) return at + 8 + (std::countr_zero(anchors[1]) / 8);
+  }
+  return std::string_view::npos;
 }
 
 uint64_t HashOfAnchor(std::string_view bytes, size_t at) {
@@ -38,12 +50,24 @@ uint64_t HashOfAnchor(std::string_view bytes, size_t at) {
 }
 
 size_t CommonPrefix(std::string_view a, std::string_view b) {
-  constexpr size_t kStride = 32;
   const size_t most = std::min(a.size(), b.size());
   size_t size = 0;
-  while (size + kStride <= most && std::memcmp(&a[size], &b[size], kStride) == 0) size += kStride;
+  while (size + sizeof(uint64_t) <= most && WordAt(a, size) == WordAt(b, size)) {
+    size += sizeof(uint64_t);
+  }
   while (size < most && a[size] == b[size]) ++size;
   return size;
+}
+
+// They have one size.
+size_t CommonSuffix(std::string_view a, std::string_view b) {
+  size_t rest = a.size();
+  while (rest >= sizeof(uint64_t) &&
+         WordAt(a, rest - sizeof(uint64_t)) == WordAt(b, rest - sizeof(uint64_t))) {
+    rest -= sizeof(uint64_t);
+  }
+  while (rest > 0 && a[rest - 1] == b[rest - 1]) --rest;
+  return a.size() - rest;
 }
 
 }  // namespace
@@ -51,7 +75,7 @@ size_t CommonPrefix(std::string_view a, std::string_view b) {
 WalPacker::WalPacker(size_t window)
     : window_(window),
       ring_(std::make_unique_for_overwrite<char[]>(window)),
-      sightings_(size_t{1} << kSightingBits) {
+      sightings_(size_t{2} << kSightingBits) {
   CHECK(window > 0 && window <= kMaxPackingWindow, "no reader keeps such a window");
 }
 
@@ -69,20 +93,14 @@ std::string_view WalPacker::Pack(std::string_view bytes) {
 
 void WalPacker::PackPiece(std::string_view piece) {
   size_t unpacked = 0;
-  for (size_t at = 0; at + sizeof(uint64_t) + kAnchorBytes <= piece.size();) {
-    const uint64_t anchors = AnchorsAt(piece, at);
-    if (anchors == 0) {
-      at += sizeof(uint64_t);
-      continue;
-    }
-    const size_t anchor = at + (std::countr_zero(anchors) / 8);
+  for (size_t anchor = NextAnchor(piece, 0); anchor != std::string_view::npos;
+       anchor = NextAnchor(piece, std::max(anchor + kAnchorBytes, unpacked))) {
     const Copy copy = CopyAround(piece, anchor, unpacked);
-    at = anchor + sizeof(uint64_t);
     if (copy.end - copy.begin < kShortestCopy) continue;
     AppendSized(steps_, piece.substr(unpacked, copy.begin - unpacked));
     AppendVarint(steps_, copy.end - copy.begin);
     AppendVarint(steps_, copy.distance);
-    at = unpacked = copy.end;
+    unpacked = copy.end;
   }
   if (unpacked == piece.size()) return;
   AppendSized(steps_, piece.substr(unpacked));
@@ -92,10 +110,10 @@ void WalPacker::PackPiece(std::string_view piece) {
 // Notes the anchor. If it was seen before, gives all around it that is the same as it was there.
 WalPacker::Copy WalPacker::CopyAround(std::string_view piece, size_t anchor, size_t unpacked) {
   const uint64_t hash = HashOfAnchor(piece, anchor);
-  if (anchor - unpacked > kDenseAnchorBytes && (hash & kSparseAnchorMask) != 0) return {};
   const uint64_t position = piece_start_ + anchor;
-  const Sighting now{static_cast<uint32_t>(position), static_cast<uint32_t>(hash >> 20)};
-  const Sighting last = std::exchange(sightings_[hash >> (64 - kSightingBits)], now);
+  const Sighting now{static_cast<uint32_t>(position), static_cast<uint32_t>(hash >> 15)};
+  const size_t half = (hash & kRareAnchorMask) == 0 ? sightings_.size() / 2 : 0;
+  const Sighting last = std::exchange(sightings_[half + (hash >> (64 - kSightingBits))], now);
   if (last.tag != now.tag) return {};
 
   // The piece has overwritten the oldest bytes of the ring.
@@ -107,8 +125,8 @@ WalPacker::Copy WalPacker::CopyAround(std::string_view piece, size_t anchor, siz
   const std::string_view ring(ring_.get(), window_);
   const size_t source = (position - distance) % window_;
   const size_t most_before = std::min({anchor - unpacked, source, position - distance - oldest});
-  size_t before = 0;
-  while (before < most_before && ring[source - before - 1] == piece[anchor - before - 1]) ++before;
+  const size_t before = CommonSuffix(ring.substr(source - most_before, most_before),
+                                     piece.substr(anchor - most_before, most_before));
   return {anchor - before, anchor + CommonPrefix(ring.substr(source), piece.substr(anchor)),
           distance};
 }

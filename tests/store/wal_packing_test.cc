@@ -58,7 +58,7 @@ TEST(WalPacking, HoldsAValueOnceThoughOthersComeBeforeItsRepeat) {
       if (i < 100) written += packer.Pack(values.emplace_back(RandomBytes(random, size))).size();
       if (i >= 30) written += packer.Pack("another key" + values[i - 30]).size();
     }
-    EXPECT_LT(written, 100 * (size + (size / 20) + 40)) << size;
+    EXPECT_LT(written, 100 * (size + (size / 20) + 60)) << size;
   }
 }
 
