@@ -105,7 +105,7 @@ absl::Status RunDev(const DevFlags& flags) {
 
 Syntax<double> Share() {
   return {"SHARE", [](std::string_view text) -> absl::StatusOr<double> {
-            const absl::StatusOr<double> share = Decimal("SHARE").parse(text);
+            absl::StatusOr<double> share = Decimal("SHARE").parse(text);
             if (share.ok() && *share <= 1) return share;
             return Invalid("'{:.60}' is not a number from 0 to 1", text);
           }};

@@ -24,7 +24,7 @@ absl::Status SetSearchVector(const std::string& argument, v1::SearchVectorsReque
     text.resize(transfer::kMaxJsonBytes);
     text.resize(std::fread(text.data(), 1, text.size(), stdin));
   }
-  const absl::Status refusal = Invalid("give the vector as a JSON array of 32-bit numbers");
+  absl::Status refusal = Invalid("give the vector as a JSON array of 32-bit numbers");
   const absl::StatusOr<v1::Item> holder = transfer::ItemFromJson(R"({"":)" + text + "}");
   if (!holder.ok() || holder->attributes_size() != 1) return refusal;
   const v1::Value& list = holder->attributes().begin()->second;

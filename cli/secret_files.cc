@@ -101,7 +101,7 @@ void DeclareEncryptionKey(Command& command, encryption::KeySource& source,
   const auto open = [](const FilePath& path) -> absl::StatusOr<encryption::KeySource> {
     ASSIGN_OR_RETURN(const encryption::Keys keys, ReadEncryptionKeys(path));
     if (std::error_code ignored; !is_regular_file(path, ignored)) {
-      return encryption::KeySource([keys] { return keys; });
+      return encryption::KeySource([keys] { return encryption::Keys(keys); });
     }
     return encryption::KeySource([path] { return ReadEncryptionKeys(path); });
   };

@@ -113,7 +113,9 @@ class Router {
   // A table that is new to this router may have a policy, and has a key that policies test.
   template <typename Request>
   static Answer<ResponseTo<Request>> ExecuteConfirmed(Context context, Request request) {
-    CO_RETURN_IF_ERROR((co_await context.proxy.ConfirmedCatalog(context.deadline)).status());
+    const absl::StatusOr<cluster::CatalogPtr> confirmed =
+        co_await context.proxy.ConfirmedCatalog(context.deadline);
+    CO_RETURN_IF_ERROR(confirmed.status());
     Permission permission = PermissionFor<Request>(context);
     CO_RETURN_IF_ERROR(Row<Request>::Authorize(permission, request));
     co_return co_await Run(context, std::move(request));

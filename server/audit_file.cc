@@ -112,8 +112,7 @@ absl::StatusOr<std::unique_ptr<AuditFile>> AuditFile::Open(std::string path,
                                   .Help("Lines of the audit log that could not be written.")
                                   .Register(metrics)
                                   .Add({});
-  return std::unique_ptr<AuditFile>(
-      new AuditFile(std::shared_ptr<Queue>(new Queue{std::move(path), lost})));
+  return std::unique_ptr<AuditFile>(new AuditFile(std::make_shared<Queue>(std::move(path), lost)));
 }
 
 AuditFile::~AuditFile() {

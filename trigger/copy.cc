@@ -57,7 +57,7 @@ class Copy {
     while (true) {
       RETURN_IF_ERROR(CollectWorkers());
       const bool last = request_.leaving() && held_.empty();
-      const absl::Status renewed = Renew();
+      absl::Status renewed = Renew();
       if (last) return Ending::kInterrupted;
       if (!renewed.ok() && !client::DetailOf(renewed).retryable()) return renewed;
       if (ended_ && held_.empty()) return Ending::kStreamEnded;

@@ -90,7 +90,7 @@ absl::StatusOr<LeafTest> EqualityTest(Json value) {
 }
 
 absl::StatusOr<LeafTest> NumericTest(Json operand) {
-  const absl::Status malformed =
+  absl::Status malformed =
       Invalid(R"(numeric takes one or two comparisons, as in [">", 0, "<=", 5])");
   if (!operand.is_array()) return malformed;
   const simdjson::dom::array words = ArrayIn(operand);
@@ -158,7 +158,7 @@ absl::StatusOr<LeafTest> AnythingButTest(Json operand) {
 }
 
 absl::Status AddAlternative(Json json, FieldRule& rule) {
-  const absl::Status not_text =
+  absl::Status not_text =
       Invalid(R"(a record holds an item's numbers as strings, such as "5", so a number or )"
               "numeric would never match");
   const bool item_number = rule.path.ends_with(".N") || rule.path.ends_with(".NS");

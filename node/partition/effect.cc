@@ -85,8 +85,8 @@ bool IsDue(uint64_t expiry, uint64_t now) {
 wire::Charge Effect::OnIndex::charge() const {
   if (index->schema.vector) {
     wire::Charge unitless;
-    unitless.set_bytes(std::max<uint64_t>(std::max(SizeOfEntry(old), SizeOfEntry(next)),
-                                          cluster::kLeastVectorRequestBytes));
+    unitless.set_bytes(std::max(
+        {SizeOfEntry(old), SizeOfEntry(next), int64_t{cluster::kLeastVectorRequestBytes}}));
     return unitless;
   }
   if (!moves()) return capacity::WriteCharge(std::max(SizeOfEntry(old), SizeOfEntry(next)));

@@ -90,8 +90,7 @@ bool VectorCache::IsWithin(const std::vector<store::Range>& ranges) const {
     const store::Range& rows = source.second.source.rows;
     return rows.begin == range.begin && rows.end == range.end;
   };
-  return !has_strays_ &&
-         std::equal(sources_.begin(), sources_.end(), ranges.begin(), ranges.end(), is_whole);
+  return !has_strays_ && std::ranges::equal(sources_, ranges, is_whole);
 }
 
 VectorCache::Tags VectorCache::TagsOf(const item::Item& attributes) const {

@@ -72,18 +72,17 @@ size_t CommonSuffix(std::string_view a, std::string_view b) {
 
 }  // namespace
 
-WalPacker::WalPacker(size_t window)
-    : window_(window),
-      ring_(std::make_unique_for_overwrite<char[]>(window)),
-      sightings_(size_t{2} << kSightingBits) {
+WalPacker::WalPacker(size_t window) : window_(window), sightings_(size_t{2} << kSightingBits) {
   CHECK(window > 0 && window <= kMaxPackingWindow, "no reader keeps such a window");
+  ring_.reserve(window);
 }
 
 std::string_view WalPacker::Pack(std::string_view bytes) {
   steps_.clear();
   while (!bytes.empty()) {
     const size_t offset = piece_start_ % window_;
-    const size_t size = bytes.copy(&ring_[offset], std::min(kMaxStepPart, window_ - offset));
+    const size_t size = std::min({bytes.size(), kMaxStepPart, window_ - offset});
+    ring_.replace(offset, size, bytes.substr(0, size));
     PackPiece({&ring_[offset], size});
     piece_start_ += size;
     bytes.remove_prefix(size);
@@ -122,7 +121,7 @@ WalPacker::Copy WalPacker::CopyAround(std::string_view piece, size_t anchor, siz
   const uint32_t distance = now.position - last.position;
   if (distance == 0 || distance > position - oldest) return {};
 
-  const std::string_view ring(ring_.get(), window_);
+  const std::string_view ring = ring_;
   const size_t source = (position - distance) % window_;
   const size_t most_before = std::min({anchor - unpacked, source, position - distance - oldest});
   const size_t before = CommonSuffix(ring.substr(source - most_before, most_before),

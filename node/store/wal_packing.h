@@ -12,7 +12,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -57,7 +56,7 @@ class WalPacker {
 
   const size_t window_;
   // The byte at a position is at that modulo the window.
-  std::unique_ptr<char[]> ring_;
+  std::string ring_;
   std::vector<Sighting> sightings_;
   // Positions among all the bytes that it has been given.
   uint64_t file_start_ = 0;

@@ -58,7 +58,8 @@ Graph::Slot Graph::Add(Point point, uint64_t random) {
   const Slot slot = free_.back();
   free_.pop_back();
   longest_ = std::max(longest_, point.length());
-  vertices_[slot] = {.point = std::move(point), .state = State::kUnlinked};
+  vertices_[slot].point = std::move(point);
+  vertices_[slot].state = State::kUnlinked;
   vertices_[slot].upper.resize(std::countr_zero(static_cast<uint32_t>(random)) /
                                std::countr_zero(kDegree));
   unlinked_.insert(slot);
@@ -78,7 +79,12 @@ void Graph::Remove(Slot slot) {
 }
 
 void Graph::Free(Slot slot) {
-  vertices_[slot] = {};
+  Vertex& vertex = vertices_[slot];
+  vertex.point = {};
+  vertex.state = State::kFree;
+  vertex.incoming = 0;
+  vertex.bottom.clear();
+  vertex.upper.clear();
   free_.push_back(slot);
 }
 

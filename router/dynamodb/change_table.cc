@@ -286,8 +286,7 @@ Work DeleteTable(const Field& input, Call call) {
   return Execute(call, std::move(request), [](Writer& out, TableDescription table) {
     // AWS leaves out the global indexes.
     auto& indexes = *table.entry.mutable_indexes();
-    indexes.erase(std::remove_if(indexes.begin(), indexes.end(), std::mem_fn(&wire::Index::global)),
-                  indexes.end());
+    indexes.erase(std::ranges::remove_if(indexes, &wire::Index::global).begin(), indexes.end());
     WriteChangedTable(out, table);
   });
 }

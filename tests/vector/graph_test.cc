@@ -168,7 +168,7 @@ TEST(Graph, ShortVectorsHideNoOther) {
     EXPECT_TRUE(short_ones > 1 || graph.stranded() < 40) << graph.stranded();
     int missed = 0;
     for (size_t i = 0; i < slots.size(); i += 10) {
-      missed += graph.Walk(graph.PointAt(slots[i]), 10, Cloud::kAll).front().slot != slots[i];
+      if (graph.Walk(graph.PointAt(slots[i]), 10, Cloud::kAll).front().slot != slots[i]) ++missed;
     }
     EXPECT_LE(missed, 2) << short_ones << " " << graph.stranded();
   }
