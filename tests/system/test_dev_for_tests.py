@@ -336,7 +336,7 @@ def test_a_reset_takes_only_the_tables_that_it_names(isolating):
         assert call_as(isolating, key, "CreateTable", **table_definition(key)).status == 200
     assert call(isolating, request("CreateTable", table_definition("nobody"))).status == 200
     assert "say whose" in control(isolating, "reset").json["message"]
-    reset(isolating, key="a stranger")
+    reset(isolating, key="stranger")
     assert tables_by_key() == [["ann"], ["bob"], ["nobody"]]
     reset(isolating, key="ann")
     reset(isolating, key="")
@@ -350,7 +350,8 @@ def test_a_reset_takes_only_the_tables_that_it_names(isolating):
 
 @pytest.mark.parametrize("key", ["tests/test_a.py::one", "test[a b]", "test[1,2]"])
 def test_a_key_id_that_a_signature_cannot_carry_is_refused(isolating, key):
-    for response in call_as(isolating, key, "ListTables"), control(isolating, "reset", {"key": key}):
+    listed = call_as(isolating, key, "ListTables")
+    for response in listed, control(isolating, "reset", {"key": key}):
         assert response.status == 400 and b"no slash, comma or space" in response.body
 
 
