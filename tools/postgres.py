@@ -58,9 +58,9 @@ def serve(
 ) -> Iterator[Server]:
     address = reserve_address()
     host, port = address.split(":")
-    place = {"listen_addresses": host, "port": port, "unix_socket_directories": "",
-             "dynamic_shared_memory_type": "sysv"}
-    flags = [f"--{name}={value}" for name, value in {**place, **settings}.items()]
+    settings = {"listen_addresses": host, "port": port, "unix_socket_directories": "",
+                "dynamic_shared_memory_type": "sysv", **settings}
+    flags = [f"--{name}={value}" for name, value in settings.items()]
     log = data.with_suffix(".log")
     with log.open("w") as errors, subprocess.Popen(
         [*launcher, *_AS_USER, program("postgres"), "-D", data, *flags], stderr=errors

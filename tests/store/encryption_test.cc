@@ -267,7 +267,10 @@ TEST_F(Encryption, DamageToAnyFileGivesExactRowsOrIsReported) {
   std::mt19937_64 random = SeededRandom();
   int reported = 0;
   for (const char* kind : {".sst", ".log", "MANIFEST", "CURRENT"}) {
-    const std::string path = left.Named(kind).back();
+    std::vector<std::string> paths = left.Named(kind);
+    // As the output of a compaction that is under way is.
+    std::erase_if(paths, [&](const std::string& each) { return left.files.at(each).empty(); });
+    const std::string& path = paths.back();
     const size_t size = left.files.at(path).size();
     // The magic, the nonce, a log's first record, and the rest.
     for (const size_t at : {size_t{9}, size_t{20}, 4100 % size, random() % size, size - 1}) {
