@@ -32,22 +32,26 @@ keys := tests/fuzz/keys_fuzzer.cc $(wildcard encryption/*.cc) node/store/wrapped
 time := tests/fuzz/time_fuzzer.cc cli/time_syntax.cc cluster/recovery.cc
 filter := tests/fuzz/filter_fuzzer.cc trigger/filter.cc
 wal := tests/fuzz/wal_fuzzer.cc node/store/wal_packing.cc
-json := tests/fuzz/json_fuzzer.cc $(wildcard router/dynamodb/*.cc)
+json := tests/fuzz/json_fuzzer.cc
+dynamodb := $(wildcard router/dynamodb/*.cc)
 partiql := tests/fuzz/partiql_fuzzer.cc $(wildcard router/partiql/bind_*.cc) \
            $(patsubst %,router/partiql/%.cc,lexer term_parser syntax statement keys plan bookmark)
 grpc := tests/fuzz/grpc_fuzzer.cc $(wildcard net/grpc/*.cc) \
-        $(patsubst %,net/%.cc,socket_loop stream tls_context certificates)
+        $(patsubst %,net/%.cc,socket_loop stream endpoint address tls_context certificates)
 copy := tests/fuzz/copy_fuzzer.cc $(patsubst %,transfer/%.cc,ini copy_state shard_frontier) \
         $(patsubst %,router/dynamodb/%.cc,reader value_reader dom writer errors)
 rules := router/errors.cc router/scheduler.cc cluster/table.cc cluster/recovery.cc \
          $(patsubst %,router/ops/%.cc,validate tables/table_rules transactions/transact_write_items)
 
 $(out)/number $(out)/expression $(out)/partiql $(out)/policy: $(out)/item.o
-$(out)/json $(out)/copy: $(out)/item.o $(out)/rules.o $(out)/../proto/libroundel_api.a $(out)/../proto/libroundel_wire.a
+$(out)/json $(out)/signature: $(out)/dynamodb.o
+$(out)/json $(out)/signature $(out)/copy: $(out)/item.o $(out)/rules.o \
+    $(out)/../proto/libroundel_api.a $(out)/../proto/libroundel_wire.a
 $(out)/keys: LDLIBS += -lisal -lrocksdb $(shell $(prefix)/bin/pkg-config --libs absl_strings)
 # Decoding refers to the work that would follow it, and so to the whole router, but never starts it.
 # A call of address zero means that `rules` lacks a source.
-$(out)/json $(out)/copy $(out)/partiql $(out)/time: LDFLAGS := -no-pie -Wl,--unresolved-symbols=ignore-in-object-files
+$(out)/json $(out)/signature $(out)/copy $(out)/partiql $(out)/time: \
+    LDFLAGS := -no-pie -Wl,--unresolved-symbols=ignore-in-object-files
 
 $(addprefix $(out)/,number expression signature json partiql grpc xml copy time filter policy keys wal): %: %.o $(out)/base.o
 	$(CXX) -fsanitize=fuzzer,$(sanitizers) $(LDFLAGS) $^ $(LDLIBS) -o $@
