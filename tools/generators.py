@@ -91,7 +91,8 @@ def pgbench(address: str, flags: Sequence[object]) -> dict[str, Any]:
         ], input=f"\\set key random(0, {load.keys - 1})\n{statement};\n", cwd=folder,
             capture_output=True, text=True)
         if output.returncode != 0:
-            raise ProcessError(f"pgbench failed:\n{output.stderr}")
+            # Every client gives the same reason.
+            raise ProcessError(f"pgbench failed:\n{output.stderr[:1000]}")
         [log] = Path(folder).iterdir()
         micros = [int(line.split()[2]) for line in log.read_text().splitlines()]
     [succeeded] = map(int, re.findall(r"actually processed: (\d+)", output.stdout))
