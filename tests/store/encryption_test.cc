@@ -1,5 +1,6 @@
 // An encrypted folder shows nothing, opens only with its key, and is as safe as a plain one.
 #include <gmock/gmock.h>
+#include <openssl/crypto.h>
 
 #include <algorithm>
 
@@ -19,6 +20,9 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 
 constexpr std::string_view kMarker = "a plain marker";
+
+// As in the server. RocksDB's threads end after OpenSSL would, and their share of it would leak.
+[[maybe_unused]] const int kOpenSslStays = OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
 
 // An operator's file, which a test may change while a store reads it.
 class KeyFile {
