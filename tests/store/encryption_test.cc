@@ -272,7 +272,7 @@ TEST_F(Encryption, DamageToAnyFileGivesExactRowsOrIsReported) {
   int reported = 0;
   for (const char* kind : {".sst", ".log", "MANIFEST", "CURRENT"}) {
     std::vector<std::string> paths = left.Named(kind);
-    // As the output of a compaction that is under way is.
+    // A running compaction's output is empty until it is synced, and has no byte to damage.
     std::erase_if(paths, [&](const std::string& each) { return left.files.at(each).empty(); });
     const std::string& path = paths.back();
     const size_t size = left.files.at(path).size();
