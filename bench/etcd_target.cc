@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <array>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/check.h"
+#include "base/status.h"
 #include "bench/target.h"
 #include "bench/unary_calls.h"
 #include "etcd/kv.pb.h"
@@ -13,8 +15,8 @@ namespace {
 
 class EtcdTarget : public Target {
  public:
-  EtcdTarget(const Connection& connection, bool eventual)
-      : responses_(connection.slots), calls_(connection) {
+  EtcdTarget(std::unique_ptr<GrpcCalls> calls, const Connection& connection, bool eventual)
+      : responses_(connection.slots), calls_(std::move(calls), connection) {
     range_.set_serializable(eventual);
   }
 
@@ -23,13 +25,13 @@ class EtcdTarget : public Target {
     response.is_range = request.verb == Request::Verb::kGet;
     if (response.is_range) {
       range_.set_key(KeyText(request.key));
-      calls_.Start(slot, range_method_, range_, response.range);
+      calls_.Start(slot, "/etcdserverpb.KV/Range", range_, response.range);
       return;
     }
     CHECK(request.verb == Request::Verb::kPut, "OpenEtcd refuses other workloads");
     put_.set_key(KeyText(request.key));
     put_.mutable_value()->assign(request.value);
-    calls_.Start(slot, put_method_, put_, response.put);
+    calls_.Start(slot, "/etcdserverpb.KV/Put", put_, response.put);
   }
 
   std::optional<Answer> Receive(Instant until) override {
@@ -40,7 +42,7 @@ class EtcdTarget : public Target {
     if (call->code != absl::StatusCode::kOk) {
       answer.outcome = Answer::Outcome::kFailed;
       answer.error = absl::StatusCodeToString(call->code);
-      answer.message = call->message;
+      answer.message = call->text;
     } else if (response.is_range && response.range.kvs().empty()) {
       answer.outcome = Answer::Outcome::kNoItem;
     }
@@ -54,8 +56,6 @@ class EtcdTarget : public Target {
     etcd::PutResponse put;
   };
 
-  const std::string range_method_ = "/etcdserverpb.KV/Range";
-  const std::string put_method_ = "/etcdserverpb.KV/Put";
   etcd::RangeRequest range_;
   etcd::PutRequest put_;
   std::vector<Response> responses_;
@@ -73,7 +73,8 @@ absl::StatusOr<std::unique_ptr<Target>> OpenEtcd(const Connection& connection,
         "workload {} is not supported on etcd, which is driven with single puts and gets",
         access.workload.name));
   }
-  auto target = std::make_unique<EtcdTarget>(connection, access.eventual);
+  ASSIGN_OR_RETURN(auto calls, GrpcCalls::Open(connection));
+  auto target = std::make_unique<EtcdTarget>(std::move(calls), connection, access.eventual);
   for (const std::string& endpoint : connection.endpoints) {
     target->Send(0, {.verb = Request::Verb::kGet});
     std::optional<Answer> answer;

@@ -214,12 +214,14 @@ absl::StatusOr<std::unique_ptr<Target>> OpenRoundel(std::unique_ptr<Transport> t
 
 absl::StatusOr<std::unique_ptr<Target>> OpenRoundelUnary(const Connection& connection,
                                                          const Access& access) {
-  return OpenRoundel(MakeUnaryTransport(connection), connection, access);
+  ASSIGN_OR_RETURN(auto calls, GrpcCalls::Open(connection));
+  return OpenRoundel(MakeUnaryTransport(std::move(calls), connection), connection, access);
 }
 
 absl::StatusOr<std::unique_ptr<Target>> OpenRoundelStream(const Connection& connection,
                                                           const Access& access) {
-  return OpenRoundel(MakeStreamTransport(connection), connection, access);
+  ASSIGN_OR_RETURN(auto calls, GrpcCalls::Open(connection));
+  return OpenRoundel(MakeStreamTransport(std::move(calls), connection), connection, access);
 }
 
 }  // namespace roundel::bench

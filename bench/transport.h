@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "bench/http/grpc_calls.h"
 #include "bench/target.h"
 #include "roundel/v1/roundel.pb.h"
 
@@ -19,7 +20,9 @@ class Transport {
   virtual const v1::PipelineResponse* Receive(Instant until) = 0;
 };
 
-std::unique_ptr<Transport> MakeUnaryTransport(const Connection& connection);
-std::unique_ptr<Transport> MakeStreamTransport(const Connection& connection);
+std::unique_ptr<Transport> MakeUnaryTransport(std::unique_ptr<GrpcCalls> calls,
+                                              const Connection& connection);
+std::unique_ptr<Transport> MakeStreamTransport(std::unique_ptr<GrpcCalls> calls,
+                                               const Connection& connection);
 
 }  // namespace roundel::bench

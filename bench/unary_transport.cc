@@ -1,4 +1,5 @@
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/check.h"
@@ -11,7 +12,7 @@ namespace {
 v1::Failure FailureOfCall(const UnaryCalls::Ended& call) {
   v1::Failure failure;
   failure.set_code(static_cast<int>(call.code));
-  failure.set_message(call.message);
+  failure.set_message(call.text);
   v1::RpcStatus status;
   if (status.ParseFromString(call.details) && !status.details().empty() &&
       !status.details(0).UnpackTo(failure.mutable_detail())) {
@@ -22,8 +23,8 @@ v1::Failure FailureOfCall(const UnaryCalls::Ended& call) {
 
 class UnaryTransport : public Transport {
  public:
-  explicit UnaryTransport(const Connection& connection)
-      : responses_(connection.slots), calls_(connection) {}
+  UnaryTransport(std::unique_ptr<GrpcCalls> calls, const Connection& connection)
+      : responses_(connection.slots), calls_(std::move(calls), connection) {}
 
   void Send(const v1::PipelineRequest& request) override {
     v1::PipelineResponse& response = responses_[request.tag()];
@@ -67,8 +68,9 @@ class UnaryTransport : public Transport {
 
 }  // namespace
 
-std::unique_ptr<Transport> MakeUnaryTransport(const Connection& connection) {
-  return std::make_unique<UnaryTransport>(connection);
+std::unique_ptr<Transport> MakeUnaryTransport(std::unique_ptr<GrpcCalls> calls,
+                                              const Connection& connection) {
+  return std::make_unique<UnaryTransport>(std::move(calls), connection);
 }
 
 }  // namespace roundel::bench

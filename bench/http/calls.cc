@@ -1,12 +1,6 @@
 #include "bench/http/calls.h"
 
 #include <algorithm>
-#include <boost/asio/connect.hpp>
-#include <boost/asio/executor_work_guard.hpp>
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/ip/tcp.hpp>
-#include <boost/asio/ssl/host_name_verification.hpp>
-#include <boost/asio/ssl/stream.hpp>
 #include <boost/asio/write.hpp>
 #include <deque>
 #include <iterator>
@@ -17,8 +11,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "bench/target.h"
-#include "net/address.h"
+#include "bench/http/sockets.h"
 #include "net/http/parser.h"
 #include "net/http/sigv4.h"
 
@@ -92,68 +85,42 @@ void RequestWriter::UpdateTime() {
       fmt::format("{:.8}/{}/dynamodb/{}", timestamp_, signing_.region, net::http::kScopeTerminator);
 }
 
-namespace asio = boost::asio;
-using asio::ip::tcp;
-using boost::system::error_code;
 using net::http::Parser;
 
 constexpr size_t kMaxResponseBytes = 64 * 1024 * 1024;
 // A server may close a connection just as it is used again. Node's does so after five seconds.
 constexpr Duration kLongestIdle = 2s;
 
-Instant TimeNow() { return std::chrono::steady_clock::now(); }
-
 struct HttpLine {
-  explicit HttpLine(asio::io_context& io) : socket(io.get_executor()) {}
+  explicit HttpLine(asio::io_context& io) : socket(io) {}
 
-  // Calls `use` with the stream that carries HTTP.
-  void Use(const auto& use) { tls ? use(*tls) : use(socket); }
-
-  asio::basic_stream_socket<tcp, asio::io_context::executor_type> socket;
-  std::optional<asio::ssl::stream<decltype(socket)&>> tls;
+  Socket socket;
   Parser parser{Parser::Kind::kResponses, kMaxResponseBytes};
   Instant last_used;
-};
-
-struct HttpEndpoint {
-  std::string host;
-  std::string name;  // Without the port.
-  tcp::resolver::results_type addresses;
-  std::vector<std::unique_ptr<HttpLine>> idle;
 };
 
 class AsioCalls final : public HttpCalls {
  public:
   explicit AsioCalls(const Connection& connection)
-      : timeout_(connection.timeout), writer_(connection.signing), calls_(connection.slots) {}
+      : timeout_(connection.timeout),
+        writer_(connection.signing),
+        idle_(connection.endpoints.size()),
+        calls_(connection.slots) {}
 
-  absl::Status Trust(const std::string& authority) {
-    error_code error;
-    tls_.emplace(asio::ssl::context::tls_client).set_verify_mode(asio::ssl::verify_peer);
-    tls_->add_certificate_authority(asio::buffer(authority), error);
-    return error ? Invalid("--ca: {}", error.message()) : absl::OkStatus();
-  }
-
-  absl::Status AddEndpoint(const std::string& host) {
-    ASSIGN_OR_RETURN(const net::Address address, net::ParseAddress(host));
-    error_code error;
-    const auto found = tcp::resolver(io_).resolve(address.host, std::to_string(address.port),
-                                                  tcp::resolver::numeric_service, error);
-    if (error) return Invalid("looking up {}: {}", host, error.message());
-    endpoints_.push_back({.host = host, .name = address.host, .addresses = found});
-    return absl::OkStatus();
+  absl::Status Prepare(const Connection& connection) {
+    return dialler_.Prepare(connection, "http/1.1");
   }
 
   void Start(Slot slot, std::string_view operation, std::string_view body) override {
     const Instant now = TimeNow();
     Call& call = calls_[slot];
-    call.endpoint = &endpoints_[started_++ % endpoints_.size()];
+    call.endpoint = started_++ % idle_.size();
     call.deadline = now + timeout_;
     call.timed_out = false;
     deadlines_.emplace_back(call.deadline, slot);
-    writer_.Write(call.endpoint->host, operation, body, call.request);
+    writer_.Write(dialler_.address(call.endpoint), operation, body, call.request);
 
-    auto& idle = call.endpoint->idle;
+    auto& idle = idle_[call.endpoint];
     if (idle.empty() || idle.back()->last_used + kLongestIdle < now) {
       idle.clear();
       Dial(slot);
@@ -166,8 +133,7 @@ class AsioCalls final : public HttpCalls {
 
   std::optional<Ended> Next(Instant until) override {
     while (ended_.empty()) {
-      const Instant due = deadlines_.empty() ? until : std::min(until, deadlines_.front().first);
-      if (io_.run_one_until(due) == 0) io_.poll();
+      dialler_.Wait(deadlines_.empty() ? until : std::min(until, deadlines_.front().first));
       const Instant now = TimeNow();
       Expire(now);
       if (now >= until && ended_.empty()) return std::nullopt;
@@ -179,7 +145,7 @@ class AsioCalls final : public HttpCalls {
 
  private:
   struct Call {
-    HttpEndpoint* endpoint = nullptr;
+    size_t endpoint = 0;
     std::unique_ptr<HttpLine> line;  // Null unless it is in flight.
     std::string request;
     Instant deadline;
@@ -188,31 +154,15 @@ class AsioCalls final : public HttpCalls {
 
   void Dial(Slot slot) {
     Call& call = calls_[slot];
-    call.line = std::make_unique<HttpLine>(io_);
-    asio::async_connect(call.line->socket, call.endpoint->addresses,
-                        [this, slot](error_code error, const tcp::endpoint& /*chosen*/) {
-                          if (!error)
-                            calls_[slot].line->socket.set_option(tcp::no_delay(true), error);
-                          error ? Fail(slot, error.message()) : Handshake(slot);
-                        });
-  }
-
-  void Handshake(Slot slot) {
-    if (!tls_) {
-      Write(slot);
-      return;
-    }
-    Call& call = calls_[slot];
-    auto& stream = call.line->tls.emplace(call.line->socket, *tls_);
-    stream.set_verify_callback(asio::ssl::host_name_verification(call.endpoint->name));
-    stream.async_handshake(asio::ssl::stream_base::client, [this, slot](error_code error) {
+    call.line = std::make_unique<HttpLine>(dialler_.io());
+    dialler_.Dial(call.endpoint, call.line->socket, [this, slot](error_code error) {
       error ? Fail(slot, error.message()) : Write(slot);
     });
   }
 
   void Write(Slot slot) {
     Call& call = calls_[slot];
-    call.line->Use([&](auto& stream) {
+    call.line->socket.Use([&](auto& stream) {
       asio::async_write(stream, asio::buffer(call.request),
                         [this, slot](error_code error, size_t /*bytes*/) {
                           error ? Fail(slot, error.message()) : Read(slot);
@@ -223,7 +173,7 @@ class AsioCalls final : public HttpCalls {
   void Read(Slot slot) {
     HttpLine& line = *calls_[slot].line;
     const std::span<char> space = line.parser.space();
-    line.Use([&](auto& stream) {
+    line.socket.Use([&](auto& stream) {
       stream.async_read_some(
           asio::buffer(space.data(), space.size()),
           [this, slot](error_code error, size_t bytes) { OnRead(slot, error, bytes); });
@@ -250,17 +200,17 @@ class AsioCalls final : public HttpCalls {
     std::unique_ptr<HttpLine> line = std::move(calls_[slot].line);
     net::http::Message& response = line->parser.message();
     ended_.push_back({.slot = slot, .status = response.status, .body = std::move(response.body)});
-    if (!response.keep_alive || !line->socket.is_open()) return;
+    if (!response.keep_alive || !line->socket.tcp.is_open()) return;
     line->parser.Next();
     if (line->parser.state() != Parser::State::kEmpty) return;
     line->last_used = TimeNow();
-    calls_[slot].endpoint->idle.push_back(std::move(line));
+    idle_[calls_[slot].endpoint].push_back(std::move(line));
   }
 
   void Fail(Slot slot, std::string_view why) {
     Call& call = calls_[slot];
     ended_.push_back({.slot = slot,
-                      .body = fmt::format("{}: {}", call.endpoint->host,
+                      .body = fmt::format("{}: {}", dialler_.address(call.endpoint),
                                           call.timed_out ? "no answer in time" : why),
                       .timed_out = call.timed_out});
     call.line.reset();
@@ -274,17 +224,14 @@ class AsioCalls final : public HttpCalls {
       if (!call.line || call.deadline != deadline) continue;
       if (deadline > now) break;
       call.timed_out = true;
-      call.line->socket.close();
+      call.line->socket.tcp.close();
     }
   }
 
-  asio::io_context io_{1};
-  // Keeps io_ from stopping while no call is in flight.
-  asio::executor_work_guard<asio::io_context::executor_type> busy_{io_.get_executor()};
-  std::optional<asio::ssl::context> tls_;
+  Dialler dialler_;
   Duration timeout_;
   RequestWriter writer_;
-  std::deque<HttpEndpoint> endpoints_;
+  std::vector<std::vector<std::unique_ptr<HttpLine>>> idle_;  // By endpoint.
   std::vector<Call> calls_;
   std::deque<Ended> ended_;
   size_t started_ = 0;
@@ -295,9 +242,7 @@ class AsioCalls final : public HttpCalls {
 
 absl::StatusOr<std::unique_ptr<HttpCalls>> HttpCalls::Open(const Connection& connection) {
   auto calls = std::make_unique<AsioCalls>(connection);
-  const std::string& authority = connection.security.authority;
-  if (!authority.empty()) RETURN_IF_ERROR(calls->Trust(authority));
-  for (const std::string& host : connection.endpoints) RETURN_IF_ERROR(calls->AddEndpoint(host));
+  RETURN_IF_ERROR(calls->Prepare(connection));
   return calls;
 }
 

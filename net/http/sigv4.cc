@@ -1,7 +1,7 @@
 #include "net/http/sigv4.h"
 
 #include <absl/strings/ascii.h>
-#include <fmt/core.h>
+#include <fmt/compile.h>
 
 #include <algorithm>
 #include <charconv>
@@ -29,18 +29,10 @@ void AppendEncoded(std::string& out, std::string_view text) {
 
 // Percent-encodes `text` in the one way that signatures allow, however it was encoded before.
 std::string Reencoded(std::string_view text) {
+  std::string spaced(text);
+  std::ranges::replace(spaced, '+', ' ');
   std::string out;
-  for (size_t i = 0; i < text.size(); ++i) {
-    char c = text[i] == '+' ? ' ' : text[i];
-    if (c == '%' && i + 2 < text.size() && absl::ascii_isxdigit(text[i + 1]) &&
-        absl::ascii_isxdigit(text[i + 2])) {
-      unsigned char byte = 0;
-      std::from_chars(text.data() + i + 1, text.data() + i + 3, byte, 16);
-      c = static_cast<char>(byte);
-      i += 2;
-    }
-    AppendEncoded(out, {&c, 1});
-  }
+  AppendEncoded(out, PercentDecode(spaced));
   return out;
 }
 
@@ -122,7 +114,7 @@ std::string FormatTimestamp(sys_seconds time) {
   const auto midnight = std::chrono::floor<std::chrono::days>(time);
   const std::chrono::year_month_day date(midnight);
   const std::chrono::hh_mm_ss clock(time - midnight);
-  return fmt::format("{:04}{:02}{:02}T{:02}{:02}{:02}Z", static_cast<int>(date.year()),
+  return fmt::format(FMT_COMPILE("{:04}{:02}{:02}T{:02}{:02}{:02}Z"), static_cast<int>(date.year()),
                      static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()),
                      clock.hours().count(), clock.minutes().count(), clock.seconds().count());
 }

@@ -8,6 +8,7 @@
 
 #include "net/http/parser.h"
 #include "net/http/sigv4.h"
+#include "net/http/text.h"
 #include "router/http/authorization.h"
 #include "router/http/verifier.h"
 
@@ -41,6 +42,13 @@ std::vector<Message> Feed(Parser& parser, std::string_view bytes, size_t piece) 
 Message RequestOf(const std::string& head) {
   Parser parser(Parser::Kind::kRequests, 0);
   return Feed(parser, head + "\r\n\r\n", head.size()).at(0);
+}
+
+TEST(Text, DecodesOnlyWholeEscapes) {
+  EXPECT_EQ(net::http::PercentDecode("a%20b%c3%A9%25%00"), std::string("a b\xc3\xa9%\0", 7));
+  for (const char* plain : {"", "%", "%4", "%4g", "%-1", "%+1", "100% +", "%%"}) {
+    EXPECT_EQ(net::http::PercentDecode(plain), plain);
+  }
 }
 
 TEST(Parser, FindsTheSameMessagesHoweverTheBytesArrive) {

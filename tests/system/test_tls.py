@@ -146,9 +146,10 @@ def test_the_doors_speak_only_tls_and_clients_check_it(make_dev, certs, foreign)
                 raise EOFError
     with pytest.raises(ssl.SSLCertVerificationError):
         HttpsDoor(server, foreign).fetch("GET", "/health")
-    bench = run("bench", "--target", "http", "--endpoint", server.flag("--http"),
-                "--ca", foreign / "ca.pem", "--timeout", 1, check=False)
-    assert bench.returncode == 1 and "certificate verify failed" in bench.stderr
+    for target, door in (("http", "--http"), ("grpc", "--grpc")):
+        bench = run("bench", "--target", target, "--endpoint", server.flag(door),
+                    "--ca", foreign / "ca.pem", "--timeout", 1, check=False)
+        assert bench.returncode == 1 and "certificate verify failed" in bench.stderr
 
 
 def test_keys_from_the_first_until_the_router_is_cut_off(cluster, certs):
