@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/check.h"
+#include "base/threads.h"
 
 namespace roundel {
 namespace {
@@ -78,9 +79,8 @@ CgroupLimits ReadCgroupLimits(const std::filesystem::path& root) {
 }
 
 size_t UsableCores() {
-  cpu_set_t allowed;
-  const double cores =
-      sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  const cpu_set_t allowed = CoresOfProcess();
+  const double cores = std::max(CPU_COUNT(&allowed), 1);
   return static_cast<size_t>(std::ceil(std::min(cores, OwnCgroupLimits().cores.value_or(cores))));
 }
 

@@ -23,4 +23,23 @@ inline void GiveWay(int niceness) {
   setpriority(PRIO_PROCESS, 0, std::min(getpriority(PRIO_PROCESS, getpid()) + niceness, 19));
 }
 
+// Those of its first thread, which is never bound to one.
+inline cpu_set_t CoresOfProcess() {
+  cpu_set_t cores{};
+  sched_getaffinity(getpid(), sizeof cores, &cores);
+  return cores;
+}
+
+inline void UseOnlyCore(int core) {
+  cpu_set_t cores{};
+  CPU_SET(core, &cores);
+  sched_setaffinity(0, sizeof cores, &cores);
+}
+
+// A thread begins with the cores of the one that made it, and a busy loop may be bound to one.
+inline void UseAllCores() {
+  const cpu_set_t cores = CoresOfProcess();
+  sched_setaffinity(0, sizeof cores, &cores);
+}
+
 }  // namespace roundel

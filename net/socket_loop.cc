@@ -9,6 +9,7 @@
 
 #include "base/check.h"
 #include "base/threads.h"
+#include "net/core_chooser.h"
 
 namespace roundel::net {
 namespace {
@@ -128,17 +129,19 @@ void SocketLoop::Wake(std::unique_lock<std::mutex> lock) {
   eventfd_write(bell_.get(), 1);
 }
 
-// The thread is not pinned to a core, and sleeps when idle. Pinning or napping gains 5% at most.
+// The thread sleeps when idle. Napping instead gains 5% at most.
 void SocketLoop::Run() {
   current_loop = this;
   WakeWithoutPreempting();
   BlockBrokenPipes();
+  CoreChooser cores;
   while (!stopping_) {
     AwaitOrSleep();
     Dispatch();
     RunPosted();
     RunTimers();
     RunDeferred();
+    cores.Review(Now(), Random());
   }
 }
 

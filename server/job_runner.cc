@@ -24,6 +24,7 @@ void JobRunner::Start(std::shared_ptr<cluster::Lease> lease) {
     return thread.wait_for(0s) == std::future_status::ready;
   });
   threads_.push_back(std::async(std::launch::async, [this, lease = std::move(lease)] {
+    UseAllCores();
     GiveWay(kJobNiceness);
     do_job_(*lease, door_);
   }));
