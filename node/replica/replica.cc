@@ -16,6 +16,7 @@ namespace {
 // The log is cut in steps of this much, which are soon enough for entries to die in memory.
 constexpr uint64_t kCutEntries = 64;
 constexpr uint64_t kCutBytes = 64 << 10;
+constexpr uint64_t kLargeEntryBytes = 16 << 10;
 // A snapshot is of no use unless the log after it is kept until the follower has caught up. So
 // that many times the usual is kept, and twice the snapshot's size besides.
 constexpr uint64_t kRetentionFactorWhileRestoring = 8;
@@ -496,6 +497,12 @@ void Replica::CutLog(store::Batch& batch) {
     return;
   }
   if (through == cut) return;
+  // Followers would hear of it only with the next entry or tick. If they apply and cut large
+  // entries at once, those are in the write-ahead log once, and in no table file.
+  if (leadership_ && retained / (raft_.commit() - cut) >= kLargeEntryBytes) {
+    raft_.HeartbeatNow();
+    Wake();
+  }
   store_.CutLog({raft_.TermAt(through), through}, batch);
   raft_.Compact(through);
 }

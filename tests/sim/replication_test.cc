@@ -316,6 +316,19 @@ TEST(Bounds, ASlowFollowerDoesNotGrowTheLog) {
   EXPECT_GE(s.Metric("roundel_snapshots_installed_total"), 1);
 }
 
+TEST(Bounds, LargeEntriesLeaveEveryLogWithoutWaitingForATick) {
+  Scenario s;
+  for (int value = 0; value < 10; ++value) {
+    s.Do(Put(s.key, value, 100 << 10));
+    s.Wait(20ms);
+    for (const int rank : {0, 1, 2}) {
+      for (const auto& row : RowsIn(s.Replica(rank).disk(), store::Whole(store::Keyspace::kLog))) {
+        EXPECT_LT(row.second.size(), 100 << 10) << "put " << value << ", replica " << rank;
+      }
+    }
+  }
+}
+
 TEST(Bounds, ALeaderThatCannotCommitRejectsWhatItHasNoRoomFor) {
   Scenario s;
   for (const int rank : {1, 2}) s.Replica(rank).disk().set_stalled(true);
