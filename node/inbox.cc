@@ -104,7 +104,8 @@ Inbox::Inbox(const ReplicaLoops& loops, size_t own, Senders& senders,
     : loops_(loops), own_(own), senders_(senders), handle_on_main_(std::move(handle_on_main)) {}
 
 void Inbox::OnFrame(const std::shared_ptr<net::Link>& link, std::string_view bytes) {
-  wire::Frame frame;
+  wire::Frame large;
+  wire::Frame& frame = bytes.size() > net::kKeptBufferBytes ? large : frame_;
   // Closing the link makes its sender try again later, which bounds what a slow loop is owed.
   if (forwarded_bytes_ > net::kMaxQueuedBytes ||
       !frame.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {

@@ -85,6 +85,8 @@ class Inbox final : public net::LinkHandler {
   size_t own_;
   Senders& senders_;
   std::function<void(Call)> handle_on_main_;
+  // Kept from one to the next, so that parsing allocates less.
+  wire::Frame frame_;
   // For each link, one writer for each loop.
   absl::flat_hash_map<net::Link*, std::vector<std::shared_ptr<cluster::FrameWriter>>> writers_;
   // Bytes of frames that other loops have yet to finish with.

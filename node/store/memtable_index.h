@@ -11,6 +11,7 @@
 #include <atomic>
 #include <compare>
 #include <cstring>
+#include <deque>
 #include <functional>
 #include <mutex>
 #include <ranges>
@@ -23,8 +24,8 @@ namespace roundel::store {
 
 // Stands in the tree for one of RocksDB's entries, which begins with a sized key and tag.
 struct Slot {
-  // Enough for an item's table and token, or a retry record's generation and most of its token.
-  static constexpr size_t kHeadBytes = 23;
+  // Enough for an item's table and token, or to tell apart the retry records of one item.
+  static constexpr size_t kHeadBytes = 31;
 
   static Slot Of(const char* entry) {
     const rocksdb::Slice tagged = rocksdb::GetLengthPrefixedSlice(entry);
@@ -41,7 +42,7 @@ struct Slot {
   bool holds_whole_key() const { return static_cast<uint8_t>(head.back()) <= kHeadBytes; }
 
   // The key's first bytes, padded with zeros, and then how many there are.
-  std::array<uint64_t, 3> head{};
+  std::array<uint64_t, 4> head{};
   // The sequence number and the kind of change. Of two for one key, the higher comes first.
   uint64_t tag = 0;
   const char* entry = nullptr;
@@ -100,11 +101,12 @@ class MemtableIndex {
   void Insert(const char* entry) {
     const std::lock_guard lock(keys_mu_);
     arrivals_.push_back(reading_.lookups ? Newest::Of(entry) : Newest{.entry = entry});
-    newest_.prefetch(arrivals_.back().hash);
+    const size_t hash = arrivals_.back().hash;
+    TableOf(hash).prefetch(hash);
     if (arrivals_.size() == kArrivalsPerBatch) TakeArrivals();
     has_arrivals_.store(!arrivals_.empty(), std::memory_order_release);
-    // A tree's nodes are about two thirds full, and so is a vector.
-    bytes_.store(++count_ * sizeof(Slot) * 3 / 2 + newest_.capacity() * (sizeof(Newest) + 1),
+    // A tree's nodes are about two thirds full, and a hash table about half.
+    bytes_.store(++count_ * sizeof(Slot) * 3 / 2 + keys_ * 2 * sizeof(Newest),
                  std::memory_order_relaxed);
   }
 
@@ -115,8 +117,9 @@ class MemtableIndex {
     for (const Newest& arrival : std::views::reverse(arrivals_)) {
       if (arrival == wanted) return arrival.entry;
     }
-    const auto found = newest_.find(wanted);
-    return found == newest_.end() ? nullptr : found->entry;
+    const Table& table = TableOf(wanted.hash);
+    const auto found = table.find(wanted);
+    return found == table.end() ? nullptr : found->entry;
   }
 
   // A lock under which slots() has all that was inserted before this call.
@@ -142,23 +145,33 @@ class MemtableIndex {
   size_t bytes() const { return bytes_; }
 
  private:
+  using Table = absl::flat_hash_set<Newest, Newest::Hash, std::equal_to<>>;
+
+  // One large table would stop writes while it grew, and take a page fault for each of its pages:
+  // the allocator reuses only smaller blocks.
+  static constexpr int kTableBits = 5;
   static constexpr size_t kArrivalsPerBatch = 16;
   // Sorting so many holds up a loop for a fraction of a millisecond.
   static constexpr size_t kSlotsPerBatch = 1024;
 
+  // By bits from the middle of the hash, since a table uses those at its ends.
+  Table& TableOf(size_t hash) { return newest_[(hash >> 40) % newest_.size()]; }
+
   // Requires keys_mu_, exclusively.
   void TakeArrivals() {
     for (const Newest& arrival : arrivals_) {
-      const auto older = newest_.find(arrival.hash);
-      if (older != newest_.end()) __builtin_prefetch(older->entry);
+      const Table& table = TableOf(arrival.hash);
+      const auto older = table.find(arrival.hash);
+      if (older != table.end()) __builtin_prefetch(older->entry);
     }
     const std::lock_guard lock(order_mu_);
     for (const Newest& arrival : arrivals_) {
       Slot& slot = unsorted_.emplace_back(Slot::Of(arrival.entry));
       if (!reading_.lookups) continue;
-      const Newest& newest = *newest_.insert(arrival).first;
-      newest.entry = arrival.entry;
-      slot.original = newest.original;
+      const auto [newest, is_new] = TableOf(arrival.hash).insert(arrival);
+      keys_ += is_new ? 1 : 0;
+      newest->entry = arrival.entry;
+      slot.original = newest->original;
     }
     arrivals_.clear();
     if (reading_.cursors && unsorted_.size() >= kSlotsPerBatch) Sort();
@@ -170,7 +183,6 @@ class MemtableIndex {
     auto hint = slots_.end();
     for (const Slot& slot : unsorted_) hint = std::next(slots_.insert(hint, slot));
     unsorted_.clear();
-    if (unsorted_.capacity() > 2 * kSlotsPerBatch) unsorted_.shrink_to_fit();
   }
 
   const Reading reading_;
@@ -179,13 +191,14 @@ class MemtableIndex {
 
   // There are two locks so that lookups go on while a flush sorts. This one comes first.
   std::shared_mutex keys_mu_;
-  std::vector<Newest> arrivals_;                                       // Guarded by keys_mu_.
-  absl::flat_hash_set<Newest, Newest::Hash, std::equal_to<>> newest_;  // Guarded by keys_mu_.
-  std::atomic<bool> has_arrivals_ = false;                             // Written under keys_mu_.
+  std::vector<Newest> arrivals_;               // Guarded by keys_mu_.
+  std::array<Table, 1 << kTableBits> newest_;  // Guarded by keys_mu_.
+  size_t keys_ = 0;                            // Guarded by keys_mu_.
+  std::atomic<bool> has_arrivals_ = false;     // Written under keys_mu_.
 
   std::shared_mutex order_mu_;
-  std::vector<Slot> unsorted_;  // Guarded by order_mu_.
-  Slots slots_;                 // Guarded by order_mu_. It only grows.
+  std::deque<Slot> unsorted_;  // Guarded by order_mu_.
+  Slots slots_;                // Guarded by order_mu_. It only grows.
 };
 
 }  // namespace roundel::store

@@ -21,6 +21,8 @@ namespace {
 
 // Stepping over so many deleted keys takes about as long as reading a page of items.
 constexpr uint64_t kTombstonesWorthSweeping = 2048;
+// A thread keeps the memory of a batch of this size for its next.
+constexpr size_t kKeptBatchBytes = 1 << 20;
 
 // By this thread's cursors, so far.
 uint64_t DeletedKeysPassed() { return rocksdb::get_perf_context()->internal_delete_skipped_count; }
@@ -151,8 +153,7 @@ class OpenedStore final : public RocksStore {
   std::unique_ptr<Reader> Pin() const override { return std::make_unique<RocksPin>(*database_); }
 
   void Write(const Batch& batch) override {
-    // RocksDB's encoding is a little longer than ours.
-    rocksdb::WriteBatch changes(batch.bytes().size() + (batch.bytes().size() / 8) + 64);
+    thread_local rocksdb::WriteBatch changes;
     std::vector<Range> deleted;
     Reclaimer::Counts deleted_rows;
     Batch::ForEach(batch.bytes(), [&](const Batch::Change& change) {
@@ -165,6 +166,8 @@ class OpenedStore final : public RocksStore {
       Require(AddChange(changes, database_->FamilyOf(change.key), change), "writing to");
     });
     if (changes.Count() > 0) database_->Write(changes);
+    if (changes.GetDataSize() > kKeptBatchBytes) changes = rocksdb::WriteBatch();
+    changes.Clear();
     if (!deleted_rows.empty()) reclaimer_.AddDeletedRows(deleted_rows);
     for (Range& range : deleted) {
       if (range.begin != range.end) reclaimer_.Add(std::move(range));

@@ -21,6 +21,9 @@ constexpr size_t kAnchorBytes = 16;
 constexpr int kSightingBits = 12;
 constexpr uint64_t kRareAnchorMask = uint64_t{31} << 47;
 constexpr size_t kShortestCopy = 24;
+constexpr size_t kCacheLineBytes = 64;
+// Fewer bytes than this have too few anchors to need most of the table.
+constexpr size_t kWorthFetchingBytes = 4 << 10;
 
 uint64_t WordAt(std::string_view bytes, size_t at) { return LoadLittle<uint64_t>(bytes, at); }
 
@@ -79,6 +82,11 @@ WalPacker::WalPacker(size_t window) : window_(window), sightings_(size_t{2} << k
 
 std::string_view WalPacker::Pack(std::string_view bytes) {
   steps_.clear();
+  // Since the last call, other threads have pushed the table out of this core's cache.
+  for (size_t i = 0; bytes.size() >= kWorthFetchingBytes && i < sightings_.size() / 2;
+       i += kCacheLineBytes / sizeof(Sighting)) {
+    __builtin_prefetch(&sightings_[i]);
+  }
   while (!bytes.empty()) {
     const size_t offset = piece_start_ % window_;
     const size_t size = std::min({bytes.size(), kMaxStepPart, window_ - offset});

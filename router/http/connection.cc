@@ -2,8 +2,8 @@
 
 #include <absl/strings/match.h>
 #include <absl/time/time.h>
-#include <fmt/core.h>
-#include <zlib.h>
+#include <fmt/compile.h>
+#include <isa-l/crc.h>
 
 #include <algorithm>
 #include <iterator>
@@ -48,8 +48,8 @@ std::string_view ReasonOf(int status) {
   }
 }
 
-uLong Crc32Of(std::string_view body) {
-  return crc32_z(0, reinterpret_cast<const Bytef*>(body.data()), body.size());
+uint32_t Crc32Of(std::string_view body) {
+  return crc32_gzip_refl(0, reinterpret_cast<const uint8_t*>(body.data()), body.size());
 }
 
 using net::http::Parser;
@@ -83,8 +83,8 @@ void HeadWriter::Write(const dynamodb::Response& response, std::string_view cont
   }
   head.clear();
   fmt::format_to(std::back_inserter(head),
-                 "HTTP/1.1 {} {}\r\n{}{:016X}\r\nContent-Type: {}\r\n"
-                 "Content-Length: {}\r\nx-amz-crc32: {}\r\n{}\r\n",
+                 FMT_COMPILE("HTTP/1.1 {} {}\r\n{}{:016X}\r\nContent-Type: {}\r\n"
+                             "Content-Length: {}\r\nx-amz-crc32: {}\r\n{}\r\n"),
                  response.status, ReasonOf(response.status), common_, ++ids_made_, content_type,
                  response.body.size(), Crc32Of(response.body), extra_headers);
 }

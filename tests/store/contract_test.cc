@@ -153,7 +153,7 @@ class Model {
   uint64_t Below(uint64_t bound) { return (*random_)() % bound; }
   std::string AnyKey(char keyspace) {
     // The long ones differ around the end of what a memtable's tree holds of a key.
-    std::string key(Below(2) == 0 ? 1 : 22, keyspace);
+    std::string key(Below(2) == 0 ? 1 : 30, keyspace);
     for (uint64_t left = Below(4); left > 0; --left) key += "\0a\x80\xff"[Below(4)];
     return key;
   }
