@@ -4,6 +4,7 @@
 #include <absl/strings/ascii.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <thread>
 #include <utility>
 
 #include "base/status.h"
@@ -18,11 +20,13 @@
 #include "transfer/files.h"
 #include "transfer/http_client.h"
 #include "trigger/event.h"
+#include "trigger/lease.h"
 
 namespace roundel::trigger {
 namespace {
 
 constexpr size_t kMaxAnswerBytes = size_t{64} << 20;
+constexpr Duration kOutputCheckInterval = 20ms;
 
 Invocation Unreached(absl::Status why) { return {std::move(why), /*reached=*/false}; }
 
@@ -79,11 +83,22 @@ absl::StatusOr<pid_t> SpawnShell(std::string command, std::FILE* input, std::FIL
   return child;
 }
 
-absl::StatusOr<siginfo_t> AwaitExit(pid_t child, const std::stop_token& stop) {
+bool IsTooLong(std::FILE& output) {
+  struct stat file{};
+  return fstat(fileno(&output), &file) == 0 && std::cmp_greater(file.st_size, kMaxAnswerBytes);
+}
+
+// `output` may be null. A command that writes too much there is killed before it fills the disk.
+absl::StatusOr<siginfo_t> AwaitExit(pid_t child, std::FILE* output, const std::stop_token& stop) {
   siginfo_t ending{};
   // Until it is reaped, no other process can take its id.
   const absl::Cleanup reap = [child] { waitpid(child, nullptr, 0); };
   const std::stop_callback killer(stop, [child] { kill(-child, SIGKILL); });
+  const std::jthread output_watcher([child, output](const std::stop_token& over) {
+    while (output != nullptr && SleepUnlessStopped(kOutputCheckInterval, over)) {
+      if (IsTooLong(*output)) kill(-child, SIGKILL);
+    }
+  });
   while (waitid(P_PID, child, &ending, WEXITED | WNOWAIT) != 0) {
     if (errno != EINTR) return transfer::SystemError("cannot wait for the command");
   }
@@ -115,11 +130,11 @@ absl::StatusOr<Invocation> RunShell(const std::string& command, CommandOutput ki
     ASSIGN_OR_RETURN(output, transfer::TemporaryFile());
   }
   ASSIGN_OR_RETURN(const pid_t child, SpawnShell(command, input.get(), output.get()));
-  ASSIGN_OR_RETURN(const siginfo_t ending, AwaitExit(child, stop));
+  ASSIGN_OR_RETURN(const siginfo_t ending, AwaitExit(child, output.get(), stop));
 
   Invocation call;
   if (output) {
-    if (std::cmp_greater(lseek(fileno(output.get()), 0, SEEK_END), kMaxAnswerBytes)) {
+    if (IsTooLong(*output)) {
       call.status = Invalid("the command wrote over {} MB", kMaxAnswerBytes >> 20);
       return call;
     }

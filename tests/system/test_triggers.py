@@ -191,8 +191,10 @@ def test_a_partial_answer_resumes_at_the_first_failure(owned, drain, tmp_path):
     assert given_up(tmp_path)[1] == [[3, 4, 5, 6, 7]]
 
 
-def test_a_command_that_prints_too_much_uses_up_a_retry(drain, tmp_path):
-    drain("--exec", "truncate --size 70M /dev/stdout", "--max-retries", 0, "--on-failure", "failed")
+@pytest.mark.parametrize("then", ["exit", "sleep 1000"])
+def test_a_command_that_prints_too_much_is_ended_and_uses_up_a_retry(drain, tmp_path, then):
+    drain("--exec", f"truncate --size 70M /dev/stdout; {then}", "--function-timeout", 900,
+          "--max-retries", 0, "--on-failure", "failed")
     assert "wrote over" in given_up(tmp_path)[0][0]["responseContext"]["functionError"]
 
 
