@@ -23,6 +23,7 @@ import local_cluster
 import postgres
 
 ETCD_QUOTA_BYTES = 8 << 30
+CHECK_SIGNATURES = ("--access-key", "bench", "--secret-key", "bench")  # The generator's own.
 OTHER_GENERATORS = {"wrk": generators.wrk, "pgbench": generators.pgbench}
 
 
@@ -162,6 +163,7 @@ def _deployment(folder: Path, cluster: local_cluster.Cluster) -> Deployment:
 def roundel(
     parent: Path, partitions: int = 32, nodes: int = 3, node_flags: Sequence[object] = (),
     router_flags: Sequence[object] = (), launchers: Sequence[Sequence[str]] = (),
+    binary: Path = local_cluster.BINARY,
 ) -> Iterator[Deployment]:
     """The `launchers` are for the nodes, as in local_cluster.Server."""
     unused = iter(launchers)
@@ -173,7 +175,7 @@ def roundel(
 
     with empty_folder(parent) as folder, local_cluster.Cluster(
         folder, routers=1, zones=[""] * nodes, node_flags=node_flags, make_host=make_host,
-        router_flags=router_flags, init_flags=("--partitions", partitions),
+        router_flags=router_flags, init_flags=("--partitions", partitions), binary=binary,
     ) as cluster:
         yield _deployment(folder, cluster)
 

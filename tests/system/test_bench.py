@@ -1,4 +1,4 @@
-"""`roundel bench` and bench/compare do what they report. No test judges a speed."""
+"""`roundel bench` and the scripts that compare do what they report. No test judges a speed."""
 
 import json
 import os
@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import api, connect, create_table, from_item, to_item
-from local_cluster import PATIENCE, ROOT, reserve_address, run, wait_until
+from local_cluster import BINARY, PATIENCE, ROOT, reserve_address, run, wait_until
 
 TARGETS = ["grpc", "stream", "http"]
 
@@ -147,6 +147,36 @@ def test_ends_with_failures_when_its_server_is(make_dev, target, fault):
     assert report["failed"] == sum(report["errors"].values()) > 0
 
 
+@pytest.mark.parametrize("target", TARGETS)
+def test_moves_more_than_a_window_at_once(dev, stub, target):
+    table = create_table(stub)
+    report = report_of(door(dev, target), f"--target {target} --table {table} --workload a "
+                       "--keys 40 --value-bytes 400000 --concurrency 24 --operations 80")
+    assert report["succeeded"] == 80 and count_items(stub, table) == 40
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_goes_on_when_its_router_is_back(cluster, target):
+    router, stub = cluster.routers[0], connect(cluster.routers[1])
+    table = create_table(stub)
+    flags = f"--target {target} --table {table} --workload counter --rate 200 --seconds {PATIENCE}"
+    with subprocess.Popen([BINARY, "bench", "--endpoint", door(router, target), *flags.split()],
+                          stderr=subprocess.DEVNULL) as generator:
+        try:
+            wait_until(lambda: counter(stub, table) > 0, "the load to begin")
+            router.restart()
+            before = counter(stub, table)
+            wait_until(lambda: counter(stub, table) > before + 64, "the load to go on")
+        finally:
+            generator.kill()
+
+
+@pytest.mark.parametrize("target", ["grpc", "stream"])
+def test_says_when_a_port_does_not_speak_grpc(dev, target):
+    result = bench(dev.http_address, f"--target {target}", check=False)
+    assert result.returncode != 0 and "does not speak gRPC" in result.stderr
+
+
 @pytest.mark.parametrize("flags, complaint", [
     ("--workload z", "--workload"),
     ("--distribution lumpy", "--distribution"),
@@ -192,4 +222,13 @@ def test_compare_measures_both_systems(tmp_path):
         assert roundel["cpu_us_per_operation"]["router"] > 0
         assert etcd["cpu_us_per_operation"]["leader"] > 0
     assert report["ratios"].keys() == {"put", "get", "http_get", "guarded_get"}
+    assert not list(tmp_path.iterdir())
+
+
+def test_versus_measures_both_builds(tmp_path):
+    flags = f"--rounds 2 --seconds 0.1 --data-dir {tmp_path} --loads lone_put"
+    output = subprocess.check_output(
+        [ROOT / "bench/versus", BINARY, *flags.split()], text=True, timeout=PATIENCE)
+    [(load, median, least, most)] = map(str.split, output.splitlines()[1:])
+    assert load == "lone_put" and 0 < float(least) <= float(median) <= float(most)
     assert not list(tmp_path.iterdir())
