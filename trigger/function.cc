@@ -88,11 +88,15 @@ bool IsTooLong(std::FILE& output) {
   return fstat(fileno(&output), &file) == 0 && std::cmp_greater(file.st_size, kMaxAnswerBytes);
 }
 
-// `output` may be null. A command that writes too much there is killed before it fills the disk.
+// If the command has an `output`, nothing of it may fill the disk: it is killed if it writes too
+// much, and its children end with it.
 absl::StatusOr<siginfo_t> AwaitExit(pid_t child, std::FILE* output, const std::stop_token& stop) {
   siginfo_t ending{};
   // Until it is reaped, no other process can take its id.
-  const absl::Cleanup reap = [child] { waitpid(child, nullptr, 0); };
+  const absl::Cleanup reap = [child, output] {
+    if (output != nullptr) kill(-child, SIGKILL);
+    waitpid(child, nullptr, 0);
+  };
   const std::stop_callback killer(stop, [child] { kill(-child, SIGKILL); });
   const std::jthread output_watcher([child, output](const std::stop_token& over) {
     while (output != nullptr && SleepUnlessStopped(kOutputCheckInterval, over)) {

@@ -191,6 +191,12 @@ def test_a_partial_answer_resumes_at_the_first_failure(owned, drain, tmp_path):
     assert given_up(tmp_path)[1] == [[3, 4, 5, 6, 7]]
 
 
+def test_a_commands_children_end_with_it(drain, tmp_path):
+    drain("--exec", "exec 3>lock; flock 3; sleep 1000 2>&- &")
+    with open(tmp_path / "lock") as lock:
+        wait_until(lambda: subprocess.call(["flock", "-n", "0"], stdin=lock) == 0, "it to end")
+
+
 @pytest.mark.parametrize("then", ["exit", "sleep 1000"])
 def test_a_command_that_prints_too_much_is_ended_and_uses_up_a_retry(drain, tmp_path, then):
     drain("--exec", f"truncate --size 70M /dev/stdout; {then}", "--function-timeout", 900,
