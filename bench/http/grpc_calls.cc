@@ -31,6 +31,8 @@ constexpr size_t kMaxRequestsPerWrite = 16;
 constexpr size_t kBytesPerTransfer = 256 << 10;
 // Answers are read as they come, so the server need never wait for a window.
 constexpr int32_t kWindowBytes = 1 << 30;
+// After an endpoint has refused a connection, its calls fail at once for so long.
+constexpr Duration kRedialPause = 50ms;
 // `grpc-timeout` has eight digits.
 constexpr std::chrono::milliseconds kLongestTimeout{99'999'999};
 
@@ -55,6 +57,7 @@ class Channel : public std::enable_shared_from_this<Channel> {
   bool takes_calls() const {
     return !ended_ && nghttp2_session_check_request_allowed(session_.get()) != 0;
   }
+  bool refused_lately() const { return ended_ && !heard_ && TimeNow() < made_ + kRedialPause; }
   // Returns the call's stream. With a `request`, no other follows.
   int32_t Begin(Slot slot, const Fields& headers, std::optional<std::string> request);
   // These do nothing to a call that has ended.
@@ -83,18 +86,22 @@ class Channel : public std::enable_shared_from_this<Channel> {
   void Read();
   void OnRead(error_code error, size_t bytes);
   void End(std::string_view why);
+  void Fail(Slot slot) {
+    events_.push_back({Event::Kind::kEnded, slot, *ended_, absl::StatusCode::kUnavailable});
+  }
 
   Dialler& dialler_;
   const size_t endpoint_;
+  const Instant made_ = TimeNow();
   std::deque<Event>& events_;
   Socket socket_;
   std::unique_ptr<nghttp2_session, void (*)(nghttp2_session*)> session_;
   absl::flat_hash_map<int32_t, Call> calls_;
   std::string input_ = std::string(kBytesPerTransfer, '\0');
   std::string output_;
-  bool writing_ = true;  // Until it has connected.
-  bool heard_ = false;   // A frame of HTTP/2.
-  bool ended_ = false;
+  bool writing_ = true;               // Until it has connected.
+  bool heard_ = false;                // A frame of HTTP/2.
+  std::optional<std::string> ended_;  // Why.
 };
 
 Channel::Channel(Dialler& dialler, size_t endpoint, std::deque<Event>& events)
@@ -154,6 +161,10 @@ void Channel::Dial() {
 }
 
 int32_t Channel::Begin(Slot slot, const Fields& headers, std::optional<std::string> request) {
+  if (ended_) {
+    Fail(slot);
+    return 0;
+  }
   absl::InlinedVector<nghttp2_nv, 8> fields;
   for (const auto& [name, value] : headers) {
     fields.push_back({BytesOf(name), BytesOf(value), name.size(), value.size(), 0});
@@ -185,6 +196,8 @@ void Channel::Abandon(int32_t stream, absl::StatusCode code, std::string_view wh
   if (!call) return;
   Must(nghttp2_submit_rst_stream(session_.get(), 0, stream, NGHTTP2_CANCEL));
   events_.push_back({Event::Kind::kEnded, call.mapped().slot, std::string(why), code});
+  // The kernel's attempts to connect grow to a minute apart, which would outlast an outage.
+  if (!heard_) End("no connection in time");
 }
 
 Channel::Call* Channel::Find(int32_t stream) {
@@ -288,13 +301,10 @@ void Channel::Flush() {
 }
 
 void Channel::End(std::string_view why) {
-  ended_ = true;
+  if (ended_) return;
+  ended_ = fmt::format("{}: {}", dialler_.address(endpoint_), why);
   socket_.tcp.close();
-  for (const auto& [stream, call] : std::exchange(calls_, {})) {
-    events_.push_back({Event::Kind::kEnded, call.slot,
-                       fmt::format("{}: {}", dialler_.address(endpoint_), why),
-                       absl::StatusCode::kUnavailable});
-  }
+  for (const auto& [stream, call] : std::exchange(calls_, {})) Fail(call.slot);
 }
 
 class Http2Calls final : public GrpcCalls {
@@ -373,7 +383,7 @@ class Http2Calls final : public GrpcCalls {
   void Begin(Slot slot, size_t endpoint, const Fields& headers,
              std::optional<std::string> request) {
     std::shared_ptr<Channel>& channel = channels_[endpoint];
-    if (!channel || !channel->takes_calls()) {
+    if (!channel || !(channel->takes_calls() || channel->refused_lately())) {
       channel = std::make_shared<Channel>(dialler_, endpoint, events_);
       channel->Dial();
     }
@@ -384,6 +394,7 @@ class Http2Calls final : public GrpcCalls {
     if (++unflushed_ < kMaxRequestsPerWrite) return;
     Flush();
     dialler_.io().poll();  // The next write cannot begin before this one is known to have ended.
+    Expire(TimeNow());     // Next may never run out of events.
   }
 
   void Flush() {

@@ -51,6 +51,10 @@ void Dialler::Dial(size_t endpoint, Socket& socket, std::function<void(error_cod
         }
         auto& stream = socket.tls.emplace(socket.tcp, *tls_);
         stream.set_verify_callback(asio::ssl::host_name_verification(to.host));
+        // A proxy may choose a server by it. It is never an address.
+        if (asio::ip::make_address(to.host, error); error) {
+          SSL_set_tlsext_host_name(stream.native_handle(), to.host.c_str());
+        }
         stream.async_handshake(asio::ssl::stream_base::client, std::move(done));
       });
 }
