@@ -25,6 +25,8 @@ constexpr double kFullShare = 0.15;
 constexpr double kRoomyShare = 0.35;
 // All the loops on a full core see the same, and must not all leave it.
 constexpr uint64_t kOddsOfMoving = 3;
+// Linux cannot even out loops that are bound, so now and then a starved one is freed.
+constexpr uint64_t kOddsOfFreeing = 100;
 
 std::map<int, Duration> IdleTimesOfUsableCores() {
   const cpu_set_t usable = CoresOfProcess();
@@ -54,7 +56,8 @@ std::optional<int> ChooseCore(const CoreUse& use, std::optional<int> bound, uint
   for (const auto& [core, idle] : use.idle) {
     if (idle > kRoomyShare) roomy.push_back(core);
   }
-  if (roomy.empty() || chance % kOddsOfMoving != 0) return bound;
+  if (roomy.empty()) return chance % kOddsOfFreeing == 0 ? std::nullopt : bound;
+  if (chance % kOddsOfMoving != 0) return bound;
   return roomy[chance / kOddsOfMoving % roomy.size()];
 }
 
