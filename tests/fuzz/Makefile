@@ -37,7 +37,8 @@ dynamodb := $(wildcard router/dynamodb/*.cc)
 partiql := tests/fuzz/partiql_fuzzer.cc $(wildcard router/partiql/bind_*.cc) \
            $(patsubst %,router/partiql/%.cc,lexer term_parser syntax statement keys plan bookmark)
 grpc := tests/fuzz/grpc_fuzzer.cc $(wildcard net/grpc/*.cc) \
-        $(patsubst %,net/%.cc,socket_loop stream endpoint address tls_context certificates)
+        $(patsubst %,net/%.cc,socket_loop core_chooser stream endpoint address tls_context \
+                              certificates)
 copy := tests/fuzz/copy_fuzzer.cc $(patsubst %,transfer/%.cc,ini copy_state shard_frontier) \
         $(patsubst %,router/dynamodb/%.cc,reader value_reader dom writer errors)
 rules := router/errors.cc router/scheduler.cc cluster/table.cc cluster/recovery.cc \
