@@ -1,6 +1,5 @@
 #include "bench/http/calls.h"
 
-#include <algorithm>
 #include <boost/asio/write.hpp>
 #include <deque>
 #include <iterator>
@@ -11,6 +10,7 @@
 #include <vector>
 
 #include "base/status.h"
+#include "bench/http/deadlines.h"
 #include "bench/http/sockets.h"
 #include "net/http/parser.h"
 #include "net/http/sigv4.h"
@@ -102,7 +102,7 @@ struct HttpLine {
 class AsioCalls final : public HttpCalls {
  public:
   explicit AsioCalls(const Connection& connection)
-      : timeout_(connection.timeout),
+      : deadlines_(connection.timeout, connection.slots),
         writer_(connection.signing),
         idle_(connection.endpoints.size()),
         calls_(connection.slots) {}
@@ -115,9 +115,8 @@ class AsioCalls final : public HttpCalls {
     const Instant now = TimeNow();
     Call& call = calls_[slot];
     call.endpoint = started_++ % idle_.size();
-    call.deadline = now + timeout_;
     call.timed_out = false;
-    deadlines_.emplace_back(call.deadline, slot);
+    deadlines_.Begin(slot, now);
     writer_.Write(dialler_.address(call.endpoint), operation, body, call.request);
 
     auto& idle = idle_[call.endpoint];
@@ -133,7 +132,7 @@ class AsioCalls final : public HttpCalls {
 
   std::optional<Ended> Next(Instant until) override {
     while (ended_.empty()) {
-      dialler_.Wait(deadlines_.empty() ? until : std::min(until, deadlines_.front().first));
+      dialler_.Wait(deadlines_.Limit(until));
       const Instant now = TimeNow();
       Expire(now);
       if (now >= until && ended_.empty()) return std::nullopt;
@@ -148,7 +147,6 @@ class AsioCalls final : public HttpCalls {
     size_t endpoint = 0;
     std::unique_ptr<HttpLine> line;  // Null unless it is in flight.
     std::string request;
-    Instant deadline;
     bool timed_out = false;
   };
 
@@ -197,6 +195,7 @@ class AsioCalls final : public HttpCalls {
   }
 
   void Succeed(Slot slot) {
+    deadlines_.End(slot);
     std::unique_ptr<HttpLine> line = std::move(calls_[slot].line);
     net::http::Message& response = line->parser.message();
     ended_.push_back({.slot = slot, .status = response.status, .body = std::move(response.body)});
@@ -208,6 +207,7 @@ class AsioCalls final : public HttpCalls {
   }
 
   void Fail(Slot slot, std::string_view why) {
+    deadlines_.End(slot);
     Call& call = calls_[slot];
     ended_.push_back({.slot = slot,
                       .body = fmt::format("{}: {}", dialler_.address(call.endpoint),
@@ -218,24 +218,19 @@ class AsioCalls final : public HttpCalls {
 
   // Closing a socket makes its operation fail.
   void Expire(Instant now) {
-    for (; !deadlines_.empty(); deadlines_.pop_front()) {
-      const auto [deadline, slot] = deadlines_.front();
-      Call& call = calls_[slot];
-      if (!call.line || call.deadline != deadline) continue;
-      if (deadline > now) break;
-      call.timed_out = true;
-      call.line->socket.tcp.close();
-    }
+    deadlines_.Expire(now, [this](Slot slot) {
+      calls_[slot].timed_out = true;
+      calls_[slot].line->socket.tcp.close();
+    });
   }
 
   Dialler dialler_;
-  Duration timeout_;
+  Deadlines deadlines_;
   RequestWriter writer_;
   std::vector<std::vector<std::unique_ptr<HttpLine>>> idle_;  // By endpoint.
   std::vector<Call> calls_;
   std::deque<Ended> ended_;
   size_t started_ = 0;
-  std::deque<std::pair<Instant, Slot>> deadlines_;  // In order. Some are of calls that have ended.
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/check.h"
+#include "net/grpc/nghttp2_glue.h"
 #include "net/grpc/server.h"
 
 namespace roundel::net {
@@ -24,17 +25,6 @@ constexpr size_t kMaxQueuedFrames = 4096;
 constexpr Duration kSilenceBeforePing = 60s;
 constexpr Duration kLongestSilence = kSilenceBeforePing + 20s;
 constexpr std::array<uint8_t, 8> kFarewellPing = {'f', 'a', 'r', 'e', 'w', 'e', 'l', 'l'};
-
-void Must(int result) { CHECK(result == 0, "nghttp2 has no memory, or was misused"); }
-
-std::string_view TextOf(const uint8_t* bytes, size_t size) {
-  return {reinterpret_cast<const char*>(bytes), size};
-}
-
-// nghttp2 copies the bytes, and does not change them.
-uint8_t* BytesOf(std::string_view text) {
-  return reinterpret_cast<uint8_t*>(const_cast<char*>(text.data()));
-}
 
 }  // namespace
 
