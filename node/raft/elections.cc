@@ -37,7 +37,7 @@ void Raft::StartElection(Ballot ballot) {
   role_ = Role::kCandidate;
   hard_state_.vote = self_.replica;
   // Votes are given for a term and a log. Neither may be lost in a crash once they are asked for.
-  unsent_ballot_ = ballot;
+  unsent_ballot_ = last_ballot_ = ballot;
 }
 
 void Raft::RequestVotes(Ballot ballot) {

@@ -27,6 +27,8 @@ class Log {
   // The indexes that these take lie from the compaction point to the last entry.
   LogPosition PositionAt(LogIndex index) const { return {SlotAt(index).term, index}; }
   uint64_t Bytes(LogIndex after, LogIndex through) const;
+  uint64_t retained_bytes() const { return slots_.back().end - slots_.front().end; }
+  uint64_t uncommitted_bytes() const { return commit_ == last_ ? 0 : Bytes(commit_, last_); }
   // How far towards `limit` the entries behind `after` fit in `max_bytes`. One always does.
   LogIndex Reach(LogIndex after, LogIndex limit, uint64_t max_bytes) const;
   void Copy(LogIndex after, LogIndex through, std::vector<Entry>& out) const;

@@ -100,6 +100,8 @@ class Raft {
   bool established() const { return leader_ && leader_->established(); }
   // Whether it has refused a candidate for its shorter log, and heard of no leader since.
   bool blocks_election() const { return blocks_election_; }
+  // Whether its latest election was at a leader's request.
+  bool succeeds_by_transfer() const { return last_ballot_ == Ballot::kTransfer; }
   bool transferring() const { return leader_ && leader_->transferring(); }
   // The newest in the log, committed or not. Empty until a new learner is told.
   const Membership& membership() const { return log_.membership(); }
@@ -115,8 +117,8 @@ class Raft {
   LogIndex replicated() const;
   // For an index from compacted() to last_index().
   Term TermAt(LogIndex index) const { return log_.PositionAt(index).term; }
-  uint64_t retained_bytes() const { return log_.Bytes(compacted().index, last_index()); }
-  uint64_t uncommitted_bytes() const { return log_.Bytes(commit(), last_index()); }
+  uint64_t retained_bytes() const { return log_.retained_bytes(); }
+  uint64_t uncommitted_bytes() const { return log_.uncommitted_bytes(); }
 
  private:
   // In raft.cc.
@@ -157,6 +159,7 @@ class Raft {
   std::vector<ReplicaId> votes_;  // Empty unless this term's election can still be won.
   // These two wait for the hard state to be synced.
   std::optional<Ballot> unsent_ballot_;
+  Ballot last_ballot_ = Ballot::kElection;
   std::optional<Address> unsent_vote_;
   // Whether a candidate was refused for its shorter log since a leader was last heard from.
   bool blocks_election_ = false;

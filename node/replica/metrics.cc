@@ -16,6 +16,8 @@ Metrics::Metrics(prometheus::Registry& registry, std::string address)
       node(std::move(address)),
       elections(Series(prometheus::BuildCounter(), registry, node, "roundel_elections_total",
                        "Elections that the node's replicas have won.")),
+      failovers(Series(prometheus::BuildCounter(), registry, node, "roundel_failovers_total",
+                       "Elections won in place of a leader that was lost.")),
       snapshots_sent(Series(prometheus::BuildCounter(), registry, node,
                             "roundel_snapshots_sent_total",
                             "Snapshots sent to replicas that were behind the log.")),

@@ -20,6 +20,7 @@ struct Metrics {
   prometheus::Registry& registry;
   const std::string node;
   prometheus::Counter& elections;
+  prometheus::Counter& failovers;
   prometheus::Counter& snapshots_sent;
   prometheus::Counter& snapshots_installed;
   prometheus::Counter& snapshot_sent_bytes;

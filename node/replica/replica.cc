@@ -462,7 +462,7 @@ void Replica::Written() {
     leadership_->Advance(raft_.applied(), effects.reads);
   } else if (!stopped() && raft_.role() == raft::Role::kLeader && !effects.apply.empty() &&
              effects.apply.back().term == raft_.term()) {
-    if (std::exchange(led_in_, raft_.term()) != raft_.term()) host_.metrics().elections.Increment();
+    if (std::exchange(led_in_, raft_.term()) != raft_.term()) CountElection();
     observer_.OnLeadership(leadership_.emplace(raft_, host_.store(), [this] {
       Rouse();
       Wake();
@@ -475,6 +475,13 @@ void Replica::Written() {
     host_.QueueTransfer(Transfer(follower, raft_.term()));
   }
   if (effects.more_to_apply) Wake();
+}
+
+// Once the new leader's first entry is applied. Before a group's very first, nobody led it.
+void Replica::CountElection() {
+  host_.metrics().elections.Increment();
+  const bool first = raft_.applied().value == group().birth().index() + 1;
+  if (!first && !raft_.succeeds_by_transfer()) host_.metrics().failovers.Increment();
 }
 
 // Cuts what every member has. If a member lags too far, cuts what it lacks as well.

@@ -121,6 +121,7 @@ class Replica {
   void Send(const raft::Message& message);
 
   void Apply(std::span<const raft::Entry> entries, store::Batch& batch);
+  void CountElection();
   void CutLog(store::Batch& batch);
   Task<> Transfer(raft::Member follower, raft::Term term);
   void ContinueInstall();

@@ -56,6 +56,7 @@ TEST(Quiet, AGroupReplacesItsLeaderUnasked) {
     die(s, leader);
     s.Wait(2s);
     EXPECT_EQ(s.Metric("roundel_elections_total") - elections, led_catalog ? 2 : 1);
+    EXPECT_EQ(s.Metric("roundel_failovers_total"), led_catalog ? 2 : 1);
   }
 }
 

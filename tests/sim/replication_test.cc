@@ -151,6 +151,7 @@ TEST(Leadership, IsHandedOverInADrain) {
   }
   EXPECT_FALSE(s.Replica(0).running());
   EXPECT_EQ(s.Read(), 50);
+  EXPECT_EQ(s.Metric("roundel_failovers_total"), 0);
 }
 
 TEST(StoredEntry, IsTheSameWhetherWrittenInPartsOrByProtobuf) {

@@ -71,6 +71,7 @@ TEST(Split, ARetryThatCrossesItTakesEffectOnce) {
   SplitNow(s);
   EXPECT_EQ(s.catalog().PartitionOf(key.token()).id(), kChild.value);
   EXPECT_EQ(ValueOf(s.Do(Add(key, "once"), 1).attributes), 1);
+  EXPECT_EQ(s.Metric("roundel_failovers_total"), 0);
 
   // Nor does it matter that the two have no node in common any more.
   for (int i = 0; i < 3; ++i) s.AddNode();

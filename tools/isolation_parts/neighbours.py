@@ -133,9 +133,9 @@ def measure(data_dir: Path, seconds: float) -> Iterator[Figure]:
         for kind, p99 in quiet.items():
             yield Figure(f"Quiet: p99 ms of {kind}s", p99)
         for name, neighbour in NEIGHBOURS.items():
-            elections = rig.elections()
+            failovers = rig.failovers()
             with neighbour(rig):
                 beside = p99s(rig, seconds)
             for kind, p99 in beside.items():
                 yield Figure(f"{name}: p99 of {kind}s over quiet", p99 / quiet[kind], MOST_SLOWDOWN)
-            yield Figure(f"{name}: elections", rig.elections() - elections, at_most=0)
+            yield Figure(f"{name}: failovers", rig.failovers() - failovers, at_most=0)

@@ -76,8 +76,8 @@ class Rig:
         if outcome != OK:
             raise ProcessError(f"a put in {table} failed with {outcome}")
 
-    def elections(self) -> float:
-        return sum(node.metric("roundel_elections_total") for node in self.cluster.nodes)
+    def failovers(self) -> float:
+        return sum(node.metric("roundel_failovers_total") for node in self.cluster.nodes)
 
     def bench(self, *flags: object, target: str = "grpc", niceness: int = 0) -> Any:
         """The report of one `roundel bench`, whose requests may fail."""
