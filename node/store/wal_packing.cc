@@ -21,6 +21,12 @@ constexpr size_t kAnchorBytes = 16;
 constexpr int kSightingBits = 12;
 constexpr uint64_t kRareAnchorMask = uint64_t{31} << 47;
 constexpr size_t kShortestCopy = 24;
+// One place in 64 is an anchor. Long repeats are found as well with one in 256, in half the time.
+// So that is used while they make a third of the bytes, of the half that could be repeats.
+constexpr uint8_t kDenseAnchorMask = 63;
+constexpr uint8_t kSparseAnchorMask = 255;
+constexpr size_t kLongCopy = 900;
+constexpr size_t kSampleBytes = 1 << 20;
 constexpr size_t kCacheLineBytes = 64;
 // Fewer bytes than this have too few anchors to need most of the table.
 constexpr size_t kWorthFetchingBytes = 4 << 10;
@@ -35,12 +41,12 @@ Lanes LanesAt(std::string_view bytes, size_t at) {
   return lanes;
 }
 
-// The first anchor from `at` on, or npos. One place in 64 is one.
-size_t NextAnchor(std::string_view bytes, size_t at) {
+// The first anchor from `at` on, or npos.
+size_t NextAnchor(std::string_view bytes, size_t at, uint8_t mask) {
   for (; at + (2 * kAnchorBytes) <= bytes.size(); at += kAnchorBytes) {
     const Lanes mixed =
         LanesAt(bytes, at) + (LanesAt(bytes, at + 1) * 9) + (LanesAt(bytes, at + 3) * 33);
-    const auto anchors = std::bit_cast<std::array<uint64_t, 2>>((mixed & 0x3f) == 0x15);
+    const auto anchors = std::bit_cast<std::array<uint64_t, 2>>((mixed & mask) == 0x15);
     if (anchors[0] != 0) return at + (std::countr_zero(anchors[0]) / 8);
     if (anchors[1] != 0) return at + 8 + (std::countr_zero(anchors[1]) / 8);
   }
@@ -55,6 +61,9 @@ uint64_t HashOfAnchor(std::string_view bytes, size_t at) {
 size_t CommonPrefix(std::string_view a, std::string_view b) {
   const size_t most = std::min(a.size(), b.size());
   size_t size = 0;
+  while (size + kCacheLineBytes <= most && std::memcmp(&a[size], &b[size], kCacheLineBytes) == 0) {
+    size += kCacheLineBytes;
+  }
   while (size + sizeof(uint64_t) <= most && WordAt(a, size) == WordAt(b, size)) {
     size += sizeof(uint64_t);
   }
@@ -93,21 +102,27 @@ std::string_view WalPacker::Pack(std::string_view bytes) {
     ring_.replace(offset, size, bytes.substr(0, size));
     PackPiece({&ring_[offset], size});
     piece_start_ += size;
+    if (piece_start_ - sample_.start >= kSampleBytes) {
+      sparse_ = 3 * sample_.long_copy_bytes > piece_start_ - sample_.start;
+      sample_ = {.start = piece_start_};
+    }
     bytes.remove_prefix(size);
   }
   return steps_;
 }
 
 void WalPacker::PackPiece(std::string_view piece) {
+  const uint8_t mask = sparse_ ? kSparseAnchorMask : kDenseAnchorMask;
   size_t unpacked = 0;
-  for (size_t anchor = NextAnchor(piece, 0); anchor != std::string_view::npos;
-       anchor = NextAnchor(piece, std::max(anchor + kAnchorBytes, unpacked))) {
+  for (size_t anchor = NextAnchor(piece, 0, mask); anchor != std::string_view::npos;
+       anchor = NextAnchor(piece, std::max(anchor + kAnchorBytes, unpacked), mask)) {
     const Copy copy = CopyAround(piece, anchor, unpacked);
     if (copy.end - copy.begin < kShortestCopy) continue;
     AppendSized(steps_, piece.substr(unpacked, copy.begin - unpacked));
     AppendVarint(steps_, copy.end - copy.begin);
     AppendVarint(steps_, copy.distance);
     unpacked = copy.end;
+    if (copy.end - copy.begin >= kLongCopy) sample_.long_copy_bytes += copy.end - copy.begin;
   }
   if (unpacked == piece.size()) return;
   AppendSized(steps_, piece.substr(unpacked));

@@ -49,6 +49,11 @@ class WalPacker {
     size_t end = 0;
     size_t distance = 0;
   };
+  // The latest bytes, which decide how closely the next are searched.
+  struct Sample {
+    uint64_t start = 0;
+    uint64_t long_copy_bytes = 0;
+  };
 
   // These take a piece that lies in the ring, and places in that piece.
   void PackPiece(std::string_view piece);
@@ -61,6 +66,8 @@ class WalPacker {
   // Positions among all the bytes that it has been given.
   uint64_t file_start_ = 0;
   uint64_t piece_start_ = 0;
+  Sample sample_;
+  bool sparse_ = false;
   std::string steps_;
 };
 

@@ -62,6 +62,25 @@ TEST(WalPacking, HoldsAValueOnceThoughOthersComeBeforeItsRepeat) {
   }
 }
 
+TEST(WalPacking, FindsShortRepeatsAgainAfterLongOnes) {
+  std::mt19937_64 random = SeededRandom();
+  WalPacker packer(kMaxPackingWindow);
+  // Of four megabytes of values that each come twice.
+  const auto share_written = [&](size_t size) {
+    size_t given = 0;
+    size_t written = 0;
+    for (; given < 4'000'000; given += 2 * size) {
+      const std::string value = RandomBytes(random, size);
+      written += packer.Pack(value).size();
+      written += packer.Pack(value).size();
+    }
+    return static_cast<double>(written) / static_cast<double>(given);
+  };
+  EXPECT_LT(share_written(1100), 0.53);
+  share_written(250);
+  EXPECT_LT(share_written(250), 0.56);
+}
+
 TEST(WalPacking, AnImpossibleStepIsTheEnd) {
   const auto step = [](std::string_view bytes, uint64_t copied, uint64_t distance) {
     std::string text;
