@@ -10,7 +10,8 @@ namespace roundel {
 
 // From now on, waking this thread does not interrupt another. With a core to spare that changes
 // nothing. Without one, whoever woke it first finishes a batch, which this thread then takes whole.
-// Slices of 300 µs as well would halve the p99 beside a backup, but cost up to a tenth of all work.
+// Interrupting, with slices of 300 µs, takes a third off the p99 beside a backup. But it costs a
+// busy server a tenth of its work, and adds up to a third to the p99 of puts on a light one.
 inline void WakeWithoutPreempting() {
   const sched_param none{};
   sched_setscheduler(0, SCHED_BATCH, &none);

@@ -9,8 +9,9 @@
 extern "C" {
 // jemalloc reads this, and then MALLOC_CONF. Memtables come and go every few seconds, and without
 // it nearly every put takes a page fault, which is dear in a virtual machine.
-// Larger caches, or huge pages for the memtables alone, gain 5% at most.
-const char* malloc_conf = "dirty_decay_ms:60000";
+// Requests come and go in batches, which a thread's cache must hold. By default it has room for
+// only 20 blocks of a kilobyte. Huge pages for the memtables gain 5% at most.
+const char* malloc_conf = "dirty_decay_ms:60000,tcache_nslots_small_min:160";
 
 // conda-forge's jemalloc replaces `free` but not this, so it would be given memory of glibc's.
 void* aligned_alloc(size_t alignment, size_t size) noexcept { return memalign(alignment, size); }

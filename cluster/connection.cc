@@ -27,7 +27,7 @@ Task<Connection::Attempt> Connection::Call(wire::Request& request, Timeouts pati
     Eventual<wire::Reply*> reply;
     request.set_call(++last_call_);
     writer->Add(request);
-    waiting_.emplace_hint(waiting_.end(), last_call_, Waiting{&reply, patience.first, patience});
+    waiting_.emplace(last_call_, Waiting{&reply, patience.first, patience});
     CheckDeadlinesBy(patience.first);
     attempt.sent = true;
     wire::Reply* const received = co_await reply;
@@ -60,7 +60,8 @@ FrameWriter* Connection::Open() {
 }
 
 void Connection::OnFrame(const std::shared_ptr<net::Link>& link, std::string_view bytes) {
-  wire::Frame frame;
+  wire::Frame large;
+  wire::Frame& frame = bytes.size() > net::kKeptBufferBytes ? large : frame_;
   if (!frame.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
     link->Close();
     return;
@@ -110,6 +111,7 @@ void Connection::FailCallsDueBy(Instant time) {
   for (const auto& [call, waiting] : waiting_) {
     if (waiting.deadline <= time) due.push_back(call);
   }
+  std::ranges::sort(due);
   if (!due.empty()) suspect_until_ = worker_.loop.Now() + kSuspectFor;
   for (const uint64_t call : due) Finish(call, nullptr);
 }

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <atomic>
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -78,7 +79,8 @@ class Connection final : private net::LinkHandler {
   bool dial_owed_ = false;
   Instant suspect_until_ = Instant::min();
   uint64_t last_call_ = 0;
-  std::map<uint64_t, Waiting> waiting_;
+  absl::flat_hash_map<uint64_t, Waiting> waiting_;
+  wire::Frame frame_;  // A member so that it keeps its memory.
   Instant next_check_ = Instant::max();
 };
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <ctime>
 #include <functional>
 #include <utility>
 
@@ -25,6 +26,13 @@ std::mt19937_64 SeededGenerator() {
   std::random_device device;
   std::seed_seq seed{device(), device(), device(), device(), device(), device()};
   return std::mt19937_64(seed);
+}
+
+// It moves every 1 to 10 ms.
+Duration KernelTick() {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+  return time.tv_sec * 1s + time.tv_nsec * 1ns;
 }
 
 // OpenSSL writes to sockets without MSG_NOSIGNAL.
@@ -85,7 +93,14 @@ void SocketLoop::Unwatch(const Descriptor& socket, const Watcher& watcher) {
 
 bool SocketLoop::IsCurrent() const { return current_loop == this; }
 
-Instant SocketLoop::Now() const { return std::chrono::steady_clock::now(); }
+// One piece of work may serve dozens of requests, each of which asks a dozen times. The coarse
+// clock is far cheaper to read, and tells when the work has run for long.
+Instant SocketLoop::Now() const {
+  if (!IsCurrent()) return std::chrono::steady_clock::now();
+  const Duration tick = KernelTick();
+  if (!reading_ || reading_->tick != tick) reading_ = {std::chrono::steady_clock::now(), tick};
+  return reading_->now;
+}
 
 WallTime SocketLoop::WallClock() const { return std::chrono::system_clock::now(); }
 
@@ -99,7 +114,7 @@ void SocketLoop::Post(Work work) {
 void SocketLoop::Defer(Work work) { deferred_.push_back(std::move(work)); }
 
 void SocketLoop::After(Duration delay, Work work) {
-  const Instant earliest = Now() + delay;
+  const Instant earliest = std::chrono::steady_clock::now() + delay;  // Now() may lag.
   timers_.push_back({.earliest = earliest,
                      .due = delay > slack_ ? earliest + slack_ : earliest,
                      .order = timers_made_++,
@@ -112,12 +127,14 @@ void SocketLoop::Await(Duration patience) {
       static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(patience) / 1ms);
   const int count =
       epoll_wait(epoll_.get(), events_.data(), static_cast<int>(events_.size()), timeout);
+  reading_.reset();
   collected_ = std::span(events_).first(std::max(count, 0));
 }
 
 void SocketLoop::Dispatch() {
   for (const epoll_event& event : collected_) {
     if (event.data.ptr != nullptr) static_cast<Watcher*>(event.data.ptr)->OnReady(event.events);
+    reading_.reset();
   }
   collected_ = {};
 }
@@ -189,7 +206,10 @@ void SocketLoop::RunDeferred() {
 }
 
 void SocketLoop::RunTaken() {
-  for (Work& work : taken_) work();
+  for (Work& work : taken_) {
+    work();
+    reading_.reset();
+  }
   taken_.clear();
 }
 

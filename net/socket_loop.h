@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <random>
 #include <span>
 #include <thread>
@@ -47,6 +48,7 @@ class SocketLoop final : public Loop {
   void Watch(const Descriptor& socket, Watcher& watcher);
   void Unwatch(const Descriptor& socket, const Watcher& watcher);
 
+  // Within one piece of work it stands still, for 10 ms at most.
   Instant Now() const override;
   WallTime WallClock() const override;
   uint64_t Random() override { return random_(); }
@@ -64,6 +66,11 @@ class SocketLoop final : public Loop {
     bool operator>(const Timer& other) const {
       return due != other.due ? due > other.due : order > other.order;
     }
+  };
+
+  struct ClockReading {
+    Instant now;
+    Duration tick;
   };
 
   void Run();
@@ -87,6 +94,7 @@ class SocketLoop final : public Loop {
   std::vector<Work> taken_;    // What is being run; a member so that it keeps its capacity.
   std::vector<Timer> timers_;  // A heap, soonest first.
   uint64_t timers_made_ = 0;
+  mutable std::optional<ClockReading> reading_;  // Within the piece of work that is running.
 
   std::mutex mu_;
   std::vector<Work> posted_;            // Guarded by mu_.

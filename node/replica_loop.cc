@@ -198,7 +198,7 @@ void ReplicaLoop::Receive(const wire::Beat& beat) {
   }
 }
 
-void ReplicaLoop::Handle(Call call) {
+void ReplicaLoop::Handle(Call&& call) {
   const wire::Request& request = call.request;
   const PartitionId id{request.partition()};
   Running* running = Find({request.cluster()}, id);

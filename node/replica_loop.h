@@ -112,7 +112,7 @@ class ReplicaLoop final : private Host {
 
   void Receive(wire::RaftMessage&& message);
   void Receive(const wire::Beat& beat);
-  void Handle(Call call);
+  void Handle(Call&& call);
 
   std::vector<wire::NodeDescription::Replica> DescribeReplicas();
   Gauges MeasureReplicas();

@@ -20,7 +20,7 @@ constexpr size_t kMaxWatchers = 1 << 16;
 
 }  // namespace
 
-void CatalogService::Handle(Call call) {
+void CatalogService::Handle(Call&& call) {
   const wire::Request& request = call.request;
   if (request.has_fetch_catalog()) {
     Read(std::move(call));
@@ -60,7 +60,7 @@ void CatalogService::Handle(Call call) {
   }
 }
 
-void CatalogService::ServeRead(Call call) {
+void CatalogService::ServeRead(Call&& call) {
   const wire::FetchCatalog& fetch = call.request.fetch_catalog();
   if (!fetch.wait() || ReadHead(host().store()).version() > fetch.since()) {
     AnswerFetch(call);

@@ -19,7 +19,7 @@ class CatalogService final : public Service {
  public:
   using Service::Service;
 
-  void Handle(Call call) override;
+  void Handle(Call&& call) override;
   void Tick() override;
 
  private:
@@ -30,7 +30,7 @@ class CatalogService final : public Service {
 
   void OnLeadership(Leadership& leadership) override;
   void OnApplied() override;
-  void ServeRead(Call call) override;
+  void ServeRead(Call&& call) override;
   void AnswerFetch(const Call& call);
   void ServeTrigger(const Call& call);
 

@@ -69,7 +69,7 @@ Partition::Partition(Host& host, NodeId node, wire::ReplicaRecord record,
       maintenance_(host, replica(), gate_, outbox_, writer_, locks_, expiry_schedule_, histories_),
       splitter_(host, replica(), locks_, outbox_, statistics_) {}
 
-void Partition::Handle(Call call) {
+void Partition::Handle(Call&& call) {
   if (std::optional<wire::Reply> refusal = RefusalOfRange(call.request)) {
     Answer(call.caller, *std::move(refusal));
     return;
@@ -118,7 +118,7 @@ std::optional<wire::Reply> Partition::RefusalOfRange(const wire::Request& reques
   return reply;
 }
 
-void Partition::ServeRead(Call call) {
+void Partition::ServeRead(Call&& call) {
   if (!call.request.has_measure()) host().pacer().NoteUser(host().loop().Now());
   if (call.request.has_read_range()) {
     tasks_.Spawn(ReadPage(std::move(call)));
@@ -251,7 +251,7 @@ Task<> Partition::Search(Call call) {
   Answer(call.caller, std::move(reply));
 }
 
-void Partition::Change(Call call) {
+void Partition::Change(Call&& call) {
   Evaluator evaluator;
   TryChange(call, evaluator);
   if (evaluator.has_deferred()) tasks_.Spawn(ChangeInBulk(std::move(call)));
@@ -330,7 +330,7 @@ void Partition::Deliver(const Call& call) {
   }
 }
 
-void Partition::WaitForLock(Call call) {
+void Partition::WaitForLock(Call&& call) {
   const wire::Prepare& prepare = call.request.prepare();
   if (lock_waiters_.size() >= kMaxContenders || !participant_.ShouldWait(prepare)) {
     Change(std::move(call));

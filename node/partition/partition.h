@@ -19,7 +19,7 @@ class Partition final : public Service {
   Partition(Host& host, NodeId node, wire::ReplicaRecord record, uint64_t log_retention_bytes,
             capacity::Meter& meter, Searcher& searcher);
 
-  void Handle(Call call) override;
+  void Handle(Call&& call) override;
   void Tick() override;
   bool quiet() override;
   std::optional<wire::PartitionLoad> TakeLoad() override;
@@ -52,7 +52,7 @@ class Partition final : public Service {
     searcher_.OnApplied(entries);
   }
 
-  void ServeRead(Call call) override;
+  void ServeRead(Call&& call) override;
   // The answer to a request for tokens that the partition has given up, or never had.
   std::optional<wire::Reply> RefusalOfRange(const wire::Request& request);
   // The table to read from, or the answer that refuses the call.
@@ -67,12 +67,12 @@ class Partition final : public Service {
   Gate::TableOrRefusal AdmitHistoryRead(const Call& call);
 
   // These take a Write or a Prepare. The second leaves it unanswered if the evaluator is behind.
-  void Change(Call call);
+  void Change(Call&& call);
   void TryChange(const Call& call, Evaluator& evaluator);
   Task<> ChangeInBulk(Call call);
   void Write(const Call& call, Evaluator& evaluator);
   void Prepare(const Call& call, Evaluator& evaluator);
-  void WaitForLock(Call call);
+  void WaitForLock(Call&& call);
   void ReviewLockWaiters();
 
   Task<> FillWithinTick();

@@ -21,7 +21,7 @@ class Caller {
   Caller(std::shared_ptr<cluster::FrameWriter> writer, uint64_t call)
       : writer_(std::move(writer)), call_(call) {}
 
-  void Answer(wire::Reply reply) const {
+  void Answer(wire::Reply&& reply) const {
     reply.set_call(call_);
     writer_->Add(reply);
   }

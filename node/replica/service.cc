@@ -47,7 +47,7 @@ void Service::OnLeadership(Leadership& leadership) {
   mover_.Begin();
 }
 
-void Service::Read(Call call) {
+void Service::Read(Call&& call) {
   Leadership* leadership = replica_.leadership();
   const bool follower_will_do = call.request.follower_may_answer() && replica_.has_group_data();
   if (call.request.eventual() && (leadership != nullptr || follower_will_do)) {
@@ -75,9 +75,10 @@ void Service::WriteOnce(const Call& call, const RetryRecords::Identity& identity
     wire::Reply reply = ReplyOf(wire::WRONG_GENERATION);
     reply.set_generation(retries_->generation());
     // A sender must not learn of a generation that may never commit.
-    leadership->Barrier([this, caller = call.caller, reply = std::move(reply)](bool committed) {
-      Answer(caller, committed ? reply : ReplyOf(wire::NOT_LEADER));
-    });
+    leadership->Barrier(
+        [this, caller = call.caller, reply = std::move(reply)](bool committed) mutable {
+          Answer(caller, committed ? std::move(reply) : ReplyOf(wire::NOT_LEADER));
+        });
     return;
   }
 
@@ -86,8 +87,10 @@ void Service::WriteOnce(const Call& call, const RetryRecords::Identity& identity
             on_commit = std::move(on_commit)](bool committed) mutable {
       if (committed && on_commit) {
         on_commit(caller, std::move(reply));
+      } else if (committed) {
+        Answer(caller, std::move(reply));
       } else {
-        Answer(caller, committed ? std::move(reply) : ReplyOf(wire::INTERRUPTED));
+        Answer(caller, ReplyOf(wire::INTERRUPTED));
       }
     };
   };
@@ -147,7 +150,7 @@ Leadership* Service::writable() {
   return leadership != nullptr && !leadership->handing_over() ? leadership : nullptr;
 }
 
-void Service::Answer(const Caller& caller, wire::Reply reply) const {
+void Service::Answer(const Caller& caller, wire::Reply&& reply) const {
   reply.set_leader(replica_.leader().value);
   caller.Answer(std::move(reply));
 }

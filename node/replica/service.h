@@ -29,7 +29,7 @@ class Service : protected Replica::Observer {
 
   Replica& replica() { return replica_; }
 
-  virtual void Handle(Call call) = 0;
+  virtual void Handle(Call&& call) = 0;
   // For a Scrub or a FetchDigest.
   void HandleScrub(const Call& call);
   // Every 50 ms, but only once a second while it is quiet.
@@ -54,8 +54,8 @@ class Service : protected Replica::Observer {
   void OnLeadership(Leadership& leadership) override;
 
   // Passes the call to ServeRead as soon as the applied state is fresh enough for it.
-  void Read(Call call);
-  virtual void ServeRead(Call call) = 0;
+  void Read(Call&& call);
+  virtual void ServeRead(Call&& call) = 0;
   // Answers with the request's first result if it has one. If not, commits what `evaluate` decides
   // and answers then: even a write that fails its condition rests on state that may never commit.
   void WriteOnce(const Call& call, const RetryRecords::Identity& identity,
@@ -66,7 +66,7 @@ class Service : protected Replica::Observer {
   // The same, if there is room for another write. If not, the call has been answered.
   Leadership* Admit(const Call& call);
   // Tells the caller who leads, too.
-  void Answer(const Caller& caller, wire::Reply reply) const;
+  void Answer(const Caller& caller, wire::Reply&& reply) const;
   // Gives the caller `reply` if the wait succeeds, and INTERRUPTED if not.
   Leadership::Done AnswerIfDone(Caller caller, wire::Reply reply) const;
 

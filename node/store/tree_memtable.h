@@ -19,7 +19,7 @@ struct Reading {
 // each of the thirty steps of an insert touches another page. This one keeps the beginnings of the
 // keys side by side, and sorts them when a cursor needs them. That is often not before the flush,
 // on its thread. For `cursors` it sorts in small batches too, so that none waits long; for
-// `lookups` it also has a hash table. It takes one writer at a time and bytewise order, and no
+// `lookups` it also hashes the keys. It takes one writer at a time and bytewise order, and no
 // prefix extractor, merge operator or update in place.
 std::shared_ptr<rocksdb::MemTableRepFactory> TreeMemtables(Reading reading);
 

@@ -49,6 +49,27 @@ TEST(SocketLoop, RunsTimersInOrderAndNeverEarly) {
   EXPECT_THAT(ran, ElementsAre(-1, 0, 1, 2, 3));
 }
 
+TEST(SocketLoop, ItsClockIsFreshForEachPieceOfWorkAndMovesInALongOne) {
+  SocketLoop loop;
+  std::promise<void> done;
+  Instant seen;
+  for (int i = 0; i < 100; ++i) {
+    loop.Post([&] {
+      EXPECT_GE(loop.Now(), seen);
+      seen = std::chrono::steady_clock::now();
+    });
+  }
+  loop.Post([&] {
+    const Instant began = loop.Now();
+    std::this_thread::sleep_for(30ms);
+    EXPECT_GE(loop.Now(), began + 30ms);
+    done.set_value();
+  });
+  loop.Start();
+  done.get_future().wait();
+  loop.Stop();
+}
+
 TEST(SocketLoop, RunsEachThreadsPostsInOrderAndMissesNoWakeUp) {
   SocketLoop loop;
   loop.Start();
