@@ -36,8 +36,9 @@ Task<absl::StatusOr<Seed>> AwaitSeed(Loop& loop, Proxy& proxy, std::string addre
     }
     co_await Sleep(loop, kPollInterval);
   }
-  co_return absl::UnavailableError(
-      fmt::format("the seed {} does not answer; start `roundel node` there", address));
+  co_return absl::UnavailableError(fmt::format(
+      "the seed {} does not answer; start `roundel node` there, or give --certs if it has TLS",
+      address));
 }
 
 // Depends on nothing but the seeds and the options, so two runs at once found the same cluster.

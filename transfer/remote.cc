@@ -9,8 +9,10 @@ namespace {
 
 std::string_view AdviceFor(const v1::ErrorDetail& detail) {
   if (detail.outcome_unknown()) return "";
-  if (detail.name().empty())
-    return "; start `roundel dev`, or name a router with --endpoint, and with --ca if it has TLS";
+  if (detail.name().empty()) {
+    return "; start `roundel dev` or a router there, or name another with --endpoint. One with TLS "
+           "needs --ca";
+  }
   if (detail.name() == "UnrecognizedClientException") return "; --key-file names the key to use";
   if (detail.name() == "ResourceNotFoundException") {
     return "; `roundel table list` shows the tables";
