@@ -64,7 +64,9 @@ class Stream {
     const auto overdue = [&](const auto& request) {
       return request.second + kRouterLateness <= now;
     };
-    if (std::ranges::any_of(unanswered_, overdue)) calls_.Cancel(endpoint_);
+    if (std::ranges::any_of(unanswered_, overdue)) {
+      calls_.Cancel(endpoint_, absl::StatusCode::kDeadlineExceeded, "no answer in time");
+    }
   }
 
  private:
@@ -84,7 +86,7 @@ class Stream {
   void OnAnswer(const std::string& message) {
     v1::PipelineResponse answer;
     if (!answer.ParseFromString(message)) {
-      calls_.Cancel(endpoint_);
+      calls_.Cancel(endpoint_, absl::StatusCode::kInternal, "an answer is malformed");
     } else if (const auto request = unanswered_.extract(answer.tag())) {
       if (answer.has_failure() || std::chrono::steady_clock::now() <= request.mapped()) {
         answers_.push_back(std::move(answer));

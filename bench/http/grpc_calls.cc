@@ -55,8 +55,8 @@ class Http2Calls final : public GrpcCalls {
     NoteRequest();
   }
 
-  void Cancel(Slot slot) override {
-    calls_[slot].channel->Abandon(calls_[slot].stream, absl::StatusCode::kCancelled, "cancelled");
+  void Cancel(Slot slot, absl::StatusCode code, std::string_view why) override {
+    calls_[slot].channel->Abandon(calls_[slot].stream, code, why);
   }
 
   std::optional<Event> Next(Instant until) override {
@@ -122,8 +122,7 @@ class Http2Calls final : public GrpcCalls {
 
   void Expire(Instant now) {
     deadlines_.Expire(now, [this](Slot slot) {
-      const Place& call = calls_[slot];
-      call.channel->Abandon(call.stream, absl::StatusCode::kDeadlineExceeded, "no answer in time");
+      Cancel(slot, absl::StatusCode::kDeadlineExceeded, "no answer in time");
     });
   }
 

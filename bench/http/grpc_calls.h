@@ -48,7 +48,7 @@ class GrpcCalls {
   // A call without a deadline, and its requests, which come from net::Framed.
   virtual void BeginStream(Slot slot, size_t endpoint, std::string_view method) = 0;
   virtual void Write(Slot slot, std::string_view framed) = 0;
-  virtual void Cancel(Slot slot) = 0;
+  virtual void Cancel(Slot slot, absl::StatusCode code, std::string_view why) = 0;
 
   // The next event, or nothing once `until` has come.
   virtual std::optional<Event> Next(Instant until) = 0;

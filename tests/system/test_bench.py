@@ -145,6 +145,8 @@ def test_ends_with_failures_when_its_server_is(make_dev, target, fault):
         server.kill()
     report = running.result()
     assert report["failed"] == sum(report["errors"].values()) > 0
+    if fault == "frozen":
+        assert list(report["errors"]) == ["Timeout" if target == "http" else "DEADLINE_EXCEEDED"]
 
 
 @pytest.mark.parametrize("target", TARGETS)
