@@ -10,8 +10,8 @@ namespace {
 std::string_view AdviceFor(const v1::ErrorDetail& detail) {
   if (detail.outcome_unknown()) return "";
   if (detail.name().empty()) {
-    return "; start `roundel dev` or a router there, or name another with --endpoint. One with TLS "
-           "needs --ca";
+    return "; start `roundel dev` or a router there, or name another with --endpoint, and with "
+           "--ca if it has TLS";
   }
   if (detail.name() == "UnrecognizedClientException") return "; --key-file names the key to use";
   if (detail.name() == "ResourceNotFoundException") {
