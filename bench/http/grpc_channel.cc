@@ -102,7 +102,7 @@ int32_t GrpcChannel::Begin(Slot slot, const Fields& headers, std::optional<std::
   }};
   const int32_t stream =
       nghttp2_submit_request(session_.get(), nullptr, fields.data(), fields.size(), &body, nullptr);
-  Must(stream);
+  CHECK(stream > 0, "nghttp2 has no memory, or no stream ids left");
   calls_.emplace(
       stream, Call{.slot = slot, .streams = !request, .outbox = std::move(request).value_or("")});
   return stream;
@@ -210,7 +210,7 @@ void GrpcChannel::Flush() {
   for (output_.clear(); output_.size() < kBytesPerTransfer;) {
     const uint8_t* bytes = nullptr;
     const ssize_t size = nghttp2_session_mem_send(session_.get(), &bytes);
-    Must(static_cast<int>(size));
+    CHECK(size >= 0, "nghttp2 has no memory");
     if (size == 0) break;
     output_ += TextOf(bytes, size);
   }

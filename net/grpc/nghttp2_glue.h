@@ -9,7 +9,7 @@
 
 namespace roundel::net {
 
-inline void Must(int result) { CHECK(result >= 0, "nghttp2 has no memory, or was misused"); }
+inline void Must(int result) { CHECK(result == 0, "nghttp2 has no memory, or was misused"); }
 
 inline std::string_view TextOf(const uint8_t* bytes, size_t size) {
   return {reinterpret_cast<const char*>(bytes), size};
