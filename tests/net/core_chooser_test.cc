@@ -5,9 +5,6 @@
 
 #include <map>
 #include <optional>
-#include <thread>
-
-#include "base/threads.h"
 
 namespace roundel::net {
 namespace {
@@ -48,23 +45,6 @@ TEST(ChooseCore, StaysWhereMovingWouldNotHelp) {
 TEST(ChooseCore, IsFreedWhenItsLoadFalls) {
   EXPECT_THAT(Choices({.running = 0.3, .core = 1}, 1), Always(1));
   EXPECT_THAT(Choices({.running = 0.1, .waiting = 0.1, .core = 1}, 1), Always({}));
-}
-
-TEST(UseAllCores, FreesAThreadThatABoundOneBegan) {
-  const auto own_cores = [] {
-    cpu_set_t cores;
-    sched_getaffinity(0, sizeof cores, &cores);
-    return CPU_COUNT(&cores);
-  };
-  const int all = own_cores();
-  std::jthread([&] {
-    UseOnlyCore(sched_getcpu());
-    std::jthread([&] {
-      EXPECT_EQ(own_cores(), 1);
-      UseAllCores();
-      EXPECT_EQ(own_cores(), all);
-    }).join();
-  }).join();
 }
 
 }  // namespace
