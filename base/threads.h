@@ -24,13 +24,15 @@ struct SchedulingAttributes {
 };
 
 // Waking a batch thread interrupts no other. So it waits for the end of that one's time slice,
-// which by default is milliseconds long.
+// which by default is milliseconds long. A policy that the user has chosen, as with chrt, stays.
 inline void ScheduleAsBatch(int added_niceness, std::chrono::nanoseconds slice) {
+  // Process 0 is the calling thread alone.
+  const int policy = sched_getscheduler(0);
+  if (policy != SCHED_OTHER && policy != SCHED_BATCH) return;
   SchedulingAttributes attributes{
       .policy = SCHED_BATCH,
       .niceness = std::min(getpriority(PRIO_PROCESS, getpid()) + added_niceness, 19),
       .slice_nanos = static_cast<uint64_t>(slice.count())};
-  // Process 0 is the calling thread alone.
   syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 

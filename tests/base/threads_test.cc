@@ -15,7 +15,7 @@ SchedulingAttributes OwnScheduling() {
 
 TEST(GiveWay, LowersOnlyItsOwnThreadAndOnlyOnce) {
   const SchedulingAttributes usual = OwnScheduling();
-  if (usual.policy == SCHED_IDLE) GTEST_SKIP() << "only root may leave SCHED_IDLE";
+  if (usual.policy == SCHED_IDLE) GTEST_SKIP() << "this process is idle, and stays so";
   std::jthread([&] {
     GiveWay(5);
     GiveWay(5);
@@ -26,6 +26,15 @@ TEST(GiveWay, LowersOnlyItsOwnThreadAndOnlyOnce) {
     EXPECT_EQ(lowered.slice_nanos, usual.slice_nanos == 0 ? 0 : 100'000);
   }).join();
   EXPECT_EQ(OwnScheduling().niceness, usual.niceness);
+}
+
+TEST(WakeWithoutPreempting, KeepsAPolicyThatTheUserChose) {
+  std::jthread([] {
+    const sched_param none{};
+    ASSERT_EQ(sched_setscheduler(0, SCHED_IDLE, &none), 0);
+    WakeWithoutPreempting();
+    EXPECT_EQ(OwnScheduling().policy, SCHED_IDLE);
+  }).join();
 }
 
 TEST(UseAllCores, FreesAThreadThatABoundOneBegan) {
