@@ -191,6 +191,8 @@ void Maintenance::FillCopies() {
     if (!cluster::IsBeingFilled(table->entry) || gate_.applied_fence() < table->entry.version()) {
       continue;
     }
+    // A copy can outrun the disk. If it stopped only at congestion, users' writes would stop too.
+    if (host_.store().flushing()) return;
     if (table->entry.restore().has_time_unix_micros()) {
       StepRestoreToTime(host_, replica_, writer_, histories_, *table, pace);
     } else if (table->restoring()) {

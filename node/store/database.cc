@@ -158,17 +158,22 @@ std::vector<rocksdb::ColumnFamilyDescriptor> Families(const RocksOptions& sizes,
       {"log", FamilyOptions(kLogFamily, log_bytes, cache, on_fault)}};
 }
 
+uint64_t FullMemtables(rocksdb::DB& rocks, rocksdb::ColumnFamilyHandle* family) {
+  uint64_t count = 0;
+  CHECK(rocks.GetIntProperty(family, rocksdb::DB::Properties::kNumImmutableMemTable, &count),
+        "RocksDB lacks a property");
+  return count;
+}
+
 bool IsCongested(rocksdb::DB& rocks, rocksdb::ColumnFamilyHandle* family) {
   using Properties = rocksdb::DB::Properties;
-  uint64_t memtables = 0;
   uint64_t debt = 0;
   std::string level0_files;
-  CHECK(rocks.GetIntProperty(family, Properties::kNumImmutableMemTable, &memtables) &&
-            rocks.GetIntProperty(family, Properties::kEstimatePendingCompactionBytes, &debt) &&
+  CHECK(rocks.GetIntProperty(family, Properties::kEstimatePendingCompactionBytes, &debt) &&
             rocks.GetProperty(family, Properties::kNumFilesAtLevelPrefix + "0", &level0_files),
         "RocksDB lacks a property");
-  return memtables >= kFullMemtables.warning || debt >= kCompactionDebt.warning ||
-         std::stoull(level0_files) >= kLevel0Files.warning;
+  return FullMemtables(rocks, family) >= kFullMemtables.warning ||
+         debt >= kCompactionDebt.warning || std::stoull(level0_files) >= kLevel0Files.warning;
 }
 
 // Before 8.7, RocksDB may overlook that more compaction is due until the next flush. While we
@@ -330,9 +335,12 @@ void Database::Write(rocksdb::WriteBatch& batch) {
 }
 
 bool Database::IsFlushing(std::string_view key) const {
-  uint64_t sealed = 0;
-  rocks_->GetIntProperty(FamilyOf(key), rocksdb::DB::Properties::kNumImmutableMemTable, &sealed);
-  return sealed > 0;
+  return FullMemtables(*rocks_, FamilyOf(key)) > 0;
+}
+
+bool Database::IsFlushing() const {
+  return std::ranges::any_of(families_,
+                             [&](auto* family) { return FullMemtables(*rocks_, family) > 0; });
 }
 
 void Database::Compact(const Range& range, rocksdb::BottommostLevelCompaction last_level,

@@ -47,8 +47,9 @@ class Database {
   // seals the memtable, and a second sealed one counts as congestion, so ask IsFlushing first.
   void Compact(const Range& range, rocksdb::BottommostLevelCompaction last_level,
                std::atomic<bool>& cancelled) const;
-  // Of the key's family.
+  // Of the key's family, or of any.
   bool IsFlushing(std::string_view key) const;
+  bool IsFlushing() const;
   // Whether a family is close to the point where RocksDB would make writes wait.
   bool congested() const;
   void LendCache(uint64_t bytes);

@@ -183,6 +183,7 @@ class OpenedStore final : public RocksStore {
   }
 
   bool congested() const override { return database_->congested(); }
+  bool flushing() const override { return database_->IsFlushing(); }
   bool nearly_full() const override { return folder_->NearlyFull(); }
   EncryptionState encryption() const override {
     return encryptor_ ? encryptor_->state() : EncryptionState();

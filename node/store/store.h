@@ -86,6 +86,8 @@ class Store : public Reader {
 
   // Whether writes are outrunning the disk, so that more would soon block. Cheap.
   virtual bool congested() const = 0;
+  // Whether it is writing out a full buffer. To fill another meanwhile would congest it.
+  virtual bool flushing() const { return false; }
   // Whether so little space is left that the data should not grow. It asks the file system.
   virtual bool nearly_full() const = 0;
   // Cheap.

@@ -22,6 +22,7 @@ class Disk final : public store::Store {
     for (auto& [loop, done] : std::exchange(held_, {})) Sync(*loop, std::move(done));
   }
   void set_congested(bool congested) { store_.set_congested(congested); }
+  void set_flushing(bool flushing) { flushing_ = flushing; }
   void set_nearly_full(bool nearly_full) { nearly_full_ = nearly_full; }
   // From now on it reports syncs that it has not made.
   void Lie() { lying_ = true; }
@@ -72,6 +73,7 @@ class Disk final : public store::Store {
   uint32_t format() const override { return store_.format(); }
   void RaiseFormat(uint32_t format) override { store_.RaiseFormat(format); }
   bool congested() const override { return store_.congested(); }
+  bool flushing() const override { return flushing_; }
   bool nearly_full() const override { return nearly_full_; }
   std::map<std::string, uint64_t> Statistics() const override { return store_.Statistics(); }
 
@@ -81,6 +83,7 @@ class Disk final : public store::Store {
   uint64_t writes_ = 0;
   uint64_t sequence_before_ = 0;
   bool stalled_ = false;
+  bool flushing_ = false;
   bool nearly_full_ = false;
   bool lying_ = false;
 };

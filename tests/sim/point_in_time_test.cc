@@ -119,6 +119,18 @@ TEST(PointInTime, ARestoreWaitsForAnOlderTransaction) {
   EXPECT_THAT(s.Values("copy"), UnorderedElementsAre(7, 13));
 }
 
+TEST(PointInTime, ARestoreWaitsForAFlushAndUsersDoNot) {
+  Protected s({.partitions = 1});
+  s.Do(Put(s.key, 1));
+  s.Leader().disk().set_flushing(true);
+  s.Do(RestoreTo(s.key.table, "copy", s.Pause()));
+  s.Do(Put(s.key, 2));
+  s.Wait(3s);
+  EXPECT_TRUE(s.catalog().FindTable("copy")->restoring());
+  s.Leader().disk().set_flushing(false);
+  EXPECT_THAT(s.Values("copy"), ElementsAre(1));
+}
+
 TEST(PointInTime, HistoryOutlastsItsPeriodUnderARestoreAndThenGoes) {
   Protected s({.partitions = 2}, 5s);
   for (int n = 0; n < 20; ++n) s.Do(Put(s.Nth(n), 1));

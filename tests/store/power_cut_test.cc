@@ -268,12 +268,15 @@ TEST(SlowDisk, WritesDoNotWaitForASyncAndCongestionComesBeforeTheyWould) {
   const auto write = [&] { Put(*store, Numbered("i", ++n), std::string(1000, 'v')); };
   write();
   store->Sync(loop, [] {});
+  EXPECT_FALSE(store->flushing());
+  while (!store->flushing()) write();
+  EXPECT_FALSE(store->congested());
   while (!store->congested()) write();
   EXPECT_GT(n, 6000) << "one full memtable is no congestion";
   for (int more = 0; more < 2000; ++more) write();
   stalled = false;
   stalled.notify_all();
-  while (store->congested()) std::this_thread::yield();
+  while (store->congested() || store->flushing()) std::this_thread::yield();
 }
 
 // Nothing leaves the trash until it is released.
