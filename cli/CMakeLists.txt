@@ -1,4 +1,4 @@
-roundel_library(cli roundel_server roundel_jobs roundel_backup roundel_transfer roundel_trigger roundel_bench CLI11::CLI11 absl::time)
+roundel_library(cli roundel_server roundel_jobs roundel_backup roundel_transfer roundel_trigger roundel_bench CLI11::CLI11)
 
 add_executable(roundel main.cc)
 target_link_libraries(roundel PRIVATE roundel_cli absl::synchronization)

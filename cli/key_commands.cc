@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/terminal.h"
+#include "base/time_text.h"
 #include "cli/commands.h"
 #include "cli/policy_commands.h"
 #include "cli/remote.h"
@@ -112,8 +113,7 @@ absl::Status RunCreateKey(const CreateKeyFlags& flags) {
 
 std::string KeyDate(int64_t unix_millis) {
   if (unix_millis == 0) return "-";
-  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromUnixMillis(unix_millis),
-                          absl::UTCTimeZone());
+  return TimeToText(absl::FromUnixMillis(unix_millis), Precision::kSeconds);
 }
 
 absl::Status RunListKeys(const KeyEndpoint& endpoint) {

@@ -2,11 +2,11 @@
 
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
-#include <absl/time/time.h>
 
 #include <algorithm>
 #include <utility>
 
+#include "base/time_text.h"
 #include "cli/remote.h"
 
 namespace roundel::cli {
@@ -89,8 +89,7 @@ const char* CapacityKindToText(v1::CapacityKind kind) {
 }
 
 std::string TimeOfActivity(const v1::ScalingActivity& activity) {
-  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromUnixMillis(activity.unix_millis()),
-                          absl::UTCTimeZone());
+  return TimeToText(absl::FromUnixMillis(activity.unix_millis()), Precision::kSeconds);
 }
 
 bool IsNeverLowered(const v1::ScalingTarget& target) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/terminal.h"
+#include "base/time_text.h"
 #include "cli/remote.h"
 #include "cli/time_syntax.h"
 #include "transfer/plain_json.h"
@@ -53,9 +54,8 @@ std::string DestinationOf(const v1::BackupSchedule& schedule) {
                      schedule.s3_prefix());
 }
 
-// To the second.
 std::string ScheduleTime(int64_t unix_millis) {
-  return cluster::StampToText(unix_millis / 1000 * 1'000'000);
+  return TimeToText(absl::FromUnixMillis(unix_millis), Precision::kSeconds);
 }
 
 std::string LastBackupOf(const v1::BackupScheduleDescription& each) {

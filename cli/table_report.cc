@@ -1,12 +1,12 @@
 #include "cli/table_report.h"
 
 #include <absl/strings/str_join.h>
-#include <absl/time/time.h>
 #include <fmt/core.h>
 
 #include <vector>
 
 #include "base/terminal.h"
+#include "base/time_text.h"
 #include "cli/scaling_flags.h"
 #include "cli/table_syntax.h"
 #include "cli/time_syntax.h"
@@ -30,8 +30,7 @@ const char* StateOf(const v1::TableDescription& table) {
 }
 
 std::string CreationOf(const v1::TableDescription& table) {
-  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromUnixMillis(table.created_unix_millis()),
-                          absl::UTCTimeZone());
+  return TimeToText(absl::FromUnixMillis(table.created_unix_millis()), Precision::kSeconds);
 }
 
 // As --hash and --range take it.

@@ -1,5 +1,4 @@
 #include <absl/status/status.h>
-#include <absl/time/time.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -16,6 +15,7 @@
 
 #include "base/status.h"
 #include "base/terminal.h"
+#include "base/time_text.h"
 #include "cli/commands.h"
 #include "cli/remote.h"
 #include "cli/secret_files.h"
@@ -87,8 +87,7 @@ std::string RecordToJson(const v1::StreamRecord& record) {
   if (record.has_new_image()) json += R"(,"new":)" + transfer::ItemToJson(record.new_image());
   if (record.expired()) json += R"(,"expired":true)";
   const absl::Time written = absl::FromUnixMillis(record.written_unix_millis());
-  return json + fmt::format(R"(,"time":"{}","id":{}}})",
-                            absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", written, absl::UTCTimeZone()),
+  return json + fmt::format(R"(,"time":"{}","id":{}}})", TimeToText(written, Precision::kMillis),
                             transfer::JsonString(record.event_id()));
 }
 

@@ -1,10 +1,10 @@
 #include "cluster/recovery.h"
 
-#include <absl/time/time.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "base/time_text.h"
 #include "cluster/table.h"
 
 namespace roundel::cluster {
@@ -22,7 +22,7 @@ std::string NameWhenDeleted(const wire::Table& entry) {
 }
 
 std::string StampToText(Stamp stamp) {
-  return absl::FormatTime("%Y-%m-%dT%H:%M:%E*SZ", absl::FromUnixMicros(stamp), absl::UTCTimeZone());
+  return TimeToText(absl::FromUnixMicros(stamp), Precision::kMicros);
 }
 
 std::string NoRecoveryMessage(const wire::Table& entry) {

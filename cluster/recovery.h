@@ -37,7 +37,7 @@ Window WindowOf(const wire::Table& entry, Stamp now);
 // The name that the entry of a table with recovery takes once the table is deleted.
 std::string NameWhenDeleted(const wire::Table& entry);
 
-// Such as "2027-01-01T09:30:00.25Z".
+// Such as "2027-01-01T09:30:00.250000Z".
 std::string StampToText(Stamp stamp);
 std::string NoRecoveryMessage(const wire::Table& entry);
 std::string OutsideWindowMessage(const wire::Table& entry, Window window, Stamp time);

@@ -1,1 +1,1 @@
-roundel_library(jobs roundel_backup roundel_transfer roundel_cluster OpenSSL::Crypto absl::time)
+roundel_library(jobs roundel_backup roundel_transfer roundel_cluster OpenSSL::Crypto)

@@ -4,7 +4,6 @@
 // lease in their names, and count only once the catalog has taken them into the job's progress.
 // The manifests follow from the final progress alone, so whoever writes them writes the same bytes.
 #include <absl/strings/escaping.h>
-#include <absl/time/time.h>
 #include <openssl/evp.h>
 
 #include <algorithm>
@@ -17,6 +16,7 @@
 #include "base/check.h"
 #include "base/log.h"
 #include "base/status.h"
+#include "base/time_text.h"
 #include "jobs/attempt.h"
 #include "router/dynamodb/table_json.h"
 #include "router/grpc/translate.h"
@@ -55,8 +55,7 @@ class Md5 {
 };
 
 std::string IsoTime(int64_t unix_millis) {
-  return absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::FromUnixMillis(unix_millis),
-                          absl::UTCTimeZone());
+  return TimeToText(absl::FromUnixMillis(unix_millis), Precision::kMillis);
 }
 
 std::string DataFileName(int segment, uint64_t lease) {

@@ -1,2 +1,2 @@
-roundel_library(policy roundel_item absl::strings absl::time)
+roundel_library(policy roundel_item absl::strings)
 target_link_libraries(roundel_policy PRIVATE simdjson::simdjson)

@@ -2,11 +2,11 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
-#include <absl/time/time.h>
 
 #include <algorithm>
 
 #include "base/log.h"
+#include "base/time_text.h"
 #include "item/limits.h"
 #include "router/ops/operations.h"
 #include "router/ops/validate.h"
@@ -72,9 +72,8 @@ void RequestLog::Audit(const Trace& trace, std::string_view error, bool routine)
   std::string line = fmt::format(
       R"({{"time":"{}","operation":"{}","key":"{}","address":"{}","door":"{}","tables":[{}],)"
       R"("outcome":"{}")",
-      absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::FromChrono(loop_.WallClock()),
-                       absl::UTCTimeZone()),
-      trace.operation.name, trace.key_id, trace.origin.ip(), trace.door, ListOfTables(trace, "\""),
+      TimeToText(absl::FromChrono(loop_.WallClock()), Precision::kMillis), trace.operation.name,
+      trace.key_id, trace.origin.ip(), trace.door, ListOfTables(trace, "\""),
       error.empty() ? "OK" : error);
   if (error == kDenied) line += fmt::format(R"(,"denied":"{}")", trace.denied_action);
   if (!trace.subject_key.empty()) line += fmt::format(R"(,"subject":"{}")", trace.subject_key);

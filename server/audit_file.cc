@@ -14,6 +14,7 @@
 
 #include "base/log.h"
 #include "base/time.h"
+#include "base/time_text.h"
 #include "net/descriptor.h"
 
 namespace roundel::server {
@@ -82,9 +83,9 @@ void AuditFile::Queue::WriteUntilClosed() {
     const size_t untold = lost;
     lock.unlock();
 
-    const std::string notice = fmt::format(
-        R"({{"time":"{}","lost":{}}}{})",
-        absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::Now(), absl::UTCTimeZone()), untold, "\n");
+    const std::string notice =
+        fmt::format(R"({{"time":"{}","lost":{}}}{})", TimeToText(absl::Now(), Precision::kMillis),
+                    untold, "\n");
     const bool told = untold == 0 || AppendTo(path, notice).empty();
     const std::string_view left = told ? AppendTo(path, lines) : lines;
     if (!left.empty() && !failing) {

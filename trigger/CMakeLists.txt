@@ -1,1 +1,1 @@
-roundel_library(trigger roundel_transfer roundel_router_dynamodb absl::time)
+roundel_library(trigger roundel_transfer roundel_router_dynamodb)

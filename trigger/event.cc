@@ -1,13 +1,13 @@
 #include "trigger/event.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/time/time.h>
 #include <simdjson.h>
 
 #include <algorithm>
 #include <utility>
 
 #include "base/status.h"
+#include "base/time_text.h"
 #include "router/dynamodb/stream_json.h"
 #include "router/dynamodb/table_json.h"
 #include "router/grpc/translate.h"
@@ -25,7 +25,7 @@ std::string StreamArnOf(const v1::Trigger& trigger) {
 }
 
 std::string IsoTime(WallTime time) {
-  return absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::FromChrono(time), absl::UTCTimeZone());
+  return TimeToText(absl::FromChrono(time), Precision::kMillis);
 }
 
 absl::StatusOr<size_t> FirstFailure(simdjson::dom::element failures, Batch batch) {

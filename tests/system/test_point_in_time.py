@@ -113,6 +113,7 @@ def test_one_key_is_rewound_and_its_history_tells_when(stub, roundel):
     assert [version["item"] and version["item"]["v"] for version in versions] == [
         None, *range(119, -1, -1), None]
     assert versions[-1]["since"] is None
+    assert {len(version["since"]) for version in versions[:-1]} == {27}
     text = roundel("history", table.name, '{"pk": 10, "sk": "a"}', "--limit", 1).stdout
     assert text.endswith('Z  {"pk":10,"sk":"a","v":"\\u001b[2J"}\n') and text.count("\n") == 1
 
@@ -276,10 +277,10 @@ def test_new_tables_get_the_default_and_their_space_returns(make_dev):
 
 
 @pytest.mark.parametrize("text, meaning", [
-    ("2020-03-01T09:30:00.25Z", "2020-03-01T09:30:00.25Z"),
-    ("2020-03-01 09:30 +01:00", "2020-03-01T08:30:00Z"),
-    ("2020-03-01 09:30:15 UTC", "2020-03-01T09:30:15Z"),
-    ("1583055000.5", "2020-03-01T09:30:00.5Z"),
+    ("2020-03-01T09:30:00.25Z", "2020-03-01T09:30:00.250000Z"),
+    ("2020-03-01 09:30 +01:00", "2020-03-01T08:30:00.000000Z"),
+    ("2020-03-01 09:30:15 UTC", "2020-03-01T09:30:15.000000Z"),
+    ("1583055000.5", "2020-03-01T09:30:00.500000Z"),
     ("1 Hour 30 mins ago", "outside the recovery window"),
     ("2020-03-01 09:30", "has no time zone"),
     ("10m", "is not a time"),
