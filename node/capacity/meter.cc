@@ -81,11 +81,12 @@ std::optional<Duration> Meter::Admit(const cluster::Catalog& catalog, const wire
   const std::lock_guard lock(mutex_);
   Bucket& bucket = AccountOf(table).flows[flow];
   if (!bucket.tokens) {
-    // The Pool lists every table that is short, so this one is full, unless the Pool has not been
-    // heard from since the node started.
+    // The Pool lists every table that is short, so this one was full at the last report, unless the
+    // Pool has not been heard from since the node started.
     bucket.share = EvenShare(catalog);
-    bucket.tokens =
-        pool_term_ != 0 || disposable_ ? PartOf(limit.reserve, bucket.share, catalog) : 1;
+    const bool was_full = pool_term_ != 0 || disposable_;
+    const double reserve = was_full ? PartOf(limit.reserve, bucket.share, catalog) : 1;
+    bucket.tokens = reserve - bucket.unreported.units();
     bucket.refilled_at = now;
   }
   // Another loop's reading of the clock may be a little later than this one.

@@ -1,4 +1,7 @@
 // A provisioned table under more load than it has capacity for, in simulated time.
+#include <prometheus/registry.h>
+
+#include "node/capacity/meter.h"
 #include "tests/sim/load.h"
 #include "tests/sim/scenario.h"
 
@@ -42,6 +45,27 @@ TEST(Capacity, ARestartDoesNotRefillTheReserve) {
   for (RouterHost& router : s.routers()) router.Kill();
   s.Heal();
   EXPECT_NEAR(load.Measure(10s), 50, 10);
+}
+
+TEST(Capacity, WhatIsSpentWhileAReportIsUnderWayStaysSpent) {
+  Scenario s({.burst_seconds = 20});
+  s.Do(CreateProvisioned("metered", 1));
+  s.Wait(3s);
+  const wire::Table& table = s.catalog().FindTable("metered")->entry;
+  prometheus::Registry registry;
+  const Instant now;
+  capacity::Meter meter(registry, "node", now);
+  wire::Grants all_full;
+  all_full.set_term(1);
+  meter.Settle(s.catalog(), {}, now, all_full, now);
+
+  const wire::UsageReport idle = meter.Report(now);
+  ASSERT_FALSE(meter.Admit(s.catalog(), table, capacity::kWrite, {}, now));
+  wire::Charge charge;
+  charge.set_units(30);
+  meter.Record(table, capacity::kWrite, charge, {}, now);
+  meter.Settle(s.catalog(), idle, now, all_full, now);
+  EXPECT_TRUE(meter.Admit(s.catalog(), table, capacity::kWrite, {}, now));
 }
 
 // The partitions serve on while reports are lost, or while the catalog has no leader.
