@@ -6,7 +6,6 @@
 #include "cluster/layout.h"
 #include "node/raft/membership.h"
 #include "node/replica/raft_codec.h"
-#include "node/replica/snapshot.h"
 #include "node/store/keys.h"
 #include "ring/placement.h"
 
@@ -224,93 +223,6 @@ bool Replica::CanTakeEntries(const wire::RaftMessage& append) const {
   });
 }
 
-bool Replica::IsIdle() {
-  const raft::LogIndex last = raft_.last_index();
-  if (leadership() == nullptr || !leadership_->idle() || leadership_->handing_over() || busy() ||
-      raft_.applied() != last || id() == cluster::kCatalogGroup ||
-      catalog_->level() < cluster::kSplitLevel) {
-    return false;
-  }
-  size_t live = 1;
-  for (const raft::FollowerStatus& follower : raft_.Followers()) {
-    if (!follower.live) continue;
-    if (follower.match != last || follower.member.replica == preferred_) return false;
-    live += follower.member.voter ? 1 : 0;
-  }
-  return 2 * live > raft_.membership().size();
-}
-
-void Replica::TickQuietly() {
-  if (raft_.role() == raft::Role::kLeader) {
-    const bool all_answer = std::ranges::all_of(raft_.Followers(), &raft::FollowerStatus::live);
-    if (vouched_commit_ != raft_.commit() || !all_answer) SendVouchers();
-  } else if (const raft::LogIndex last = raft_.last_index();
-             std::exchange(last_at_tick_, last) == last && raft_.commit() < last) {
-    RouseLeader();
-  }
-}
-
-void Replica::SendVouchers() {
-  vouching_ = vouched_ = true;
-  vouched_commit_ = raft_.commit();
-  raft_.HeartbeatNow();
-  Wake();
-}
-
-// Once Raft has had the message.
-void Replica::NoteReceived(const wire::RaftMessage& message) {
-  const std::optional<raft::Member> leader = raft_.leader();
-  if (raft_.role() == raft::Role::kLeader) {
-    if (message.kind() == wire::RaftMessage::PRE_VOTE_REQUEST) OnAskedAfter();
-    if (quiet_ && !IsIdle()) Rouse();
-    return;
-  }
-  const bool from_leader = leader && leader->replica.value == message.from_replica() &&
-                           message.term() == raft_.term().value;
-  if (from_leader) leader_silent_ticks_ = 0;
-  if (from_leader && message.has_voucher() &&
-      host_.vouchers().Accept(leader->node, message.voucher())) {
-    quiet_ = just_vouched_for_ = true;
-    voucher_ = {message.voucher().loop()};
-    voucher_term_ = raft_.term();
-  } else if (!leader || raft_.term() != voucher_term_) {
-    Rouse();
-  }
-}
-
-// A follower lacks a voucher, or has yet to hear of a commit.
-void Replica::OnAskedAfter() {
-  vouched_commit_ = {};
-  if (quiet_) SendVouchers();
-}
-
-void Replica::Rouse() {
-  if (!std::exchange(quiet_, false)) return;
-  voucher_ = {};
-  host_.ResumeTicks(id());
-}
-
-// It may only be quiet, and this follower may have missed its last heartbeat.
-void Replica::RouseLeader() {
-  leader_silent_ticks_ = Vouchers::kPatienceTicks - 2;
-  const std::optional<raft::Member> leader = raft_.leader();
-  if (!leader || leader->replica == raft_.self().replica ||
-      host_.catalog().level() < cluster::kSplitLevel) {
-    return;
-  }
-  wire::RaftMessage message;
-  message.set_kind(wire::RaftMessage::ROUSE);
-  message.set_partition(id().value);
-  host_.Send(leader->node, std::move(message));
-}
-
-void Replica::DoubtLeader(int silent_ticks) {
-  if (stopped() || voucher_ == Vouchers::Giver{}) return;
-  Rouse();
-  for (int tick = 0; tick < silent_ticks; ++tick) raft_.Tick();
-  RouseLeader();
-}
-
 // A member that ran from an old copy of its folder may have elected a leader that lacks committed
 // entries. An append must then not overwrite ours. That can come to light at any time, so each
 // append asks anew.
@@ -519,97 +431,6 @@ std::optional<raft::FollowerStatus> Replica::FindFollower(raft::ReplicaId replic
     if (follower.member.replica == replica) return follower;
   }
   return std::nullopt;
-}
-
-Task<> Replica::Transfer(raft::Member follower, raft::Term term) {
-  const auto wanted = [&] {
-    return !stopped() && raft_.term() == term && FindFollower(follower.replica);
-  };
-  bool confirmed = false;
-  if (wanted()) confirmed = co_await observer_.ConfirmRows();
-  if (!confirmed) {
-    --callbacks_owed_;
-    if (wanted()) raft_.SnapshotFailed(follower.replica);
-    co_return;
-  }
-  const raft::SnapshotInfo snapshot = raft_.DescribeApplied();
-  wire::SnapshotChunk::End end;
-  end.set_from_node(raft_.self().node.value);
-  end.set_from_replica(raft_.self().replica.value);
-  end.set_term(term.value);
-  *end.mutable_last() = ToWire(snapshot.last);
-  *end.mutable_membership() = ToWire(snapshot.membership);
-  end.set_last_token(group().last_token());
-
-  uint64_t sent_bytes = 0;
-  const std::function<bool(size_t)> go_on = [&](size_t bytes) {
-    restoring_[follower.replica] = sent_bytes += bytes;
-    return wanted();
-  };
-  const bool sent = co_await SendSnapshot(host_, group(), follower, std::move(end), go_on);
-  --callbacks_owed_;
-  if (!wanted()) co_return;
-  if (sent) {
-    host_.metrics().snapshots_sent.Increment();
-    raft_.SnapshotSent(follower.replica, snapshot.last.index);
-  } else {
-    raft_.SnapshotFailed(follower.replica);
-  }
-  Wake();
-}
-
-wire::Outcome Replica::Receive(const wire::SnapshotChunk& chunk) {
-  if (stopped() || chunk.to_replica() != raft_.self().replica.value) return wire::INVALID;
-  if (installing() || host_.store().congested()) return wire::OVERLOADED;
-  if (!stage_.Add(chunk)) return wire::INVALID;
-  if (!chunk.has_end()) return wire::OK;
-
-  const wire::SnapshotChunk::End& end = chunk.end();
-  // One from before a split would overwrite the child's rows. One from after it drops them, so that
-  // waits until the catalog shows that a majority of the child's replicas have theirs.
-  const Token last{end.has_last_token() ? end.last_token() : group().last_token()};
-  if (last.value > group().last_token() || last.value < plan().last_token()) return wire::INVALID;
-
-  raft::SnapshotInfo snapshot{FromWire(end.last()), FromWire(end.membership())};
-  GuardEntries();
-  const bool accepted =
-      raft_.AcceptSnapshot({{end.from_replica()}, {end.from_node()}}, {end.term()}, snapshot);
-  HaltOnFault();
-  Rouse();
-  Wake();
-  if (accepted) {
-    accepted_snapshot_.emplace(std::move(snapshot), last);
-    host_.EndTurn();
-    ContinueInstall();
-  } else {
-    store::Batch batch;
-    stage_.Discard(batch);
-    host_.store().Write(batch);
-  }
-  return wire::OK;
-}
-
-void Replica::ContinueInstallAfter(Duration delay) {
-  ++callbacks_owed_;
-  host_.loop().After(delay, [this] {
-    --callbacks_owed_;
-    if (!retired_) ContinueInstall();
-  });
-}
-
-void Replica::ContinueInstall() {
-  const bool congested = host_.store().congested();
-  if (congested || stage_.CopySome()) {
-    ContinueInstallAfter(congested ? 50ms : 1ms);
-    return;
-  }
-  store::Batch batch;
-  stage_.Discard(batch);
-  store_.FinishInstall(batch);
-  host_.store().Write(batch);
-  host_.metrics().snapshots_installed.Increment();
-  LogInfo("partition {} installed a snapshot at index {}", id(), raft_.applied());
-  observer_.OnApplied();
 }
 
 }  // namespace roundel::node

@@ -109,7 +109,12 @@ class Replica {
   void EndLeadership();
   void SeekPreferredLeader();
   bool CanTakeEntries(const wire::RaftMessage& append) const;
+  void Send(const raft::Message& message);
+  void Apply(std::span<const raft::Entry> entries, store::Batch& batch);
+  void CountElection();
+  void CutLog(store::Batch& batch);
 
+  // In quiet_groups.cc.
   void Rouse();
   void RouseLeader();
   // Whether this leader has nothing to do, and the followers that answer have everything.
@@ -118,11 +123,8 @@ class Replica {
   void SendVouchers();
   void OnAskedAfter();
   void NoteReceived(const wire::RaftMessage& message);
-  void Send(const raft::Message& message);
 
-  void Apply(std::span<const raft::Entry> entries, store::Batch& batch);
-  void CountElection();
-  void CutLog(store::Batch& batch);
+  // In restoring.cc.
   Task<> Transfer(raft::Member follower, raft::Term term);
   void ContinueInstall();
   void ContinueInstallAfter(Duration delay);
