@@ -1,5 +1,7 @@
 """A table of the gRPC API that takes and gives plain values, for the test_api_ files."""
 
+import time
+
 from harness import api, create_table, fails, from_item, to_item, to_values
 
 _KEY_TYPES = {"S": api.KEY_TYPE_STRING, "N": api.KEY_TYPE_NUMBER, "B": api.KEY_TYPE_BINARY}
@@ -41,6 +43,14 @@ def nested(levels, wrap=lambda inner: {"m": inner}):
     for _ in range(levels - 1):
         value = wrap(value)
     return value
+
+
+def mark():
+    """A time, in microseconds, that is clear of the writes before and after it."""
+    time.sleep(0.15)
+    now = time.time_ns() // 1000
+    time.sleep(0.15)
+    return now
 
 
 def items_of(message):

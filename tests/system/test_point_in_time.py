@@ -9,7 +9,7 @@ import time
 import botocore.exceptions
 import pytest
 
-from api_table import Table, index, provisioned
+from api_table import Table, index, mark, provisioned
 from harness import api, connect, fails, from_item, to_item, to_value
 from http_harness import boto_client
 from local_cluster import BINARY, environment, run, wait_until
@@ -21,14 +21,6 @@ def protected(stub, *keys, **request):
     table = Table(stub, *keys, recovery_period_seconds=HOUR, **request)
     wait_until(lambda: table.describe().table.HasField("recovery_window"), "the window")
     return table
-
-
-def mark():
-    """A time, in microseconds, that is clear of the writes before and after it."""
-    time.sleep(0.15)
-    now = time.time_ns() // 1000
-    time.sleep(0.15)
-    return now
 
 
 def seconds(micros):

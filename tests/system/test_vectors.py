@@ -6,10 +6,10 @@ import math
 import random
 import re
 import struct
-import time
 
 import pytest
 
+from api_table import mark
 from harness import api, connect, create_table, fails, from_item, to_item
 from http_harness import call, request, sdk_environment, table_definition
 from local_cluster import dev_server, wait_until
@@ -453,9 +453,7 @@ def test_searches_follow_a_restore_to_a_time_a_rewind_and_a_backup_in_a_folder(
     roundel("table", "update", table, "--recovery", "1d")
     door.put(table, "a", [1, 0, 0])
     door.put(table, "b", [0, 1, 0])
-    time.sleep(0.01)
-    then = time.time()
-    time.sleep(0.01)
+    then = mark() / 1e6
     door("DeleteItem", TableName=table, Key=item("a"))
     door.put(table, "c", [1, 1, 0])
 
