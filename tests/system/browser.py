@@ -1,6 +1,7 @@
 """The console in headless Chromium. conftest.py has the fixture `page`."""
 
 import re
+import urllib.parse
 
 import pytest
 from selenium import webdriver
@@ -18,6 +19,24 @@ HOSTILE = {
     "\x1b[2J\x07\x00\x9b\u202eexe": r'"\u001b[2J\u0007\u0000\u009b\u202eexe"',
     "two\nlines": r'"two\nlines"',
 }
+KEYS, SORT_KEYS = "#items td:nth-child(2)", "#items td:nth-child(3)"
+EVERYTHING = {"stream_view": api.STREAM_VIEW_NEW_AND_OLD_IMAGES, "recovery_period_seconds": 86400}
+
+
+def place(name, table, **parameters):
+    """In the parameters' names, an underscore stands for a dot."""
+    query = {name.replace("_", "."): value for name, value in parameters.items()}
+    return f"{name}/{table}?{urllib.parse.urlencode(query)}"
+
+
+def edit(page, old, new):
+    text = page.value("item")
+    assert text.count(old) == 1
+    page.type(item=text.replace(old, new))
+
+
+def describe(stub, table):
+    return stub.DescribeTable(api.DescribeTableRequest(table_name=table)).table
 
 
 def console_address(server):

@@ -1,6 +1,7 @@
 """The console's overview and Capacity page, its guards, the figures behind it, and `roundel top`.
 
-test_console_work.py has the pages that read and change tables.
+test_console_work.py has the pages that read and change tables, and test_console_keys.py those of a
+cluster that needs access keys.
 """
 
 import contextlib
