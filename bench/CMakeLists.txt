@@ -3,3 +3,4 @@ roundel_library(bench roundel_base roundel_net roundel_api roundel_client rounde
                 absl::flat_hash_map absl::strings)
 
 add_subdirectory(http)
+add_subdirectory(slow_disk)

@@ -15,6 +15,8 @@ constexpr Duration kChunkTimeout = 10s;
 constexpr Duration kReplaceInterval = 500ms;
 constexpr size_t kTicksPerVisit = 1s / kTickInterval;
 constexpr size_t kMostEarlyBallots = 16;
+// A disk that does 3,000 reads a second gets through these before a router's patience ends.
+constexpr size_t kMostPrefetching = 512;
 
 // Acknowledgements travel with entries, and so share their frames.
 Peers::Lane LaneOf(const wire::RaftMessage& message) {
@@ -198,7 +200,46 @@ void ReplicaLoop::Receive(const wire::Beat& beat) {
   }
 }
 
+// A call that would keep the loop waiting for the disk waits by itself.
 void ReplicaLoop::Handle(Call&& call) {
+  const wire::Request& request = call.request;
+  Running* running = nullptr;
+  if (store().ReadsAreSlow(loop().Now()))
+    running = Find({request.cluster()}, {request.partition()});
+  std::vector<store::Read> reads;
+  if (running != nullptr) reads = running->service->ReadsOf(request);
+  std::erase_if(reads, [this](const store::Read& read) { return store().IsCached(read); });
+
+  if (reads.empty()) {
+    Dispatch(std::move(call));
+  } else if (prefetching_ >= kMostPrefetching ||
+             (queue_memory().exhausted() && request.ByteSizeLong() > Admission::kSmallBytes)) {
+    running->service->Answer(call.caller, ReplyOf(wire::OVERLOADED));
+  } else {
+    tasks_.Spawn(DispatchWhenCached(std::move(call), std::move(reads)));
+  }
+}
+
+// Nothing is decided about the call until then, so it is as if the network had delayed it.
+Task<> ReplicaLoop::DispatchWhenCached(Call call, std::vector<store::Read> reads) {
+  Budget::Share memory(queue_memory());
+  memory.Force(call.request.ByteSizeLong());
+  prefetching_ += reads.size();
+  metrics().prefetches.Increment(static_cast<double>(reads.size()));
+  Eventual<bool> cached;
+  size_t left = reads.size();
+  for (const store::Read& read : reads) {
+    store().Prefetch(read, loop(), [&] {
+      --prefetching_;
+      if (--left == 0) cached.Set(true);
+    });
+  }
+  co_await cached;
+  memory.Force(0);
+  Dispatch(std::move(call));
+}
+
+void ReplicaLoop::Dispatch(Call&& call) {
   const wire::Request& request = call.request;
   const PartitionId id{request.partition()};
   Running* running = Find({request.cluster()}, id);

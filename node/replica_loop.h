@@ -160,6 +160,8 @@ class ReplicaLoop final : private Host {
 
   // Null unless the group is here, and of this cluster.
   Running* Find(ClusterId cluster, PartitionId group);
+  Task<> DispatchWhenCached(Call call, std::vector<store::Read> reads);
+  void Dispatch(Call&& call);
   void FollowPlans(bool search_store);
   void FollowPlan(const wire::Partition& plan, bool search_store);
   void Run(wire::ReplicaRecord record);
@@ -204,6 +206,8 @@ class ReplicaLoop final : private Host {
   bool stopped_ = false;
   // Replicas that were lost to damage, and whose replacement is being asked for.
   std::set<uint64_t> replacing_;
+  // Reads of the store that calls are waiting for.
+  size_t prefetching_ = 0;
   std::vector<Replica*> awake_;
   store::Batch batch_;
   std::deque<Task<>> transfers_;

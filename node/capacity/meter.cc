@@ -108,6 +108,18 @@ std::optional<Duration> Meter::Admit(const cluster::Catalog& catalog, const wire
   return std::chrono::ceil<Duration>(wait);
 }
 
+bool Meter::WouldAdmit(const cluster::Catalog& catalog, const wire::Table& table, Flow flow,
+                       Instant now) const {
+  const Limit limit = LimitOf(table, flow, catalog.settings());
+  if (limit.unlimited()) return true;
+  const std::lock_guard lock(mutex_);
+  const auto account = accounts_.find({table.id()});
+  if (account == accounts_.end()) return true;
+  const Bucket& bucket = account->second.flows[flow];
+  const double refill = Seconds(now - bucket.refilled_at) * limit.rate * bucket.share;
+  return !bucket.tokens || *bucket.tokens + refill > 0;
+}
+
 void Meter::Record(const wire::Table& table, Flow flow, const wire::Charge& charge,
                    const Spending& spending, Instant now) {
   const std::lock_guard lock(mutex_);

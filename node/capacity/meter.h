@@ -43,6 +43,9 @@ class Meter {
   // the balance is positive and may overdraw it, so a large one is never starved.
   std::optional<Duration> Admit(const cluster::Catalog& catalog, const wire::Table& table,
                                 Flow flow, const Spending& spending, Instant now);
+  // A guess at whether Admit would, which counts nothing.
+  bool WouldAdmit(const cluster::Catalog& catalog, const wire::Table& table, Flow flow,
+                  Instant now) const;
   void Record(const wire::Table& table, Flow flow, const wire::Charge& charge,
               const Spending& spending, Instant now);
   // For a global index: the time from a write until its entry could be read.

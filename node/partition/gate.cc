@@ -163,6 +163,12 @@ std::optional<wire::Reply> Gate::Throttle(const wire::Request& request, TableId 
   return reply;
 }
 
+bool Gate::WouldAdmit(const wire::Request& request, TableId id, capacity::Flow flow) const {
+  const wire::Table* account = catalog().FindAccount(id);
+  return account != nullptr &&
+         (request.in_doubt() || meter_.WouldAdmit(catalog(), *account, flow, host_.loop().Now()));
+}
+
 void Gate::Charge(const wire::Request& request, const cluster::Table& table, capacity::Flow flow,
                   const wire::Reply& reply, std::string_view key) {
   if (key.empty()) key = KeyAskedFor(request);

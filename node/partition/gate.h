@@ -46,6 +46,8 @@ class Gate {
   // Here and below, `key` is that of the item concerned, if the request is a transaction's.
   std::optional<wire::Reply> Throttle(const wire::Request& request, TableId id, capacity::Flow flow,
                                       std::string_view key = {});
+  // Whether there is such a table or index, and Throttle would let the request pass for now.
+  bool WouldAdmit(const wire::Request& request, TableId id, capacity::Flow flow) const;
   // Records the reply's charges.
   void Charge(const wire::Request& request, const cluster::Table& table, capacity::Flow flow,
               const wire::Reply& reply, std::string_view key = {});

@@ -110,6 +110,28 @@ void Partition::Handle(Call&& call) {
   }
 }
 
+// What will be refused reads nothing, so a throttled table takes no share of the disk.
+std::vector<store::Read> Partition::ReadsOf(const wire::Request& request) {
+  std::vector<store::Read> reads;
+  if (replica().leadership() == nullptr && !request.follower_may_answer()) return reads;
+  const auto add = [&](const auto& item, capacity::Flow flow) {
+    if (gate_.WouldAdmit(request, {item.table()}, flow)) {
+      reads.emplace_back(store::ItemKey({item.table()}, item.key()));
+    }
+  };
+  if (request.has_get()) add(request.get(), capacity::kRead);
+  for (const wire::Get& get : request.read_versions().gets()) add(get, capacity::kRead);
+  if (request.has_write()) add(request.write(), capacity::kWrite);
+  for (const wire::Write& write : request.prepare().writes()) add(write, capacity::kWrite);
+  for (const wire::IndexChange& change : request.deliver().changes()) {
+    if (!change.has_expiry()) reads.emplace_back(store::ItemKey({change.index()}, change.key()));
+  }
+  if (request.has_read_range() && gate_.WouldAdmit(request, SubjectOf(request), capacity::kRead)) {
+    reads.emplace_back(FirstRowsOf(replica().group(), request.read_range(), host().quick_work()));
+  }
+  return reads;
+}
+
 // Whatever has waited is checked again, since the partition may have split meanwhile.
 std::optional<wire::Reply> Partition::RefusalOfRange(const wire::Request& request) {
   if (IsAddressedTo(replica().group(), request)) return std::nullopt;

@@ -20,6 +20,7 @@ class Partition final : public Service {
             capacity::Meter& meter, Searcher& searcher);
 
   void Handle(Call&& call) override;
+  std::vector<store::Read> ReadsOf(const wire::Request& request) override;
   void Tick() override;
   bool quiet() override;
   std::optional<wire::PartitionLoad> TakeLoad() override;

@@ -25,6 +25,10 @@ store::Range RangeWithin(const wire::Partition& partition, const wire::ReadRange
   return range;
 }
 
+store::Direction DirectionOf(const wire::ReadRange& read) {
+  return read.backward() ? store::Direction::kBackward : store::Direction::kForward;
+}
+
 // What `bytes` more add to the page's one rounding.
 wire::Charge PageCharge(const wire::Request& request, uint64_t bytes,
                         const wire::Settings& settings) {
@@ -51,6 +55,13 @@ std::string FetchItem(const store::Reader& store, const cluster::Table& table,
 
 }  // namespace
 
+store::FirstRows FirstRowsOf(const wire::Partition& partition, const wire::ReadRange& read,
+                             uint64_t work) {
+  uint64_t rows = work / work::kRow;
+  if (read.limit() != 0) rows = std::min(rows, read.offset() + read.limit());
+  return {RangeWithin(partition, read), DirectionOf(read), rows, work};
+}
+
 wire::Reply ReadItem(const TableRows& source, const wire::Request& request) {
   const std::optional<std::string> row =
       source.store.Get(store::ItemKey(source.table.id(), request.get().key()));
@@ -67,9 +78,7 @@ PageRead::PageRead(const TableRows& source, const wire::Request& request)
       table_(source.table),
       settings_(source.settings),
       store_(&source.store),
-      row_(source.store.Scan(
-          RangeWithin(source.partition, read_),
-          read_.backward() ? store::Direction::kBackward : store::Direction::kForward)) {
+      row_(source.store.Scan(RangeWithin(source.partition, read_), DirectionOf(read_))) {
   reply_.mutable_page()->set_offset_left(read_.offset());
   reply_.set_last_token(source.partition.last_token());
 }

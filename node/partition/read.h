@@ -64,6 +64,10 @@ class PageRead {
   uint64_t fetched_bytes_ = 0;
 };
 
+// The most that a PageRead can get through with that much work.
+store::FirstRows FirstRowsOf(const wire::Partition& partition, const wire::ReadRange& read,
+                             uint64_t work);
+
 // These answer a request of their kind, with its charges.
 wire::Reply ReadItem(const TableRows& source, const wire::Request& request);
 wire::Reply Measure(const TableRows& source, const wire::Measure& measure);

@@ -33,6 +33,8 @@ Metrics::Metrics(prometheus::Registry& registry, std::string address)
                     "Splits that the node has proposed, as a partition's leader.")),
       bulk_slices(Series(prometheus::BuildCounter(), registry, node, "roundel_bulk_slices_total",
                          "Slices of long reads and writes that have run on a bulk loop.")),
+      prefetches(Series(prometheus::BuildCounter(), registry, node, "roundel_prefetches_total",
+                        "Reads of a slow disk that were made ahead of their requests.")),
       expiry_checks(Series(prometheus::BuildCounter(), registry, node,
                            "roundel_expiry_checks_total",
                            "Times that a leader has looked at a table for expired items.")),

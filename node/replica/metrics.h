@@ -27,6 +27,7 @@ struct Metrics {
   prometheus::Counter& scrub_mismatches;
   prometheus::Counter& splits;
   prometheus::Counter& bulk_slices;
+  prometheus::Counter& prefetches;
   prometheus::Counter& expiry_checks;
   prometheus::Counter& vector_rows_scanned;
   prometheus::Histogram& sync_seconds;

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <optional>
+#include <vector>
 
 #include "node/replica/call.h"
 #include "node/replica/mover.h"
@@ -30,8 +31,12 @@ class Service : protected Replica::Observer {
   Replica& replica() { return replica_; }
 
   virtual void Handle(Call&& call) = 0;
+  // A guess at the items that Handle would read on the loop.
+  virtual std::vector<store::Read> ReadsOf(const wire::Request& /*request*/) { return {}; }
   // For a Scrub or a FetchDigest.
   void HandleScrub(const Call& call);
+  // Tells the caller who leads, too.
+  void Answer(const Caller& caller, wire::Reply&& reply) const;
   // Every 50 ms, but only once a second while it is quiet.
   virtual void Tick();
   virtual bool quiet() { return replica_.quiet() && !mover_.has_move() && !scrubber_.busy(); }
@@ -65,8 +70,6 @@ class Service : protected Replica::Observer {
   Leadership* writable();
   // The same, if there is room for another write. If not, the call has been answered.
   Leadership* Admit(const Call& call);
-  // Tells the caller who leads, too.
-  void Answer(const Caller& caller, wire::Reply&& reply) const;
   // Gives the caller `reply` if the wait succeeds, and INTERRUPTED if not.
   Leadership::Done AnswerIfDone(Caller caller, wire::Reply reply) const;
 

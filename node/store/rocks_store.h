@@ -42,7 +42,7 @@ struct RocksOptions {
 // The Store of a real node: one RocksDB in a data folder.
 //
 // Destroying it syncs what was written and answers the syncs that wait, so the loops given to Sync
-// must outlive it; they may have stopped.
+// and Prefetch must outlive it; they may have stopped.
 class RocksStore : public Store {
  public:
   using Copy = std::function<absl::Status(const DamagedReader& from, Store& to)>;

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "base/loop.h"
@@ -34,6 +35,17 @@ struct Range {
 inline constexpr uint32_t kNewestFormat = 2;
 
 enum class Direction { kForward, kBackward };
+
+// A range as far as either limit.
+struct FirstRows {
+  Range range;
+  Direction direction = Direction::kForward;
+  uint64_t most_rows = 0;
+  uint64_t most_bytes = 0;
+};
+
+// Items that are about to be read: the one with a key, or the first of a range.
+using Read = std::variant<std::string, FirstRows>;
 
 // Walks a range as it was when the cursor was made. key() and value() last until Next().
 class Cursor {
@@ -75,6 +87,15 @@ class Store : public Reader {
   virtual void Sync(Loop& loop, Loop::Work done) = 0;
   // A view of this moment, which must not outlive the store. It is for reading much, once.
   virtual std::unique_ptr<Reader> Pin() const = 0;
+
+  // Whether reads of items have lately waited so long for the disk that it pays to prefetch. Cheap.
+  virtual bool ReadsAreSlow(Instant /*now*/) const { return false; }
+  // Whether the read would need no file, for now.
+  virtual bool IsCached(const Read& /*read*/) const { return true; }
+  // Fills the cache for the read without waiting, and then posts `done` to `loop`.
+  virtual void Prefetch(const Read& /*read*/, Loop& loop, Loop::Work done) {
+    loop.Post(std::move(done));
+  }
 
   // Rises with every write. After a crash it is at least what it was when the last sync began.
   virtual uint64_t sequence() const = 0;

@@ -157,6 +157,7 @@ void Cluster::Heal() {
   network_.Heal();
   for (NodeHost& node : nodes_) {
     node.disk().set_stalled(false);
+    node.disk().set_slow_reads(false);
     node.disk().set_congested(false);
     node.disk().set_nearly_full(false);
     node.Start();

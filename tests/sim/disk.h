@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -14,13 +16,16 @@ namespace roundel::sim {
 class Disk final : public store::Store {
  public:
   Disk(World& world, Duration slowest_sync)
-      : store_([&world, slowest_sync] { return world.Between(slowest_sync / 10, slowest_sync); }) {}
+      : world_(world),
+        store_([&world, slowest_sync] { return world.Between(slowest_sync / 10, slowest_sync); }) {}
 
   // No sync begins while the disk is stalled.
   void set_stalled(bool stalled) {
     stalled_ = stalled;
     for (auto& [loop, done] : std::exchange(held_, {})) Sync(*loop, std::move(done));
   }
+  // Then a prefetch takes 10 to 300 ms, and what it has read stays cached for 400.
+  void set_slow_reads(bool slow) { slow_reads_ = slow; }
   void set_congested(bool congested) { store_.set_congested(congested); }
   void set_flushing(bool flushing) { flushing_ = flushing; }
   void set_nearly_full(bool nearly_full) { nearly_full_ = nearly_full; }
@@ -28,6 +33,8 @@ class Disk final : public store::Store {
   void Lie() { lying_ = true; }
 
   uint64_t writes() const { return writes_; }
+  // Reads of items that were not cached, while reads were slow.
+  uint64_t waits() const { return waits_; }
   size_t unsynced() const { return store_.Statistics().at("unsynced_writes"); }
   // Loses that many of the last writes, or all that are not synced if those are fewer.
   void Crash(size_t lost) {
@@ -50,9 +57,13 @@ class Disk final : public store::Store {
     sequence_before_ = original.sequence() - store_.sequence();
   }
 
-  std::optional<std::string> Get(std::string_view key) const override { return store_.Get(key); }
+  std::optional<std::string> Get(std::string_view key) const override {
+    CountWait(key);
+    return store_.Get(key);
+  }
   std::unique_ptr<store::Cursor> Scan(store::Range range,
                                       store::Direction direction) const override {
+    CountWait(range.begin);
     return store_.Scan(std::move(range), direction);
   }
   void Write(const store::Batch& batch) override {
@@ -69,6 +80,18 @@ class Disk final : public store::Store {
     }
   }
   std::unique_ptr<store::Reader> Pin() const override { return store_.Pin(); }
+  bool ReadsAreSlow(Instant /*now*/) const override { return slow_reads_; }
+  bool IsCached(const store::Read& read) const override {
+    const auto found = cached_until_.find(StartOf(read));
+    return found != cached_until_.end() && world_.now() < found->second;
+  }
+  void Prefetch(const store::Read& read, Loop& loop, Loop::Work done) override {
+    loop.After(world_.Between(10ms, 300ms),
+               [this, start = StartOf(read), done = std::move(done)]() mutable {
+                 cached_until_[start] = world_.now() + 400ms;
+                 done();
+               });
+  }
   uint64_t sequence() const override { return sequence_before_ + store_.sequence(); }
   uint32_t format() const override { return store_.format(); }
   void RaiseFormat(uint32_t format) override { store_.RaiseFormat(format); }
@@ -78,11 +101,24 @@ class Disk final : public store::Store {
   std::map<std::string, uint64_t> Statistics() const override { return store_.Statistics(); }
 
  private:
+  static std::string StartOf(const store::Read& read) {
+    const auto* rows = std::get_if<store::FirstRows>(&read);
+    return rows != nullptr ? rows->range.begin : std::get<std::string>(read);
+  }
+  void CountWait(std::string_view key) const {
+    const bool is_item = key.starts_with(static_cast<char>(store::Keyspace::kItem));
+    if (slow_reads_ && is_item && !IsCached(std::string(key))) ++waits_;
+  }
+
+  World& world_;
   store::MemoryStore store_;
   std::vector<std::pair<Loop*, Loop::Work>> held_;
+  std::map<std::string, Instant> cached_until_;
+  mutable uint64_t waits_ = 0;
   uint64_t writes_ = 0;
   uint64_t sequence_before_ = 0;
   bool stalled_ = false;
+  bool slow_reads_ = false;
   bool flushing_ = false;
   bool nearly_full_ = false;
   bool lying_ = false;

@@ -190,6 +190,7 @@ constexpr std::array kFaults{
     Fault{"one-way partitions", SeverOneWay},
     Fault{"links broken", BreakLinks},
     Fault{"disks stalled", AfflictDisk<&Disk::set_stalled>},
+    Fault{"disks slow to read", AfflictDisk<&Disk::set_slow_reads>},
     Fault{"disks congested", AfflictDisk<&Disk::set_congested>},
     Fault{"disks nearly full", AfflictDisk<&Disk::set_nearly_full>},
     Fault{"disks at risk", LoseDisk},

@@ -166,6 +166,7 @@ Report Simulate(uint64_t seed) {
   world.Count("levels raised", cluster.catalog().level() - shape.level);
   world.Count("nodes decommissioned", last.decommissioned_size());
   world.Count("bulk slices", cluster.Metric("roundel_bulk_slices_total"));
+  world.Count("prefetches", cluster.Metric("roundel_prefetches_total"));
   world.Count("elections", cluster.Metric("roundel_elections_total"));
   world.Count("snapshots installed", cluster.Metric("roundel_snapshots_installed_total"));
   return {verdict, world.tally(), world.digest()};

@@ -26,6 +26,7 @@ TEST(Simulation, KeepsEveryPromiseUnderEveryFault) {
                              "splits",
                              "quiet leaders cut off",
                              "bulk slices",
+                             "prefetches",
                              "nodes decommissioned",
                              "disks lost",
                              "blocks lost",

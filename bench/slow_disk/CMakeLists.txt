@@ -1,0 +1,1 @@
+add_library(slow_disk MODULE EXCLUDE_FROM_ALL slow_disk.cc)
