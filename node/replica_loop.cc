@@ -17,6 +17,8 @@ constexpr size_t kTicksPerVisit = 1s / kTickInterval;
 constexpr size_t kMostEarlyBallots = 16;
 // A disk that does 3,000 reads a second gets through these before a router's patience ends.
 constexpr size_t kMostPrefetching = 512;
+// So that others have their turn beside a delivery of thousands of index entries.
+constexpr size_t kMostPrefetchingForOne = 16;
 
 // Acknowledgements travel with entries, and so share their frames.
 Peers::Lane LaneOf(const wire::RaftMessage& message) {
@@ -224,19 +226,27 @@ void ReplicaLoop::Handle(Call&& call) {
 Task<> ReplicaLoop::DispatchWhenCached(Call call, std::vector<store::Read> reads) {
   Budget::Share memory(queue_memory());
   memory.Force(call.request.ByteSizeLong());
-  prefetching_ += reads.size();
+  for (std::span left(reads); !left.empty();) {
+    const std::span some = left.first(std::min(left.size(), kMostPrefetchingForOne));
+    left = left.subspan(some.size());
+    co_await Prefetch(some);
+  }
+  memory.Force(0);
+  Dispatch(std::move(call));
+}
+
+Task<> ReplicaLoop::Prefetch(std::span<const store::Read> reads) {
   metrics().prefetches.Increment(static_cast<double>(reads.size()));
+  prefetching_ += reads.size();
   Eventual<bool> cached;
   size_t left = reads.size();
   for (const store::Read& read : reads) {
     store().Prefetch(read, loop(), [&] {
-      --prefetching_;
       if (--left == 0) cached.Set(true);
     });
   }
   co_await cached;
-  memory.Force(0);
-  Dispatch(std::move(call));
+  prefetching_ -= reads.size();
 }
 
 void ReplicaLoop::Dispatch(Call&& call) {

@@ -10,6 +10,7 @@
 #include <memory>
 #include <mutex>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -161,6 +162,7 @@ class ReplicaLoop final : private Host {
   // Null unless the group is here, and of this cluster.
   Running* Find(ClusterId cluster, PartitionId group);
   Task<> DispatchWhenCached(Call call, std::vector<store::Read> reads);
+  Task<> Prefetch(std::span<const store::Read> reads);
   void Dispatch(Call&& call);
   void FollowPlans(bool search_store);
   void FollowPlan(const wire::Partition& plan, bool search_store);

@@ -110,10 +110,14 @@ void Partition::Handle(Call&& call) {
   }
 }
 
-// What will be refused reads nothing, so a throttled table takes no share of the disk.
+// What will be throttled reads no item, and so takes little of the disk from others.
 std::vector<store::Read> Partition::ReadsOf(const wire::Request& request) {
   std::vector<store::Read> reads;
-  if (replica().leadership() == nullptr && !request.follower_may_answer()) return reads;
+  const bool leads = replica().leadership() != nullptr;
+  if ((!leads && !request.follower_may_answer()) || RefusalOfRange(request)) return reads;
+  if (leads && (request.has_write() || request.has_prepare() || request.has_decide())) {
+    retries().AddReadsOf(IdentityOf(request), reads);
+  }
   const auto add = [&](const auto& item, capacity::Flow flow) {
     if (gate_.WouldAdmit(request, {item.table()}, flow)) {
       reads.emplace_back(store::ItemKey({item.table()}, item.key()));
@@ -273,6 +277,25 @@ Task<> Partition::Search(Call call) {
   Answer(call.caller, std::move(reply));
 }
 
+RetryRecords::Identity Partition::IdentityOf(const wire::Request& request) {
+  if (request.has_write()) {
+    const wire::Write& write = request.write();
+    return RetryRecords::Identify(item::TokenOf(write.key()),
+                                  store::ItemKey({write.table()}, write.key()),
+                                  request.request_id(), write, request.first_attempt());
+  }
+  if (request.has_decide()) {
+    const wire::Transaction& transaction = request.decide().transaction();
+    return RetryRecords::Identify({transaction.decider()}, "decide", transaction.attempt(),
+                                  transaction);
+  }
+  // A prepare is never sent on to a child, so its record stays here, under the lowest token.
+  const wire::Partition& group = replica().group();
+  const wire::Transaction& transaction = request.prepare().transaction();
+  return RetryRecords::Identify({group.has_birth() ? group.first_token() : 0}, "prepare",
+                                transaction.attempt(), transaction);
+}
+
 void Partition::Change(Call&& call) {
   Evaluator evaluator;
   TryChange(call, evaluator);
@@ -331,11 +354,7 @@ void Partition::Write(const Call& call, Evaluator& evaluator) {
     const bool indexed = reply.index_charges_size() > 0;
     AnswerAfterIndexes(caller, std::move(reply), wait && indexed);
   };
-  WriteOnce(call,
-            RetryRecords::Identify(item::TokenOf(write.key()),
-                                   store::ItemKey({write.table()}, write.key()),
-                                   request.request_id(), write, request.first_attempt()),
-            evaluate, conclude);
+  WriteOnce(call, IdentityOf(request), evaluate, conclude);
 }
 
 void Partition::Deliver(const Call& call) {
@@ -376,26 +395,18 @@ void Partition::ReviewLockWaiters() {
 }
 
 void Partition::Prepare(const Call& call, Evaluator& evaluator) {
-  const wire::Prepare& prepare = call.request.prepare();
-  const wire::Transaction& transaction = prepare.transaction();
-  // A prepare is never sent on to a child, so its record stays here, under the lowest token.
-  const wire::Partition& group = replica().group();
-  const Token lowest{group.has_birth() ? group.first_token() : 0};
-  WriteOnce(call, RetryRecords::Identify(lowest, "prepare", transaction.attempt(), transaction),
-            [&](Leadership& leadership) {
-              WriteResult verdict = participant_.Prepare(call.request, leadership, evaluator);
-              // Only a call that is left unanswered may be evaluated again.
-              if (verdict.reply.outcome() != wire::WORKING) evaluator = {};
-              return verdict;
-            });
+  WriteOnce(call, IdentityOf(call.request), [&](Leadership& leadership) {
+    WriteResult verdict = participant_.Prepare(call.request, leadership, evaluator);
+    // Only a call that is left unanswered may be evaluated again.
+    if (verdict.reply.outcome() != wire::WORKING) evaluator = {};
+    return verdict;
+  });
 }
 
 // A router's commit and a participant's abort are one request, so that the first stands.
 void Partition::Decide(const Call& call) {
-  const wire::Transaction& transaction = call.request.decide().transaction();
   WriteOnce(
-      call,
-      RetryRecords::Identify({transaction.decider()}, "decide", transaction.attempt(), transaction),
+      call, IdentityOf(call.request),
       [&](Leadership& /*leadership*/) {
         return decider_.Decide(call.request, call.request.generation());
       },

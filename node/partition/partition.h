@@ -67,6 +67,8 @@ class Partition final : public Service {
   // The table whose history is fit to be read, or the answer that refuses the call.
   Gate::TableOrRefusal AdmitHistoryRead(const Call& call);
 
+  // Of a Write, a Prepare or a Decide.
+  RetryRecords::Identity IdentityOf(const wire::Request& request);
   // These take a Write or a Prepare. The second leaves it unanswered if the evaluator is behind.
   void Change(Call&& call);
   void TryChange(const Call& call, Evaluator& evaluator);

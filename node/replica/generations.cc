@@ -22,6 +22,11 @@ std::optional<std::string> Generations::Find(std::string_view name) const {
   return row;
 }
 
+void Generations::AddReadsOf(std::string_view name, std::vector<store::Read>& reads) const {
+  reads.emplace_back(Key(current_, name));
+  if (current_ > 0) reads.emplace_back(Key(current_ - 1, name));
+}
+
 void Generations::Put(std::string_view name, std::string_view value, store::Batch& changes) const {
   changes.Put(Key(current_, name), value);
 }

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/time.h"
 #include "node/replica/leadership.h"
@@ -22,6 +23,8 @@ class Generations {
   uint64_t current() const { return current_; }
   // It may give a row that is not committed yet.
   std::optional<std::string> Find(std::string_view name) const;
+  // Adds the keys that Find may read.
+  void AddReadsOf(std::string_view name, std::vector<store::Read>& reads) const;
   void Put(std::string_view name, std::string_view value, store::Batch& changes) const;
 
   // Starts a generation if one is due and `applied` holds any row.

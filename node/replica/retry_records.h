@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/time.h"
 #include "node/replica/generations.h"
@@ -46,6 +47,9 @@ class RetryRecords {
 
   uint64_t generation() const { return rows_.current(); }
   Finding Find(const Identity& identity) const;
+  void AddReadsOf(const Identity& identity, std::vector<store::Read>& reads) const {
+    rows_.AddReadsOf(identity.name, reads);
+  }
   void Add(const Identity& identity, const wire::Reply& result, store::Batch& changes) const;
 
   void Expire(const store::Reader& applied, Instant now) { rows_.Expire(applied, now); }

@@ -31,7 +31,7 @@ class Service : protected Replica::Observer {
   Replica& replica() { return replica_; }
 
   virtual void Handle(Call&& call) = 0;
-  // A guess at the items that Handle would read on the loop.
+  // A guess at the rows that Handle would read on the loop.
   virtual std::vector<store::Read> ReadsOf(const wire::Request& /*request*/) { return {}; }
   // For a Scrub or a FetchDigest.
   void HandleScrub(const Call& call);
@@ -65,6 +65,8 @@ class Service : protected Replica::Observer {
   // and answers then: even a write that fails its condition rests on state that may never commit.
   void WriteOnce(const Call& call, const RetryRecords::Identity& identity,
                  absl::FunctionRef<WriteResult(Leadership&)> evaluate, OnCommit on_commit = {});
+  // For a leader.
+  const RetryRecords& retries() const { return *retries_; }
 
   // Null unless the replica leads and may commit.
   Leadership* writable();

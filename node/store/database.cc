@@ -215,6 +215,7 @@ class Database::Watcher final : public rocksdb::EventListener {
   void OnCompactionBegin(rocksdb::DB* /*rocks*/,
                          const rocksdb::CompactionJobInfo& /*info*/) override {
     GiveWay(10);
+    DiskTimer::IgnoreThisThread();
   }
   void OnFlushCompleted(rocksdb::DB* /*rocks*/, const rocksdb::FlushJobInfo& /*info*/) override {
     Measure();
@@ -254,7 +255,8 @@ class Database::Watcher final : public rocksdb::EventListener {
 
 Database::Database(const DataFolder& folder, const RocksOptions& settings,
                    const FaultHandler& on_failed_read)
-    : env_(rocksdb::NewCompositeEnv(WrappedFiles(folder, settings, on_failed_read))),
+    : env_(rocksdb::NewCompositeEnv(
+          disk_timer_.Watch(WrappedFiles(folder, settings, on_failed_read)))),
       options_(DatabaseOptions(*env_, Scaled(settings.memory_bytes, settings))),
       cache_bytes_(settings.memory_bytes / 8 * 3),
       cache_(rocksdb::NewLRUCache(cache_bytes_, /*num_shard_bits=*/4)),

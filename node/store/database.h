@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "node/store/checked_reads.h"
+#include "node/store/disk_timer.h"
 #include "node/store/faults.h"
 #include "node/store/folder.h"
 #include "node/store/replay.h"
@@ -52,6 +53,7 @@ class Database {
   bool IsFlushing() const;
   // Whether a family is close to the point where RocksDB would make writes wait.
   bool congested() const;
+  const DiskTimer& disk_timer() const { return disk_timer_; }
   void LendCache(uint64_t bytes);
   // Since it was opened.
   uint64_t compactions() const;
@@ -63,6 +65,7 @@ class Database {
            const FaultHandler& on_failed_read);
 
   std::shared_ptr<Faults> faults_;
+  DiskTimer disk_timer_;
   std::unique_ptr<rocksdb::Env> env_;
   rocksdb::DBOptions options_;
   const uint64_t cache_bytes_;

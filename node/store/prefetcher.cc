@@ -16,7 +16,8 @@ bool TouchRow(const Database& database, const rocksdb::ReadOptions& options,
               const std::string& key) {
   rocksdb::PinnableSlice value;
   const rocksdb::Status status = database.rocks().Get(options, database.FamilyOf(key), key, &value);
-  // For a file that it may not open, RocksDB reports success and gives no value. No item is empty.
+  // For a file that it may not open, RocksDB reports success and gives no value. So a row that is
+  // empty counts as not cached.
   return status.IsNotFound() || !value.empty();
 }
 

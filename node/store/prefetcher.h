@@ -14,7 +14,7 @@
 
 namespace roundel::store {
 
-// The threads that read items into the block cache, so that a slow disk holds up no loop and can
+// The threads that read rows into the block cache, so that a slow disk holds up no loop and can
 // have many reads under way. They start when they are first needed. Any thread may call it.
 class Prefetcher {
  public:

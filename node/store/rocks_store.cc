@@ -5,12 +5,10 @@
 
 #include <optional>
 #include <random>
-#include <type_traits>
 #include <utility>
 
 #include "base/id.h"
 #include "node/store/database.h"
-#include "node/store/disk_timer.h"
 #include "node/store/encryptor.h"
 #include "node/store/prefetcher.h"
 #include "node/store/range.h"
@@ -27,9 +25,8 @@ constexpr uint64_t kTombstonesWorthSweeping = 2048;
 // A thread keeps the memory of a batch of this size for its next.
 constexpr size_t kKeptBatchBytes = 1 << 20;
 
-// By this thread, so far.
+// By this thread's cursors, so far.
 uint64_t DeletedKeysPassed() { return rocksdb::get_perf_context()->internal_delete_skipped_count; }
-uint64_t BlocksRead() { return rocksdb::get_perf_context()->block_read_count; }
 
 bool IsIn(Keyspace keyspace, std::string_view key) {
   return key.starts_with(static_cast<char>(keyspace));
@@ -149,13 +146,11 @@ class OpenedStore final : public RocksStore {
   }
 
   std::optional<std::string> Get(std::string_view key) const override {
-    return Timed(key, [&] { return Lookup(*database_, nullptr, key); });
+    return Lookup(*database_, nullptr, key);
   }
   std::unique_ptr<Cursor> Scan(Range range, Direction direction) const override {
     Reclaimer* sweeper = IsIn(Keyspace::kItem, range.begin) ? &reclaimer_ : nullptr;
-    return Timed(range.begin, [&] {
-      return std::make_unique<RocksCursor>(*database_, nullptr, range, direction, sweeper);
-    });
+    return std::make_unique<RocksCursor>(*database_, nullptr, range, direction, sweeper);
   }
   std::unique_ptr<Reader> Pin() const override { return std::make_unique<RocksPin>(*database_); }
 
@@ -183,7 +178,7 @@ class OpenedStore final : public RocksStore {
 
   void Sync(Loop& loop, Loop::Work done) override { syncer_.Request(loop, std::move(done)); }
 
-  bool ReadsAreSlow(Instant now) const override { return disk_timer_.slow(now); }
+  bool ReadsAreSlow(Instant now) const override { return database_->disk_timer().slow(now); }
   bool IsCached(const Read& read) const override { return prefetcher_.IsCached(read); }
   void Prefetch(const Read& read, Loop& loop, Loop::Work done) override {
     prefetcher_.Prefetch(read, loop, std::move(done));
@@ -224,24 +219,10 @@ class OpenedStore final : public RocksStore {
   }
 
  private:
-  template <typename Reading>
-  std::invoke_result_t<Reading> Timed(std::string_view key, Reading reading) const {
-    if (!IsIn(Keyspace::kItem, key)) return reading();
-    const uint64_t blocks_before = BlocksRead();
-    const Instant began = std::chrono::steady_clock::now();
-    auto result = reading();
-    if (const auto blocks = static_cast<int64_t>(BlocksRead() - blocks_before); blocks > 0) {
-      const Instant now = std::chrono::steady_clock::now();
-      disk_timer_.NoteRead((now - began) / blocks, now);
-    }
-    return result;
-  }
-
   std::unique_ptr<DataFolder> folder_;
   std::unique_ptr<Database> database_;
   Syncer syncer_;
   mutable Reclaimer reclaimer_;
-  mutable DiskTimer disk_timer_;
   Prefetcher prefetcher_;
   std::optional<Encryptor> encryptor_;
 };

@@ -44,7 +44,7 @@ struct FirstRows {
   uint64_t most_bytes = 0;
 };
 
-// Items that are about to be read: the one with a key, or the first of a range.
+// Rows that are about to be read: the one with a key, or the first of a range.
 using Read = std::variant<std::string, FirstRows>;
 
 // Walks a range as it was when the cursor was made. key() and value() last until Next().
@@ -88,7 +88,7 @@ class Store : public Reader {
   // A view of this moment, which must not outlive the store. It is for reading much, once.
   virtual std::unique_ptr<Reader> Pin() const = 0;
 
-  // Whether reads of items have lately waited so long for the disk that it pays to prefetch. Cheap.
+  // Whether reads have lately waited so long for the disk that it pays to prefetch. Cheap.
   virtual bool ReadsAreSlow(Instant /*now*/) const { return false; }
   // Whether the read would need no file, for now.
   virtual bool IsCached(const Read& /*read*/) const { return true; }

@@ -33,7 +33,7 @@ class Disk final : public store::Store {
   void Lie() { lying_ = true; }
 
   uint64_t writes() const { return writes_; }
-  // Reads of items that were not cached, while reads were slow.
+  // Reads that were slow and not cached: of items, and of the first partition's retry records.
   uint64_t waits() const { return waits_; }
   size_t unsynced() const { return store_.Statistics().at("unsynced_writes"); }
   // Loses that many of the last writes, or all that are not synced if those are fewer.
@@ -107,7 +107,10 @@ class Disk final : public store::Store {
   }
   void CountWait(std::string_view key) const {
     const bool is_item = key.starts_with(static_cast<char>(store::Keyspace::kItem));
-    if (slow_reads_ && is_item && !IsCached(std::string(key))) ++waits_;
+    const std::string retries = store::RetryPrefix({1});
+    const bool is_retry =
+        key.starts_with(retries) && key.size() > retries.size() + sizeof(uint64_t);
+    if (slow_reads_ && (is_item || is_retry) && !IsCached(std::string(key))) ++waits_;
   }
 
   World& world_;

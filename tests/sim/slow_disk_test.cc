@@ -28,13 +28,12 @@ TEST(SlowDisk, NoKindOfRequestMakesTheLoopWait) {
     return response;
   };
   cold(Put(s.key, 7));
-  EXPECT_GE(Prefetches(s), 2) << "the item, and its entry in the index";
   EXPECT_EQ(ValueOf(cold(Add(s.key)).attributes), 8);
   EXPECT_EQ(ValueOf(cold(Get(s.key)).item), 8);
   EXPECT_EQ(cold(Query(s.key)).count, 1);
   EXPECT_EQ(cold(router::ScanRequest{.table_name = s.key.table}).count, 1);
   cold(GetAll({s.key}));
-  cold(router::TransactWriteItemsRequest{.writes = {Credit(other, 1)}});
+  cold(router::TransactWriteItemsRequest{.writes = {Credit(other, 1), Credit(s.key, 1)}});
   cold(Delete(s.key));
   EXPECT_EQ(s.Leader().disk().waits(), 0);
 
@@ -68,15 +67,28 @@ TEST(SlowDisk, AWriteThatWaitsThroughAChangeOfLeaderAppliesOnce) {
   }
 }
 
-TEST(SlowDisk, ThrottledRequestsDoNotReachIt) {
+TEST(SlowDisk, ThrottledReadsDoNotReachIt) {
   Scenario s({.partitions = 1, .burst_seconds = 1});
   s.Do(CreateProvisioned("metered", 1));
   s.Do(Put({"metered", "large"}, 1, 100'000));
+  s.Do(Get({"metered", "large"}));
   s.Leader().disk().set_slow_reads(true);
   for (int i = 0; i < 10; ++i) {
-    EXPECT_TRUE(absl::IsResourceExhausted(s.Execute(Put({"metered", "small", i}, 1)).status()));
+    EXPECT_TRUE(absl::IsResourceExhausted(s.Execute(Get({"metered", "small", i})).status()));
   }
   EXPECT_EQ(Prefetches(s), 0);
+}
+
+TEST(SlowDisk, ARequestForManyItemsHasFewReadsUnderWay) {
+  Scenario s;
+  s.Leader().disk().set_slow_reads(true);
+  std::vector<Key> keys(40, s.key);
+  for (int i = 0; i < 40; ++i) keys[i].sort = i;
+  auto read = s.Begin(GetAll(keys));
+  s.Wait(9ms);
+  EXPECT_EQ(Prefetches(s), 16);
+  EXPECT_EQ(s.Await(std::move(read)).status(), absl::OkStatus());
+  EXPECT_GE(Prefetches(s), 40);
 }
 
 TEST(SlowDisk, ItsQueueIsBoundedAndTheRestAreTriedAgain) {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <thread>
 
+#include "node/store/database.h"
 #include "node/store/disk_timer.h"
 #include "tests/store/support.h"
 
@@ -153,21 +154,41 @@ TEST_F(Prefetch, AStoreClosesWithSomeUnderWay) {
   EXPECT_EQ(AllRows(*OpenSmall(folder / "data").value()).size(), kItems);
 }
 
-TEST_F(Prefetch, IsCalledForOnceGetsOrScansHaveWaited) {
+TEST_F(Prefetch, IsCalledForOnceGetsOrOneScanOrPrefetchesHaveWaited) {
   disk->delay = 1ms;
-  for (const bool scans : {false, true}) {
+  const auto finds_it_slow = [&](auto reading) {
     // No verdict from before lasts until then.
     const Instant later = std::chrono::steady_clock::now() + DiskTimer::kVerdictLasts;
     EXPECT_FALSE(store->ReadsAreSlow(later));
-    for (int i = 0; i < 20; ++i) {
-      if (scans) {
-        EXPECT_TRUE(store->Scan({Item(50 + 2 * i), Item(kItems)}, Direction::kForward)->valid());
-      } else {
-        EXPECT_TRUE(store->Get(Item(i)));
-      }
-    }
-    EXPECT_TRUE(store->ReadsAreSlow(later));
+    reading();
+    return store->ReadsAreSlow(later);
+  };
+  EXPECT_TRUE(finds_it_slow([&] {
+    for (int i = 0; i < 20; ++i) store->Get(Item(i));
+  }));
+  EXPECT_TRUE(
+      finds_it_slow([&] { RowsOf(*store->Scan({Item(20), Item(40)}, Direction::kForward)); }));
+  EXPECT_TRUE(finds_it_slow([&] {
+    for (int i = 50; i < 70; ++i) Await(Item(i));
+  }));
+}
+
+TEST(DiskTimer, LeavesOutTheReadsOfCompactions) {
+  const TestFolder folder;
+  const auto disk = std::make_shared<WatchedDisk>();
+  const auto data = DataFolder::Open(folder / "data", disk).value();
+  const auto database = Database::Open(*data, {.memory_bytes = kMinMemoryBytes}).value();
+  rocksdb::WriteBatch items;
+  for (int i = 0; i < 50; ++i) {
+    ASSERT_TRUE(
+        items.Put(database->FamilyOf("i"), Numbered("i", i), std::string(10'000, 'v')).ok());
   }
+  database->Write(items);
+  disk->delay = 1ms;
+  std::atomic<bool> cancelled = false;
+  database->Compact({"i", "j"}, rocksdb::BottommostLevelCompaction::kForce, cancelled);
+  EXPECT_GE(disk->others_reads, 50);
+  EXPECT_FALSE(database->disk_timer().slow(Instant()));
 }
 
 }  // namespace
