@@ -121,7 +121,8 @@ def run(
     )
     crashed = result.returncode < 0 or _SANITIZER_REPORT.search(result.stderr)
     if crashed or (check and result.returncode != 0):
-        raise ProcessError(f"{result.args} exited with {result.returncode}:\n{result.stderr}")
+        said = result.stdout[-2000:] + result.stderr
+        raise ProcessError(f"{result.args} exited with {result.returncode}:\n{said}")
     return result
 
 
