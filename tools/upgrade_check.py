@@ -26,6 +26,16 @@ def expect(holds: bool, what: str) -> None:
         raise ProcessError(f"expected {what}")
 
 
+def verify(cluster: Cluster) -> str:
+    """With so short a log, a replica that lags for a moment is left out until it has a snapshot."""
+    def agreement() -> str | None:
+        result = cluster.run("verify", check=False)
+        expect("replicas differ" not in result.stderr, f"replicas to agree:\n{result.stdout}")
+        return result.stdout if result.returncode == 0 else None
+
+    return wait_until(agreement, "`roundel verify` to check every replica")
+
+
 class Upgrade:
     """Takes each step under load, with a table whose index and stream both releases keep up."""
 
@@ -44,7 +54,7 @@ class Upgrade:
         node.start()
         self._cluster.wait_healthy()
         self._work()
-        self._cluster.run("verify")
+        verify(self._cluster)
 
     def replace_router(self, old: Server) -> None:
         self._cluster.binary = BINARY
@@ -129,7 +139,7 @@ def figures(old: Path, folder: Path) -> Iterator[Figure]:
             turn_away_old(cluster, old, folder)
         yield from load_figures("upgrade", load)
         yield Figure("upgrade: items or index entries missing", upgrade.missing_songs(), at_most=0)
-        print(cluster.run("verify").stdout, end="")
+        print(verify(cluster), end="")
 
 
 def main() -> None:
