@@ -8,14 +8,14 @@
 #include <chrono>
 #include <thread>
 
-extern "C" ssize_t pread(int file, void* into, size_t size, off_t offset) {
-  const iovec buffer{into, size};
-  const ssize_t cached = preadv2(file, &buffer, 1, offset, RWF_NOWAIT);
-  if (cached == static_cast<ssize_t>(size)) return cached;
+extern "C" ssize_t pread(int fd, void* buf, size_t nbytes, off_t offset) {
+  const iovec buffer{buf, nbytes};
+  const ssize_t cached = preadv2(fd, &buffer, 1, offset, RWF_NOWAIT);
+  if (cached == static_cast<ssize_t>(nbytes)) return cached;
   std::this_thread::sleep_for(std::chrono::microseconds(500));
-  return syscall(SYS_pread64, file, into, size, offset);
+  return syscall(SYS_pread64, fd, buf, nbytes, offset);
 }
 
-extern "C" ssize_t pread64(int file, void* into, size_t size, off64_t offset) {
-  return pread(file, into, size, offset);
+extern "C" ssize_t pread64(int fd, void* buf, size_t nbytes, off64_t offset) {
+  return pread(fd, buf, nbytes, offset);
 }
