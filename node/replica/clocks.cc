@@ -11,11 +11,22 @@ constexpr Duration kReadingLastsFor = 10s;
 // Readings are behind by the time that they took to arrive, so a right clock seems a little ahead.
 constexpr Duration kPlausibleLead = 5s;
 constexpr Duration kHistoryLead = 100ms;
+constexpr Duration kLongestBurst = 500ms;
 
 }  // namespace
 
 void Clocks::Hear(NodeId node, std::optional<WallTime> reading, Instant at) {
-  readings_[node] = {reading, at};
+  Reading& last = readings_[node];
+  // Believing one that the network has held up would date writes too early. Those come in a burst,
+  // whereas a clock that was set back goes on saying so.
+  if (reading && last.time && at - last.at < kReadingLastsFor) {
+    const Duration behind = *last.time + (at - last.at) - *reading;
+    if (behind > kHistoryLead && behind < kReadingLastsFor) {
+      if (!last.doubted_at) last.doubted_at = at;
+      if (at - *last.doubted_at < kLongestBurst) return;
+    }
+  }
+  last = {reading, at};
 }
 
 std::optional<WallTime> Clocks::MajorityTime(const wire::Partition& group) const {
@@ -52,9 +63,9 @@ void Clocks::AddTimeOf(NodeId node, WallTime own, Times& times) const {
   if (node == self_) {
     times.push_back(own);
   } else if (const auto found = readings_.find(node); found != readings_.end()) {
-    const auto& [time, at] = found->second;
-    const Duration age = loop_.Now() - at;
-    if (age < kReadingLastsFor) times.push_back(time ? *time + age : own);
+    const Reading& reading = found->second;
+    const Duration age = loop_.Now() - reading.at;
+    if (age < kReadingLastsFor) times.push_back(reading.time ? *reading.time + age : own);
   }
 }
 

@@ -36,6 +36,8 @@ class Clocks {
   struct Reading {
     std::optional<WallTime> time;
     Instant at;
+    // When a later reading first fell behind it.
+    std::optional<Instant> doubted_at;
   };
   using Times = absl::InlinedVector<WallTime, 4>;
 

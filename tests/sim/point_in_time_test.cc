@@ -1,4 +1,5 @@
 // Scenarios of point-in-time recovery: restores, rewinds, and the history that they rest on.
+#include "node/replica/clocks.h"
 #include "node/store/keys.h"
 #include "tests/sim/consumer.h"
 #include "tests/sim/indexes.h"
@@ -166,6 +167,31 @@ TEST(PointInTime, BothHalvesOfASplitRewindAndTrim) {
   s.Wait(40s);
   EXPECT_EQ(s.HistoryRows(s.table().history()), 0);
   EXPECT_EQ(s.Converge(), absl::OkStatus());
+}
+
+TEST(PointInTime, AReadingThatWasHeldUpBackdatesNoWrite) {
+  World world(1, /*clocks_agree=*/true);
+  Process process(world, "node", 1);
+  Loop& loop = process.loop();
+  wire::Partition group;
+  for (const uint64_t node : {1, 2, 3}) group.add_replicas()->set_node(node);
+  node::Clocks clocks({1}, loop);
+  // How far the history's time is behind, after word from the only other node that is up.
+  const auto lag_after = [&](Duration behind) {
+    clocks.Hear({2}, loop.WallClock() - behind, loop.Now());
+    return loop.WallClock() - clocks.HistoryTime(group).value();
+  };
+  EXPECT_EQ(lag_after(0s), 0s);
+  world.RunFor(3s);
+  EXPECT_EQ(lag_after(2s), 0s);
+  EXPECT_EQ(lag_after(1s), 0s);
+  world.RunFor(1s);
+  EXPECT_EQ(lag_after(0s), 0s);
+
+  EXPECT_EQ(lag_after(2s), 0s);
+  world.RunFor(1s);
+  EXPECT_EQ(lag_after(2s), 1900ms) << "its clock has been set back";
+  EXPECT_EQ(lag_after(1h), 1h - 100ms) << "no message is held up for so long";
 }
 
 TEST(PointInTime, OneWrongClockNeitherDragsStampsNorDropsHistory) {
