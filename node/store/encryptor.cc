@@ -87,6 +87,8 @@ void Encryptor::Run() {
     if (advanced) continue;
     std::unique_lock lock(mu_);
     wanted_.wait_for(lock, kLookInterval, [this] { return closing_.load(); });
+    lock.unlock();
+    RemoveReplayedLogs();
   }
 }
 
@@ -121,6 +123,16 @@ bool Encryptor::RewriteTable() {
   database_.Compact({table.smallestkey, table.largestkey},
                     rocksdb::BottommostLevelCompaction::kForceOptimized, closing_);
   return plain_tables().size() < tables.size();
+}
+
+// Opening has flushed all that these held. RocksDB 7.8 may still keep them, if that was nothing
+// new.
+void Encryptor::RemoveReplayedLogs() const {
+  for (const std::filesystem::path& path : plain_) {
+    if (path.extension() != ".log" || path.parent_path() != folder_.database_path()) continue;
+    std::error_code gone;
+    std::filesystem::remove(path, gone);
+  }
 }
 
 bool Encryptor::RewriteSetAside() {

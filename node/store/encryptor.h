@@ -40,6 +40,7 @@ class Encryptor {
   // These two say whether they have got any further.
   bool RewriteTable();
   bool RewriteSetAside();
+  void RemoveReplayedLogs() const;
   // Also forgets the files that have gone.
   void Publish();
 

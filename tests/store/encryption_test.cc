@@ -125,10 +125,9 @@ TEST_F(Encryption, APlainFolderIsConvertedThoughThatIsInterrupted) {
   EXPECT_THAT(FilesWithMarker(), testing::Contains(HasSubstr("MANIFEST")));
   EXPECT_GT(RocksStore::Open(data_, With({key_})).value()->encryption().unencrypted_bytes, 0);
 
-  const auto store = RocksStore::Open(data_, With({key_})).value();
-  AwaitConversion(*store);
+  AwaitConversion(*RocksStore::Open(data_, With({key_})).value());
   EXPECT_THAT(FilesWithMarker(), IsEmpty());
-  EXPECT_EQ(AllRows(*store), rows);
+  EXPECT_EQ(ReadExactly(data_, rows, With({key_})), absl::OkStatus());
 }
 
 TEST_F(Encryption, ASalvageWritesNothingPlainAndWhatItSetsAsideIsConverted) {
