@@ -314,6 +314,13 @@ TEST(SlowDisk, DeadFilesWaitInATrashThatIsBoundedAndEmptied) {
   const TestFolder folder;
   const auto disk = std::make_shared<StuckTrash>();
   const auto store = OpenSmall(folder / "data", disk).value();
+  // The bound is renewed as a share of the tables' size, so that must not double with one flush.
+  std::mt19937_64 random = SeededRandom();
+  std::string incompressible(100'000, '\0');
+  for (uint64_t n = 0; n < 200; ++n) {
+    std::ranges::generate(incompressible, [&random] { return static_cast<char>(random()); });
+    Put(*store, Numbered("p", n), incompressible);
+  }
   for (uint64_t n = 0; n < 1500; ++n) Put(*store, Numbered("i", n % 20), std::string(100'000, 'v'));
   const uint64_t waiting = TrashBytes(folder / "data");
   disk->Release();
